@@ -12,7 +12,7 @@ use crate::domain::{
     Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Timestamp, Verdict,
 };
 use crate::git::Repo;
-use crate::history::{self, Depth, Inputs, Progress, Summary};
+use crate::history::{self, Depth, Inputs, Progress, Summary, Work};
 use crate::ledger::{Damage, Entry, Event, Ledger};
 use crate::rules::{self, RuleId};
 
@@ -29,6 +29,7 @@ pub struct Analysis {
     /// The findings that a merged rule answers.
     pub answered: BTreeMap<FindingId, Answer>,
     pub pulls_read: Vec<PrNumber>,
+    pub work: Vec<Work>,
     pub damage: Damage,
     /// Too large to cache, and so only here after a fresh reading.
     #[serde(skip)]
@@ -102,6 +103,7 @@ impl Analysis {
             findings,
             near_misses,
             pulls_read: history.pulls_read,
+            work: history.work,
             damage,
             episode_keys: episodes.iter().map(Event::key).collect(),
             episodes,

@@ -12,7 +12,7 @@ use crate::domain::words::{count, list_some};
 use crate::domain::{
     Correction, EventKey, Evidence, EvidenceId, Finding, FindingId, NearMiss, Note, Oid, Refusal, Source, SourceState,
 };
-use crate::history::Summary;
+use crate::history::{Summary, Work};
 use crate::ledger::{Book, Damage, Ledger, PullRead, Triage};
 
 pub struct Board {
@@ -23,6 +23,8 @@ pub struct Board {
     /// In agenda order, whatever their status.
     pub items: Vec<Item>,
     pub near_misses: Vec<NearMiss>,
+    /// Every agent change, oldest first.
+    pub work: Vec<Work>,
 }
 
 /// What an id on the command line names.
@@ -43,6 +45,7 @@ impl Board {
             near_misses,
             mut damage,
             mut answered,
+            work,
             ..
         } = analysis;
         let derived: BTreeSet<EventKey> = corrections.iter().map(|one| one.id.into()).collect();
@@ -90,7 +93,7 @@ impl Board {
         let near_misses =
             near_misses.into_iter().filter(|miss| items.iter().all(|item| item.finding.id != miss.id)).collect();
         sources.extend(ledger_source(ledger, damage));
-        Ok(Self { head, summary, sources, evidence, items, near_misses })
+        Ok(Self { head, summary, sources, evidence, items, near_misses, work })
     }
 
     /// The evidence behind ids, in the order given.

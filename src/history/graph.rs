@@ -35,6 +35,7 @@ pub struct Node {
     pub pr: Option<PrNumber>,
     pub skill: Option<String>,
     pub phase: Option<String>,
+    pub model: Option<String>,
     reads_like_a_report: bool,
 }
 
@@ -58,6 +59,7 @@ impl Node {
             pr: message::pr_number(&commit.message),
             skill: trailer("Improve-Skill:"),
             phase: trailer("Improve-Phase:"),
+            model: (who.writer == Writer::Agent).then(|| message::model(&commit.message)).flatten(),
             reads_like_a_report: who.writer == Writer::Human && message::reads_like_a_report(&commit.message),
             who,
         }

@@ -91,9 +91,31 @@ pub fn reads_like_a_report(message: &str) -> bool {
     body.flat_map(str::split_whitespace).nth(30).is_some()
 }
 
+/// The model that an agent's mark names, as in "Claude Opus 4.5", "aider (gpt-5)" or "Assisted-by: tool:model".
+pub fn model(message: &str) -> Option<String> {
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+        let co_author = r"co-authored-by:\s*(?:aider \((.+?)\)|(claude [^<(\n]*\d)[^<\n]*<no-?reply@anthropic)";
+        Regex::new(&format!(r"(?im)^\s*(?:{co_author}|assisted-by:\s*[\w-]+:(\w\S*))")).expect("the pattern is valid")
+    });
+    NAMED.captures(message)?.iter().skip(1).flatten().next().map(|name| name.as_str().to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_mark_may_name_its_model() {
+        for (line, named) in [
+            ("Co-Authored-By: Claude Opus 4.5 (1M context) <noreply@anthropic.com>", Some("Claude Opus 4.5")),
+            ("Co-authored-by: aider (gpt-5) <aider@aider.chat>", Some("gpt-5")),
+            ("Assisted-by: Newcomer:model-1 sparse", Some("model-1")),
+            ("Co-Authored-By: Claude <noreply@anthropic.com>", None),
+            ("Co-authored-by: Claude Smith 2 <claude@example.com>", None),
+        ] {
+            assert_eq!(model(&format!("Fix\n\n{line}")).as_deref(), named, "{line}");
+        }
+    }
 
     #[test]
     fn pull_request_numbers() {

@@ -30,6 +30,7 @@ mod replay;
 pub mod sample;
 mod squash;
 mod verdict;
+mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,6 +43,7 @@ pub use self::fetch::{Fetched, fetch};
 pub use self::footprints::{Footprint, Repair};
 pub use self::helpers::HelperUse;
 pub use self::landed::{Addition, Query, Usage, usage, written_lines};
+pub use self::work::Work;
 
 use self::delta::{Delta, Differ};
 pub use self::generated::Generated;
@@ -118,6 +120,7 @@ pub struct History {
     pub footprints: BTreeMap<Change, Footprint>,
     pub additions: Vec<Addition>,
     pub drafts: Vec<Addition>,
+    pub work: Vec<Work>,
 }
 
 pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress) -> Result<History> {
@@ -137,6 +140,7 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress)
     let mut history =
         History { summary, sources, missing: broken.is_empty().then(|| missing.collect()), ..History::default() };
     history.pulls_read = plan.agent_squashes(|_| true).0;
+    history.work = work::collect(&replay, &described);
     let companions = footprints::companion_edits(&replay);
     if depth == Depth::Findings {
         progress.stage("Parsing corrected files", 0);
