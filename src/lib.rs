@@ -3,6 +3,7 @@
 //! The command line is the stable interface, so [`run`] is all that is public. `docs/architecture.md` maps the modules.
 
 mod agenda;
+mod cache;
 mod cli;
 mod detect;
 mod domain;
@@ -12,6 +13,7 @@ mod git;
 mod history;
 mod intake;
 mod ledger;
+mod model;
 mod propose;
 mod report;
 mod rules;

@@ -1,10 +1,13 @@
 //! Running the detectors, and turning their findings into one ranked list.
 
 mod analysis;
+pub mod baseline;
 mod board;
-mod cache;
+pub mod cache;
 mod capture;
 mod filter;
+pub mod objective;
+pub mod transcripts;
 mod triage;
 
 use serde::Serialize;

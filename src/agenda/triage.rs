@@ -65,7 +65,7 @@ impl Item {
         Self {
             answered_by: answer,
             new: recorded.is_empty() || (status == Status::Regressed && !is_recorded(&finding, recorded)),
-            unattended: finding.class.is_objective(),
+            unattended: finding.is_unattended(),
             first_seen: dates().min(),
             last_seen: dates().max(),
             finding,

@@ -1,7 +1,9 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::context::Scope;
-use super::{Context, Ui, fetch};
+use super::{Context, Ui, fetch, html};
 use crate::agenda::Filter;
 use crate::domain::{Class, Source, SourceState, Status};
 use crate::report::{self, Page};
@@ -42,6 +44,13 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t, help = "The form of the output")]
     format: Format,
 
+    #[arg(long, value_enum, default_value_t, help = "The order of the items")]
+    sort: Sort,
+
+    /// Write to this file instead of printing
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
     /// Print JSON
     #[arg(long, conflicts_with = "format")]
     pub json: bool,
@@ -54,6 +63,16 @@ enum Format {
     #[value(alias = "markdown")]
     Md,
     Json,
+    Html,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Sort {
+    /// By class, then severity, then strength
+    #[default]
+    Rank,
+    /// The most recently seen first
+    Recent,
 }
 
 type Statuses = Vec<Status>;
@@ -82,15 +101,27 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
             "new pull requests, since the fetch failed (run: git improve fetch)",
         ));
     }
-    let agenda = board.agenda(&filter, args.rejected);
-    let mut page = ui.page();
-    match if args.json { Format::Json } else { args.format } {
-        Format::Json => return ui.json(&agenda),
-        Format::Text => report::agenda::render(&mut page, &agenda, args.all),
+    let mut agenda = board.agenda(&filter, args.rejected);
+    if args.sort == Sort::Recent {
+        agenda.items.sort_by_key(|item| std::cmp::Reverse(item.last_seen));
+    }
+    let mut page = if args.output.is_some() { Page::new(false) } else { ui.page() };
+    let text = match if args.json { Format::Json } else { args.format } {
+        Format::Json => Ui::to_json(&agenda)?,
+        Format::Html => html::page(context, ui, &board, &agenda)?,
+        Format::Text => {
+            report::agenda::render(&mut page, &agenda, args.all);
+            page.as_str().into()
+        }
         Format::Md => {
             page = Page::new(false);
             report::markdown::render(&mut page, &agenda, args.all);
+            page.as_str().into()
         }
+    };
+    match &args.output {
+        Some(file) => ui.write_file(file, &text),
+        None if page.as_str().is_empty() => ui.print(&text),
+        None => ui.show(&page),
     }
-    ui.show(&page)
 }

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 
 use super::Ui;
 use crate::agenda::{Analysis, Board, Filter, PathFilter};
-use crate::domain::{Correction, Refusal, Since};
+use crate::domain::{Correction, Forge, Refusal, Since};
 use crate::git::{Commit, Repo};
 use crate::history::{self, Depth, History, Identities, Inputs};
 use crate::intake;
@@ -46,6 +46,10 @@ impl Context {
         let head = repo.commit(repo.head()?)?;
         let settings = Settings::load(&repo, head.tree)?;
         Ok(Self { repo, head, settings })
+    }
+
+    pub fn forge(&self) -> Option<Forge> {
+        self.repo.remote(None, false).ok()?.forge(self.settings.forge)
     }
 
     pub fn identities(&self) -> Result<Identities> {

@@ -4,20 +4,27 @@ mod agenda;
 mod capture;
 mod check;
 mod check_args;
+mod completions;
 mod context;
 mod corrections;
 mod demo;
 mod doctor;
 mod eval;
 mod fetch;
+mod help;
 mod hooks;
+mod html;
 mod log;
+mod man;
 mod note;
 mod output;
 mod proposals;
 mod propose;
 mod purge;
+mod reference;
+mod revise;
 mod rules;
+mod scan;
 mod show;
 mod sync;
 mod triage;
@@ -71,9 +78,11 @@ enum Command {
     Triage(triage::Args),
     Propose(propose::Args),
     Check(check::Args),
+    Revise(revise::Args),
     Fetch(fetch::Args),
     Capture(capture::Args),
     Corrections(corrections::Args),
+    Scan(scan::Args),
     Note(note::Args),
     Sync(sync::Args),
     Log(log::Args),
@@ -84,11 +93,13 @@ enum Command {
     Demo(demo::Args),
     Hooks(hooks::Args),
     Doctor(doctor::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = help::parse();
     let mut ui = Ui::new(if cli.no_color { Some(Colour::Never) } else { cli.color }, !cli.no_pager, cli.quiet);
     dispatch(cli, &mut ui).unwrap_or_else(|error| ui.fail(&error))
 }
@@ -115,6 +126,10 @@ fn dispatch(cli: Cli, ui: &mut Ui) -> Result<ExitCode> {
         Command::Rules(args) => rules::run(&Context::open(ui)?, ui, &args)?,
         Command::Check(args) => return check::run(&Context::open(ui)?, ui, &args),
         Command::Eval(args) => return eval::run(&Context::open(ui)?, ui, &args),
+        Command::Scan(args) => scan::run(&Context::open(ui)?, ui, &args)?,
+        Command::Revise(args) => revise::run(&Context::open(ui)?, ui, &args)?,
+        Command::Completions(args) => completions::run(ui, &args)?,
+        Command::Man(args) => man::run(ui, &args)?,
         Command::Demo(args) => demo::run(ui, &args)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -82,15 +82,28 @@ impl Ui {
         }
     }
 
-    /// Prints one JSON object, with the schema version first.
+    /// Writes a result to the file that the user named.
+    pub fn write_file(&self, file: &std::path::Path, text: &str) -> Result<()> {
+        std::fs::write(file, text).map_err(|error| {
+            Refusal::new(format!("cannot write {}: {error}", file.display()), "name a file in a folder that exists")
+        })?;
+        self.status(format!("Wrote {}", file.display()));
+        Ok(())
+    }
+
     pub fn json(&self, value: &impl Serialize) -> Result<()> {
+        self.print(&Self::to_json(value)?)
+    }
+
+    /// One JSON object, with the schema version first.
+    pub fn to_json(value: &impl Serialize) -> Result<String> {
         #[derive(Serialize)]
         struct Versioned<T> {
             schema: u32,
             #[serde(flatten)]
             value: T,
         }
-        self.print(&(serde_json::to_string_pretty(&Versioned { schema: 1, value })? + "\n"))
+        Ok(serde_json::to_string_pretty(&Versioned { schema: 1, value })? + "\n")
     }
 
     /// Says how things are going, unless asked to be quiet.

@@ -1,29 +1,23 @@
 //! Detectors: evidence in, findings out. None does any I/O.
 
 mod convention;
+mod evidence;
 mod habit;
 mod missed_helper;
 mod process;
 mod rules;
+pub mod transcripts;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::convention::{convention_id, conventions};
+pub use self::evidence::Evidence;
 pub use self::missed_helper::without_helpers;
 pub use self::rules::rule_findings;
-use crate::domain::{Change, Episode, Finding, NearMiss, Oid};
-use crate::history::{Footprint, HelperUse, Query, Usage};
+use crate::domain::{Change, Finding, NearMiss, Oid};
 
 /// Fewer independent changes than this are a coincidence.
 const MIN_OCCASIONS: usize = 3;
-
-pub struct Evidence<'a> {
-    pub episodes: &'a [Episode],
-    pub helper_uses: &'a [HelperUse],
-    pub footprints: &'a BTreeMap<Change, Footprint>,
-    /// How often constructs were written in work that landed.
-    pub usage: &'a (dyn Fn(&[Query]) -> Vec<Usage> + Sync),
-}
 
 #[derive(Default)]
 pub struct Detected {

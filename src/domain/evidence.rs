@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::comment::Point;
 use super::{Correction, EvidenceId, Timestamp};
 
 /// A lesson that someone wrote down in their own words.
@@ -17,6 +18,7 @@ pub struct Note {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Evidence {
     Correction(Box<Correction>),
+    Comment(Box<Point>),
     Note(Note),
 }
 
@@ -24,6 +26,7 @@ impl Evidence {
     pub fn id(&self) -> EvidenceId {
         match self {
             Self::Correction(correction) => correction.id,
+            Self::Comment(point) => point.id,
             Self::Note(note) => note.id,
         }
     }
@@ -31,6 +34,7 @@ impl Evidence {
     pub fn at(&self) -> Timestamp {
         match self {
             Self::Correction(correction) => correction.at,
+            Self::Comment(point) => point.comment.at,
             Self::Note(note) => note.at,
         }
     }
@@ -38,7 +42,7 @@ impl Evidence {
     pub fn correction(&self) -> Option<&Correction> {
         match self {
             Self::Correction(correction) => Some(correction),
-            Self::Note(_) => None,
+            _ => None,
         }
     }
 }

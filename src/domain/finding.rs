@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::comment::Candidate;
+use super::defect::Defect;
+use super::incident::Failure;
 use super::paths::Area;
 use super::{Change, Construct, EvidenceId, FindingId, spelled_enum, words};
 
@@ -99,6 +102,10 @@ pub enum Subject {
     Rule { rule: String },
     Restored { directory: String },
     Companion { trigger: String, companion: String },
+    Candidate(Candidate),
+    FollowUp { topic: String },
+    Defect(Defect),
+    Failure(Failure),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,11 +1,15 @@
 //! The vocabulary every other module shares. Nothing here does I/O.
 
+pub mod comment;
 mod construct;
 mod correction;
+pub mod defect;
 mod episode;
 mod evidence;
 mod finding;
+mod forge;
 mod ids;
+pub mod incident;
 mod language;
 pub mod paths;
 pub mod redact;
@@ -20,6 +24,7 @@ pub use correction::{Correction, EditType, Party, Verdict};
 pub use episode::{Episode, Exposure, Removal, Site};
 pub use evidence::{Evidence, Note};
 pub use finding::{Against, Class, Count, Example, Finding, Helper, NearMiss, Severity, Status, Subject};
+pub use forge::{Forge, ForgeKind};
 pub use ids::{CaseId, Change, EventKey, EvidenceId, FindingId, Oid, PrNumber, ProposalId, by_prefix};
 pub use language::Language;
 pub use refusal::Refusal;

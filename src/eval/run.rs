@@ -102,7 +102,7 @@ fn by_judge(case: &Case, rules: &RuleSet, judge: &str) -> (Outcome, String) {
     let score = |output: &str| -> anyhow::Result<f64> {
         let rules: Vec<&str> = rules.checkers().map(|checker| checker.rule.text.as_str()).collect();
         let request = json!({ "metric": case.metric, "input": case.input, "path": case.path, "output": output, "expected_quality": case.expected_quality, "rules": rules });
-        let reply = exec::shell(judge, request.to_string().into(), JUDGE_TIMEOUT)?;
+        let reply = exec::Job::shell(judge, JUDGE_TIMEOUT).input(request.to_string()).output()?;
         let value: serde_json::Value = serde_json::from_str(&reply).unwrap_or_default();
         value.as_f64().or(value["score"].as_f64()).ok_or_else(|| anyhow::anyhow!("it printed no score"))
     };

@@ -1,67 +1,182 @@
-//! Running a command that the user configured, under limits.
+//! Running a command that the user configured, under limits. Nothing it started outlives it, or us.
 
+mod group;
+
+use std::ffi::OsStr;
+use std::fmt;
 use std::io::{Read, Write};
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use self::group::Group;
+use crate::domain::words::{count, grouped, shorten};
 
-const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+const COMPLAINT_BYTES: usize = 16 << 10;
+/// How long to wait for the pipes to close once the command is gone.
+const DRAIN: Duration = Duration::from_secs(2);
 
-/// Runs a shell command with `input` on stdin, and returns what it printed. Nothing it started outlives it.
-pub fn shell(command: &str, input: Vec<u8>, timeout: Duration) -> Result<String> {
-    let mut shell = Command::new("sh");
-    shell.args(["-c", command]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut shell, 0);
-    let mut running = Running(shell.spawn().context("cannot start sh")?);
-    let (mut stdin, stdout) =
-        running.0.stdin.take().zip(running.0.stdout.take()).context("the command has no pipes")?;
-    std::thread::spawn(move || stdin.write_all(&input));
-    let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || {
-        let mut output = Vec::new();
-        let _ = stdout.take(MAX_OUTPUT_BYTES + 1).read_to_end(&mut output);
-        sender.send(output)
-    });
-    let deadline = Instant::now() + timeout;
-    let late = format!("it did not finish in {} seconds", timeout.as_secs());
-    let output = receiver.recv_timeout(timeout).ok().context(late.clone())?;
-    ensure!(output.len() as u64 <= MAX_OUTPUT_BYTES, "it printed more than 1 MiB");
-    loop {
-        match running.0.try_wait()? {
-            Some(status) if status.success() => return Ok(String::from_utf8_lossy(&output).into_owned()),
-            Some(status) => bail!("it ended with {status}"),
-            None => ensure!(Instant::now() < deadline, late),
+/// One run of a command, built up and then started with [`Job::run`].
+pub struct Job {
+    command: Command,
+    input: Vec<u8>,
+    timeout: Duration,
+    max_output: usize,
+}
+
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    /// The end of what it wrote to stderr.
+    pub stderr: String,
+}
+
+#[derive(Debug)]
+pub enum Failure {
+    NotStarted(std::io::Error),
+    TimedOut(Duration),
+    TooMuchOutput(usize),
+    Failed { status: ExitStatus, complaint: String },
+}
+
+enum Chunk {
+    Out(Vec<u8>),
+    Err(Vec<u8>),
+}
+
+impl Job {
+    pub fn shell(command: &str, timeout: Duration) -> Self {
+        Self::program("sh", ["-c", command], timeout)
+    }
+
+    pub fn program(name: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>, timeout: Duration) -> Self {
+        let mut command = Command::new(name);
+        command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self { command, input: Vec::new(), timeout, max_output: 1 << 20 }
+    }
+
+    /// Runs it elsewhere, and out of reach of the repository that the environment names.
+    pub fn directory(mut self, directory: &Path) -> Self {
+        self.command.current_dir(directory);
+        for name in crate::git::REPOSITORY_VARIABLES {
+            self.command.env_remove(name);
         }
-        std::thread::sleep(Duration::from_millis(5));
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: input.into(), ..self }
+    }
+
+    /// The most bytes it may print, where 1 MiB is too few.
+    pub fn max_output(self, max_output: usize) -> Self {
+        Self { max_output, ..self }
+    }
+
+    /// Runs it to its end, whatever its exit status.
+    pub fn run(mut self) -> Result<Finished, Failure> {
+        let mut group = Group::spawn(&mut self.command).map_err(Failure::NotStarted)?;
+        let (sender, chunks) = mpsc::sync_channel(16);
+        let stdin = group.child.stdin.take();
+        std::thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&self.input)));
+        forward(group.child.stdout.take(), Chunk::Out, sender.clone());
+        forward(group.child.stderr.take(), Chunk::Err, sender);
+        let (started, mut stdout, mut stderr) = (Instant::now(), Vec::new(), Vec::new());
+        let mut ended: Option<(ExitStatus, Instant)> = None;
+        loop {
+            let next = chunks.recv_timeout(Duration::from_millis(5));
+            let is_drained = matches!(next, Err(RecvTimeoutError::Disconnected));
+            match next {
+                Ok(Chunk::Out(bytes)) => stdout.extend(bytes),
+                Ok(Chunk::Err(bytes)) => {
+                    stderr.extend(bytes);
+                    stderr.drain(..stderr.len().saturating_sub(COMPLAINT_BYTES));
+                }
+                Err(_) => {}
+            }
+            if stdout.len() > self.max_output {
+                return Err(Failure::TooMuchOutput(self.max_output));
+            }
+            if ended.is_none() {
+                ended = group.ended().map_err(Failure::NotStarted)?.map(|status| (status, Instant::now()));
+            }
+            match ended {
+                Some((status, at)) if is_drained || at.elapsed() > DRAIN => {
+                    return Ok(Finished { status, stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() });
+                }
+                None if started.elapsed() >= self.timeout => return Err(Failure::TimedOut(self.timeout)),
+                None if is_drained => std::thread::sleep(Duration::from_millis(1)),
+                _ => {}
+            }
+        }
+    }
+
+    /// What it printed, if it exits with 0.
+    pub fn output(self) -> Result<String, Failure> {
+        self.run()?.success()
     }
 }
 
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        #[cfg(unix)]
-        let _ = Command::new("sh").args(["-c", &format!("kill -KILL -{}", self.0.id())]).output();
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+impl Finished {
+    pub fn success(self) -> Result<String, Failure> {
+        if self.status.success() {
+            return Ok(String::from_utf8_lossy(&self.stdout).into_owned());
+        }
+        let last_line = self.stderr.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default();
+        Err(Failure::Failed { status: self.status, complaint: shorten(last_line, 300) })
     }
 }
+
+fn forward(pipe: Option<impl Read + Send + 'static>, wrap: fn(Vec<u8>) -> Chunk, sender: SyncSender<Chunk>) {
+    let Some(mut pipe) = pipe else { return };
+    std::thread::spawn(move || {
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(length @ 1..) = pipe.read(&mut buffer) {
+            if sender.send(wrap(buffer[..length].to_vec())).is_err() {
+                break;
+            }
+        }
+    });
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotStarted(error) => write!(f, "it could not be started: {error}"),
+            Self::TimedOut(limit) => write!(f, "it did not finish in {}", count(limit.as_secs() as usize, "second")),
+            Self::TooMuchOutput(limit) => write!(f, "it printed more than {} MiB", grouped(limit.div_ceil(1 << 20))),
+            Self::Failed { status, complaint } if complaint.is_empty() => write!(f, "it ended with {status}"),
+            Self::Failed { status, complaint } => write!(f, "it ended with {status}: {complaint}"),
+        }
+    }
+}
+
+impl std::error::Error for Failure {}
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn run(command: &str, seconds: u64) -> Result<String, String> {
+        Job::shell(command, Duration::from_secs(seconds)).input("in").output().map_err(|error| error.to_string())
+    }
+
     #[test]
     fn limits_end_a_command() {
-        let run = |command, seconds| {
-            shell(command, b"in".to_vec(), Duration::from_secs(seconds)).map_err(|error| error.to_string())
-        };
         assert_eq!(run("cat", 60), Ok("in".into()));
         assert_eq!(run("sleep 600", 0), Err("it did not finish in 0 seconds".into()));
         assert_eq!(run("yes", 60), Err("it printed more than 1 MiB".into()));
-        assert_eq!(run("exit 3", 60), Err("it ended with exit status: 3".into()));
+        assert_eq!(run("echo no >&2; exit 3", 60), Err("it ended with exit status: 3: no".into()));
+    }
+
+    #[test]
+    fn what_a_command_leaves_running_does_not_hold_up_its_result() {
+        assert_eq!(run("sleep 600 & echo done", 60), Ok("done\n".into()));
     }
 }

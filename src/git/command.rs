@@ -9,6 +9,10 @@ use anyhow::{Result, anyhow};
 
 use crate::domain::Refusal;
 
+/// What points git at a repository other than the one around the current directory.
+pub const REPOSITORY_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
 /// One run of git, built up and then started with [`Git::run`].
 pub struct Git {
     command: Command,
@@ -36,7 +40,7 @@ impl Git {
 
     /// Ignores the repository that the environment names, for work in another one.
     pub fn detached(mut self) -> Self {
-        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"] {
+        for name in REPOSITORY_VARIABLES {
             self.command.env_remove(name);
         }
         self

@@ -1,5 +1,6 @@
 //! The only code that names gix or starts git: gix for objects, git for the network and ref updates.
 
+pub mod checkout;
 mod command;
 mod config;
 mod diffs;
@@ -8,11 +9,12 @@ mod objects;
 mod refs;
 mod remote;
 mod repo;
+pub mod stream;
 mod trees;
 mod work_tree;
 mod write;
 
-pub use command::Git;
+pub use command::{Git, REPOSITORY_VARIABLES};
 pub use config::Config;
 pub use diffs::{ChangedFile, Content, Side};
 pub use lines::diff_keys;

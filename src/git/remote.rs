@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::refs::parse_listing;
 use super::{Config, Git, Repo};
-use crate::domain::{Oid, Refusal};
+use crate::domain::{Forge, ForgeKind, Oid, Refusal};
 
 pub struct Remote<'a> {
     repo: &'a Repo,
@@ -32,6 +32,14 @@ impl Repo {
 }
 
 impl Remote<'_> {
+    /// The forge that its URL names, as configured and before any `insteadOf`.
+    pub fn forge(&self, kind: Option<ForgeKind>) -> Option<Forge> {
+        let (config, key) = (self.repo.config(), format!("remote.{}.url", self.name));
+        let rewritten = || self.repo.git().args(["ls-remote", "--get-url", "--", &self.name]).run().ok();
+        Forge::of_url(config.all(&key).next().unwrap_or(&self.name), kind)
+            .or_else(|| Forge::of_url(rewritten()?.trim(), kind))
+    }
+
     /// The remote's refs that match any of the patterns.
     pub fn list(&self, patterns: &[&str]) -> Result<Vec<(String, Oid)>> {
         let listing = self.repo.git().args(["ls-remote", "--refs", "--", &self.name]).args(patterns).run();

@@ -1,7 +1,9 @@
 //! Evidence that arrives from outside history: hooks, and snapshots of the work tree.
 
 pub mod hooks;
+pub mod sarif;
 pub mod snapshots;
+pub mod transcripts;
 
 use anyhow::Result;
 

@@ -91,7 +91,8 @@ pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &Wordin
             )
         }
         Subject::Convention { text } => (text.clone(), text.clone(), None, None),
-        Subject::Rule { .. } => return None,
+        Subject::Candidate(candidate) => super::candidate::parts(candidate),
+        Subject::Rule { .. } | Subject::FollowUp { .. } | Subject::Defect(_) | Subject::Failure(_) => return None,
     };
     let mut rule =
         Rule::new(RuleId::from_words(&name).or_else(|| RuleId::from_words(&format!("rule {}", finding.id)))?, text);

@@ -1,8 +1,10 @@
 //! Staging changes to tracked files as a branch. The user's work tree, index and HEAD are never touched.
 
+pub mod candidate;
 mod draft;
 pub mod proposals;
 mod retire;
+pub mod revise;
 mod select;
 mod stage;
 mod written;

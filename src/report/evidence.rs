@@ -38,6 +38,9 @@ pub fn render_item(page: &mut Page, item: &Item, evidence: &[&Evidence], show_al
             ));
         }
     }
+    if let Subject::Candidate(candidate) = &finding.subject {
+        super::comment::render_candidate(page, candidate);
+    }
     if !item.notes.is_empty() {
         page.heading("Triage");
     }
@@ -71,6 +74,7 @@ fn render_evidence(page: &mut Page, evidence: &[&Evidence], show_all: bool) {
 pub fn render_one(page: &mut Page, evidence: &Evidence, show_all: bool) {
     match evidence {
         Evidence::Correction(correction) => render_correction(page, correction, show_all),
+        Evidence::Comment(point) => super::comment::render_point(page, point),
         Evidence::Note(note) => {
             page.gap();
             page.put(Tone::Id, note.id).line(format!("  {}  noted by {}", note.at.date(), note.author));

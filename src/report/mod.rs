@@ -2,11 +2,16 @@
 
 pub mod agenda;
 pub mod check;
+mod comment;
 pub mod evidence;
+pub mod html;
 pub mod log;
 pub mod markdown;
 mod page;
+pub mod revise;
 pub mod rules;
+pub mod scan;
+mod word_diff;
 mod wording;
 
 pub use page::{Page, Tone, plain};

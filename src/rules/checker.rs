@@ -226,7 +226,10 @@ fn compile(check: &Check) -> Result<Kind, Flaw> {
             Words::Banned(list) => (list.0.iter().collect(), BTreeMap::new()),
             Words::Mapped(map) => (
                 map.keys().collect(),
-                map.iter().map(|(word, instead)| (word.to_lowercase(), instead.clone())).collect(),
+                map.iter()
+                    .filter(|(_, to)| !to.is_empty())
+                    .map(|(word, to)| (word.to_lowercase(), to.clone()))
+                    .collect(),
             ),
         };
         let edge = |c: Option<char>| if c.is_some_and(is_word_char) { r"\b" } else { "" };

@@ -1,16 +1,19 @@
 //! Typed settings, from the user's git config and the team's `.improve/config`.
 
+mod reader;
+pub mod revise;
+pub mod scan;
+
+use std::time::Duration;
+
 use anyhow::Result;
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::domain::{Oid, Refusal};
+use self::reader::Reader;
+use crate::domain::{ForgeKind, Oid, Refusal};
 use crate::git::{Config, Repo};
 
 const SHARED_FILE: &str = ".improve/config";
-const KEYS: &[&str] =
-    &["agent", "human", "agentBranch", "minEdits", "minChanges", "minCatch", "maxRules", "ruleBudget"];
-/// Keys that name a command. They are never read from a tracked file, so a clone runs nothing from its repository.
-const COMMAND_KEYS: &[&str] = &["judge"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -19,6 +22,11 @@ pub struct Settings {
     pub agent_branches: Layered,
     pub guardrails: Guardrails,
     pub judge: Option<String>,
+    /// For a host whose name does not tell.
+    pub forge: Option<ForgeKind>,
+    pub model: ModelSettings,
+    pub revise: revise::Revise,
+    pub scan: scan::Scan,
     /// The keys that have no effect, each with why.
     pub ignored: Vec<String>,
 }
@@ -31,6 +39,16 @@ pub struct Guardrails {
     pub min_catch_percent: usize,
     pub max_rules: usize,
     pub budget_bytes: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ModelSettings {
+    /// A preset's name, or a shell command.
+    pub command: Option<String>,
+    pub timeout: Duration,
+    /// For one run of one command.
+    pub max_calls: usize,
+    pub packet_bytes: usize,
 }
 
 /// A repeatable key, with the user's own values apart from the team's.
@@ -76,7 +94,6 @@ impl std::fmt::Debug for Patterns {
 impl Settings {
     /// Reads the user's config, and the shared file as committed in `tree`.
     pub fn load(repo: &Repo, tree: Oid) -> Result<Self> {
-        let user = repo.config();
         let unreadable = |error: anyhow::Error| {
             Refusal::new(
                 format!("cannot read {SHARED_FILE}: {error:#}"),
@@ -87,44 +104,34 @@ impl Settings {
             Some(text) => Config::parse(text.as_str()).map_err(unreadable)?,
             None => Config::default(),
         };
-        let layered = |key: &str| -> Result<Layered> {
-            Ok(Layered { user: Patterns::new(key, user.all(key))?, shared: Patterns::new(key, shared.all(key))? })
-        };
-        let number = |key: &str, default: usize| {
-            let refusal = |value| {
-                Refusal::new(format!("{key} is {value:?}, not a whole number"), format!("its default is {default}"))
-            };
-            user.get(key)
-                .or(shared.get(key))
-                .map_or(Ok(default), |value| value.trim_end_matches('%').parse().map_err(|_| refusal(value)))
-        };
+        let keys = Reader::new(repo.config(), shared);
         Ok(Self {
             guardrails: Guardrails {
-                min_edits: number("improve.minEdits", 10)?,
-                min_changes: number("improve.minChanges", 3)?,
-                min_catch_percent: number("improve.minCatch", 80)?,
-                max_rules: number("improve.maxRules", 5)?,
-                budget_bytes: number("improve.ruleBudget", 4000)?,
+                min_edits: keys.number("improve.minEdits", 10)?,
+                min_changes: keys.number("improve.minChanges", 3)?,
+                min_catch_percent: keys.number("improve.minCatch", 80)?,
+                max_rules: keys.number("improve.maxRules", 5)?,
+                budget_bytes: keys.number("improve.ruleBudget", 4000)?,
             },
-            judge: user.get("improve.judge").map(str::to_owned),
-            agents: layered("improve.agent")?,
-            humans: layered("improve.human")?,
-            agent_branches: layered("improve.agentBranch")?,
-            ignored: ignored(&user, "your git config").chain(ignored(&shared, SHARED_FILE)).collect(),
+            judge: keys.command("improve.judge"),
+            forge: keys.text("improve.forge").map(forge_kind).transpose()?,
+            model: ModelSettings {
+                command: keys.command("improve.model"),
+                timeout: keys.seconds("improve.modelTimeout", 600)?,
+                max_calls: keys.own_number("improve.maxCalls", 50)?,
+                packet_bytes: keys.own_number("improve.packetBytes", 80_000)?,
+            },
+            revise: revise::Revise::read(&keys)?,
+            scan: scan::Scan::read(&keys)?,
+            agents: keys.globs("improve.agent")?,
+            humans: keys.globs("improve.human")?,
+            agent_branches: keys.globs("improve.agentBranch")?,
+            ignored: keys.ignored(),
         })
     }
 }
 
-fn ignored<'a>(config: &'a Config, place: &'a str) -> impl Iterator<Item = String> + 'a {
-    let keys = config.entries().filter_map(|(key, _)| key.strip_prefix("improve."));
-    keys.filter_map(move |key| {
-        let is_in = |keys: &[&str]| keys.iter().any(|known| known.eq_ignore_ascii_case(key));
-        match (is_in(KEYS), is_in(COMMAND_KEYS)) {
-            (false, true) if place == SHARED_FILE => {
-                Some(format!("improve.{key} in {place} names a command, so it is ignored there"))
-            }
-            (false, false) => Some(format!("improve.{key} in {place} is not a known key")),
-            _ => None,
-        }
-    })
+fn forge_kind(name: &str) -> Result<ForgeKind, Refusal> {
+    clap::ValueEnum::from_str(name, true)
+        .map_err(|_| Refusal::new(format!("improve.forge is {name:?}"), "set it to github or gitlab"))
 }

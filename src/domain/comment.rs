@@ -1,0 +1,97 @@
+//! What a maintainer said in a review, and what each point of it asks for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{EvidenceId, Oid, PrNumber, Timestamp, spelled_enum};
+
+spelled_enum! {
+    pub enum CommentKind {
+        Conversation = "conversation",
+        Inline = "inline",
+        /// The body of a review.
+        Review = "review",
+    }
+}
+
+/// One version of a trusted person's comment. An edit is another version with the same id.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Comment {
+    pub id: EvidenceId,
+    pub kind: CommentKind,
+    pub pr: Option<PrNumber>,
+    pub url: String,
+    pub author: String,
+    /// Why the author is trusted, in the forge's word.
+    pub association: String,
+    /// Verbatim, redaction aside.
+    pub body: String,
+    pub at: Timestamp,
+    pub updated_at: Timestamp,
+    /// The command that fetched it.
+    pub command: String,
+    pub anchor: Option<Anchor>,
+    /// The first later commit of the pull request that changed the lines it is on.
+    pub answered_by: Option<Oid>,
+}
+
+/// The lines that an inline comment was made on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Anchor {
+    pub path: String,
+    pub commit: Option<Oid>,
+    /// In that commit's version, from 1. Absent for a comment on a whole file, or on deleted lines.
+    pub start_line: Option<u32>,
+    pub line: Option<u32>,
+    pub excerpt: String,
+}
+
+spelled_enum! {
+    #[derive(schemars::JsonSchema)]
+    pub enum Classification {
+        RepoConvention = "target_repo_convention",
+        Vocabulary = "product_vocabulary",
+        SkillRule = "skill_rule",
+        OneOff = "one_off",
+    }
+}
+
+/// An item of a comment's numbered list, or the whole of a comment that has none.
+#[derive(Clone, Debug, Serialize)]
+pub struct Point {
+    pub id: EvidenceId,
+    pub number: Option<u32>,
+    pub text: String,
+    pub classification: Classification,
+    pub comment: Arc<Comment>,
+}
+
+/// A rule that reviewers asked for, as far as it can be told from their words.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub classification: Classification,
+    pub rule: String,
+    /// The comments that ask for it.
+    pub source_ref: Vec<String>,
+    /// A check, or the exact thing that a reviewer must look at.
+    pub verification_predicate: String,
+    /// Globs; none for the whole repository.
+    pub applies_to: Vec<String>,
+    pub sample_files: Vec<String>,
+    /// Internal words, each with the product's word if there is one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub vocabulary: BTreeMap<String, Option<String>>,
+}
+
+impl Comment {
+    /// Where a reader finds it.
+    pub fn source_ref(&self) -> String {
+        match (self.url.as_str(), self.pr) {
+            ("", Some(pr)) => format!("{pr}, {}", self.author),
+            ("", None) => self.author.clone(),
+            (url, _) => url.into(),
+        }
+    }
+}

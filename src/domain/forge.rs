@@ -1,0 +1,107 @@
+//! The site that hosts a repository, as far as its remote's URL tells.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{Change, Oid, PrNumber, spelled_enum};
+
+const IN_A_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+const IN_A_PATH: &AsciiSet = &IN_A_SEGMENT.remove(b'/');
+
+spelled_enum! {
+    pub enum ForgeKind {
+        GitHub = "github",
+        GitLab = "gitlab",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Forge {
+    pub kind: ForgeKind,
+    pub host: String,
+    /// `owner/name`, or on GitLab any depth of groups.
+    pub project: String,
+}
+
+impl Forge {
+    /// A host that does not name its kind needs `kind`. Credentials in the URL are left behind.
+    pub fn of_url(url: &str, kind: Option<ForgeKind>) -> Option<Self> {
+        let (is_web, (authority, path)) = match url.split_once("://") {
+            Some(("file", _)) => return None,
+            Some((scheme, rest)) => (scheme.starts_with("http"), rest.split_once('/')?),
+            None => (false, url.split_once(':')?),
+        };
+        let host = authority.rsplit('@').next()?.to_lowercase();
+        let host = if is_web { &host } else { host.split(':').next()? };
+        let host =
+            host.strip_prefix("ssh.").or(host.strip_prefix("altssh.")).or(host.strip_prefix("www.")).unwrap_or(host);
+        let project = path.trim_matches('/').trim_end_matches(".git");
+        let is_plain = |text: &str, marks: &str| {
+            text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        };
+        let named = match () {
+            () if host.contains("github") || host.ends_with(".ghe.com") => Some(ForgeKind::GitHub),
+            () if host.contains("gitlab") => Some(ForgeKind::GitLab),
+            () => None,
+        };
+        (is_plain(host, ".-_:") && is_plain(project, "./-_") && project.contains('/') && !project.contains(".."))
+            .then_some(Self { kind: kind.or(named)?, host: host.into(), project: project.into() })
+    }
+
+    pub fn pull_url(&self, PrNumber(number): PrNumber) -> String {
+        match self.kind {
+            ForgeKind::GitHub => format!("{}/pull/{number}", self.pages()),
+            ForgeKind::GitLab => format!("{}/merge_requests/{number}", self.pages()),
+        }
+    }
+
+    pub fn commit_url(&self, commit: Oid) -> String {
+        format!("{}/commit/{commit}", self.pages())
+    }
+
+    pub fn change_url(&self, change: Change) -> String {
+        match change {
+            Change::Pr(number) => self.pull_url(number),
+            Change::Commit(commit) => self.commit_url(commit),
+        }
+    }
+
+    pub fn file_url(&self, commit: Oid, path: &str, line: Option<u32>) -> String {
+        let anchor = line.map(|line| format!("#L{line}")).unwrap_or_default();
+        format!("{}/blob/{commit}/{}{anchor}", self.pages(), utf8_percent_encode(path, IN_A_PATH))
+    }
+
+    /// Where the project's resources lie in the forge's REST API.
+    pub fn api_path(&self) -> String {
+        match self.kind {
+            ForgeKind::GitHub => format!("repos/{}", self.project),
+            ForgeKind::GitLab => format!("projects/{}", utf8_percent_encode(&self.project, IN_A_SEGMENT)),
+        }
+    }
+
+    fn pages(&self) -> String {
+        format!("https://{}/{}{}", self.host, self.project, if self.kind == ForgeKind::GitLab { "/-" } else { "" })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_url_names_the_same_project() {
+        let pull = |url: &str| Forge::of_url(url, None).map(|forge| forge.pull_url(PrNumber(7)));
+        for url in [
+            "https://github.com/acme/shop.git",
+            "https://ci:secret@github.com/acme/shop/",
+            "git@github.com:acme/shop.git",
+            "ssh://git@ssh.github.com:443/acme/shop",
+        ] {
+            assert_eq!(pull(url).as_deref(), Some("https://github.com/acme/shop/pull/7"), "{url}");
+        }
+        assert_eq!(pull("git@gitlab.test:a/b/c").as_deref(), Some("https://gitlab.test/a/b/c/-/merge_requests/7"));
+        for url in ["/srv/github/a/b", "../github:a/b", "file:///github/a/b", "https://git.test/a/b", "-github:a/b"] {
+            assert_eq!(pull(url), None, "{url}");
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Reading large objects without holding them.

@@ -1,0 +1,108 @@
+//! Finding the JSON in a reply, and the typed reasons for which a reply is turned down.
+
+use std::fmt;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::domain::spelled_enum;
+use crate::domain::words::shorten;
+use crate::exec::Failure;
+
+pub const MAX_BYTES: usize = 1 << 20;
+/// Each false start is read to its end, so their number is bounded.
+const MAX_FALSE_STARTS: usize = 200;
+
+spelled_enum! {
+    pub enum Fault {
+        Timeout = "timeout",
+        /// The command could not be started, or failed.
+        Crash = "crash",
+        TooLong = "too_long",
+        /// The run's calls were used up.
+        Budget = "budget",
+        NotJson = "not_json",
+        Schema = "schema",
+        /// It cites an id that it was not sent.
+        UnknownId = "unknown_id",
+        /// It quotes words that the evidence does not hold.
+        FalseQuotation = "false_quotation",
+        /// It names something that the repository does not have.
+        UnknownName = "unknown_name",
+        ThinSupport = "thin_support",
+        /// It follows, or passes on, orders that were planted in the evidence.
+        Injection = "injection",
+        /// It is sound, but a guardrail keeps it out.
+        Guardrail = "guardrail",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rejection {
+    pub kind: Fault,
+    pub reason: String,
+}
+
+impl Rejection {
+    pub fn new(kind: Fault, reason: impl AsRef<str>) -> Self {
+        Self { kind, reason: shorten(reason.as_ref(), 500) }
+    }
+
+    /// Whether the command gave no reply at all, so that there is nothing to send back.
+    pub fn is_silence(&self) -> bool {
+        matches!(self.kind, Fault::Timeout | Fault::Crash | Fault::TooLong | Fault::Budget)
+    }
+}
+
+impl From<Failure> for Rejection {
+    fn from(failure: Failure) -> Self {
+        let (kind, remedy) = match failure {
+            Failure::TimedOut(_) => (Fault::Timeout, " (improve.modelTimeout)"),
+            Failure::TooMuchOutput(_) => (Fault::TooLong, ""),
+            Failure::NotStarted(_) | Failure::Failed { .. } => (Fault::Crash, ""),
+        };
+        Self::new(kind, format!("the model's command gave no reply: {failure}{remedy}"))
+    }
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.reason, self.kind)
+    }
+}
+
+/// The last object in the text that is a `T`: models think aloud first, and answer at the end.
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Rejection> {
+    let mut objects = objects(text);
+    let largest = objects.iter().max_by_key(|object| object.to_string().len());
+    let Some(largest) = largest.map(T::deserialize) else {
+        return Err(Rejection::new(Fault::NotJson, "the reply holds no JSON object"));
+    };
+    let last_fit = objects.drain(..).rev().find_map(|object| T::deserialize(object).ok());
+    last_fit
+        .map_or(largest, Ok)
+        .map_err(|error| Rejection::new(Fault::Schema, format!("the reply does not fit the schema: {error}")))
+}
+
+/// The outermost JSON objects in a text, whatever lies around them.
+pub(super) fn objects(text: &str) -> Vec<Value> {
+    let (mut objects, mut rest, mut false_starts) = (Vec::new(), text, 0);
+    while let Some(start) = rest.find('{').filter(|_| false_starts < MAX_FALSE_STARTS) {
+        let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
+        let length = match values.next() {
+            Some(Ok(object)) => {
+                objects.push(object);
+                values.byte_offset()
+            }
+            // What follows is the inside of a reply that was cut short, and no reply of its own.
+            Some(Err(error)) if error.is_eof() => break,
+            _ => {
+                false_starts += usize::from(rest[start + 1..].trim_start().starts_with('"'));
+                1
+            }
+        };
+        rest = &rest[start + length..];
+    }
+    objects
+}
