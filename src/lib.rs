@@ -3,6 +3,7 @@
 //! The command line is the stable interface, so [`run`] is all that is public. `docs/architecture.md` maps the modules.
 
 mod agenda;
+mod assist;
 mod cache;
 mod cli;
 mod detect;

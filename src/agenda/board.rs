@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::Analysis;
+use super::follow_ups::{FollowUps, Handoff};
+use super::said::Said;
 use super::triage::Item;
-use crate::detect;
 use crate::domain::by_prefix;
 use crate::domain::words::{count, list_some};
 use crate::domain::{
-    Correction, EventKey, Evidence, EvidenceId, Finding, FindingId, NearMiss, Note, Oid, Refusal, Source, SourceState,
+    Correction, EventKey, Evidence, EvidenceId, Finding, FindingId, NearMiss, Oid, Refusal, Source, SourceState,
+    Subject,
 };
 use crate::history::{Summary, Work};
 use crate::ledger::{Book, Damage, Ledger, PullRead, Triage};
@@ -25,6 +27,7 @@ pub struct Board {
     pub near_misses: Vec<NearMiss>,
     /// Every agent change, oldest first.
     pub work: Vec<Work>,
+    pub handoffs: Vec<Handoff>,
 }
 
 /// What an id on the command line names.
@@ -52,15 +55,18 @@ impl Board {
         let mut entries = ledger.entries::<Correction>()?;
         entries.retain(|entry| entry.key().is_none_or(|key| !derived.contains(&key)));
         let recorded: Vec<Correction> = ledger.read(&entries, &mut damage);
-        let notes: Vec<Note> = ledger.all(&mut damage)?;
-        findings.extend(detect::conventions(&notes));
+        let said = Said::read(ledger, summary.pull_requests.total > 0, &mut damage)?;
+        let follow_ups = FollowUps::read(ledger, &mut damage)?;
+        findings.extend(said.findings().into_iter().chain(follow_ups.findings()));
         summary.add_recorded(&recorded, &corrections);
         let read_elsewhere = ledger.keys::<PullRead>()?;
         summary.pending.retain(|&pr| !read_elsewhere.contains(&pr.into()));
         sources.insert(1, summary.pulls_source());
-        let corrections = recorded.into_iter().chain(corrections).map(|one| Evidence::Correction(Box::new(one)));
+        sources.extend(said.source.clone());
+        let corrections =
+            recorded.into_iter().chain(corrections).map(|one| Evidence::Correction(Box::new(said.label(one))));
         let evidence: BTreeMap<EvidenceId, Evidence> =
-            corrections.chain(notes.into_iter().map(Evidence::Note)).map(|one| (one.id(), one)).collect();
+            corrections.chain(said.evidence()).map(|one| (one.id(), one)).collect();
 
         let mut triages: BTreeMap<FindingId, Vec<Triage>> = BTreeMap::new();
         ledger
@@ -80,7 +86,10 @@ impl Board {
                 (triages.contains_key(&finding.id) && !finding.evidence.is_empty())
                     || finding.evidence.iter().any(|&id| !derived.contains(&id.into()))
             };
-            findings.extend(fullest.filter(stands).cloned());
+            // All the evidence for these is in the ledger, so what was not derived from it no longer holds.
+            let is_outlived =
+                |finding: &&Finding| matches!(finding.subject, Subject::Candidate(_) | Subject::FollowUp { .. });
+            findings.extend(fullest.filter(|finding| stands(finding) && !is_outlived(finding)).cloned());
         }
         findings.sort_by_key(|finding| (finding.class, finding.severity));
         let item = |finding: Finding| {
@@ -89,11 +98,12 @@ impl Board {
             let answer = answered.remove(&finding.id);
             Item::new(finding, triages, answer, &remembered, &evidence)
         };
-        let items: Vec<Item> = findings.into_iter().map(item).collect();
+        let mut items: Vec<Item> = findings.into_iter().map(item).collect();
+        let handoffs = follow_ups.settle(&mut items);
         let near_misses =
             near_misses.into_iter().filter(|miss| items.iter().all(|item| item.finding.id != miss.id)).collect();
         sources.extend(ledger_source(ledger, damage));
-        Ok(Self { head, summary, sources, evidence, items, near_misses, work })
+        Ok(Self { head, summary, sources, evidence, items, near_misses, work, handoffs })
     }
 
     /// The evidence behind ids, in the order given.

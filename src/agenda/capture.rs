@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::Analysis;
+use super::said::Said;
 use super::triage::is_recorded;
-use crate::detect;
-use crate::domain::{Correction, Episode, EventKey, EvidenceId, Note, Oid, PrNumber};
+use crate::domain::{Correction, Episode, EventKey, EvidenceId, Oid, PrNumber};
 use crate::git::Repo;
 use crate::history::recent::Captured;
 use crate::history::{self, Inputs, Progress};
@@ -40,10 +40,9 @@ pub fn capture(
     if needs_episodes && analysis.episodes.is_empty() {
         analysis = Analysis::fresh(repo, inputs, &ledger, progress)?;
     }
-    let notes: Vec<Note> = ledger.all(&mut damage)?;
     let mut findings = analysis.findings;
     findings.retain(|finding| commits.is_none() || finding.evidence.iter().any(|id| selected.contains(id)));
-    findings.extend(detect::conventions(&notes));
+    findings.extend(Said::read(&ledger, false, &mut damage)?.findings());
     let cited: BTreeSet<EvidenceId> = findings.iter().flat_map(|finding| finding.evidence.iter().copied()).collect();
     let mut more = Vec::new();
     for finding in &findings {

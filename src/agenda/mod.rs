@@ -6,7 +6,9 @@ mod board;
 pub mod cache;
 mod capture;
 mod filter;
+pub mod follow_ups;
 pub mod objective;
+mod said;
 pub mod transcripts;
 mod triage;
 
@@ -17,6 +19,7 @@ pub use self::board::{Board, Named};
 pub use self::cache::forget_cache;
 pub use self::capture::capture;
 pub use self::filter::{Filter, PathFilter};
+pub use self::said::Labels;
 pub use self::triage::{Decision, Item};
 use crate::domain::{Correction, NearMiss, Oid, Source, Verdict};
 use crate::history::Summary;

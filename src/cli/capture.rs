@@ -1,15 +1,18 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::panic::AssertUnwindSafe;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::{Context, Output, Ui};
+use super::{Context, Output, Ui, fetch, input};
 use crate::agenda;
 use crate::domain::words::count;
+use crate::domain::{PrNumber, Refusal};
 use crate::git::Repo;
 use crate::history::Progress;
+use crate::intake::comments::{self, Batch};
 use crate::intake::hooks::{self, Hook, failures};
 use crate::intake::snapshots::{Chain, Turn};
 use crate::ledger::Record;
@@ -23,6 +26,14 @@ pub struct Args {
     /// Only the evidence in these commits of HEAD's history [default: all of it]
     #[arg(conflicts_with = "snapshot")]
     range: Option<String>,
+
+    /// Record this pull request's review comments instead, through `gh` or `glab`
+    #[arg(long, value_name = "N", value_parser = pull_number, conflicts_with_all = ["range", "snapshot", "hook", "silent"])]
+    pr: Option<PrNumber>,
+
+    /// Record the review comments in this file instead: a JSON array or JSON Lines, or - for stdin
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["range", "snapshot", "hook", "silent"])]
+    comments: Option<PathBuf>,
 
     /// Privately record what an agent left in the work tree, to compare the next commit with
     #[arg(long, requires = "agent")]
@@ -56,10 +67,19 @@ pub struct Args {
     output: Output,
 }
 
+fn pull_number(text: &str) -> Result<PrNumber, std::num::ParseIntError> {
+    text.trim_start_matches(['#', '!']).parse().map(PrNumber)
+}
+
 pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     if args.hook.is_none() && !args.silent {
         let context = Context::open(ui)?;
-        return if args.snapshot { report_snapshot(&context, ui, args) } else { report_capture(&context, ui, args) };
+        return match (&args.comments, args.pr) {
+            (Some(file), pr) => report_comments(&context, ui, args, comments_in_file(&context, file, pr)?),
+            (None, Some(pr)) => report_comments(&context, ui, args, comments_on_pull(&context, pr)?),
+            (None, None) if args.snapshot => report_snapshot(&context, ui, args),
+            (None, None) => report_capture(&context, ui, args),
+        };
     }
     let Ok(repo) = Context::repository() else { return Ok(()) };
     std::panic::set_hook(Box::new(|_| {}));
@@ -123,8 +143,7 @@ fn report_snapshot(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
 
 fn report_capture(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let added = capture(context, args, ui)?;
-    let mut by_type: BTreeMap<&str, usize> = BTreeMap::new();
-    added.iter().for_each(|record| *by_type.entry(record.kind).or_default() += 1);
+    let by_type = by_type(&added);
     let of = |kind: &str| count(by_type.get(kind).copied().unwrap_or(0), kind);
     let lines = [match added.len() {
         0 => "Nothing new to record.".into(),
@@ -133,4 +152,38 @@ fn report_capture(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let sources = context.board(ui)?.sources;
     ui.warn_of_gaps(&sources);
     args.output.report(ui, &json!({ "added": added.len(), "by_type": by_type, "sources": sources }), lines)
+}
+
+fn comments_in_file(context: &Context, file: &Path, pr: Option<PrNumber>) -> Result<Batch> {
+    // The folders above the file are nobody else's business.
+    let command = format!("git improve capture --comments {}", file.file_name().unwrap_or_default().display());
+    Batch::of_text(&input::read(file, comments::MAX_FILE_BYTES)?, pr, &command, &context.identities()?)
+}
+
+fn comments_on_pull(context: &Context, pr: PrNumber) -> Result<Batch> {
+    let hint = "if it is, set improve.forge to github or gitlab; or save the comments, and use --comments FILE";
+    let forge = context.forge().ok_or_else(|| Refusal::new("the remote is not on GitHub or GitLab", hint))?;
+    Ok(Batch::of_pull(&forge, pr, &context.identities()?))
+}
+
+fn report_comments(context: &Context, ui: &Ui, args: &Args, batch: Batch) -> Result<()> {
+    let (source, failure) = (batch.source(), batch.failure.clone());
+    let recorded = batch.record(&context.repo, &context.inputs()?, true, args.output.dry_run, ui)?;
+    if let Some(failure) = failure {
+        let hint = "what was read is kept; a saved copy can be given with --comments FILE";
+        bail!(Refusal::new(format!("cannot read all the comments: {failure}"), hint));
+    }
+    let report = json!({
+        "added": recorded.records.len(),
+        "by_type": by_type(&recorded.records),
+        "comments": recorded,
+        "sources": [source],
+    });
+    args.output.report(ui, &report, fetch::describe_comments(&recorded, args.output.verb("Recorded", "Would record")))
+}
+
+fn by_type(records: &[Record]) -> BTreeMap<&str, usize> {
+    let mut by_type = BTreeMap::new();
+    records.iter().for_each(|record| *by_type.entry(record.kind).or_default() += 1);
+    by_type
 }

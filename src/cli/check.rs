@@ -1,17 +1,19 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::{Context, Ui};
-use crate::domain::{Oid, Refusal};
+use super::{Context, Ui, input};
+use crate::domain::{MAX_FILE_BYTES, Oid, Refusal};
 use crate::git::Side;
 use crate::report::{self, Page};
+use crate::rules::messages::{self, Message};
 use crate::rules::{Checker, Level, RuleSet, run};
 
 /// Run the rules on added lines: by default, those of this branch and of uncommitted work
 ///
-/// Exits 1 if a rule with `level: error` is broken, and 2 if a rule cannot be read.
+/// Rules about words also apply to the commit messages. Exits 1 if a rule with `level: error` is broken, and 2 if a rule cannot be read.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve check origin/main..HEAD --format github")]
 pub struct Args {
@@ -21,6 +23,18 @@ pub struct Args {
     /// What is staged
     #[arg(long, conflicts_with = "range")]
     staged: bool,
+
+    /// Also hold this pull request title to the rules about words
+    #[arg(long, visible_alias = "title", value_name = "TEXT", allow_hyphen_values = true)]
+    pr_title: Option<String>,
+
+    /// And this pull request body
+    #[arg(long, visible_alias = "body", value_name = "TEXT", allow_hyphen_values = true)]
+    pr_body: Option<String>,
+
+    /// Read the body, or a commit message, from a file, or - for stdin
+    #[arg(long, visible_alias = "body-file", value_name = "FILE", conflicts_with = "pr_body")]
+    pr_body_file: Option<PathBuf>,
 
     /// Exit 1 for any violation
     #[arg(long)]
@@ -58,7 +72,13 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     let rules =
         if args.range.is_some() { RuleSet::committed(repo, head.tree)? } else { RuleSet::current(repo, head.tree)? };
     let checkers: Vec<&Checker> = rules.checkers().collect();
-    let outcome = run::check(repo, &checkers, head.tree, base, side)?;
+    let mut outcome = run::check(repo, &checkers, head.tree, base, side)?;
+    if checkers.iter().any(|checker| messages::is_vocabulary(checker)) {
+        let tip = if let Side::Commit(tip) = side { tip } else { head.id };
+        let mut all = messages::of_commits(repo, base, tip)?;
+        all.extend(given_messages(args)?);
+        messages::check(&checkers, &all, &mut outcome);
+    }
     let mut page = ui.page();
     match if args.json { Format::Json } else { args.format } {
         Format::Text => report::check::text(&mut page, &outcome, &rules),
@@ -77,6 +97,13 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     super::rules::refuse_problems(&rules)?;
     let says_no = outcome.violations.iter().any(|violation| args.strict || violation.level == Level::Error);
     Ok(ExitCode::from(u8::from(says_no)))
+}
+
+fn given_messages(args: &Args) -> Result<Vec<Message>> {
+    let in_file = args.pr_body_file.as_ref().map(|file| input::read(file, MAX_FILE_BYTES)).transpose()?;
+    let given =
+        [("pull request title", args.pr_title.clone()), ("pull request body", in_file.or(args.pr_body.clone()))];
+    Ok(given.into_iter().filter_map(|(name, text)| Some(Message { name: name.into(), text: text? })).collect())
 }
 
 /// The commit that a range starts from, and its end. What happened on the first side since they parted is left out.

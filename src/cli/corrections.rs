@@ -1,10 +1,12 @@
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde::Serialize;
 
 use super::context::Scope;
 use super::{Context, Ui};
 use crate::domain::words::count;
-use crate::domain::{Correction, EditType, Source, Verdict};
+use crate::domain::{Correction, EditType, EvidenceId, Source, Verdict};
 use crate::history::{self, Depth};
 use crate::report;
 
@@ -45,7 +47,11 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         board.corrections().filter(|one| one.verdict == Verdict::Correction).cloned().collect();
     if args.all {
         let every_edit = history::read(&context.repo, &context.inputs()?, Depth::EveryEdit, ui)?.corrections;
-        corrections.extend(every_edit.into_iter().filter(|one| one.verdict != Verdict::Correction));
+        // A review comment can show an edit to be a correction where history alone does not.
+        let listed: BTreeSet<EvidenceId> = corrections.iter().map(|one| one.id).collect();
+        corrections.extend(
+            every_edit.into_iter().filter(|one| one.verdict != Verdict::Correction && !listed.contains(&one.id)),
+        );
     }
     let sources = board.sources;
     let agent = args.agent.as_deref().unwrap_or_default().to_lowercase();

@@ -1,40 +1,72 @@
 use anyhow::Result;
+use serde::Serialize;
 
 use super::{Context, Output, Ui};
 use crate::domain::words::{count, grouped, list_some};
+use crate::domain::{Source, SourceState};
 use crate::history::{self, Fetched};
+use crate::intake::comments::{self, Batch, Recorded};
 
-/// Bring the heads of merged pull requests, where most corrections are
+/// Bring the heads of merged pull requests, where most corrections are, and their review comments
 ///
-/// Uses your own git and its credentials, brings only what is new, and adds a single ref. In a partial clone it
-/// also brings the file contents that the agenda needs.
+/// Uses your own git and its credentials, and `gh` or `glab` for the comments. Brings only what is new. In a partial
+/// clone it also brings the file contents that the agenda needs.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve fetch upstream")]
 pub struct Args {
     /// A remote or a URL [default: origin]
     remote: Option<String>,
 
+    /// Bring only the heads
+    #[arg(long)]
+    no_comments: bool,
+
     #[command(flatten)]
     output: Output,
 }
 
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    heads: Fetched,
+    comments: Recorded,
+    sources: [Source; 1],
+}
+
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let fetched = fetch(context, ui, args.remote.as_deref(), args.output.dry_run)?;
-    args.output.report(ui, &fetched, describe(&fetched, args.output.verb("Fetched", "Would fetch")))
+    let report = fetch(context, ui, args)?;
+    args.output.report(ui, &report, describe(&report, args.output.verb("Fetched", "Would fetch")))
 }
 
 /// Fetches on behalf of another command, whose own result has stdout.
 pub fn before_reading(context: &Context, ui: &Ui) -> Result<()> {
-    describe(&fetch(context, ui, None, false)?, "Fetched").iter().for_each(|line| ui.status(line));
+    let args = Args { remote: None, no_comments: false, output: Output { dry_run: false, json: false } };
+    describe(&fetch(context, ui, &args)?, "Fetched").iter().for_each(|line| ui.status(line));
     Ok(())
 }
 
-fn fetch(context: &Context, ui: &Ui, remote: Option<&str>, dry_run: bool) -> Result<Fetched> {
-    let remote = context.repo.remote(remote, ui.shows_progress())?;
-    history::fetch(&context.repo, &context.inputs()?, &remote, dry_run, ui)
+fn fetch(context: &Context, ui: &Ui, args: &Args) -> Result<Report> {
+    let (repo, dry_run) = (&context.repo, args.output.dry_run);
+    let remote = repo.remote(args.remote.as_deref(), ui.shows_progress())?;
+    let heads = history::fetch(repo, &context.inputs()?, &remote, dry_run, ui)?;
+    let skipped = |why: &str| {
+        (Batch::default(), Source::new(comments::SOURCE, SourceState::Absent, format!("review comments: {why}")))
+    };
+    let (batch, source) = match remote.forge(context.settings.forge) {
+        _ if args.no_comments => skipped("skipped as asked"),
+        None => skipped("skipped, since the remote is not on GitHub or GitLab (if it is, set improve.forge)"),
+        Some(forge) => {
+            let batch = Batch::of_forge(repo, &forge, &context.identities()?, ui)?;
+            let source = batch.source();
+            (batch, source)
+        }
+    };
+    let comments = batch.record(repo, &context.inputs()?, !heads.fetched.is_empty(), dry_run, ui)?;
+    Ok(Report { heads, comments, sources: [source] })
 }
 
-fn describe(fetched: &Fetched, verb: &str) -> Vec<String> {
+fn describe(report: &Report, verb: &str) -> Vec<String> {
+    let Report { heads: fetched, comments, sources: [source] } = report;
     let mut lines = vec![match fetched.offered {
         0 => "The remote offers no pull request heads. In a fork, name the upstream remote.".into(),
         _ => format!(
@@ -49,5 +81,31 @@ fn describe(fetched: &Fetched, verb: &str) -> Vec<String> {
     if !fetched.unavailable.is_empty() && fetched.offered > 0 {
         lines.push(format!("The remote has no head for {}.", list_some(&fetched.unavailable, 5)));
     }
+    if matches!(source.state, SourceState::Read | SourceState::Partial) {
+        lines.extend(describe_comments(comments, verb));
+    }
+    lines.extend((source.state != SourceState::Read).then(|| format!("Not read: {}", source.note)));
+    lines
+}
+
+pub fn describe_comments(recorded: &Recorded, verb: &str) -> Vec<String> {
+    let Recorded { new, edited, unchanged, corrections, skipped, .. } = *recorded;
+    let mut lines = vec![format!(
+        "{verb} {}; {} edited, {} already here.",
+        count(new, "new comment"),
+        grouped(edited),
+        grouped(unchanged)
+    )];
+    if corrections > 0 {
+        lines.push(format!("{} answered a comment.", count(corrections, "correction")));
+    }
+    let left_out = [
+        (skipped.bots, "by bots"),
+        (skipped.outsiders, "by people not known as maintainers (see improve.reviewer)"),
+        (skipped.unreadable, "unreadable"),
+    ];
+    let left_out =
+        left_out.iter().filter(|(number, _)| *number > 0).map(|(number, why)| format!("{} {why}", grouped(*number)));
+    lines.extend(Some(list_some(left_out, 3)).filter(|list| !list.is_empty()).map(|list| format!("Left out: {list}.")));
     lines
 }

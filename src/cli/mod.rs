@@ -1,6 +1,7 @@
 //! The command line: one file per command, and the only code that prints.
 
 mod agenda;
+mod ask;
 mod capture;
 mod check;
 mod check_args;
@@ -8,12 +9,14 @@ mod completions;
 mod context;
 mod corrections;
 mod demo;
+mod distill;
 mod doctor;
 mod eval;
 mod fetch;
 mod help;
 mod hooks;
 mod html;
+mod input;
 mod log;
 mod man;
 mod note;
@@ -26,6 +29,7 @@ mod revise;
 mod rules;
 mod scan;
 mod show;
+mod skill;
 mod sync;
 mod triage;
 mod ui;
@@ -90,8 +94,10 @@ enum Command {
     Rules(rules::Args),
     Eval(eval::Args),
     Proposals(proposals::Args),
+    Distill(distill::Args),
     Demo(demo::Args),
     Hooks(hooks::Args),
+    Skill(skill::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
     Man(man::Args),
@@ -130,6 +136,8 @@ fn dispatch(cli: Cli, ui: &mut Ui) -> Result<ExitCode> {
         Command::Revise(args) => revise::run(&Context::open(ui)?, ui, &args)?,
         Command::Completions(args) => completions::run(ui, &args)?,
         Command::Man(args) => man::run(ui, &args)?,
+        Command::Distill(args) => distill::run(&Context::open(ui)?, ui, &args)?,
+        Command::Skill(args) => skill::run(ui, &args)?,
         Command::Demo(args) => demo::run(ui, &args)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -1,11 +1,13 @@
 use anyhow::{Result, ensure};
-use serde_json::json;
+use serde::Serialize;
 
 use super::check_args::CheckArgs;
 use super::{Context, Output, Ui};
+use crate::agenda::Board;
 use crate::domain::words::count;
-use crate::domain::{Correction, FindingId, Refusal};
+use crate::domain::{Correction, FindingId, ProposalId, Refusal};
 use crate::propose::{self, Proposer, Skipped, Step, Wording, proposals};
+use crate::rules::backtest::Trial;
 use crate::rules::instructions::Instructions;
 use crate::rules::{RuleId, RuleSet};
 
@@ -44,7 +46,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let (repo, head, board) = (&context.repo, &context.head, context.board(ui)?);
+    let board = context.board(ui)?;
     let items: Vec<_> = args.ids.iter().map(|id| board.item(id)).collect::<Result<_>>()?;
     let example = items.first().and_then(|item| board.evidence(&item.finding.evidence).first()?.correction());
     let check = args.check.check(example.map(|one| one.path.as_str()));
@@ -60,69 +62,95 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         Refusal::new("a wording fits one rule", "name one finding at a time")
     );
     let (history, corrections): (_, Vec<&Correction>) = (context.lines(ui)?, board.corrections().collect());
-    let rules = RuleSet::committed(repo, head.tree)?;
     ui.warn_of_gaps(&board.sources);
-    let mut proposer = Proposer {
-        board: &board,
-        trial: context.trial(&history, &corrections),
-        instructions: Instructions::read(repo, head.tree)?,
-        rules,
-        earlier: proposals::track(repo, head)?,
-        guardrails: context.settings.guardrails,
-        steps: Vec::new(),
-        skipped: Vec::new(),
-    };
+    let mut proposer = proposer(context, &board, context.trial(&history, &corrections))?;
     match items[..] {
         [] if wording.is_given() => proposer.by_hand(&wording)?,
         [] => proposer.cycle()?,
         _ => items.iter().try_for_each(|item| proposer.consider(item, &wording, true))?,
     }
-    stage_and_report(context, ui, proposer.steps, &proposer.skipped, args.branch.as_deref(), args.output)
+    stage_and_report(context, ui, proposer.steps, proposer.skipped, args.branch.as_deref(), args.output)
+}
+
+pub fn proposer<'a>(context: &'a Context, board: &'a Board, trial: Trial<'a>) -> Result<Proposer<'a>> {
+    let (repo, head) = (&context.repo, &context.head);
+    Ok(Proposer {
+        board,
+        trial,
+        instructions: Instructions::read(repo, head.tree)?,
+        rules: RuleSet::committed(repo, head.tree)?,
+        earlier: proposals::track(repo, head)?,
+        guardrails: context.settings.guardrails,
+        steps: Vec::new(),
+        skipped: Vec::new(),
+    })
 }
 
 pub fn stage_and_report(
     context: &Context,
     ui: &Ui,
     steps: Vec<Step>,
-    skipped: &[Skipped],
+    skipped: Vec<Skipped>,
     branch: Option<&str>,
     output: Output,
 ) -> Result<()> {
-    let branch = branch.map_or_else(|| branch_name(&steps), str::to_owned);
-    let proposal = (!steps.is_empty())
-        .then(|| propose::stage(&context.repo, &context.head, &branch, steps, output.dry_run))
-        .transpose()?;
-    let mut lines = Vec::new();
-    for entry in proposal.iter().flat_map(|proposal| &proposal.items) {
-        lines.push(entry.title.clone());
-        let details = entry.backtest.iter().flat_map(|backtest| backtest.lines()).chain(entry.notes.clone());
+    let staged = Staged::new(context, steps, skipped, branch, output)?;
+    output.report(ui, &staged, staged.lines(output))
+}
+
+/// The part of a report that every command that stages a branch has.
+#[derive(Serialize)]
+pub struct Staged {
+    /// Null if nothing was staged.
+    branch: Option<String>,
+    id: Option<ProposalId>,
+    items: Vec<proposals::Entry>,
+    skipped: Vec<Skipped>,
+    #[serde(skip)]
+    name: String,
+}
+
+impl Staged {
+    pub fn new(
+        context: &Context,
+        steps: Vec<Step>,
+        skipped: Vec<Skipped>,
+        branch: Option<&str>,
+        output: Output,
+    ) -> Result<Self> {
+        let name = branch.map_or_else(|| branch_name(&steps), str::to_owned);
+        let proposal = (!steps.is_empty())
+            .then(|| propose::stage(&context.repo, &context.head, &name, steps, output.dry_run))
+            .transpose()?;
+        let id = proposal.as_ref().filter(|_| !output.dry_run).map(|proposal| proposal.id);
+        let items = proposal.map(|proposal| proposal.items).unwrap_or_default();
+        Ok(Self { branch: id.map(|_| name.clone()), id, items, skipped, name })
+    }
+
+    pub fn lines(&self, output: Output) -> Vec<String> {
+        let mut lines = Vec::new();
+        for entry in &self.items {
+            lines.push(entry.title.clone());
+            let details = entry.backtest.iter().flat_map(|backtest| backtest.lines()).chain(entry.notes.clone());
+            let files = entry.files.iter().filter(|file| !file.contains("/cases/")).cloned();
+            lines.extend(details.chain(files).map(|line| format!("  {line}")));
+        }
+        for one in &self.skipped {
+            let id = one.finding.map(|id| format!("{id:.6}  ")).unwrap_or_default();
+            lines.extend([format!("Not staged: {id}{}", one.title), format!("  {}", one.reason)]);
+        }
+        lines.extend((!lines.is_empty()).then(String::new));
+        lines.push(match self.items.len() {
+            0 => "Nothing was staged.".into(),
+            commits => {
+                format!("{} {} on {}", output.verb("Staged", "Would stage"), count(commits, "commit"), self.name)
+            }
+        });
         lines.extend(
-            details
-                .chain(entry.files.iter().filter(|file| !file.contains("/cases/")).cloned())
-                .map(|line| format!("  {line}")),
+            self.branch.iter().flat_map(|name| [format!("  git diff HEAD...{name}"), format!("  git merge {name}")]),
         );
+        lines
     }
-    for one in skipped {
-        lines.push(format!(
-            "Not staged: {}{}",
-            one.finding.map(|id| format!("{id:.6}  ")).unwrap_or_default(),
-            one.title
-        ));
-        lines.push(format!("  {}", one.reason));
-    }
-    lines.extend((!lines.is_empty()).then(String::new));
-    match &proposal {
-        None => lines.push("Nothing was staged.".into()),
-        Some(proposal) => lines.push(format!(
-            "{} {} on {branch}",
-            output.verb("Staged", "Would stage"),
-            count(proposal.items.len(), "commit")
-        )),
-    }
-    let staged = proposal.as_ref().filter(|_| !output.dry_run);
-    lines.extend(staged.iter().flat_map(|_| [format!("  git diff HEAD...{branch}"), format!("  git merge {branch}")]));
-    let items = proposal.as_ref().map_or(&[][..], |proposal| &proposal.items);
-    output.report(ui, &json!({ "branch": staged.map(|_| &branch), "id": staged.map(|one| one.id), "items": items, "skipped": skipped }), lines)
 }
 
 /// The same rules always give the same name, so that staging them again replaces their branch.

@@ -125,7 +125,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         Action::Retire { id, reason, branch, output } => {
             let (path, checker) = set.find(id)?;
             let step = crate::propose::retire(repo, tree, path, &checker.rule, reason.as_deref())?;
-            propose::stage_and_report(context, ui, vec![step], &[], branch.as_deref(), *output)
+            propose::stage_and_report(context, ui, vec![step], Vec::new(), branch.as_deref(), *output)
         }
         Action::Export { folder, output } => export_rules(context, ui, &set, folder.as_ref(), *output),
     }

@@ -10,7 +10,7 @@ pub mod transcripts;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::convention::{convention_id, conventions};
+pub use self::convention::{convention_id, conventions, is_chatter, points};
 pub use self::evidence::Evidence;
 pub use self::missed_helper::without_helpers;
 pub use self::rules::rule_findings;

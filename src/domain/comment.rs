@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EvidenceId, Oid, PrNumber, Timestamp, spelled_enum};
+use super::{EvidenceId, Language, Oid, PrNumber, Timestamp, paths, spelled_enum};
 
 spelled_enum! {
     pub enum CommentKind {
@@ -20,6 +20,8 @@ spelled_enum! {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Comment {
     pub id: EvidenceId,
+    /// One more than that of the version it replaces.
+    pub revision: u32,
     pub kind: CommentKind,
     pub pr: Option<PrNumber>,
     pub url: String,
@@ -33,6 +35,8 @@ pub struct Comment {
     /// The command that fetched it.
     pub command: String,
     pub anchor: Option<Anchor>,
+    /// It answers another comment in a thread.
+    pub is_reply: bool,
     /// The first later commit of the pull request that changed the lines it is on.
     pub answered_by: Option<Oid>,
 }
@@ -94,4 +98,23 @@ impl Comment {
             (url, _) => url.into(),
         }
     }
+}
+
+impl Point {
+    /// The file that it is on and those that it names, or failing that, those that the rest of its comment names.
+    pub fn files(&self) -> Vec<String> {
+        let own = self.comment.anchor.iter().map(|anchor| anchor.path.clone()).chain(named_files(&self.text));
+        Some(own.collect::<Vec<_>>())
+            .filter(|own| !own.is_empty())
+            .unwrap_or_else(|| named_files(&self.comment.body).collect())
+    }
+}
+
+fn named_files(text: &str) -> impl Iterator<Item = String> {
+    let words =
+        text.split(|c: char| !c.is_alphanumeric() && !"/._-".contains(c)).map(|word| word.trim_end_matches('.'));
+    let is_file = |word: &&str| {
+        !word.starts_with('/') && !paths::file_name(word).starts_with('.') && Language::of(word) != Language::Other
+    };
+    words.filter(is_file).map(str::to_owned)
 }

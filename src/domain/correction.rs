@@ -22,6 +22,7 @@ spelled_enum! {
 }
 
 spelled_enum! {
+    #[derive(schemars::JsonSchema)]
     pub enum EditType {
         /// A wrong value, name or condition was put right.
         FactualCorrection = "factual_correction",

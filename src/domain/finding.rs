@@ -8,7 +8,7 @@ use super::comment::Candidate;
 use super::defect::Defect;
 use super::incident::Failure;
 use super::paths::Area;
-use super::{Change, Construct, EvidenceId, FindingId, spelled_enum, words};
+use super::{Change, Construct, EvidenceId, FindingId, Topic, spelled_enum, words};
 
 spelled_enum! {
     /// In agenda order.
@@ -103,7 +103,7 @@ pub enum Subject {
     Restored { directory: String },
     Companion { trigger: String, companion: String },
     Candidate(Candidate),
-    FollowUp { topic: String },
+    FollowUp { topic: Topic },
     Defect(Defect),
     Failure(Failure),
 }

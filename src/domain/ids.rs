@@ -137,6 +137,24 @@ impl From<PrNumber> for EventKey {
     }
 }
 
+/// What a follow-up is about, in lower-case words joined by hyphens, so that spelling does not make two of one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "String")]
+pub struct Topic(String);
+
+impl Topic {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<String> for Topic {
+    fn from(written: String) -> Self {
+        let words = written.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        Self(words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(80).collect())
+    }
+}
+
 /// The number of a pull or merge request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PrNumber(pub u32);

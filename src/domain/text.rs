@@ -40,20 +40,11 @@ pub struct Text {
 }
 
 impl Text {
-    /// Reads UTF-8, UTF-16 with a byte order mark, and otherwise Latin-1.
-    pub fn decode(mut bytes: Vec<u8>) -> Result<Self, Unreadable> {
+    pub fn decode(bytes: Vec<u8>) -> Result<Self, Unreadable> {
         if bytes.len() > MAX_FILE_BYTES {
             return Err(Unreadable::TooLarge);
         }
-        let (content, bom) = match bytes.as_slice() {
-            [0xff, 0xfe, rest @ ..] => (utf16(rest, u16::from_le_bytes), true),
-            [0xfe, 0xff, rest @ ..] => (utf16(rest, u16::from_be_bytes), true),
-            [0xef, 0xbb, 0xbf, ..] => {
-                bytes.drain(..3);
-                (utf8_or_latin1(bytes), true)
-            }
-            _ => (utf8_or_latin1(bytes), false),
-        };
+        let (content, bom) = Self::characters(bytes);
         let raw = content.as_bytes();
         if memchr::memchr(0, &raw[..raw.len().min(8000)]).is_some() {
             return Err(Unreadable::Binary);
@@ -65,6 +56,19 @@ impl Text {
             ends.push(raw.len() as u32);
         }
         Ok(Self { content, ends, form: Form { bom, crlf, final_newline } })
+    }
+
+    /// Reads UTF-8, UTF-16 with a byte order mark, and otherwise Latin-1. Also says whether there was a mark.
+    pub fn characters(mut bytes: Vec<u8>) -> (String, bool) {
+        match bytes.as_slice() {
+            [0xff, 0xfe, rest @ ..] => (utf16(rest, u16::from_le_bytes), true),
+            [0xfe, 0xff, rest @ ..] => (utf16(rest, u16::from_be_bytes), true),
+            [0xef, 0xbb, 0xbf, ..] => {
+                bytes.drain(..3);
+                (utf8_or_latin1(bytes), true)
+            }
+            _ => (utf8_or_latin1(bytes), false),
+        }
     }
 
     pub fn as_str(&self) -> &str {

@@ -61,6 +61,20 @@ pub fn mentions(text: &str, word: &str) -> bool {
         .any(|(at, _)| !text[..at].ends_with(is_word_char) && !text[at + word.len()..].starts_with(is_word_char))
 }
 
+/// What a sentence is about: its words in lower case, without the commonest ones and without their endings.
+pub fn telling_words(text: &str) -> std::collections::BTreeSet<String> {
+    const COMMON: &str = "the and for this that these those with from into are was were has have had you your our its \
+        they them their there here please pls can could would should must will just also all any but don not never \
+        always use using when what which why how nit too again need needs let lets";
+    let text = text.to_lowercase();
+    let telling = tokens(&text).filter(|word| word.len() > 2 && is_word(word) && !mentions(COMMON, word));
+    let stem = |word: &str| {
+        let stem = ["ing", "ed", "es", "s", "e"].iter().find_map(|ending| word.strip_suffix(ending));
+        stem.filter(|stem| stem.len() > 2).unwrap_or(word).to_owned()
+    };
+    telling.map(stem).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

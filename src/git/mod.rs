@@ -9,6 +9,7 @@ mod objects;
 mod refs;
 mod remote;
 mod repo;
+mod search;
 pub mod stream;
 mod trees;
 mod work_tree;

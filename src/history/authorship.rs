@@ -141,6 +141,13 @@ impl Identities {
         }
     }
 
+    /// The agent that signs a text in its last lines.
+    pub fn agent_in_footer(&self, text: &str) -> Option<String> {
+        let mut footer =
+            text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('>')).rev().take(3);
+        footer.find_map(|line| self.credited_agent(line))
+    }
+
     fn marked_in_message(&self, commit: &Commit) -> Option<Authorship> {
         let agents = &self.marks.agents;
         let starts_subject = |prefix: &String| commit.subject().starts_with(prefix);

@@ -1,7 +1,9 @@
 //! Evidence that arrives from outside history: hooks, and snapshots of the work tree.
 
+pub mod comments;
 pub mod hooks;
 pub mod sarif;
+pub mod skills;
 pub mod snapshots;
 pub mod transcripts;
 

@@ -1,6 +1,7 @@
 //! Asking a model: the command that runs it, what is sent, and how a reply is read. A model only ever suggests.
 
 mod driver;
+pub mod packet;
 pub mod reply;
 
 use std::ops::AddAssign;
@@ -13,7 +14,7 @@ use serde_json::Value;
 pub use self::driver::Driver;
 pub use self::reply::{Fault, Rejection};
 use crate::domain::redact::redact;
-use crate::domain::words::{count, grouped};
+use crate::domain::words::{count, grouped, shorten};
 use crate::settings::ModelSettings;
 
 /// Everything that one call sends. It can only be made redacted.
@@ -34,6 +35,18 @@ impl Request {
         Self { prompt: redact(prompt).into_owned(), schema }
     }
 
+    /// The same request again, with the reply that it got and what was wrong with it.
+    pub fn sent_back(&self, reply: &str, problems: &[String]) -> Self {
+        let quoted: String = shorten(reply, 20_000).lines().map(|line| format!("  {line}\n")).collect();
+        let problems: String = problems.iter().map(|problem| format!("- {problem}\n")).collect();
+        let prompt = format!(
+            "{}\n\n## Your earlier reply\n\n{quoted}\n## Why it was turned down\n\n{problems}\nSend the whole reply again. \
+             Keep what was sound, mend what you can, and leave out what the evidence does not support.",
+            self.prompt.trim_end()
+        );
+        Self { prompt: redact(&prompt).into_owned(), schema: self.schema.clone() }
+    }
+
     /// The bytes on the command's stdin, and in a request file.
     pub fn text(&self) -> String {
         let prompt = self.prompt.trim_end();
@@ -44,7 +57,9 @@ impl Request {
 /// Structured output in the agents' CLIs takes only closed objects whose fields are all required.
 fn make_strict(schema: &mut Value) {
     let Value::Object(keywords) = schema else { return };
-    keywords.retain(|keyword, _| !matches!(keyword.as_str(), "default" | "title" | "format" | "minimum"));
+    keywords.retain(|keyword, value| {
+        !matches!(keyword.as_str(), "default" | "title" | "format" | "minimum") && value != ""
+    });
     if let Some(choices) = keywords.shift_remove("oneOf") {
         keywords.insert("anyOf".into(), choices);
     }

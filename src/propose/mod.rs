@@ -7,9 +7,11 @@ mod retire;
 pub mod revise;
 mod select;
 mod stage;
+mod suggested;
 mod written;
 
-pub use self::draft::Wording;
+pub use self::draft::{Wording, for_finding as draft_rule};
 pub use self::retire::retire;
 pub use self::select::{Proposer, Skipped};
 pub use self::stage::{Step, stage};
+pub use self::suggested::Suggestion;

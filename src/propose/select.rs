@@ -6,13 +6,13 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::proposals::{Entry, Kind, Risk, State, Tracked};
-use super::{Step, Wording, draft, written};
+use super::{Step, Wording, draft, suggested, written};
 use crate::agenda::{Board, Item};
 use crate::domain::words::{count, shorten};
-use crate::domain::{Class, Correction, EditType, FindingId, Refusal, Status};
+use crate::domain::{Class, Correction, EditType, FindingId, Refusal, Status, Subject};
 use crate::eval::{Case, case_path, run::flags};
 use crate::rules::backtest::{Backtest, Outcome, Trial};
-use crate::rules::instructions::{self, Instructions};
+use crate::rules::instructions::{self, Audience, Instructions};
 use crate::rules::stance::{self, Stance};
 use crate::rules::{Checker, List, RULES_FOLDER, Rule, RuleSet, block};
 use crate::settings::Guardrails;
@@ -38,8 +38,22 @@ pub struct Proposer<'a> {
     pub skipped: Vec<Skipped>,
 }
 
+/// Who stands behind a rule, which decides the bars that it must clear.
+#[derive(Clone, Copy)]
+pub(super) enum Backing<'a> {
+    /// Nobody asked for it, so history must validate it.
+    Cycle,
+    Named,
+    /// A model worded it from these paragraphs' evidence. Its check is kept only if history or a reviewer's example bears it out.
+    Model {
+        why: &'a [String],
+        has_example: bool,
+        skill: Option<&'a str>,
+    },
+}
+
 /// A step, or the reason that there is none.
-type Decision = Result<Step, String>;
+pub(super) type Decision = Result<Step, String>;
 
 impl Proposer<'_> {
     /// The nightly cycle: only what history validates, and only what nobody has seen proposed.
@@ -61,7 +75,9 @@ impl Proposer<'_> {
         let decision =
             match (self.objection(item, &evidence, is_named), draft::for_finding(finding, &evidence, wording)) {
                 (Some(reason), _) => Err(reason),
-                (None, Some(rule)) => self.rule_step(rule, Some(item), &evidence, is_named)?,
+                (None, Some(rule)) => {
+                    self.rule_step(rule, Some(item), &evidence, if is_named { Backing::Named } else { Backing::Cycle })?
+                }
                 (None, None) if is_named => Ok(written::proposal(finding, &evidence)),
                 (None, None) => Err("it needs a setting, not a rule; name its id for a written proposal".into()),
             };
@@ -72,7 +88,7 @@ impl Proposer<'_> {
     pub fn by_hand(&mut self, wording: &Wording) -> Result<()> {
         let rule = draft::by_hand(wording)
             .ok_or_else(|| Refusal::new("a rule needs a sentence", "add --text, or name a finding"))?;
-        let (title, decision) = (rule.text.clone(), self.rule_step(rule, None, &[], true)?);
+        let (title, decision) = (rule.text.clone(), self.rule_step(rule, None, &[], Backing::Named)?);
         self.settle(decision, None, &title);
         Ok(())
     }
@@ -113,7 +129,13 @@ impl Proposer<'_> {
         })
     }
 
-    fn rule_step(&self, rule: Rule, item: Option<&Item>, evidence: &[&Correction], is_named: bool) -> Result<Decision> {
+    pub(super) fn rule_step(
+        &self,
+        rule: Rule,
+        item: Option<&Item>,
+        evidence: &[&Correction],
+        backing: Backing<'_>,
+    ) -> Result<Decision> {
         let refusal =
             |cause: String| Refusal::new(cause, "nothing was staged; see docs/rules.md for the forms of a check");
         let mut checker = Checker::new(rule).map_err(|flaw| refusal(flaw.cause))?;
@@ -137,11 +159,18 @@ impl Proposer<'_> {
             found => found.map(|(_, statement)| statement),
         };
         let backtest = self.trial.run(&checker, Some(evidence).filter(|evidence| !evidence.is_empty()));
-        let mut notes = match self.clear_bars(&mut checker, &backtest, evidence, is_named) {
+        let cleared = match backing {
+            Backing::Model { has_example, .. } => Ok(suggested::settle_check(&mut checker, &backtest, has_example)),
+            _ => self.clear_bars(&mut checker, &backtest, evidence, matches!(backing, Backing::Named)),
+        };
+        let mut notes = match cleared {
             Ok(notes) => notes,
             Err(reason) => return Ok(Err(reason)),
         };
-        let mut files = BTreeMap::new();
+        let (mut files, mut audience) = (BTreeMap::new(), draft::audience(evidence));
+        if let Backing::Model { skill: Some(skill), .. } = backing {
+            audience.skill = Some(skill.into());
+        }
         if let Some(other) = existing {
             let exists = format!("exists, and is ignored: {}:{} says \"{}\"", other.path, other.line, other.text);
             if checker.rule.check.is_none() || other.path.starts_with(RULES_FOLDER) {
@@ -149,7 +178,7 @@ impl Proposer<'_> {
             }
             notes.insert(0, format!("The rule {exists} This adds only a check for it."));
             (checker.rule.text, checker.rule.stated_in) = (other.text.clone(), List::of([&other.path]));
-        } else if let Err(reason) = self.state_rule(&mut checker.rule, evidence, &mut files, &mut notes)? {
+        } else if let Err(reason) = self.state_rule(&mut checker.rule, &audience, &mut files, &mut notes)? {
             return Ok(Err(reason));
         }
         files.insert(path.clone(), Some(serde_saphyr::to_string(&checker.rule)?.into_bytes()));
@@ -167,7 +196,11 @@ impl Proposer<'_> {
         let kind = if existing.is_some() { Kind::Check } else { Kind::Rule };
         let body = [
             vec![checker.rule.text.clone()],
-            item.map(|item| why(item, evidence, backtest.verdict == Outcome::Unchecked)).unwrap_or_default(),
+            match (backing, item) {
+                (Backing::Model { why, .. }, _) => why.to_vec(),
+                (_, Some(item)) => why(item, evidence, backtest.verdict == Outcome::Unchecked),
+                _ => Vec::new(),
+            },
             vec![backtest.lines().join("\n")],
             notes.clone(),
         ];
@@ -233,11 +266,11 @@ impl Proposer<'_> {
     fn state_rule(
         &self,
         rule: &mut Rule,
-        evidence: &[&Correction],
+        audience: &Audience,
         files: &mut BTreeMap<String, Option<Vec<u8>>>,
         notes: &mut Vec<String>,
     ) -> Result<Result<(), String>> {
-        rule.stated_in = List(self.instructions.targets(&draft::audience(evidence))?);
+        rule.stated_in = List(self.instructions.targets(audience)?);
         for path in &rule.stated_in.0 {
             let old = self.content(path)?.unwrap_or_else(|| instructions::preamble(path).into());
             if old.contains(&0) {
@@ -262,7 +295,7 @@ impl Proposer<'_> {
     }
 
     /// A file as the steps so far leave it.
-    fn content(&self, path: &str) -> Result<Option<Vec<u8>>> {
+    pub(super) fn content(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let Trial { repo, head_tree, .. } = self.trial;
         match self.steps.iter().rev().find_map(|step| step.files.get(path)) {
             Some(content) => Ok(content.clone()),
@@ -294,6 +327,10 @@ fn why(item: &Item, evidence: &[&Correction], with_against: bool) -> Vec<String>
         format!("  {} {}:{}{commit}", one.place(), shorten(&one.path, 100), one.line)
     };
     let cited: Vec<String> = evidence.iter().take(5).map(quote).collect();
+    let cited = match &finding.subject {
+        Subject::Candidate(candidate) => candidate.source_ref.iter().take(5).map(|url| format!("  {url}")).collect(),
+        _ => cited,
+    };
     vec![
         format!("Why: {}; {} (finding {}).", finding.title.trim_end_matches('.'), finding.support, finding.id),
         if cited.is_empty() { String::new() } else { format!("Evidence:\n{}", cited.join("\n")) },

@@ -1,6 +1,7 @@
 //! Views of the same data: text for a terminal, Markdown and SARIF. Nothing here prints.
 
 pub mod agenda;
+pub mod assist;
 pub mod check;
 mod comment;
 pub mod evidence;

@@ -6,6 +6,7 @@ mod checker;
 pub mod effect;
 pub mod export;
 pub mod instructions;
+pub mod messages;
 pub mod references;
 mod rule;
 pub mod run;

@@ -67,6 +67,9 @@ pub struct Rule {
     pub check: Option<Check>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
+    /// What a reviewer must look at, where there is no check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub source: List,
     /// The finding that it answers.
@@ -83,7 +86,19 @@ pub struct Rule {
 impl Rule {
     pub fn new(id: RuleId, text: String) -> Self {
         let (level, paths, source, stated_in) = Default::default();
-        Self { id, text, level, paths, check: None, fix: None, source, finding: None, stated_in, since: None }
+        Self {
+            id,
+            text,
+            level,
+            paths,
+            check: None,
+            fix: None,
+            verify: None,
+            source,
+            finding: None,
+            stated_in,
+            since: None,
+        }
     }
 }
 

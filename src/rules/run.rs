@@ -112,7 +112,7 @@ fn check_file<'f>(repo: &Repo, checkers: &[&Checker], file: &'f ChangedFile, gen
     Checked { file, found, differs: !is_unchanged, text: new }
 }
 
-fn violation(checker: &Checker, path: &str) -> Violation {
+pub(super) fn violation(checker: &Checker, path: &str) -> Violation {
     let rule = &checker.rule;
     Violation {
         rule: rule.id.clone(),

@@ -62,7 +62,7 @@ pub fn find<'s>(checker: &Checker, statements: &'s [Statement]) -> Option<(Stanc
     let topic = topic(checker);
     let judge = |statement: &'s Statement| {
         let on_topic = topic.as_ref().and_then(|topic| by_topic(topic, &statement.text));
-        Some((on_topic.or_else(|| by_words(&checker.rule.text, &statement.text))?, statement))
+        Some((on_topic.or_else(|| between(&checker.rule.text, &statement.text))?, statement))
     };
     statements.iter().filter_map(judge).min_by_key(|(stance, _)| *stance == Stance::Agrees)
 }
@@ -109,7 +109,8 @@ fn by_topic(topic: &Regex, sentence: &str) -> Option<Stance> {
     }
 }
 
-fn by_words(rule: &str, sentence: &str) -> Option<Stance> {
+/// How two sentences stand to each other, if they are about the same thing.
+pub fn between(rule: &str, sentence: &str) -> Option<Stance> {
     let words = |text: &str| -> BTreeSet<String> {
         let text = NEGATION.replace_all(text, " ").to_lowercase();
         let telling = tokens(&text).filter(|word| {

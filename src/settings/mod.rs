@@ -20,6 +20,8 @@ pub struct Settings {
     pub agents: Layered,
     pub humans: Layered,
     pub agent_branches: Layered,
+    /// Logins whose comments are trusted, whatever the forge says of them.
+    pub reviewers: Layered,
     pub guardrails: Guardrails,
     pub judge: Option<String>,
     /// For a host whose name does not tell.
@@ -126,6 +128,7 @@ impl Settings {
             agents: keys.globs("improve.agent")?,
             humans: keys.globs("improve.human")?,
             agent_branches: keys.globs("improve.agentBranch")?,
+            reviewers: keys.globs("improve.reviewer")?,
             ignored: keys.ignored(),
         })
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::replace_file;
@@ -46,8 +46,7 @@ impl Agent {
         let refusal = |cause: &str| {
             Refusal::new(format!("{} {cause}", path.display()), "it was left untouched; fix it, and try again")
         };
-        let existing = path.ancestors().find_map(|part| part.canonicalize().ok()).context("the work tree is gone")?;
-        ensure!(existing.starts_with(root.canonicalize()?), refusal("is a link that leaves the repository"));
+        super::ensure_inside(root, &path)?;
         let text = match std::fs::read_to_string(&path) {
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
                 return Err(refusal(&format!("cannot be read: {error}")).into());

@@ -5,8 +5,12 @@ pub mod failures;
 pub mod install;
 mod run;
 
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
 pub use self::run::{catch_up, run};
-use crate::domain::spelled_enum;
+use crate::domain::{Refusal, spelled_enum};
 
 spelled_enum! {
     #[expect(clippy::enum_variant_names, reason = "these are git's names")]
@@ -22,10 +26,9 @@ impl Hook {
 }
 
 /// Replaces a file in one step, keeping its permissions and writing through a link to it.
-fn replace_file(path: &std::path::Path, content: &[u8], executable: bool) -> anyhow::Result<()> {
-    use anyhow::Context;
+pub(super) fn replace_file(path: &Path, content: &[u8], executable: bool) -> Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let write = || -> anyhow::Result<()> {
+    let write = || -> Result<()> {
         let folder = path.parent().context("it has no folder")?;
         std::fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
@@ -40,4 +43,15 @@ fn replace_file(path: &std::path::Path, content: &[u8], executable: bool) -> any
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Refuses a path that a symbolic link takes out of the work tree.
+pub(super) fn ensure_inside(root: &Path, path: &Path) -> Result<()> {
+    let existing = path.ancestors().find_map(|part| part.canonicalize().ok()).context("the work tree is gone")?;
+    let cause = format!("{} is a link that leaves the repository", path.display());
+    anyhow::ensure!(
+        existing.starts_with(root.canonicalize()?),
+        Refusal::new(cause, "it was left untouched; fix it, and try again")
+    );
+    Ok(())
 }

@@ -1,7 +1,16 @@
-//! `convention`: someone asked for a lasting rule. One note is enough, since a person wrote it on purpose.
+//! `convention`: someone asked for a lasting rule. One note or one trusted comment is enough.
+
+mod candidate;
+mod classify;
+mod points;
+mod repeats;
+mod vocabulary;
 
 use std::collections::BTreeMap;
 
+pub use self::classify::is_chatter;
+pub use self::points::points;
+use crate::domain::comment::Point;
 use crate::domain::words::{is_word, list_some, shorten, tokens};
 use crate::domain::{Class, Finding, FindingId, Note, Severity, Subject};
 
@@ -12,7 +21,32 @@ pub fn convention_id(text: &str) -> FindingId {
     FindingId::of(&["convention", &words.join(" ")])
 }
 
-pub fn conventions(notes: &[Note]) -> Vec<Finding> {
+pub fn conventions(notes: &[Note], points: &[Point]) -> Vec<Finding> {
+    let mut findings = noted(notes);
+    let mut places: BTreeMap<FindingId, usize> = findings.iter().map(|finding| finding.id).zip(0..).collect();
+    for finding in repeats::groups(points).iter().map(|group| candidate::finding(group)) {
+        match places.get(&finding.id) {
+            Some(&place) => {
+                findings[place].occasions += finding.occasions;
+                findings[place].evidence.extend(finding.evidence);
+            }
+            None => {
+                places.insert(finding.id, findings.len());
+                findings.push(finding);
+            }
+        }
+    }
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.occasions));
+    findings
+}
+
+/// Compiles a pattern that is written in this module, ignoring case. Its classes are ASCII, which compiles far faster.
+fn pattern(source: &str) -> regex::Regex {
+    let source = source.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[0-9a-z_]").replace(r"\d", "[0-9]");
+    regex::Regex::new(&format!("(?im){source}")).expect("the pattern is valid")
+}
+
+fn noted(notes: &[Note]) -> Vec<Finding> {
     let mut lessons: BTreeMap<FindingId, Vec<&Note>> = BTreeMap::new();
     notes.iter().for_each(|note| lessons.entry(convention_id(&note.text)).or_default().push(note));
     let mut lessons: Vec<(FindingId, Vec<&Note>)> = lessons.into_iter().collect();

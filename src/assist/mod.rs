@@ -1,0 +1,11 @@
+//! Work that uses a model. The model suggests; code here checks every claim, and a person merges.
+
+pub mod distill;
+mod entries;
+mod grounding;
+pub mod review;
+mod session;
+mod workshop;
+
+pub use self::session::{Halt, Replies, Session};
+pub use self::workshop::Workshop;

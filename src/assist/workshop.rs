@@ -1,0 +1,80 @@
+//! The state of an unfinished run, as JSON files under a private ref: `git show REF` lists them.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::domain::{Oid, Refusal};
+use crate::git::{Repo, Signature, TreeEdit};
+
+const PREFIX: &str = "refs/improve/local/workshop/";
+
+pub struct Workshop<'r> {
+    repo: &'r Repo,
+    pub reference: String,
+    files: BTreeMap<String, Oid>,
+    dry_run: bool,
+}
+
+impl<'r> Workshop<'r> {
+    pub fn open(repo: &'r Repo, name: &str, dry_run: bool) -> Result<Self> {
+        let mut workshop = Self { repo, reference: format!("{PREFIX}{name}"), files: BTreeMap::new(), dry_run };
+        if let Some(tip) = repo.reference(&workshop.reference)? {
+            let files = repo
+                .commit(tip)
+                .and_then(|commit| repo.files(commit.tree))
+                .map_err(|error| workshop.damaged(&error))?;
+            workshop.files = files.into_iter().map(|file| (file.path.to_string(), file.blob)).collect();
+        }
+        Ok(workshop)
+    }
+
+    pub fn has(&self, prefix: &str) -> bool {
+        self.files.keys().any(|path| path.starts_with(prefix))
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let read = |&blob: &Oid| serde_json::from_slice(&self.repo.blob(blob)?).context(name.to_owned());
+        Ok(self.files.get(&format!("{name}.json")).map(read).transpose().map_err(|error| self.damaged(&error))?)
+    }
+
+    /// Every write holds the whole state, so that two runs at once leave one's or the other's, never a blend.
+    pub fn put(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
+        if self.dry_run {
+            return Ok(());
+        }
+        let blob = self.repo.write_blob(serde_json::to_string_pretty(value)? + "\n")?;
+        if self.files.insert(format!("{name}.json"), blob) == Some(blob) {
+            return Ok(());
+        }
+        let edits: Vec<TreeEdit> = self.files.iter().map(|(path, &blob)| (path.clone(), Some(blob))).collect();
+        let (tree, author) = (self.repo.write_tree(None, &edits)?, Signature::tool(self.repo.now()));
+        self.point_at(Some(self.repo.write_commit(tree, &[], &author, "An unfinished run\n")?))
+    }
+
+    /// Starts afresh. What was there stays on disk until the next write.
+    pub fn forget(&mut self) {
+        self.files.clear();
+    }
+
+    pub fn close(&mut self) -> Result<()> {
+        self.forget();
+        if self.dry_run { Ok(()) } else { self.point_at(None) }
+    }
+
+    fn point_at(&self, commit: Option<Oid>) -> Result<()> {
+        loop {
+            let old = self.repo.reference(&self.reference)?;
+            if old == commit || self.repo.swap_ref(&self.reference, old, commit)? {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn damaged(&self, error: &anyhow::Error) -> Refusal {
+        let hint = format!("delete it (git update-ref -d {}), and start again", self.reference);
+        Refusal::new(format!("the unfinished run at {} is damaged: {error:#}", self.reference), hint)
+    }
+}

@@ -1,0 +1,70 @@
+//! The flags of every command that uses a model, and what to do when it has to wait for one.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Context, Output, Ui, input};
+use crate::assist::{Halt, Replies, Session, Workshop};
+use crate::domain::Refusal;
+use crate::model::{Model, reply};
+
+#[derive(clap::Args)]
+pub struct Ask {
+    /// Write the prompt and the reply's schema to this file, and stop
+    #[arg(long, value_name = "FILE")]
+    pub request: Option<PathBuf>,
+
+    /// Continue with the reply in this file; with --request too, write any further request there
+    #[arg(long, value_name = "FILE")]
+    pub response: Option<PathBuf>,
+}
+
+impl Ask {
+    pub fn uses_files(&self) -> bool {
+        self.request.is_some() || self.response.is_some()
+    }
+
+    /// A dry run calls nothing, so it needs no model.
+    pub fn session<'a>(
+        &self,
+        context: &'a Context,
+        command: &str,
+        workshop: &str,
+        output: Output,
+    ) -> Result<Session<'a>> {
+        let replies = if self.uses_files() || output.dry_run {
+            let response = self.response.as_ref().map(|file| input::read(file, reply::MAX_BYTES)).transpose()?;
+            Replies::Files { response, may_ask: self.request.is_some() }
+        } else {
+            let hint = format!(
+                "set one with `git config improve.model claude` (or codex, gemini, or any command); or run \
+                 `git improve {command} --request FILE`, have a model answer that file, and continue with --response"
+            );
+            Replies::Model(
+                Model::configured(&context.settings.model)
+                    .ok_or_else(|| Refusal::new("no model is configured", hint))?,
+            )
+        };
+        Ok(Session::new(Workshop::open(&context.repo, workshop, output.dry_run)?, replies))
+    }
+
+    /// Reports an error, or hands over the request that the run waits on.
+    pub fn halt(&self, ui: &Ui, halt: Halt, output: Output) -> Result<()> {
+        let request = match halt {
+            Halt::Failed(error) => return Err(error),
+            Halt::Waiting(request) => request.text(),
+        };
+        let Some(file) = self.request.as_ref().filter(|_| !output.dry_run) else {
+            let report = json!({ "branch": null, "waiting": true, "request": request });
+            return output.report(ui, &report, request.lines().map(str::to_owned));
+        };
+        ui.write_file(file, &request)?;
+        let next = format!(
+            "Have a model answer {}. Then run this again with --response and the file of its reply.",
+            file.display()
+        );
+        output.report(ui, &json!({ "branch": null, "waiting": true, "request": file }), [next])
+    }
+}

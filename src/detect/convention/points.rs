@@ -1,0 +1,89 @@
+//! Splitting a comment into the points of its numbered list.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+
+use super::classify::{classify, prose};
+use crate::domain::EvidenceId;
+use crate::domain::comment::{Classification, Comment, Point};
+
+/// A longer list is a log or a table that was pasted in.
+const MAX_POINTS: usize = 50;
+
+/// `labels` are a model's classifications, which win over the heuristics.
+pub fn points(comment: Comment, labels: &BTreeMap<EvidenceId, Classification>) -> Vec<Point> {
+    let comment = Arc::new(comment);
+    let parts = split(&comment.body);
+    let is_list = parts.len() > 1;
+    let point = |(number, text): (Option<u32>, String)| {
+        let id = EvidenceId::of(&["point", &comment.id.to_string(), &text]);
+        let only_introduces = is_list && number.is_none() && prose(&text).trim_end_matches(['*', ' ']).ends_with(':');
+        let guess = || if only_introduces { Classification::OneOff } else { classify(&text, number.is_some()) };
+        let classification = labels.get(&id).copied().unwrap_or_else(guess);
+        Point { id, number, text, classification, comment: comment.clone() }
+    };
+    parts.into_iter().map(point).collect()
+}
+
+/// The items of the outermost numbered list, and the prose around them. Not a Markdown parser's lists: people number
+/// headings and bold lines too, and seldom indent what follows.
+fn split(body: &str) -> Vec<(Option<u32>, String)> {
+    static ITEM: LazyLock<Regex> =
+        LazyLock::new(|| super::pattern(r"^( {0,3})(#{1,6} +|\*\*|__)?\(?(\d{1,3})[.):](\*\*|__)?[ \t]+"));
+    let mut parts: Vec<(Option<u32>, String)> = vec![(None, String::new())];
+    let (mut list_indent, mut in_code, mut after_blank, mut has_heading) = (None, false, false, false);
+    for line in body.lines().flat_map(|line| line.split('\r')) {
+        let item =
+            ITEM.captures(line).filter(|item| !in_code && list_indent.is_none_or(|indent| item[1].len() < indent + 2));
+        let is_fence = line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
+        if let Some(item) = item {
+            list_indent = list_indent.or(Some(item[1].len()));
+            let text = &line[item.get_match().end()..];
+            has_heading = item.get(2).is_some() || (text.starts_with("**") && text.trim_end().ends_with("**"));
+            parts.push((item[3].parse().ok(), text.into()));
+        } else {
+            let leaves_list =
+                after_blank && !in_code && !is_fence && !has_heading && line.starts_with(char::is_alphanumeric);
+            if leaves_list && parts.last().is_some_and(|(number, _)| number.is_some()) {
+                parts.push((None, String::new()));
+            }
+            parts.last_mut().into_iter().for_each(|(_, text)| text.extend(["\n", line]));
+        }
+        in_code ^= is_fence;
+        after_blank = line.trim().is_empty();
+    }
+    if parts.len() > MAX_POINTS {
+        parts = vec![(None, body.replace("\r\n", "\n"))];
+    }
+    let trimmed = parts.into_iter().map(|(number, text)| (number, text.trim().to_owned()));
+    trimmed.filter(|(_, text)| !text.is_empty()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn lists_are_split_however_they_are_typed() {
+        let texts = |body: &str| split(body).into_iter().map(|(_, text)| text).collect::<Vec<_>>();
+        assert_eq!(texts("So:\r\n\r\n1. a\r\n   b\r\n2) c\r\n\r\nThanks"), ["So:", "a\n   b", "c", "Thanks"]);
+        assert_eq!(texts("1. a\n   1. inner\n2. b\n```\n3. code\n```"), ["a\n   1. inner", "b\n```\n3. code\n```"]);
+        assert_eq!(texts("### 1. a\n\nmore\n\n**2.** b"), ["a\n\nmore", "b"]);
+        assert_eq!(texts("1.5 seconds is too long"), ["1.5 seconds is too long"]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn no_word_is_lost(body in "(1\\. |2\\) |\\*\\*|```|\n|\r\n|\r|  |é|word|\"|`){0,30}") {
+            let parts = split(&body);
+            prop_assert_eq!(parts.iter().map(|(_, text)| text.matches("word").count()).sum::<usize>(), body.matches("word").count());
+            parts.iter().for_each(|(_, text)| _ = (classify(text, true), super::super::vocabulary::terms(text)));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Telling that a point is about the product's words, and which word is to give way to which.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::classify::prose;
+use super::pattern;
+
+static QUOTED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"["“`]([\w][\w -]{1,30}?)[.,]?["”`]|(?:^| )['‘]([\w][\w -]{1,30})['’]"#));
+static SUBSTITUTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bs/([\w -]{2,30})/([\w -]{2,30})"));
+static CONTRAST: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"\b(?:say|says|call (?:it|them|these|those)|called|they're|it's|(?:word|term) is) (?:an? )?([\w-]+(?: (?:in|out|up))??)",
+        r"(?: in the \w+)?,? (?:not|never|instead of|rather than) (?:an? )?([\w-]+)"
+    ))
+});
+
+pub fn is_about_wording(said: &str) -> bool {
+    static READERS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"\b((user|customer|public)[- ](facing|visible)|users|customers?|shoppers?|clients|product|ui|copy|docs|(help|button|label) text|error messages?|emails|marketing|brand\w*|pr titles?|release notes)\b",
+        )
+    });
+    static WORDING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"\b(words?|wording|terms?|terminology|vocabulary|jargon|code ?name|(internal|db|old|legacy) name|(we|don't|never) (say|call)|(is|are) called|call (it|them))\b",
+        )
+    });
+    let (has_readers, has_wording, has_terms) =
+        (READERS.is_match(said), WORDING.is_match(said), !terms(said).is_empty());
+    // Code in backticks is a word of the product only if the comment says so.
+    let names_a_word = QUOTED.find_iter(said).any(|quoted| !quoted.as_str().starts_with('`'));
+    (has_terms && (has_wording || (has_readers && (names_a_word || !said.contains('`')))))
+        || (has_readers && has_wording)
+}
+
+/// Each unwanted word, with the wanted one if the point names just one.
+pub fn terms(text: &str) -> BTreeMap<String, Option<String>> {
+    static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(\b(not|never|no|avoid|stop|drop|ban|replace|rename|change|instead of|rather than)\b|n't\b)([\w' ]{0,30})$",
+        )
+    });
+    static CONDEMNED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"\A,? ?(->|→|=>|(should|must) (be|read|say|become|never|not)|(is|was|are) (only |just )?(an? |our |the )?(internal|out\b|banned|leak|jargon|wrong|retired|deprecated|code ?name|\w+ (name|word|term)))",
+        )
+    });
+    let said = prose(text);
+    let pair =
+        |unwanted: &str, wanted: &str| BTreeMap::from([(unwanted.trim().to_lowercase(), Some(wanted.trim().into()))]);
+    if let Some(found) = SUBSTITUTION.captures(&said) {
+        return pair(&found[1], &found[2]);
+    }
+    let (mut unwanted, mut wanted, mut from) = (Vec::new(), Vec::new(), 0);
+    for quoted in QUOTED.captures_iter(&said) {
+        let (whole, term) = (quoted.get_match(), quoted.get(1).or(quoted.get(2)).map_or("", |term| term.as_str()));
+        let (before, after) = (&said[from..whole.start()], &said[whole.end()..]);
+        let continues_list = !unwanted.is_empty() && wanted.is_empty() && matches!(before.trim(), "or" | "," | ", or");
+        match REFUSED.is_match(before) || CONDEMNED.is_match(after) || continues_list {
+            true => unwanted.push(term.to_lowercase()),
+            false => wanted.push(term.to_owned()),
+        }
+        from = whole.end();
+    }
+    if let Some(found) = CONTRAST.captures(&said).filter(|_| unwanted.is_empty()) {
+        return pair(&found[2], &found[1]);
+    }
+    wanted.dedup();
+    unwanted.retain(|term| !wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(term)));
+    let instead = wanted.first().filter(|_| wanted.len() == 1);
+    unwanted.into_iter().map(|term| (term, instead.cloned())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_unwanted_word_is_told_from_the_wanted_one() {
+        for text in [
+            "Say \"basket\", not \"cart\".",
+            "Don't write “cart” in the UI; it's “basket”.",
+            "'Cart' is our internal name. Customers see 'basket'.",
+            "We say basket, never cart",
+            "s/cart/basket/",
+            "Replace `cart` with `basket` in the docs",
+        ] {
+            assert_eq!(terms(text), [("cart".into(), Some("basket".into()))].into(), "{text}");
+        }
+        assert_eq!(terms("Never say \"simply\" or \"easy\""), [("simply".into(), None), ("easy".into(), None)].into());
+    }
+}

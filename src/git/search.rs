@@ -1,0 +1,35 @@
+//! Searching the content of trees and of history.
+
+use super::Repo;
+use crate::domain::Oid;
+
+impl Repo {
+    pub fn has_word(&self, tree: Oid, word: &str) -> bool {
+        let options = ["grep", "--quiet", "-I", "--fixed-strings", "--word-regexp", "-e", word];
+        self.git().args(options).args([&tree.to_string(), "--", ":/"]).run().is_ok()
+    }
+
+    /// The Markdown files that hold a text.
+    pub fn pages_with(&self, tree: Oid, text: &str) -> Vec<String> {
+        let (tree, options) =
+            (tree.to_string(), ["grep", "-z", "-l", "-I", "--full-name", "--fixed-strings", "-e", text]);
+        let listing = self.git().args(options).args([&tree, "--", ":/*.md"]).run().unwrap_or_default();
+        listing.split('\0').filter_map(|found| Some(found.split_once(':')?.1.to_owned())).collect()
+    }
+
+    /// The commit of the main line that first brought a text into a Markdown or rules file, whichever has it now.
+    pub fn first_with(&self, head: Oid, text: &str) -> Option<Oid> {
+        let options = [
+            "log",
+            "--first-parent",
+            "--no-renames",
+            "--no-patch",
+            "--no-show-signature",
+            "--no-textconv",
+            "--format=%H",
+        ];
+        let places = ["--", ":/*.md", ":/*.mdc", ":/*rules"];
+        let listing = self.git().args(options).args([format!("-S{text}"), head.to_string()]).args(places).run().ok()?;
+        listing.lines().last()?.parse().ok()
+    }
+}

@@ -1,0 +1,141 @@
+//! One page of a forge's API, through `gh` or `glab` and with their login.
+//!
+//! Pages are asked for one at a time: `--paginate` prints a failure midway differently in each version.
+
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::domain::words::shorten;
+use crate::domain::{Forge, ForgeKind, Timestamp};
+use crate::exec::{Failure, Job};
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_PAGE_BYTES: usize = 64 << 20;
+/// A longer wait for a rate limit is left to the next run.
+const MAX_WAIT_SECONDS: i64 = 60;
+const MAX_WAITS: usize = 3;
+
+pub struct Api<'a> {
+    pub forge: &'a Forge,
+}
+
+pub struct Page {
+    pub items: Vec<Value>,
+    /// The endpoint of the page after it.
+    pub next: Option<String>,
+    pub command: String,
+}
+
+/// What `--include` prints.
+struct Response<'a> {
+    status: Option<u16>,
+    headers: Vec<(&'a str, &'a str)>,
+    body: &'a str,
+}
+
+impl<'a> Api<'a> {
+    pub fn new(forge: &'a Forge) -> Self {
+        Self { forge }
+    }
+
+    pub fn endpoint(&self, resource: &str, query: &str) -> String {
+        format!("{}/{resource}?per_page=100{query}", self.forge.api_path())
+    }
+
+    /// The error completes "review comments: …", and ends with the remedy.
+    pub fn get(&self, endpoint: &str) -> Result<Page, String> {
+        let (program, version): (_, &[&str]) = match self.forge.kind {
+            ForgeKind::GitHub => ("gh", &["--header", "X-GitHub-Api-Version:2022-11-28"]),
+            ForgeKind::GitLab => ("glab", &[]),
+        };
+        let args = [&["api", endpoint, "--hostname", &self.forge.host, "--include"], version].concat();
+        let command = format!("{program} {}", shlex::try_join(args.iter().copied()).unwrap_or_default());
+        let mut waits = 0;
+        loop {
+            let job = Job::program(program, &args, TIMEOUT).max_output(MAX_PAGE_BYTES);
+            let finished = job.env("NO_COLOR", "1").env("CLICOLOR_FORCE", "0").env("GH_FORCE_TTY", "").run();
+            let finished = finished.map_err(|failure| match failure {
+                Failure::NotStarted(error) if error.kind() == ErrorKind::NotFound => {
+                    format!("{program} is not installed (install it, then run: {program} auth login)")
+                }
+                failure => format!("{program} failed: {failure}"),
+            })?;
+            let printed = String::from_utf8_lossy(&finished.stdout).into_owned();
+            let response = Response::parse(&printed);
+            match (response.rate_limit(Timestamp::from_seconds(chrono::Utc::now().timestamp())), finished.success()) {
+                (Some(wait), _) if wait <= MAX_WAIT_SECONDS && waits < MAX_WAITS => {
+                    std::thread::sleep(Duration::from_secs(wait.unsigned_abs()));
+                    waits += 1;
+                }
+                (Some(wait), _) => {
+                    return Err(format!(
+                        "the rate limit is used up (run again in {} min)",
+                        wait.unsigned_abs().div_ceil(60)
+                    ));
+                }
+                (None, Err(failure)) => {
+                    return Err(format!("{program} failed: {failure} (check: {program} auth status)"));
+                }
+                (None, Ok(_)) => {
+                    let items = response.items().ok_or_else(|| {
+                        format!("{program} printed no list, but {:?} (try again)", shorten(response.body.trim(), 80))
+                    })?;
+                    return Ok(Page { items, next: response.next(endpoint), command });
+                }
+            }
+        }
+    }
+}
+
+impl<'a> Response<'a> {
+    fn parse(printed: &'a str) -> Self {
+        let mut response = Self { status: None, headers: Vec::new(), body: printed };
+        if printed.starts_with("HTTP/") {
+            response.status = printed.split_whitespace().nth(1).and_then(|status| status.parse().ok());
+            while let Some((line, rest)) = response.body.split_once('\n') {
+                response.body = rest;
+                if line.trim().is_empty() {
+                    break;
+                }
+                response.headers.extend(line.split_once(':'));
+            }
+        }
+        response
+    }
+
+    fn header(&self, names: &[&str]) -> Option<&'a str> {
+        let is_wanted = |name: &str| names.iter().any(|wanted| wanted.eq_ignore_ascii_case(name));
+        self.headers.iter().find(|(name, _)| is_wanted(name)).map(|(_, value)| value.trim())
+    }
+
+    fn items(&self) -> Option<Vec<Value>> {
+        serde_json::from_str(self.body).ok()
+    }
+
+    /// The seconds to wait, if a rate limit refused the request.
+    fn rate_limit(&self, now: Timestamp) -> Option<i64> {
+        let number = |names: &[&str]| self.header(names)?.parse::<i64>().ok();
+        let is_spent = number(&["x-ratelimit-remaining", "ratelimit-remaining"]) == Some(0);
+        let reset = number(&["x-ratelimit-reset", "ratelimit-reset"]).filter(|_| is_spent);
+        let wait =
+            number(&["retry-after"]).or(reset.map(|reset| Timestamp::from_seconds(reset).seconds_after(now) + 1));
+        let is_limit = self.status == Some(429) || is_spent || self.body.contains("rate limit");
+        let unstated = is_limit.then_some(MAX_WAIT_SECONDS + 1);
+        wait.or(unstated).filter(|_| matches!(self.status, Some(403 | 429))).map(|wait| wait.max(0))
+    }
+
+    /// Only the query of a link is followed, so that no answer can send the user's login to another address.
+    fn next(&self, endpoint: &str) -> Option<String> {
+        let (path, query) = endpoint.split_once('?')?;
+        let link = self.header(&["link"]).and_then(|links| links.split('<').find(|link| link.contains("rel=\"next\"")));
+        let linked = link.and_then(|link| Some(link.split_once('>')?.0.split_once('?')?.1.to_owned()));
+        let numbered = || {
+            let page: u32 = self.header(&["x-next-page"])?.parse().ok()?;
+            let kept: Vec<&str> = query.split('&').filter(|pair| !pair.starts_with("page=")).collect();
+            Some(format!("{}&page={page}", kept.join("&")))
+        };
+        linked.or_else(numbered).map(|query| format!("{path}?{query}"))
+    }
+}

@@ -1,0 +1,158 @@
+//! Which lists to read from each forge, and when the cursor may move: only past a list that was read to its end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::api::{Api, Page};
+use super::wire::{self, Wire};
+use super::{Batch, Cursor};
+use crate::domain::{ForgeKind, PrNumber, Timestamp};
+use crate::history::{Identities, Progress};
+
+/// Reviews take a request for each pull request, and a CI job has 1,000 an hour.
+const PULLS_PER_RUN: usize = 300;
+/// GitHub refuses to page deeply, so a long list is read in stretches of this many pages.
+const PAGES_PER_STRETCH: usize = 100;
+
+pub struct Feeds<'a> {
+    api: Api<'a>,
+    identities: &'a Identities,
+    /// On GitLab, whose notes do not say what their author is to the project.
+    members: Option<BTreeMap<String, u64>>,
+    pages_read: usize,
+    pub batch: Batch,
+}
+
+type Outcome<T = ()> = Result<T, String>;
+
+impl<'a> Feeds<'a> {
+    pub fn new(api: Api<'a>, identities: &'a Identities) -> Self {
+        Self { api, identities, members: None, pages_read: 0, batch: Batch::default() }
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.pages_read > 0
+    }
+
+    pub fn since(&mut self, cursor: &mut Cursor, progress: &dyn Progress) -> Outcome {
+        if self.api.forge.kind == ForgeKind::GitHub {
+            self.whole_repository("issues/comments", &mut cursor.conversation)?;
+            self.whole_repository("pulls/comments", &mut cursor.inline)?;
+        }
+        self.changed_pulls(cursor)?;
+        let newest: Vec<PrNumber> = cursor.pending.iter().rev().take(PULLS_PER_RUN).copied().collect();
+        progress.stage("Reading reviews", newest.len());
+        for pr in newest {
+            match self.reviews(pr) {
+                // A pull request that was deleted since it was listed would otherwise block all older ones.
+                Err(failure) if !failure.contains("HTTP 404") => return Err(failure),
+                _ => cursor.pending.remove(&pr),
+            };
+            progress.advance();
+        }
+        Ok(())
+    }
+
+    pub fn pull(&mut self, pr: PrNumber) -> Outcome {
+        if self.api.forge.kind == ForgeKind::GitHub {
+            self.comments(&format!("issues/{}/comments", pr.0), pr)?;
+            self.comments(&format!("pulls/{}/comments", pr.0), pr)?;
+        }
+        self.reviews(pr)
+    }
+
+    fn reviews(&mut self, pr: PrNumber) -> Outcome {
+        if self.api.forge.kind == ForgeKind::GitHub {
+            return self.comments(&format!("pulls/{}/reviews", pr.0), pr);
+        }
+        if self.members.is_none() {
+            let mut members = BTreeMap::new();
+            self.each_page(self.api.endpoint("members/all", ""), |_, page| {
+                members.extend(page.items.iter().filter_map(wire::member));
+                true
+            })?;
+            self.members = Some(members);
+        }
+        self.comments(&format!("merge_requests/{}/discussions", pr.0), pr)
+    }
+
+    fn comments(&mut self, resource: &str, pr: PrNumber) -> Outcome {
+        self.each_page(self.api.endpoint(resource, ""), |feeds, page| {
+            feeds.keep(page, Some(pr));
+            true
+        })
+    }
+
+    fn whole_repository(&mut self, resource: &str, cursor: &mut Option<Timestamp>) -> Outcome {
+        loop {
+            let since = cursor.map(|since| format!("&since={since}")).unwrap_or_default();
+            let (mut latest, mut pages, mut is_cut) = (*cursor, 0, false);
+            self.each_page(
+                self.api.endpoint(resource, &format!("&sort=updated&direction=asc{since}")),
+                |feeds, page| {
+                    feeds.keep(page, None);
+                    latest = latest.max(page.items.iter().filter_map(updated_at).max());
+                    pages += 1;
+                    is_cut = pages >= PAGES_PER_STRETCH && latest > *cursor;
+                    !is_cut
+                },
+            )?;
+            *cursor = latest;
+            if !is_cut {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Queues the pull requests that changed since the cursor.
+    fn changed_pulls(&mut self, cursor: &mut Cursor) -> Outcome {
+        let (endpoint, number) = match self.api.forge.kind {
+            ForgeKind::GitHub => (self.api.endpoint("pulls", "&state=all&sort=updated&direction=desc"), "number"),
+            ForgeKind::GitLab => {
+                (self.api.endpoint("merge_requests", "&state=all&order_by=updated_at&sort=desc"), "iid")
+            }
+        };
+        let (since, mut latest, mut changed) = (cursor.pulls, cursor.pulls, BTreeSet::new());
+        self.each_page(endpoint, |_, page| {
+            let is_new = |pull: &&Value| since.is_none() || updated_at(pull) > since;
+            changed
+                .extend(page.items.iter().filter(is_new).filter_map(|pull| wire::number(&pull[number]).map(PrNumber)));
+            latest = latest.max(page.items.iter().filter_map(updated_at).max());
+            page.items.last().is_some_and(|last| is_new(&last))
+        })?;
+        cursor.pulls = latest;
+        cursor.pending.extend(changed);
+        Ok(())
+    }
+
+    /// Hands over pages until there are no more, or `take` returns false.
+    fn each_page(&mut self, first: String, mut take: impl FnMut(&mut Self, &Page) -> bool) -> Outcome {
+        let (mut next, mut seen) = (Some(first), BTreeSet::new());
+        while let Some(endpoint) = next {
+            let page = self.api.get(&endpoint)?;
+            self.pages_read += 1;
+            if !seen.insert(endpoint) {
+                return Err("the forge's pages lead in a circle (try again later)".into());
+            }
+            next = page.next.clone().filter(|_| !page.items.is_empty());
+            if !take(self, &page) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, page: &Page, pr: Option<PrNumber>) {
+        let url = pr.map(|pr| self.api.forge.pull_url(pr));
+        let (identities, members) = (self.identities, self.members.as_ref());
+        let wire = Wire { pr, command: &page.command, identities, page: url.as_deref(), members };
+        // The list for a whole repository has the comments on issues too.
+        let is_on_an_issue = |item: &&Value| pr.is_none() && item["html_url"].as_str().is_some_and(wire::is_issue_page);
+        page.items.iter().filter(|item| !is_on_an_issue(item)).for_each(|item| self.batch.add(item, &wire));
+    }
+}
+
+fn updated_at(item: &Value) -> Option<Timestamp> {
+    item["updated_at"].as_str()?.parse().ok()
+}

@@ -1,0 +1,161 @@
+//! Review comments: read from a forge or a file, kept if a maintainer wrote them, and tied to the edits they caused.
+
+mod api;
+mod feeds;
+mod link;
+mod store;
+mod wire;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+use serde_json::Value;
+
+use self::api::Api;
+use self::feeds::Feeds;
+pub use self::store::{Cursor, Stored};
+use self::wire::{Standing, Wire};
+use crate::domain::comment::Comment;
+use crate::domain::{Forge, PrNumber, Refusal, Source, SourceState};
+use crate::git::Repo;
+use crate::history::{self, Depth, Identities, Inputs, Progress};
+use crate::ledger::{Book, Damage, Ledger, Record};
+
+pub const SOURCE: &str = "comments";
+pub const MAX_FILE_BYTES: usize = 64 << 20;
+
+/// What one reading brought, before anything is recorded.
+#[derive(Default)]
+pub struct Batch {
+    comments: Vec<Comment>,
+    skipped: Skipped,
+    cursor: Option<Cursor>,
+    /// Why the reading ended early.
+    pub failure: Option<String>,
+}
+
+/// Comments that are counted and not kept.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Skipped {
+    pub bots: usize,
+    pub outsiders: usize,
+    /// Objects that are not comments at all.
+    pub unreadable: usize,
+}
+
+#[derive(Default, Serialize)]
+pub struct Recorded {
+    pub new: usize,
+    pub edited: usize,
+    pub unchanged: usize,
+    /// Edits by the agent that a comment asked for.
+    pub corrections: usize,
+    pub skipped: Skipped,
+    #[serde(skip)]
+    pub records: Vec<Record>,
+}
+
+impl Batch {
+    /// Comments as the forge's API gives them: in an array, one to a line, or in pages back to back.
+    pub fn of_text(text: &str, pr: Option<PrNumber>, command: &str, identities: &Identities) -> Result<Self> {
+        let hint = "give a JSON array or JSON Lines, as from: gh api --paginate repos/OWNER/NAME/issues/7/comments";
+        let mut batch = Self::default();
+        for value in serde_json::Deserializer::from_str(text).into_iter::<Value>() {
+            let value =
+                value.map_err(|error| Refusal::new(format!("the comments are not valid JSON: {error}"), hint))?;
+            batch.add(&value, &Wire { pr, command, identities, page: None, members: None });
+        }
+        let Skipped { bots, outsiders, unreadable } = batch.skipped;
+        if unreadable > 0 && batch.comments.len() + bots + outsiders == 0 {
+            bail!(Refusal::new("nothing in the file is a comment: none has a `body`", hint));
+        }
+        Ok(batch)
+    }
+
+    /// What is new since the last reading.
+    pub fn of_forge(repo: &Repo, forge: &Forge, identities: &Identities, progress: &dyn Progress) -> Result<Self> {
+        progress.stage("Reading review comments", 0);
+        let old = Cursor::of(&Ledger::open(repo, Book::Shared)?, forge)?;
+        let (mut feeds, mut cursor) = (Feeds::new(Api::new(forge), identities), old.clone());
+        let outcome = feeds.since(&mut cursor, progress);
+        let has_begun = feeds.has_begun();
+        let mut batch = Self { failure: outcome.err(), ..feeds.batch };
+        cursor.is_complete = batch.failure.is_none();
+        let is_news = has_begun && (cursor != old || old.sequence == 0);
+        batch.cursor = is_news.then(|| Cursor { sequence: old.sequence.saturating_add(1), ..cursor });
+        progress.finish();
+        Ok(batch)
+    }
+
+    pub fn of_pull(forge: &Forge, pr: PrNumber, identities: &Identities) -> Self {
+        let mut feeds = Feeds::new(Api::new(forge), identities);
+        let outcome = feeds.pull(pr);
+        Self { failure: outcome.err(), ..feeds.batch }
+    }
+
+    fn add(&mut self, value: &Value, wire: &Wire<'_>) {
+        for standing in wire.read(value) {
+            match standing {
+                Standing::Trusted(comment) => self.comments.push(*comment),
+                Standing::Bot => self.skipped.bots += 1,
+                Standing::Outsider => self.skipped.outsiders += 1,
+                Standing::Unreadable => self.skipped.unreadable += 1,
+            }
+        }
+    }
+
+    /// How far the reading got.
+    pub fn source(&self) -> Source {
+        let pending = self.cursor.as_ref().map_or(0, |cursor| cursor.pending.len());
+        match &self.failure {
+            Some(failure) if self.cursor.is_none() && self.comments.is_empty() => {
+                Source::new(SOURCE, SourceState::Failed, format!("review comments: {failure}"))
+            }
+            Some(failure) => Source::new(SOURCE, SourceState::Partial, format!("some review comments: {failure}")),
+            None if pending > 0 => Source::new(SOURCE, SourceState::Partial, store::pending_note(pending)),
+            None => Source::new(SOURCE, SourceState::Read, "review comments"),
+        }
+    }
+
+    /// Records the comments, the corrections that they caused and the cursor in one commit, so that the cursor is
+    /// never ahead of the comments. With `has_new_commits`, older comments may have found their answer too.
+    pub fn record(
+        self,
+        repo: &Repo,
+        inputs: &Inputs,
+        has_new_commits: bool,
+        dry_run: bool,
+        progress: &dyn Progress,
+    ) -> Result<Recorded> {
+        let ledger = Ledger::open(repo, Book::Shared)?;
+        let mut stored = Stored::read(&ledger, &mut Damage::new())?;
+        let mut recorded = Recorded { skipped: self.skipped, ..Recorded::default() };
+        let mut changed = Vec::new();
+        for comment in self.comments {
+            let (id, is_known) = (comment.id, stored.comments.contains_key(&comment.id));
+            let is_news = stored.update(comment);
+            changed.extend(is_news.then_some(id));
+            *match (is_news, is_known) {
+                (false, _) => &mut recorded.unchanged,
+                (true, true) => &mut recorded.edited,
+                (true, false) => &mut recorded.new,
+            } += 1;
+        }
+        let mut captured = history::recent::Captured::default();
+        let unanswered = stored.comments.values_mut().filter(|comment| link::awaits_answer(comment));
+        let unanswered: Vec<&mut Comment> = unanswered.collect();
+        if !unanswered.is_empty() && (has_new_commits || !changed.is_empty()) {
+            let edits = history::read(repo, inputs, Depth::EveryEdit, progress)?.corrections;
+            let edits = link::Edits::new(repo, &edits);
+            for comment in unanswered {
+                captured.corrections.extend(edits.answer(comment));
+                changed.extend(comment.answered_by.map(|_| comment.id));
+            }
+        }
+        let mut more = Record::each(changed.iter().filter_map(|id| stored.comments.get(id)))?;
+        more.extend(Record::each(&self.cursor)?);
+        recorded.records = super::record(repo, &captured, more, "Read review comments", dry_run)?;
+        recorded.corrections = recorded.records.iter().filter(|record| record.kind == "correction").count();
+        progress.finish();
+        Ok(recorded)
+    }
+}

@@ -1,0 +1,108 @@
+//! Comments in the ledger, and how far each forge has been read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::SOURCE;
+use crate::domain::comment::Comment;
+use crate::domain::redact::redact;
+use crate::domain::words::count;
+use crate::domain::{EventKey, EvidenceId, Forge, PrNumber, Source, SourceState, Timestamp};
+use crate::ledger::{Damage, Event, Ledger};
+
+impl Event for Comment {
+    const TYPE: &'static str = "comment";
+    const ONCE: bool = false;
+
+    fn key(&self) -> EventKey {
+        self.id.into()
+    }
+}
+
+/// Everything that changed before these times is in the ledger, apart from the reviews of `pending`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cursor {
+    pub project: String,
+    pub sequence: u64,
+    pub conversation: Option<Timestamp>,
+    pub inline: Option<Timestamp>,
+    pub pulls: Option<Timestamp>,
+    pub pending: BTreeSet<PrNumber>,
+    /// The reading that wrote this reached the end of every list.
+    pub is_complete: bool,
+}
+
+impl Event for Cursor {
+    const TYPE: &'static str = "cursor";
+    const ONCE: bool = false;
+
+    fn key(&self) -> EventKey {
+        EventKey::of(&["cursor", &self.project])
+    }
+}
+
+impl Cursor {
+    pub(super) fn of(ledger: &Ledger<'_>, forge: &Forge) -> Result<Self> {
+        let start = Self { project: format!("{}/{}", forge.host, forge.project).to_lowercase(), ..Self::default() };
+        let all: Vec<Self> = ledger.about(start.key(), &mut Damage::new())?;
+        Ok(all.into_iter().max_by_key(|cursor| cursor.sequence).unwrap_or(start))
+    }
+}
+
+pub struct Stored {
+    /// The latest version of each.
+    pub comments: BTreeMap<EvidenceId, Comment>,
+    cursor: Option<Cursor>,
+}
+
+impl Stored {
+    pub fn read(ledger: &Ledger<'_>, damage: &mut Damage) -> Result<Self> {
+        let mut versions: Vec<Comment> = ledger.all(damage)?;
+        versions.sort_by_key(|version| (version.updated_at, version.revision, version.answered_by));
+        Ok(Self {
+            comments: versions.into_iter().map(|version| (version.id, version)).collect(),
+            cursor: ledger.all::<Cursor>(damage)?.into_iter().max_by_key(|cursor| cursor.sequence),
+        })
+    }
+
+    /// Takes in a comment as it was just read. False if that says nothing new.
+    pub(super) fn update(&mut self, mut comment: Comment) -> bool {
+        comment.body = redact(&comment.body).into_owned();
+        match self.comments.get(&comment.id) {
+            Some(known) if known.body == comment.body || known.updated_at > comment.updated_at => return false,
+            Some(known) => {
+                (comment.revision, comment.answered_by) = (known.revision.saturating_add(1), known.answered_by)
+            }
+            None => {}
+        }
+        self.comments.insert(comment.id, comment);
+        true
+    }
+
+    /// `None` where there is nothing to miss.
+    pub fn source(&self, has_pulls: bool) -> Option<Source> {
+        let held = count(self.comments.len(), "maintainer's comment").replace("'s comments", "s' comments");
+        let (state, note) = match &self.cursor {
+            Some(cursor) if !cursor.is_complete => (
+                SourceState::Partial,
+                "some review comments, since the last fetch ended early (run: git improve fetch)".into(),
+            ),
+            Some(cursor) if !cursor.pending.is_empty() => (SourceState::Partial, pending_note(cursor.pending.len())),
+            Some(_) => (SourceState::Read, held),
+            None if !self.comments.is_empty() => {
+                (SourceState::Read, format!("{held}, from single pull requests or files"))
+            }
+            None if has_pulls => {
+                (SourceState::Absent, "review comments (run: git improve fetch, with gh or glab installed)".into())
+            }
+            None => return None,
+        };
+        Some(Source::new(SOURCE, state, note))
+    }
+}
+
+pub(super) fn pending_note(pending: usize) -> String {
+    format!("the reviews of {} (run again: git improve fetch)", count(pending, "older pull request"))
+}

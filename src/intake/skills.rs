@@ -1,0 +1,55 @@
+//! The skills that tell a user's own agent how to run this tool.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use super::hooks::agents::Agent;
+use super::hooks::{ensure_inside, replace_file};
+use crate::domain::Refusal;
+
+const SKILLS: [(&str, &str); 1] = [("git-improve", include_str!("../../hooks/skills/git-improve/SKILL.md"))];
+
+#[derive(Clone, Serialize)]
+pub struct Skill {
+    pub name: &'static str,
+    pub path: PathBuf,
+    pub is_current: bool,
+    #[serde(skip)]
+    text: &'static str,
+}
+
+pub fn folder(agent: Agent) -> &'static str {
+    match agent {
+        Agent::Claude => ".claude/skills",
+        Agent::Codex => ".agents/skills",
+        Agent::Cursor => ".cursor/skills",
+        Agent::Gemini => ".gemini/skills",
+    }
+}
+
+/// Where each skill goes. Refuses before anything is written if one would leave `root`, or replace other text.
+pub fn plan(folder: &Path, root: Option<&Path>, force: bool) -> Result<Vec<Skill>> {
+    let one = |(name, text): (&'static str, &'static str)| {
+        let path = folder.join(name).join("SKILL.md");
+        root.map(|root| ensure_inside(root, &path)).transpose()?;
+        let old = std::fs::read(&path).ok().map(|old| String::from_utf8_lossy(&old).replace("\r\n", "\n"));
+        let is_current = old.as_deref() == Some(text);
+        ensure!(
+            old.is_none() || is_current || force,
+            Refusal::new(
+                format!("{} differs from this version's skill", path.display()),
+                "it was left alone; replace it with --force"
+            )
+        );
+        Ok(Skill { name, path, is_current, text })
+    };
+    SKILLS.into_iter().map(one).collect()
+}
+
+impl Skill {
+    pub fn write(&self) -> Result<()> {
+        if self.is_current { Ok(()) } else { replace_file(&self.path, self.text.as_bytes(), false) }
+    }
+}

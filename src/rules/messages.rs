@@ -1,0 +1,56 @@
+//! Holding commit messages, and a pull request's title and body, to the product's vocabulary.
+
+use anyhow::Result;
+
+use super::run::{Outcome, Violation};
+use super::{Checker, File};
+use crate::domain::words::shorten;
+use crate::domain::{Oid, Text};
+use crate::git::Repo;
+use crate::history::TOOL_TRAILER;
+
+/// Prose that goes with a change, and the name that stands where a file's path would.
+pub struct Message {
+    pub name: String,
+    pub text: String,
+}
+
+/// Those of the commits after `base`, up to `tip`. This tool's own quote the words that they ban.
+pub fn of_commits(repo: &Repo, base: Oid, tip: Oid) -> Result<Vec<Message>> {
+    let commits = repo.revisions(&format!("{base}..{tip}"), None)?.into_iter().rev().map(|id| repo.commit(id));
+    let commits: Vec<_> = commits.collect::<Result<_>>()?;
+    let written =
+        commits.into_iter().filter(|commit| commit.parents.len() < 2 && !commit.message.contains(TOOL_TRAILER));
+    Ok(written.map(|commit| Message { name: format!("commit {}", commit.id.short()), text: commit.message }).collect())
+}
+
+pub fn is_vocabulary(checker: &Checker) -> bool {
+    checker.rule.check.as_ref().is_some_and(|check| check.words.is_some())
+}
+
+/// A message has no path, so a rule's `paths` do not narrow this.
+pub fn check(checkers: &[&Checker], messages: &[Message], outcome: &mut Outcome) {
+    let everywhere =
+        |checker: &&Checker| Checker::new(super::Rule { paths: Default::default(), ..checker.rule.clone() }).ok();
+    let checkers: Vec<Checker> =
+        checkers.iter().filter(|checker| is_vocabulary(checker)).filter_map(everywhere).collect();
+    for Message { name, text } in messages {
+        let Ok(text) = Text::decode(text.clone().into()) else {
+            outcome.skipped.push(format!("{name} (too large, or not text)"));
+            continue;
+        };
+        let file = File::new(name, &text, &[super::backtest::ALL], false);
+        for (checker, hit) in
+            checkers.iter().flat_map(|checker| checker.hits(&file).into_iter().map(move |hit| (checker, hit)))
+        {
+            let list = if hit.waived.is_some() { &mut outcome.waived } else { &mut outcome.violations };
+            list.push(Violation {
+                line: hit.line + 1,
+                text: shorten(text.line(hit.line).trim(), 200),
+                replacement: hit.replacement,
+                reason: hit.waived,
+                ..super::run::violation(checker, name)
+            });
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! The real `gh` and `glab`, against a forge on the loopback interface.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use crate::comments::{comment, with};
+use crate::harness::*;
+
+/// A status, more headers, and a body.
+type Answer = (u16, String, Value);
+
+struct Forge {
+    address: String,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Forge {
+    /// `answer` is given each request's target, and how often it was asked before.
+    fn start(answer: impl Fn(&str, usize) -> Answer + Send + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let forge = Self { address: listener.local_addr().unwrap().to_string(), requests: Arc::default() };
+        let requests = forge.requests.clone();
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let head: Vec<String> =
+                    BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+                let Some(target) = head.first().and_then(|line| line.split(' ').nth(1)) else { continue };
+                let mut requests = requests.lock().unwrap();
+                let (status, headers, body) =
+                    answer(target, requests.iter().filter(|earlier| *earlier == target).count());
+                requests.push(target.into());
+                let length = body.to_string().len();
+                let _ = write!(
+                    stream,
+                    "HTTP/1.1 {status} X\r\nContent-Type: application/json\r\nConnection: close\r\nContent-Length: {length}\r\n{headers}\r\n{body}"
+                );
+            }
+        });
+        forge
+    }
+
+    /// A clone whose remote is named like a forge, and whose git objects come from a folder.
+    fn clone_of(url: &str) -> Repo {
+        let upstream = Repo::new();
+        upstream.corrected_pull(7, &[("a.py", DRAFT)], &[("a.py", FIXED)]);
+        let clone = upstream.cloned("clone", "");
+        clone.git(&format!("remote set-url origin {url}"));
+        clone.git(&format!("config url.{}.insteadOf {url}", upstream.root.display()));
+        clone
+    }
+
+    /// Both proxies are this server, so that nothing can go anywhere else.
+    fn improve(&self, repo: &Repo, line: &str) -> Output {
+        let (mut command, proxy) = (repo.command(BINARY), format!("http://{}", self.address));
+        command
+            .env("HTTP_PROXY", &proxy)
+            .env("HTTPS_PROXY", &proxy)
+            .env("GH_TOKEN", "made-up")
+            .env("GITLAB_TOKEN", "made-up");
+        Output::of(
+            command
+                .env("GH_NO_UPDATE_NOTIFIER", "1")
+                .env("GH_TELEMETRY", "false")
+                .env("DO_NOT_TRACK", "1")
+                .args(split(line)),
+        )
+    }
+
+    fn fetch(&self, repo: &Repo) -> Value {
+        serde_json::from_str(&self.improve(repo, "fetch --json").success()).unwrap()
+    }
+
+    fn asked(&self, part: &str) -> usize {
+        self.requests.lock().unwrap().iter().filter(|target| target.contains(part)).count()
+    }
+}
+
+/// `gh` speaks plain HTTP to this one host.
+const GITHUB: &str = "https://github.localhost/example/app.git";
+
+fn ok(body: Value) -> Answer {
+    (200, String::new(), body)
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn gh_is_paged_waited_for_and_resumed_after_a_failure() {
+    let next =
+        |page| format!("Link: <http://elsewhere.invalid/repositories/1/issues/comments?page={page}>; rel=\"next\"\r\n");
+    let forge =
+        Forge::start(move |target, earlier| match target.rsplit_once("/example/app/").map_or("", |(_, rest)| rest) {
+            "issues/comments?page=2" if earlier == 0 => {
+                (403, "Retry-After: 1\r\n".into(), json!({ "message": "secondary rate limit" }))
+            }
+            "issues/comments?page=2" => (200, next(3), json!([comment(2, 7, "We never use floats for money.")])),
+            "issues/comments?page=3" if earlier == 0 => (502, String::new(), json!({ "message": "Bad Gateway" })),
+            "issues/comments?page=3" => {
+                let on_issue = json!({ "html_url": "https://github.com/example/app/issues/8#issuecomment-4" });
+                ok(json!([
+                    comment(3, 7, "Always name time units."),
+                    with(comment(4, 8, "We never close on Fridays."), on_issue)
+                ]))
+            }
+            list if list.starts_with("issues/comments") && !list.contains("since=") => {
+                (200, next(2), json!([comment(1, 7, "Prefer early returns.")]))
+            }
+            list if list.starts_with("pulls?") => {
+                ok(json!([{ "number": 7, "updated_at": "2025-06-16T00:00:00Z", "user": null }]))
+            }
+            list if list.starts_with("pulls/7/reviews") => {
+                ok(json!([with(comment(5, 7, "Avoid default exports."), json!({ "state": "APPROVED" }))]))
+            }
+            _ => ok(json!([])),
+        });
+    let repo = Forge::clone_of(GITHUB);
+    let first = forge.fetch(&repo);
+    assert_eq!((&first["fetched"], &first["comments"]["new"]), (&json!([7]), &json!(2)), "{first:#}");
+    assert_contains(text(&first["sources"][0]["note"]), "502");
+    assert_eq!((repo.source("comments").0, forge.asked("page=2")), ("partial".into(), 2));
+    let second = forge.fetch(&repo);
+    assert_eq!(
+        (&second["comments"]["new"], &second["comments"]["unchanged"], forge.asked("since=")),
+        (&json!(2), &json!(2), 0)
+    );
+    assert_eq!((repo.source("comments").0, repo.conventions().len()), ("read".into(), 4));
+    let tip = repo.ledger_tip();
+    forge.fetch(&repo);
+    assert_eq!(
+        (forge.asked("since=2025-06-15T16:04:00Z"), forge.asked("/reviews"), forge.asked("elsewhere")),
+        (1, 1, 0)
+    );
+    assert_eq!(repo.ledger_tip(), tip);
+    assert!(strings(&repo.events("comment"), "command").iter().all(|command| command.starts_with("gh api ")));
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_spent_rate_limit_is_named_and_what_came_before_it_is_kept() {
+    let forge = Forge::start(|target, _| match target.contains("issues/7/comments") {
+        true => ok(json!([comment(1, 7, "Prefer early returns.")])),
+        false => {
+            (403, "X-RateLimit-Remaining: 0\r\nX-RateLimit-Reset: 99999999999\r\n".into(), json!({ "message": "no" }))
+        }
+    });
+    let repo = Forge::clone_of(GITHUB);
+    forge.improve(&repo, "capture --pr 7").refusal("the rate limit is used up");
+    assert_eq!(repo.conventions().len(), 1);
+    assert_eq!(forge.fetch(&repo)["sources"][0]["state"], "failed");
+    assert_eq!(repo.events("cursor"), Vec::<Value>::new());
+}
+
+#[test]
+#[ignore = "needs glab"]
+fn glab_brings_the_notes_of_members() {
+    let note = |id: u32, name: &str, body: &str| json!({ "id": id, "body": body, "author": { "username": name }, "created_at": "2025-06-16T09:00:00.000Z" });
+    let forge = Forge::start(move |target, _| match () {
+        () if target.contains("members/all") => {
+            ok(json!([{ "username": "maintainer", "access_level": 40 }, { "username": "guest", "access_level": 10 }]))
+        }
+        () if target.contains("&page=2") => {
+            let position = json!({ "position": { "new_path": "a.py", "new_line": 4 } });
+            ok(json!([{ "notes": [with(note(3, "maintainer", "Prefer early returns."), position)] }]))
+        }
+        () if target.contains("discussions") => {
+            let system = with(note(2, "maintainer", "Always added 1 commit"), json!({ "system": true }));
+            (200, "X-Next-Page: 2\r\n".into(), json!([{ "notes": [note(1, "guest", "Always use tabs."), system] }]))
+        }
+        () if target.contains("projects/group%2Fapp/merge_requests") => {
+            ok(json!([{ "iid": 7, "updated_at": "2025-06-16T10:00:00.000Z" }]))
+        }
+        () => (404, String::new(), json!({})),
+    });
+    let repo = Forge::clone_of("git@gitlab.localhost:group/app.git");
+    let config = format!(
+        "check_update: false\ntelemetry: false\nhosts:\n  gitlab.localhost:\n    api_protocol: http\n    api_host: {}\n",
+        forge.address
+    );
+    repo.write("../.config/glab-cli/config.yml", config);
+    Output::of(repo.command("chmod").args(["600", "../.config/glab-cli/config.yml"])).success();
+    let fetched = forge.fetch(&repo);
+    assert_eq!(fetched["sources"][0]["state"], "read", "{fetched:#}");
+    assert_eq!(
+        only(repo.conventions())["subject"]["source_ref"],
+        json!(["https://gitlab.localhost/group/app/-/merge_requests/7#note_3"])
+    );
+}
+
+#[test]
+fn without_gh_or_a_forge_the_heads_still_come() {
+    let repo = Forge::clone_of(GITHUB);
+    Output::of(repo.command("sh").args(["-c", "mkdir ../bin && ln -s \"$(command -v git)\" ../bin/"])).success();
+    let without_gh = |line| Output::of(repo.command(BINARY).env("PATH", repo.root.join("../bin")).args(split(line)));
+    assert_contains(&without_gh("fetch").success(), "gh is not installed");
+    assert_eq!((repo.corrections().len(), repo.source("comments").0), (1, "absent".into()));
+    without_gh("capture --pr 7").refusal("gh is not installed");
+    assert_contains(&repo.beside("repo").cloned("plain", "").improve("fetch").success(), "not on GitHub or GitLab");
+}
