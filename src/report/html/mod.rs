@@ -1,1 +1,163 @@
-//! Not built yet.
+//! The agenda as one web page that needs no network, and no script to be read.
+
+mod areas;
+mod evidence;
+mod findings;
+mod markup;
+mod rate;
+mod rate_chart;
+mod rules;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
+
+use self::markup::{Links, Plain, Prose, date, percent};
+use self::rate::Changes;
+pub use self::rules::RuleRecord;
+use super::wording;
+use crate::agenda::{Agenda, Board, Filter};
+use crate::domain::words::{count, grouped};
+use crate::domain::{Correction, Forge, Source, SourceState, Timestamp, Verdict};
+
+const STYLE: &str = include_str!("style.css");
+const SCRIPT: &str = include_str!("filter.js");
+
+pub struct Report<'a> {
+    /// The repository, as its team calls it.
+    pub name: &'a str,
+    pub forge: Option<&'a Forge>,
+    /// HEAD's commit date. The page holds no clock time, so the same inputs give the same bytes.
+    pub at: Timestamp,
+    pub board: &'a Board,
+    pub agenda: &'a Agenda<'a>,
+    pub filter: &'a Filter,
+    pub rules: &'a [RuleRecord<'a>],
+    /// Lifts the caps that keep the page small.
+    pub show_all: bool,
+}
+
+pub fn render(report: &Report<'_>) -> String {
+    let (changes, corrections) = (Changes::of(report), report.corrections());
+    // Should escaping ever fail, a browser still runs and loads nothing but the two parts that are ours.
+    let policy = format!(
+        "default-src 'none'; style-src '{}'; script-src '{}'; base-uri 'none'; form-action 'none'",
+        digest(STYLE),
+        digest(SCRIPT)
+    );
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(policy);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name="referrer" content="no-referrer";
+                title { "Agent corrections in " (Plain(report.name)) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                a.skip href="#agenda" { "Skip to the agenda" }
+                (masthead(report))
+                main {
+                    (figures(report, &changes, &corrections))
+                    (gaps(report.agenda.sources))
+                    (rate_chart::section(report, &changes))
+                    (rules::section(report))
+                    div.pair { (areas::section(&corrections)) (rate::by_agent(&changes)) }
+                    div {
+                        (findings::filters(report))
+                        (findings::section(report))
+                        (evidence::section(report, &corrections))
+                    }
+                }
+                (footer(report))
+                script { (PreEscaped(SCRIPT)) }
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+impl Report<'_> {
+    fn links(&self) -> Links<'_> {
+        Links(self.forge)
+    }
+
+    /// Newest first.
+    fn corrections(&self) -> Vec<&Correction> {
+        let admits = |one: &&Correction| one.verdict == Verdict::Correction && self.filter.admits_correction(one);
+        let mut corrections: Vec<&Correction> = self.board.corrections().filter(admits).collect();
+        corrections.sort_by(|a, b| a.newest_first(b));
+        corrections
+    }
+
+    fn cap(&self, most: usize) -> usize {
+        if self.show_all { usize::MAX } else { most }
+    }
+}
+
+fn digest(inline: &str) -> String {
+    format!("sha256-{}", BASE64_STANDARD.encode(Sha256::digest(inline)))
+}
+
+fn masthead(report: &Report<'_>) -> Markup {
+    html! {
+        header.masthead {
+            nav aria-label="Sections" {
+                span.brand { "git improve" }
+                a href="#rate" { "Rate" }
+                a href="#rules" { "Rules" }
+                a href="#areas" { "Areas" }
+                a href="#agenda" { "Agenda" }
+                a href="#corrections" { "Corrections" }
+                button #theme type="button" aria-pressed="false" hidden { "Dark" }
+            }
+            h1 { (Plain(report.name)) }
+            p.lead { (Plain(&wording::headline(report.agenda.summary))) }
+            p.quiet {
+                "At " (report.links().commit(report.agenda.head)) " of " (date(report.at)) "."
+                @if report.filter.since > Timestamp::default() {
+                    " Everything below is since " (date(report.filter.since)) ", except the rules."
+                }
+            }
+        }
+    }
+}
+
+fn figures(report: &Report<'_>, changes: &Changes<'_>, corrections: &[&Correction]) -> Markup {
+    let rate = changes.rate();
+    let files = corrections.iter().map(|one| &one.path).collect::<std::collections::BTreeSet<_>>().len();
+    let figure = |label: &str, value: String, note: String| html! { div { dt { (label) } dd { b { (value) } (note) } } };
+    html! {
+        dl.figures {
+            (figure("Correction rate", percent(&rate), format!("{} of {}", grouped(rate.hits), count(rate.opportunities, "agent change"))))
+            (figure("Corrections", grouped(corrections.len()), format!("in {}", count(files, "file"))))
+            (figure("On the agenda", grouped(report.agenda.items.len()), findings::note(report)))
+            (figure("Rules", grouped(report.rules.len()), rules::note(report.rules)))
+        }
+    }
+}
+
+/// What was not read comes before any chart, since it changes what they mean.
+fn gaps(sources: &[Source]) -> Markup {
+    let gaps: Vec<&Source> = sources.iter().filter(|source| source.state != SourceState::Read).collect();
+    html! { @if !gaps.is_empty() { aside.gaps aria-label="What was not read" { (source_list(gaps)) } } }
+}
+
+fn source_list<'a>(sources: impl IntoIterator<Item = &'a Source>) -> Markup {
+    html! { ul { @for one in sources { li { b { (wording::source_label(one)) ": " } (Prose(&one.note)) } } } }
+}
+
+fn footer(report: &Report<'_>) -> Markup {
+    html! {
+        footer {
+            h2 { "Sources" }
+            (source_list(report.agenda.sources))
+            p {
+                "A correction is an edit in which a person fixed what an agent wrote, as judged from history. Work "
+                "that no agent marked is not counted. Made by git-improve " (env!("CARGO_PKG_VERSION")) "."
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Corrections as word-level diffs, and the other kinds of evidence.
+
+use maud::{Markup, html};
+
+use super::Report;
+use super::markup::{Links, Plain, date};
+use crate::domain::redact::redact;
+use crate::domain::words::{count, grouped, shorten};
+use crate::domain::{Correction, EditType, Evidence, Example, Party, Verdict};
+use crate::report::word_diff::{self, Line};
+use crate::report::{Page, plain};
+
+const CORRECTIONS_SHOWN: usize = 500;
+/// Of each side of a hunk.
+const LINES_SHOWN: usize = 16;
+const LINE_WIDTH: usize = 400;
+
+/// Every correction, by the pull request or commit that made it.
+pub fn section(report: &Report<'_>, corrections: &[&Correction]) -> Markup {
+    let most = report.cap(CORRECTIONS_SHOWN);
+    let mut shown = corrections[..corrections.len().min(most)].to_vec();
+    let newest: std::collections::BTreeMap<_, _> = shown.iter().rev().map(|one| (one.place(), one.at)).collect();
+    shown.sort_by_key(|one| (std::cmp::Reverse(newest[&one.place()]), one.place()));
+    html! {
+        section #corrections tabindex="-1" {
+            h2 { "Corrections" }
+            p.quiet {
+                @if shown.is_empty() { "None were found." }
+                @else if shown.len() < corrections.len() {
+                    "The latest " (grouped(shown.len())) " of " (grouped(corrections.len())) "; " code { "--all" } " includes the rest."
+                } @else { "Every correction, the latest first." }
+            }
+            div.card.changes hidden[shown.is_empty()] {
+                @for edits in shown.chunk_by(|a, b| a.place() == b.place()) {
+                    details.change {
+                        summary {
+                            span.place { (edits[0].place()) }
+                            span.subject { (Plain(&shorten(&redact(&edits[0].agent.subject), 100))) }
+                            small { (count(edits.len(), "edit")) " · " (date(edits[0].at)) }
+                        }
+                        @for edit in edits { (correction(report, edit)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn left_out(all: usize, most: usize) -> Markup {
+    html! { @if all > most { p.quiet { "And " (grouped(all - most)) " more; " code { "--all" } " includes them." } } }
+}
+
+pub fn one(report: &Report<'_>, evidence: &Evidence) -> Markup {
+    if let Some(edit) = evidence.correction() {
+        return correction(report, edit);
+    }
+    let mut page = Page::new(false);
+    crate::report::evidence::render_one(&mut page, evidence, report.show_all);
+    html! { div.evidence { pre { (redact(page.as_str().trim())) } } }
+}
+
+fn correction(report: &Report<'_>, edit: &Correction) -> Markup {
+    let links = report.links();
+    let party = |verb: &str, party: &Party| {
+        html! {
+            span title=(Plain(&party.subject)) {
+                (verb) " by " (Plain(&party.name))
+                @if let Some(commit) = party.commit { " in " (links.commit(commit)) } @else { " before any commit" }
+            }
+        }
+    };
+    let (leading, trailing) = context(&edit.diff);
+    html! {
+        div.evidence data-path=(Plain(&edit.path)) {
+            header {
+                (links.file(edit.human.commit, &edit.path, Some(edit.line)))
+                @if let Some(number) = edit.pr { " " (links.change(crate::domain::Change::Pr(number))) }
+                @if edit.verdict != Verdict::Correction { " " span.badge title=(Plain(&edit.reason)) { (edit.verdict) } }
+                @if edit.edit_type != EditType::Unclassified { " " span.badge { (edit.edit_type.as_str().replace('_', " ")) } }
+            }
+            (hunk([&leading, &edit.before, &edit.after, &trailing], report.cap(LINES_SHOWN)))
+            p.quiet { (party("Written", &edit.agent)) ", " (party("edited", &edit.human)) ", " (date(edit.at)) }
+        }
+    }
+}
+
+pub fn example(links: Links<'_>, example: &Example) -> Markup {
+    let [before, after] = [&example.before, &example.after].map(|side| side.as_deref().unwrap_or_default());
+    html! { div.example { span { (links.change(example.change)) } (hunk(["", before, after, ""], LINES_SHOWN)) } }
+}
+
+/// The unchanged lines at each end of a one-hunk patch.
+fn context(patch: &str) -> (String, String) {
+    let body: Vec<&str> = patch.lines().skip_while(|line| !line.starts_with("@@ ")).skip(1).collect();
+    let mut parts = body.split(|line| !line.starts_with(' '));
+    let join = |lines: Option<&[&str]>| {
+        lines.unwrap_or_default().iter().map(|line| &line[1..]).collect::<Vec<_>>().join("\n")
+    };
+    (join(parts.next()), join(parts.next_back()))
+}
+
+/// Takes the lines above, removed, added and below.
+fn hunk(parts: [&str; 4], most: usize) -> Markup {
+    // Secrets go first: one that is cut short, or split into marked words, would no longer be recognised.
+    let parts = parts.map(|part| redact(part).lines().map(|line| shorten(line, LINE_WIDTH)).collect::<Vec<_>>().join("\n"));
+    let [leading, before, after, trailing] = word_diff::without_shared_indent(parts.each_ref().map(String::as_str));
+    let [removed, added] = word_diff::compare(&before, &after);
+    let unchanged = |text: &str| html! { @for line in text.lines() { div { (plain(line)) "\n" } } };
+    let words = |line: &Line| {
+        html! { @for run in line { @if run.is_changed { mark { (plain(&run.text)) } } @else { (plain(&run.text)) } } "\n" }
+    };
+    let cut = |lines: &[Line]| html! { @if lines.len() > most { div.cut { (count(lines.len() - most, "more line")) } } };
+    html! {
+        div.diff {
+            (unchanged(&leading))
+            @for line in removed.iter().take(most) { del { (words(line)) } }
+            (cut(&removed))
+            @for line in added.iter().take(most) { ins { (words(line)) } }
+            (cut(&added))
+            (unchanged(&trailing))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn context_comes_from_both_ends() {
+        assert_eq!(context("--- a/x\n+++ b/x\n@@ -1,4 +1,4 @@\n a\n b\n-c\n+d\n e\n"), ("a\nb".into(), "e".into()));
+        assert_eq!(context("--- a/x\n+++ b/x\n@@ -0,0 +1,1 @@\n+d\n"), Default::default());
+        assert_eq!(context(""), Default::default());
+    }
+}

@@ -1,0 +1,154 @@
+//! The agenda itself, and the controls that filter it.
+
+use maud::{Markup, html};
+
+use super::markup::{Plain, Prose, date};
+use super::{Report, evidence};
+use crate::agenda::Item;
+use crate::domain::words::{count, grouped};
+use crate::domain::{EvidenceId, Helper, NearMiss, Severity, Status, Subject};
+use crate::report::agenda::short;
+use crate::report::wording;
+
+const ITEMS_PER_CLASS: usize = 50;
+const EVIDENCE_SHOWN: usize = 20;
+
+pub fn note(report: &Report<'_>) -> String {
+    let severe = report.agenda.items.iter().filter(|item| item.finding.severity == Severity::High).count();
+    format!("{} of high severity", grouped(severe))
+}
+
+fn by_class<'a>(report: &Report<'a>) -> impl Iterator<Item = &'a [&'a Item]> {
+    report.agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class)
+}
+
+/// Hidden until the script that serves them runs.
+pub fn filters(report: &Report<'_>) -> Markup {
+    html! {
+        form #filters role="search" hidden {
+            input #search type="search" placeholder="Filter by words, path or #number" autocomplete="off"
+                aria-label="Filter the agenda and the corrections" aria-keyshortcuts="/";
+            select #class aria-label="Class of finding" {
+                option value="" { "All findings" }
+                @for items in by_class(report) {
+                    @let class = items[0].finding.class;
+                    option value=(class) { (wording::heading(class)) " (" (items.len()) ")" }
+                }
+            }
+            button type="reset" { "Clear" }
+            output #matches aria-live="polite" {}
+        }
+    }
+}
+
+pub fn section(report: &Report<'_>) -> Markup {
+    let (agenda, most) = (report.agenda, report.cap(ITEMS_PER_CLASS));
+    html! {
+        section #agenda tabindex="-1" {
+            h2 { "Agenda" }
+            @if agenda.items.is_empty() {
+                div.card {
+                    p { (wording::no_items(agenda)) }
+                    @if agenda.filtered_out == 0 {
+                        ul.quiet { @for way in wording::ways_to_more_evidence(agenda.summary) { li { (Plain(&way)) } } }
+                    }
+                }
+            } @else {
+                p.quiet {
+                    "What keeps recurring, the strongest of each class first."
+                    @if agenda.filtered_out > 0 { " Filters and triage hide " (count(agenda.filtered_out, "item")) "." }
+                }
+            }
+            @for items in by_class(report) {
+                div.group data-class=(items[0].finding.class) {
+                    h3 { (wording::heading(items[0].finding.class)) }
+                    @for item in items.iter().take(most) { (finding(report, item)) }
+                    (evidence::left_out(items.len(), most))
+                }
+            }
+            @if let Some(rejected) = agenda.rejected.as_ref().filter(|rejected| !rejected.is_empty()) {
+                div.group {
+                    h3 { "Near misses" }
+                    @for miss in rejected.iter().take(most) { (near_miss(report, miss)) }
+                    (evidence::left_out(rejected.len(), most))
+                }
+            }
+        }
+    }
+}
+
+fn finding(report: &Report<'_>, item: &Item) -> Markup {
+    let (finding, links) = (&item.finding, report.links());
+    html! {
+        article.card.finding id={ "finding-" (finding.id) } {
+            div.about {
+                header {
+                    h4 { (Prose(&finding.title)) }
+                    @if item.status != Status::Open { span.badge.high[item.status == Status::Regressed] { (item.status) } }
+                    span class={ "badge " (finding.severity) } { (finding.severity) }
+                }
+                p.quiet {
+                    a href={ "#finding-" (finding.id) } { code { (short(finding.id)) } } " · " (Prose(&finding.support))
+                    @if let Some(at) = item.last_seen { " · last on " (date(at)) }
+                    @if let Some(path) = &finding.path { " · " (links.file(Some(report.agenda.head), path, finding.line)) }
+                }
+                @for line in finding.detail.lines() { p { (Prose(line)) } }
+                @if let Subject::Helpers { helpers } = &finding.subject { (helper_list(report, helpers)) }
+                @if let Some(example) = &finding.example { (evidence::example(links, example)) }
+                @if let Some(against) = &finding.against { p.against { b { "Against: " } (Prose(&against.summary)) "." } }
+                @if let Some(answer) = &item.answered_by {
+                    p {
+                        "The rule " a href={ "#rule-" (answer.rule) } { (Plain(answer.rule.as_str())) }
+                        " has answered it since " (date(answer.at)) "."
+                    }
+                }
+                @for triage in &item.notes {
+                    p.triage {
+                        b { (Plain(&triage.author)) } ", " (date(triage.at))
+                        @if let Some(status) = triage.status { ", " (status) }
+                        @if let Some(note) = &triage.note { ": " (Prose(note)) }
+                    }
+                }
+            }
+            (cited(report, &finding.evidence))
+        }
+    }
+}
+
+fn helper_list(report: &Report<'_>, helpers: &[Helper]) -> Markup {
+    html! {
+        ul.helpers {
+            @for helper in helpers {
+                li {
+                    b { code { (Plain(&helper.name)) } } " in " (count(helper.occasions, "change")) " · "
+                    (report.links().file(Some(report.agenda.head), &helper.path, Some(helper.line)))
+                }
+            }
+        }
+    }
+}
+
+fn near_miss(report: &Report<'_>, miss: &NearMiss) -> Markup {
+    html! {
+        article.card.finding id={ "finding-" (miss.id) } {
+            div.about {
+                header { h4 { (Prose(&miss.title)) } }
+                p.quiet { code { (short(miss.id)) } " · Rejected: " (Prose(&miss.reason)) "." }
+            }
+            (cited(report, &miss.evidence))
+        }
+    }
+}
+
+fn cited(report: &Report<'_>, ids: &[EvidenceId]) -> Markup {
+    let (cited, most) = (report.board.evidence(ids), report.cap(EVIDENCE_SHOWN));
+    html! {
+        @if !cited.is_empty() {
+            details {
+                summary { "Evidence (" (grouped(cited.len())) ")" }
+                @for one in cited.iter().take(most) { (evidence::one(report, one)) }
+                (evidence::left_out(cited.len(), most))
+            }
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! How many of an agent's changes people corrected: in all, by period and by agent.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveTime};
+use maud::{Markup, html};
+
+use super::Report;
+use super::markup::{Plain, bar, percent, share};
+use crate::domain::words::{count, grouped};
+use crate::domain::{Change, DAY, Timestamp, Verdict};
+use crate::history::Work;
+use crate::rules::effect::Rate;
+
+/// More would not fit on a phone.
+const MAX_PERIODS: usize = 30;
+/// A rate from fewer changes says little.
+pub const FEW_CHANGES: usize = 5;
+/// Commits can claim any date, and one from 1970 must not flatten the chart.
+const MAX_AGE: i64 = 7 * 365 * DAY;
+const AGENTS_SHOWN: usize = 8;
+
+/// The agent changes of which it is known whether they were corrected.
+pub struct Changes<'a> {
+    seen: Vec<(&'a Work, bool)>,
+    /// Squashes that no clone has looked inside. Counting them would understate the rate.
+    pub unseen: usize,
+}
+
+impl<'a> Changes<'a> {
+    pub fn of(report: &Report<'a>) -> Self {
+        let board = report.board;
+        let corrections = board.corrections().filter(|one| one.verdict == Verdict::Correction);
+        let corrected: BTreeSet<Change> = corrections.map(|one| one.change).collect();
+        let pending: BTreeSet<Change> = board.summary.pending.iter().copied().map(Change::Pr).collect();
+        let in_scope = board.work.iter().filter(|work| work.at >= report.filter.since);
+        let (seen, unseen): (Vec<_>, Vec<_>) = in_scope.partition(|work| !pending.contains(&work.change));
+        // Where this clone lacks the commits, the ledger says what another clone found in them.
+        let is_corrected = |work: &Work| work.corrected_lines > 0 || (!work.is_seen && corrected.contains(&work.change));
+        Self { seen: seen.into_iter().map(|work| (work, is_corrected(work))).collect(), unseen: unseen.len() }
+    }
+
+    pub fn rate(&self) -> Rate {
+        rate(self.seen.iter().map(|(_, is_corrected)| *is_corrected))
+    }
+
+    /// Every period from the first change to the last change or `mark`, none of it later than `head`.
+    pub fn series(&self, head: Timestamp, mark: Option<Timestamp>) -> Option<Series> {
+        let recent = self.seen.iter().filter(|(work, _)| head.seconds_after(work.at) < MAX_AGE);
+        let days: Vec<_> = recent.map(|(work, is_corrected)| (day(work.at.min(head)), *is_corrected)).collect();
+        Series::of(&days, mark.map(|mark| day(mark.min(head))))
+    }
+}
+
+fn rate(outcomes: impl IntoIterator<Item = bool>) -> Rate {
+    let (hits, all) = outcomes.into_iter().fold((0, 0), |(hits, all), hit| (hits + usize::from(hit), all + 1));
+    Rate::new(hits, all)
+}
+
+fn day(at: Timestamp) -> NaiveDate {
+    DateTime::from_timestamp(at.seconds(), 0).unwrap_or_default().date_naive()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Day,
+    Week,
+    Month,
+    Quarter,
+}
+
+impl Unit {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Day => "day",
+            Self::Week => "week",
+            Self::Month => "month",
+            Self::Quarter => "quarter",
+        }
+    }
+
+    pub fn label(self, start: NaiveDate) -> String {
+        match self {
+            Self::Day | Self::Week => start.format("%-d %b").to_string(),
+            Self::Month => start.format("%b %Y").to_string(),
+            Self::Quarter => format!("Q{} {}", start.quarter(), start.year()),
+        }
+    }
+
+    fn start(self, day: NaiveDate) -> NaiveDate {
+        match self {
+            Self::Day => day,
+            Self::Week => day - Days::new(day.weekday().num_days_from_monday().into()),
+            Self::Month => day - Days::new(day.day0().into()),
+            Self::Quarter => Self::Month.start(day) - Months::new(day.month0() % 3),
+        }
+    }
+
+    fn next(self, start: NaiveDate) -> NaiveDate {
+        match self {
+            Self::Day => start + Days::new(1),
+            Self::Week => start + Days::new(7),
+            Self::Month => start + Months::new(1),
+            Self::Quarter => start + Months::new(3),
+        }
+    }
+}
+
+pub struct Series {
+    pub unit: Unit,
+    /// Each period's first day. There is at least one.
+    pub periods: Vec<(NaiveDate, Rate)>,
+}
+
+impl Series {
+    fn of(days: &[(NaiveDate, bool)], mark: Option<NaiveDate>) -> Option<Self> {
+        let (first, last) = (days.iter().min()?.0, days.iter().map(|one| one.0).chain(mark).max()?);
+        let starts = |unit: Unit| {
+            let starts = std::iter::successors(Some(unit.start(first)), move |&start| Some(unit.next(start)));
+            starts.take_while(move |&start| start <= last)
+        };
+        // The shortest period that fits and holds enough changes, unless a longer one would leave no curve.
+        let suits = |&(unit, longer): &(Unit, Unit)| {
+            let periods = starts(unit).count();
+            periods <= MAX_PERIODS && (days.len() >= periods * 2 * FEW_CHANGES || starts(longer).count() < 4)
+        };
+        let choices = [(Unit::Day, Unit::Week), (Unit::Week, Unit::Month), (Unit::Month, Unit::Quarter)];
+        let unit = choices.into_iter().find(suits).map_or(Unit::Quarter, |choice| choice.0);
+        let within = |start| days.iter().filter(move |one| unit.start(one.0) == start).map(|one| one.1);
+        Some(Self { unit, periods: starts(unit).map(|start| (start, rate(within(start)))).collect() })
+    }
+
+    /// Where a time falls, from 0 at the start of the first period to 1 at the end of the last.
+    pub fn position(&self, at: Timestamp) -> Option<f64> {
+        let index = self.periods.iter().position(|period| period.0 == self.unit.start(day(at)))?;
+        let start = self.periods[index].0;
+        let [from, to] = [start, self.unit.next(start)].map(|day| day.and_time(NaiveTime::MIN).and_utc().timestamp());
+        Some((index as f64 + (at.seconds() - from) as f64 / (to - from) as f64) / self.periods.len() as f64)
+    }
+}
+
+pub fn by_agent(changes: &Changes<'_>) -> Markup {
+    let mut outcomes: BTreeMap<_, Vec<bool>> = BTreeMap::new();
+    for (work, is_corrected) in &changes.seen {
+        outcomes.entry((&work.agent, &work.model)).or_default().push(*is_corrected);
+    }
+    let mut agents: Vec<_> = outcomes.into_iter().map(|(who, outcomes)| (who, rate(outcomes))).collect();
+    agents.sort_by_key(|(_, rate)| std::cmp::Reverse(rate.opportunities));
+    html! {
+        section #agents {
+            h2 { "By agent" }
+            p.quiet { "Changes corrected. Agents get different work, so this is no ranking." }
+            ul.card.rows {
+                @for ((agent, model), rate) in agents.iter().take(AGENTS_SHOWN) {
+                    li {
+                        span { (Plain(agent)) @if let Some(model) = model { " " small { (Plain(model)) } } }
+                        span.value { b { (percent(rate)) } " of " (grouped(rate.opportunities)) }
+                        (bar(share(rate), Some(rate.interval)))
+                    }
+                }
+                @if agents.is_empty() { li.quiet { "No agent's work could be read." } }
+                @if agents.len() > AGENTS_SHOWN { li.quiet { "And " (count(agents.len() - AGENTS_SHOWN, "other")) "." } }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Changes spread evenly over some days from 1 January 2025, every fourth of them corrected.
+    fn series(changes: u64, days: u64) -> Series {
+        let first = NaiveDate::from_ymd_opt(2025, 1, 1).unwrap();
+        let days: Vec<_> = (0..changes).map(|n| (first + Days::new(n * days / changes), n % 4 == 0)).collect();
+        Series::of(&days, None).unwrap()
+    }
+
+    #[test]
+    fn the_period_suits_the_span_and_the_number_of_changes() {
+        for (changes, days, unit) in [
+            (1, 1, Unit::Day),
+            (7, 42, Unit::Week),
+            (400, 180, Unit::Week),
+            (80, 180, Unit::Month),
+            (4000, 400, Unit::Month),
+            (4000, 2500, Unit::Quarter),
+        ] {
+            let series = series(changes, days);
+            assert_eq!(series.unit, unit, "{changes} in {days}");
+            assert!(series.periods.len() <= MAX_PERIODS);
+            assert_eq!(series.periods.iter().map(|one| one.1.opportunities as u64).sum::<u64>(), changes);
+            assert_eq!(series.periods.iter().map(|one| one.1.hits as u64).sum::<u64>(), changes.div_ceil(4));
+        }
+    }
+
+    #[test]
+    fn a_time_falls_within_its_own_period() {
+        let position = |time: &str| series(80, 120).position(time.parse().unwrap());
+        assert_eq!(position("2025-02-15T00:00:00Z"), Some(1.5 / 4.0));
+        assert_eq!(position("2024-12-31T00:00:00Z"), None);
+    }
+}
