@@ -1,11 +1,113 @@
-use anyhow::{Result, bail};
+use std::path::PathBuf;
 
-use super::Ui;
+use anyhow::Result;
+use clap_complete::Shell as Generator;
 
+use super::man::{install, print, users_folder};
+use super::{Output, Ui, help};
+use crate::domain::{Refusal, spelled_enum};
+
+/// Print or install the script that completes `git improve` in your shell
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+#[command(after_help = "Example:\n  git improve completions zsh --install")]
+pub struct Args {
+    /// The shell [default: the one that SHELL names]
+    shell: Option<Shell>,
 
-pub fn run(_: &Ui, _: &Args) -> Result<()> {
-    bail!("not built yet")
+    /// Write it where the shell looks for your own completions
+    #[arg(long)]
+    install: bool,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+spelled_enum! {
+    pub enum Shell {
+        Bash = "bash",
+        Zsh = "zsh",
+        Fish = "fish",
+    }
+}
+
+/// clap's bash script loses its way in a name with a hyphen, so it is made under this one.
+const BASH_STAND_IN: &str = "git_improve_words";
+
+const BASH_BRIDGE: &str = r#"
+complete -r git_improve_words
+
+# Git's own completion calls this for `git improve`, and bash calls it for `git-improve`.
+_git_improve() {
+    local start=0
+    if [[ ${COMP_WORDS[0]} != *git-improve ]]; then
+        start=${__git_cmd_idx:-1}
+    fi
+    local COMP_CWORD=$((COMP_CWORD - start))
+    local COMP_WORDS=(git-improve "${COMP_WORDS[@]:start + 1}")
+    local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+    # Bash splits --format=html into three words.
+    if [[ $word == = ]]; then
+        word=
+    elif [[ $previous == = ]]; then
+        previous=${COMP_WORDS[COMP_CWORD - 2]}
+    fi
+    _git_improve_words git-improve "$word" "$previous"
+    # Git's completion turns off the space after a finished word.
+    if ((start > 0 && ${#COMPREPLY[@]} == 1)) && [[ ! -e ${COMPREPLY[0]} ]]; then
+        compopt +o nospace 2>/dev/null
+    fi
+    return 0
+}
+complete -F _git_improve -o bashdefault -o default git-improve
+"#;
+
+pub fn run(ui: &Ui, args: &Args) -> Result<()> {
+    let shell = args.shell.map_or_else(Shell::of_the_user, Ok)?;
+    if !args.install {
+        return print(ui, &shell.script(), &format!("git improve completions {shell} --install"), args.output);
+    }
+    let (folder, name) = shell.place()?;
+    install(ui, &folder.join(name), &shell.script(), args.output)?;
+    ui.status(match shell {
+        Shell::Bash => "New shells load it, if the bash-completion package is installed.".into(),
+        Shell::Zsh => format!("Put this in ~/.zshrc, before compinit:\n  fpath=('{}' $fpath)", folder.display()),
+        Shell::Fish => "New shells load it.".into(),
+    });
+    Ok(())
+}
+
+impl Shell {
+    fn of_the_user() -> Result<Self, Refusal> {
+        let program = PathBuf::from(std::env::var_os("SHELL").unwrap_or_default());
+        let shell = program.file_stem().and_then(|name| clap::ValueEnum::from_str(name.to_str()?, true).ok());
+        shell.ok_or_else(|| Refusal::new("cannot tell which shell you use", "name it: bash, zsh or fish"))
+    }
+
+    /// In zsh and fish, git's completion hands a custom command to that of `git-improve` unaided.
+    fn script(self) -> String {
+        let generate = |generator: Generator, name: &str| {
+            let mut script = Vec::new();
+            clap_complete::generate(generator, &mut help::command(), name, &mut script);
+            String::from_utf8_lossy(&script).into_owned()
+        };
+        match self {
+            Self::Bash => generate(Generator::Bash, BASH_STAND_IN) + BASH_BRIDGE,
+            // The second line is what `git <Tab>` says of the command.
+            Self::Zsh => generate(Generator::Zsh, "git-improve").replacen(
+                '\n',
+                "\n#description find what people keep correcting in an agent's work\n",
+                1,
+            ),
+            Self::Fish => generate(Generator::Fish, "git-improve"),
+        }
+    }
+
+    fn place(self) -> Result<(PathBuf, &'static str)> {
+        let data = || users_folder("XDG_DATA_HOME", ".local/share");
+        Ok(match self {
+            Self::Bash => (data()?.join("bash-completion/completions"), "git-improve"),
+            Self::Zsh => (data()?.join("zsh/site-functions"), "_git-improve"),
+            Self::Fish => (users_folder("XDG_CONFIG_HOME", ".config")?.join("fish/completions"), "git-improve.fish"),
+        })
+    }
 }

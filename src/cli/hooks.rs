@@ -11,7 +11,10 @@ use crate::intake::hooks::install::{Hooks, Manager, State, Status};
 ///
 /// Hooks only capture. They are silent, never fail a git command, and do nothing if git-improve is gone.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  git improve hooks install --agent claude")]
+#[command(after_help = "Examples:
+  git improve hooks install --agent claude
+  git improve hooks status
+  git improve hooks uninstall")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,

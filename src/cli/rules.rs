@@ -14,7 +14,12 @@ use crate::rules::{Arrival, Checker, List, Rule, RuleId, RuleSet, Timeline, expo
 
 /// List, test, retire or export the rules in .improve/rules
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  git improve rules test --regex 'waitForTimeout\\('")]
+#[command(after_help = "Examples:
+  git improve rules list --audit
+  git improve rules show no-sleep
+  git improve rules test --regex 'waitForTimeout\\('
+  git improve rules retire no-sleep --reason \"The linter checks this now\"
+  git improve rules export --output ast-grep/rules")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -33,6 +38,7 @@ enum Action {
     },
     /// One rule in full
     Show {
+        /// The rule
         id: String,
 
         #[command(flatten)]
@@ -52,6 +58,7 @@ enum Action {
     },
     /// Stage the removal of a rule, its cases and its sentence
     Retire {
+        /// The rule
         id: String,
 
         /// Why, for the commit message

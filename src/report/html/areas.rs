@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 
+use super::Report;
 use super::markup::{Plain, bar};
 use crate::domain::words::count;
 use crate::domain::{Change, Correction, paths};
@@ -33,14 +34,33 @@ pub fn section(corrections: &[&Correction]) -> Markup {
             ul.card.rows {
                 @for area in areas.iter().take(AREAS_SHOWN) {
                     li {
-                        a href="#corrections" data-folder=(Plain(area.folder)) data-whole[area.is_whole] {
-                            code.path { (Plain(area.folder)) @if !area.is_whole { "*" } }
+                        a href="#corrections" data-place={ (Plain(area.folder)) @if !area.is_whole { "*" } } {
+                            @if area.folder.is_empty() { "Files at the top" } @else {
+                                code.path { (Plain(area.folder)) @if !area.is_whole { "*" } }
+                            }
                         }
                         span.value { (count(area.changes, "change")) }
                         (bar(area.changes as f64 / areas[0].changes as f64, None))
                     }
                 }
                 @if areas.is_empty() { li.quiet { "No corrections were found." } }
+            }
+        }
+    }
+}
+
+pub fn files(report: &Report<'_>) -> Markup {
+    html! {
+        section #files hidden[report.agenda.most_corrected.is_empty()] {
+            h2 { "Most corrected files" }
+            p.quiet { "By their paths at the time." }
+            ul.card.rows {
+                @for file in &report.agenda.most_corrected {
+                    li {
+                        a href="#corrections" data-place=(Plain(file.path)) { code.path { (Plain(file.path)) } }
+                        span.value { (count(file.changes, "change")) }
+                    }
+                }
             }
         }
     }

@@ -3,14 +3,15 @@
 use maud::{Markup, html};
 
 use super::Report;
-use super::markup::{Links, Plain, date};
+use super::markup::{Links, Plain, Prose, date, link};
+use crate::domain::comment::Point;
 use crate::domain::redact::redact;
 use crate::domain::words::{count, grouped, shorten};
-use crate::domain::{Correction, EditType, Evidence, Example, Party, Verdict};
+use crate::domain::{Change, Correction, EditType, Evidence, Example, Party, Verdict};
 use crate::report::word_diff::{self, Line};
 use crate::report::{Page, plain};
 
-const CORRECTIONS_SHOWN: usize = 500;
+const CORRECTIONS_SHOWN: usize = 2_000;
 /// Of each side of a hunk.
 const LINES_SHOWN: usize = 16;
 const LINE_WIDTH: usize = 400;
@@ -51,12 +52,34 @@ pub fn left_out(all: usize, most: usize) -> Markup {
 }
 
 pub fn one(report: &Report<'_>, evidence: &Evidence) -> Markup {
-    if let Some(edit) = evidence.correction() {
-        return correction(report, edit);
+    match evidence {
+        Evidence::Correction(edit) => correction(report, edit),
+        Evidence::Comment(point) => comment(report.links(), point),
+        _ => {
+            let mut page = Page::new(false);
+            crate::report::evidence::render_one(&mut page, evidence, report.show_all);
+            html! { div.evidence { pre { (redact(page.as_str().trim())) } } }
+        }
     }
-    let mut page = Page::new(false);
-    crate::report::evidence::render_one(&mut page, evidence, report.show_all);
-    html! { div.evidence { pre { (redact(page.as_str().trim())) } } }
+}
+
+fn comment(links: Links<'_>, point: &Point) -> Markup {
+    let (comment, anchor) = (&point.comment, point.comment.anchor.as_ref());
+    html! {
+        div.evidence data-path=[anchor.map(|anchor| Plain(&anchor.path))] {
+            @if let Some(anchor) = anchor {
+                header { (links.file(anchor.commit, &anchor.path, anchor.line)) }
+                (hunk([&anchor.excerpt, "", "", ""], LINES_SHOWN))
+            }
+            blockquote { @for line in redact(&point.text).lines() { (Prose(line)) "\n" } }
+            p.quiet {
+                (link(Some(comment.url.clone()), html! { "Comment" })) " by " (Plain(&comment.author))
+                @if let Some(number) = comment.pr { " on " (links.change(Change::Pr(number))) }
+                ", " (date(comment.at))
+                @if let Some(commit) = comment.answered_by { ", answered in " (links.commit(commit)) }
+            }
+        }
+    }
 }
 
 fn correction(report: &Report<'_>, edit: &Correction) -> Markup {
@@ -74,7 +97,7 @@ fn correction(report: &Report<'_>, edit: &Correction) -> Markup {
         div.evidence data-path=(Plain(&edit.path)) {
             header {
                 (links.file(edit.human.commit, &edit.path, Some(edit.line)))
-                @if let Some(number) = edit.pr { " " (links.change(crate::domain::Change::Pr(number))) }
+                @if let Some(number) = edit.pr { " " (links.change(Change::Pr(number))) }
                 @if edit.verdict != Verdict::Correction { " " span.badge title=(Plain(&edit.reason)) { (edit.verdict) } }
                 @if edit.edit_type != EditType::Unclassified { " " span.badge { (edit.edit_type.as_str().replace('_', " ")) } }
             }
@@ -111,14 +134,14 @@ fn hunk(parts: [&str; 4], most: usize) -> Markup {
     };
     let cut = |lines: &[Line]| html! { @if lines.len() > most { div.cut { (count(lines.len() - most, "more line")) } } };
     html! {
-        div.diff {
+        div.diff { div.lines {
             (unchanged(&leading))
             @for line in removed.iter().take(most) { del { (words(line)) } }
             (cut(&removed))
             @for line in added.iter().take(most) { ins { (words(line)) } }
             (cut(&added))
             (unchanged(&trailing))
-        }
+        } }
     }
 }
 

@@ -58,7 +58,7 @@ function applyFilters() {
   /** @type {HTMLDetailsElement[]} */
   const toUnfold = [];
   for (const { element, text, fold, evidence } of entries) {
-    const open = terms.filter((term) => !term(text, ""));
+    const open = terms.filter((term) => !term(text, element.dataset.path ?? ""));
     evidence.forEach((one) => (one.element.hidden = !open.every((term) => term(one.text, one.path))));
     const isInEvidence = open.length > 0 && evidence.some((one) => !one.element.hidden);
     const group = /** @type {HTMLElement | null} */ (element.closest(".group"));
@@ -83,9 +83,9 @@ form.addEventListener("reset", () => {
   search.value = kind.value = "";
   applyFilters();
 });
-for (const link of all("[data-folder]")) {
+for (const link of all("[data-place]")) {
   link.addEventListener("click", () => {
-    const place = link.dataset.folder + ("whole" in link.dataset ? "" : "*");
+    const place = link.dataset.place ?? "";
     search.value = /\s/.test(place) ? `in:"${place}"` : `in:${place}`;
     applyFilters();
   });

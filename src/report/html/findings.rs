@@ -1,12 +1,14 @@
 //! The agenda itself, and the controls that filter it.
 
+use std::collections::BTreeMap;
+
 use maud::{Markup, html};
 
 use super::markup::{Plain, Prose, date};
 use super::{Report, evidence};
 use crate::agenda::Item;
 use crate::domain::words::{count, grouped};
-use crate::domain::{EvidenceId, Helper, NearMiss, Severity, Status, Subject};
+use crate::domain::{Class, EvidenceId, Helper, NearMiss, Severity, Status, Subject};
 use crate::report::agenda::short;
 use crate::report::wording;
 
@@ -18,8 +20,10 @@ pub fn note(report: &Report<'_>) -> String {
     format!("{} of high severity", grouped(severe))
 }
 
-fn by_class<'a>(report: &Report<'a>) -> impl Iterator<Item = &'a [&'a Item]> {
-    report.agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class)
+fn by_class<'a>(report: &Report<'a>) -> BTreeMap<Class, Vec<&'a Item>> {
+    let mut classes: BTreeMap<Class, Vec<&Item>> = BTreeMap::new();
+    report.agenda.items.iter().for_each(|item| classes.entry(item.finding.class).or_default().push(item));
+    classes
 }
 
 /// Hidden until the script that serves them runs.
@@ -30,8 +34,7 @@ pub fn filters(report: &Report<'_>) -> Markup {
                 aria-label="Filter the agenda and the corrections" aria-keyshortcuts="/";
             select #class aria-label="Class of finding" {
                 option value="" { "All findings" }
-                @for items in by_class(report) {
-                    @let class = items[0].finding.class;
+                @for (class, items) in by_class(report) {
                     option value=(class) { (wording::heading(class)) " (" (items.len()) ")" }
                 }
             }
@@ -55,13 +58,13 @@ pub fn section(report: &Report<'_>) -> Markup {
                 }
             } @else {
                 p.quiet {
-                    "What keeps recurring, the strongest of each class first."
+                    "What keeps recurring, with the evidence for and against."
                     @if agenda.filtered_out > 0 { " Filters and triage hide " (count(agenda.filtered_out, "item")) "." }
                 }
             }
-            @for items in by_class(report) {
-                div.group data-class=(items[0].finding.class) {
-                    h3 { (wording::heading(items[0].finding.class)) }
+            @for (class, items) in by_class(report) {
+                div.group data-class=(class) {
+                    h3 { (wording::heading(class)) }
                     @for item in items.iter().take(most) { (finding(report, item)) }
                     (evidence::left_out(items.len(), most))
                 }
@@ -80,7 +83,7 @@ pub fn section(report: &Report<'_>) -> Markup {
 fn finding(report: &Report<'_>, item: &Item) -> Markup {
     let (finding, links) = (&item.finding, report.links());
     html! {
-        article.card.finding id={ "finding-" (finding.id) } {
+        article.card.finding id={ "finding-" (finding.id) } data-path=[finding.path.as_deref().map(Plain)] {
             div.about {
                 header {
                     h4 { (Prose(&finding.title)) }

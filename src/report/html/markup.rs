@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use maud::{Markup, Render, html};
 
-use crate::domain::redact::redact;
+use crate::domain::redact::{has_secret, redact};
 use crate::domain::{Change, Forge, Oid, Timestamp};
 use crate::report::plain;
 use crate::rules::effect::Rate;
@@ -41,23 +41,25 @@ pub struct Links<'a>(pub Option<&'a Forge>);
 
 impl Links<'_> {
     pub fn commit(self, id: Oid) -> Markup {
-        link(self.0.map(|forge| forge.commit(id)), html! { code { (id.short()) } })
+        link(self.0.map(|forge| forge.commit_url(id)), html! { code { (id.short()) } })
     }
 
     pub fn change(self, change: Change) -> Markup {
         match change {
-            Change::Pr(number) => link(self.0.map(|forge| forge.pull(number)), html! { (number) }),
+            Change::Pr(number) => link(self.0.map(|forge| forge.pull_url(number)), html! { (number) }),
             Change::Commit(id) => self.commit(id),
         }
     }
 
     pub fn file(self, commit: Option<Oid>, path: &str, line: Option<u32>) -> Markup {
-        let address = self.0.zip(commit).map(|(forge, commit)| forge.file(commit, path, line));
+        let address = self.0.zip(commit).map(|(forge, commit)| forge.file_url(commit, path, line));
         link(address, html! { code.path { (Plain(path)) @if let Some(line) = line { ":" (line) } } })
     }
 }
 
-fn link(address: Option<String>, label: Markup) -> Markup {
+/// An address can come from a ledger, so anything but a web address is left out.
+pub fn link(address: Option<String>, label: Markup) -> Markup {
+    let address = address.filter(|address| address.starts_with("https://") && !has_secret(address));
     html! { @if let Some(address) = address { a href=(address) { (label) } } @else { (label) } }
 }
 
@@ -114,7 +116,7 @@ mod tests {
 
     #[test]
     fn rounding_never_hides_an_exception() {
-        let shown = [(0, 0), (0, 9), (1, 300), (299, 300), (1, 3)].map(|(hits, all)| percent(&Rate::new(hits, all)));
+        let shown = [(0, 0), (0, 9), (1, 300), (299, 300), (1, 3)].map(|(hits, opportunities)| percent(&Rate { hits, opportunities, interval: [0.0, 1.0] }));
         assert_eq!(shown, ["–", "0%", "<1%", ">99%", "33%"]);
     }
 }

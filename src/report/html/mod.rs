@@ -64,7 +64,10 @@ pub fn render(report: &Report<'_>) -> String {
                     (gaps(report.agenda.sources))
                     (rate_chart::section(report, &changes))
                     (rules::section(report))
-                    div.pair { (areas::section(&corrections)) (rate::by_agent(&changes)) }
+                    div.pair {
+                        (areas::section(&corrections))
+                        div { (areas::files(report)) (rate::by_agent(&changes)) }
+                    }
                     div {
                         (findings::filters(report))
                         (findings::section(report))
@@ -106,11 +109,11 @@ fn masthead(report: &Report<'_>) -> Markup {
         header.masthead {
             nav aria-label="Sections" {
                 span.brand { "git improve" }
-                a href="#rate" { "Rate" }
-                a href="#rules" { "Rules" }
-                a href="#areas" { "Areas" }
-                a href="#agenda" { "Agenda" }
-                a href="#corrections" { "Corrections" }
+                div {
+                    @for name in ["Rate", "Rules", "Areas", "Agenda", "Corrections"] {
+                        a href={ "#" (name.to_lowercase()) } { (name) }
+                    }
+                }
                 button #theme type="button" aria-pressed="false" hidden { "Dark" }
             }
             h1 { (Plain(report.name)) }

@@ -10,7 +10,7 @@ use super::markup::{Plain, bar, percent, share};
 use crate::domain::words::{count, grouped};
 use crate::domain::{Change, DAY, Timestamp, Verdict};
 use crate::history::Work;
-use crate::rules::effect::Rate;
+use crate::rules::effect::{Opportunity, Rate};
 
 /// More would not fit on a phone.
 const MAX_PERIODS: usize = 30;
@@ -22,7 +22,7 @@ const AGENTS_SHOWN: usize = 8;
 
 /// The agent changes of which it is known whether they were corrected.
 pub struct Changes<'a> {
-    seen: Vec<(&'a Work, bool)>,
+    seen: Vec<(&'a Work, Opportunity)>,
     /// Squashes that no clone has looked inside. Counting them would understate the rate.
     pub unseen: usize,
 }
@@ -37,24 +37,20 @@ impl<'a> Changes<'a> {
         let (seen, unseen): (Vec<_>, Vec<_>) = in_scope.partition(|work| !pending.contains(&work.change));
         // Where this clone lacks the commits, the ledger says what another clone found in them.
         let is_corrected = |work: &Work| work.corrected_lines > 0 || (!work.is_seen && corrected.contains(&work.change));
-        Self { seen: seen.into_iter().map(|work| (work, is_corrected(work))).collect(), unseen: unseen.len() }
+        let outcome = |work: &Work| Opportunity { change: work.change, at: work.at, is_hit: is_corrected(work) };
+        Self { seen: seen.into_iter().map(|work| (work, outcome(work))).collect(), unseen: unseen.len() }
     }
 
     pub fn rate(&self) -> Rate {
-        rate(self.seen.iter().map(|(_, is_corrected)| *is_corrected))
+        Rate::of(self.seen.iter().map(|(_, outcome)| outcome))
     }
 
     /// Every period from the first change to the last change or `mark`, none of it later than `head`.
     pub fn series(&self, head: Timestamp, mark: Option<Timestamp>) -> Option<Series> {
         let recent = self.seen.iter().filter(|(work, _)| head.seconds_after(work.at) < MAX_AGE);
-        let days: Vec<_> = recent.map(|(work, is_corrected)| (day(work.at.min(head)), *is_corrected)).collect();
+        let days: Vec<_> = recent.map(|(work, outcome)| (day(work.at.min(head)), *outcome)).collect();
         Series::of(&days, mark.map(|mark| day(mark.min(head))))
     }
-}
-
-fn rate(outcomes: impl IntoIterator<Item = bool>) -> Rate {
-    let (hits, all) = outcomes.into_iter().fold((0, 0), |(hits, all), hit| (hits + usize::from(hit), all + 1));
-    Rate::new(hits, all)
 }
 
 fn day(at: Timestamp) -> NaiveDate {
@@ -113,8 +109,8 @@ pub struct Series {
 }
 
 impl Series {
-    fn of(days: &[(NaiveDate, bool)], mark: Option<NaiveDate>) -> Option<Self> {
-        let (first, last) = (days.iter().min()?.0, days.iter().map(|one| one.0).chain(mark).max()?);
+    fn of(days: &[(NaiveDate, Opportunity)], mark: Option<NaiveDate>) -> Option<Self> {
+        let (first, last) = (days.iter().map(|one| one.0).min()?, days.iter().map(|one| one.0).chain(mark).max()?);
         let starts = |unit: Unit| {
             let starts = std::iter::successors(Some(unit.start(first)), move |&start| Some(unit.next(start)));
             starts.take_while(move |&start| start <= last)
@@ -126,8 +122,8 @@ impl Series {
         };
         let choices = [(Unit::Day, Unit::Week), (Unit::Week, Unit::Month), (Unit::Month, Unit::Quarter)];
         let unit = choices.into_iter().find(suits).map_or(Unit::Quarter, |choice| choice.0);
-        let within = |start| days.iter().filter(move |one| unit.start(one.0) == start).map(|one| one.1);
-        Some(Self { unit, periods: starts(unit).map(|start| (start, rate(within(start)))).collect() })
+        let within = |start| days.iter().filter(move |one| unit.start(one.0) == start).map(|one| &one.1);
+        Some(Self { unit, periods: starts(unit).map(|start| (start, Rate::of(within(start)))).collect() })
     }
 
     /// Where a time falls, from 0 at the start of the first period to 1 at the end of the last.
@@ -140,11 +136,11 @@ impl Series {
 }
 
 pub fn by_agent(changes: &Changes<'_>) -> Markup {
-    let mut outcomes: BTreeMap<_, Vec<bool>> = BTreeMap::new();
-    for (work, is_corrected) in &changes.seen {
-        outcomes.entry((&work.agent, &work.model)).or_default().push(*is_corrected);
+    let mut outcomes: BTreeMap<_, Vec<&Opportunity>> = BTreeMap::new();
+    for (work, outcome) in &changes.seen {
+        outcomes.entry((&work.agent, &work.model)).or_default().push(outcome);
     }
-    let mut agents: Vec<_> = outcomes.into_iter().map(|(who, outcomes)| (who, rate(outcomes))).collect();
+    let mut agents: Vec<_> = outcomes.into_iter().map(|(who, outcomes)| (who, Rate::of(outcomes))).collect();
     agents.sort_by_key(|(_, rate)| std::cmp::Reverse(rate.opportunities));
     html! {
         section #agents {
@@ -168,11 +164,13 @@ pub fn by_agent(changes: &Changes<'_>) -> Markup {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::PrNumber;
 
     /// Changes spread evenly over some days from 1 January 2025, every fourth of them corrected.
     fn series(changes: u64, days: u64) -> Series {
         let first = NaiveDate::from_ymd_opt(2025, 1, 1).unwrap();
-        let days: Vec<_> = (0..changes).map(|n| (first + Days::new(n * days / changes), n % 4 == 0)).collect();
+        let outcome = |is_hit| Opportunity { change: Change::Pr(PrNumber(1)), at: Timestamp::default(), is_hit };
+        let days: Vec<_> = (0..changes).map(|n| (first + Days::new(n * days / changes), outcome(n % 4 == 0))).collect();
         Series::of(&days, None).unwrap()
     }
 

@@ -25,7 +25,7 @@ pub fn section(report: &Report<'_>, changes: &Changes<'_>) -> Markup {
             h2 { "Correction rate" }
             p.quiet {
                 "The share of agent changes that a person corrected, anywhere in the repository. A change is a pull "
-                "request or a direct commit."
+                "request or a direct commit. A fix that a person asks the agent to make is not counted."
                 @if changes.unseen > 0 {
                     " Left out, since their commits were not read: " (count(changes.unseen, "squashed pull request")) "."
                 }
