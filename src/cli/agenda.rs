@@ -108,7 +108,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let mut page = if args.output.is_some() { Page::new(false) } else { ui.page() };
     let text = match if args.json { Format::Json } else { args.format } {
         Format::Json => Ui::to_json(&agenda)?,
-        Format::Html => html::page(context, ui, &board, &agenda)?,
+        Format::Html => html::page(context, ui, &board, &agenda, &filter, args.all)?,
         Format::Text => {
             report::agenda::render(&mut page, &agenda, args.all);
             page.as_str().into()
