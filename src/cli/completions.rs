@@ -61,6 +61,17 @@ _git_improve() {
 complete -F _git_improve -o bashdefault -o default git-improve
 "#;
 
+/// Some releases of fish, such as 3.6.0, do not look for git's custom commands. So this is loaded at start-up.
+const FISH_BRIDGE: &str = r#"
+function __fish_git_improve_through_git
+    set -l words (commandline -opc)
+    set -e words[1..(contains -i improve $words)]
+    complete -C "git-improve $(string escape -- $words | string join ' ') $(commandline -ct)"
+end
+complete -c git -f -n __fish_git_needs_command -a improve -d "Find what people keep correcting in an agent's work"
+complete -c git -f -n '__fish_git_using_command improve' -a '(__fish_git_improve_through_git)'
+"#;
+
 pub fn run(ui: &Ui, args: &Args) -> Result<()> {
     let shell = args.shell.map_or_else(Shell::of_the_user, Ok)?;
     if !args.install {
@@ -83,7 +94,6 @@ impl Shell {
         shell.ok_or_else(|| Refusal::new("cannot tell which shell you use", "name it: bash, zsh or fish"))
     }
 
-    /// In zsh and fish, git's completion hands a custom command to that of `git-improve` unaided.
     fn script(self) -> String {
         let generate = |generator: Generator, name: &str| {
             let mut script = Vec::new();
@@ -92,13 +102,13 @@ impl Shell {
         };
         match self {
             Self::Bash => generate(Generator::Bash, BASH_STAND_IN) + BASH_BRIDGE,
-            // The second line is what `git <Tab>` says of the command.
+            // Zsh finds `_git-improve` unaided, and its second line is what `git <Tab>` says of the command.
             Self::Zsh => generate(Generator::Zsh, "git-improve").replacen(
                 '\n',
                 "\n#description find what people keep correcting in an agent's work\n",
                 1,
             ),
-            Self::Fish => generate(Generator::Fish, "git-improve"),
+            Self::Fish => generate(Generator::Fish, "git-improve") + FISH_BRIDGE,
         }
     }
 
@@ -107,7 +117,7 @@ impl Shell {
         Ok(match self {
             Self::Bash => (data()?.join("bash-completion/completions"), "git-improve"),
             Self::Zsh => (data()?.join("zsh/site-functions"), "_git-improve"),
-            Self::Fish => (users_folder("XDG_CONFIG_HOME", ".config")?.join("fish/completions"), "git-improve.fish"),
+            Self::Fish => (users_folder("XDG_CONFIG_HOME", ".config")?.join("fish/conf.d"), "git-improve.fish"),
         })
     }
 }
