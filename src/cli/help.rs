@@ -47,7 +47,11 @@ pub fn groups(root: &Command) -> Vec<(&'static str, Vec<&Command>)> {
 /// The command lines in a command's closing help.
 pub fn examples(command: &Command) -> Vec<String> {
     let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    text.lines().filter_map(|line| line.strip_prefix("  ")).filter(|line| line.contains("git improve ")).map(Into::into).collect()
+    text.lines()
+        .filter_map(|line| line.strip_prefix("  "))
+        .filter(|line| line.contains("git improve "))
+        .map(Into::into)
+        .collect()
 }
 
 /// Gives each action of a command those of the command's examples that invoke it.
@@ -77,7 +81,9 @@ mod tests {
     #[test]
     fn every_command_has_an_example_that_parses() {
         let root = command();
-        for entry in groups(&root).into_iter().flat_map(|group| group.1).filter(|one| !one.is_hide_set()).flat_map(entries) {
+        for entry in
+            groups(&root).into_iter().flat_map(|group| group.1).filter(|one| !one.is_hide_set()).flat_map(entries)
+        {
             let examples = examples(&entry.command);
             assert!(examples.iter().any(|example| example.contains(&entry.name)), "{} has no example", entry.name);
             for example in examples {

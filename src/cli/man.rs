@@ -56,7 +56,8 @@ pub fn run(ui: &Ui, args: &Args) -> Result<()> {
 /// For each `bin` on the PATH, man searches the `share/man` beside it, on Linux and on macOS alike.
 fn beside_the_program() -> Option<PathBuf> {
     let path = std::env::var_os("PATH")?;
-    let bin = std::env::split_paths(&path).find(|folder| folder.is_absolute() && folder.join("git-improve").is_file())?;
+    let bin =
+        std::env::split_paths(&path).find(|folder| folder.is_absolute() && folder.join("git-improve").is_file())?;
     let folder = bin.parent().filter(|_| bin.ends_with("bin"))?.join("share/man");
     let target = folder.join(PAGE);
     let is_writable = tempfile::tempfile_in(target.ancestors().find(|above| above.is_dir())?).is_ok();
@@ -84,7 +85,8 @@ pub fn print(ui: &Ui, content: &str, installer: &str, output: Output) -> Result<
 
 pub fn install(ui: &Ui, file: &Path, content: &str, output: Output) -> Result<()> {
     if !output.dry_run {
-        let written = file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(file, content));
+        let written =
+            file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(file, content));
         let hint = "leave out --install to print it, and save it where you can";
         written.map_err(|error| Refusal::new(format!("cannot write {}: {error}", file.display()), hint))?;
     }

@@ -75,7 +75,8 @@ fn man_entry(entry: &Entry) -> Result<String> {
         start.control("PP", []).text([roman(paragraph)]);
     }
     Man::new(entry.command.clone().disable_help_flag(true)).render_options_section(&mut options)?;
-    let options: String = String::from_utf8(options)?.split_inclusive('\n').filter(|line| !line.starts_with(".SH")).collect();
+    let options: String =
+        String::from_utf8(options)?.split_inclusive('\n').filter(|line| !line.starts_with(".SH")).collect();
     for example in examples(&entry.command) {
         end.control("PP", []).text([roman("Example: "), bold(example)]);
     }
@@ -94,13 +95,15 @@ pub fn markdown() -> String {
     for (title, members) in help::groups(&root) {
         blocks.push(format!("## {title}"));
         for entry in members.into_iter().flat_map(entries) {
-            blocks.push(format!("### `{}`", entry.usage().trim_start_matches("git improve ").replace(" [OPTIONS]", "")));
+            blocks
+                .push(format!("### `{}`", entry.usage().trim_start_matches("git improve ").replace(" [OPTIONS]", "")));
             blocks.push(entry.paragraphs().join(" "));
             blocks.push(examples(&entry.command).iter().map(|example| format!("    {example}\n")).collect());
             blocks.push(table(&entry.command));
         }
     }
-    blocks.iter().filter(|block| !block.is_empty()).map(|block| block.trim_end()).collect::<Vec<_>>().join("\n\n") + "\n"
+    blocks.iter().filter(|block| !block.is_empty()).map(|block| block.trim_end()).collect::<Vec<_>>().join("\n\n")
+        + "\n"
 }
 
 fn table(command: &Command) -> String {

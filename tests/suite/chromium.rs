@@ -88,7 +88,8 @@ impl Chromium {
     /// The text of each element that a reader can see.
     pub fn visible(&mut self, selector: &str) -> Vec<String> {
         let all = format!("[...document.querySelectorAll({})]", json!(selector));
-        serde_json::from_value(self.ask(&format!("{all}.filter(e => e.checkVisibility()).map(e => e.textContent)"))).unwrap()
+        serde_json::from_value(self.ask(&format!("{all}.filter(e => e.checkVisibility()).map(e => e.textContent)")))
+            .unwrap()
     }
 
     /// Types as a person does. A tab and a return are those keys.

@@ -67,7 +67,10 @@ fn the_charts_count_what_happened() {
     let rate = words(&html, "rate");
     assert_contains(&rate, "no-sleep arrived 2025-06-18");
     assert_contains(&rate, "2025-06-18 1 1 100% 21–100% 2025-06-19 1 0 0%");
-    assert_contains(&words(&html, "rule-no-sleep"), "Before 3 of 3 changes 44–100% 100% After 1 of 4 changes 5–70% 25%");
+    assert_contains(
+        &words(&html, "rule-no-sleep"),
+        "Before 3 of 3 changes 44–100% 100% After 1 of 4 changes 5–70% 25%",
+    );
     assert_contains(&words(&html, "rule-be-brief"), "No check");
     assert_contains(&words(&html, "areas"), "e2e/cart/ 2 changes e2e/account/ 1 change");
     assert_contains(&words(&html, "files"), "e2e/account/flow3.spec.ts 1 change");

@@ -18,7 +18,8 @@ fn root() -> &'static Path {
 
 /// Each page's path from the root, and its text.
 fn pages() -> BTreeMap<String, String> {
-    let docs = root().join("docs").read_dir().unwrap().map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
+    let docs =
+        root().join("docs").read_dir().unwrap().map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     let paths = docs.filter(|path| path.ends_with(".md")).chain(["README.md".into()]);
     paths.map(|path| (path.clone(), std::fs::read_to_string(root().join(path)).unwrap())).collect()
 }
@@ -77,7 +78,10 @@ fn the_examples_do_what_they_show() {
             let code = output.code.unwrap();
             let actual = output.stdout + &if code == 0 { String::new() } else { format!("(exit code {code})\n") };
             let ends_as_shown = code == 0 || shown.contains("(exit code");
-            assert!(ends_as_shown && is_as_shown(shown, &actual), "{path}:\n$ {command}\n{shown}\n\nbut it printed:\n{actual}");
+            assert!(
+                ends_as_shown && is_as_shown(shown, &actual),
+                "{path}:\n$ {command}\n{shown}\n\nbut it printed:\n{actual}"
+            );
             commands += 1;
         }
     }
@@ -114,7 +118,11 @@ fn commands_and_flags_that_are_named_exist() {
 fn links_lead_to_pages_and_headings() {
     let pages = pages();
     let slug = |heading: &str| {
-        heading.trim().to_lowercase().replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "").replace(' ', "-")
+        heading
+            .trim()
+            .to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "")
+            .replace(' ', "-")
     };
     for (path, page) in &pages {
         for event in Parser::new(page) {
@@ -124,7 +132,8 @@ fn links_lead_to_pages_and_headings() {
             let has_heading = |text: String| {
                 text.lines().any(|line| line.starts_with('#') && slug(line.trim_start_matches('#')) == anchor)
             };
-            let is_there = target.exists() && (anchor.is_empty() || std::fs::read_to_string(target).is_ok_and(has_heading));
+            let is_there =
+                target.exists() && (anchor.is_empty() || std::fs::read_to_string(target).is_ok_and(has_heading));
             assert!(is_there || link.contains("://"), "{path} links to {link}");
         }
     }

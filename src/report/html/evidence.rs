@@ -116,23 +116,24 @@ pub fn example(links: Links<'_>, example: &Example) -> Markup {
 fn context(patch: &str) -> (String, String) {
     let body: Vec<&str> = patch.lines().skip_while(|line| !line.starts_with("@@ ")).skip(1).collect();
     let mut parts = body.split(|line| !line.starts_with(' '));
-    let join = |lines: Option<&[&str]>| {
-        lines.unwrap_or_default().iter().map(|line| &line[1..]).collect::<Vec<_>>().join("\n")
-    };
+    let join =
+        |lines: Option<&[&str]>| lines.unwrap_or_default().iter().map(|line| &line[1..]).collect::<Vec<_>>().join("\n");
     (join(parts.next()), join(parts.next_back()))
 }
 
 /// Takes the lines above, removed, added and below.
 fn hunk(parts: [&str; 4], most: usize) -> Markup {
     // Secrets go first: one that is cut short, or split into marked words, would no longer be recognised.
-    let parts = parts.map(|part| redact(part).lines().map(|line| shorten(line, LINE_WIDTH)).collect::<Vec<_>>().join("\n"));
+    let parts =
+        parts.map(|part| redact(part).lines().map(|line| shorten(line, LINE_WIDTH)).collect::<Vec<_>>().join("\n"));
     let [leading, before, after, trailing] = word_diff::without_shared_indent(parts.each_ref().map(String::as_str));
     let [removed, added] = word_diff::compare(&before, &after);
     let unchanged = |text: &str| html! { @for line in text.lines() { div { (plain(line)) "\n" } } };
     let words = |line: &Line| {
         html! { @for run in line { @if run.is_changed { mark { (plain(&run.text)) } } @else { (plain(&run.text)) } } "\n" }
     };
-    let cut = |lines: &[Line]| html! { @if lines.len() > most { div.cut { (count(lines.len() - most, "more line")) } } };
+    let cut =
+        |lines: &[Line]| html! { @if lines.len() > most { div.cut { (count(lines.len() - most, "more line")) } } };
     html! {
         div.diff { div.lines {
             (unchanged(&leading))

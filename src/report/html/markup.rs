@@ -116,7 +116,8 @@ mod tests {
 
     #[test]
     fn rounding_never_hides_an_exception() {
-        let shown = [(0, 0), (0, 9), (1, 300), (299, 300), (1, 3)].map(|(hits, opportunities)| percent(&Rate { hits, opportunities, interval: [0.0, 1.0] }));
+        let shown = [(0, 0), (0, 9), (1, 300), (299, 300), (1, 3)]
+            .map(|(hits, opportunities)| percent(&Rate { hits, opportunities, interval: [0.0, 1.0] }));
         assert_eq!(shown, ["–", "0%", "<1%", ">99%", "33%"]);
     }
 }

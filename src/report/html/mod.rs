@@ -131,7 +131,8 @@ fn masthead(report: &Report<'_>) -> Markup {
 fn figures(report: &Report<'_>, changes: &Changes<'_>, corrections: &[&Correction]) -> Markup {
     let rate = changes.rate();
     let files = corrections.iter().map(|one| &one.path).collect::<std::collections::BTreeSet<_>>().len();
-    let figure = |label: &str, value: String, note: String| html! { div { dt { (label) } dd { b { (value) } (note) } } };
+    let figure =
+        |label: &str, value: String, note: String| html! { div { dt { (label) } dd { b { (value) } (note) } } };
     html! {
         dl.figures {
             (figure("Correction rate", percent(&rate), format!("{} of {}", grouped(rate.hits), count(rate.opportunities, "agent change"))))

@@ -36,7 +36,8 @@ impl<'a> Changes<'a> {
         let in_scope = board.work.iter().filter(|work| work.at >= report.filter.since);
         let (seen, unseen): (Vec<_>, Vec<_>) = in_scope.partition(|work| !pending.contains(&work.change));
         // Where this clone lacks the commits, the ledger says what another clone found in them.
-        let is_corrected = |work: &Work| work.corrected_lines > 0 || (!work.is_seen && corrected.contains(&work.change));
+        let is_corrected =
+            |work: &Work| work.corrected_lines > 0 || (!work.is_seen && corrected.contains(&work.change));
         let outcome = |work: &Work| Opportunity { change: work.change, at: work.at, is_hit: is_corrected(work) };
         Self { seen: seen.into_iter().map(|work| (work, outcome(work))).collect(), unseen: unseen.len() }
     }
