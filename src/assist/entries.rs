@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::domain::comment::Point;
-use crate::domain::words::{count, shorten};
-use crate::domain::{Change, Correction, EditType, Evidence};
+use crate::domain::words::{count, list_some, shorten};
+use crate::domain::{Change, Correction, EditType, Evidence, Finding, Subject};
 use crate::model::packet::{Entry, Packet};
 
 const LINES_PER_SIDE: usize = 5;
@@ -15,12 +15,27 @@ const MAX_HUNK_LINES: usize = 40;
 
 pub fn of(evidence: &Evidence) -> Option<Entry> {
     match evidence {
-        Evidence::Correction(one) => Some(hunk(one, 1)),
+        Evidence::Correction(one) => Some(placed(one)),
         Evidence::Comment(point) => Some(comment(point)),
         Evidence::Note(note) => Some(Entry::new(note.id, "a maintainer's note", &shorten(&note.text, COMMENT_CHARS))),
         #[allow(unreachable_patterns)]
         _ => None,
     }
+}
+
+/// A correction that stands without the header of its change.
+pub fn placed(one: &Correction) -> Entry {
+    let entry = hunk(one, 1);
+    Entry { heading: format!("{} {}", one.change, entry.heading), ..entry }
+}
+
+pub fn summary(finding: &Finding) -> String {
+    let mut lines = vec![finding.support.clone()];
+    if let Subject::Helpers { helpers } = &finding.subject {
+        lines.push(list_some(helpers.iter().map(|helper| format!("{} ({})", helper.name, helper.path)), 12));
+    }
+    lines.extend(finding.against.iter().map(|against| format!("Against: {}", against.summary)));
+    lines.join("\n")
 }
 
 fn comment(point: &Point) -> Entry {

@@ -6,6 +6,7 @@
 use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::Workshop;
 use crate::domain::Refusal;
@@ -45,9 +46,9 @@ struct Call {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Pinned<T> {
+struct Pinned {
     digest: String,
-    content: T,
+    content: Box<RawValue>,
 }
 
 pub struct Session<'a> {
@@ -74,24 +75,25 @@ impl<'a> Session<'a> {
 
     /// What an unfinished run was about, if this one carries it on: with a response to it, or after it was cut off
     /// with a reply already paid for.
-    pub fn resumed<T: Serialize + DeserializeOwned>(&self) -> Result<Option<T>> {
+    pub fn resumed<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         let is_cut_off = matches!(self.replies, Replies::Model(_)) && self.workshop.has("calls/");
         if self.has_response() || is_cut_off { self.pinned() } else { Ok(None) }
     }
 
-    pub fn pinned<T: Serialize + DeserializeOwned>(&self) -> Result<Option<T>> {
-        let Some(Pinned { digest: taken, content }) = self.workshop.get::<Pinned<T>>(PINNED)? else { return Ok(None) };
+    pub fn pinned<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        let Some(Pinned { digest: taken, content }) = self.workshop.get::<Pinned>(PINNED)? else { return Ok(None) };
         ensure!(
-            digest(&serde_json::to_string(&content)?) == taken,
+            digest(content.get()) == taken,
             self.workshop.damaged(&anyhow::anyhow!("its packet does not match the digest that was taken of it"))
         );
-        Ok(Some(content))
+        Ok(Some(serde_json::from_str(content.get()).map_err(|error| self.workshop.damaged(&error.into()))?))
     }
 
     /// Starts a new run over this.
     pub fn pin<T: Serialize>(&mut self, content: &T) -> Result<()> {
         self.workshop.forget();
-        self.workshop.put(PINNED, &Pinned { digest: digest(&serde_json::to_string(content)?), content })
+        let content = RawValue::from_string(serde_json::to_string_pretty(content)?)?;
+        self.workshop.put(PINNED, &Pinned { digest: digest(content.get()), content })
     }
 
     /// The reply to one step of the run.

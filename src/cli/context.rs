@@ -76,12 +76,19 @@ impl Context {
     }
 
     pub fn filter(&self, scope: &Scope) -> Result<Filter> {
-        let outside = |path: &String| Refusal::new(format!("{path} is outside the repository"), "name paths inside it");
-        let paths = scope.paths.iter().map(|path| self.repo.path_from_root(path).ok_or_else(|| outside(path)));
         Ok(Filter {
             since: scope.since.unwrap_or(Since::All).cutoff(self.head.committer.time),
-            paths: PathFilter::new(paths.collect::<Result<_, _>>()?)?,
+            paths: PathFilter::new(self.paths(&scope.paths)?)?,
             ..Filter::default()
         })
+    }
+
+    /// Paths as the user typed them, from the root.
+    pub fn paths(&self, typed: &[String]) -> Result<Vec<String>> {
+        let outside = |path: &String| Refusal::new(format!("{path} is outside the repository"), "name paths inside it");
+        Ok(typed
+            .iter()
+            .map(|path| self.repo.path_from_root(path).ok_or_else(|| outside(path)))
+            .collect::<Result<_, _>>()?)
     }
 }

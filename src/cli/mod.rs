@@ -25,6 +25,7 @@ mod proposals;
 mod propose;
 mod purge;
 mod reference;
+mod review;
 mod revise;
 mod rules;
 mod scan;
@@ -83,6 +84,7 @@ enum Command {
     Propose(propose::Args),
     Check(check::Args),
     Revise(revise::Args),
+    Review(review::Args),
     Fetch(fetch::Args),
     Capture(capture::Args),
     Corrections(corrections::Args),
@@ -138,6 +140,7 @@ fn dispatch(cli: Cli, ui: &mut Ui) -> Result<ExitCode> {
         Command::Man(args) => man::run(ui, &args)?,
         Command::Distill(args) => distill::run(&Context::open(ui)?, ui, &args)?,
         Command::Skill(args) => skill::run(ui, &args)?,
+        Command::Review(args) => review::run(&Context::open(ui)?, ui, &args)?,
         Command::Demo(args) => demo::run(ui, &args)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -1,7 +1,7 @@
 //! Searching the content of trees and of history.
 
 use super::Repo;
-use crate::domain::Oid;
+use crate::domain::{Oid, Timestamp};
 
 impl Repo {
     pub fn has_word(&self, tree: Oid, word: &str) -> bool {
@@ -15,6 +15,12 @@ impl Repo {
             (tree.to_string(), ["grep", "-z", "-l", "-I", "--full-name", "--fixed-strings", "-e", text]);
         let listing = self.git().args(options).args([&tree, "--", ":/*.md"]).run().unwrap_or_default();
         listing.split('\0').filter_map(|found| Some(found.split_once(':')?.1.to_owned())).collect()
+    }
+
+    /// The last commit of the main line that was made by a time.
+    pub fn commit_at(&self, head: Oid, time: Timestamp) -> Option<Oid> {
+        let options = ["rev-list", "-1", "--first-parent", &format!("--min-age={}", time.seconds()), &head.to_string()];
+        self.git().args(options).run().ok()?.trim().parse().ok()
     }
 
     /// The commit of the main line that first brought a text into a Markdown or rules file, whichever has it now.

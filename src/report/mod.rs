@@ -9,6 +9,7 @@ pub mod html;
 pub mod log;
 pub mod markdown;
 mod page;
+pub mod review;
 pub mod revise;
 pub mod rules;
 pub mod scan;

@@ -74,7 +74,7 @@ pub fn opportunities(
     found
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, serde::Deserialize)]
 pub struct Rate {
     pub hits: usize,
     pub opportunities: usize,
@@ -113,7 +113,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
 pub struct Effect {
     pub since: Timestamp,
     pub before: Rate,

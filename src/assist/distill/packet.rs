@@ -11,7 +11,7 @@ use crate::detect::is_chatter;
 use crate::domain::comment::Classification;
 use crate::domain::words::shorten;
 use crate::domain::{Class, Correction, Evidence, EvidenceId, Oid, Status, Verdict, paths};
-use crate::model::packet::{Entry, Packet};
+use crate::model::packet::{Entry, EntryId, Packet};
 use crate::propose::Proposer;
 use crate::rules::stance;
 
@@ -29,6 +29,7 @@ const LINT_FILES: [&str; 12] = [
     "clippy.toml",
     ".pre-commit-config",
 ];
+const EXAMPLES: usize = 6;
 const LINT_CHARS: usize = 700;
 
 #[derive(Serialize, Deserialize)]
@@ -50,20 +51,20 @@ pub fn brief(proposer: &Proposer<'_>, tree: Oid, named: &[&Item], filter: &Filte
     let pending = board.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Pending);
     packet.leave_out("guidance whose task is still open", pending.count());
     let evidence: Vec<&Evidence> = evidence.into_iter().filter(|one| !handed.contains_key(&one.id())).collect();
-    let corrections: Vec<&Correction> = evidence.iter().filter_map(|one| one.correction()).collect();
+    let mut corrections: Vec<&Correction> = evidence.iter().filter_map(|one| one.correction()).collect();
     packet.deal("What maintainers said", if corrections.is_empty() { 80 } else { 40 }, said(&evidence));
     packet.list("Instructions that exist already", 18, instructions(proposer));
     let dismissed = board.items.iter().filter(|item| item.status == Status::Dismissed && !board.is_local_item(item));
     packet.list("Dismissed by a person", 5, dismissed.map(|item| Entry::background(&item.finding.title, "")));
     packet.list("Lint configuration", 4, lint_files(proposer, tree));
     let is_statistic = |item: &&Item| matches!(item.finding.class, Class::Habit | Class::MissedHelper | Class::Process);
-    let found =
-        board.items.iter().filter(is_statistic).filter(|item| matches!(item.status, Status::Open | Status::Regressed));
-    packet.list(
+    let found = board.items.iter().filter(is_statistic).filter(|item| item.needs_attention());
+    packet.deal(
         "What detectors found in all of history",
-        5,
-        found.map(|item| Entry::background(&item.finding.title, &item.finding.support)),
+        20,
+        found.map(|item| with_examples(item, &corrections)).collect(),
     );
+    corrections.retain(|one| packet.entry(&EntryId::of(one.id)).is_err() && one.verdict == Verdict::Correction);
     entries::deal_corrections(&mut packet, "Corrections", 100, &corrections);
     Brief { packet, handoffs: ready.map(|handoff| handoff.id).collect() }
 }
@@ -99,6 +100,17 @@ fn select<'b>(proposer: &Proposer<'b>, named: &[&Item], filter: &Filter, packet:
         false
     };
     board.evidence.values().filter(&mut keep).collect()
+}
+
+/// A finding, and one correction from each of a few changes. Nothing, if none of its evidence is to be sent.
+fn with_examples(item: &Item, corrections: &[&Correction]) -> Vec<Entry> {
+    let mut changes = BTreeSet::new();
+    let own = item.finding.evidence.iter().filter_map(|id| corrections.iter().find(|one| one.id == *id));
+    let examples: Vec<Entry> =
+        own.filter(|one| changes.insert(one.change)).take(EXAMPLES).map(|one| entries::placed(one)).collect();
+    let header =
+        (!examples.is_empty()).then(|| Entry::background(&item.finding.title, &entries::summary(&item.finding)));
+    header.into_iter().chain(examples).collect()
 }
 
 /// By pull request, the newest first, and in each what looks like a rule before what does not.

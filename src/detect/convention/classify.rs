@@ -56,6 +56,7 @@ const CUES: &[(i32, &str)] = &[
     ),
     (1, r"\b(instead of|rather than|should(n't)?|must(n't)?|needs? to|ought|always|never|only|we|our)\b|, not \w"),
     (1, r"OPENING(use|put|move|make|write|name|split|extract|separate|break|pull)\b"),
+    (3, r"\b(nowhere else|(is|are) (never|always) \w+ed)\b"),
     // It faults the design, which is a rule that was left unsaid.
     (
         3,
@@ -79,12 +80,17 @@ const CUES: &[(i32, &str)] = &[
     ),
     (
         2,
-        r"\b(holds?|contains?|owns?|knows?|handles?|covers?|does|lists?|names?|combines?|packs?|houses?)\b[^.,]{2,50},[^.,]{2,50},? (and|plus)\b",
+        r"\b(holds?|contains?|owns?|knows?|handles?|covers?|does|lists?|names?|combines?|packs?|houses?|describes?|mentions?|promises?)\b[^.,]{2,50},[^.,]{2,50},? (and|plus)\b",
     ),
     (
         1,
-        r"\b(modules?|helpers?|logic|directory|file-?system|subprocess\w*|split|apart|separat\w+|its own|their own|alongside|same (file|class|function|module))\b",
+        r"\b(modules?|helpers?|logic|directory|file-?system|subprocess\w*|split|apart|separat\w+|its own|their own|alongside|same (file|class|function|module)|doc[- ]?(comment|string)s?|summary|header)\b",
     ),
+    (
+        3,
+        r"\b(more than one (thing|job)|(two|three|four|several) (different|separate|distinct|unrelated) things|nothing to do with (one another|each other)|for one (class|file|module|function)|all in one)\b",
+    ),
+    (3, r"\b\w{3,}(s|ing) [^.,]{2,40}, \w{3,}(s|ing) [^.,]{2,40},? and (also )?\w{3,}(s|ing) "),
     // It is about this change alone.
     (
         -4,
@@ -92,11 +98,11 @@ const CUES: &[(i32, &str)] = &[
     ),
     (
         -3,
-        r"\b(for now|this time|(in|for) this (case|one)\b|today|tomorrow|yesterday|this (morning|week|release)|on line \d+|ci (is|was|fail\w*)|flak(e|ed))\b",
+        r"\b(for now|this time|(in|for) this (case|one)\b|today|tomorrow|yesterday|this (morning|week|release)|on line \d+|ci (is (red|green|down|failing)|was|fail\w*)|flak(e|ed))\b",
     ),
     (
         -3,
-        r"(^|[.!] +)(i('ve| have|'ll| will)? (just |also )?(\w+ed|left|kept|made|put|split|went|did|ran|took)|done|fixed|added|removed|updated|moved|reverted|rebased)\b",
+        r"(^|[.!] +)(i('ve| have|'ll| will)? (just |also )?(\w+ed|left|kept|made|put|split|went|did|ran|took)|(done|fixed|added|removed|updated|moved|reverted|rebased)( (in|it|this|that|the|an?|now|to))?\b( ?[.!,]|$)|(fixed|added|removed|updated|moved|reverted) (in|it|this|that|the|an?)\b)",
     ),
     (
         -2,
@@ -128,7 +134,7 @@ pub fn classify(text: &str, is_listed: bool) -> Classification {
     let score = weights.iter().sum::<i32>() + i32::from(is_listed);
     match () {
         () if score >= -1 && vocabulary::is_about_wording(&said) => Classification::Vocabulary,
-        () if score >= 0 && ABOUT_WORK.is_match(&words) => Classification::SkillRule,
+        () if score >= -2 && ABOUT_WORK.is_match(&words) => Classification::SkillRule,
         () if score >= LASTING && has_cue => Classification::RepoConvention,
         () => Classification::OneOff,
     }
@@ -145,7 +151,11 @@ pub fn is_chatter(text: &str) -> bool {
     });
     let said = prose(text);
     let length = said.split_whitespace().count();
-    length < 2 || said.starts_with('/') || (length <= 8 && ASKS_NOTHING.is_match(&said))
+    let only_introduces = length <= 14 && text.trim_end_matches(['*', ' ']).ends_with(':');
+    length < 2
+        || only_introduces
+        || said.starts_with('/') && !said.starts_with("//")
+        || (length <= 8 && ASKS_NOTHING.is_match(&said))
 }
 
 /// The author's own words on one line: no quotation, code block, hidden comment, emphasis or leading mention.

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::classify::{classify, prose};
+use super::classify::classify;
 use crate::domain::EvidenceId;
 use crate::domain::comment::{Classification, Comment, Point};
 
@@ -16,12 +16,9 @@ const MAX_POINTS: usize = 50;
 pub fn points(comment: Comment, labels: &BTreeMap<EvidenceId, Classification>) -> Vec<Point> {
     let comment = Arc::new(comment);
     let parts = split(&comment.body);
-    let is_list = parts.len() > 1;
     let point = |(number, text): (Option<u32>, String)| {
         let id = EvidenceId::of(&["point", &comment.id.to_string(), &text]);
-        let only_introduces = is_list && number.is_none() && prose(&text).trim_end_matches(['*', ' ']).ends_with(':');
-        let guess = || if only_introduces { Classification::OneOff } else { classify(&text, number.is_some()) };
-        let classification = labels.get(&id).copied().unwrap_or_else(guess);
+        let classification = labels.get(&id).copied().unwrap_or_else(|| classify(&text, number.is_some()));
         Point { id, number, text, classification, comment: comment.clone() }
     };
     parts.into_iter().map(point).collect()

@@ -1,0 +1,200 @@
+//! Following everything that was tried, from proposal to merge to what happened next.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::agenda::Item;
+use crate::domain::words::{count, shorten};
+use crate::domain::{Class, EventKey, FindingId, Oid, Status, Timestamp, spelled_enum};
+use crate::git::Commit;
+use crate::propose::proposals::{Entry, Kind, State, Tracked};
+use crate::propose::{Proposer, Wording, draft_rule};
+use crate::rules::effect::{Effect, Trend};
+use crate::rules::stance::{self, Stance, Statement};
+use crate::rules::{Arrival, Checker, RuleId, Timeline};
+
+/// Each takes a search of history.
+const STATEMENTS_DATED: usize = 3;
+
+spelled_enum! {
+    /// What disproves an intervention comes first.
+    pub enum Outcome {
+        Worse = "worse",
+        DidNotHelp = "did_not_help",
+        /// People corrected it again, or the repaired finding is back.
+        Recurred = "recurred",
+        Helped = "helped",
+        /// It was merged, and has not been seen again. With no check, that is all that can be said.
+        Quiet = "quiet",
+        TooEarly = "too_early",
+        Retired = "retired",
+        Declined = "declined",
+        Open = "open",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Intervention {
+    pub id: EventKey,
+    pub title: String,
+    /// The file, or the branch, in which it stands.
+    pub place: String,
+    pub rule: Option<RuleId>,
+    pub finding: Option<FindingId>,
+    pub proposed: Option<Timestamp>,
+    pub merged: Option<Timestamp>,
+    pub commit: Option<Oid>,
+    pub effect: Option<Effect>,
+    pub outcome: Outcome,
+    pub detail: String,
+}
+
+pub fn follow(known: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> {
+    let timeline = Timeline::read(known.trial.repo, head, head.committer.time)?;
+    let entries = || {
+        known.earlier.iter().flat_map(|one| {
+            one.proposal.items.iter().zip(&one.accepted).map(move |(entry, &accepted)| (one, entry, accepted))
+        })
+    };
+    let is_in_force = |entry: &Entry| {
+        matches!(entry.kind, Kind::Rule | Kind::Check)
+            && known.rules.checkers().any(|checker| Some(&checker.rule.id) == entry.rule.as_ref())
+    };
+    let mut all = Vec::new();
+    for (path, checker) in &known.rules.rules {
+        let rule = &checker.rule;
+        // A check that was added for a person's sentence is judged from when they wrote the sentence.
+        let older = rule
+            .stated_in
+            .0
+            .first()
+            .filter(|_| checker.is_checked() && rule.since.is_none())
+            .and_then(|_| first_written(known, head, &rule.text));
+        let Some(start) =
+            older.into_iter().chain(timeline.start(known.trial.repo, path, rule)).min_by_key(|start| start.at)
+        else {
+            continue;
+        };
+        let proposed = entries().rfind(|(_, entry, accepted)| *accepted && entry.rule.as_ref() == Some(&rule.id));
+        all.push(Intervention {
+            rule: Some(rule.id.clone()),
+            proposed: proposed.map(|(one, ..)| one.proposal.at),
+            ..in_force(known, checker, path, start)
+        });
+    }
+    all.extend(known.board.items.iter().filter_map(|item| instruction(known, head, item)));
+    all.extend(
+        entries()
+            .filter(|(_, entry, _)| !is_in_force(entry))
+            .map(|(one, entry, accepted)| proposal(known, one, entry, accepted)),
+    );
+    let mut seen = BTreeSet::new();
+    all.retain(|one| seen.insert(one.id));
+    all.sort_by_key(|one| (one.outcome, std::cmp::Reverse(one.merged.or(one.proposed))));
+    Ok(all)
+}
+
+/// A sentence that people wrote themselves against a habit, measured with the check that the habit gives.
+fn instruction(known: &Proposer<'_>, head: &Commit, item: &Item) -> Option<Intervention> {
+    let finding = Some(&item.finding).filter(|finding| finding.class == Class::Habit && item.answered_by.is_none())?;
+    let wording = Wording { text: Some(finding.title.clone()), ..Wording::default() };
+    let mut checker = Checker::new(draft_rule(finding, &known.board.corrections_of(finding), &wording)?)
+        .ok()
+        .filter(Checker::is_checked)?;
+    let agrees = |one: &Statement| {
+        stance::find(&checker, std::slice::from_ref(one)).is_some_and(|(stance, _)| stance == Stance::Agrees)
+    };
+    let mut statements: Vec<Statement> =
+        stance::statements(&known.instructions, &Default::default()).into_iter().filter(agrees).collect();
+    statements.sort_by_key(|one| one.path.matches('/').count());
+    let dated =
+        statements.iter().take(STATEMENTS_DATED).filter_map(|one| Some((first_written(known, head, &one.text)?, one)));
+    let (start, statement) = dated.min_by_key(|(start, _)| start.at)?;
+    checker.rule.text.clone_from(&statement.text);
+    Some(in_force(known, &checker, &format!("{}:{}", statement.path, statement.line), start))
+}
+
+fn first_written(known: &Proposer<'_>, head: &Commit, sentence: &str) -> Option<Arrival> {
+    let repo = known.trial.repo;
+    Arrival::of(repo, &repo.first_with(head.id, sentence.trim())?.to_string()).ok()
+}
+
+fn in_force(known: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival) -> Intervention {
+    let (rule, trial) = (&checker.rule, &known.trial);
+    let effect = checker.is_checked().then(|| Effect::measure(trial.repo, trial.history, checker, start.at));
+    let item = known.board.items.iter().find(|item| Some(item.finding.id) == rule.finding);
+    let evidence = item.map(|item| known.board.evidence(&item.finding.evidence)).unwrap_or_default();
+    let later = evidence.into_iter().filter(|one| one.at() > start.at);
+    let later =
+        later.map(|one| one.correction().map(|edit| edit.change).ok_or(one.id())).collect::<BTreeSet<_>>().len();
+    let outcome = match effect.as_ref().map(|effect| effect.verdict) {
+        Some(Trend::Helped) => Outcome::Helped,
+        Some(Trend::Worse) => Outcome::Worse,
+        Some(Trend::NoChange) => Outcome::DidNotHelp,
+        _ if later > 0 => Outcome::Recurred,
+        Some(Trend::TooEarly) => Outcome::TooEarly,
+        None => Outcome::Quiet,
+    };
+    let measured = effect.as_ref().map_or("It has no check, so no rate can be measured.".into(), ToString::to_string);
+    let again =
+        if later > 0 { format!(" People raised it again in {}.", count(later, "change")) } else { String::new() };
+    Intervention {
+        id: EventKey::of(&["rule", rule.id.as_str()]),
+        title: shorten(rule.text.trim(), 160),
+        place: place.into(),
+        rule: None,
+        finding: rule.finding,
+        proposed: None,
+        merged: Some(start.at),
+        commit: Some(start.commit),
+        effect,
+        outcome,
+        detail: measured + &again,
+    }
+}
+
+fn proposal(known: &Proposer<'_>, tracked: &Tracked, entry: &Entry, accepted: bool) -> Intervention {
+    let item = known.board.items.iter().find(|item| Some(item.finding.id) == entry.finding);
+    let is_back = item
+        .is_some_and(|item| item.status == Status::Regressed || (entry.class.is_objective() && item.needs_attention()));
+    let (outcome, detail) = match entry.kind {
+        _ if !accepted && tracked.state == State::Open => (Outcome::Open, "It waits for a person."),
+        _ if !accepted => (Outcome::Declined, "It was not merged."),
+        Kind::Rule | Kind::Check => (Outcome::Retired, "It was merged, and has been removed since."),
+        _ if is_back => (Outcome::Recurred, "It was merged, and its finding is back on the agenda."),
+        _ => (Outcome::Quiet, "It was merged."),
+    };
+    Intervention {
+        id: EventKey::of(&["proposal", &tracked.proposal.branch, &entry.title, &entry.marker]),
+        title: entry.title.clone(),
+        place: tracked.proposal.branch.clone(),
+        rule: entry.rule.clone(),
+        finding: entry.finding,
+        proposed: Some(tracked.proposal.at),
+        merged: None,
+        commit: entry.commit,
+        effect: None,
+        outcome,
+        detail: detail.into(),
+    }
+}
+
+impl Intervention {
+    /// Where it stands, and since when.
+    pub fn trail(&self) -> String {
+        let proposed = self.proposed.map(|at| format!("proposed {}", at.date()));
+        let merged = self
+            .merged
+            .zip(self.commit)
+            .map(|(at, commit)| format!("in force since {} ({})", at.date(), commit.short()));
+        [self.place.clone()].into_iter().chain(proposed).chain(merged).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Outcome {
+    pub fn in_words(self) -> String {
+        self.as_str().replace('_', " ")
+    }
+}

@@ -1,0 +1,111 @@
+//! A review as text.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::{Page, Tone};
+use crate::agenda::Board;
+use crate::agenda::follow_ups::{ActionKind, HandoffState};
+use crate::assist::review::Review;
+use crate::assist::review::interventions::Outcome;
+use crate::assist::review::period::{Figures, Period};
+use crate::domain::words::{count, grouped, shorten};
+
+const ROWS_PER_BREAKDOWN: usize = 5;
+const INTERVENTIONS_SHOWN: usize = 15;
+
+pub fn render(page: &mut Page, review: &Review, board: &Board) {
+    comparison(page, &review.baseline, &review.window);
+    page.heading(if review.interventions.is_empty() {
+        "Nothing was tried yet (run: git improve propose)"
+    } else {
+        "What was tried"
+    });
+    for one in review.interventions.iter().take(INTERVENTIONS_SHOWN) {
+        let tone = match one.outcome {
+            Outcome::Helped => Tone::Added,
+            outcome if outcome < Outcome::Helped => Tone::Removed,
+            _ => Tone::Plain,
+        };
+        page.put(tone, format!("  {:<13}", one.outcome.in_words())).line(shorten(&one.title, 100));
+        [one.trail(), one.detail.clone()].iter().for_each(|line| page.put(Tone::Dim, format!("{:15}{line}", "")).end());
+    }
+    if let Some(more) = review.interventions.len().checked_sub(INTERVENTIONS_SHOWN).filter(|&more| more > 0) {
+        page.put(Tone::Dim, format!("  … and {more} more (--json has them all)")).end();
+    }
+    judgement(page, review, board);
+    page.gap();
+    super::agenda::render_sources(page, &board.sources, false);
+}
+
+fn comparison(page: &mut Page, baseline: &Period, window: &Period) {
+    let (since, earlier) = (window.since.date(), baseline.since.date());
+    page.line(format!("Since {since}, against {earlier} to {since}: {}.", window.trend_from(baseline)));
+    page.gap();
+    page.put(Tone::Dim, format!("{:30}{:^42}  {:^18}", "", "changes corrected", "lines per thousand")).end();
+    page.put(Tone::Dim, format!("{:30}{:>21}{:>21}  {:>9}{:>9}", "", "baseline", "window", "baseline", "window")).end();
+    row(page, "All agent work", [Some(&baseline.all), Some(&window.all)]);
+    for ((dimension, old), (_, new)) in baseline.breakdowns().into_iter().zip(window.breakdowns()) {
+        let sides = |name: &String| [old.get(name).copied(), new.get(name).copied()];
+        let mut names: Vec<&String> = old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().collect();
+        names.sort_by_key(|name| Reverse(sides(name).iter().flatten().map(|one| one.corrected_changes).sum::<usize>()));
+        // A breakdown with one row only repeats the total.
+        if names.len() > 1 {
+            page.put(Tone::Heading, format!("By {dimension}")).end();
+            names.iter().take(ROWS_PER_BREAKDOWN).for_each(|name| row(page, &format!("  {name}"), sides(name)));
+        }
+    }
+    page.gap();
+    if let Some((old, new)) = baseline.transcript_failures.zip(window.transcript_failures) {
+        page.line(format!(
+            "Failures in transcripts: {} in the baseline, {} in the window.",
+            grouped(old),
+            grouped(new)
+        ));
+    }
+    for (class, repairs) in &window.repairs {
+        page.line(format!("Repairs of {class}: {} accepted, {} reverted.", repairs.accepted, repairs.reverted));
+    }
+    if window.cost.calls > 0 {
+        page.line(format!("Cost: {}.", window.cost));
+    }
+    let unseen = window.unseen_changes + baseline.unseen_changes;
+    if unseen > 0 {
+        page.line(format!("Not counted: {} whose commits this clone lacks.", count(unseen, "squashed change")));
+    }
+}
+
+fn row(page: &mut Page, label: &str, sides: [Option<&Figures>; 2]) {
+    let sides = sides.map(|side| side.filter(|one| one.agent_changes > 0));
+    let share = |one: &Figures| {
+        format!("{} of {} ({:.0}%)", one.corrected_changes, one.agent_changes, one.share_corrected * 100.0)
+    };
+    let [old, new] = sides.map(|side| side.map_or("-".into(), share));
+    let [old_lines, new_lines] =
+        sides.map(|side| side.map_or("-".into(), |one| format!("{:.1}", one.corrected_per_thousand)));
+    page.line(format!("{:<30}{old:>21}{new:>21}  {old_lines:>9}{new_lines:>9}", shorten(label, 30)));
+}
+
+fn judgement(page: &mut Page, review: &Review, board: &Board) {
+    let Some(verdict) = review.verdict else { return };
+    page.heading(format!("The model's verdict: {verdict}"));
+    review.summary.iter().for_each(|summary| page.line(format!("  {summary}")));
+    for action in &review.actions {
+        let handoff = board
+            .handoffs
+            .iter()
+            .find(|handoff| action.kind == ActionKind::Guidance && handoff.id == action.handoff_id());
+        match handoff.map(|handoff| handoff.state) {
+            Some(HandoffState::Ready) => page.line(format!("  For the next distill: {}", action.title)),
+            Some(state) => page.line(format!("  Guidance, {state}: {}", action.title)),
+            None => page
+                .text("  ")
+                .put(Tone::Id, format!("{:.6}", action.finding_id()))
+                .line(format!("  {}: {}", action.kind, action.title)),
+        }
+    }
+    if !review.repeats.is_empty() {
+        page.put(Tone::Dim, format!("  Left out, as raised before: {}.", count(review.repeats.len(), "action"))).end();
+    }
+    page.put(Tone::Dim, format!("  {}", review.usage)).end();
+}
