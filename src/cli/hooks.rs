@@ -67,8 +67,11 @@ pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
                 let root = root
                     .as_ref()
                     .ok_or_else(|| Refusal::new("an agent's hooks need a work tree", "run this in one"))?;
-                agent.set(root, install, dry_run)?;
+                agent.set(&repo, root, install, dry_run)?;
                 lines.extend(dry_run.then(|| format!("Would change {}", agent.path(root).display())));
+            }
+            if let Some((root, folder)) = root.as_ref().zip(repo.config().get("core.hooksPath")) {
+                repo.ensure_no_way_out(&root.join(folder))?;
             }
             for hook in Hook::ALL.into_iter().filter(|_| install || everything) {
                 match (dry_run, install) {

@@ -208,6 +208,7 @@ fn export_rules(context: &Context, ui: &Ui, set: &RuleSet, folder: Option<&PathB
         }
         if let Some(folder) = folder.filter(|_| !output.dry_run) {
             let path = folder.join(format!("{}.yml", checker.rule.id));
+            context.repo.ensure_no_way_out(&path)?;
             std::fs::create_dir_all(folder)
                 .and_then(|()| std::fs::write(&path, &yaml))
                 .with_context(|| format!("cannot write {}", path.display()))?;

@@ -1,5 +1,6 @@
 //! The terminal: results on stdout, everything else on stderr, with colour, pager and progress as git has them.
 
+use std::borrow::Cow;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::OnceLock;
@@ -9,6 +10,8 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 
+use super::Context;
+use crate::domain::words::{is_deceptive, shorten};
 use crate::domain::{Refusal, Source, SourceState};
 use crate::git::Config;
 use crate::history::Progress;
@@ -16,6 +19,8 @@ use crate::report::{self, Page, plain};
 
 /// Work that ends sooner shows no progress at all.
 const PROGRESS_DELAY: Duration = Duration::from_millis(300);
+/// What is kept of each end of a very long line of a message.
+const MESSAGE_END_CHARS: usize = 300;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Colour {
@@ -74,7 +79,7 @@ impl Ui {
     pub fn print(&self, text: &str) -> Result<()> {
         self.finish();
         let mut stdout = anstream::AutoStream::always(std::io::stdout().lock());
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        match stdout.write_all(escape_beyond_ascii(text).as_bytes()).and_then(|()| stdout.flush()) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 Err(anyhow::anyhow!("cannot write the output: {error}"))
             }
@@ -84,7 +89,8 @@ impl Ui {
 
     /// Writes a result to the file that the user named.
     pub fn write_file(&self, file: &std::path::Path, text: &str) -> Result<()> {
-        std::fs::write(file, text).map_err(|error| {
+        Context::repository().map_or(Ok(()), |repo| repo.ensure_no_way_out(file))?;
+        std::fs::write(file, &*escape_beyond_ascii(text)).map_err(|error| {
             Refusal::new(format!("cannot write {}: {error}", file.display()), "name a file in a folder that exists")
         })?;
         self.status(format!("Wrote {}", file.display()));
@@ -135,7 +141,8 @@ impl Ui {
 
     fn complain(&self, label: &str, text: &str) {
         self.finish();
-        let lines: Vec<_> = text.trim_end_matches(' ').split('\n').map(plain).collect();
+        let lines: Vec<_> =
+            text.trim_end_matches(' ').split('\n').map(|line| plain(&without_middle(line)).into_owned()).collect();
         let _ = writeln!(std::io::stderr(), "{label}{}", lines.join("\n"));
     }
 
@@ -172,6 +179,24 @@ impl Progress for Ui {
 
     fn finish(&self) {
         self.bar.get().into_iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+/// JSON escapes only the first 32 control characters, and a terminal obeys more. Its own escapes keep the meaning.
+fn escape_beyond_ascii(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c > '~' && is_deceptive(c);
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let escape = |c: char| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect();
+    text.chars().map(|c| if is_unsafe(c) { escape(c) } else { c.to_string() }).collect()
+}
+
+/// An error may quote input of any length, and say what is wrong with it at either end.
+fn without_middle(line: &str) -> String {
+    match line.char_indices().nth_back(MESSAGE_END_CHARS).filter(|(end, _)| *end > MESSAGE_END_CHARS) {
+        Some((end, _)) => shorten(&line[..end], MESSAGE_END_CHARS) + &line[end..],
+        None => line.into(),
     }
 }
 

@@ -1,6 +1,12 @@
 //! What a repository path says about its file. Paths are relative to the root and use `/`.
 
+use globset::{GlobBuilder, GlobMatcher};
+
 use super::spelled_enum;
+
+/// Far past these, compiling a glob panics or exhausts the stack.
+const MAX_GLOB_BYTES: usize = 4_000;
+const MAX_GLOB_BRACES: usize = 32;
 
 pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
@@ -22,6 +28,18 @@ pub fn tail(path: &str) -> &str {
 /// A glob as `.gitignore` reads it: one without a slash matches at any depth.
 pub fn anchored_glob(pattern: &str) -> String {
     if pattern.contains('/') { pattern.trim_start_matches('/').to_owned() } else { format!("**/{pattern}") }
+}
+
+/// Compiles a glob from outside, or says what is wrong with it.
+pub fn glob(
+    pattern: &str,
+    options: impl for<'a, 'b> FnOnce(&'b mut GlobBuilder<'a>) -> &'b mut GlobBuilder<'a>,
+) -> Result<GlobMatcher, String> {
+    if pattern.len() > MAX_GLOB_BYTES || pattern.matches('{').count() > MAX_GLOB_BRACES {
+        return Err(format!("it has over {MAX_GLOB_BYTES} bytes or {MAX_GLOB_BRACES} braces"));
+    }
+    let glob = options(&mut GlobBuilder::new(pattern)).build();
+    glob.map(|glob| glob.compile_matcher()).map_err(|error| error.kind().to_string())
 }
 
 spelled_enum! {

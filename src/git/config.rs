@@ -11,7 +11,8 @@ pub struct Config {
 impl Config {
     /// Parses text in git's syntax. Includes are not followed: the text may be untrusted.
     pub fn parse(text: &str) -> Result<Self> {
-        let file: gix::config::File = text.parse().map_err(|error| anyhow!("{error}"))?;
+        // Text copied from a web page brings no-break spaces, and a key followed by one would lose its value.
+        let file: gix::config::File = text.replace('\u{a0}', " ").parse().map_err(|error| anyhow!("{error}"))?;
         Ok(Self::from_file(&file))
     }
 

@@ -1,10 +1,11 @@
 //! The user's side of the repository: their files, hooks and name. Nothing here changes any of it.
 
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Repo;
+use crate::domain::{MAX_FILE_BYTES, Oid, Refusal, Unreadable};
 
 impl Repo {
     /// The files that differ from HEAD, untracked ones included and ignored ones not.
@@ -25,6 +26,40 @@ impl Repo {
             .filter(|path| !path.ends_with('/'))
             .map(str::to_owned)
             .collect())
+    }
+
+    /// Refuses a path that seems to be in the work tree, and that a link there leads out of it or into `.git`.
+    pub fn ensure_no_way_out(&self, path: &Path) -> Result<()> {
+        let Some(root) = self.work_tree().and_then(|root| root.canonicalize().ok()) else { return Ok(()) };
+        let is_tracked_ground = |place: &Path| {
+            place.strip_prefix(&root).is_ok_and(|rest| rest.iter().all(|name| !name.eq_ignore_ascii_case(".git")))
+        };
+        let mut reached = PathBuf::new();
+        for part in std::path::absolute(path)?.components() {
+            let next = reached.join(part);
+            // Links elsewhere, and `.git` itself, are the user's own: no clone brings them.
+            let is_cloned_link = matches!(part, Component::Normal(_)) && is_tracked_ground(&next) && next.is_symlink();
+            let real = next.canonicalize().ok();
+            ensure!(
+                !is_cloned_link || real.as_deref().is_some_and(is_tracked_ground),
+                Refusal::new(
+                    format!("{} is a link that leaves the repository or leads nowhere", next.display()),
+                    "it was not followed; remove it, or use the real path"
+                )
+            );
+            reached = real.unwrap_or(next);
+        }
+        Ok(())
+    }
+
+    /// A file exactly as it was saved, if lines can be added to it and removed.
+    pub fn bytes_to_edit(&self, path: &str, blob: Oid) -> Result<Vec<u8>> {
+        let is_small = self.blob_size(blob).is_none_or(|size| size <= MAX_FILE_BYTES as u64);
+        ensure!(is_small, Refusal::new(format!("{path} is {}", Unreadable::TooLarge), "shorten it, and commit"));
+        let bytes = self.blob(blob)?;
+        let cause = || format!("{path} is not UTF-8, so agents cannot read it either");
+        ensure!(!bytes.contains(&0), Refusal::new(cause(), "save it as UTF-8"));
+        Ok(bytes)
     }
 
     /// The name of a linked work tree; empty for the main one.

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::Step;
 use super::proposals::{Entry, Kind, Risk};
-use crate::domain::{Class, Oid, Refusal};
+use crate::domain::{Class, Oid, Refusal, Unreadable};
 use crate::eval::{Cases, case_path};
-use crate::git::Repo;
+use crate::git::{FileEntry, Repo};
 use crate::rules::instructions::Instructions;
 use crate::rules::{Rule, block};
 
@@ -17,8 +17,12 @@ pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&s
     for case in Cases::load(repo, tree)?.all.values().filter(|case| case.rule.as_ref() == Some(&rule.id)) {
         files.extend(repo.file(tree, &case_path(case.id))?.map(|_| (case_path(case.id), None)));
     }
-    for file in Instructions::read(repo, tree)?.files {
-        let old = repo.blob(file.blob)?;
+    let may_state_it = |file: &FileEntry| match repo.text(file.blob) {
+        Ok(text) => text.as_str().contains("git-improve:"),
+        Err(why) => why != Unreadable::Binary,
+    };
+    for file in Instructions::read(repo, tree)?.files.into_iter().filter(may_state_it) {
+        let old = repo.bytes_to_edit(&file.path, file.blob)?;
         let new = block::remove(&file.path, &old, &rule.id)
             .map_err(|problem| Refusal::new(problem.to_string(), "mend the markers, and commit"))?;
         files.extend((new != old).then(|| (file.path.to_string(), Some(new).filter(|new| !new.is_empty()))));

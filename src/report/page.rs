@@ -5,6 +5,8 @@ use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
 
+use crate::domain::words::is_deceptive;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
     Plain,
@@ -82,8 +84,7 @@ impl Page {
 
 /// One line of text, with control and direction-changing characters spelled out.
 pub fn plain(text: &str) -> Cow<'_, str> {
-    let is_unsafe =
-        |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_unsafe = |c: char| is_deceptive(c) || c == '\n';
     if !text.contains(is_unsafe) {
         return text.into();
     }

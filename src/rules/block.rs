@@ -6,9 +6,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bstr::ByteSlice;
+use pulldown_cmark::Event;
 
 use super::{Problem, RuleId};
 use crate::domain::Text;
+use crate::domain::redact::redact;
+use crate::domain::words::is_deceptive;
 
 const BEGIN: &str = "<!-- git-improve:begin -->";
 const END: &str = "<!-- git-improve:end -->";
@@ -58,15 +61,27 @@ pub fn sentences(path: &str, text: &Text) -> Result<BTreeMap<RuleId, String>, Pr
 
 /// Makes untrusted text one line that can neither end the block nor import a file.
 pub fn safe_sentence(text: &str) -> String {
-    let text = crate::domain::redact::redact(text).replace("<!--", "<! --").replace("-->", "-- >");
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let mut in_code = false;
-    let defused = words.map(|word| {
-        let is_import = !in_code && word.starts_with('@');
-        in_code ^= word.matches('`').count() % 2 == 1;
-        if is_import { format!("`{}`", word.replace('`', "")) } else { word.to_owned() }
+    let text = redact(text).replace("<!--", "<! --").replace("-->", "-- >");
+    let words: Vec<&str> =
+        text.split(|c: char| c.is_whitespace() || is_deceptive(c)).filter(|word| !word.is_empty()).collect();
+    let sentence = words.join(" ");
+    if !has_import(&sentence) {
+        return sentence;
+    }
+    // Putting an import in a code span is certain only with no other markup around it.
+    let defused = words.iter().map(|word| {
+        let word = word.replace(['`', '\\', '<'], "");
+        if word.contains(['@', '&']) { format!("`{word}`") } else { word }
     });
-    defused.collect::<Vec<_>>().join(" ")
+    defused.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// Agents follow `@path` where a word of Markdown's text starts with it, and not in code.
+fn has_import(sentence: &str) -> bool {
+    pulldown_cmark::Parser::new(&format!("- {sentence}")).any(|event| match event {
+        Event::Text(text) | Event::Html(text) => text.starts_with('@') || text.contains(" @"),
+        _ => false,
+    })
 }
 
 pub fn insert(path: &str, content: &[u8], id: &RuleId, sentence: &str) -> Result<Vec<u8>, Problem> {
@@ -119,8 +134,19 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn only_a_sentence_with_an_import_loses_its_markup() {
+        assert_eq!(safe_sentence("Use `@Test` and `a b`, ask me@x.org"), "Use `@Test` and `a b`, ask me@x.org");
+        assert_eq!(safe_sentence("A ``` @b *@c*\u{e0041}"), "A `@b` `*@c*`");
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn no_sentence_imports_a_file(sentence in r"(@a|&#64;a|`|``|\\|\*|<a|>|\[|\]|\(|\)|x| ){0,10}") {
+            prop_assert!(!has_import(&safe_sentence(&sentence)));
+        }
 
         #[test]
         fn no_sentence_escapes_and_removal_restores_the_file(

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::checker::Flaw;
 use crate::domain::{FindingId, serde_as_string, spelled_enum};
 
 /// A rule's name. It ends up in paths, branch names and markers, so it is kept plain.
@@ -54,12 +55,22 @@ spelled_enum! {
     }
 }
 
+/// Takes any case, and "warning", which is how `check` prints that level.
+fn level_as_typed<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Level, D::Error> {
+    let typed = String::deserialize(deserializer)?;
+    match typed.trim().to_lowercase().as_str() {
+        "warn" | "warning" => Ok(Level::Warn),
+        "error" => Ok(Level::Error),
+        _ => Err(serde::de::Error::custom(format!("the level is warn or error, not {typed:?}"))),
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub id: RuleId,
     pub text: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "level_as_typed")]
     pub level: Level,
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub paths: List,
@@ -99,6 +110,31 @@ impl Rule {
             stated_in,
             since: None,
         }
+    }
+
+    /// A slip of the hand that is valid YAML, and would leave a check that silently never matches.
+    pub fn slip(&self) -> Option<Flaw> {
+        let none = Check::default();
+        let Check { regex, pattern, existing, changed, without, .. } = self.check.as_ref().unwrap_or(&none);
+        let lists = [("paths", &self.paths), ("existing", existing), ("changed", changed), ("without", without)];
+        let mut globs = lists.into_iter().flat_map(|(key, list)| list.0.iter().map(move |glob| (key, glob)));
+        let code =
+            [("regex", regex), ("pattern", pattern)].into_iter().filter_map(|(key, code)| Some((key, code.as_ref()?)));
+        let is_curly =
+            |text: &str| text.chars().count() > 2 && text.starts_with(['“', '‘']) && text.ends_with(['”', '’']);
+        if let Some((key, text)) = globs.clone().chain(code).find(|(_, text)| is_curly(text)) {
+            return Some(Flaw { key, cause: format!("{text} is in curly quotes; use straight ones") });
+        }
+        globs.find_map(|(key, glob)| {
+            let escapes_nothing =
+                glob.split('\\').skip(1).any(|rest| !rest.starts_with(['[', ']', '{', '}', '(', ')']));
+            let advice = match () {
+                () if escapes_nothing => "has a backslash; folders are divided by / on every system",
+                () if glob.contains(',') && !glob.contains(['{', '[']) => "is one glob; write a list as [a, b]",
+                () => return None,
+            };
+            Some(Flaw { key, cause: format!("{glob} {advice}") })
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! All of a repository's rules. A broken one is named, and the others still work.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -8,10 +9,14 @@ use serde::Serialize;
 
 use super::instructions::Instructions;
 use super::{Checker, Rule, block};
+use crate::domain::words::{count, shorten};
 use crate::domain::{Oid, Refusal, Text, Unreadable, paths};
 use crate::git::{Content, Repo};
 
 pub const RULES_FOLDER: &str = ".improve/rules";
+const MAX_RULES: usize = 1_000;
+/// A message may quote the rule.
+const MAX_MESSAGE_CHARS: usize = 400;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Problem {
@@ -46,7 +51,9 @@ impl RuleSet {
 
     /// The rules as they are in the work tree, or in a bare repository as committed.
     pub fn current(repo: &Repo, tree: Oid) -> Result<Self> {
-        let Some(root) = repo.work_tree().filter(|root| root.join(RULES_FOLDER).is_dir()) else {
+        let is_inside = |path: &Path| repo.ensure_no_way_out(path).is_ok();
+        let has_rules = |root: &PathBuf| root.join(RULES_FOLDER).is_dir() && is_inside(&root.join(RULES_FOLDER));
+        let Some(root) = repo.work_tree().filter(has_rules) else {
             return Self::committed(repo, tree);
         };
         let (mut names, mut folders) = (Vec::new(), vec![String::new()]);
@@ -56,17 +63,26 @@ impl RuleSet {
                 if entry.file_type()?.is_dir() { folders.push(name + "/") } else { names.push((name, Content::OnDisk)) }
             }
         }
-        Self::load(repo, names, &|path| repo.content(path, Content::OnDisk).ok())
+        Self::load(repo, names, &|path| {
+            is_inside(&root.join(path)).then(|| repo.content(path, Content::OnDisk).ok())?
+        })
     }
 
     fn load(repo: &Repo, mut files: Vec<(String, Content)>, read: &dyn Fn(&str) -> Option<Text>) -> Result<Self> {
-        files.retain(|(name, _)| matches!(paths::extension(name), "yml" | "yaml"));
+        // Notepad adds `.txt` to a name, and Explorer hides it.
+        let is_yaml =
+            |name: &str| matches!(paths::extension(name.to_lowercase().trim_end_matches(".txt")), "yml" | "yaml");
+        files.retain(|(name, _)| is_yaml(name));
         files.sort_by(|a, b| a.0.cmp(&b.0));
+        let mut set = Self::default();
+        if let Some((name, _)) = files.split_off(files.len().min(MAX_RULES)).first() {
+            let message = format!("only the first {} are read", count(MAX_RULES, "rule file"));
+            set.problems.push(Problem { path: format!("{RULES_FOLDER}/{name}"), line: 1, message });
+        }
         let parse = |(name, content): &(String, Content)| {
             let path = format!("{RULES_FOLDER}/{name}");
             parse(&path, repo.content(&path, *content)).map(|checker| (path, checker))
         };
-        let mut set = Self::default();
         for parsed in files.par_iter().map(parse).collect::<Vec<_>>() {
             match parsed {
                 Ok((path, checker)) => match set.rules.iter().find(|(_, other)| other.rule.id == checker.rule.id) {
@@ -120,12 +136,16 @@ impl RuleSet {
 }
 
 fn parse(path: &str, text: Result<Text, Unreadable>) -> Result<Checker, Problem> {
-    let problem = |line: u32, message: String| Problem { path: path.into(), line: line.max(1), message };
+    let problem = |line: u32, message: String| Problem {
+        path: path.into(),
+        line: line.max(1),
+        message: shorten(&message, MAX_MESSAGE_CHARS),
+    };
     let text = text.map_err(|why| problem(1, format!("cannot be read: {why}")))?;
     let rule: Rule = serde_saphyr::from_str(&text.as_str().replace("\r\n", "\n")).map_err(|error| {
         problem(error.location().map_or(1, |at| at.line() as u32), error.without_snippet().to_string())
     })?;
-    Checker::new(rule).map_err(|flaw| {
+    rule.slip().map_or_else(|| Checker::new(rule), Err).map_err(|flaw| {
         let line = (0..text.line_count()).find(|&line| {
             !text.line(line).trim_start().starts_with('#') && text.line(line).contains(&format!("{}:", flaw.key))
         });

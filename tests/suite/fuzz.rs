@@ -14,8 +14,42 @@ use crate::trust::{VIEWS, borrowed, forged};
 
 /// What parsers look for, and what breaks their slicing and their sums.
 const PIECES: [&str; 36] = [
-    "\n", "\r", "\r\n", "\t", " ", "\0", "\u{feff}", "é", "İ", "日", "😀", "\u{85}", "\x1b[2J", "\"", "'", "`", "```", "\\", ":", "-",
-    "---", "#", "(", ")", "[", "{", "<!--", "-->", "@", "/", "../", "$A", "*", "0", "4294967295", "99999999999999999999",
+    "\n",
+    "\r",
+    "\r\n",
+    "\t",
+    " ",
+    "\0",
+    "\u{feff}",
+    "é",
+    "İ",
+    "日",
+    "😀",
+    "\u{85}",
+    "\x1b[2J",
+    "\"",
+    "'",
+    "`",
+    "```",
+    "\\",
+    ":",
+    "-",
+    "---",
+    "#",
+    "(",
+    ")",
+    "[",
+    "{",
+    "<!--",
+    "-->",
+    "@",
+    "/",
+    "../",
+    "$A",
+    "*",
+    "0",
+    "4294967295",
+    "99999999999999999999",
 ];
 
 struct Mutator(TestRng);
@@ -68,7 +102,9 @@ impl Mutator {
             Value::Array(values) => values.clear(),
             Value::String(text) if self.below(5) == 0 => text.clear(),
             Value::String(text) => *text = String::from_utf8_lossy(&self.bytes(&[text])).into(),
-            Value::Number(_) => *value = self.pick(&[json!(0), json!(u32::MAX), json!(u64::MAX), json!(-1e30), json!(1e300)]).clone(),
+            Value::Number(_) => {
+                *value = self.pick(&[json!(0), json!(u32::MAX), json!(u64::MAX), json!(-1e30), json!(1e300)]).clone()
+            }
             _ => *value = self.pick(&[json!(null), json!(true), json!(""), json!({})]).clone(),
         }
     }
@@ -92,7 +128,8 @@ fn rule_files() {
         repo.write(&format!(".improve/rules/{number}.yml"), rule);
     }
     repo.commit(PERSON, "Rules", &[]);
-    let waivers = (0..100).flat_map(|_| [mutator.bytes(&["page.waitForTimeout(1); // improve-allow: r1 why"]), b"\n".into()]);
+    let waivers =
+        (0..100).flat_map(|_| [mutator.bytes(&["page.waitForTimeout(1); // improve-allow: r1 why"]), b"\n".into()]);
     repo.write("e2e/new.spec.ts", waivers.flatten().filter(|&byte| byte != 0).collect::<Vec<u8>>());
     let listed = repo.json("rules list");
     let [rules, problems] = ["rules", "problems"].map(|field| listed[field].as_array().unwrap().len());
@@ -111,18 +148,22 @@ fn commit_messages_names_code_and_line_notes() {
         "aider: fix\n\n🤖 Generated with [Claude Code](https://claude.com/claude-code)",
         "Revert \"Fix\"\n\nThis reverts commit 0123456789abcdef0123456789abcdef01234567.",
     ];
-    let note = "\"a.py\"\n  s_1::t_2 1,3-4\n  h_5 2\n---\n{\"sessions\":{\"s_1\":{\"agent_id\":{\"tool\":\"cursor\"}}}}";
+    let note =
+        "\"a.py\"\n  s_1::t_2 1,3-4\n  h_5 2\n---\n{\"sessions\":{\"s_1\":{\"agent_id\":{\"tool\":\"cursor\"}}}}";
     let (repo, mut mutator, mut stream) = (Repo::nowhere(), Mutator::new(), Vec::new());
     let data = |bytes: Vec<u8>| [format!("data {}\n", bytes.len()).into(), bytes, b"\n".into()].concat();
-    let (code, mut notes) = (test_file(1, true), format!("commit refs/notes/ai\ncommitter {PERSON} 1 +0000\ndata 0\n").into_bytes());
+    let (code, mut notes) =
+        (test_file(1, true), format!("commit refs/notes/ai\ncommitter {PERSON} 1 +0000\ndata 0\n").into_bytes());
     for number in 1..=400 {
         let mut name = mutator.bytes(&["Ann (aider)", "Copilot", "x[bot]"]);
         name.retain(|byte| !b"<>\n\0".contains(byte));
-        let (email, time) = (mutator.pick(&["noreply@anthropic.com", "a@example.com", ""]), 1_750_000_000 + number * 600);
+        let (email, time) =
+            (mutator.pick(&["noreply@anthropic.com", "a@example.com", ""]), 1_750_000_000 + number * 600);
         let time = if number % 50 == 0 { *mutator.pick(&[0, u32::MAX as u64, 1 << 50]) } else { time };
         stream.extend([format!("commit refs/heads/main\nmark :{number}\ncommitter ").into(), name].concat());
         stream.extend([format!(" <{email}> {time} +0000\n").into(), data(mutator.bytes(&messages))].concat());
-        let (path, sample) = *mutator.pick(&[("a.py", DRAFT), ("b.spec.ts", &*code), ("c.md", "# A\n\nSome — text.\n")]);
+        let (path, sample) =
+            *mutator.pick(&[("a.py", DRAFT), ("b.spec.ts", &*code), ("c.md", "# A\n\nSome — text.\n")]);
         stream.extend([format!("M 100644 inline {path}\n").into(), data(mutator.bytes(&[sample]))].concat());
         if number % 3 == 0 {
             notes.extend([format!("N inline :{number}\n").into(), data(mutator.bytes(&[note]))].concat());
@@ -146,7 +187,10 @@ fn instruction_files_and_settings() {
         ("AGENTS.md", instructions),
         ("CLAUDE.md", instructions),
         (".improve/config", "[improve]\n\tagent = *[bot]@{a,b}.com\n\tminCatch = 80%\n\tagentBranch = \"codex/*\"\n"),
-        (".improve/agents.toml", "[[agent]]\nname = \"H\"\nlines = [\"h:\"]\nbranches = [\"h/\"]\nsubject_prefix = \"h\"\n"),
+        (
+            ".improve/agents.toml",
+            "[[agent]]\nname = \"H\"\nlines = [\"h:\"]\nbranches = [\"h/\"]\nsubject_prefix = \"h\"\n",
+        ),
         (".claude/settings.json", r#"{"hooks": {"Stop": [{"hooks": [{"command": "x"}]}]}}"#),
         (".gitattributes", "*.lock linguist-generated=true\n/vendor/** -linguist-vendored\n"),
     ];
@@ -158,7 +202,12 @@ fn instruction_files_and_settings() {
         repo.git("checkout --detach");
         repo.write(path, mutator.bytes(&[sample]));
         repo.commit(PERSON, "Edit", &[]);
-        let lines = ["agenda", "propose --dry-run --text Cents", "rules retire no-sleep --dry-run", "hooks install --agent claude --dry-run"];
+        let lines = [
+            "agenda",
+            "propose --dry-run --text Cents",
+            "rules retire no-sleep --dry-run",
+            "hooks install --agent claude --dry-run",
+        ];
         for line in lines {
             let output = repo.harmlessly(line);
             assert!(output.code == Some(0) || output.stderr.contains("hint: "), "round {round}, {line}: {output:?}");
@@ -175,7 +224,8 @@ fn ledger_records_and_case_files() {
     let mut records = Vec::new();
     for file in walkdir::WalkDir::new(fixture).min_depth(3).sort_by_file_name() {
         let path = file.unwrap().into_path();
-        let (sample, key) = (std::fs::read_to_string(&path).unwrap(), &path.file_name().unwrap().to_str().unwrap()[..12]);
+        let (sample, key) =
+            (std::fs::read_to_string(&path).unwrap(), &path.file_name().unwrap().to_str().unwrap()[..12]);
         for _ in 0..12 {
             // Under a key of its own, or only one version of it would be used.
             let fresh = format!("{:012x}", mutator.0.next_u64() >> 16);
@@ -206,7 +256,8 @@ fn what_git_tells_a_hook() {
     let mut script = String::new();
     for round in 0..40 {
         repo.write(&format!("../{round}"), mutator.bytes(&[&format!("{old} {new}\n{new} {new} extra\n")]));
-        let _ = writeln!(script, "git-improve capture --hook post-rewrite {} <../{round}", ["amend", "rebase"][round % 2]);
+        let _ =
+            writeln!(script, "git-improve capture --hook post-rewrite {} <../{round}", ["amend", "rebase"][round % 2]);
     }
     let output = Output::of(repo.command("sh").args(["-ec", &script]));
     assert_eq!((output.code, &*output.stdout, &*output.stderr), (Some(0), "", ""));

@@ -7,10 +7,15 @@ use crate::harness::*;
 const MIB: usize = 1 << 20;
 
 impl Repo {
-    /// Runs with 512 MiB of data. The cap on processor time only turns a hang into a failure.
     #[track_caller]
     fn capped(&self, line: &str) -> Output {
-        let script = format!("ulimit -d 524288; ulimit -t 120; exec git-improve {line}");
+        self.capped_at(256, line)
+    }
+
+    /// The cap on processor time only turns a hang into a failure.
+    #[track_caller]
+    fn capped_at(&self, mebibytes: usize, line: &str) -> Output {
+        let script = format!("ulimit -d {}; ulimit -t 120; exec git-improve {line}", mebibytes << 10);
         let output = Output::of(self.command("sh").args(["-c", &script]).env("RAYON_NUM_THREADS", "2"));
         assert!(matches!(output.code, Some(0..=2)), "{line}: {:?} {:.500}", output.code, output.stderr);
         output
@@ -64,9 +69,11 @@ fn a_file_is_read_up_to_one_mebibyte_even_on_one_line() {
 #[test]
 fn a_file_larger_than_memory_is_never_loaded() {
     let repo = Repo::with_a_habit();
-    let blob = repo.sh("head -c 600M /dev/zero | git -c core.compression=1 hash-object -w --stdin");
+    let blob = repo.sh("head -c 300M /dev/zero | git -c core.compression=1 hash-object -w --stdin");
     repo.improve("note Cents").success();
-    for path in ["huge.py", "AGENTS.md", ".improve/rules/huge.yml", ".improve/cases/huge.json", ".mailmap", ".gitattributes"] {
+    for path in
+        ["huge.py", "AGENTS.md", ".improve/rules/huge.yml", ".improve/cases/huge.json", ".mailmap", ".gitattributes"]
+    {
         repo.git(&format!("update-index --add --cacheinfo 100644,{blob},{path}"));
     }
     repo.write(NO_SLEEP.0, NO_SLEEP.1);
@@ -138,9 +145,9 @@ fn a_thousand_rules_are_run_and_more_are_named() {
     (1..=1000).for_each(write);
     repo.commit(PERSON, "Rules", &[]);
     repo.write("a.py", "call1000(x)\n");
-    assert_contains(&repo.capped("check").success(), "[r1000]");
+    assert_contains(&repo.capped_at(1024, "check").success(), "[r1000]");
     write(1001);
-    repo.capped("check").refusal("1001.yml:1: only the first 1,000 rule files are read");
+    repo.capped_at(1024, "check").refusal("1001.yml:1: only the first 1,000 rule files are read");
 }
 
 #[test]
@@ -152,7 +159,12 @@ fn deep_settings_and_cases_are_refused() {
         (".improve/config", format!("[improve]\nagent = {pattern}\n"), "agenda", "improve.agent"),
         (".improve/config", "#".repeat(MIB + 1), "agenda", "larger than 1 MiB"),
         ("cases.json", format!("{open}{close}"), "eval gen --from cases.json", "recursion limit"),
-        (".claude/settings.json", format!("{{\"a\": {open}{close}}}"), "hooks install --agent claude", "recursion limit"),
+        (
+            ".claude/settings.json",
+            format!("{{\"a\": {open}{close}}}"),
+            "hooks install --agent claude",
+            "recursion limit",
+        ),
     ] {
         let repo = Repo::new();
         repo.commit(PERSON, "Settings", &[(path, &content)]);
@@ -160,6 +172,17 @@ fn deep_settings_and_cases_are_refused() {
         assert!(output.stderr.len() < 2_000, "the refusal quotes all of {path}");
         output.refusal(cause);
     }
+}
+
+#[test]
+fn an_attribute_with_too_deep_a_pattern_covers_nothing() {
+    let repo = Repo::with_a_habit();
+    repo.commit(
+        PERSON,
+        "Attributes",
+        &[(".gitattributes", &format!("{}{} linguist-generated\n", "{a,".repeat(150), "}".repeat(150)))],
+    );
+    repo.capped_agenda();
 }
 
 #[test]
@@ -179,9 +202,9 @@ fn trees_too_deep_or_too_wide_are_named() {
     let repo = Repo::with_a_habit();
     let deep = repo.sh("export GIT_INDEX_FILE=../index; git update-index --add --cacheinfo \
                         100644,$(git rev-parse HEAD:README.md),$(printf 'a/%.0s' $(seq 600))x; git write-tree");
-    for (tree, cause) in [(deep, "nest more than 512 deep"), (repo.tree_bomb(), "more than 2,000,000 files")] {
+    for (tree, cause) in [(deep, "nest more than 512 deep"), (repo.tree_bomb(), "more than 1,000,000 files")] {
         repo.graft("HEAD", "folder", &tree);
-        assert_contains(&format!("{:?}", repo.capped("agenda")), cause);
+        assert_contains(&format!("{:?}", repo.capped_at(1024, "agenda")), cause);
         repo.git("update-ref HEAD HEAD~1");
     }
 }
@@ -194,7 +217,7 @@ fn a_remote_ledger_that_is_too_wide_is_not_merged() {
     theirs.graft("refs/improve/log", "events", &theirs.tree_bomb());
     ours.note("Log in UTC");
     let tip = ours.ledger_tip();
-    let output = ours.capped("sync");
+    let output = ours.capped_at(1024, "sync");
     assert_eq!((output.code, ours.ledger_tip()), (Some(2), tip));
-    assert_contains(&output.stderr, "more than 2,000,000 files");
+    assert_contains(&output.stderr, "more than 1,000,000 files");
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::replace_file;
 use crate::domain::{Refusal, spelled_enum};
+use crate::git::Repo;
 
 const COMMAND: &str = "git improve capture --snapshot";
 
@@ -41,12 +42,12 @@ impl Agent {
     }
 
     /// Adds the two hooks or removes them. Every other setting stays as it is.
-    pub fn set(self, root: &Path, installed: bool, dry_run: bool) -> Result<()> {
+    pub fn set(self, repo: &Repo, root: &Path, installed: bool, dry_run: bool) -> Result<()> {
         let (path, events) = (self.path(root), self.wiring().1);
         let refusal = |cause: &str| {
             Refusal::new(format!("{} {cause}", path.display()), "it was left untouched; fix it, and try again")
         };
-        super::ensure_inside(root, &path)?;
+        repo.ensure_no_way_out(&path)?;
         let text = match std::fs::read_to_string(&path) {
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
                 return Err(refusal(&format!("cannot be read: {error}")).into());
