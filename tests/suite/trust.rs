@@ -78,7 +78,7 @@ fn hostile() -> Repo {
         });
         repo.squash(number);
     }
-    let rule = json!({ "id": "bad", "text": PAYLOAD, "fix": PAYLOAD, "since": "--output=../owned", "check": { "regex": "bad\\(" } });
+    let rule = json!({ "id": "bad", "text": format!("Not {PAYLOAD}"), "fix": PAYLOAD, "since": "--output=../owned", "check": { "pattern": "bad()", "language": "ts" } });
     let rule = rule.to_string().replace('\u{9b}', "\\u009b");
     let files = [(".improve/rules/bad.yml", &*rule), (".improve/rules/\x1b[2J<script>.yml", "id: [\x1b[2J")];
     repo.commit(PERSON, "Rules", &files);
@@ -197,7 +197,8 @@ fn no_link_leads_out_of_the_repository() {
         (".githooks", "../outside"),
     ];
     links.iter().for_each(|(name, target)| symlink(target, repo.root.join(name)).unwrap());
-    repo.commit(PERSON, "Links", &[]);
+    let exportable = "id: no-eval\ntext: No eval.\ncheck: {pattern: eval($A), language: python}\n";
+    repo.commit(PERSON, "Links", &[(".improve/rules/no-eval.yml", exportable), ("a.py", DRAFT)]);
     repo.git("config core.hooksPath .githooks");
     let snapshot = || Output::of(outside.command("sh").args(["-c", "cksum * ../repo/.git/config"])).success();
     let before = snapshot();
