@@ -70,7 +70,7 @@ pub fn safe_sentence(text: &str) -> String {
     }
     // Putting an import in a code span is certain only with no other markup around it.
     let defused = words.iter().map(|word| {
-        let word = word.replace(['`', '\\', '<'], "");
+        let word = word.replace(['`', '\\'], "");
         if word.contains(['@', '&']) { format!("`{word}`") } else { word }
     });
     defused.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")

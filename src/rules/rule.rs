@@ -130,7 +130,9 @@ impl Rule {
                 glob.split('\\').skip(1).any(|rest| !rest.starts_with(['[', ']', '{', '}', '(', ')']));
             let advice = match () {
                 () if escapes_nothing => "has a backslash; folders are divided by / on every system",
-                () if glob.contains(',') && !glob.contains(['{', '[']) => "is one glob; write a list as [a, b]",
+                () if glob.contains(',') && glob.contains([' ', '*']) && !glob.contains(['{', '[']) => {
+                    "is one glob; write a list as [a, b]"
+                }
                 () => return None,
             };
             Some(Flaw { key, cause: format!("{glob} {advice}") })

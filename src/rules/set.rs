@@ -145,7 +145,7 @@ fn parse(path: &str, text: Result<Text, Unreadable>) -> Result<Checker, Problem>
     let rule: Rule = serde_saphyr::from_str(&text.as_str().replace("\r\n", "\n")).map_err(|error| {
         problem(error.location().map_or(1, |at| at.line() as u32), error.without_snippet().to_string())
     })?;
-    rule.slip().map_or_else(|| Checker::new(rule), Err).map_err(|flaw| {
+    Checker::new(rule).map_err(|flaw| {
         let line = (0..text.line_count()).find(|&line| {
             !text.line(line).trim_start().starts_with('#') && text.line(line).contains(&format!("{}:", flaw.key))
         });

@@ -210,6 +210,7 @@ fn no_link_leads_out_of_the_repository() {
         "agenda --output door/agenda.txt",
         "rules export --output door",
         "hooks install",
+        "skill install --agent claude",
         "hooks install --agent claude",
     ] {
         let output = repo.harmlessly(line);

@@ -10,7 +10,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 pub use self::run::{catch_up, run};
-use crate::domain::{Refusal, spelled_enum};
+use crate::domain::spelled_enum;
 
 spelled_enum! {
     #[expect(clippy::enum_variant_names, reason = "these are git's names")]
@@ -43,15 +43,4 @@ pub(super) fn replace_file(path: &Path, content: &[u8], executable: bool) -> Res
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Refuses a path that a symbolic link takes out of the work tree.
-pub(super) fn ensure_inside(root: &Path, path: &Path) -> Result<()> {
-    let existing = path.ancestors().find_map(|part| part.canonicalize().ok()).context("the work tree is gone")?;
-    let cause = format!("{} is a link that leaves the repository", path.display());
-    anyhow::ensure!(
-        existing.starts_with(root.canonicalize()?),
-        Refusal::new(cause, "it was left untouched; fix it, and try again")
-    );
-    Ok(())
 }
