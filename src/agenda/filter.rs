@@ -1,10 +1,10 @@
 //! Narrowing what is shown. Detectors always read all of history, so a filter never changes an id or a count.
 
 use anyhow::Result;
-use globset::{Glob, GlobMatcher};
+use globset::GlobMatcher;
 
 use super::Item;
-use crate::domain::{Class, Correction, Evidence, Refusal, Status, Timestamp};
+use crate::domain::{Class, Correction, Evidence, Refusal, Status, Timestamp, paths};
 
 #[derive(Default)]
 pub struct Filter {
@@ -47,11 +47,10 @@ pub struct PathFilter(Vec<(String, Option<GlobMatcher>)>);
 impl PathFilter {
     pub fn new(paths: Vec<String>) -> Result<Self> {
         let compile = |path: String| {
-            let glob = path.contains(['*', '?']).then(|| Glob::new(&path)).transpose();
-            let glob = glob.map_err(|error| {
-                Refusal::new(format!("bad path pattern {path:?}: {}", error.kind()), "use * for any text")
-            })?;
-            Ok((path, glob.map(|glob| glob.compile_matcher())))
+            let glob = path.contains(['*', '?']).then(|| paths::glob(&path, |glob| glob)).transpose();
+            let glob =
+                glob.map_err(|why| Refusal::new(format!("bad path pattern {path:?}: {why}"), "use * for any text"))?;
+            Ok((path, glob))
         };
         paths.into_iter().map(compile).collect::<Result<_>>().map(Self)
     }

@@ -16,7 +16,13 @@ use crate::rules::RuleSet;
 
 /// Make cases from evidence, and check that the rules still tell bad from corrected
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  git improve eval gen 3f9a1c")]
+#[command(after_help = "Examples:
+  git improve eval gen 3f9a1c
+  git improve eval list --status candidate
+  git improve eval show 6ce66f
+  git improve eval approve 6ce66f
+  git improve eval reject 6ce66f
+  git improve eval run")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -56,6 +62,7 @@ enum Action {
     },
     /// Show one case
     Show {
+        /// The case
         id: String,
 
         /// Print JSON
@@ -78,6 +85,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Ruling {
+    /// The case
     id: String,
 
     #[command(flatten)]

@@ -43,8 +43,9 @@ pub fn run(ui: &Ui, args: &Args) -> Result<()> {
         Some(folder) => skills::plan(folder, None, *force)?,
         None => {
             let no_work_tree = || Refusal::new("a bare repository has no place for skills", "name a folder with --dir");
-            let root = Context::repository()?.work_tree().ok_or_else(no_work_tree)?;
-            let plans = agent.iter().map(|&agent| skills::plan(&root.join(skills::folder(agent)), Some(&root), *force));
+            let repo = Context::repository()?;
+            let root = repo.work_tree().ok_or_else(no_work_tree)?;
+            let plans = agent.iter().map(|&agent| skills::plan(&root.join(skills::folder(agent)), Some(&repo), *force));
             plans.collect::<Result<Vec<_>>>()?.concat()
         }
     };

@@ -10,10 +10,15 @@ use gix::objs::{Kind, TreeRefIter};
 
 use super::Repo;
 use super::repo::from_gix;
+use crate::domain::words::grouped;
 use crate::domain::{Oid, Text};
 
 /// Git's own limit on the depth of a tree is of this order; a crafted one could exhaust the stack.
 const MAX_DEPTH: usize = 512;
+/// A few crafted trees that name each other many times over hold a billion files.
+const MAX_ENTRIES: usize = 1_000_000;
+/// A longer path counts as several entries.
+const USUAL_PATH_BYTES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileEntry {
@@ -41,11 +46,18 @@ impl Repo {
     pub fn changes(&self, tree: Oid, others: &[Option<Oid>]) -> Result<Vec<FileChange>> {
         let sides: Vec<_> = std::iter::once(Some(tree)).chain(others.iter().copied()).collect();
         let mut changes = Vec::new();
-        self.compare(&sides, "", 0, &mut changes)?;
+        self.compare(&sides, "", 0, &mut 0, &mut changes)?;
         Ok(changes)
     }
 
-    fn compare(&self, sides: &[Option<Oid>], prefix: &str, depth: usize, changes: &mut Vec<FileChange>) -> Result<()> {
+    fn compare(
+        &self,
+        sides: &[Option<Oid>],
+        prefix: &str,
+        depth: usize,
+        entries: &mut usize,
+        changes: &mut Vec<FileChange>,
+    ) -> Result<()> {
         ensure!(depth < MAX_DEPTH, "folders nest more than {MAX_DEPTH} deep");
         let read = |side: &Option<Oid>| side.map_or(Ok(Vec::new()), |tree| self.object(tree, Kind::Tree));
         let data: Vec<Vec<u8>> = sides.iter().map(read).collect::<Result<_>>()?;
@@ -64,8 +76,10 @@ impl Repo {
             }
             let ids: Vec<Option<Oid>> = row.iter().map(|id| id.map(from_gix)).collect();
             let path = format!("{prefix}{}", next.filename.to_str_lossy());
+            *entries += 1 + path.len() / USUAL_PATH_BYTES;
+            ensure!(*entries <= MAX_ENTRIES, "a tree has more than {} files and folders", grouped(MAX_ENTRIES));
             if next.mode.is_tree() {
-                self.compare(&ids, &(path + "/"), depth + 1, changes)?;
+                self.compare(&ids, &(path + "/"), depth + 1, entries, changes)?;
             } else {
                 changes.push(FileChange { path: path.into(), after: ids[0], before: ids[1..].to_vec() });
             }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 use regex::Regex;
 
 use crate::domain::{Oid, Text, paths};
@@ -49,5 +49,5 @@ fn parse_rule(line: &str) -> Option<(GlobMatcher, bool)> {
     let attribute = words.find(|word| word.contains("linguist-generated") || word.contains("linguist-vendored"))?;
     let generated = !attribute.starts_with(['-', '!']) && !attribute.ends_with("=false");
     let anchored = paths::anchored_glob(pattern);
-    Some((GlobBuilder::new(&anchored).literal_separator(true).build().ok()?.compile_matcher(), generated))
+    Some((paths::glob(&anchored, |glob| glob.literal_separator(true)).ok()?, generated))
 }

@@ -13,6 +13,7 @@ use crate::domain::{Oid, Source, SourceState};
 use crate::git::Repo;
 
 pub const NOTES_REF: &str = "refs/notes/ai";
+const MAX_NOTE_BYTES: u64 = 32 << 20;
 
 /// Who wrote which lines of one commit. A line that is not listed is untracked, not a person's.
 #[derive(Clone, Debug, Default)]
@@ -48,7 +49,7 @@ pub fn read(repo: &Repo, wanted: impl Fn(Oid) -> bool + Sync) -> (FxHashMap<Oid,
     let notes: Vec<(Oid, Result<LineAuthors>)> = files
         .par_iter()
         .filter_map(|file| Some((file.path.replace('/', "").parse().ok().filter(|&commit| wanted(commit))?, file.blob)))
-        .map(|(commit, blob)| (commit, repo.blob(blob).and_then(|note| parse(&String::from_utf8_lossy(&note)))))
+        .map(|(commit, blob)| (commit, read_one(repo, blob)))
         .collect();
     let broken: Vec<Oid> = notes.iter().filter(|(_, note)| note.is_err()).map(|(commit, _)| *commit).collect();
     let source = match broken.first() {
@@ -59,6 +60,11 @@ pub fn read(repo: &Repo, wanted: impl Fn(Oid) -> bool + Sync) -> (FxHashMap<Oid,
         ),
     };
     (notes.into_iter().filter_map(|(commit, note)| Some((commit, note.ok()?))).collect(), source)
+}
+
+fn read_one(repo: &Repo, blob: Oid) -> Result<LineAuthors> {
+    anyhow::ensure!(repo.blob_size(blob).is_none_or(|size| size <= MAX_NOTE_BYTES), "it is larger than 32 MiB");
+    parse(String::from_utf8_lossy(&repo.blob(blob)?).trim_start_matches('\u{feff}'))
 }
 
 #[derive(Deserialize, Default)]

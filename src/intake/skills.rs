@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::hooks::agents::Agent;
-use super::hooks::{ensure_inside, replace_file};
+use super::hooks::replace_file;
 use crate::domain::Refusal;
+use crate::git::Repo;
 
 const SKILLS: [(&str, &str); 1] = [("git-improve", include_str!("../../hooks/skills/git-improve/SKILL.md"))];
 
@@ -29,11 +30,11 @@ pub fn folder(agent: Agent) -> &'static str {
     }
 }
 
-/// Where each skill goes. Refuses before anything is written if one would leave `root`, or replace other text.
-pub fn plan(folder: &Path, root: Option<&Path>, force: bool) -> Result<Vec<Skill>> {
+/// Where each skill goes. Refuses before anything is written if one would leave the repository, or replace other text.
+pub fn plan(folder: &Path, within: Option<&Repo>, force: bool) -> Result<Vec<Skill>> {
     let one = |(name, text): (&'static str, &'static str)| {
         let path = folder.join(name).join("SKILL.md");
-        root.map(|root| ensure_inside(root, &path)).transpose()?;
+        within.map(|repo| repo.ensure_no_way_out(&path)).transpose()?;
         let old = std::fs::read(&path).ok().map(|old| String::from_utf8_lossy(&old).replace("\r\n", "\n"));
         let is_current = old.as_deref() == Some(text);
         ensure!(

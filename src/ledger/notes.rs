@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::{Damage, Ledger};
-use crate::domain::words::shorten;
+use crate::domain::words::{is_deceptive, shorten};
 use crate::domain::{Correction, Oid, Verdict, redact};
 use crate::git::{Repo, Signature, TreeEdit};
 
@@ -37,7 +37,7 @@ fn sections<'a>(repo: &Repo, corrections: impl IntoIterator<Item = &'a Correctio
             section.extend(lines.map(|line| format!("\n{sign} {}", shorten(line, 120))));
         }
         // `git log` shows a note as it is.
-        let section = redact::redact(&section).replace(|c: char| c.is_control() && c != '\n', " ");
+        let section = redact::redact(&section).replace(is_deceptive, " ");
         for commit in one.human.commit.into_iter().chain(one.landed_in).filter(|&commit| repo.has_object(commit)) {
             sections.entry(commit).or_default().insert(section.clone());
         }

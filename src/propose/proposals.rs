@@ -143,10 +143,7 @@ pub fn track(repo: &Repo, head: &Commit) -> Result<Vec<Tracked>> {
 pub fn drop_proposal(repo: &Repo, proposal: &Proposal, dry_run: bool) -> Result<()> {
     let reference = format!("refs/heads/{}", proposal.branch);
     let tip = repo.reference(&reference)?;
-    // A record can come from anyone's ledger, so it alone does not make a branch ours to delete.
-    let is_ours =
-        tip == Some(proposal.tip) && repo.commit(proposal.tip)?.message.contains(crate::history::TOOL_TRAILER);
-    super::stage::ensure_untouched(repo, &proposal.branch, tip, is_ours)?;
+    super::stage::ensure_untouched(repo, &proposal.branch, tip, tip == Some(proposal.tip))?;
     if !dry_run {
         Ledger::append(repo, Book::Shared, &format!("Drop {}", proposal.branch), |_| {
             Ok(vec![Record::new(&Dropped { proposal: proposal.id })?])

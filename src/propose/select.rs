@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::Serialize;
 
 use super::proposals::{Entry, Kind, Risk, State, Tracked};
@@ -273,12 +273,6 @@ impl Proposer<'_> {
         rule.stated_in = List(self.instructions.targets(audience)?);
         for path in &rule.stated_in.0 {
             let old = self.content(path)?.unwrap_or_else(|| instructions::preamble(path).into());
-            if old.contains(&0) {
-                bail!(Refusal::new(
-                    format!("{path} is not UTF-8, so agents cannot read it either"),
-                    "save it as UTF-8"
-                ));
-            }
             let new = block::insert(path, &old, &rule.id, &rule.text)
                 .map_err(|problem| Refusal::new(problem.to_string(), "mend the markers, and commit"))?;
             let text = crate::domain::Text::decode(new.clone()).unwrap_or_default();
@@ -299,7 +293,7 @@ impl Proposer<'_> {
         let Trial { repo, head_tree, .. } = self.trial;
         match self.steps.iter().rev().find_map(|step| step.files.get(path)) {
             Some(content) => Ok(content.clone()),
-            None => repo.file(head_tree, path)?.map(|blob| repo.blob(blob)).transpose(),
+            None => repo.file(head_tree, path)?.map(|blob| repo.bytes_to_edit(path, blob)).transpose(),
         }
     }
 }

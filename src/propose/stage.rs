@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 use super::proposals::{Entry, Proposal};
+use crate::domain::words::is_deceptive;
 use crate::domain::{Oid, ProposalId, Refusal, redact};
 use crate::git::{Commit, Repo, TreeEdit};
 use crate::history::TOOL_TRAILER;
@@ -45,11 +46,7 @@ pub fn stage(repo: &Repo, head: &Commit, branch: &str, steps: Vec<Step>, dry_run
             let paragraphs: Vec<String> =
                 body.iter().filter(|paragraph| !paragraph.is_empty()).map(|paragraph| wrap(paragraph)).collect();
             let message = format!("{}\n\n{}\n\n{TOOL_TRAILER} {}\n", entry.title, paragraphs.join("\n\n"), entry.kind);
-            tip = repo.commit_as_user(
-                tree,
-                tip,
-                &redact::redact(&message).replace(|c: char| c.is_control() && c != '\n', " "),
-            )?;
+            tip = repo.commit_as_user(tree, tip, &redact::redact(&message).replace(is_deceptive, " "))?;
             entry.commit = Some(tip);
         }
         entries.push(entry);
@@ -77,10 +74,9 @@ pub fn stage(repo: &Repo, head: &Commit, branch: &str, steps: Vec<Step>, dry_run
 pub(super) fn ensure_untouched(repo: &Repo, branch: &str, tip: Option<Oid>, is_as_staged: bool) -> Result<()> {
     let hint = "it was left alone; use another --branch, or delete it yourself";
     ensure!(!repo.is_checked_out(branch)?, Refusal::new(format!("{branch} is checked out"), hint));
-    ensure!(
-        tip.is_none() || is_as_staged,
-        Refusal::new(format!("{branch} has commits that git-improve did not make"), hint)
-    );
+    // A record can come from anyone's ledger, so it alone does not make a branch ours.
+    let is_ours = |tip| is_as_staged && repo.commit(tip).is_ok_and(|commit| commit.message.contains(TOOL_TRAILER));
+    ensure!(tip.is_none_or(is_ours), Refusal::new(format!("{branch} has commits that git-improve did not make"), hint));
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use clap::ValueEnum;
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 use regex::Regex;
 
 use super::{Check, List, Rule, Words};
@@ -72,6 +72,7 @@ impl Checker {
         if rule.text.trim().is_empty() {
             return Err(Flaw { key: "text", cause: "the text is empty".into() });
         }
+        rule.slip().map_or(Ok(()), Err)?;
         let kind = rule.check.as_ref().map_or(Ok(Kind::Unchecked), compile)?;
         Ok(Self { scope: Globs::new("paths", &rule.paths)?, kind, rule })
     }
@@ -294,9 +295,9 @@ impl Globs {
             let (pattern, includes) = written.strip_prefix('!').map_or((&**written, true), |rest| (rest, false));
             let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
             let anchored = paths::anchored_glob(pattern);
-            let glob = GlobBuilder::new(&anchored).literal_separator(true).build();
-            glob.map(|glob| (glob.compile_matcher(), includes))
-                .map_err(|error| Flaw { key, cause: format!("bad glob {written:?}: {}", error.kind()) })
+            paths::glob(&anchored, |glob| glob.literal_separator(true))
+                .map(|glob| (glob, includes))
+                .map_err(|why| Flaw { key, cause: format!("bad glob {written:?}: {why}") })
         };
         patterns.0.iter().map(compile).collect::<Result<_, _>>().map(Self)
     }

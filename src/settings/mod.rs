@@ -7,10 +7,10 @@ pub mod scan;
 use std::time::Duration;
 
 use anyhow::Result;
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 
 use self::reader::Reader;
-use crate::domain::{ForgeKind, Oid, Refusal};
+use crate::domain::{ForgeKind, Oid, Refusal, paths};
 use crate::git::{Config, Repo};
 
 const SHARED_FILE: &str = ".improve/config";
@@ -74,9 +74,8 @@ impl Patterns {
     pub fn new<'a>(key: &str, patterns: impl IntoIterator<Item = &'a str>) -> Result<Self> {
         let compile = |pattern: &str| {
             let literal_brackets = pattern.replace('[', r"\[").replace(']', r"\]");
-            let glob = GlobBuilder::new(&literal_brackets).case_insensitive(true).backslash_escape(true).build();
-            glob.map(|glob| glob.compile_matcher()).map_err(|error| {
-                Refusal::new(format!("{key} has a bad pattern {pattern:?}: {}", error.kind()), "use * for any text")
+            paths::glob(&literal_brackets, |glob| glob.case_insensitive(true).backslash_escape(true)).map_err(|why| {
+                Refusal::new(format!("{key} has a bad pattern {pattern:?}: {why}"), "use * for any text")
             })
         };
         Ok(Self(patterns.into_iter().map(compile).collect::<Result<_, _>>()?))

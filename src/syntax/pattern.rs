@@ -31,6 +31,9 @@ pub struct Match {
     pub replacement: Option<String>,
 }
 
+/// A pattern is compiled recursively, so a long one could nest deeper than the stack.
+const MAX_BYTES: usize = 1_000;
+
 impl Pattern {
     pub fn new(source: &str, language: &str) -> Result<Self, String> {
         let named = language.parse::<SupportLang>().ok();
@@ -38,6 +41,9 @@ impl Pattern {
             let known: Vec<String> = ENABLED.iter().map(|entry| entry.0.to_string().to_lowercase()).collect();
             return Err(format!("unknown language {language:?}; use one of {}", known.join(", ")));
         };
+        if source.len() > MAX_BYTES {
+            return Err(format!("bad pattern: it has over {MAX_BYTES} bytes"));
+        }
         let compiled = ast_grep_core::Pattern::try_new(source, ENABLED[index].0)
             .map_err(|error| format!("bad pattern: {error}"))?;
         if compiled.has_error() {
