@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::Analysis;
 use super::follow_ups::{FollowUps, Handoff};
 use super::said::Said;
-use super::triage::Item;
+use super::triage::{Item, Scanned};
+use super::{Analysis, transcripts};
 use crate::domain::by_prefix;
+use crate::domain::incident::Card;
 use crate::domain::words::{count, list_some};
 use crate::domain::{
     Correction, EventKey, Evidence, EvidenceId, Finding, FindingId, NearMiss, Oid, Refusal, Source, SourceState,
-    Subject,
+    Status, Subject,
 };
 use crate::history::{Summary, Work};
 use crate::ledger::{Book, Damage, Ledger, PullRead, Triage};
@@ -28,6 +29,10 @@ pub struct Board {
     /// Every agent change, oldest first.
     pub work: Vec<Work>,
     pub handoffs: Vec<Handoff>,
+    /// What scans of transcripts have recorded.
+    pub cards: BTreeMap<FindingId, Card>,
+    /// The evidence that only this clone's transcripts show.
+    private: BTreeSet<EvidenceId>,
 }
 
 /// What an id on the command line names.
@@ -52,12 +57,17 @@ impl Board {
             ..
         } = analysis;
         let derived: BTreeSet<EventKey> = corrections.iter().map(|one| one.id.into()).collect();
-        let mut entries = ledger.entries::<Correction>()?;
-        entries.retain(|entry| entry.key().is_none_or(|key| !derived.contains(&key)));
+        let local = ledger.local()?;
+        let mut entries = [ledger.entries::<Correction>()?, local.entries::<Correction>()?].concat();
+        let mut listed = derived.clone();
+        entries.retain(|entry| entry.key().is_none_or(|key| listed.insert(key)));
         let recorded: Vec<Correction> = ledger.read(&entries, &mut damage);
         let said = Said::read(ledger, summary.pull_requests.total > 0, &mut damage)?;
         let follow_ups = FollowUps::read(ledger, &mut damage)?;
         findings.extend(said.findings().into_iter().chain(follow_ups.findings()));
+        let cards = transcripts::cards(&[ledger, &local], &mut damage)?;
+        transcripts::join(&cards, &mut findings);
+        let incidents = transcripts::incidents(&cards, &[ledger, &local], &mut damage)?;
         summary.add_recorded(&recorded, &corrections);
         let read_elsewhere = ledger.keys::<PullRead>()?;
         summary.pending.retain(|&pr| !read_elsewhere.contains(&pr.into()));
@@ -66,18 +76,19 @@ impl Board {
         let corrections =
             recorded.into_iter().chain(corrections).map(|one| Evidence::Correction(Box::new(said.label(one))));
         let evidence: BTreeMap<EvidenceId, Evidence> =
-            corrections.chain(said.evidence()).map(|one| (one.id(), one)).collect();
+            corrections.chain(said.evidence()).chain(incidents).map(|one| (one.id(), one)).collect();
+        let private = transcripts::private(&evidence, ledger, &local)?;
 
         let mut triages: BTreeMap<FindingId, Vec<Triage>> = BTreeMap::new();
-        ledger
-            .all::<Triage>(&mut damage)?
-            .into_iter()
-            .for_each(|triage| triages.entry(triage.finding).or_default().push(triage));
         let mut remembered: BTreeMap<FindingId, Vec<Finding>> = BTreeMap::new();
-        ledger
-            .all::<Finding>(&mut damage)?
-            .into_iter()
-            .for_each(|finding| remembered.entry(finding.id).or_default().push(finding));
+        for book in [ledger, &local] {
+            for triage in book.all::<Triage>(&mut damage)? {
+                triages.entry(triage.finding).or_default().push(triage);
+            }
+            for finding in book.all::<Finding>(&mut damage)? {
+                remembered.entry(finding.id).or_default().push(finding);
+            }
+        }
         let current: BTreeSet<FindingId> = findings.iter().map(|finding| finding.id).collect();
         for versions in remembered.values().filter(|versions| !current.contains(&versions[0].id)) {
             let fullest = versions.iter().max_by_key(|finding| (finding.occasions, finding.evidence.len()));
@@ -96,14 +107,36 @@ impl Board {
             let (triages, remembered) =
                 (triages.remove(&finding.id).unwrap_or_default(), remembered.remove(&finding.id).unwrap_or_default());
             let answer = answered.remove(&finding.id);
-            Item::new(finding, triages, answer, &remembered, &evidence)
+            let scanned = cards
+                .get(&finding.id)
+                .map(|card| Scanned { detector: card.failure.detector(), occurrences: card.occurrences });
+            let is_untouched = triages.is_empty();
+            let item = Item::new(finding, triages, answer, &remembered, &evidence);
+            // No capture records a card, so it is new until someone decides on it.
+            let new = if scanned.is_some() { is_untouched || item.status == Status::Regressed } else { item.new };
+            Item { scanned, new, ..item }
         };
         let mut items: Vec<Item> = findings.into_iter().map(item).collect();
         let handoffs = follow_ups.settle(&mut items);
         let near_misses =
             near_misses.into_iter().filter(|miss| items.iter().all(|item| item.finding.id != miss.id)).collect();
         sources.extend(ledger_source(ledger, damage));
-        Ok(Self { head, summary, sources, evidence, items, near_misses, work, handoffs })
+        Ok(Self { head, summary, sources, evidence, items, near_misses, work, handoffs, cards, private })
+    }
+
+    /// Whether a piece of evidence must stay in this clone: out of the shared ledger, branches and packets.
+    pub fn is_local(&self, evidence: &Evidence) -> bool {
+        self.private.contains(&evidence.id())
+    }
+
+    /// Whether a finding rests on such evidence, which its title, detail and example may quote.
+    pub fn is_local_item(&self, item: &Item) -> bool {
+        self.book_for(&item.finding.evidence) == Book::Local
+    }
+
+    /// Where anything that is made from this evidence is recorded.
+    pub fn book_for(&self, evidence: &[EvidenceId]) -> Book {
+        if evidence.iter().any(|id| self.private.contains(id)) { Book::Local } else { Book::Shared }
     }
 
     /// The evidence behind ids, in the order given.
@@ -147,7 +180,9 @@ impl Board {
 }
 
 fn ledger_source(ledger: &Ledger<'_>, damage: Damage) -> Option<Source> {
-    ledger.tip?;
+    if ledger.tip.is_none() && damage.is_empty() {
+        return None;
+    }
     Some(match damage.len() {
         0 => Source::new("ledger", SourceState::Read, format!("the ledger at {}", Book::Shared.reference())),
         damaged => {

@@ -71,13 +71,3 @@ impl Said {
         self.notes.iter().cloned().map(Evidence::Note).chain(points)
     }
 }
-
-impl super::Board {
-    pub fn is_local(&self, _: &Evidence) -> bool {
-        false
-    }
-
-    pub fn is_local_item(&self, _: &super::Item) -> bool {
-        false
-    }
-}

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::Board;
 use super::analysis::Answer;
 use crate::detect;
+use crate::domain::incident::Detector;
 use crate::domain::{Evidence, EvidenceId, Finding, Refusal, Status, Subject, Timestamp};
 use crate::git::Repo;
 use crate::ledger::{Book, Damage, Ledger, Record, Triage};
@@ -24,10 +25,19 @@ pub struct Item {
     pub new: bool,
     pub first_seen: Option<Timestamp>,
     pub last_seen: Option<Timestamp>,
+    /// For a card from transcripts, its detector and how often it was seen.
+    #[serde(flatten)]
+    pub scanned: Option<Scanned>,
     /// The merged rule that answers it.
     pub answered_by: Option<Answer>,
     /// Every decision and note, oldest first.
     pub notes: Vec<Triage>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Scanned {
+    pub detector: Detector,
+    pub occurrences: usize,
 }
 
 impl Item {
@@ -63,6 +73,7 @@ impl Item {
             status = if dates().any(|at| at > answer.at) { Status::Regressed } else { Status::Resolved };
         }
         Self {
+            scanned: None,
             answered_by: answer,
             new: recorded.is_empty() || (status == Status::Regressed && !is_recorded(&finding, recorded)),
             unattended: finding.is_unattended(),
@@ -125,16 +136,34 @@ impl Board {
             author: agent.unwrap_or_else(|| repo.user_name()),
             at: repo.now(),
         };
-        let evidence = Record::each(self.corrections_of(finding))?;
-        Ledger::append(repo, Book::Shared, &format!("Triage {}", finding.id), |ledger| {
-            let earlier: Vec<Triage> = ledger.about(finding.id.into(), &mut Damage::new())?;
-            triage.sequence = earlier.iter().map(|triage| triage.sequence).max().unwrap_or(0).saturating_add(1);
-            let mut records = [evidence.clone(), vec![Record::new(&triage)?]].concat();
-            if !is_recorded(finding, &ledger.about(finding.id.into(), &mut Damage::new())?) {
-                records.push(Record::new(finding)?);
-            }
-            Ok(if dry_run { Vec::new() } else { records })
-        })?;
+        let is_local = |id: EvidenceId| self.book_for(&[id]) == Book::Local;
+        let (private, shared): (Vec<_>, Vec<_>) =
+            self.corrections_of(finding).into_iter().partition(|one| is_local(one.id));
+        // The team hears of a decision if it can see any of the evidence, and of the finding only if it can see all.
+        let is_unknown_to_team = self.is_local_item(item) && finding.evidence.iter().all(|&id| is_local(id));
+        let (decided_in, found_in) =
+            (if is_unknown_to_team { Book::Local } else { Book::Shared }, self.book_for(&finding.evidence));
+        let seen = item.notes.iter().map(|triage| triage.sequence).max();
+        for (book, evidence) in [(Book::Local, private), (Book::Shared, shared)] {
+            Ledger::append(repo, book, &format!("Triage {}", finding.id), |ledger| {
+                let mut records = Record::each(evidence.iter().copied())?;
+                if book == decided_in {
+                    let earlier: Vec<Triage> = ledger.about(finding.id.into(), &mut Damage::new())?;
+                    triage.sequence =
+                        earlier.iter().map(|triage| triage.sequence).chain(seen).max().unwrap_or(0).saturating_add(1);
+                    records.push(Record::new(&triage)?);
+                }
+                // A card is its own record.
+                let is_card = matches!(finding.subject, Subject::Failure(_));
+                if book == found_in
+                    && !is_card
+                    && !is_recorded(finding, &ledger.about(finding.id.into(), &mut Damage::new())?)
+                {
+                    records.push(Record::new(finding)?);
+                }
+                Ok(if dry_run { Vec::new() } else { records })
+            })?;
+        }
         Ok(triage)
     }
 }

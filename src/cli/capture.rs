@@ -116,7 +116,7 @@ fn capture(context: &Context, args: &Args, progress: &dyn Progress) -> Result<Ve
     let mut added = catch_up(context, args)?;
     added.extend(agenda::capture(
         &context.repo,
-        &context.inputs()?,
+        &context.shared_inputs()?,
         args.range.as_deref(),
         args.output.dry_run,
         progress,

@@ -8,6 +8,7 @@ use crate::domain::{Correction, Forge, Refusal, Since};
 use crate::git::{Commit, Repo};
 use crate::history::{self, Depth, History, Identities, Inputs};
 use crate::intake;
+use crate::intake::transcripts::attribution;
 use crate::ledger::{Book, Ledger};
 use crate::rules::backtest::Trial;
 use crate::settings::Settings;
@@ -57,7 +58,12 @@ impl Context {
     }
 
     pub fn inputs(&self) -> Result<Inputs> {
-        Inputs::gather(&self.repo, &self.head, self.identities()?)
+        Inputs::gather(&self.repo, &self.head, attribution::recall(&self.repo, self.identities()?, Book::Local)?)
+    }
+
+    /// For what goes to the shared ledger: nothing that only this clone's transcripts show.
+    pub fn shared_inputs(&self) -> Result<Inputs> {
+        Inputs::gather(&self.repo, &self.head, attribution::recall(&self.repo, self.identities()?, Book::Shared)?)
     }
 
     pub fn board(&self, ui: &Ui) -> Result<Board> {

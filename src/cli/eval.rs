@@ -6,9 +6,11 @@ use serde_json::json;
 
 use super::{Context, Output, Ui};
 use crate::agenda::Named;
+use crate::domain::incident::Incident;
 use crate::domain::words::count;
-use crate::domain::{Evidence, Refusal, Text};
+use crate::domain::{EvidenceId, Refusal, Text};
 use crate::eval::run::{Outcome, Run, evaluate};
+use crate::eval::trace::Live;
 use crate::eval::{self, Case, CaseStatus, Cases};
 use crate::ledger::{Book, Ledger, Record};
 use crate::report::Tone;
@@ -68,8 +70,12 @@ enum Action {
     Reject(Ruling),
     /// Run today's rules on the cases; exits 1 if an accepted one fails
     Run {
-        /// A case, or a finding for all of its cases [default: all]
+        /// A case, or a finding for all of its cases, or for a card's newest [default: all]
         id: Option<String>,
+
+        /// Look for later runs in this file or folder, instead of this repository's transcripts (repeatable)
+        #[arg(long, value_name = "PATH")]
+        traces: Vec<PathBuf>,
 
         #[command(flatten)]
         output: Output,
@@ -100,7 +106,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
         cases.add_slop(&context.repo, &context.board(ui)?);
     }
     match &args.action {
-        Action::Gen { id, from, output } => generate(context, ui, &cases, id.as_deref(), from.as_ref(), *output)?,
+        Action::Gen { id, from, output } => generate(context, ui, &mut cases, id.as_deref(), from.as_ref(), *output)?,
         Action::List { finding, detector, status, json } => {
             let mut shown: Vec<&Case> = cases.all.values().collect();
             shown.retain(|case| {
@@ -123,14 +129,14 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
                 ));
             }
             let case = cases.find(id)?;
-            (!output.dry_run).then(|| Cases::rule(&context.repo, case, status)).transpose()?;
+            (!output.dry_run).then(|| cases.rule(&context.repo, case, status)).transpose()?;
             output.report(
                 ui,
                 &json!({ "id": case.id, "status": status }),
                 [format!("{} {} {status}", case.id, output.verb("is", "would be"))],
             )?;
         }
-        Action::Run { id, output } => return run_cases(context, ui, &cases, id.as_deref(), *output),
+        Action::Run { id, traces, output } => return run_cases(context, ui, &cases, id.as_deref(), traces, *output),
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -146,7 +152,7 @@ fn summary(case: &Case) -> String {
 fn generate(
     context: &Context,
     ui: &Ui,
-    known: &Cases,
+    known: &mut Cases,
     id: Option<&str>,
     from: Option<&PathBuf>,
     output: Output,
@@ -160,11 +166,15 @@ fn generate(
                 Named::NearMiss(miss) => (None, board.evidence(&miss.evidence)),
                 Named::Evidence(one) => (None, vec![one]),
             };
-            let cases: Vec<Case> = evidence
-                .into_iter()
-                .filter_map(Evidence::correction)
-                .map(|edit| Case::from_correction(repo, edit, finding))
-                .collect();
+            let edits = evidence.iter().filter_map(|one| one.correction());
+            let mut made: Vec<(Case, Book)> =
+                edits.map(|edit| (Case::from_correction(repo, edit, finding), board.book_for(&[edit.id]))).collect();
+            let incidents: Vec<&Incident> = evidence.iter().filter_map(|one| one.incident()).collect();
+            let ids: Vec<EvidenceId> = incidents.iter().map(|one| one.id).collect();
+            let card = board.cards.values().find(|card| card.evidence.iter().any(|one| ids.contains(&one.id)));
+            made.extend(card.map(|card| (Case::from_card(card, &incidents, &repo.user_name()), board.book_for(&ids))));
+            let cases: Vec<Case> = made.iter().map(|(case, _)| case.clone()).collect();
+            made.into_iter().for_each(|(case, book)| known.add(case, book));
             ensure!(
                 !cases.is_empty(),
                 Refusal::new(
@@ -190,8 +200,11 @@ fn generate(
             .cloned()
             .collect(),
     };
-    let records = if output.dry_run { Vec::new() } else { Record::each(&cases)? };
-    Ledger::append(repo, Book::Shared, "Generate cases", |_| Ok(records.clone()))?;
+    for book in [Book::Shared, Book::Local].into_iter().filter(|_| !output.dry_run) {
+        Ledger::append(repo, book, "Generate cases", |_| {
+            Record::each(cases.iter().filter(|case| known.book(case.id) == book))
+        })?;
+    }
     let cases: Vec<&Case> = cases.iter().map(|case| known.all.get(&case.id).unwrap_or(case)).collect();
     let last = format!("{} {}.", output.verb("Recorded", "Would record"), count(cases.len(), "case"));
     output.report(ui, &json!({ "cases": cases }), cases.iter().map(|case| summary(case)).chain([last]))
@@ -210,6 +223,9 @@ fn show(ui: &Ui, case: &Case) -> Result<()> {
         ("Bad", Tone::Removed, &case.bad_output, &case.bad_lines),
         ("Corrected", Tone::Added, &case.corrected_output, &case.corrected_lines),
     ] {
+        if text.is_empty() && case.trace.is_some() {
+            continue;
+        }
         page.heading(heading);
         for (number, line) in (0..).zip(text.lines()) {
             if lines.contains(&number) {
@@ -222,17 +238,36 @@ fn show(ui: &Ui, case: &Case) -> Result<()> {
     ui.show(&page)
 }
 
-fn run_cases(context: &Context, ui: &Ui, cases: &Cases, id: Option<&str>, output: Output) -> Result<ExitCode> {
+fn run_cases(
+    context: &Context,
+    ui: &Ui,
+    cases: &Cases,
+    id: Option<&str>,
+    traces: &[PathBuf],
+    output: Output,
+) -> Result<ExitCode> {
     let (repo, rules) = (&context.repo, RuleSet::committed(&context.repo, context.head.tree)?);
     let live = cases.all.values().filter(|case| matches!(case.status, CaseStatus::Candidate | CaseStatus::Accepted));
     let mut chosen: Vec<&Case> = live.filter(|case| id.is_none_or(|id| is_of_finding(case, id))).collect();
+    // A card's newest case holds all that its older ones do.
+    let age = |case: &Case| case.trace.as_ref().map(|trace| (trace.until, case.id));
+    let newest = chosen.iter().filter_map(|case| age(case)).max();
+    chosen.retain(|case| id.is_none() || case.trace.is_none() || age(case) == newest);
     if let Some(id) = id.filter(|_| chosen.is_empty()) {
         chosen.push(cases.find(id)?);
     }
-    let results = chosen.into_iter().map(|case| evaluate(case, &rules, context.settings.judge.as_deref())).collect();
+    let board = chosen.iter().any(|case| case.trace.is_some()).then(|| context.board(ui)).transpose()?;
+    let live =
+        board.as_ref().map(|board| Live { repo, board, rules: &rules, settings: &context.settings.scan, traces });
+    let results = chosen
+        .into_iter()
+        .map(|case| evaluate(case, &rules, context.settings.judge.as_deref(), live.as_ref()))
+        .collect();
     let run = Run { head: context.head.id, at: repo.now(), results };
-    if !output.dry_run && !run.results.is_empty() {
-        Ledger::append(repo, Book::Shared, "Run cases", |_| Ok(vec![Record::new(&run)?]))?;
+    for book in [Book::Shared, Book::Local].into_iter().filter(|_| !output.dry_run) {
+        let results: Vec<_> = run.results.iter().filter(|result| cases.book(result.case) == book).cloned().collect();
+        let run = (!results.is_empty()).then_some(Run { results, ..run });
+        Ledger::append(repo, book, "Run cases", |_| Record::each(&run))?;
     }
     let tally = |outcome| run.results.iter().filter(|result| result.outcome == outcome).count();
     let (passed, failed, errors, unsupported) = (

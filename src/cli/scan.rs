@@ -1,11 +1,96 @@
-use anyhow::{Result, bail};
+use std::path::PathBuf;
 
-use super::{Context, Ui};
+use anyhow::Result;
+use clap::ValueEnum;
 
+use super::{Context, Output, Ui};
+use crate::agenda::transcripts::{self, Scan};
+use crate::domain::incident::Detector;
+use crate::domain::{Since, Source, SourceState};
+use crate::intake::transcripts::{Drafts, Options, attribution};
+use crate::ledger::Book;
+use crate::report::scan::{Report, Stored};
+
+/// Find what your agent keeps failing at, and what you keep telling it, in its transcripts
+///
+/// Reads the transcripts of Claude Code, Codex, Gemini CLI, opencode and agent-afk, and those that Entire keeps in
+/// git. Uses no model, and changes nothing without --write. What it records stays in this clone.
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+#[command(after_help = "Example:\n  git improve scan --since 30d --write")]
+pub struct Args {
+    /// Only events since a date, within an age (24h, 30d) counted back from now, or `all`
+    #[arg(long, value_name = "WHEN", default_value = "7d")]
+    since: Since,
 
-pub fn run(_: &Context, _: &Ui, _: &Args) -> Result<()> {
-    bail!("not built yet")
+    /// Read all of this file or folder, instead of this repository's transcripts (repeatable)
+    #[arg(long, value_name = "PATH")]
+    traces: Vec<PathBuf>,
+
+    /// Only this detector, even if it is off by default (repeatable)
+    #[arg(long, value_name = "DETECTOR", value_delimiter = ',')]
+    only: Vec<Detector>,
+
+    /// Also run the detectors that are off by default
+    #[arg(long)]
+    include_disabled: bool,
+
+    /// Put the cards on the agenda, and match the agent's edits to commits
+    #[arg(long)]
+    write: bool,
+
+    /// Show every card, not just the first few of each detector
+    #[arg(long)]
+    all: bool,
+
+    /// Also show what made no card, and why
+    #[arg(long)]
+    rejected: bool,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
+    let (repo, settings, writes) = (&context.repo, &context.settings.scan, args.write && !args.output.dry_run);
+    let mut detectors = Detector::value_variants().to_vec();
+    detectors.retain(|one| match args.only.is_empty() {
+        true => args.include_disabled || one.is_on_by_default(),
+        false => args.only.contains(one),
+    });
+    let options = Options { since: args.since.cutoff(repo.now()), edits: writes };
+    let scan = Scan { paths: &args.traces, options, detectors: &detectors, thresholds: settings.thresholds };
+    let mut drafts = Drafts::default();
+    let (found, coverage) = scan.run(repo, ui, |step| {
+        if writes {
+            drafts.see(step);
+        }
+    })?;
+    let (found, rejected): (Vec<_>, Vec<_>) = found.into_iter().partition(|one| one.objection.is_none());
+    let mut sources = coverage.sources();
+    let stored = if writes {
+        let matched = attribution::attribute(repo, &context.identities()?, &drafts)?;
+        let book = if settings.share { Book::Shared } else { Book::Local };
+        let note = "the agents' edits, which pass 64 MiB (scan a shorter time, or fewer transcripts)";
+        sources.extend(drafts.is_full().then(|| Source::new("transcript-edits", SourceState::Partial, note)));
+        Some(Stored::new(book, &transcripts::record(repo, book, &found, &matched)?, &matched))
+    } else {
+        None
+    };
+    let report = Report {
+        dry_run: !writes,
+        since: options.since,
+        detectors,
+        sources,
+        coverage,
+        findings: found.iter().map(Into::into).collect(),
+        rejected_count: rejected.len(),
+        rejected: args.rejected.then(|| rejected.iter().map(Into::into).collect()),
+        stored,
+    };
+    if args.output.json {
+        return ui.json(&report);
+    }
+    let mut page = ui.page();
+    report.render(&mut page, args.all);
+    ui.show(&page)
 }

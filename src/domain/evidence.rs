@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::comment::Point;
+use super::incident::Incident;
 use super::{Correction, EvidenceId, Timestamp};
 
 /// A lesson that someone wrote down in their own words.
@@ -19,6 +20,7 @@ pub struct Note {
 pub enum Evidence {
     Correction(Box<Correction>),
     Comment(Box<Point>),
+    Incident(Box<Incident>),
     Note(Note),
 }
 
@@ -27,6 +29,7 @@ impl Evidence {
         match self {
             Self::Correction(correction) => correction.id,
             Self::Comment(point) => point.id,
+            Self::Incident(incident) => incident.id,
             Self::Note(note) => note.id,
         }
     }
@@ -35,7 +38,15 @@ impl Evidence {
         match self {
             Self::Correction(correction) => correction.at,
             Self::Comment(point) => point.comment.at,
+            Self::Incident(incident) => incident.at,
             Self::Note(note) => note.at,
+        }
+    }
+
+    pub fn incident(&self) -> Option<&Incident> {
+        match self {
+            Self::Incident(incident) => Some(incident),
+            _ => None,
         }
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::trace::Trace;
 use crate::domain::{CaseId, Correction, EventKey, Finding, FindingId, Text, redact, spelled_enum};
 use crate::git::Repo;
 use crate::ledger::Event;
@@ -48,6 +49,9 @@ pub struct Case {
     pub threshold: f64,
     pub owner: String,
     pub checksum: String,
+    /// For a slice of a transcript, which is then the bad output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
 }
 
 impl Event for Case {
@@ -87,6 +91,7 @@ impl Case {
             threshold: 1.0,
             owner: edit.human.name.clone(),
             checksum: String::new(),
+            trace: None,
         }
         .sealed()
     }

@@ -70,6 +70,7 @@ pub fn import(name: &str, text: &Text, owner: &str) -> Result<Vec<Case>> {
             threshold: failure.threshold.unwrap_or(1.0),
             owner: failure.owner.unwrap_or_else(|| owner.into()),
             checksum: String::new(),
+            trace: None,
         };
         Ok(case.sealed())
     };

@@ -4,6 +4,7 @@ mod case;
 mod import;
 pub mod run;
 mod store;
+pub mod trace;
 
 pub use self::case::{Case, CaseStatus};
 pub use self::import::import;

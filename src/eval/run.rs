@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::trace::Live;
 use super::{Case, CaseStatus};
 use crate::domain::{CaseId, EventKey, Oid, Text, Timestamp, spelled_enum};
 use crate::exec;
@@ -23,7 +24,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CaseResult {
     pub case: CaseId,
     pub outcome: Outcome,
@@ -54,11 +55,12 @@ impl Run {
     }
 }
 
-pub fn evaluate(case: &Case, rules: &RuleSet, judge: Option<&str>) -> CaseResult {
+pub fn evaluate(case: &Case, rules: &RuleSet, judge: Option<&str>, live: Option<&Live<'_>>) -> CaseResult {
     let (outcome, reason) = match judge {
         _ if case.checksum != case.true_checksum() => {
             (Outcome::Error, "the fixture does not match its checksum".into())
         }
+        _ if let Some((trace, live)) = case.trace.as_ref().zip(live) => live.judge(case, trace),
         _ if case.metric == Case::CHECK => by_checks(case, rules),
         Some(judge) => by_judge(case, rules, judge),
         None => (Outcome::Unsupported, format!("{} needs a judge: set improve.judge to a command", case.metric)),

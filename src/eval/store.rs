@@ -1,6 +1,7 @@
 //! All known cases: merged into the repository, recorded in the ledger, or waiting in the evidence.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,8 @@ pub struct Cases {
     pub all: BTreeMap<CaseId, Case>,
     /// Case files and records that could not be read.
     pub damage: Damage,
+    /// Those that come from transcripts, and stay in this clone.
+    private: BTreeSet<CaseId>,
 }
 
 impl Cases {
@@ -46,6 +49,10 @@ impl Cases {
         let (ledger, mut damage) = (Ledger::open(repo, Book::Shared)?, Damage::new());
         let candidate = |case: Case| (case.id, Case { status: CaseStatus::Candidate, ..case });
         let mut all: BTreeMap<CaseId, Case> = ledger.all(&mut damage)?.into_iter().map(candidate).collect();
+        let local = ledger.local()?;
+        let private: Vec<Case> = local.all(&mut damage)?;
+        let private: Vec<Case> = private.into_iter().filter(|case| !all.contains_key(&case.id)).collect();
+        all.extend(private.iter().cloned().map(candidate));
         let files = repo.folder(tree, CASES_FOLDER)?.map(|folder| repo.files(folder)).transpose()?.unwrap_or_default();
         for file in files.iter().filter(|file| file.path.ends_with(".json")) {
             let text = repo.text(file.blob).map_err(|why| why.to_string());
@@ -59,11 +66,12 @@ impl Cases {
             }
         }
         let mut rulings: Vec<Ruling> = ledger.all(&mut damage)?;
+        rulings.extend(local.all(&mut damage)?);
         rulings.sort_by_key(|ruling| (ruling.sequence, ruling.at, ruling.status));
         rulings
             .iter()
             .for_each(|ruling| all.get_mut(&ruling.case).into_iter().for_each(|case| case.status = ruling.status));
-        let mut cases = Self { all, damage };
+        let mut cases = Self { all, damage, private: private.iter().map(|case| case.id).collect() };
         cases.supersede();
         Ok(cases)
     }
@@ -75,9 +83,22 @@ impl Cases {
             .filter(|one| one.verdict == Verdict::Correction && one.edit_type == EditType::SlopRemoval)
         {
             let case = Case::from_correction(repo, edit, None);
-            self.all.entry(case.id).or_insert(case);
+            self.add(case, board.book_for(&[edit.id]));
         }
         self.supersede();
+    }
+
+    /// Takes in a case, unless it is known.
+    pub fn add(&mut self, case: Case, book: Book) {
+        if let Entry::Vacant(place) = self.all.entry(case.id) {
+            self.private.extend((book == Book::Local).then_some(case.id));
+            place.insert(case);
+        }
+    }
+
+    /// Where a case is recorded, with its rulings and results.
+    pub fn book(&self, case: CaseId) -> Book {
+        if self.private.contains(&case) { Book::Local } else { Book::Shared }
     }
 
     /// A candidate has no more to say once a case from the same source is accepted.
@@ -102,8 +123,8 @@ impl Cases {
     }
 
     /// Records a person's decision on a case, and the case with it.
-    pub fn rule(repo: &Repo, case: &Case, status: CaseStatus) -> Result<()> {
-        Ledger::append(repo, Book::Shared, &format!("Case {} {status}", case.id), |ledger| {
+    pub fn rule(&self, repo: &Repo, case: &Case, status: CaseStatus) -> Result<()> {
+        Ledger::append(repo, self.book(case.id), &format!("Case {} {status}", case.id), |ledger| {
             let earlier: Vec<Ruling> = ledger.about(case.id.into(), &mut Damage::new())?;
             let sequence = earlier.iter().map(|ruling| ruling.sequence).max().unwrap_or(0).saturating_add(1);
             Ok(vec![

@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::marks::{Marks, strip_prefix};
 use super::message;
+use crate::domain::incident::Written;
 use crate::domain::{EventKey, Oid};
 use crate::git::{Commit, Mailmap, Repo, Signature, TOOL_EMAIL};
 use crate::settings::Settings;
@@ -47,6 +48,8 @@ pub struct Identities {
     mailmap_text: String,
     /// Unmarked commits that an agent was seen making, by [`Self::fingerprint_of`].
     seen: BTreeMap<EventKey, String>,
+    /// The lines of unmarked commits that transcripts show agents writing.
+    pub(super) written: BTreeMap<Oid, Written>,
 }
 
 impl Identities {
@@ -57,13 +60,31 @@ impl Identities {
             mailmap_text = format!("{mailmap_text}\n{own}");
         }
         let mailmap = Mailmap::parse(&mailmap_text);
-        Ok(Self { marks: Marks::load(repo, tree)?, settings: settings.clone(), mailmap, mailmap_text, seen })
+        Ok(Self {
+            marks: Marks::load(repo, tree)?,
+            settings: settings.clone(),
+            mailmap,
+            mailmap_text,
+            seen,
+            written: BTreeMap::new(),
+        })
+    }
+
+    /// Of several scans of one commit, the one that matched most lines counts.
+    pub fn with_transcripts(self, mut written: Vec<Written>) -> Self {
+        written.sort_by_cached_key(|one| one.files.values().flatten().map(ExactSizeIterator::len).sum::<usize>());
+        Self { written: written.into_iter().map(|one| (one.commit, one)).collect(), ..self }
+    }
+
+    pub fn has_transcripts(&self) -> bool {
+        !self.written.is_empty()
     }
 
     /// Differs whenever any commit could be classified differently.
     pub fn fingerprint(&self) -> String {
         let Settings { agents, humans, agent_branches, .. } = &self.settings;
-        format!("{:?} {agents:?} {humans:?} {agent_branches:?} {:?} {}", self.marks, self.seen, self.mailmap_text)
+        let Self { marks, seen, written, mailmap_text, .. } = self;
+        format!("{marks:?} {agents:?} {humans:?} {agent_branches:?} {seen:?} {written:?} {mailmap_text}")
     }
 
     /// Names a commit by what a rebase keeps of it.
@@ -239,6 +260,7 @@ mod tests {
             mailmap: Mailmap::parse(mailmap),
             mailmap_text: mailmap.into(),
             seen: BTreeMap::new(),
+            written: BTreeMap::new(),
         }
     }
 

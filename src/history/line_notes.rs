@@ -1,13 +1,15 @@
-//! Line-level attribution, as git-ai records it in `refs/notes/ai`.
+//! Line-level attribution, as git-ai records it in `refs/notes/ai` and as transcripts show it.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
+use super::Identities;
+use super::graph::Graph;
 use crate::domain::words::count;
 use crate::domain::{Oid, Source, SourceState};
 use crate::git::Repo;
@@ -33,6 +35,19 @@ impl LineAuthors {
     /// Whether an agent wrote a line, counted from 0. `None` if nobody vouches for it.
     pub fn by_agent(&self, path: &str, line: u32) -> Option<bool> {
         self.files.get(path)?.iter().find(|attested| attested.lines.contains(&(line + 1))).map(|found| found.by_agent)
+    }
+}
+
+/// Gives commits the lines that transcripts show an agent writing. Notes, which are attached later, win.
+pub fn attach_transcripts(graph: &mut Graph, identities: &Identities) {
+    for written in identities.written.values() {
+        let Some(id) = graph.find(written.commit) else { continue };
+        let attested =
+            |lines: &Range<u32>| Attested { lines: lines.start..=lines.end.saturating_sub(1), by_agent: true };
+        let files = written.files.iter().map(|(path, lines)| (path.clone(), lines.iter().map(attested).collect()));
+        let node = &mut graph[id];
+        node.lines = Some(Box::new(LineAuthors { agent: Some(written.agent.clone()), files: files.collect() }));
+        node.skill = node.skill.take().or_else(|| written.skill.clone());
     }
 }
 

@@ -181,6 +181,7 @@ impl Plan {
     }
 
     fn attach_line_notes(&mut self, repo: &Repo, identities: &Identities) {
+        line_notes::attach_transcripts(&mut self.graph, identities);
         let (notes, source) = line_notes::read(repo, |commit| self.graph.find(commit).is_some());
         self.notes_source = source;
         for (commit, mut lines) in notes {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Event, Record};
+use crate::domain::incident::{Card, Incident, Written};
 use crate::domain::{Correction, Episode, EventKey, Finding, FindingId, Note, Oid, PrNumber, Status, Timestamp};
 
 impl Event for Correction {
@@ -39,6 +40,39 @@ impl Event for Finding {
 
     fn key(&self) -> EventKey {
         self.id.into()
+    }
+}
+
+impl Event for Incident {
+    const TYPE: &'static str = "incident";
+    const ONCE: bool = true;
+
+    fn key(&self) -> EventKey {
+        self.id.into()
+    }
+}
+
+impl Event for Card {
+    const TYPE: &'static str = "card";
+    const ONCE: bool = false;
+
+    fn key(&self) -> EventKey {
+        self.id.into()
+    }
+}
+
+impl Event for Written {
+    const TYPE: &'static str = "written";
+    const ONCE: bool = false;
+
+    fn key(&self) -> EventKey {
+        Self::key_of(self.commit)
+    }
+}
+
+impl Written {
+    pub fn key_of(commit: Oid) -> EventKey {
+        EventKey::of(&["written", &commit.to_string()])
     }
 }
 
@@ -149,7 +183,8 @@ impl Tombstone {
 
     /// Whether an event that holds excerpts was made from purged evidence.
     pub(super) fn is_quoted_by(&self, kind: &str, json: &str) -> bool {
-        [Finding::TYPE, Episode::TYPE].contains(&kind) && self.evidence.iter().any(|id| json.contains(&id.to_string()))
+        [Finding::TYPE, Episode::TYPE, Card::TYPE].contains(&kind)
+            && self.evidence.iter().any(|id| json.contains(&id.to_string()))
     }
 
     pub(super) fn forbids(&self, record: &Record) -> bool {

@@ -62,3 +62,10 @@ pub(super) fn exchange(repo: &Repo, remote: &Remote<'_>, dry_run: bool, may_rewr
         their_tip = now;
     }
 }
+
+impl Ledger<'_> {
+    /// The ledger of the same repository that is never synced.
+    pub fn local(&self) -> Result<Self> {
+        Self::open(self.repo, Book::Local)
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::domain::incident::Failure;
 use crate::domain::paths::{self, Area};
 use crate::domain::words::list_some;
 use crate::domain::{Construct, ConstructKind, Correction, Finding, Language, Subject};
@@ -92,7 +93,12 @@ pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &Wordin
         }
         Subject::Convention { text } => (text.clone(), text.clone(), None, None),
         Subject::Candidate(candidate) => super::candidate::parts(candidate),
-        Subject::Rule { .. } | Subject::FollowUp { .. } | Subject::Defect(_) | Subject::Failure(_) => return None,
+        Subject::Rule { .. } | Subject::FollowUp { .. } | Subject::Defect(_) => return None,
+        Subject::Failure(failure) => {
+            let unworded = || wording.text.clone().map(|text| (text.clone(), text));
+            let (name, text) = failure_rule(failure).or_else(unworded)?;
+            (name, text, None, None)
+        }
     };
     let mut rule =
         Rule::new(RuleId::from_words(&name).or_else(|| RuleId::from_words(&format!("rule {}", finding.id)))?, text);
@@ -103,6 +109,32 @@ pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &Wordin
     (rule.check, rule.paths, rule.source, rule.finding) =
         (check, List(scope.unwrap_or_default()), List(sources), Some(finding.id));
     Some(reworded(rule, wording))
+}
+
+/// A name and a sentence, where the agent itself can avoid the failure.
+fn failure_rule(failure: &Failure) -> Option<(String, String)> {
+    Some(match failure {
+        Failure::FailedThenFixed { failed, fixed, .. } => {
+            (format!("run {fixed} not {failed}"), format!("Run `{fixed}`, not `{failed}`, which fails here."))
+        }
+        Failure::RepeatedToolUse { tools } => (
+            format!("no {} loops", tools.join(" ")),
+            format!(
+                "When a `{}` call gives the same result twice, do not repeat it: change the approach, or ask.",
+                tools.join("` or `")
+            ),
+        ),
+        Failure::ToolFailureDensity { tool } => (
+            format!("check before {tool}"),
+            format!(
+                "`{tool}` often fails here: check its arguments and what it needs before you call it, and read the error before you retry."
+            ),
+        ),
+        Failure::UserCorrection { text } => (text.clone(), text.clone()),
+        Failure::ClosureAnomaly { .. } | Failure::SubagentBlock { .. } | Failure::SubagentReadDenial { .. } => {
+            return None;
+        }
+    })
 }
 
 /// A rule that a person wrote on the command line, with no finding behind it.

@@ -11,6 +11,7 @@ use crate::agenda::{Board, Item};
 use crate::domain::words::{count, shorten};
 use crate::domain::{Class, Correction, EditType, FindingId, Refusal, Status, Subject};
 use crate::eval::{Case, case_path, run::flags};
+use crate::ledger::Book;
 use crate::rules::backtest::{Backtest, Outcome, Trial};
 use crate::rules::instructions::{self, Audience, Instructions};
 use crate::rules::stance::{self, Stance};
@@ -184,6 +185,7 @@ impl Proposer<'_> {
         files.insert(path.clone(), Some(serde_saphyr::to_string(&checker.rule)?.into_bytes()));
         let cases = evidence
             .iter()
+            .filter(|edit| self.board.book_for(&[edit.id]) == Book::Shared)
             .take(40)
             .map(|edit| Case::from_correction(self.trial.repo, edit, item.map(|item| &item.finding)));
         for case in cases

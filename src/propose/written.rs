@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Step;
 use super::proposals::{Entry, Kind, Risk};
+use crate::domain::incident::{Ending, Failure};
 use crate::domain::words::list_some;
 use crate::domain::{Class, ConstructKind, Correction, Finding, Subject};
 use crate::rules::block::safe_sentence;
@@ -24,6 +25,7 @@ pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> Step {
             "State the convention in `.editorconfig`, and have the formatter apply it before each commit.",
             "`.editorconfig`, `.gitattributes` and the formatter's configuration",
         ),
+        Subject::Failure(failure) => remedy(failure),
         _ if finding.class == Class::RuleViolation => (
             "The code was written without a run of `git improve check`.",
             "Change the line to follow the rule, or waive it with a reason.",
@@ -36,14 +38,25 @@ pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> Step {
         ),
     };
     let seen_in: BTreeSet<&str> = evidence.iter().map(|one| &*one.path).chain(finding.path.as_deref()).collect();
+    // A card's detail quotes transcripts, which never go on a branch.
+    let is_card = matches!(finding.subject, Subject::Failure(_));
+    let seen_in = Some(list_some(seen_in, 5)).filter(|paths| !paths.is_empty());
+    let risk = match is_card {
+        true => "Medium. A wider limit or permission also lets a run that has gone wrong do more.",
+        false => "Low. A new setting may also rewrite existing files once; do that in a commit of its own.",
+    };
     let sections = [
-        ("Hypothesis", format!("{hypothesis} {}", finding.detail)),
+        ("Hypothesis", format!("{hypothesis} {}", if is_card { "" } else { &finding.detail })),
         ("Sketch of a fix", sketch.into()),
         (
             "Likely files",
-            format!("{files}{}{}.", if files.is_empty() { "" } else { ". It was seen in " }, list_some(seen_in, 5)),
+            format!(
+                "{files}{}{}.",
+                if files.is_empty() || seen_in.is_none() { "" } else { ". It was seen in " },
+                seen_in.unwrap_or_default()
+            ),
         ),
-        ("Risk", "Low. A new setting may also rewrite existing files once; do that in a commit of its own.".into()),
+        ("Risk", risk.into()),
         (
             "How to validate",
             format!(
@@ -71,5 +84,43 @@ pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> Step {
             backtest: None,
             notes: vec!["This needs no rule, so the commit holds a written proposal.".into()],
         },
+    }
+}
+
+/// The hypothesis, the fix and the files, for a failure that lies in how the agent is run.
+fn remedy(failure: &Failure) -> (&'static str, &'static str, &'static str) {
+    let (launcher, hooks) =
+        ("the script or workflow that starts the agent", "the agent's hooks and permission settings");
+    match failure {
+        Failure::ClosureAnomaly { ending: Ending::Timeout } => (
+            "A step takes longer than the run is allowed.",
+            "Give the agent a faster form of the slow step, such as one test file, or raise the time limit.",
+            launcher,
+        ),
+        Failure::ClosureAnomaly { ending: Ending::Budget | Ending::TurnLimit } => (
+            "Tasks are larger than the limit, or runs spend it on retries and searching.",
+            "Split the tasks, and answer any card about loops or failing commands, before raising the limit.",
+            launcher,
+        ),
+        Failure::ClosureAnomaly { ending: Ending::Block } => (
+            "A hook ends the run over something that the agent was never told.",
+            "State the hook's condition in the instruction file, and have it refuse the one call instead of ending the run.",
+            hooks,
+        ),
+        Failure::SubagentBlock { .. } => (
+            "A hook or a policy refuses subagents, and the agent keeps asking for them.",
+            "Allow the subagents that are wanted, and say in the instruction file which are not.",
+            hooks,
+        ),
+        Failure::SubagentReadDenial { .. } => (
+            "Subagents may read less than their tasks need.",
+            "Let subagents read the folders that their parent can, or hand them the content in their prompt.",
+            hooks,
+        ),
+        _ => (
+            "Runs go somewhere that their user did not want, or are killed from outside.",
+            "Open the transcripts that `git improve show` lists, and state what their last steps have in common as a rule.",
+            "the instruction file",
+        ),
     }
 }

@@ -18,6 +18,9 @@ pub fn render_item(page: &mut Page, item: &Item, evidence: &[&Evidence], show_al
     let finding = &item.finding;
     page.put(Tone::Id, finding.id).text("  ").put(Tone::Heading, &finding.title).end();
     page.line(format!("{}, {} severity, {}", finding.class, finding.severity, item.status));
+    if let (Subject::Failure(failure), Some(first), Some(last)) = (&finding.subject, item.first_seen, item.last_seen) {
+        page.line(format!("{}: {}, from {} to {}", failure.detector(), finding.support, first.date(), last.date()));
+    }
     page.gap();
     finding.detail.lines().for_each(|line| page.line(line));
     if let Some(against) = &finding.against {
@@ -75,6 +78,16 @@ pub fn render_one(page: &mut Page, evidence: &Evidence, show_all: bool) {
     match evidence {
         Evidence::Correction(correction) => render_correction(page, correction, show_all),
         Evidence::Comment(point) => super::comment::render_point(page, point),
+        Evidence::Incident(incident) => {
+            page.gap();
+            page.put(Tone::Id, incident.id)
+                .text("  ")
+                .put(Tone::Heading, format!("{}:{}", incident.file, incident.line))
+                .end();
+            let subagent = incident.subagent.as_ref().map(|name| format!(", subagent {name}")).unwrap_or_default();
+            page.put(Tone::Dim, format!("  {}  {}{subagent}", incident.at, incident.agent)).end();
+            incident.excerpt.lines().for_each(|line| page.line(format!("  {line}")));
+        }
         Evidence::Note(note) => {
             page.gap();
             page.put(Tone::Id, note.id).line(format!("  {}  noted by {}", note.at.date(), note.author));

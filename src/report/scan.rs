@@ -1,1 +1,164 @@
-//! Not built yet.
+//! What a scan found, as text and as JSON.
+
+use serde::Serialize;
+
+use super::agenda::{ITEMS_PER_CLASS, render_sources, short};
+use super::{Page, Tone};
+use crate::detect::transcripts::{Found, finding};
+use crate::domain::incident::{Detector, Failure, Incident};
+use crate::domain::words::{count, shorten};
+use crate::domain::{Class, FindingId, Severity, Source, SourceState, Timestamp, Verdict};
+use crate::intake::transcripts::Coverage;
+use crate::intake::transcripts::attribution::Matched;
+use crate::ledger::{Book, Record};
+
+const INDENT: &str = "          ";
+const EXCERPT_WIDTH: usize = 108;
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    pub dry_run: bool,
+    pub since: Timestamp,
+    pub detectors: Vec<Detector>,
+    pub sources: Vec<Source>,
+    pub coverage: Coverage,
+    pub findings: Vec<Row<'a>>,
+    pub rejected_count: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejected: Option<Vec<Row<'a>>>,
+    pub stored: Option<Stored>,
+}
+
+#[derive(Serialize)]
+pub struct Row<'a> {
+    id: FindingId,
+    #[serde(flatten)]
+    failure: &'a Failure,
+    class: Class,
+    severity: Severity,
+    title: &'a str,
+    support: String,
+    detail: &'a str,
+    occurrences: usize,
+    runs: usize,
+    first_seen: Timestamp,
+    last_seen: Timestamp,
+    evidence: &'a [Incident],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+}
+
+impl<'a> From<&'a Found> for Row<'a> {
+    fn from(Found { card, incidents, objection }: &'a Found) -> Self {
+        let finding = finding(card);
+        Self {
+            id: card.id,
+            failure: &card.failure,
+            class: finding.class,
+            severity: card.severity,
+            title: &card.title,
+            support: finding.support,
+            detail: &card.detail,
+            occurrences: card.occurrences,
+            runs: card.runs,
+            first_seen: card.first_seen(),
+            last_seen: card.last_seen(),
+            evidence: incidents,
+            reason: objection.as_deref(),
+        }
+    }
+}
+
+/// What `--write` did.
+#[derive(Serialize)]
+pub struct Stored {
+    reference: &'static str,
+    new_events: usize,
+    /// Commits with no mark that hold an agent's lines.
+    attributed_commits: usize,
+    /// Edits that people made between an agent's write and the commit.
+    corrections: usize,
+}
+
+impl Stored {
+    pub fn new(book: Book, added: &[Record], matched: &Matched) -> Self {
+        let edits = matched.captured.iter().flat_map(|captured| &captured.corrections);
+        Self {
+            reference: book.reference(),
+            new_events: added.len(),
+            attributed_commits: matched.commits.len(),
+            corrections: edits.filter(|edit| edit.verdict == Verdict::Correction).count(),
+        }
+    }
+}
+
+impl Report<'_> {
+    pub fn render(&self, page: &mut Page, show_all: bool) {
+        render_sources(page, &self.sources, true);
+        for &detector in &self.detectors {
+            let rows: Vec<&Row<'_>> = self.findings.iter().filter(|row| row.failure.detector() == detector).collect();
+            if !rows.is_empty() {
+                page.heading(detector);
+            }
+            let shown = if show_all { rows.len() } else { rows.len().min(ITEMS_PER_CLASS) };
+            rows[..shown].iter().for_each(|row| row.render(page));
+            if shown < rows.len() {
+                page.put(Tone::Dim, format!("  … and {} more (--all shows them)", rows.len() - shown)).end();
+            }
+        }
+        if let Some(rejected) = self.rejected.as_ref().filter(|rejected| !rejected.is_empty()) {
+            page.heading("Rejected");
+            rejected.iter().for_each(|row| row.render(page));
+        }
+        if self.coverage.read() == 0 {
+            return;
+        }
+        page.gap();
+        if self.findings.is_empty() {
+            let is_whole = self.sources.iter().all(|source| source.state == SourceState::Read);
+            page.line(if is_whole { "No failure repeats." } else { "No failure repeats in what could be read." });
+        }
+        if self.rejected.is_none() && self.rejected_count > 0 {
+            page.line(format!(
+                "Left out: {} that would make no rule (--rejected shows why).",
+                count(self.rejected_count, "candidate")
+            ));
+        }
+        let Some(stored) = &self.stored else {
+            return page
+                .line("Nothing was recorded. To add cards to the agenda and match edits to commits, add --write.");
+        };
+        page.line(format!("Recorded {} in {}.", count(stored.new_events, "new event"), stored.reference));
+        if stored.attributed_commits > 0 {
+            let (commits, corrections) =
+                (count(stored.attributed_commits, "unmarked commit"), count(stored.corrections, "correction"));
+            page.line(format!("Found the agent's lines in {commits}, and {corrections} made before committing."));
+        }
+        if let Some(id) = self.findings.first().map(|row| short(row.id)) {
+            page.line(format!("Next: git improve show {id} · git improve propose {id}"));
+        }
+    }
+}
+
+impl Row<'_> {
+    fn render(&self, page: &mut Page) {
+        page.text("  ").put(Tone::Id, short(self.id)).text("  ").put(Tone::Heading, self.title).end();
+        page.text(INDENT).line(format!(
+            "{}; {} severity; last seen {}",
+            self.support,
+            self.severity,
+            self.last_seen.date()
+        ));
+        if let Some(reason) = self.reason {
+            return page.text(INDENT).put(Tone::Dim, format!("Rejected: {reason}.")).end();
+        }
+        let Some(newest) = self.evidence.first() else { return };
+        let text = match self.failure.detector() {
+            Detector::FailedThenFixed | Detector::RepeatedToolUse => &newest.excerpt,
+            Detector::UserCorrection => "",
+            _ => self.detail,
+        };
+        text.lines().for_each(|line| page.text(INDENT).line(shorten(line, EXCERPT_WIDTH)));
+        page.text(INDENT).put(Tone::Dim, format!("{}:{}", newest.file, newest.line)).end();
+    }
+}

@@ -1,1 +1,25 @@
-//! Not built yet.
+//! Agents' transcripts, read into one stream of steps. `docs/transcripts.md` describes the formats.
+//!
+//! [`locate`] lists the transcripts, [`blocks`] cuts each into whole lines, [`formats`] decodes blocks in parallel,
+//! and [`assemble`] joins calls to their results, in order. Nothing holds a whole transcript.
+
+mod assemble;
+pub mod attribution;
+mod blocks;
+mod coverage;
+mod drafts;
+mod entire;
+mod event;
+mod formats;
+mod json;
+mod locate;
+mod read;
+pub mod shell;
+mod step;
+mod tools;
+
+pub use self::coverage::Coverage;
+pub use self::drafts::Drafts;
+pub use self::locate::locate;
+pub use self::read::{Options, read, replay};
+pub use self::step::{Action, Call, Context, Outcome, Role, Step, excerpt};

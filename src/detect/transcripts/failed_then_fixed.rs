@@ -1,0 +1,207 @@
+//! `failed-then-fixed`: a command that fails, and the variant of it that then works, in several runs.
+//!
+//! No file may change in between, or the edit would be the fix. The card is about what differs between the two, so
+//! runs agree whatever files they name. A form that usually works as it is, or a fix that only gets round a safeguard,
+//! is objected to.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use super::errors::is_misuse;
+use super::tally::{Found, Tally};
+use super::{ByContext, Watcher};
+use crate::domain::incident::{Detector, Failure};
+use crate::domain::words::count;
+use crate::domain::{Severity, paths};
+use crate::intake::transcripts::shell::{Command, Statement, is_assignment, is_name};
+use crate::intake::transcripts::{Outcome, Role, Step, excerpt};
+use crate::settings::scan::Thresholds;
+
+/// Other commands that may come between a failure and its fix, not counting those that only look.
+const PATIENCE: usize = 3;
+const MAX_AWAITING: usize = 8;
+const MAX_FORMS: usize = 200_000;
+/// A variant with one of these does less work, or other work.
+const EVASIONS: &[&str] = &[
+    "-run",
+    "-k",
+    "-t",
+    "--filter",
+    "--grep",
+    "--testNamePattern",
+    "-v",
+    "--verbose",
+    "--help",
+    "-h",
+    "--version",
+    "--dry-run",
+    "--list",
+    "--abort",
+    "--continue",
+    "install",
+];
+const OVERRIDES: &[&str] =
+    &["sudo", "--no-verify", "--force", "-f", "--insecure", "--break-system-packages", "--admin", "HUSKY=0"];
+
+pub fn watcher(thresholds: Thresholds) -> Box<dyn Watcher> {
+    let (awaiting, successes, fixes) = Default::default();
+    Box::new(Fixes { needed: thresholds.fixed_runs, awaiting, successes, fixes })
+}
+
+struct Fixes {
+    needed: usize,
+    /// Failures, each with the commands tried since.
+    awaiting: ByContext<Vec<(Step, usize)>>,
+    /// How often each form of a command worked.
+    successes: FxHashMap<u64, usize>,
+    fixes: BTreeMap<(String, String), Fix>,
+}
+
+#[derive(Default)]
+struct Fix {
+    tool: String,
+    tally: Tally,
+    failing_forms: FxHashSet<u64>,
+}
+
+/// A shell call, reduced to the statement that it is about.
+#[derive(Clone, Copy)]
+struct Attempt<'a> {
+    command: &'a Command,
+    main: &'a Statement,
+    error: &'a str,
+}
+
+impl<'a> Attempt<'a> {
+    fn of(step: &'a Step) -> Option<Self> {
+        let call = step.call()?;
+        let command = call.command.as_ref()?;
+        Some(Self { command, main: command.main(&call.message)?, error: &call.message })
+    }
+
+    fn words(self) -> impl Iterator<Item = &'a str> + Clone {
+        self.main.words.iter().map(String::as_str)
+    }
+
+    fn has(self, word: &str) -> bool {
+        self.words().any(|own| own == word)
+    }
+
+    /// The same for commands that differ only in their operands.
+    fn form(self) -> u64 {
+        let options: Vec<&str> = self.words().filter(|word| word.starts_with('-') || is_assignment(word)).collect();
+        FxBuildHasher.hash_one((&self.main.label, self.command.subfolder(), self.words().next(), options))
+    }
+
+    /// Whether `next`, which worked, is another way to do what this one failed at.
+    fn is_fixed_by(self, next: Self, is_next: bool) -> bool {
+        let is_misused = is_misuse(self.error);
+        let mut added = next.words().filter(|word| !self.has(word));
+        if next.command.has_fallback
+            || (next.main.is_piped && !is_misused)
+            || added.any(|word| EVASIONS.contains(&word))
+        {
+            return false;
+        }
+        if self.main.label == next.main.label {
+            let operands = |one: Self| one.words().filter(|word| is_name(word) || word.contains(['/', '.'])).count();
+            let only_adds = self
+                .words()
+                .skip_while(|word| paths::file_name(word) == self.main.program())
+                .all(|word| next.has(word));
+            return is_misused || (only_adds && (operands(self) == operands(next) || self.form() != next.form()));
+        }
+        let task = self.main.label.rsplit_once(' ').map(|(_, task)| task);
+        let same_task = next.main.label.split([' ', ':']).skip(1).any(|word| Some(word) == task);
+        !next.main.only_looks() && (next.has(self.main.program()) || same_task || (is_misused && is_next))
+    }
+
+    /// The command's name, and the words that set it apart from the other. Operands are left out.
+    fn beside(self, other: Self) -> String {
+        let names = |word: &str| {
+            [self, other].iter().any(|one| one.main.label.split(' ').any(|name| name == paths::file_name(word)))
+        };
+        let mut kept: Vec<&str> = Vec::new();
+        let mut follows_option = false;
+        for word in self.words() {
+            let is_plain = word.len() <= 60
+                && !word.starts_with(['/', '~'])
+                && !word.contains(|c: char| c.is_whitespace() || c == '`');
+            let is_script = matches!(paths::extension(word), "sh" | "bash");
+            let tells = word.starts_with('-') || is_assignment(word) || is_name(word) || is_script || follows_option;
+            let differs = is_plain && tells && !other.has(word);
+            if names(word) {
+                kept.push(if is_plain || word.starts_with("/usr/") { word } else { paths::file_name(word) });
+            } else if differs {
+                kept.push(word);
+            }
+            follows_option = differs && word.starts_with('-') && !word.contains('=');
+        }
+        let folder = self.command.subfolder().filter(|&folder| Some(folder) != other.command.subfolder());
+        excerpt(&format!("{}{}", folder.map(|folder| format!("cd {folder} && ")).unwrap_or_default(), kept.join(" ")))
+    }
+}
+
+impl Watcher for Fixes {
+    fn see(&mut self, step: &Step) {
+        let Some(call) = step.call() else { return };
+        if call.role == Role::Edit && call.outcome == Outcome::Ok {
+            self.awaiting.remove(&step.context);
+        }
+        let Some(attempt) = Attempt::of(step) else { return };
+        let worked = call.outcome == Outcome::Ok;
+        if worked && !attempt.main.is_piped && !attempt.command.has_fallback && self.successes.len() < MAX_FORMS {
+            *self.successes.entry(attempt.form()).or_default() += 1;
+        }
+        let mut still_waits = |(earlier, tried): &mut (Step, usize)| {
+            let Some(failed) = Attempt::of(earlier) else { return false };
+            if worked && failed.is_fixed_by(attempt, *tried == 0) {
+                let pair = (failed.beside(attempt), attempt.beside(failed));
+                if pair.0 != pair.1 {
+                    let fix = self.fixes.entry(pair).or_default();
+                    fix.tool.clone_from(&failed.main.label);
+                    fix.failing_forms.insert(failed.form());
+                    fix.tally.add(Detector::FailedThenFixed, vec![earlier.clone(), step.clone()]);
+                }
+                return false;
+            }
+            *tried += usize::from(!attempt.main.only_looks());
+            *tried < PATIENCE && failed.main.words != attempt.main.words
+        };
+        if let Some(awaiting) = self.awaiting.get_mut(&step.context) {
+            awaiting.retain_mut(&mut still_waits);
+        }
+        if call.outcome == Outcome::Failed {
+            let awaiting = self.awaiting.entry(step.context.clone()).or_default();
+            awaiting.drain(..awaiting.len().saturating_sub(MAX_AWAITING));
+            awaiting.push((step.clone(), 0));
+        }
+    }
+
+    fn settle(&mut self) {
+        self.awaiting.clear();
+    }
+
+    fn found(self: Box<Self>) -> Vec<Found> {
+        let Self { needed, successes, fixes, .. } = *self;
+        let card = |((failed, fixed), Fix { tool, tally, failing_forms }): ((String, String), Fix)| {
+            let worked: usize = failing_forms.iter().filter_map(|form| successes.get(form)).sum();
+            let objection = match fixed.split(' ').find(|word| OVERRIDES.contains(word)) {
+                Some(word) => Some(format!("`{word}` only gets round a safeguard")),
+                None => (worked > tally.count)
+                    .then(|| format!("`{failed}` also worked as it is, {}", count(worked, "time"))),
+            };
+            let (title, severity) =
+                (format!("`{failed}` fails, and `{fixed}` works"), Severity::of_occasions(tally.runs.len()));
+            let detail =
+                format!("Each run found this out again. Against: the failing form worked {}.", count(worked, "time"));
+            Found {
+                objection,
+                ..tally.into_card(Failure::FailedThenFixed { tool, failed, fixed }, severity, title, detail)
+            }
+        };
+        fixes.into_iter().filter(|(_, fix)| fix.tally.runs.len() >= needed).map(card).collect()
+    }
+}

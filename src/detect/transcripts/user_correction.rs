@@ -1,0 +1,169 @@
+//! `user-correction`: the user denied a call with a reason, or interrupted and then gave an instruction.
+//!
+//! Most of what people say at such a moment is a question, or about that moment alone. Only an instruction that could
+//! stand as a rule makes a card; the rest is objected to. The wording is matched in English.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::tally::{Found, Tally};
+use super::{ByContext, Watcher};
+use crate::detect::convention_id;
+use crate::domain::incident::{Detector, Failure};
+use crate::domain::words::shorten;
+use crate::domain::{FindingId, Severity};
+use crate::intake::transcripts::{Action, Outcome, Step, excerpt};
+
+/// Past this many, remarks that are no rule are not even kept to be objected to.
+const MAX_REMARKS: usize = 2_000;
+
+pub fn watcher() -> Box<dyn Watcher> {
+    Box::<Corrections>::default()
+}
+
+#[derive(Default)]
+struct Corrections {
+    /// The step at which the user stopped the agent, until either of them goes on.
+    stopped: ByContext<Step>,
+    said: BTreeMap<FindingId, Said>,
+}
+
+struct Said {
+    text: String,
+    is_a_rule: bool,
+    tally: Tally,
+}
+
+struct Wording {
+    filler: Regex,
+    /// Says that it holds from now on.
+    lasting: Regex,
+    directive: Regex,
+    /// Points at something in the conversation, or at this moment.
+    passing: Regex,
+}
+
+static WORDING: LazyLock<Wording> = LazyLock::new(|| {
+    let pattern = |parts: &[&str]| Regex::new(&format!("(?i-u){}", parts.join("|"))).expect("the pattern is valid");
+    Wording {
+        filler: pattern(&[
+            r"^((no|nope|stop|wait|hold on|actually|ok|okay|hey|again)( ?[,:;!-]+ *|\.+ *)|(no|please|just|but|and|also) +)+",
+        ]),
+        lasting: pattern(&[
+            r"(^|[,;:-] |\b(we|you|should|must|and|please) )(always|never) \w",
+            r"\b(from now on|going forward|in (the )?future|(in|for) this (repo|repository|project|codebase))\b",
+            r"^this (repo|repository|project|codebase) (uses|has|needs)\b",
+        ]),
+        directive: pattern(&[
+            r"^(let'?s |we |you )?(should |must |need to )?(don'?t|do not|not|avoid|prefer|use|only use|stop \w+ing)\b",
+            r"^(run|put|keep|write|name|call|import|wrap|follow|edit)\b",
+            r"\b(must|should) (be|go|live|use|not)\b|\bbelongs? in\b",
+            r"[,;-] (use|prefer|avoid|let'?s avoid|don'?t|do not) \w",
+        ]),
+        passing: pattern(&[
+            r"\b(this|these|that|those|it|them|now|yet|first|today|later|again|anything|worry|mind|going|i|sure|maybe)\b",
+            r"https?://|#\d|\bline \d|[0-9a-f]{7}\d",
+        ]),
+    }
+});
+
+/// The sentences of a message that could stand as a rule.
+fn rule(message: &str) -> Option<String> {
+    let is_rule = |sentence: &&str| {
+        let Wording { lasting, directive, passing, .. } = &*WORDING;
+        // What follows the instruction may explain it in any words.
+        let instruction =
+            sentence.split([';', ',']).next().filter(|clause| directive.is_match(clause)).unwrap_or(sentence);
+        let is_lasting = lasting.is_match(sentence) && !sentence.to_lowercase().starts_with("never mind");
+        sentence.split(' ').count() >= 2
+            && !sentence.ends_with(['?', '…'])
+            && (is_lasting || (directive.is_match(sentence) && !passing.is_match(instruction)))
+    };
+    let message = message.replace('’', "'");
+    let mut rest = message.as_str();
+    let sentences = std::iter::from_fn(|| {
+        let end = [". ", "! ", "? "].iter().filter_map(|stop| rest.find(stop)).min().map_or(rest.len(), |at| at + 1);
+        let sentence;
+        (sentence, rest) = rest.split_at(end);
+        Some(sentence.trim()).filter(|sentence| !sentence.is_empty())
+    });
+    let sentences =
+        sentences.map(|sentence| &sentence[WORDING.filler.find(sentence).map_or(0, |filler| filler.end())..]);
+    let text = sentences.take(3).filter(is_rule).collect::<Vec<_>>().join(" ");
+    let mut letters = text.chars();
+    Some(letters.next()?.to_uppercase().chain(letters).collect())
+}
+
+impl Corrections {
+    fn record(&mut self, message: &str, steps: Vec<Step>) {
+        let message = excerpt(message);
+        let (is_a_rule, text) = rule(&message).map_or((false, message), |rule| (true, rule));
+        if is_a_rule || self.said.len() < MAX_REMARKS {
+            let said =
+                self.said.entry(convention_id(&text)).or_insert(Said { text, is_a_rule, tally: Tally::default() });
+            said.tally.add(Detector::UserCorrection, steps);
+        }
+    }
+}
+
+impl Watcher for Corrections {
+    fn see(&mut self, step: &Step) {
+        match &step.action {
+            Action::Call(call) if call.outcome == Outcome::Denied && !call.message.is_empty() => {
+                self.record(&call.message, vec![step.clone()]);
+            }
+            // Calls that were under way are cancelled after the user has spoken.
+            Action::Call(call) if call.outcome == Outcome::Unknown => {}
+            Action::Call(call) if call.outcome != Outcome::Denied => drop(self.stopped.remove(&step.context)),
+            Action::Call(_) | Action::Interrupt { .. } => {
+                self.stopped.entry(step.context.clone()).or_insert_with(|| step.clone());
+            }
+            Action::Prompt(text) => {
+                if let Some(stop) = self.stopped.remove(&step.context) {
+                    self.record(text, vec![stop, step.clone()]);
+                }
+            }
+            Action::Block { .. } | Action::End(_) => {}
+        }
+    }
+
+    fn settle(&mut self) {
+        self.stopped.clear();
+    }
+
+    fn found(self: Box<Self>) -> Vec<Found> {
+        let card = |Said { text, is_a_rule, tally }| {
+            let severity = if tally.runs.len() > 1 { Severity::of_occasions(tally.runs.len()) } else { Severity::Low };
+            let (title, detail) = (shorten(&text, 90), format!("The user stopped the agent to say: {text}"));
+            let objection = (!is_a_rule).then(|| "it reads as a question, or as being about that moment alone".into());
+            Found { objection, ..tally.into_card(Failure::UserCorrection { text }, severity, title, detail) }
+        };
+        self.said.into_values().map(card).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_could_stand_as_a_rule_is_one() {
+        for (message, expected) in [
+            ("No, use pnpm, not npm", Some("Use pnpm, not npm")),
+            ("Stop. Never touch that folder! Why did you?", Some("Never touch that folder!")),
+            ("don’t mock the database, it hides bugs", Some("Don't mock the database, it hides bugs")),
+            ("Migrations belong in db/migrate. Carry on.", Some("Migrations belong in db/migrate.")),
+            ("in this repo tests sit beside the code", Some("In this repo tests sit beside the code")),
+            ("should we use a map?", None),
+            ("don't push that yet", None),
+            ("never mind, go on", None),
+            ("the cache is never filled", None),
+            ("keep going", None),
+            ("continue", None),
+        ] {
+            assert_eq!(rule(message).as_deref(), expected, "{message}");
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What a scan read, and what it could not.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::domain::words::{count, grouped, list_some};
+use crate::domain::{Source, SourceState};
+
+/// Records that gave nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Skipped {
+    /// Cut short, or not JSON of the expected shape.
+    pub broken: usize,
+    /// Of a type that this version does not know.
+    pub unknown: usize,
+    pub oversized: usize,
+}
+
+impl std::ops::AddAssign for Skipped {
+    fn add_assign(&mut self, other: Self) {
+        self.broken += other.broken;
+        self.unknown += other.unknown;
+        self.oversized += other.oversized;
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Problem {
+    pub file: String,
+    pub cause: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Coverage {
+    /// How many were read, by agent.
+    pub transcripts: BTreeMap<&'static str, usize>,
+    pub runs: usize,
+    pub calls: usize,
+    /// Steps that a resumed or forked session repeats.
+    pub duplicates: usize,
+    /// Transcripts with nothing as recent as was asked for.
+    pub older: usize,
+    pub skipped: Skipped,
+    /// The transcripts that have skipped records.
+    pub damaged: Vec<String>,
+    pub unrecognised: Vec<String>,
+    pub unreadable: Vec<Problem>,
+}
+
+impl Coverage {
+    pub(super) fn cannot_read(&mut self, file: impl ToString, cause: impl std::fmt::Display) {
+        self.unreadable.push(Problem { file: file.to_string(), cause: format!("{cause:#}") });
+    }
+
+    pub fn read(&self) -> usize {
+        self.transcripts.values().sum()
+    }
+
+    /// The first is about all transcripts; the others name each kind of gap.
+    pub fn sources(&self) -> Vec<Source> {
+        let mut gaps = Vec::new();
+        let Skipped { broken, unknown, oversized } = self.skipped;
+        if self.skipped != Skipped::default() {
+            let kinds = [(broken, "cut or broken"), (unknown, "of unknown type"), (oversized, "over 16 MiB")];
+            let kinds = kinds
+                .iter()
+                .filter(|(number, _)| *number > 0)
+                .map(|(number, kind)| format!("{} {kind}", grouped(*number)));
+            let (lines, files) = (count(broken + unknown + oversized, "line"), list_some(&self.damaged, 2));
+            gaps.push(Source::new(
+                "transcript-lines",
+                SourceState::Partial,
+                format!("skipped {lines} ({}) in {files}", list_some(kinds, 3)),
+            ));
+        }
+        if !self.unrecognised.is_empty() {
+            let (number, files) = (count(self.unrecognised.len(), "file"), list_some(&self.unrecognised, 3));
+            let note =
+                format!("{number} in an unrecognised format: {files} (docs/transcripts.md has a form for any agent)");
+            gaps.push(Source::new("transcript-formats", SourceState::Failed, note));
+        }
+        if !self.unreadable.is_empty() {
+            let files = list_some(self.unreadable.iter().map(|one| format!("{} ({})", one.file, one.cause)), 2);
+            let note = format!("{}: {files}", count(self.unreadable.len(), "transcript"));
+            gaps.push(Source::new("transcript-files", SourceState::Failed, note));
+        }
+        let agents = list_some(self.transcripts.iter().map(|(agent, files)| format!("{agent} {}", grouped(*files))), 6);
+        let read = format!(
+            "{} ({agents}): {}, {}",
+            count(self.read(), "transcript"),
+            count(self.runs, "run"),
+            count(self.calls, "call")
+        );
+        let (state, note) = match (self.read(), gaps.is_empty()) {
+            (0, false) => (SourceState::Failed, "any transcript".into()),
+            (0, true) if self.older > 0 => {
+                (SourceState::Absent, format!("{} (--since all reads them)", count(self.older, "older transcript")))
+            }
+            (0, true) => {
+                (SourceState::Absent, "transcripts; none was found (try --since all, or --traces PATH)".into())
+            }
+            (_, true) => (SourceState::Read, read),
+            (_, false) => (SourceState::Partial, read),
+        };
+        std::iter::once(Source::new("transcripts", state, note)).chain(gaps).collect()
+    }
+}

@@ -1,0 +1,142 @@
+//! One decoder for each agent. A decoder sees one record at a time and keeps no state, so blocks decode in parallel.
+
+mod afk;
+mod claude;
+mod codex;
+mod gemini;
+mod generic;
+pub mod opencode;
+pub mod opencode_store;
+
+use super::event::Events;
+use super::json::{Fields, without_lone_surrogates};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Format {
+    Claude,
+    Codex,
+    Gemini,
+    Opencode,
+    Afk,
+    Generic,
+}
+
+/// Why a record gave nothing.
+pub enum Unread {
+    Broken,
+    Unknown,
+}
+
+type Recogniser = fn(&Fields<'_>) -> bool;
+type Decoded = Result<(), Unread>;
+
+impl Format {
+    pub fn agent(self) -> &'static str {
+        match self {
+            Self::Claude => "Claude Code",
+            Self::Codex => "Codex",
+            Self::Gemini => "Gemini CLI",
+            Self::Opencode => "opencode",
+            Self::Afk => "agent-afk",
+            Self::Generic => "another agent",
+        }
+    }
+
+    /// The format that a record can only be of.
+    pub fn of(record: &str) -> Option<Self> {
+        let record = Fields::parse(record)?;
+        let recognisers: [(Self, Recogniser); 6] = [
+            (Self::Generic, generic::recognises),
+            (Self::Afk, afk::recognises),
+            (Self::Codex, codex::recognises),
+            (Self::Gemini, gemini::recognises),
+            (Self::Opencode, opencode::recognises),
+            (Self::Claude, claude::recognises),
+        ];
+        recognisers.into_iter().find(|(_, recognises)| recognises(&record)).map(|(format, _)| format)
+    }
+
+    pub fn decode(self, record: &str, events: &mut Events) {
+        events.at = None;
+        let mut decode = |text: &str| {
+            let fields = || Fields::parse(text).ok_or(Unread::Broken);
+            match self {
+                Self::Claude => claude::decode(text, events),
+                Self::Codex => codex::decode(&fields()?, events),
+                Self::Gemini => gemini::decode(text, &fields()?, events),
+                Self::Opencode => opencode::decode(text, &fields()?, events),
+                Self::Afk => afk::decode(&fields()?, events),
+                Self::Generic => generic::decode(&fields()?, events),
+            }
+        };
+        let decoded = match decode(record) {
+            Err(Unread::Broken) => without_lone_surrogates(record).map_or(Err(Unread::Broken), |text| decode(&text)),
+            decoded => decoded,
+        };
+        match decoded {
+            Ok(()) => {}
+            Err(Unread::Broken) => events.skipped.broken += 1,
+            Err(Unread::Unknown) => events.skipped.unknown += 1,
+        }
+    }
+}
+
+/// Follows the line that each part of a document starts on, for parts visited in order.
+struct Lines<'a> {
+    rest: &'a str,
+}
+
+impl<'a> Lines<'a> {
+    fn advance_to(&mut self, part: &'a str, events: &mut Events) {
+        let offset = part.as_ptr().addr().checked_sub(self.rest.as_ptr().addr());
+        if let Some((passed, rest)) = offset.and_then(|offset| self.rest.split_at_checked(offset)) {
+            events.line += memchr::memchr_iter(b'\n', passed.as_bytes()).count() as u64;
+            self.rest = rest;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::intake::transcripts::replay;
+
+    const RECORDS: &[&str] = &[
+        r#"{"type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Bash","input":{"command":"ls é"}}]}}"#,
+        r#"{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a","is_error":true,"content":"\ud83d"},{"type":"text","text":"<a>b</a>c"}]}}"#,
+        r#"{"type":"response_item","payload":{"type":"custom_tool_call","call_id":"a","name":"apply_patch","input":"*** Update File: a\n@@\n-é\n+b"}}"#,
+        r#"{"sessionId":"s","projectHash":"h","messages":[{"id":"m","type":"gemini","toolCalls":[{"name":"replace","status":"error","result":[]}]}]}"#,
+        r#"{"info":{"id":"s"},"messages":[{"info":{"role":"user","time":{"created":99999999999999}},"parts":[{"type":"text","text":"x"}]}]}"#,
+        r#"{"ts":"2026-01-01T00:00:00Z","seq":1,"kind":"closure","payload":{"reason":"abort"}}"#,
+        r#"{"agent":"a","session":"s","type":"call","tool":"t","command":"a | b","outcome":"failed","edits":[]}"#,
+    ];
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(600))]
+
+        #[test]
+        fn a_mutated_record_never_costs_the_next_one(
+            record in prop::sample::select(RECORDS),
+            cuts in prop::collection::vec((any::<prop::sample::Index>(), 0..12usize, r#"[\[\]{}",:\\é0-9a-z\n]{0,4}|null|\\ud800"#), 0..4),
+        ) {
+            let mut mutated = record.to_owned();
+            for (at, length, insert) in cuts {
+                let start = mutated.floor_char_boundary(at.index(mutated.len()));
+                mutated.replace_range(start..mutated.floor_char_boundary(start + length), &insert);
+            }
+            let last = r#"{"agent":"a","session":"s","type":"end","reason":"budget"}"#;
+            let mut is_last_read = false;
+            replay(&format!("{last}\n{mutated}\n{last}"), &mut |step| is_last_read |= step.line > 2);
+            prop_assert!(is_last_read);
+            let coverage = replay(&format!("{record}\n{mutated}\n{record}"), &mut |_| {});
+            prop_assert_eq!(coverage.read(), 1);
+        }
+    }
+
+    #[test]
+    fn deep_nesting_is_no_crash() {
+        let deep = format!("{}{}", r#"{"type":"progress","data":{"message":"#.repeat(5_000), "[".repeat(100_000));
+        assert_eq!(replay(&format!("{}\n{deep}", RECORDS[0]), &mut |_| {}).skipped.broken, 1);
+    }
+}
