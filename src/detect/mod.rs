@@ -1,7 +1,10 @@
 //! Detectors: evidence in, findings out. None does any I/O.
 
+pub mod broken_reference;
 mod convention;
+pub mod duplicate_text;
 mod evidence;
+pub mod external;
 mod habit;
 mod missed_helper;
 mod process;
@@ -13,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use self::convention::{convention_id, conventions, is_chatter, points};
 pub use self::evidence::Evidence;
 pub use self::missed_helper::without_helpers;
-pub use self::rules::rule_findings;
+pub use self::rules::{rule_findings, violations};
 use crate::domain::{Change, Finding, NearMiss, Oid};
 
 /// Fewer independent changes than this are a coincidence.

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::MIN_OCCASIONS;
+use crate::domain::defect::{Cause, Defect, Spot};
 use crate::domain::words::{count, list_some};
 use crate::domain::{Class, DAY, Finding, FindingId, Severity, Subject, Timestamp};
 use crate::rules::Level;
@@ -18,16 +19,16 @@ const ROUTINE: usize = 10;
 
 /// `today` is the date of HEAD.
 pub fn rule_findings(rules: &[Watched], today: Timestamp) -> Vec<Finding> {
-    rules.iter().flat_map(|rule| violations(rule).into_iter().chain(health(rule, today))).collect()
+    rules.iter().flat_map(|rule| violations(&rule.violations).into_iter().chain(health(rule, today))).collect()
 }
 
-fn finding(watched: &Watched, class: Class, about: &[&str], title: String, support: String, detail: String) -> Finding {
-    let id = watched.rule.id.as_str();
+fn finding(watched: &Watched, state: &str, support: String, detail: String) -> Finding {
+    let (id, class) = (watched.rule.id.as_str(), Class::RuleHealth);
     Finding {
-        id: FindingId::of(&[&[class.as_str(), id], about].concat()),
+        id: FindingId::of(&[class.as_str(), id, state]),
         class,
         severity: Severity::Medium,
-        title,
+        title: format!("{id} is {state}"),
         path: Some(watched.path.clone()),
         section: None,
         line: None,
@@ -37,42 +38,44 @@ fn finding(watched: &Watched, class: Class, about: &[&str], title: String, suppo
         detail,
         example: None,
         against: None,
-        subject: Subject::Rule { rule: id.into() },
+        subject: Subject::Rule { rule: id.into(), defect: None },
     }
 }
 
-/// Identical lines in one file are one item.
-fn violations(watched: &Watched) -> Vec<Finding> {
-    let mut same: BTreeMap<(&str, &str), Vec<&Violation>> = BTreeMap::new();
-    watched.violations.iter().for_each(|one| same.entry((&one.path, &one.text)).or_default().push(one));
+/// Identical lines in one section are one item.
+pub fn violations(all: &[Violation]) -> Vec<Finding> {
+    let mut same: BTreeMap<_, Vec<&Violation>> = BTreeMap::new();
+    all.iter().for_each(|one| same.entry((&one.rule, &one.path, &one.section, &one.text)).or_default().push(one));
     let mut groups: Vec<Vec<&Violation>> = same.into_values().collect();
     groups.sort_by_key(|group| (&group[0].path, group[0].line));
-    let item = |group: Vec<&Violation>| {
-        let Violation { path, line, text, message, rule, level, .. } = group[0];
-        let more = if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
-        Finding {
-            severity: if *level == Level::Error { Severity::High } else { Severity::Medium },
-            path: Some(path.clone()),
-            line: Some(*line),
-            occasions: group.len(),
-            ..finding(
-                watched,
-                Class::RuleViolation,
-                &[path, text],
-                format!("Breaks {rule}"),
-                format!("{path}:{line}{more}"),
-                format!("{message}\n{text}"),
-            )
-        }
+    groups.iter().map(|group| violation(group)).collect()
+}
+
+fn violation(group: &[&Violation]) -> Finding {
+    let Violation { path, text, message, rule, level, section, matched, .. } = group[0];
+    let spot = |one: &&Violation| Spot { line: one.line, bytes: one.matched.as_ref().map_or(0..0, |found| found.bytes.clone()) };
+    let class = Class::RuleViolation;
+    let defect = Defect {
+        fix: group.iter().filter_map(|one| one.matched.as_ref()).flat_map(|found| found.edits.clone()).collect(),
+        manual: matched.is_none().then(|| "the rule is about the file or the change as a whole".into()),
+        ..Defect::new(matched.as_ref().map_or(text, |found| &found.text), group.iter().map(spot).collect(), Cause::Rule, class.as_str())
     };
-    groups.into_iter().map(item).collect()
+    let about: Vec<&str> = [class.as_str(), rule.as_str(), path, text].into_iter().chain(section.as_deref()).collect();
+    Finding {
+        id: FindingId::of(&about),
+        severity: if *level == Level::Error { Severity::High } else { Severity::Medium },
+        title: format!("Breaks {rule}"),
+        detail: format!("{message}\n{text}"),
+        subject: Subject::Rule { rule: rule.to_string(), defect: Some(defect.clone()) },
+        ..Finding::of_defect(class, path, section.as_deref(), &[], defect)
+    }
 }
 
 fn health(watched: &Watched, today: Timestamp) -> Vec<Finding> {
     let id = &watched.rule.id;
     let flag = |state: &str, support: String, advice: &str| {
         let detail = format!("\"{}\": {support}. {advice}", watched.rule.text.trim());
-        finding(watched, Class::RuleHealth, &[state], format!("{id} is {state}"), support, detail)
+        finding(watched, state, support, detail)
     };
     let routine = |state, opportunities: &[Opportunity], whose: &str, advice| {
         let (rate, hits) =

@@ -1,15 +1,139 @@
-//! What an objective finding is about.
+//! What an objective finding is about: text in a file that a yes-or-no check objects to.
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Finding;
+use super::{Class, Finding, FindingId, Oid, Severity, Subject, spelled_enum};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Defect {}
+pub struct Defect {
+    /// The text at fault.
+    pub text: String,
+    /// Every place in the section that has it.
+    pub spots: Vec<Spot>,
+    pub cause: Cause,
+    /// Every source that reports it.
+    pub seen_by: Vec<String>,
+    /// The repair, where it takes no judgement.
+    pub fix: Vec<Edit>,
+    /// Why `revise` leaves it to a person.
+    pub manual: Option<String>,
+    /// It comes from a report that is older than its file.
+    pub stale: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spot {
+    /// Counted from 1.
+    pub line: u32,
+    /// In the file as UTF-8, without a byte order mark.
+    pub bytes: Range<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edit {
+    pub bytes: Range<usize>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Cause {
+    /// What the text names was there when it was `written`, and `commit` took it away.
+    Gone { written: Oid, commit: Oid, renamed_to: Option<String> },
+    /// The text is also at `path`, which agents load with this file.
+    Repeated { path: String, line: u32, words: usize, bucket: Bucket },
+    /// A rule's check matches.
+    Rule,
+    Lint { tool: String, rule: String, message: String },
+}
+
+spelled_enum! {
+    pub enum Bucket {
+        Long = "long",
+        Short = "short",
+        /// In a quotation or a code block, where repeating may be the point.
+        Quoted = "quoted",
+    }
+}
+
+impl Defect {
+    pub fn new(text: impl Into<String>, spots: Vec<Spot>, cause: Cause, source: &str) -> Self {
+        let seen_by = vec![source.into()];
+        Self { text: text.into(), spots, cause, seen_by, fix: Vec::new(), manual: None, stale: false }
+    }
+}
+
+impl Edit {
+    /// The text with the edits made. `None` if two of them overlap, or one lies outside it.
+    pub fn apply(edits: &[Self], text: &str) -> Option<String> {
+        let mut edits: Vec<&Self> = edits.iter().collect();
+        edits.sort_by_key(|edit| (edit.bytes.start, edit.bytes.end));
+        edits.dedup();
+        let (mut edited, mut kept_from) = (String::new(), 0);
+        for edit in edits {
+            text.get(edit.bytes.clone())?;
+            edited.extend([text.get(kept_from..edit.bytes.start)?, &edit.text]);
+            kept_from = edit.bytes.end;
+        }
+        Some(edited + &text[kept_from..])
+    }
+}
 
 impl Finding {
+    /// A finding about a defect in one section of a file. `about` is what tells it from others there.
+    pub fn of_defect(class: Class, path: &str, section: Option<&str>, about: &[&str], defect: Defect) -> Self {
+        let line = defect.spots.first().map(|spot| spot.line);
+        let more = defect.spots.len().saturating_sub(1);
+        let place = line.map_or_else(|| path.to_owned(), |line| format!("{path}:{line}"));
+        Self {
+            id: FindingId::of(&[&[class.as_str(), path, section.unwrap_or_default()], about].concat()),
+            class,
+            severity: Severity::Medium,
+            title: String::new(),
+            path: Some(path.to_owned()).filter(|path| !path.is_empty()),
+            section: section.map(str::to_owned),
+            line,
+            occasions: more + 1,
+            evidence: Vec::new(),
+            support: if more > 0 { format!("{place} and {more} more") } else { place },
+            detail: String::new(),
+            example: None,
+            against: None,
+            subject: Subject::Defect(defect),
+        }
+    }
+
+    pub fn defect(&self) -> Option<&Defect> {
+        match &self.subject {
+            Subject::Defect(defect) | Subject::Rule { defect: Some(defect), .. } => Some(defect),
+            _ => None,
+        }
+    }
+
+    pub fn defect_mut(&mut self) -> Option<&mut Defect> {
+        match &mut self.subject {
+            Subject::Defect(defect) | Subject::Rule { defect: Some(defect), .. } => Some(defect),
+            _ => None,
+        }
+    }
+
     /// Whether `revise` may act on it without a person.
     pub fn is_unattended(&self) -> bool {
-        self.class.is_objective()
+        self.defect().is_some_and(|defect| defect.manual.is_none())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn edits_apply_in_any_order_or_not_at_all() {
+        let edit = |bytes, text: &str| Edit { bytes, text: text.into() };
+        assert_eq!(Edit::apply(&[edit(4..5, "y"), edit(0..1, "")], "abcde").as_deref(), Some("bcdy"));
+        assert_eq!(Edit::apply(&[edit(0..3, ""), edit(2..4, "")], "abcde"), None);
+        assert_eq!(Edit::apply(&[edit(0..1, "")], "é"), None);
     }
 }

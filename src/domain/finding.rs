@@ -99,7 +99,7 @@ pub enum Subject {
     Habit { constructs: Vec<Construct>, area: Option<Area>, replacement: Option<String> },
     Helpers { helpers: Vec<Helper> },
     Convention { text: String },
-    Rule { rule: String },
+    Rule { rule: String, #[serde(flatten)] defect: Option<Defect> },
     Restored { directory: String },
     Companion { trigger: String, companion: String },
     Candidate(Candidate),

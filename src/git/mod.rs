@@ -4,6 +4,7 @@ pub mod checkout;
 mod command;
 mod config;
 mod diffs;
+pub mod entries;
 mod lines;
 mod objects;
 mod refs;

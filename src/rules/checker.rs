@@ -6,12 +6,13 @@ use std::ops::Range;
 
 use clap::ValueEnum;
 use globset::{GlobBuilder, GlobMatcher};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{Check, List, Rule, Words};
+use crate::domain::defect::Edit;
 use crate::domain::words::is_word_char;
 use crate::domain::{Construct, Language, Text, paths};
-use crate::syntax::pattern::{Pattern, Searchable};
+use crate::syntax::pattern::{Match, Pattern, Searchable};
 use crate::syntax::{self, Document, Occurrence, catalogue};
 
 pub const WAIVER: &str = "improve-allow";
@@ -48,10 +49,15 @@ pub struct File<'a> {
     searchable: OnceCell<Option<Searchable>>,
 }
 
+#[derive(Default)]
 pub struct Hit {
     /// Counted from 0.
     pub line: u32,
+    /// The first match on the line.
+    pub bytes: Range<usize>,
+    /// The fix, as it is shown and as it is made.
     pub replacement: Option<String>,
+    pub edits: Vec<Edit>,
     /// The reason that a waiver gave.
     pub waived: Option<String>,
 }
@@ -65,6 +71,24 @@ impl<'a> File<'a> {
     fn lines(&self) -> impl Iterator<Item = (u32, &'a str)> {
         self.lines.iter().cloned().flatten().map(|line| (line, self.text.line(line)))
     }
+
+    /// A hit for each line that matches, with edits if every match on it has a replacement.
+    fn matches(&self, regex: &Regex, replace: impl Fn(&Captures<'_>) -> Option<String>) -> impl Iterator<Item = Hit> {
+        self.lines().filter_map(move |(line, text)| {
+            let place = |found: regex::Match<'_>| self.text.offset(line) + found.start()..self.text.offset(line) + found.end();
+            let bytes = place(regex.find(text)?);
+            let edit = |found: Captures<'_>| Some(Edit { text: replace(&found)?, bytes: place(found.get_match()) });
+            let edits = regex.captures_iter(text).map(edit).collect::<Option<_>>().unwrap_or_default();
+            Some(Hit { line, bytes, edits, ..Hit::default() })
+        })
+    }
+}
+
+/// A word that starts a sentence keeps its capital, unless the capitals are what is being corrected.
+fn cased_like(old: &str, new: &str) -> String {
+    let keeps_capital = old.starts_with(char::is_uppercase) && !new.contains(char::is_uppercase) && !old.eq_ignore_ascii_case(new);
+    let mut letters = new.chars();
+    letters.next().filter(|_| keeps_capital).map_or_else(|| new.into(), |first| first.to_uppercase().chain(letters).collect())
 }
 
 impl Checker {
@@ -124,23 +148,30 @@ impl Checker {
             return Vec::new();
         }
         let fix = self.rule.fix.as_deref();
-        let found: Vec<(u32, Option<String>)> = match &self.kind {
+        let found: Vec<Hit> = match &self.kind {
             Kind::Regex(regex) => {
-                let replace = |line: &str| fix.map(|fix| regex.replace_all(line, fix).trim().to_owned());
-                file.lines()
-                    .filter(|(_, line)| regex.is_match(line))
-                    .map(|(number, line)| (number, replace(line)))
-                    .collect()
+                let expand = |found: &Captures<'_>| {
+                    let mut text = String::new();
+                    found.expand(fix?, &mut text);
+                    Some(text)
+                };
+                let shown = |line: &str| fix.map(|fix| regex.replace_all(line, fix).trim().to_owned());
+                file.matches(regex, expand).map(|hit| Hit { replacement: shown(file.text.line(hit.line)), ..hit }).collect()
             }
             Kind::Words(regex, instead) => {
-                let replace =
-                    |word: &str| instead.get(&word.to_lowercase()).map(String::as_str).or(fix).map(str::to_owned);
-                file.lines().filter_map(|(number, line)| Some((number, replace(regex.find(line)?.as_str())))).collect()
+                let replace = |word: &str| instead.get(&word.to_lowercase()).map(String::as_str).or(fix);
+                let hits = file.matches(regex, |found| Some(cased_like(&found[0], replace(&found[0])?)));
+                let shown = |hit: &Hit| replace(&file.text.as_str()[hit.bytes.clone()]).map(str::to_owned);
+                hits.map(|hit| Hit { replacement: shown(&hit), ..hit }).collect()
             }
             Kind::Pattern(pattern) => {
                 let parsed = file.searchable.get_or_init(|| Searchable::parse(file.path, file.text));
                 let matches = parsed.iter().flat_map(|parsed| pattern.find(parsed, file.text, &file.lines, fix));
-                matches.map(|found| (found.line, found.replacement)).collect()
+                let hit = |Match { line, bytes, replacement }| {
+                    let edits = Vec::from_iter(replacement.clone().map(|text| Edit { bytes: bytes.clone(), text }));
+                    Hit { line, bytes, replacement, edits, waived: None }
+                };
+                matches.map(hit).collect()
             }
             Kind::Constructs(constructs, _) => {
                 let traits = if file.is_new { syntax::file_traits(file.path, file.text) } else { Vec::new() };
@@ -153,15 +184,17 @@ impl Checker {
                 let mut lines: Vec<u32> =
                     all.filter(|(_, found)| constructs.contains(found)).map(|(line, _)| line).collect();
                 lines.dedup();
-                lines.into_iter().map(|line| (line, fix.map(str::to_owned))).collect()
+                let whole = |line: u32| file.text.offset(line)..file.text.offset(line) + file.text.line(line).len();
+                let hit = |line| Hit { line, bytes: whole(line), replacement: fix.map(str::to_owned), ..Hit::default() };
+                lines.into_iter().map(hit).collect()
             }
             _ => Vec::new(),
         };
         // An instruction file quotes what its rules forbid.
         let quoted = if found.is_empty() { 0..0 } else { super::block::lines_of(file.text) };
         let is_quote = |line: u32| quoted.contains(&line) || file.text.line(line).contains(self.rule.text.trim());
-        let hits = found.into_iter().filter(|(line, _)| !is_quote(*line));
-        hits.map(|(line, replacement)| Hit { line, replacement, waived: self.waiver(file.text, line) }).collect()
+        let hits = found.into_iter().filter(|hit| !is_quote(hit.line));
+        hits.map(|hit| Hit { waived: self.waiver(file.text, hit.line), ..hit }).collect()
     }
 
     pub fn unwaived_hits(&self, file: &File<'_>) -> usize {

@@ -1,10 +1,15 @@
 //! Running rules on what was added since a commit.
 
+use std::cell::LazyCell;
+use std::ops::Range;
+
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::sections::Sections;
 use super::{Checker, File, Level, RuleId};
+use crate::domain::defect::Edit;
 use crate::domain::words::shorten;
 use crate::domain::{Oid, Text, Unreadable};
 use crate::git::{ChangedFile, Repo, Side};
@@ -23,6 +28,17 @@ pub struct Violation {
     pub replacement: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    pub section: Option<String>,
+    /// What `revise` needs. `None` where the file or the change as a whole is at fault.
+    #[serde(skip)]
+    pub matched: Option<Matched>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Matched {
+    pub text: String,
+    pub bytes: Range<usize>,
+    pub edits: Vec<Edit>,
 }
 
 #[derive(Default, Serialize)]
@@ -90,26 +106,37 @@ pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: Sid
 
 fn check_file<'f>(repo: &Repo, checkers: &[&Checker], file: &'f ChangedFile, generated: &Generated) -> Checked<'f> {
     let new = file.after.map_or(Ok(Text::default()), |content| repo.content(&file.path, content));
-    let (old, mut found) = (file.before.map_or(Ok(Text::default()), |blob| repo.text(blob)), Vec::new());
+    let old = file.before.map_or(Ok(Text::default()), |blob| repo.text(blob));
     let (Ok(old), Ok(text)) = (&old, &new) else {
-        return Checked { file, found, differs: !repo.is_unchanged_on_disk(file), text: old.and(new) };
+        return Checked { file, found: Vec::new(), differs: !repo.is_unchanged_on_disk(file), text: old.and(new) };
     };
     let lines = history::written_lines(old, text);
-    let lines = File::new(&file.path, text, &lines, file.before.is_none());
-    for checker in checkers {
-        found.extend(checker.hits(&lines).into_iter().map(|hit| Violation {
-            line: hit.line + 1,
-            text: shorten(text.line(hit.line).trim(), 200),
-            replacement: hit.replacement,
-            reason: hit.waived,
-            ..violation(checker, &file.path)
-        }));
-    }
+    let mut found = violations(checkers, &File::new(&file.path, text, &lines, file.before.is_none()));
     if !found.is_empty() && (generated.covers(&file.path) || Generated::declares_itself(text)) {
         found.clear();
     }
     let is_unchanged = file.before.is_some() && file.after.is_some() && old.as_str().lines().eq(text.as_str().lines());
     Checked { file, found, differs: !is_unchanged, text: new }
+}
+
+/// Waived or not.
+pub fn violations(checkers: &[&Checker], file: &File<'_>) -> Vec<Violation> {
+    let (text, sections) = (file.text, LazyCell::new(|| Sections::of(file.path, file.text)));
+    let hits = checkers.iter().flat_map(|checker| checker.hits(file).into_iter().map(move |hit| (checker, hit)));
+    hits.map(|(checker, hit)| Violation {
+        line: hit.line + 1,
+        text: shorten(text.line(hit.line).trim(), 200),
+        replacement: hit.replacement,
+        reason: hit.waived,
+        section: sections.anchor_at(hit.line).map(str::to_owned),
+        matched: (!checker.is_about_new_files()).then(|| Matched {
+            text: shorten(text.as_str().get(hit.bytes.clone()).unwrap_or_default().trim(), 200),
+            bytes: hit.bytes,
+            edits: hit.edits,
+        }),
+        ..violation(checker, file.path)
+    })
+    .collect()
 }
 
 pub(super) fn violation(checker: &Checker, path: &str) -> Violation {
@@ -123,5 +150,7 @@ pub(super) fn violation(checker: &Checker, path: &str) -> Violation {
         text: String::new(),
         replacement: None,
         reason: None,
+        section: None,
+        matched: None,
     }
 }

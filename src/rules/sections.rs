@@ -1,1 +1,103 @@
-//! Not built yet.
+//! The sections of a file: what lies under each heading in Markdown, and each definition in code.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::markdown::{BlockKind, Markdown};
+use crate::domain::{Text, paths};
+use crate::syntax::outline::Outline;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Section {
+    /// A heading's anchor as a forge makes it (`running-tests`), or a definition's name (`Cart.total`).
+    pub anchor: String,
+    /// Counted from 0, with the heading and all that is nested under it.
+    pub lines: Range<u32>,
+}
+
+/// Each section before those inside it.
+#[derive(Default)]
+pub struct Sections {
+    pub all: Vec<Section>,
+    line_count: u32,
+}
+
+pub fn is_markdown(path: &str) -> bool {
+    matches!(paths::extension(path), "md" | "mdc" | "mdx" | "markdown" | "cursorrules" | "windsurfrules" | "clinerules")
+}
+
+impl Sections {
+    pub fn of(path: &str, text: &Text) -> Self {
+        if is_markdown(path) {
+            return Self::of_markdown(&Markdown::parse(text.as_str()), text);
+        }
+        let definitions = Outline::parse(path, text).map(|outline| outline.definitions()).unwrap_or_default();
+        let all = definitions.into_iter().map(|one| Section { anchor: one.name, lines: one.lines }).collect();
+        Self { all, line_count: text.line_count() }
+    }
+
+    pub fn of_markdown(document: &Markdown<'_>, text: &Text) -> Self {
+        let (mut all, mut open): (Vec<Section>, Vec<(usize, usize)>) = (Vec::new(), Vec::new());
+        let mut uses: BTreeMap<String, usize> = BTreeMap::new();
+        for block in &document.blocks {
+            let BlockKind::Heading(level, title) = &block.kind else { continue };
+            let line = text.line_at(block.bytes.start);
+            while let Some((_, index)) = open.pop_if(|(outer, _)| *outer >= *level) {
+                all[index].lines.end = line;
+            }
+            let anchor = match *uses.entry(slug(title)).and_modify(|uses| *uses += 1).or_default() {
+                0 => slug(title),
+                earlier => format!("{}-{earlier}", slug(title)),
+            };
+            open.push((*level, all.len()));
+            all.push(Section { anchor, lines: line..text.line_count() });
+        }
+        Self { all, line_count: text.line_count() }
+    }
+
+    /// The section with an anchor, or with a heading that gives it.
+    pub fn find(&self, name: &str) -> Option<&Section> {
+        let slug = slug(name.trim_start_matches('#'));
+        self.all.iter().find(|section| section.anchor == name || section.anchor == slug)
+    }
+
+    /// The innermost section around a line.
+    pub fn at(&self, line: u32) -> Option<&Section> {
+        let started = self.all.partition_point(|section| section.lines.start <= line);
+        self.all[..started].iter().rfind(|section| section.lines.contains(&line))
+    }
+
+    pub fn anchor_at(&self, line: u32) -> Option<&str> {
+        self.at(line).map(|section| section.anchor.as_str())
+    }
+
+    /// The lines around a line that are in the same section, and in none nested in it.
+    pub fn own_lines(&self, line: u32) -> Range<u32> {
+        let around = self.at(line).map_or(0..self.line_count, |section| section.lines.clone());
+        let others = self.all.iter().map(|section| &section.lines).filter(|lines| !lines.contains(&line));
+        others.fold(around, |own, other| match other.end <= line {
+            true => own.start.max(other.end)..own.end,
+            false => own.start..own.end.min(other.start),
+        })
+    }
+}
+
+fn slug(title: &str) -> String {
+    let kept = title.trim().chars().filter(|&c| c.is_alphanumeric() || matches!(c, ' ' | '-' | '_'));
+    kept.flat_map(char::to_lowercase).map(|c| if c == ' ' { '-' } else { c }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headings_nest_and_get_the_anchors_of_a_forge() {
+        let source = "intro\n# Build & `test`\n```\n# no\n```\n## Notes\nx\n\nNotes\n=====\ny\n";
+        let sections = Sections::of("a.md", &Text::decode(source.into()).unwrap());
+        let found: Vec<_> = sections.all.iter().map(|section| (&*section.anchor, section.lines.clone())).collect();
+        assert_eq!(found, [("build--test", 1..8), ("notes", 5..8), ("notes-1", 8..11)]);
+        assert_eq!([0, 3, 6].map(|line| sections.own_lines(line)), [0..1, 1..5, 5..8]);
+        assert_eq!(sections.find("## Notes"), sections.at(6));
+    }
+}

@@ -6,6 +6,7 @@ mod comments;
 mod definitions;
 pub mod export;
 mod grammar;
+pub mod outline;
 pub mod pattern;
 mod prose;
 mod traits;

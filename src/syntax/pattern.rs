@@ -28,6 +28,7 @@ pub struct Searchable {
 
 pub struct Match {
     pub line: u32,
+    pub bytes: Range<usize>,
     pub replacement: Option<String>,
 }
 
@@ -86,7 +87,7 @@ impl Pattern {
             if let Some(matched) = pattern.match_node(node.clone()) {
                 let replacement =
                     fix.map(|fix| String::from_utf8_lossy(&matched.replace_by(fix).inserted_text).into_owned());
-                found.push(Match { line, replacement });
+                found.push(Match { line, bytes: node.range(), replacement });
             }
             stack.extend(node.children());
         }

@@ -1,1 +1,106 @@
-//! Not built yet.
+//! The findings that have a yes-or-no check, and so are about a commit and not about history's corrections.
+
+pub mod instructions;
+mod linters;
+mod merge;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use self::instructions::{Instructions, Reader};
+pub use self::linters::Report;
+pub use self::merge::{Absorbed, merge};
+use super::Analysis;
+use super::cache::Cache;
+use crate::domain::{Finding, NearMiss, Source, SourceState};
+use crate::exec::Job;
+use crate::git::checkout::Checkout;
+use crate::git::{Commit, Repo};
+use crate::settings::revise::Revise;
+
+/// Set for every command that runs in a throwaway checkout, to the user's own work tree or git directory.
+pub const CHECKOUT_VARIABLE: &str = "GIT_IMPROVE_ROOT";
+
+/// Where linters' results come from, beside the settings.
+#[derive(Clone, Copy, Default)]
+pub struct Linting<'a> {
+    pub reports: &'a [PathBuf],
+    /// Runs the configured commands even if their last results are for this very tree.
+    pub afresh: bool,
+}
+
+#[derive(Default)]
+pub struct Objective {
+    pub findings: Vec<Finding>,
+    near_misses: Vec<NearMiss>,
+    sources: Vec<Source>,
+}
+
+impl Objective {
+    /// A source that fails is named, and the others are still read.
+    pub fn read(repo: &Repo, head: &Commit, settings: &Revise, linting: Linting<'_>) -> Self {
+        let mut all = Self::default();
+        match Reader::new(repo, &settings.allowed_duplicates).and_then(|reader| reader.found_at(head)) {
+            Ok(found) => {
+                all.sources.extend(found.source());
+                (all.findings, all.near_misses) = (found.findings, found.near_misses);
+            }
+            Err(error) => all.sources.push(Instructions::failed(&error)),
+        }
+        let root = repo.work_tree().unwrap_or_else(|| repo.common_dir());
+        let configured = settings.reports.iter().map(|name| match repo.follow_links(head.tree, name) {
+            Some(path) if !Path::new(name).is_absolute() => Report::of_file(repo, head, &root.join(path), name),
+            _ => {
+                let note = format!("the report {name}: improve.sarif names files inside the repository (use --sarif)");
+                Report { findings: Vec::new(), source: Source::new("sarif", SourceState::Failed, note) }
+            }
+        });
+        let named = linting.reports.iter().map(|file| Report::of_file(repo, head, file, &file.to_string_lossy()));
+        for report in commands(repo, head, settings, linting.afresh).into_iter().chain(configured).chain(named) {
+            all.findings.extend(report.findings);
+            all.sources.push(report.source);
+        }
+        all
+    }
+
+    pub fn add_to(self, analysis: &mut Analysis) -> Absorbed {
+        analysis.findings.extend(self.findings);
+        analysis.near_misses.extend(self.near_misses);
+        analysis.sources.extend(self.sources);
+        merge(&mut analysis.findings)
+    }
+}
+
+/// So that `show` and `triage` see what `agenda` just listed, without waiting for the linters again.
+fn commands(repo: &Repo, head: &Commit, settings: &Revise, afresh: bool) -> Vec<Report> {
+    // A linter that calls git-improve must not start itself again.
+    if settings.linters.is_empty() || std::env::var_os(CHECKOUT_VARIABLE).is_some() {
+        return Vec::new();
+    }
+    let cache = Cache::new(repo, "linter", &format!("{} {:?}", head.tree, settings.linters));
+    (!afresh).then(|| cache.read()).flatten().unwrap_or_else(|| {
+        let reports = Checkout::new(repo).and_then(|checkout| lint(repo, head, settings, &checkout));
+        let failures = |error| settings.linters.iter().map(|command| Report::of_failure(command, &error)).collect();
+        let reports: Vec<Report> = reports.unwrap_or_else(failures);
+        if reports.iter().all(|report| report.source.state != SourceState::Failed) {
+            cache.write(&reports);
+        }
+        reports
+    })
+}
+
+/// Runs each configured linter on the files of a commit.
+pub fn lint(repo: &Repo, commit: &Commit, settings: &Revise, checkout: &Checkout) -> Result<Vec<Report>> {
+    let run = |command: &String| {
+        checkout.reset(commit.id, true)?;
+        let job = in_checkout(Job::shell(command, settings.linter_timeout), repo);
+        Ok(Report::of_command(repo, commit, &checkout.root(), command, job))
+    };
+    settings.linters.iter().map(run).collect()
+}
+
+pub fn in_checkout(job: Job, repo: &Repo) -> Job {
+    let root = repo.work_tree().unwrap_or_else(|| repo.common_dir());
+    job.env(CHECKOUT_VARIABLE, root.canonicalize().unwrap_or(root))
+}

@@ -1,0 +1,138 @@
+//! Running the detectors that read instruction files, or recalling their result.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::agenda::cache::Cache;
+use crate::detect::{broken_reference, duplicate_text};
+use crate::domain::words::{count, list_some};
+use crate::domain::{Finding, NearMiss, Oid, Source, SourceState};
+use crate::git::{Commit, Repo};
+use crate::rules::references::{Blobs, Gaps, Memory, Tracer, Tree, Verdict};
+use crate::rules::{loading, repeats};
+
+const NAME: &str = "instructions";
+/// How far back to look for a commit whose result is cached.
+const MAX_COMMITS_SINCE: usize = 256;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Instructions {
+    pub findings: Vec<Finding>,
+    pub near_misses: Vec<NearMiss>,
+    files: usize,
+    /// References that were written before a shallow clone's history starts.
+    unjudged: usize,
+    gaps: Gaps,
+}
+
+/// Reads the instructions at any commit. What it learns at one speeds up the next.
+pub struct Reader<'a> {
+    repo: &'a Repo,
+    allowed_duplicates: &'a [String],
+    shallow: Vec<Oid>,
+}
+
+/// A result, and all that the result at a later commit can be made from.
+#[derive(Clone, Default)]
+pub struct Reading {
+    pub found: Instructions,
+    memory: Memory,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(repo: &'a Repo, allowed_duplicates: &'a [String]) -> Result<Self> {
+        Ok(Self { repo, allowed_duplicates, shallow: repo.shallow_commits()? })
+    }
+
+    fn cache(&self, kind: &'static str, commit: Oid) -> Cache {
+        Cache::new(self.repo, kind, &format!("{commit} {:?} {:?}", self.shallow, self.allowed_duplicates))
+    }
+
+    fn cached(&self, commit: Oid) -> Option<Instructions> {
+        let found: Instructions = self.cache(NAME, commit).read()?;
+        (!found.gaps.missing.iter().any(|&id| self.repo.has_object(id))).then_some(found)
+    }
+
+    pub fn found_at(&self, head: &Commit) -> Result<Instructions> {
+        self.cached(head.id).map_or_else(|| Ok(self.at(head)?.found), Ok)
+    }
+
+    pub fn at(&self, head: &Commit) -> Result<Reading> {
+        let ancestors = std::iter::successors(Some(head.clone()), |one| self.repo.commit(*one.parents.first()?).ok());
+        let mut since = Vec::new();
+        let known = ancestors.take(MAX_COMMITS_SINCE).find_map(|commit| {
+            since.push(commit.tree);
+            Some(Reading { found: self.cached(commit.id)?, memory: self.cache("references", commit.id).read()? })
+        });
+        since.reverse();
+        let reading = match known {
+            Some(known) if since.len() == 1 => return Ok(known),
+            Some(known) => self.advance(known, &since, head)?,
+            None => self.read(head, Reading::default())?,
+        };
+        self.cache("references", head.id).write(&reading.memory);
+        self.cache(NAME, head.id).write(&reading.found);
+        Ok(reading)
+    }
+
+    /// From the reading of the first tree, through each of the others, to `head`, whose tree is the last.
+    pub fn advance(&self, mut known: Reading, trees: &[Oid], head: &Commit) -> Result<Reading> {
+        let (blobs, mut still_holds) = (Blobs::new(self.repo), true);
+        for step in trees.windows(2) {
+            still_holds &= known.memory.outlasts(&blobs, &self.repo.differences(Some(step[0]), step[1])?);
+        }
+        known.found.gaps.missing.append(&mut blobs.gaps().missing);
+        if !still_holds {
+            return self.read(head, known);
+        }
+        known.memory.advance_to(head.id);
+        Ok(known)
+    }
+
+    fn read(&self, head: &Commit, known: Reading) -> Result<Reading> {
+        let (blobs, tree) = (Blobs::new(self.repo), Tree::read(self.repo, head.tree)?);
+        blobs.gaps().missing = known.found.gaps.missing;
+        let files = loading::load(&blobs, &tree);
+        let tracer = Tracer { blobs: &blobs, head, shallow: &self.shallow, memory: &known.memory };
+        let (judged, duplicates) = rayon::join(
+            || tracer.judge(&tree, &files),
+            || duplicate_text::detect(&repeats::repeats(&files), self.allowed_duplicates),
+        );
+        let (verdicts, memory) = judged?;
+        let broken = broken_reference::detect(&files, &verdicts);
+        let found = Instructions {
+            findings: [broken.findings, duplicates].concat(),
+            near_misses: broken.near_misses,
+            files: files.len(),
+            unjudged: verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Unknown)).count(),
+            gaps: blobs.gaps().clone(),
+        };
+        Ok(Reading { found, memory })
+    }
+}
+
+impl Instructions {
+    pub fn failed(error: &anyhow::Error) -> Source {
+        Source::new(NAME, SourceState::Failed, format!("the instruction files: {error:#} (run: git fsck)"))
+    }
+
+    /// `None` where there are no instruction files.
+    pub fn source(&self) -> Option<Source> {
+        let Gaps { missing, unread } = &self.gaps;
+        let gaps = [
+            (!unread.is_empty()).then(|| list_some(unread, 3)),
+            (self.unjudged > 0).then(|| {
+                let names = count(self.unjudged, "name");
+                format!("history is too shallow to tell if {names} ever existed (run: git fetch --unshallow)")
+            }),
+            (!missing.is_empty()).then(|| {
+                let versions = count(missing.len(), "file version");
+                format!("references were checked without {versions} (run: git fetch --refetch --no-filter)")
+            }),
+        ];
+        let gaps: Vec<String> = gaps.into_iter().flatten().collect();
+        let state = if gaps.is_empty() { SourceState::Read } else { SourceState::Partial };
+        let note = [vec![count(self.files, "instruction file")], gaps].concat().join("; ");
+        (self.files > 0 || state != SourceState::Read).then(|| Source::new(NAME, state, note))
+    }
+}

@@ -1,0 +1,71 @@
+//! One problem that several sources see is one item.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::domain::defect::{Cause, Defect};
+use crate::domain::words::{is_word_char, mentions};
+use crate::domain::{Class, Finding, FindingId};
+
+/// For each item, the findings that were folded into it.
+pub type Absorbed = BTreeMap<FindingId, Vec<FindingId>>;
+
+/// Folds each linter's result into the first finding on its line that says the same. Ids do not change.
+pub fn merge(findings: &mut Vec<Finding>) -> Absorbed {
+    findings.sort_by_key(|finding| finding.class);
+    // The same result can come from a command and from a saved report.
+    let mut ids = BTreeSet::new();
+    findings.retain(|finding| finding.class != Class::External || ids.insert(finding.id));
+    let (mut kept, mut absorbed): (Vec<Finding>, _) = (Vec::new(), Absorbed::new());
+    let mut by_line: BTreeMap<(Option<String>, u32), Vec<usize>> = BTreeMap::new();
+    for finding in findings.drain(..) {
+        let places = || finding.defect().into_iter().flat_map(|one| &one.spots).map(|spot| (finding.path.clone(), spot.line));
+        let mut neighbours = places().take(1).filter_map(|place| by_line.get(&place)).flatten().copied();
+        let Some(index) = neighbours.find(|&index| says_the_same(&kept[index], &finding)) else {
+            places().for_each(|place| by_line.entry(place).or_default().push(kept.len()));
+            kept.push(finding);
+            continue;
+        };
+        absorbed.entry(kept[index].id).or_default().push(finding.id);
+        absorb(&mut kept[index], &finding);
+    }
+    *findings = kept;
+    absorbed
+}
+
+fn says_the_same(first: &Finding, second: &Finding) -> bool {
+    let Some((ours, theirs)) = first.defect().zip(second.defect()) else { return false };
+    let Cause::Lint { tool, rule, message } = &theirs.cause else { return false };
+    let on_the_same_lines = theirs.spots.iter().all(|spot| ours.spots.iter().any(|own| own.line == spot.line));
+    let said = format!("{rule} {message}").to_lowercase();
+    let is_same_span = ours.spots.iter().any(|own| theirs.spots.iter().any(|spot| own.bytes == spot.bytes));
+    let is_alike = match &ours.cause {
+        Cause::Gone { .. } => is_same_span || said.contains(&ours.text.to_lowercase()) || names_any(&said, &["broken", "missing", "dead", "not found", "not exist"]),
+        Cause::Repeated { .. } => ["duplicat", "repeat", "redundan"].iter().any(|stem| said.contains(stem)),
+        Cause::Rule => is_same_span || words_of(ours).any(|word| mentions(&said, &word)),
+        Cause::Lint { rule: own_rule, message: own_message, .. } => {
+            own_message == message || (own_rule == rule && !rule.is_empty()) || (is_same_span && words_of(ours).count() == 1)
+        }
+    };
+    on_the_same_lines && is_alike && !theirs.stale && !(first.class == Class::External && ours.seen_by.contains(tool))
+}
+
+fn names_any(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| mentions(text, phrase)) && ["link", "path", "file", "import", "script"].iter().any(|noun| text.contains(noun))
+}
+
+fn words_of(defect: &Defect) -> impl Iterator<Item = String> {
+    defect.text.split(|c| !is_word_char(c)).filter(|word| word.len() >= 4).map(str::to_lowercase)
+}
+
+fn absorb(item: &mut Finding, other: &Finding) {
+    item.severity = item.severity.min(other.severity);
+    let Some(Defect { cause: Cause::Lint { tool, message, .. }, fix, .. }) = other.defect() else { return };
+    item.detail += &format!("\nAlso seen by {}: {message}", other.title);
+    let Some(defect) = item.defect_mut() else { return };
+    if defect.fix.is_empty() && other.is_unattended() {
+        defect.fix = fix.clone();
+    }
+    if !defect.seen_by.contains(tool) {
+        defect.seen_by.push(tool.clone());
+    }
+}

@@ -1,0 +1,74 @@
+//! `external`: a result in a linter's SARIF report.
+
+use std::collections::BTreeMap;
+
+use crate::domain::defect::{Cause, Defect, Edit, Spot};
+use crate::domain::words::shorten;
+use crate::domain::{Class, Finding, Text};
+use crate::intake::sarif::Lint;
+use crate::rules::sections::Sections;
+
+/// What one tool said of one file.
+pub struct Linted<'a> {
+    pub tool: &'a str,
+    /// Empty for results that name no file.
+    pub path: String,
+    pub text: Text,
+    pub sections: Sections,
+    pub lints: Vec<&'a Lint>,
+    pub is_stale: bool,
+    pub can_be_rerun: bool,
+}
+
+pub fn detect(file: &Linted<'_>) -> Vec<Finding> {
+    let mut same: BTreeMap<(Option<&str>, &str, String), Vec<(&Lint, Option<Spot>)>> = BTreeMap::new();
+    for &lint in &file.lints {
+        let spot = lint.region.bytes(&file.text).map(|bytes| Spot { line: file.text.line_at(bytes.start) + 1, bytes });
+        let section = spot.as_ref().and_then(|spot| file.sections.anchor_at(spot.line - 1));
+        // What stands at that place today says nothing of an old report.
+        let quoted = if file.is_stale { lint.region.snippet() } else { spot.as_ref().map(|spot| matched(&file.text, spot)) };
+        let text = shorten(quoted.unwrap_or_default().trim(), 200);
+        same.entry((section, &lint.rule, if text.is_empty() { lint.message.clone() } else { text })).or_default().push((lint, spot));
+    }
+    let mut findings: Vec<Finding> =
+        same.iter().map(|((section, _, text), lints)| finding(file, *section, text, lints)).collect();
+    findings.sort_by_key(|finding| finding.line);
+    findings
+}
+
+/// The first line of what a result points at; the whole line, if that has no word in it.
+fn matched<'t>(text: &'t Text, spot: &Spot) -> &'t str {
+    let first = text.as_str()[spot.bytes.clone()].lines().next().unwrap_or_default();
+    if first.contains(char::is_alphanumeric) { first } else { text.line(spot.line - 1) }
+}
+
+fn finding(file: &Linted<'_>, section: Option<&str>, text: &str, lints: &[(&Lint, Option<Spot>)]) -> Finding {
+    let Lint { rule, message, .. } = lints[0].0;
+    let mut spots: Vec<Spot> = lints.iter().filter_map(|(_, spot)| spot.clone()).collect();
+    spots.sort_by_key(|spot| (spot.bytes.start, spot.bytes.end));
+    spots.dedup();
+    let edits = |(lint, _): &(&Lint, _)| -> Option<Vec<Edit>> {
+        let edit = |(region, text): &(crate::intake::sarif::Region, String)| {
+            Some(Edit { bytes: region.bytes(&file.text)?, text: text.clone() })
+        };
+        lint.fix.iter().map(edit).collect::<Option<Vec<_>>>().filter(|edits| !edits.is_empty() && !file.is_stale)
+    };
+    let manual = match () {
+        () if !file.can_be_rerun => Some("its linter cannot be run again to check a repair (set improve.linter)"),
+        () if spots.is_empty() => Some("the result names no place in a file"),
+        () => None,
+    };
+    let cause = Cause::Lint { tool: file.tool.into(), rule: rule.clone(), message: message.clone() };
+    let defect = Defect {
+        fix: lints.iter().map(edits).collect::<Option<Vec<_>>>().unwrap_or_default().concat(),
+        manual: manual.map(str::to_owned),
+        stale: file.is_stale,
+        ..Defect::new(text, spots, cause, file.tool)
+    };
+    Finding {
+        severity: lints.iter().map(|(lint, _)| lint.severity).min().unwrap_or(lints[0].0.severity),
+        title: format!("{} {rule}", file.tool).trim_end().into(),
+        detail: if text == message { message.clone() } else { format!("{message}\n{text}") },
+        ..Finding::of_defect(Class::External, &file.path, section, &[file.tool, rule, text], defect)
+    }
+}

@@ -1,0 +1,159 @@
+//! Every file that agents are given as instructions, and which of them load together.
+
+use std::collections::BTreeMap;
+use std::ops::BitOr;
+
+use rayon::prelude::*;
+
+use super::markdown::{Markdown, front_matter};
+use super::references::{Blobs, Kind, Mention, Tree, mentions};
+use super::sections::{Sections, is_markdown};
+use crate::domain::{Text, paths};
+
+/// As deep as Claude Code follows imports.
+const MAX_IMPORT_HOPS: usize = 4;
+/// Folders whose instruction files are someone else's, or test data.
+const FOREIGN: [&str; 7] = ["node_modules", "vendor", "third_party", "fixtures", "__fixtures__", "testdata", "test-data"];
+
+/// A set of agents.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Readers(u8);
+
+impl Readers {
+    /// Codex, and every other agent that goes by AGENTS.md.
+    const STANDARD: Self = Self(1);
+    const CLAUDE: Self = Self(2);
+    const CURSOR: Self = Self(4);
+    const COPILOT: Self = Self(8);
+    const GEMINI: Self = Self(16);
+    const WINDSURF: Self = Self(32);
+    const CLINE: Self = Self(64);
+
+    pub fn include(self, others: Self) -> bool {
+        self.0 & others.0 == others.0
+    }
+
+    pub fn count(self) -> u32 {
+        self.0.count_ones()
+    }
+}
+
+impl BitOr for Readers {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// Who is given a file, and when.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loading {
+    pub readers: Readers,
+    /// It applies to work in this folder: empty, or with a final slash.
+    pub folder: String,
+    /// A skill, a command, or a rule for some files.
+    pub on_demand: bool,
+}
+
+impl Loading {
+    /// What a file's path says of it.
+    pub fn of(path: &str) -> Option<Self> {
+        let name = paths::file_name(path);
+        if !is_markdown(name) || path.split('/').any(|folder| FOREIGN.contains(&folder)) {
+            return None;
+        }
+        let places = [
+            (".claude/CLAUDE.md", Readers::CLAUDE, false),
+            (".claude/rules/", Readers::CLAUDE, false),
+            (".claude/commands/", Readers::CLAUDE, true),
+            (".claude/agents/", Readers::CLAUDE, true),
+            (".claude/skills/", Readers::CLAUDE, true),
+            (".cursor/rules/", Readers::CURSOR, false),
+            (".cursor/commands/", Readers::CURSOR, true),
+            (".github/copilot-instructions.md", Readers::COPILOT, false),
+            (".github/instructions/", Readers::COPILOT, true),
+            (".github/agents/", Readers::COPILOT, true),
+            (".github/skills/", Readers::COPILOT, true),
+            (".agents/skills/", Readers::STANDARD, true),
+            (".openhands/microagents/", Readers::STANDARD, true),
+            (".openhands/skills/", Readers::STANDARD, true),
+            (".windsurf/rules/", Readers::WINDSURF, false),
+            (".clinerules/", Readers::CLINE, false),
+        ];
+        let placed = places.into_iter().find_map(|(place, readers, on_demand)| {
+            let (folder, rest) = path.split_once(place)?;
+            // A skill's other files are read only if the agent chooses to.
+            let is_loaded = !place.ends_with("skills/") || name == "SKILL.md" || !rest.contains('/');
+            is_loaded.then(|| Self { readers, folder: folder.into(), on_demand })
+        });
+        let readers = match name {
+            _ if placed.is_some() => return placed,
+            "AGENTS.md" | "AGENTS.override.md" | "SKILL.md" => Readers::STANDARD,
+            "CLAUDE.md" | "CLAUDE.local.md" => Readers::CLAUDE,
+            "GEMINI.md" => Readers::GEMINI,
+            ".cursorrules" => Readers::CURSOR,
+            ".windsurfrules" => Readers::WINDSURF,
+            ".clinerules" => Readers::CLINE,
+            _ => return None,
+        };
+        Some(Self { readers, folder: path[..path.len() - name.len()].into(), on_demand: name == "SKILL.md" })
+    }
+
+    /// Whether some agent is sure to have this file loaded whenever it has the other.
+    pub fn accompanies(&self, other: &Self) -> bool {
+        self.readers.0 & other.readers.0 != 0 && !self.on_demand && other.folder.starts_with(&self.folder)
+    }
+}
+
+pub struct Loaded {
+    pub path: String,
+    pub text: Text,
+    pub loading: Loading,
+    pub sections: Sections,
+    pub mentions: Vec<Mention>,
+}
+
+/// The instruction files of a tree, with those they import or link to, by path.
+pub fn load(blobs: &Blobs<'_>, tree: &Tree) -> Vec<Loaded> {
+    let mut wave: Vec<(String, Loading)> =
+        tree.paths().filter_map(|path| Some((path.to_owned(), Loading::of(path)?))).collect();
+    // Claude Code reads AGENTS.md only where there is no CLAUDE.md, and Codex only where there is no override.
+    let has_claude_file = wave.iter().any(|(path, one)| one.folder.is_empty() && path.ends_with("CLAUDE.md"));
+    for (path, loading) in wave.iter_mut().filter(|(path, _)| paths::file_name(path) == "AGENTS.md") {
+        let is_overridden = tree.file(&path.replace("AGENTS.md", "AGENTS.override.md")).is_some();
+        let claude = if has_claude_file { Readers::default() } else { Readers::CLAUDE };
+        loading.readers = if is_overridden { claude } else { loading.readers | claude };
+    }
+    let mut loaded: BTreeMap<String, Loaded> = BTreeMap::new();
+    for _ in 0..=MAX_IMPORT_HOPS {
+        let read = |(path, loading): (String, Loading)| {
+            let path = tree.file(&path).map(|_| path.clone()).or_else(|| blobs.repo.follow_links(tree.id, &path))?;
+            let text = blobs.instructions(&path, tree.file(&path)?)?;
+            Some(Loaded::new(path, text, loading))
+        };
+        for file in std::mem::take(&mut wave).into_par_iter().filter_map(read).collect::<Vec<_>>() {
+            let imports = file.mentions.iter().filter(|mention| mention.name.kind == Kind::Import);
+            let imported = imports.filter_map(|import| import.name.candidates(&file.path).into_iter().next());
+            wave.extend(imported.filter(|path| is_markdown(path)).map(|path| (path, file.loading.clone())));
+            let Loading { readers, on_demand, .. } = file.loading;
+            let known = &mut loaded.entry(file.path.clone()).or_insert(file).loading;
+            known.readers = if on_demand && !known.on_demand { known.readers } else { known.readers | readers };
+            known.on_demand &= on_demand;
+        }
+        wave.sort_by_key(|(path, loading)| (path.clone(), loading.on_demand, loading.readers.0));
+        wave.dedup_by(|a, b| (&a.0, a.1.readers) == (&b.0, b.1.readers));
+    }
+    loaded.into_values().collect()
+}
+
+impl Loaded {
+    fn new(path: String, text: Text, mut loading: Loading) -> Self {
+        let header = &text.as_str()[..front_matter(text.as_str())];
+        let has = |start: &str| header.lines().any(|line| line.replace(' ', "").starts_with(start));
+        loading.on_demand |= has("paths:") || (path.ends_with(".mdc") && !has("alwaysApply:true"));
+        let document = Markdown::parse(text.as_str());
+        let (sections, mentions) = (Sections::of_markdown(&document, &text), mentions(&document));
+        Self { path, text, loading, sections, mentions }
+    }
+}

@@ -1,0 +1,307 @@
+//! Finding the names in a Markdown text that may refer to something in the repository.
+//!
+//! This is generous: `and/or` passes for a path here. History is what tells a reference from a lookalike.
+
+use std::ops::Range;
+
+use percent_encoding::percent_decode_str;
+
+use super::{tasks, wording};
+use crate::domain::words::is_word_char;
+use crate::domain::{paths, spelled_enum};
+use crate::rules::markdown::{Block, BlockKind, Markdown, offset_in};
+
+const MAX_BYTES: usize = 300;
+const SHELLS: [&str; 12] =
+    ["", "sh", "bash", "zsh", "fish", "shell", "console", "terminal", "powershell", "pwsh", "ps1", "cmd"];
+
+spelled_enum! {
+    pub enum Kind {
+        Path = "path",
+        Link = "link",
+        /// A link to a heading.
+        Anchor = "anchor",
+        /// `@docs/style.md`
+        Import = "import",
+        /// A script in `package.json`.
+        Script = "script",
+        Make = "make-target",
+        Just = "just-recipe",
+        Symbol = "symbol",
+    }
+}
+
+impl Kind {
+    /// Whether it names a file or folder, as opposed to something in a file.
+    pub fn is_path(self) -> bool {
+        matches!(self, Self::Path | Self::Link | Self::Import)
+    }
+
+    /// Whether it can be nothing but a reference.
+    pub fn is_explicit(self) -> bool {
+        matches!(self, Self::Link | Self::Anchor)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+pub struct Name {
+    pub kind: Kind,
+    /// As written: `src/a.py`, `guide.md#setup`, `npm run build`.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mention {
+    pub name: Name,
+    pub bytes: Range<usize>,
+    /// Its sentence does not say that it is gone, forbidden or yet to be made.
+    pub is_expected: bool,
+}
+
+impl Name {
+    /// What it names inside a file: the task, the heading or the symbol.
+    pub fn inner(&self) -> &str {
+        self.text.rsplit([' ', '#']).next().unwrap_or_default()
+    }
+
+    /// The path as it would be in a tree, but for the folder that it starts from.
+    pub fn path(&self) -> String {
+        match self.kind {
+            Kind::Link | Kind::Anchor => {
+                percent_decode_str(self.text.split('#').next().unwrap_or_default()).decode_utf8_lossy().into_owned()
+            }
+            _ => self.text.replace('\\', "/"),
+        }
+    }
+
+    /// The paths that it may stand for when `file` has it, the likeliest first.
+    pub fn candidates(&self, file: &str) -> Vec<String> {
+        let (path, own) = (self.path(), paths::directory(file));
+        let folders: Vec<&str> = match self.kind {
+            Kind::Anchor if path.is_empty() => return vec![file.into()],
+            _ if path.starts_with('/') => vec![""],
+            Kind::Link | Kind::Anchor | Kind::Import => vec![own, ""],
+            Kind::Path => std::iter::successors(Some(own), |up| (!up.is_empty()).then(|| paths::directory(up))).collect(),
+            _ => Vec::new(),
+        };
+        folders.into_iter().filter_map(|folder| join(folder, &path)).collect()
+    }
+
+    /// Whether a text has it, other than as part of a longer name.
+    pub fn occurs_in(&self, text: &str) -> bool {
+        let joins = |c: char| is_word_char(c) || (self.kind != Kind::Symbol && matches!(c, '/' | '-'));
+        text.match_indices(&self.text).any(|(at, found)| {
+            let rest = &text[at + found.len()..];
+            !text[..at].ends_with(joins) && !rest.strip_prefix('/').unwrap_or(rest).starts_with(joins)
+        })
+    }
+}
+
+/// `None` if the path leads to the root, or out of it.
+fn join(folder: &str, path: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            name => parts.push(name),
+        }
+    }
+    (!parts.is_empty()).then(|| parts.join("/"))
+}
+
+/// In the order of the text.
+pub fn mentions(document: &Markdown<'_>) -> Vec<Mention> {
+    let mut scan = Scan { document, found: Vec::new() };
+    document.links.iter().for_each(|link| scan.link(&document.source[link.destination.clone()]));
+    for block in &document.blocks {
+        for sentence in document.sentences(block) {
+            let first = scan.found.len();
+            scan.sentence(block, sentence.clone());
+            for mention in scan.found[first..].iter_mut().filter(|mention| mention.name.kind != Kind::Import) {
+                let (before, after) = (sentence.start..mention.bytes.start, mention.bytes.end..sentence.end);
+                let part = |bytes| document.source.get(bytes).unwrap_or_default();
+                mention.is_expected &= wording::expects(part(before), part(after));
+            }
+        }
+    }
+    scan.found.sort_by_key(|mention| (mention.bytes.start, mention.bytes.end));
+    scan.found
+}
+
+struct Scan<'d, 'a> {
+    document: &'d Markdown<'a>,
+    found: Vec<Mention>,
+}
+
+impl<'a> Scan<'_, 'a> {
+    /// `text` is a slice of the document.
+    fn add(&mut self, kind: Kind, text: &'a str) {
+        let start = offset_in(self.document.source, text);
+        let name = Name { kind, text: text.into() };
+        let mention = Mention { name, bytes: start..start + text.len(), is_expected: true };
+        self.found.extend((!text.is_empty() && text.len() <= MAX_BYTES).then_some(mention));
+    }
+
+    fn link(&mut self, destination: &'a str) {
+        if destination.starts_with("//") || destination.contains([':', '{', '$', '<', '*']) {
+            return;
+        }
+        let path = destination.split(['#', '?']).next().unwrap_or_default();
+        self.add(Kind::Link, path);
+        if destination[path.len()..].starts_with('#') && (path.is_empty() || path.ends_with(".md")) {
+            self.add(Kind::Anchor, destination);
+        }
+    }
+
+    fn sentence(&mut self, block: &Block, bytes: Range<usize>) {
+        let (document, text) = (self.document, &self.document.source[bytes.clone()]);
+        if text.contains(['├', '└', '│']) || text.contains("|--") {
+            return;
+        }
+        if let BlockKind::Code(language) = &block.kind {
+            if SHELLS.contains(&language.as_str()) && (!language.is_empty() || is_command(text)) {
+                self.command(text);
+            }
+            return;
+        }
+        let first = document.code_spans.partition_point(|span| span.start < bytes.start);
+        let mut prose_from = bytes.start;
+        for span in document.code_spans[first..].iter().take_while(|span| span.end <= bytes.end) {
+            self.prose(&document.source[prose_from..span.start]);
+            self.code(document.source[span.clone()].trim_matches('`').trim());
+            prose_from = span.end;
+        }
+        self.prose(&document.source[prose_from..bytes.end]);
+    }
+
+    fn prose(&mut self, text: &'a str) {
+        for word in text.split_whitespace() {
+            let word = word.split("](").next().unwrap_or_default();
+            let word = word.trim_start_matches(['(', '[', '*', '"', '\'']);
+            let word = word.trim_end_matches([')', ']', '*', '"', '\'', '.', ',', ';', ':', '!', '?']);
+            match word.strip_prefix('@') {
+                Some(path) if is_path(path) || path == "README" => self.add(Kind::Import, path),
+                // In running text, "Node.js" is a name and "client/server" a phrase.
+                None if word.contains('/') && (word.contains('.') || word.ends_with('/')) => self.path(word),
+                None if word.ends_with(".md") => self.path(word),
+                _ => {}
+            }
+        }
+    }
+
+    fn code(&mut self, code: &'a str) {
+        let has_spaces = code.contains(char::is_whitespace);
+        if has_spaces {
+            self.command(code);
+        }
+        if !has_spaces || (code.contains('/') && !code.contains(" -") && has_extension(code)) {
+            self.path(code);
+        }
+        let (chain, is_called) = code.split_once('(').map_or((code, false), |(chain, _)| (chain, true));
+        let chain = chain.trim_start_matches(['@', '<']).trim_end_matches(['>', '/', ' ', '!', '?']);
+        if chain.chars().all(|c| is_word_char(c) || matches!(c, '.' | ':' | '#')) {
+            let is_file = !is_called && has_extension(chain);
+            for word in chain.split(['.', ':', '#']).filter(|word| word.len() >= 4 && !is_file) {
+                if is_called || word.contains(|c: char| c.is_uppercase() || c == '_') {
+                    self.add(Kind::Symbol, word);
+                }
+            }
+        }
+    }
+
+    fn command(&mut self, line: &'a str) {
+        let line = line.split(" #").next().filter(|line| !line.starts_with('#')).unwrap_or_default();
+        for command in line.split(['&', '|', ';']) {
+            let words: Vec<&str> = command.split_whitespace().skip_while(|word| matches!(*word, "$" | ">")).collect();
+            if let Some((kind, first, last)) = tasks::invoked(&words) {
+                self.add(kind, &line[offset_in(line, words[first])..offset_in(line, words[last]) + words[last].len()]);
+            }
+            for word in &words[..wording::inputs(&words)] {
+                self.path(word.rsplit('=').next().unwrap_or_default().trim_matches(['"', '\'']));
+            }
+        }
+    }
+
+    fn path(&mut self, word: &'a str) {
+        // `a.py:12`, `a.py::test_b`, `a.md#usage`
+        let path = word.split([':', '#']).next().unwrap_or_default();
+        if is_path(path) && !word.contains("://") && !path.starts_with('/') {
+            self.add(Kind::Path, path);
+        }
+    }
+}
+
+fn is_path(word: &str) -> bool {
+    word.contains(char::is_alphabetic)
+        && !word.starts_with('-')
+        && word.chars().all(|c| is_word_char(c) || "/\\.-+[]() ".contains(c))
+        && (word.contains(['/', '\\']) || word.starts_with('.') || has_extension(word) || word.ends_with("file"))
+}
+
+fn has_extension(word: &str) -> bool {
+    let extension = paths::extension(word);
+    (1..=7).contains(&extension.len()) && extension.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
+}
+
+/// Tells a command from a line of a directory diagram or of code, in a block that names no language.
+fn is_command(line: &str) -> bool {
+    let mut words = line.split(" #").next().unwrap_or_default().split_whitespace();
+    let (first, second) = (words.next().unwrap_or_default(), words.next());
+    let is_program = first.starts_with(char::is_lowercase) && first.chars().all(|c| c.is_alphanumeric() || c == '-');
+    first == "$" || (first.starts_with("./") && !first.ends_with('/')) || (is_program && second.is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn expected(source: &str) -> Vec<String> {
+        let found = mentions(&Markdown::parse(source)).into_iter().filter(|mention| mention.is_expected);
+        found.map(|mention| format!("{} {}", mention.name.kind, &source[mention.bytes])).collect()
+    }
+
+    #[test]
+    fn each_kind_is_found() {
+        assert_eq!(expected("See (src/a.rs), `b.py:12` and @docs/c.md."), ["path src/a.rs", "path b.py", "import docs/c.md"]);
+        assert_eq!(expected("[a](g.md#set-up) [b](https://x.org/y.md)"), ["link g.md", "anchor g.md#set-up"]);
+        assert_eq!(expected("Call `Cart.add_item(x)`, not `plain`."), ["symbol Cart", "symbol add_item"]);
+        assert_eq!(
+            expected("```sh\n$ CI=1 npm run test:e2e && make -j4 lint\n./go.sh in.txt > out.txt # x.md\n```"),
+            ["script npm run test:e2e", "make-target make -j4 lint", "path ./go.sh", "path in.txt"]
+        );
+    }
+
+    #[test]
+    fn harmless_forms_are_not() {
+        for source in [
+            "Never create `src/utils.ts`.",
+            "Do not add a `setup.py` file.",
+            "`old/api.py` was removed in 2.0.",
+            "The report is written to `out/report.json`.",
+            "Read `notes/local.md` if it exists.",
+            "Name it `src/<name>.test.ts` or `test/*.bats`, and/or mail a@example.com with @Decorator.",
+            "```\nsrc/\n├── a.ts\n  lib/b.ts  # helpers\n```",
+            "```python\nopen('data/a.csv')\n```",
+            "<!-- `a/b.py` -->",
+        ] {
+            assert_eq!(expected(source), [""; 0], "{source}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(512))]
+
+        #[test]
+        fn any_text_gives_mentions_that_are_in_it(
+            source in r"(`|```sh\n|\n|\r\n| |\[|\]\(|\]: |\)|<|>|<A>\n|---\n|\||#|@|\.|/|é|a\.md|make x|npm run|- |&&|\\|\PC){0,40}"
+        ) {
+            for mention in mentions(&Markdown::parse(&source)) {
+                prop_assert_eq!(source.get(mention.bytes), Some(mention.name.text.as_str()));
+                prop_assert!(mention.name.candidates("a/b.md").iter().all(|path| !path.split('/').any(|part| part == "..")));
+            }
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Package scripts, make targets and just recipes: how they are called, and where they are defined.
+
+use std::collections::BTreeMap;
+
+use super::Kind;
+use crate::domain::paths;
+use crate::domain::words::is_word_char;
+
+/// Flags that take the next word as their value.
+const WITH_VALUE: [&str; 10] =
+    ["-C", "-f", "-F", "--filter", "--prefix", "--cwd", "--dir", "--workspace", "--justfile", "workspace"];
+
+/// The kind of task that a command runs, and which of its words are the program and the task.
+pub fn invoked(words: &[&str]) -> Option<(Kind, usize, usize)> {
+    let program = words.iter().position(|word| !word.contains('='))?;
+    let kind = match words[program] {
+        "npm" | "pnpm" | "yarn" | "bun" => Kind::Script,
+        "make" | "gmake" => Kind::Make,
+        "just" => Kind::Just,
+        _ => return None,
+    };
+    let is_argument = |&at: &usize| {
+        let word = words[at];
+        !word.starts_with('-') && !word.contains('=') && word != "workspace" && !WITH_VALUE.contains(&words[at - 1])
+    };
+    let mut arguments = (program + 1..words.len()).filter(is_argument);
+    let first = arguments.next()?;
+    let task = match (words[program], words[first]) {
+        (_, "run" | "run-script") if kind == Kind::Script => arguments.next()?,
+        ("bun", _) | ("pnpm" | "yarn", "install" | "add" | "publish" | "pack" | "version" | "audit") => return None,
+        ("npm", name) if !["test", "start"].contains(&name) => return None,
+        _ => first,
+    };
+    words[task].chars().all(is_name_char).then_some((kind, program, task))
+}
+
+fn is_name_char(c: char) -> bool {
+    is_word_char(c) || matches!(c, '-' | ':' | '.' | '/')
+}
+
+/// The kind of task that a file defines.
+pub fn defined_by(path: &str) -> Option<Kind> {
+    match (paths::file_name(path), paths::extension(path)) {
+        ("package.json", _) => Some(Kind::Script),
+        ("Makefile" | "makefile" | "GNUmakefile", _) | (_, "mk" | "make") => Some(Kind::Make),
+        ("justfile" | "Justfile" | ".justfile", _) | (_, "just") => Some(Kind::Just),
+        _ => None,
+    }
+}
+
+/// Each task with what it does. `None` if the file does not tell: it is malformed, or has a target that takes any name.
+pub fn parse(kind: Kind, text: &str) -> Option<BTreeMap<String, String>> {
+    if kind == Kind::Script {
+        let package: serde_json::Value = serde_json::from_str(text).ok()?;
+        let scripts = package["scripts"].as_object().into_iter().flatten();
+        return Some(scripts.map(|(name, body)| (name.clone(), body.to_string())).collect());
+    }
+    let (mut tasks, mut lines) = (BTreeMap::new(), text.lines().peekable());
+    while let Some(line) = lines.next() {
+        let Some((names, rest)) = line.split_once(':').filter(|_| !line.starts_with([' ', '\t', '#'])) else { continue };
+        let mut body = rest.split('#').next().unwrap_or_default().trim().to_owned();
+        while let Some(line) = lines.next_if(|line| line.starts_with([' ', '\t'])) {
+            body.extend(["\n", line.trim()]);
+        }
+        let mut words = names.trim_start_matches('@').split_whitespace();
+        let names: Vec<&str> = match (kind, rest.starts_with(['=', ':']) && rest.trim_start_matches(':').starts_with('=')) {
+            (Kind::Just, true) if names.starts_with("alias ") => words.skip(1).collect(),
+            (_, true) => continue,
+            (Kind::Just, _) => words.next().into_iter().collect(),
+            _ if names.contains('=') => continue,
+            _ => words.collect(),
+        };
+        if names.contains(&"%") {
+            return None;
+        }
+        tasks.extend(names.into_iter().map(|name| (name.to_owned(), body.clone())));
+    }
+    Some(tasks)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn tasks_are_told_from_variables() {
+        let names = |kind, text| parse(kind, text).unwrap().into_keys().collect::<Vec<_>>();
+        assert_eq!(names(Kind::Make, "A := b\nB = c:d\nlint fmt: x ## doc\n\tgo: x\n"), ["fmt", "lint"]);
+        assert_eq!(names(Kind::Just, "v := '1'\nalias t := test\n@test a='b':\n  run\n"), ["t", "test"]);
+        assert_eq!(parse(Kind::Make, "%:\n\t$(MAKE) -C sub $@\n"), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn any_text_gives_only_names_that_are_in_it(text in r"(\n|\t|:|=|#|@| |alias |é|x|\PC){0,30}") {
+            for kind in [Kind::Make, Kind::Just, Kind::Script] {
+                prop_assert!(parse(kind, &text).unwrap_or_default().keys().all(|name| text.contains(name)));
+            }
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The definitions in a source file, and the lines that each spans.
+
+use std::ops::Range;
+
+use tree_sitter::{Node, Tree};
+
+use super::grammar::{Grammar, walk};
+use crate::domain::Text;
+use crate::domain::words::shorten;
+
+const TYPE_WORDS: [&str; 10] =
+    ["class", "struct", "interface", "enum", "trait", "impl", "module", "mod", "record", "union"];
+
+pub struct Outline<'a> {
+    text: &'a Text,
+    grammar: &'static Grammar,
+    tree: Tree,
+}
+
+pub struct Definition {
+    /// With the names of those around it: `Cart.total`.
+    pub name: String,
+    /// Counted from 0.
+    pub lines: Range<u32>,
+}
+
+impl<'a> Outline<'a> {
+    /// `None` for a file with no grammar.
+    pub fn parse(path: &str, text: &'a Text) -> Option<Self> {
+        let grammar = Grammar::of(path)?;
+        Some(Self { text, grammar, tree: grammar.parse(text, None)? })
+    }
+
+    /// Functions, types and labelled callbacks such as tests, each before those inside it.
+    pub fn definitions(&self) -> Vec<Definition> {
+        let (mut found, mut open): (Vec<Definition>, Vec<(usize, usize)>) = (Vec::new(), Vec::new());
+        walk(self.tree.root_node(), |node, _, ancestors| {
+            while open.pop_if(|(end, _)| *end <= node.start_byte()).is_some() {}
+            let Some((name, whole)) = self.label(node, ancestors, open.is_empty()) else { return true };
+            let outer = open.last().map(|&(_, index)| format!("{}.", found[index].name)).unwrap_or_default();
+            open.push((node.end_byte(), found.len()));
+            found.push(Definition { name: shorten(&(outer + &name), 200), lines: lines(whole) });
+            true
+        });
+        found
+    }
+
+    /// What a definition is called, and the node that holds all of it.
+    fn label<'t>(&self, node: Node<'t>, ancestors: &[Node<'t>], is_outermost: bool) -> Option<(String, Node<'t>)> {
+        let is_type = || {
+            node.kind().split('_').any(|word| TYPE_WORDS.contains(&word)) && node.child_by_field_name("body").is_some()
+        };
+        if !self.grammar.kind(node).is_function && !is_type() {
+            return None;
+        }
+        let parent = *ancestors.last()?;
+        let declared = std::iter::successors(node.child_by_field_name("declarator"), |node| {
+            node.child_by_field_name("declarator")
+        });
+        let own = node.child_by_field_name("name").or(declared.last()).or(node.child_by_field_name("type"));
+        if let Some(name) = own.or(parent.child_by_field_name("name").filter(|_| is_declaration(parent))) {
+            return Some((self.source(name).into(), if parent.kind().starts_with("decorated") { parent } else { node }));
+        }
+        let call = *ancestors.iter().rev().take(3).find(|ancestor| ancestor.kind().contains("call"))?;
+        let lead = self.text.as_str().get(call.start_byte()..node.start_byte())?;
+        let lead = lead.split_whitespace().collect::<Vec<_>>().join(" ");
+        let lead = lead.trim_end_matches([',', '(']);
+        let closing = if lead.matches('(').count() > lead.matches(')').count() { ")" } else { "" };
+        (is_outermost || lead.ends_with(['"', '\'', '`'])).then(|| (format!("{}{closing}", shorten(lead, 80)), call))
+    }
+
+    /// The line of the first declaration of a name outside any function: of a function, type, constant or field.
+    pub fn declaration_line(&self, name: &str) -> Option<u32> {
+        let mut found = None;
+        walk(self.tree.root_node(), |node, field, ancestors| {
+            let Some(&parent) = ancestors.last() else { return true };
+            let declares = match field {
+                Some("name" | "declarator") => is_declaration(parent),
+                Some("left") => parent.kind() == "assignment",
+                _ => false,
+            };
+            if declares && self.source(node).trim_end_matches(['?', '!']) == name {
+                found = found.or(Some(node.start_position().row as u32));
+            }
+            found.is_none() && !(field == Some("body") && self.grammar.kind(parent).is_function)
+        });
+        found
+    }
+
+    /// The lines of the statement on a line. Of one with a body, such as a loop, that is only the line itself.
+    pub fn statement(&self, line: u32) -> Range<u32> {
+        let mut found = line..line + 1;
+        walk(self.tree.root_node(), |node, _, ancestors| {
+            let spans = lines(node);
+            let is_simple = spans.contains(&line) && !ancestors.is_empty() && !self.has_body(node);
+            if is_simple {
+                found = found.start.min(spans.start)..found.end.max(spans.end);
+            }
+            spans.contains(&line) && !is_simple
+        });
+        found
+    }
+
+    fn has_body(&self, node: Node<'_>) -> bool {
+        let mut found = false;
+        walk(node, |node, field, _| {
+            let is_block = ["block", "body", "compound", "declaration_list", "statement_list"];
+            found |= matches!(field, Some("body" | "consequence"))
+                || is_block.iter().any(|word| node.kind().contains(word))
+                || matches!(node.kind(), "then" | "else" | "do")
+                || node.kind().contains("_case")
+                || node.kind().starts_with("switch_");
+            !found
+        });
+        found
+    }
+
+    /// How many places the parser could not make sense of.
+    pub fn errors(&self) -> usize {
+        let (mut errors, mut stack) = (0, vec![self.tree.root_node()]);
+        while let Some(node) = stack.pop() {
+            // Python's grammar lets a block be empty, and Python does not.
+            let is_empty_block = node.kind() == "block" && node.byte_range().is_empty();
+            errors += usize::from(node.is_error() || node.is_missing() || is_empty_block);
+            stack.extend(node.children(&mut node.walk()));
+        }
+        errors
+    }
+
+    fn source(&self, node: Node<'_>) -> &str {
+        self.text.as_str().get(node.byte_range()).unwrap_or_default()
+    }
+}
+
+fn is_declaration(node: Node<'_>) -> bool {
+    let endings =
+        ["_definition", "_declaration", "_declarator", "_item", "_spec", "_def", "_signature", "_variant", "method"];
+    let kind = node.kind();
+    matches!(kind, "class" | "module" | "class_specifier" | "struct_specifier" | "enum_specifier")
+        || (endings.iter().any(|ending| kind.ends_with(ending)) && !kind.contains("import") && !kind.contains("parameter"))
+}
+
+fn lines(node: Node<'_>) -> Range<u32> {
+    let (start, end) = (node.start_position(), node.end_position());
+    start.row as u32..(end.row + usize::from(end.column > 0 || end.row == start.row)) as u32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn definitions(path: &str, source: &str) -> Vec<String> {
+        let text = Text::decode(source.into()).unwrap();
+        let definitions = Outline::parse(path, &text).unwrap().definitions();
+        definitions.iter().map(|one| format!("{} {:?}", one.name, one.lines)).collect()
+    }
+
+    #[test]
+    fn definitions_are_named_in_every_language() {
+        assert_eq!(definitions("a.py", "class A:\n  @d\n  def f(self):\n    g()\n"), ["A 0..4", "A.f 1..4"]);
+        assert_eq!(
+            definitions("a.ts", "test('logs in', () => {\n  xs.map((x) => x);\n});\nconst f = () => 1;\n"),
+            ["test('logs in') 0..3", "f 3..4"]
+        );
+        assert_eq!(definitions("a.rs", "impl A {\n fn f() {}\n}\n"), ["A 0..3", "A.f 1..2"]);
+        assert_eq!(definitions("a.go", "package a\nfunc F() {\n}\n"), ["F 1..3"]);
+        assert_eq!(definitions("a.cs", "class A {\n void F() {}\n}\n"), ["A 0..3", "A.F 1..2"]);
+        assert_eq!(definitions("A.java", "class A {\n void f() {}\n}\n"), ["A 0..3", "A.f 1..2"]);
+        assert_eq!(definitions("a.rb", "it \"adds\" do\n  x\nend\n"), ["it \"adds\" 0..3"]);
+        assert_eq!(definitions("a.c", "int *f(void) {\n}\n"), ["f 0..2"]);
+    }
+
+    #[test]
+    fn statements_declarations_and_errors() {
+        let text = Text::decode("LIMIT = 1\ndef f():\n  local = g(\n    1)\n  if x:\n    h()\n".into()).unwrap();
+        let outline = Outline::parse("a.py", &text).unwrap();
+        assert_eq!([2, 3, 4].map(|line| outline.statement(line)), [2..4, 2..4, 4..5]);
+        assert_eq!(["LIMIT", "f", "local", "g"].map(|name| outline.declaration_line(name)), [Some(0), Some(1), None, None]);
+        assert_eq!(outline.errors(), 0);
+        for (path, broken) in [("a.py", "def f():\n"), ("a.py", "f(\n"), ("a.rs", "fn f() { let x = 1 }")] {
+            assert!(Outline::parse(path, &Text::decode(broken.into()).unwrap()).unwrap().errors() > 0, "{broken}");
+        }
+    }
+}
