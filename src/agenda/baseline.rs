@@ -61,7 +61,8 @@ impl Saved {
             Self::parse(&bytes)
         };
         let hint = "make one with: git improve agenda --json > FILE";
-        Ok(read().map_err(|error| Refusal::new(format!("cannot use {} as a baseline: {error:#}", file.display()), hint))?)
+        Ok(read()
+            .map_err(|error| Refusal::new(format!("cannot use {} as a baseline: {error:#}", file.display()), hint))?)
     }
 
     fn parse(bytes: &[u8]) -> Result<Self> {
@@ -89,7 +90,8 @@ impl Saved {
         let (gaps, read) = ([SourceState::Partial, SourceState::Absent], [SourceState::Read, SourceState::Partial]);
         tally(self, &[SourceState::Failed]) == 0
             && tally(self, &gaps) <= tally(other, &gaps)
-            && (item.class != Class::External || tally(self, &read) + tally(self, &[SourceState::Stale]) >= tally(other, &read).max(1))
+            && (item.class != Class::External
+                || tally(self, &read) + tally(self, &[SourceState::Stale]) >= tally(other, &read).max(1))
     }
 
     /// `hidden` are findings that exist now, although `now` leaves them out: a filter does not resolve anything.
@@ -98,7 +100,8 @@ impl Saved {
         let (before, after) = (ids(self), ids(now));
         let mut comparison = Comparison { head: self.head, ..Comparison::default() };
         for item in self.items.iter().filter(|item| !after.contains(&item.id) && !hidden.contains(&item.id)) {
-            if now.could_see(item, self) { &mut comparison.resolved } else { &mut comparison.unknown }.push(item.clone());
+            if now.could_see(item, self) { &mut comparison.resolved } else { &mut comparison.unknown }
+                .push(item.clone());
         }
         for item in &now.items {
             let list = match before.contains(&item.id) {

@@ -1,10 +1,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::Serialize;
 
-use super::context::Scope;
+use super::context::{Reports, Scope};
 use super::{Context, Ui, fetch, html};
-use crate::agenda::Filter;
+use crate::agenda::baseline::{Comparison, Saved};
+use crate::agenda::objective::Linting;
+use crate::agenda::{Agenda, Filter};
 use crate::domain::{Class, Source, SourceState, Status};
 use crate::report::{self, Page};
 
@@ -32,6 +35,13 @@ pub struct Args {
 
     #[command(flatten)]
     scope: Scope,
+
+    #[command(flatten)]
+    reports: Reports,
+
+    /// Say what is resolved, persisting and new since this earlier output of `--json`
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
 
     /// Show every item, not just the first few of each class
     #[arg(long)]
@@ -75,6 +85,14 @@ enum Sort {
     Recent,
 }
 
+#[derive(Serialize)]
+struct Compared<'a> {
+    #[serde(flatten)]
+    agenda: &'a Agenda<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<Comparison>,
+}
+
 type Statuses = Vec<Status>;
 
 fn statuses(name: &str) -> Result<Statuses, &'static str> {
@@ -90,9 +108,10 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         only_new: args.new,
         ..context.filter(&args.scope)?
     };
+    let baseline = args.baseline.as_deref().map(Saved::read).transpose()?;
     // Being offline is a gap to report, and no reason to withhold what is already here.
     let failed_fetch = args.fetch.then(|| fetch::before_reading(context, ui).err()).flatten();
-    let mut board = context.board(ui)?;
+    let (mut board, absorbed) = context.board_with(ui, Linting { afresh: true, ..args.reports.linting() })?;
     if let Some(error) = failed_fetch {
         ui.warn(format!("{error:#}"));
         board.sources.push(Source::new(
@@ -105,17 +124,24 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     if args.sort == Sort::Recent {
         agenda.items.sort_by_key(|item| std::cmp::Reverse(item.last_seen));
     }
+    let baseline = baseline.map(|before| {
+        let now = Saved::of(board.head, &board.sources, agenda.items.iter().map(|item| &item.finding));
+        let standing = board.items.iter().filter(|item| item.status != Status::Resolved).map(|item| item.finding.id);
+        before.compare(&now, &standing.chain(absorbed.into_values().flatten()).collect())
+    });
     let mut page = if args.output.is_some() { Page::new(false) } else { ui.page() };
     let text = match if args.json { Format::Json } else { args.format } {
-        Format::Json => Ui::to_json(&agenda)?,
+        Format::Json => Ui::to_json(&Compared { agenda: &agenda, baseline })?,
         Format::Html => html::page(context, ui, &board, &agenda, &filter, args.all)?,
         Format::Text => {
             report::agenda::render(&mut page, &agenda, args.all);
+            baseline.iter().for_each(|comparison| report::baseline::render(&mut page, comparison, args.all));
             page.as_str().into()
         }
         Format::Md => {
             page = Page::new(false);
             report::markdown::render(&mut page, &agenda, args.all);
+            baseline.iter().for_each(|comparison| report::baseline::render_markdown(&mut page, comparison));
             page.as_str().into()
         }
     };

@@ -1,8 +1,11 @@
 //! What most commands start from: the repository at HEAD, and its settings.
 
+use std::path::PathBuf;
+
 use anyhow::{Context as _, Result};
 
 use super::Ui;
+use crate::agenda::objective::{Absorbed, Linting, Objective};
 use crate::agenda::{Analysis, Board, Filter, PathFilter};
 use crate::domain::{Correction, Forge, Refusal, Since};
 use crate::git::{Commit, Repo};
@@ -28,6 +31,20 @@ pub struct Scope {
     /// Only evidence in these files, folders or globs
     #[arg(value_name = "PATH")]
     paths: Vec<String>,
+}
+
+/// The flag that brings in linters' results.
+#[derive(clap::Args, Default)]
+pub struct Reports {
+    /// Also read this linter's SARIF report (repeatable)
+    #[arg(long = "sarif", value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+impl Reports {
+    pub fn linting(&self) -> Linting<'_> {
+        Linting { reports: &self.files, afresh: false }
+    }
 }
 
 impl Context {
@@ -61,8 +78,16 @@ impl Context {
     }
 
     pub fn board(&self, ui: &Ui) -> Result<Board> {
+        Ok(self.board_with(ui, Linting::default())?.0)
+    }
+
+    /// With the findings that were folded into others.
+    pub fn board_with(&self, ui: &Ui, linting: Linting<'_>) -> Result<(Board, Absorbed)> {
         let ledger = Ledger::open(&self.repo, Book::Shared)?;
-        Board::merge(Analysis::of(&self.repo, &self.inputs()?, &ledger, ui)?, &ledger)
+        let mut analysis = Analysis::of(&self.repo, &self.inputs()?, &ledger, ui)?;
+        let objective = Objective::read(&self.repo, &self.head, &self.settings.revise, linting);
+        let absorbed = objective.add_to(&mut analysis, &ledger)?;
+        Ok((Board::merge(analysis, &ledger)?, absorbed))
     }
 
     /// Who wrote which lines, for backtests.

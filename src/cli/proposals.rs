@@ -8,7 +8,9 @@ use crate::report::Tone;
 
 /// List what was proposed and what became of it, or drop a proposal
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  git improve proposals list --risk low")]
+#[command(
+    after_help = "Examples:\n  git improve proposals list --risk low\n  git improve proposals show improve/no-sleep\n  git improve proposals drop improve/no-sleep"
+)]
 pub struct Args {
     #[command(subcommand)]
     action: Action,

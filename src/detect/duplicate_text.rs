@@ -47,7 +47,10 @@ fn finding(section: Option<&str>, about: &str, copies: &[&Repeat<'_>]) -> Findin
     };
     Finding {
         severity,
-        title: format!("Repeats {} of {place}", count(words, if bucket == Bucket::Quoted { "quoted word" } else { "word" })),
+        title: format!(
+            "Repeats {} of {place}",
+            count(words, if bucket == Bucket::Quoted { "quoted word" } else { "word" })
+        ),
         detail: shorten(&text, 400),
         ..Finding::of_defect(Class::DuplicateText, &file.path, section, &[about], defect)
     }

@@ -26,9 +26,12 @@ pub fn detect(file: &Linted<'_>) -> Vec<Finding> {
         let spot = lint.region.bytes(&file.text).map(|bytes| Spot { line: file.text.line_at(bytes.start) + 1, bytes });
         let section = spot.as_ref().and_then(|spot| file.sections.anchor_at(spot.line - 1));
         // What stands at that place today says nothing of an old report.
-        let quoted = if file.is_stale { lint.region.snippet() } else { spot.as_ref().map(|spot| matched(&file.text, spot)) };
+        let quoted =
+            if file.is_stale { lint.region.snippet() } else { spot.as_ref().map(|spot| matched(&file.text, spot)) };
         let text = shorten(quoted.unwrap_or_default().trim(), 200);
-        same.entry((section, &lint.rule, if text.is_empty() { lint.message.clone() } else { text })).or_default().push((lint, spot));
+        same.entry((section, &lint.rule, if text.is_empty() { lint.message.clone() } else { text }))
+            .or_default()
+            .push((lint, spot));
     }
     let mut findings: Vec<Finding> =
         same.iter().map(|((section, _, text), lints)| finding(file, *section, text, lints)).collect();

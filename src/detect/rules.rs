@@ -53,12 +53,20 @@ pub fn violations(all: &[Violation]) -> Vec<Finding> {
 
 fn violation(group: &[&Violation]) -> Finding {
     let Violation { path, text, message, rule, level, section, matched, .. } = group[0];
-    let spot = |one: &&Violation| Spot { line: one.line, bytes: one.matched.as_ref().map_or(0..0, |found| found.bytes.clone()) };
+    let spot = |one: &&Violation| Spot {
+        line: one.line,
+        bytes: one.matched.as_ref().map_or(0..0, |found| found.bytes.clone()),
+    };
     let class = Class::RuleViolation;
     let defect = Defect {
         fix: group.iter().filter_map(|one| one.matched.as_ref()).flat_map(|found| found.edits.clone()).collect(),
         manual: matched.is_none().then(|| "the rule is about the file or the change as a whole".into()),
-        ..Defect::new(matched.as_ref().map_or(text, |found| &found.text), group.iter().map(spot).collect(), Cause::Rule, class.as_str())
+        ..Defect::new(
+            matched.as_ref().map_or(text, |found| &found.text),
+            group.iter().map(spot).collect(),
+            Cause::Rule,
+            class.as_str(),
+        )
     };
     let about: Vec<&str> = [class.as_str(), rule.as_str(), path, text].into_iter().chain(section.as_deref()).collect();
     Finding {
@@ -69,6 +77,13 @@ fn violation(group: &[&Violation]) -> Finding {
         subject: Subject::Rule { rule: rule.to_string(), defect: Some(defect.clone()) },
         ..Finding::of_defect(class, path, section.as_deref(), &[], defect)
     }
+}
+
+/// The id that a violation in a section would have outside any.
+pub fn id_without_section(finding: &Finding) -> Option<FindingId> {
+    let Subject::Rule { rule, defect: Some(_) } = &finding.subject else { return None };
+    let (_, text) = finding.detail.rsplit_once('\n').filter(|_| finding.section.is_some())?;
+    Some(FindingId::of(&[finding.class.as_str(), rule, finding.path.as_deref()?, text]))
 }
 
 fn health(watched: &Watched, today: Timestamp) -> Vec<Finding> {

@@ -41,12 +41,25 @@ pub struct Edit {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Cause {
     /// What the text names was there when it was `written`, and `commit` took it away.
-    Gone { written: Oid, commit: Oid, renamed_to: Option<String> },
+    Gone {
+        written: Oid,
+        commit: Oid,
+        renamed_to: Option<String>,
+    },
     /// The text is also at `path`, which agents load with this file.
-    Repeated { path: String, line: u32, words: usize, bucket: Bucket },
+    Repeated {
+        path: String,
+        line: u32,
+        words: usize,
+        bucket: Bucket,
+    },
     /// A rule's check matches.
     Rule,
-    Lint { tool: String, rule: String, message: String },
+    Lint {
+        tool: String,
+        rule: String,
+        message: String,
+    },
 }
 
 spelled_enum! {

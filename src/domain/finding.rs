@@ -96,14 +96,33 @@ pub struct Finding {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Subject {
-    Habit { constructs: Vec<Construct>, area: Option<Area>, replacement: Option<String> },
-    Helpers { helpers: Vec<Helper> },
-    Convention { text: String },
-    Rule { rule: String, #[serde(flatten)] defect: Option<Defect> },
-    Restored { directory: String },
-    Companion { trigger: String, companion: String },
+    Habit {
+        constructs: Vec<Construct>,
+        area: Option<Area>,
+        replacement: Option<String>,
+    },
+    Helpers {
+        helpers: Vec<Helper>,
+    },
+    Convention {
+        text: String,
+    },
+    Rule {
+        rule: String,
+        #[serde(flatten)]
+        defect: Option<Defect>,
+    },
+    Restored {
+        directory: String,
+    },
+    Companion {
+        trigger: String,
+        companion: String,
+    },
     Candidate(Candidate),
-    FollowUp { topic: Topic },
+    FollowUp {
+        topic: Topic,
+    },
     Defect(Defect),
     Failure(Failure),
 }

@@ -17,8 +17,13 @@ const PREFIX: &str = "git-improve-checkout-";
 const LEASE: &str = "lease";
 /// Files are written and read as they are committed.
 const NO_CONVERSION: &str = "* -text -filter -ident -working-tree-encoding\n";
-const SETTINGS: [&str; 5] =
-    ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.sparseCheckout=false", "core.splitIndex=false", "gc.auto=0"];
+const SETTINGS: [&str; 5] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "gc.auto=0",
+];
 
 pub struct Checkout {
     folder: TempDir,

@@ -3,7 +3,7 @@
 use super::{Page, Tone, wording};
 use crate::agenda::{Agenda, Item};
 use crate::domain::words::{count, list_some, shorten};
-use crate::domain::{Class, Example, FindingId, Source, SourceState, Status, Subject};
+use crate::domain::{Example, Finding, FindingId, Source, SourceState, Status, Subject};
 
 /// Items shown of each class, unless all are asked for.
 pub const ITEMS_PER_CLASS: usize = 7;
@@ -12,6 +12,10 @@ const EXAMPLE_WIDTH: usize = 84;
 
 pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     page.line(wording::headline(agenda.summary));
+    // What makes the items below doubtful comes before them.
+    let (stale, sources): (Vec<Source>, Vec<Source>) =
+        agenda.sources.iter().cloned().partition(|source| source.state == SourceState::Stale);
+    render_sources(page, &stale, false);
     for items in agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class) {
         page.heading(wording::heading(items[0].finding.class));
         let shown = if show_all { items.len() } else { items.len().min(ITEMS_PER_CLASS) };
@@ -31,11 +35,9 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
         }
     }
     page.gap();
-    render_sources(page, agenda.sources, agenda.items.is_empty());
+    render_sources(page, &sources, agenda.items.is_empty());
     match agenda.items.first() {
-        Some(first) => {
-            page.line(format!("Next: git improve show {}{}", short(first.finding.id), next_proposal(agenda)))
-        }
+        Some(first) => page.line(format!("Next: git improve show {}{}", short(first.finding.id), next_steps(agenda))),
         None if !agenda.latest_corrections.is_empty() => {
             page.line("Next: git improve corrections · git improve agenda --rejected")
         }
@@ -43,13 +45,22 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     }
 }
 
-fn next_proposal(agenda: &Agenda<'_>) -> String {
-    let unanswered = agenda
-        .items
-        .iter()
-        .filter(|item| item.answered_by.is_none() && !matches!(item.finding.subject, Subject::Rule { .. }));
-    let ids: Vec<String> = unanswered.take(2).map(|item| short(item.finding.id)).collect();
-    if ids.is_empty() { String::new() } else { format!(" · git improve propose {}", ids.join(" ")) }
+fn next_steps(agenda: &Agenda<'_>) -> String {
+    let needs_a_rule = |item: &&&Item| {
+        item.answered_by.is_none() && !matches!(item.finding.subject, Subject::Rule { .. } | Subject::Defect(_))
+    };
+    let ids: Vec<String> =
+        agenda.items.iter().filter(needs_a_rule).take(2).map(|item| short(item.finding.id)).collect();
+    let revise = if agenda.items.iter().any(|item| item.unattended) { " · git improve revise" } else { "" };
+    if ids.is_empty() { revise.into() } else { format!("{revise} · git improve propose {}", ids.join(" ")) }
+}
+
+/// The support of a finding; for a defect, with its section, its other sources, and whether its report is stale.
+pub fn whereabouts(finding: &Finding) -> String {
+    let Some(defect) = finding.defect() else { return finding.support.clone() };
+    let section = finding.section.as_ref().map(|section| format!(" § {}", shorten(section, 60))).unwrap_or_default();
+    let sources = if defect.seen_by.len() > 1 { format!(" ({})", defect.seen_by.join(", ")) } else { String::new() };
+    format!("{}{section}{sources}{}", finding.support, if defect.stale { " [stale]" } else { "" })
 }
 
 /// Enough of an id to type.
@@ -77,12 +88,12 @@ fn render_item(page: &mut Page, item: &Item) {
     if item.status != Status::Open {
         page.text("  ").put(Tone::Warning, format!("[{}]", item.status));
     }
-    page.line(format!("  {}", finding.support));
+    page.line(format!("  {}", whereabouts(finding)));
     if let Subject::Helpers { helpers } = &finding.subject {
         page.text(INDENT)
             .line(list_some(helpers.iter().map(|helper| format!("{} ({})", helper.name, helper.occasions)), 4));
     }
-    if finding.class == Class::RuleViolation {
+    if finding.class.is_objective() {
         finding.detail.lines().for_each(|line| page.text(INDENT).line(shorten(line, EXAMPLE_WIDTH)));
     }
     finding.example.iter().for_each(|example| render_example(page, INDENT, example));

@@ -1,10 +1,10 @@
 //! The agenda as Markdown, fit for an issue or a job summary.
 
-use super::agenda::ITEMS_PER_CLASS;
+use super::agenda::{ITEMS_PER_CLASS, whereabouts};
 use super::{Page, wording};
 use crate::agenda::{Agenda, Item};
-use crate::domain::Subject;
 use crate::domain::words::count;
+use crate::domain::{SourceState, Subject};
 
 pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     let heading = |page: &mut Page, text: &str| {
@@ -13,6 +13,9 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     };
     page.line("# Agenda");
     paragraph(page, &escape(&wording::headline(agenda.summary)));
+    for source in agenda.sources.iter().filter(|source| source.state == SourceState::Stale) {
+        paragraph(page, &format!("**Stale:** {}", escape(&source.note)));
+    }
     for items in agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class) {
         heading(page, wording::heading(items[0].finding.class));
         let shown = if show_all { items.len() } else { items.len().min(ITEMS_PER_CLASS) };
@@ -60,7 +63,7 @@ fn render_item(page: &mut Page, item: &Item) {
     paragraph(page, &format!("### {}", escape(&finding.title)));
     paragraph(
         page,
-        &format!("`{}` · {} · {} · {}", finding.id, finding.severity, item.status, escape(&finding.support)),
+        &format!("`{}` · {} · {} · {}", finding.id, finding.severity, item.status, escape(&whereabouts(finding))),
     );
     finding.detail.lines().for_each(|line| paragraph(page, &escape(line)));
     if let Subject::Helpers { helpers } = &finding.subject {
@@ -89,7 +92,7 @@ fn render_item(page: &mut Page, item: &Item) {
 }
 
 /// Makes text literal, except for code spans, whose content is literal already.
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let has_plain_spans = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
     let mut in_span = false;
     let mut escaped = String::new();

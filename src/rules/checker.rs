@@ -75,7 +75,8 @@ impl<'a> File<'a> {
     /// A hit for each line that matches, with edits if every match on it has a replacement.
     fn matches(&self, regex: &Regex, replace: impl Fn(&Captures<'_>) -> Option<String>) -> impl Iterator<Item = Hit> {
         self.lines().filter_map(move |(line, text)| {
-            let place = |found: regex::Match<'_>| self.text.offset(line) + found.start()..self.text.offset(line) + found.end();
+            let place =
+                |found: regex::Match<'_>| self.text.offset(line) + found.start()..self.text.offset(line) + found.end();
             let bytes = place(regex.find(text)?);
             let edit = |found: Captures<'_>| Some(Edit { text: replace(&found)?, bytes: place(found.get_match()) });
             let edits = regex.captures_iter(text).map(edit).collect::<Option<_>>().unwrap_or_default();
@@ -86,9 +87,13 @@ impl<'a> File<'a> {
 
 /// A word that starts a sentence keeps its capital, unless the capitals are what is being corrected.
 fn cased_like(old: &str, new: &str) -> String {
-    let keeps_capital = old.starts_with(char::is_uppercase) && !new.contains(char::is_uppercase) && !old.eq_ignore_ascii_case(new);
+    let keeps_capital =
+        old.starts_with(char::is_uppercase) && !new.contains(char::is_uppercase) && !old.eq_ignore_ascii_case(new);
     let mut letters = new.chars();
-    letters.next().filter(|_| keeps_capital).map_or_else(|| new.into(), |first| first.to_uppercase().chain(letters).collect())
+    letters
+        .next()
+        .filter(|_| keeps_capital)
+        .map_or_else(|| new.into(), |first| first.to_uppercase().chain(letters).collect())
 }
 
 impl Checker {
@@ -156,7 +161,9 @@ impl Checker {
                     Some(text)
                 };
                 let shown = |line: &str| fix.map(|fix| regex.replace_all(line, fix).trim().to_owned());
-                file.matches(regex, expand).map(|hit| Hit { replacement: shown(file.text.line(hit.line)), ..hit }).collect()
+                file.matches(regex, expand)
+                    .map(|hit| Hit { replacement: shown(file.text.line(hit.line)), ..hit })
+                    .collect()
             }
             Kind::Words(regex, instead) => {
                 let replace = |word: &str| instead.get(&word.to_lowercase()).map(String::as_str).or(fix);
@@ -185,7 +192,8 @@ impl Checker {
                     all.filter(|(_, found)| constructs.contains(found)).map(|(line, _)| line).collect();
                 lines.dedup();
                 let whole = |line: u32| file.text.offset(line)..file.text.offset(line) + file.text.line(line).len();
-                let hit = |line| Hit { line, bytes: whole(line), replacement: fix.map(str::to_owned), ..Hit::default() };
+                let hit =
+                    |line| Hit { line, bytes: whole(line), replacement: fix.map(str::to_owned), ..Hit::default() };
                 lines.into_iter().map(hit).collect()
             }
             _ => Vec::new(),

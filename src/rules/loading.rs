@@ -13,7 +13,8 @@ use crate::domain::{Text, paths};
 /// As deep as Claude Code follows imports.
 const MAX_IMPORT_HOPS: usize = 4;
 /// Folders whose instruction files are someone else's, or test data.
-const FOREIGN: [&str; 7] = ["node_modules", "vendor", "third_party", "fixtures", "__fixtures__", "testdata", "test-data"];
+const FOREIGN: [&str; 7] =
+    ["node_modules", "vendor", "third_party", "fixtures", "__fixtures__", "testdata", "test-data"];
 
 /// A set of agents.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

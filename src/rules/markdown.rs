@@ -90,7 +90,8 @@ impl<'a> Markdown<'a> {
             None => (rest.trim_start(), char::is_whitespace),
         };
         let start = whole.start + written.len() - rest.len();
-        self.links.push(Link { whole: whole.clone(), destination: start..start + rest.find(end).unwrap_or(rest.len()) });
+        self.links
+            .push(Link { whole: whole.clone(), destination: start..start + rest.find(end).unwrap_or(rest.len()) });
     }
 
     pub fn block_at(&self, offset: usize) -> Option<&Block> {
@@ -150,7 +151,8 @@ fn is_inline(event: &Event<'_>) -> bool {
 /// The length of the front matter, its closing line included.
 pub fn front_matter(source: &str) -> usize {
     let mut lines = source.split_inclusive('\n');
-    let closing = lines.next().filter(|first| first.trim_end() == "---").and(lines.find(|line| line.trim_end() == "---"));
+    let closing =
+        lines.next().filter(|first| first.trim_end() == "---").and(lines.find(|line| line.trim_end() == "---"));
     closing.map_or(0, |line| offset_in(source, line) + line.len())
 }
 

@@ -44,7 +44,9 @@ struct Word {
 
 pub fn repeats(files: &[Loaded]) -> Vec<Repeat<'_>> {
     let mut files: Vec<(&Loaded, Vec<Word>)> = files.par_iter().map(|file| (file, words(file))).collect();
-    files.sort_by_key(|(file, _)| (file.loading.on_demand, file.loading.folder.len(), Reverse(file.loading.readers.count())));
+    files.sort_by_key(|(file, _)| {
+        (file.loading.on_demand, file.loading.folder.len(), Reverse(file.loading.readers.count()))
+    });
     let mut seen: FxHashMap<u64, Vec<(usize, usize)>> = FxHashMap::default();
     let mut found = Vec::new();
     for (index, (file, words)) in files.iter().enumerate() {
@@ -74,7 +76,8 @@ pub fn repeats(files: &[Loaded]) -> Vec<Repeat<'_>> {
 
 /// The words at the start of `later` that `earlier` starts with too.
 fn shared<'w>(earlier: &[Word], later: &'w [Word]) -> &'w [Word] {
-    let same = |(a, b): &(&Word, &Word)| a.key == b.key && (a.stretch, b.stretch) == (earlier[0].stretch, later[0].stretch);
+    let same =
+        |(a, b): &(&Word, &Word)| a.key == b.key && (a.stretch, b.stretch) == (earlier[0].stretch, later[0].stretch);
     &later[..earlier.iter().zip(later).take_while(same).count()]
 }
 
@@ -93,7 +96,8 @@ fn counted(run: &[Word], is_in_one_file: bool) -> Option<(usize, &[Word])> {
 }
 
 fn repeat<'a>(file: &'a Loaded, copy: &[Word], original: &'a Loaded, earlier: &[Word]) -> Repeat<'a> {
-    let is_quoted = |words: &[Word]| words.iter().filter(|word| word.in_code || word.in_quote).count() * 2 > words.len();
+    let is_quoted =
+        |words: &[Word]| words.iter().filter(|word| word.in_code || word.in_quote).count() * 2 > words.len();
     let bucket = match copy.len() {
         _ if is_quoted(copy) || is_quoted(earlier) => Bucket::Quoted,
         LONG_WORDS.. => Bucket::Long,

@@ -59,7 +59,10 @@ impl<'a> Outline<'a> {
         });
         let own = node.child_by_field_name("name").or(declared.last()).or(node.child_by_field_name("type"));
         if let Some(name) = own.or(parent.child_by_field_name("name").filter(|_| is_declaration(parent))) {
-            return Some((self.source(name).into(), if parent.kind().starts_with("decorated") { parent } else { node }));
+            return Some((
+                self.source(name).into(),
+                if parent.kind().starts_with("decorated") { parent } else { node },
+            ));
         }
         let call = *ancestors.iter().rev().take(3).find(|ancestor| ancestor.kind().contains("call"))?;
         let lead = self.text.as_str().get(call.start_byte()..node.start_byte())?;
@@ -137,7 +140,9 @@ fn is_declaration(node: Node<'_>) -> bool {
         ["_definition", "_declaration", "_declarator", "_item", "_spec", "_def", "_signature", "_variant", "method"];
     let kind = node.kind();
     matches!(kind, "class" | "module" | "class_specifier" | "struct_specifier" | "enum_specifier")
-        || (endings.iter().any(|ending| kind.ends_with(ending)) && !kind.contains("import") && !kind.contains("parameter"))
+        || (endings.iter().any(|ending| kind.ends_with(ending))
+            && !kind.contains("import")
+            && !kind.contains("parameter"))
 }
 
 fn lines(node: Node<'_>) -> Range<u32> {
@@ -175,7 +180,10 @@ mod tests {
         let text = Text::decode("LIMIT = 1\ndef f():\n  local = g(\n    1)\n  if x:\n    h()\n".into()).unwrap();
         let outline = Outline::parse("a.py", &text).unwrap();
         assert_eq!([2, 3, 4].map(|line| outline.statement(line)), [2..4, 2..4, 4..5]);
-        assert_eq!(["LIMIT", "f", "local", "g"].map(|name| outline.declaration_line(name)), [Some(0), Some(1), None, None]);
+        assert_eq!(
+            ["LIMIT", "f", "local", "g"].map(|name| outline.declaration_line(name)),
+            [Some(0), Some(1), None, None]
+        );
         assert_eq!(outline.errors(), 0);
         for (path, broken) in [("a.py", "def f():\n"), ("a.py", "f(\n"), ("a.rs", "fn f() { let x = 1 }")] {
             assert!(Outline::parse(path, &Text::decode(broken.into()).unwrap()).unwrap().errors() > 0, "{broken}");

@@ -143,7 +143,9 @@ impl Subject<'_> {
             return self.repo.follow_links(self.head.tree, path).filter(|path| !path.is_empty());
         }
         let mut endings = given.match_indices('/').map(|(at, _)| &given[at + 1..]).filter(|_| self.saved.is_some());
-        endings.find(|ending| self.repo.file(self.head.tree, ending).is_ok_and(|file| file.is_some())).map(str::to_owned)
+        endings
+            .find(|ending| self.repo.file(self.head.tree, ending).is_ok_and(|file| file.is_some()))
+            .map(str::to_owned)
     }
 
     /// By content where the report gives a way to tell, and otherwise by time.
@@ -170,13 +172,15 @@ impl Subject<'_> {
             return blob(then.tree) != blob(self.head.tree);
         }
         // A time in the report has no fraction of a second.
-        let stated = run.ended.and_then(|time| UNIX_EPOCH.checked_add(Duration::from_secs(time.seconds().max(0) as u64 + 1)));
+        let stated =
+            run.ended.and_then(|time| UNIX_EPOCH.checked_add(Duration::from_secs(time.seconds().max(0) as u64 + 1)));
         let made = stated.map_or(saved, |stated| stated.min(saved));
         if let Some(modified) = on_disk.and_then(|file| file.modified().ok()) {
             return modified > made;
         }
         let made = made.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs() as i64);
-        let ancestors = std::iter::successors(Some(self.head.clone()), |one| self.repo.commit(*one.parents.first()?).ok());
+        let ancestors =
+            std::iter::successors(Some(self.head.clone()), |one| self.repo.commit(*one.parents.first()?).ok());
         let then = ancestors.take(MAX_COMMITS_SINCE).find(|commit| commit.committer.time.seconds() <= made);
         then.is_none_or(|then| blob(then.tree) != blob(self.head.tree))
     }

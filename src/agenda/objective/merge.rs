@@ -18,7 +18,8 @@ pub fn merge(findings: &mut Vec<Finding>) -> Absorbed {
     let (mut kept, mut absorbed): (Vec<Finding>, _) = (Vec::new(), Absorbed::new());
     let mut by_line: BTreeMap<(Option<String>, u32), Vec<usize>> = BTreeMap::new();
     for finding in findings.drain(..) {
-        let places = || finding.defect().into_iter().flat_map(|one| &one.spots).map(|spot| (finding.path.clone(), spot.line));
+        let places =
+            || finding.defect().into_iter().flat_map(|one| &one.spots).map(|spot| (finding.path.clone(), spot.line));
         let mut neighbours = places().take(1).filter_map(|place| by_line.get(&place)).flatten().copied();
         let Some(index) = neighbours.find(|&index| says_the_same(&kept[index], &finding)) else {
             places().for_each(|place| by_line.entry(place).or_default().push(kept.len()));
@@ -39,18 +40,25 @@ fn says_the_same(first: &Finding, second: &Finding) -> bool {
     let said = format!("{rule} {message}").to_lowercase();
     let is_same_span = ours.spots.iter().any(|own| theirs.spots.iter().any(|spot| own.bytes == spot.bytes));
     let is_alike = match &ours.cause {
-        Cause::Gone { .. } => is_same_span || said.contains(&ours.text.to_lowercase()) || names_any(&said, &["broken", "missing", "dead", "not found", "not exist"]),
+        Cause::Gone { .. } => {
+            is_same_span
+                || said.contains(&ours.text.to_lowercase())
+                || names_any(&said, &["broken", "missing", "dead", "not found", "not exist"])
+        }
         Cause::Repeated { .. } => ["duplicat", "repeat", "redundan"].iter().any(|stem| said.contains(stem)),
         Cause::Rule => is_same_span || words_of(ours).any(|word| mentions(&said, &word)),
         Cause::Lint { rule: own_rule, message: own_message, .. } => {
-            own_message == message || (own_rule == rule && !rule.is_empty()) || (is_same_span && words_of(ours).count() == 1)
+            own_message == message
+                || (own_rule == rule && !rule.is_empty())
+                || (is_same_span && words_of(ours).count() == 1)
         }
     };
     on_the_same_lines && is_alike && !theirs.stale && !(first.class == Class::External && ours.seen_by.contains(tool))
 }
 
 fn names_any(text: &str, phrases: &[&str]) -> bool {
-    phrases.iter().any(|phrase| mentions(text, phrase)) && ["link", "path", "file", "import", "script"].iter().any(|noun| text.contains(noun))
+    phrases.iter().any(|phrase| mentions(text, phrase))
+        && ["link", "path", "file", "import", "script"].iter().any(|noun| text.contains(noun))
 }
 
 fn words_of(defect: &Defect) -> impl Iterator<Item = String> {

@@ -4,6 +4,7 @@ pub mod instructions;
 mod linters;
 mod merge;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -13,10 +14,12 @@ pub use self::linters::Report;
 pub use self::merge::{Absorbed, merge};
 use super::Analysis;
 use super::cache::Cache;
+use crate::detect::id_without_section;
 use crate::domain::{Finding, NearMiss, Source, SourceState};
 use crate::exec::Job;
 use crate::git::checkout::Checkout;
 use crate::git::{Commit, Repo};
+use crate::ledger::{Ledger, Triage};
 use crate::settings::revise::Revise;
 
 /// Set for every command that runs in a throwaway checkout, to the user's own work tree or git directory.
@@ -64,12 +67,26 @@ impl Objective {
         all
     }
 
-    pub fn add_to(self, analysis: &mut Analysis) -> Absorbed {
+    pub fn add_to(self, analysis: &mut Analysis, ledger: &Ledger<'_>) -> Result<Absorbed> {
+        keep_triaged_ids(&mut analysis.findings, ledger)?;
         analysis.findings.extend(self.findings);
         analysis.near_misses.extend(self.near_misses);
         analysis.sources.extend(self.sources);
-        merge(&mut analysis.findings)
+        Ok(merge(&mut analysis.findings))
     }
+}
+
+/// A decision on a line of a whole file covers that line in each of its sections, which then stay one item.
+fn keep_triaged_ids(findings: &mut Vec<Finding>, ledger: &Ledger<'_>) -> Result<()> {
+    if findings.iter().any(|finding| id_without_section(finding).is_some()) {
+        let (triaged, mut taken) = (ledger.keys::<Triage>()?, BTreeSet::new());
+        findings.retain_mut(|finding| {
+            let Some(id) = id_without_section(finding).filter(|&id| triaged.contains(&id.into())) else { return true };
+            finding.id = id;
+            taken.insert(id)
+        });
+    }
+    Ok(())
 }
 
 /// So that `show` and `triage` see what `agenda` just listed, without waiting for the linters again.

@@ -127,7 +127,8 @@ impl Lint {
         let place = each(&outcome.locations).find_map(|location| location.physical_location.as_ref());
         let path = place.and_then(|place| path_of(&place.artifact_location));
         let changes = each(&outcome.fixes).next().map(|fix| each(&fix.artifact_changes));
-        let changes = changes.filter(|changes| changes.clone().all(|change| path_of(&change.artifact_location) == path));
+        let changes =
+            changes.filter(|changes| changes.clone().all(|change| path_of(&change.artifact_location) == path));
         let replacements = changes.into_iter().flatten().flat_map(|change| each(&change.replacements));
         let inserted = |one: &format::Replacement| one.inserted_content.as_ref()?.text.clone();
         let level = outcome.level.as_deref().or_else(|| rule?.default_configuration.as_ref()?.level.as_deref());
@@ -162,7 +163,8 @@ fn message(outcome: &Outcome, rule: Option<&Rule>) -> Option<String> {
 fn path(run: &format::Run, location: &ArtifactLocation) -> Option<String> {
     let listed = || nth(&run.artifacts, location.index)?.location.as_ref();
     let location = if location.uri.is_some() { location } else { listed()? };
-    let bases = std::iter::successors(Some(location), |one| run.original_uri_base_ids.as_ref()?.get(one.uri_base_id.as_ref()?));
+    let bases =
+        std::iter::successors(Some(location), |one| run.original_uri_base_ids.as_ref()?.get(one.uri_base_id.as_ref()?));
     let mut uri = String::new();
     for part in bases.take(MAX_BASES).filter_map(|one| one.uri.as_deref()) {
         if !uri.starts_with('/') && !uri.contains(':') {

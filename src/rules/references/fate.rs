@@ -75,7 +75,8 @@ impl Tracer<'_> {
             }
             let turn = turns.first().filter(|(merge, _)| *merge == commit.id).map(|(_, side)| side);
             turns = &turns[usize::from(turn.is_some())..];
-            let parent = turn.or(commit.parents.first()).filter(|_| !open.is_empty() && !self.shallow.contains(&commit.id));
+            let parent =
+                turn.or(commit.parents.first()).filter(|_| !open.is_empty() && !self.shallow.contains(&commit.id));
             let Some(&parent) = parent else { return Ok(found) };
             let parent = repo.commit(parent)?;
             let mut left: Vec<&Target> = Vec::new();
@@ -95,7 +96,8 @@ impl Tracer<'_> {
     fn culprit(&self, commit: &Commit, target: &Target) -> Oid {
         let repo = self.blobs.repo;
         let has = |commit: &Commit| target.is_in(self.blobs, repo.entry(commit.tree, &target.path).ok().flatten());
-        let parents = |commit: &Commit| commit.parents.iter().filter_map(|&id| repo.commit(id).ok()).collect::<Vec<_>>();
+        let parents =
+            |commit: &Commit| commit.parents.iter().filter_map(|&id| repo.commit(id).ok()).collect::<Vec<_>>();
         let mut lacking = commit.clone();
         for _ in 0..MAX_BRANCH_COMMITS {
             let parents = parents(&lacking);
@@ -118,7 +120,10 @@ impl Tracer<'_> {
             target = departure.successor.as_ref();
             let still_fits = |next: &Target| match &next.inner {
                 Some(_) => next.inner == first.inner,
-                None => reference.standing == Standing::Missing && format!("/{}", next.path).ends_with(&super::tree::tail(name)),
+                None => {
+                    reference.standing == Standing::Missing
+                        && format!("/{}", next.path).ends_with(&super::tree::tail(name))
+                }
             };
             broken_by = broken_by.or((!target.is_some_and(still_fits)).then_some(departure.commit));
         }
@@ -126,7 +131,9 @@ impl Tracer<'_> {
         // A name that a reader can still find is broken only if it is plain which file it meant.
         let is_findable = reference.standing == Standing::Elsewhere && (today.is_none() || tree.endings(name) > 1);
         let is_bare = !name.path().trim_end_matches('/').contains('/');
-        if (is_findable && is_bare) || (name.kind.is_path() && today.is_none() && self.blobs.repo.ignores(tree.id, &first.path)) {
+        if (is_findable && is_bare)
+            || (name.kind.is_path() && today.is_none() && self.blobs.repo.ignores(tree.id, &first.path))
+        {
             return None;
         }
         // Where the target stayed, it was the instructions that moved.
@@ -150,7 +157,8 @@ fn respelled(Reference { file, name, .. }: &Reference, old: &Target, new: &Targe
     let written = name.path();
     let bare = written.trim_start_matches("./").trim_matches('/');
     let base = old.path.strip_suffix(bare).filter(|base| base.is_empty() || base.ends_with('/'));
-    let is_relative = (*kind != Kind::Path && !written.starts_with('/') && base != Some("")) || written.starts_with("../");
+    let is_relative =
+        (*kind != Kind::Path && !written.starts_with('/') && base != Some("")) || written.starts_with("../");
     let path = match base.and_then(|base| new.path.strip_prefix(base)) {
         _ if is_relative => relative(paths::directory(file), &new.path),
         Some(rest) => rest.to_owned(),

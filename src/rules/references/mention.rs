@@ -81,7 +81,9 @@ impl Name {
             Kind::Anchor if path.is_empty() => return vec![file.into()],
             _ if path.starts_with('/') => vec![""],
             Kind::Link | Kind::Anchor | Kind::Import => vec![own, ""],
-            Kind::Path => std::iter::successors(Some(own), |up| (!up.is_empty()).then(|| paths::directory(up))).collect(),
+            Kind::Path => {
+                std::iter::successors(Some(own), |up| (!up.is_empty()).then(|| paths::directory(up))).collect()
+            }
             _ => Vec::new(),
         };
         folders.into_iter().filter_map(|folder| join(folder, &path)).collect()
@@ -265,7 +267,10 @@ mod tests {
 
     #[test]
     fn each_kind_is_found() {
-        assert_eq!(expected("See (src/a.rs), `b.py:12` and @docs/c.md."), ["path src/a.rs", "path b.py", "import docs/c.md"]);
+        assert_eq!(
+            expected("See (src/a.rs), `b.py:12` and @docs/c.md."),
+            ["path src/a.rs", "path b.py", "import docs/c.md"]
+        );
         assert_eq!(expected("[a](g.md#set-up) [b](https://x.org/y.md)"), ["link g.md", "anchor g.md#set-up"]);
         assert_eq!(expected("Call `Cart.add_item(x)`, not `plain`."), ["symbol Cart", "symbol add_item"]);
         assert_eq!(

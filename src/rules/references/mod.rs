@@ -92,7 +92,8 @@ impl Memory {
     /// Takes in the changes of one commit or more, and says whether every result still holds.
     pub fn outlasts(&mut self, blobs: &Blobs<'_>, changes: &[Difference]) -> bool {
         let matters = |Difference { path, before, after }: &Difference| {
-            let is_edit = before.zip(*after).is_some_and(|(a, b)| std::mem::discriminant(&a) == std::mem::discriminant(&b));
+            let is_edit =
+                before.zip(*after).is_some_and(|(a, b)| std::mem::discriminant(&a) == std::mem::discriminant(&b));
             (!is_edit && self.names.contains(paths::file_name(path)))
                 || self.files.contains(path)
                 || Loading::of(path).is_some()
@@ -144,7 +145,8 @@ impl Tracer<'_> {
         let verdicts = references.iter().zip(&origins).filter_map(verdict).collect();
 
         let successors = departures.values().filter_map(|departure| departure.successor.as_ref());
-        let targets: Vec<&Target> = origins.iter().filter_map(|origin| origin.target.as_ref()).chain(successors).collect();
+        let targets: Vec<&Target> =
+            origins.iter().filter_map(|origin| origin.target.as_ref()).chain(successors).collect();
         let named = distinct.iter().filter(|(_, name)| name.kind != Kind::Symbol).map(|(_, name)| name.path());
         let named: Vec<String> = named.chain(targets.iter().map(|target| target.path.clone())).collect();
         let linked = distinct.iter().filter(|(_, name)| matches!(name.kind, Kind::Anchor | Kind::Import));

@@ -67,7 +67,11 @@ impl Tracer<'_> {
     pub(super) fn origins(&self, references: &[Reference]) -> Result<Vec<Origin>> {
         let mut legs = Legs::new();
         for (index, reference) in references.iter().enumerate() {
-            legs.entry((self.head.id, Route::default())).or_default().entry(reference.file.clone()).or_default().push(index);
+            legs.entry((self.head.id, Route::default()))
+                .or_default()
+                .entry(reference.file.clone())
+                .or_default()
+                .push(index);
         }
         let (mut recalled, mut found) = (Vec::new(), Vec::new());
         while let Some(((start, route), mut open)) = legs.pop_first() {
@@ -79,10 +83,15 @@ impl Tracer<'_> {
                     self.recall(references, &route, &mut open, &mut recalled);
                 }
                 open.retain(|_, indices| !indices.is_empty());
-                let origin = |file: &str, is_cut_off| {
-                    Origin { written: commit.id, file: file.into(), route: route.clone(), target: None, is_cut_off }
+                let origin = |file: &str, is_cut_off| Origin {
+                    written: commit.id,
+                    file: file.into(),
+                    route: route.clone(),
+                    target: None,
+                    is_cut_off,
                 };
-                let Some(parent) = commit.parents.first().filter(|_| !open.is_empty() && !self.shallow.contains(&commit.id))
+                let Some(parent) =
+                    commit.parents.first().filter(|_| !open.is_empty() && !self.shallow.contains(&commit.id))
                 else {
                     let rest = open.iter().flat_map(|(file, indices)| indices.iter().map(move |&index| (index, file)));
                     found.extend(rest.map(|(index, file)| (index, origin(file, !commit.parents.is_empty()))));
@@ -98,9 +107,11 @@ impl Tracer<'_> {
                     };
                     let mut new: Vec<usize> =
                         indices.extract_if(.., |index| !references[*index].name.occurs_in(text.as_str())).collect();
-                    let sources = if new.is_empty() { Vec::new() } else { self.sources(&commit, &parent, &file, &route)? };
+                    let sources =
+                        if new.is_empty() { Vec::new() } else { self.sources(&commit, &parent, &file, &route)? };
                     for (leg, path, before, after) in sources {
-                        let read = |blob: Option<Oid>| blob.and_then(|blob| self.blobs.text(blob).ok()).unwrap_or_default();
+                        let read =
+                            |blob: Option<Oid>| blob.and_then(|blob| self.blobs.text(blob).ok()).unwrap_or_default();
                         let (before, after) = (read(before), read(after));
                         let came_from_here = |index: &mut usize| {
                             let name = &references[*index].name;
@@ -188,13 +199,20 @@ impl Tracer<'_> {
 
     fn then<'a>(&self, commit: Oid, references: impl Iterator<Item = &'a Reference> + Clone) -> Result<Then> {
         let tree = self.blobs.repo.commit(commit)?.tree;
-        let needs_search = references.clone().any(|one| one.standing == Standing::Missing && !one.name.kind.is_explicit());
+        let needs_search =
+            references.clone().any(|one| one.standing == Standing::Missing && !one.name.kind.is_explicit());
         let changes = if needs_search { self.blobs.repo.differences(Some(tree), self.head.tree)? } else { Vec::new() };
         let lost = changes.into_iter().filter_map(|change| Some((change.path, change.before?))).collect();
         Ok(Then { tree, lost, has_symbols: references.into_iter().any(|one| one.name.kind == Kind::Symbol) })
     }
 
-    fn target(&self, reference: &Reference, file: &str, then: &Then, words: &FxHashMap<Oid, Vec<&str>>) -> Option<Target> {
+    fn target(
+        &self,
+        reference: &Reference,
+        file: &str,
+        then: &Then,
+        words: &FxHashMap<Oid, Vec<&str>>,
+    ) -> Option<Target> {
         let name = &reference.name;
         let inner = (!name.kind.is_path()).then(|| (name.kind, name.inner().to_owned()));
         let held = |path: &str, entry| {
@@ -207,7 +225,9 @@ impl Tracer<'_> {
         let tail = tail(name);
         let may_hold = |(path, entry): &&(String, Entry)| match name.kind {
             Kind::Path => reference.standing == Standing::Missing && path.ends_with(&tail),
-            Kind::Symbol => entry.file().and_then(|blob| words.get(&blob)).is_some_and(|has| has.contains(&&*name.text)),
+            Kind::Symbol => {
+                entry.file().and_then(|blob| words.get(&blob)).is_some_and(|has| has.contains(&&*name.text))
+            }
             kind => tasks::defined_by(path) == Some(kind),
         };
         let holders = then.lost.iter().filter(may_hold).filter_map(|(path, entry)| held(path, Some(*entry)));

@@ -79,8 +79,13 @@ fn moved_file(blobs: &Blobs<'_>, path: &str, blob: Oid, changes: &[Difference]) 
 fn percent_shared(old: &Text, new: &Text) -> usize {
     let mut unmatched: FxHashMap<&str, usize> = FxHashMap::default();
     old.as_str().lines().for_each(|line| *unmatched.entry(line.trim()).or_default() += 1);
-    let mut take = |line: &&str| unmatched.get_mut(line).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
-    let shared: usize = new.as_str().lines().map(str::trim).filter(|line| take(line)).map(str::len).sum();
+    let mut shared = 0;
+    for line in new.as_str().lines().map(str::trim) {
+        if let Some(left @ 1..) = unmatched.get_mut(line) {
+            *left -= 1;
+            shared += line.len();
+        }
+    }
     let size = |text: &Text| text.as_str().lines().map(|line| line.trim().len()).sum::<usize>();
     shared * 100 / size(old).max(size(new)).max(1)
 }
@@ -94,7 +99,8 @@ fn moved_folder(folder: &str, changes: &[Difference]) -> Option<String> {
         inside.filter_map(|change| change.path.strip_prefix(folder)).filter(|rest| rest.starts_with('/')).collect();
     let mut votes: BTreeMap<&str, usize> = BTreeMap::new();
     for rest in &inside {
-        let folders = by_name.get(paths::file_name(rest)).into_iter().flatten().filter_map(|path| path.strip_suffix(rest));
+        let folders =
+            by_name.get(paths::file_name(rest)).into_iter().flatten().filter_map(|path| path.strip_suffix(rest));
         folders.for_each(|folder| *votes.entry(folder).or_default() += 1);
     }
     only(votes.into_iter().filter(|(_, votes)| votes * 2 > inside.len())).map(|(folder, _)| folder.into())
@@ -110,7 +116,8 @@ fn renamed_symbol(path: &str, name: &str, old: &Text, new: &Text) -> Option<Stri
             let renamed = tokens(old.line(line + offset)).map(|token| if token == name { word } else { token });
             renamed.eq(tokens(new.line(at + offset)))
         };
-        let body: Vec<u32> = (1..LINES_COMPARED).filter(|offset| tokens(old.line(line + offset)).any(is_word)).collect();
+        let body: Vec<u32> =
+            (1..LINES_COMPARED).filter(|offset| tokens(old.line(line + offset)).any(is_word)).collect();
         let is_alike = || body.iter().filter(|&&offset| reads_the_same(offset)).count() * 2 >= body.len();
         (reads_the_same(0) && is_alike() && !mentions(old.as_str(), word)).then_some(word)
     });

@@ -15,8 +15,10 @@ use crate::rules::sections::is_markdown;
 /// Files searched between two looks at whether anything is still wanted.
 const BATCH: usize = 256;
 /// Media, lock files and translations: large, and no home for a symbol.
-const NEVER_SEARCHED: [&str; 16] =
-    ["png", "jpg", "jpeg", "gif", "svg", "webp", "ico", "pdf", "woff", "woff2", "ttf", "mp3", "mp4", "lock", "xlf", "map"];
+const NEVER_SEARCHED: [&str; 16] = [
+    "png", "jpg", "jpeg", "gif", "svg", "webp", "ico", "pdf", "woff", "woff2", "ttf", "mp3", "mp4", "lock", "xlf",
+    "map",
+];
 
 /// Each symbol with a file that has it, if any does.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -44,7 +46,8 @@ impl Symbols {
     pub fn look_up(&mut self, blobs: &Blobs<'_>, tree: &Tree, symbols: &BTreeSet<&str>) {
         self.0.retain(|symbol, _| symbols.contains(symbol.as_str()));
         let mut wanted: FxHashSet<&str> = symbols.iter().copied().filter(|one| !self.0.contains_key(*one)).collect();
-        let files: Vec<(&str, Oid)> = tree.files().filter(|(path, _)| !wanted.is_empty() && is_searched(path)).collect();
+        let files: Vec<(&str, Oid)> =
+            tree.files().filter(|(path, _)| !wanted.is_empty() && is_searched(path)).collect();
         for batch in files.chunks(BATCH) {
             let found: Vec<Vec<&str>> = batch.par_iter().map(|&(_, blob)| search(blobs, blob, &wanted)).collect();
             for ((path, _), symbols) in batch.iter().zip(found) {

@@ -57,19 +57,22 @@ pub fn parse(kind: Kind, text: &str) -> Option<BTreeMap<String, String>> {
     }
     let (mut tasks, mut lines) = (BTreeMap::new(), text.lines().peekable());
     while let Some(line) = lines.next() {
-        let Some((names, rest)) = line.split_once(':').filter(|_| !line.starts_with([' ', '\t', '#'])) else { continue };
+        let Some((names, rest)) = line.split_once(':').filter(|_| !line.starts_with([' ', '\t', '#'])) else {
+            continue;
+        };
         let mut body = rest.split('#').next().unwrap_or_default().trim().to_owned();
         while let Some(line) = lines.next_if(|line| line.starts_with([' ', '\t'])) {
             body.extend(["\n", line.trim()]);
         }
         let mut words = names.trim_start_matches('@').split_whitespace();
-        let names: Vec<&str> = match (kind, rest.starts_with(['=', ':']) && rest.trim_start_matches(':').starts_with('=')) {
-            (Kind::Just, true) if names.starts_with("alias ") => words.skip(1).collect(),
-            (_, true) => continue,
-            (Kind::Just, _) => words.next().into_iter().collect(),
-            _ if names.contains('=') => continue,
-            _ => words.collect(),
-        };
+        let names: Vec<&str> =
+            match (kind, rest.starts_with(['=', ':']) && rest.trim_start_matches(':').starts_with('=')) {
+                (Kind::Just, true) if names.starts_with("alias ") => words.skip(1).collect(),
+                (_, true) => continue,
+                (Kind::Just, _) => words.next().into_iter().collect(),
+                _ if names.contains('=') => continue,
+                _ => words.collect(),
+            };
         if names.contains(&"%") {
             return None;
         }

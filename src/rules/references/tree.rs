@@ -36,7 +36,9 @@ impl<'r> Blobs<'r> {
     }
 
     pub fn text(&self, blob: Oid) -> Result<Text, Unreadable> {
-        self.repo.text(blob).inspect_err(|why| self.gaps().missing.extend((*why == Unreadable::Missing).then_some(blob)))
+        self.repo
+            .text(blob)
+            .inspect_err(|why| self.gaps().missing.extend((*why == Unreadable::Missing).then_some(blob)))
     }
 
     pub fn instructions(&self, path: &str, blob: Oid) -> Option<Text> {

@@ -5,20 +5,67 @@ const REACH: usize = 8;
 const NEGATIONS: [&str; 6] = ["never", "not", "don't", "avoid", "no", "stop"];
 /// After a negation, these forbid the thing itself. "Never edit" needs it to exist.
 const BRINGS_BACK: [&str; 14] = [
-    "add", "adding", "commit", "committing", "use", "using", "import", "importing", "call", "calling", "restore", "bring",
-    "reintroduce", "introduce",
+    "add",
+    "adding",
+    "commit",
+    "committing",
+    "use",
+    "using",
+    "import",
+    "importing",
+    "call",
+    "calling",
+    "restore",
+    "bring",
+    "reintroduce",
+    "introduce",
 ];
 const MAKES: [&str; 14] = [
-    "create", "creates", "creating", "recreate", "generate", "generates", "produces", "writes", "output", "outputs",
-    "save", "saves", "saved", "written",
+    "create",
+    "creates",
+    "creating",
+    "recreate",
+    "generate",
+    "generates",
+    "produces",
+    "writes",
+    "output",
+    "outputs",
+    "save",
+    "saves",
+    "saved",
+    "written",
 ];
 const IS_PAST: [&str; 16] = [
-    "removed", "deleted", "renamed", "dropped", "retired", "replaced", "replaces", "superseded", "formerly", "former",
-    "previously", "obsolete", "gone", "old", "temporary", "moved",
+    "removed",
+    "deleted",
+    "renamed",
+    "dropped",
+    "retired",
+    "replaced",
+    "replaces",
+    "superseded",
+    "formerly",
+    "former",
+    "previously",
+    "obsolete",
+    "gone",
+    "old",
+    "temporary",
+    "moved",
 ];
 const PHRASES: [&str; 11] = [
-    "no longer", "used to be", "used to live", "if it exists", "if present", "if one exists", "if they exist", "when present",
-    "not exist", "doesn't exist", "is generated",
+    "no longer",
+    "used to be",
+    "used to live",
+    "if it exists",
+    "if present",
+    "if one exists",
+    "if they exist",
+    "when present",
+    "not exist",
+    "doesn't exist",
+    "is generated",
 ];
 
 /// Given the rest of the sentence on each side of a name.
@@ -54,7 +101,9 @@ fn words<'a>(outwards: impl Iterator<Item = &'a str>, is_before: bool) -> Vec<St
 /// How many of a command's words come before the first that it makes or deletes.
 pub fn inputs(words: &[&str]) -> usize {
     let starts_outputs = |word: &&str| {
-        word.starts_with('>') || word.starts_with("--out") || ["mkdir", "touch", "rm", "tee", "echo", "-o"].contains(word)
+        word.starts_with('>')
+            || word.starts_with("--out")
+            || ["mkdir", "touch", "rm", "tee", "echo", "-o"].contains(word)
     };
     match words {
         ["cp" | "mv" | "ln", .., _] => words.len() - 1,
