@@ -3,6 +3,8 @@ use serde_json::json;
 
 use super::{Context, Output, Ui};
 use crate::domain::{Refusal, by_prefix};
+use crate::ledger::revision::Attempt;
+use crate::ledger::{Book, Damage, Ledger};
 use crate::propose::proposals::{self, Risk, Tracked};
 use crate::report::Tone;
 
@@ -32,7 +34,7 @@ enum Action {
         #[arg(long)]
         json: bool,
     },
-    /// One proposal, with its backtests
+    /// One proposal, with its backtests or its revision log
     Show {
         /// Its id or its branch
         id: String,
@@ -61,6 +63,14 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
             Refusal::new(format!("no proposal is named {id:?}"), "list them with: git improve proposals list")
         })?)
     };
+    let revision_log = |one: &Tracked| -> Result<Vec<Attempt>> {
+        let revisions = Ledger::open(&context.repo, Book::Shared)?.revisions(&mut Damage::new())?;
+        Ok(revisions
+            .into_iter()
+            .filter(|(staged, _)| staged.proposal == one.proposal.id)
+            .flat_map(|(_, log)| log)
+            .collect())
+    };
     let (shown, in_full): (Vec<&Tracked>, bool) = match &args.action {
         Action::Drop { id, output } => {
             let proposal = &find(id)?.proposal;
@@ -69,7 +79,11 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
                 format!("{} {} (was {})", output.verb("Dropped", "Would drop"), proposal.branch, proposal.tip.short());
             return output.report(ui, &json!({ "id": proposal.id, "branch": proposal.branch }), [line]);
         }
-        Action::Show { id, json: true } => return ui.json(find(id)?),
+        Action::Show { id, json: true } => {
+            let mut shown = json!(find(id)?);
+            shown["attempts"] = json!(revision_log(find(id)?)?);
+            return ui.json(&shown);
+        }
         Action::Show { id, .. } => (vec![find(id)?], true),
         Action::List { finding, risk, json } => {
             let is_wanted = |entry: &proposals::Entry| {
@@ -99,6 +113,14 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
                 .chain(entry.files.clone());
             details.filter(|_| in_full).for_each(|line| page.line(format!("    {line}")));
         }
+    }
+    let log = if in_full { revision_log(shown[0])? } else { Vec::new() };
+    for (index, attempt) in log.iter().enumerate() {
+        if index == 0 {
+            page.heading("Revision log");
+        }
+        page.text("  ").put(Tone::Id, format!("{:.6}", attempt.finding)).line(format!("  {}", attempt.title));
+        attempt.lines().iter().for_each(|line| page.line(format!("    {line}")));
     }
     if !in_full {
         page.heading(if shown.is_empty() { "No proposals" } else { "Acceptance" });

@@ -1,11 +1,77 @@
-use anyhow::{Result, bail};
+use anyhow::Result;
+use serde_json::json;
 
-use super::{Context, Ui};
+use super::context::Reports;
+use super::{Context, Output, Ui};
+use crate::agenda::objective::Linting;
+use crate::domain::{Class, Finding};
+use crate::ledger::revision::Rung;
+use crate::propose::revise::{self, Permit, Reviser, Wanted};
+use crate::report::revise::{Results, render, render_plans};
+use crate::rules::RuleSet;
 
+/// Repair what has a yes-or-no check, and stage each verified repair as a commit
+///
+/// Tries a mechanical fix, then improve.model, then improve.reviser, as far as they are configured. What cannot be
+/// repaired is handed back with the reason. Your work tree, index and HEAD are not touched.
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+#[command(after_help = "Example:\n  git improve revise --class broken-reference")]
+pub struct Args {
+    /// Only these findings [default: every open objective one]
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
 
-pub fn run(_: &Context, _: &Ui, _: &Args) -> Result<()> {
-    bail!("not built yet")
+    /// Only findings of this class (repeatable)
+    #[arg(long, value_delimiter = ',')]
+    class: Vec<Class>,
+
+    /// Only this rule's violations, with up to improve.maxOlder (20) from before it arrived
+    #[arg(long, value_name = "RULE")]
+    rule: Option<String>,
+
+    #[command(flatten)]
+    reports: Reports,
+
+    /// The branch to stage [default: improve/revise- and a hash of the items]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
+    let Context { repo, head, settings } = context;
+    let permit = Permit::obtain(repo)?;
+    let (board, absorbed) = context.board_with(ui, Linting { afresh: true, ..args.reports.linting() })?;
+    let rules = RuleSet::committed(repo, head.tree)?;
+    let max_older = settings.revise.max_older;
+    let wanted = Wanted { ids: &args.ids, classes: &args.class, rule: args.rule.as_deref(), max_older };
+    let selection = revise::select(repo, head.tree, (&board, &absorbed), &rules, &wanted)?;
+    let mut sources = board.sources.clone();
+    sources.retain(|source| ["instructions", "rules", "sarif"].contains(&source.name.as_str()));
+    ui.warn_of_gaps(&sources);
+
+    let reviser = Reviser { repo, head, settings, rules: &rules, board: &board, jobs: &selection.jobs };
+    let branch = args.branch.clone().unwrap_or_else(|| reviser.default_branch());
+    let older = json!({ "taken": selection.older, "left": selection.older_left, "cap": max_older });
+    let mut page = ui.page();
+    if args.output.dry_run {
+        let plans = reviser.plan(&branch)?;
+        render_plans(&mut page, &selection, &plans, max_older);
+        let planned = selection.jobs.iter().zip(&plans).map(|(job, plan)| {
+            let Finding { id, class, title, path, section, .. } = &job.item;
+            json!({ "id": id, "class": class, "title": title, "path": path, "section": section, "plan": plan })
+        });
+        let json = json!({ "branch": null, "items": Vec::from_iter(planned), "older": older, "sources": sources });
+        return if args.output.json { args.output.report(ui, &json, []) } else { ui.print(page.as_str()) };
+    }
+    let announce =
+        |item: &Finding, rung: Rung| ui.status(format!("Asking the {rung} about {:.6} ({})", item.id, item.support));
+    let revised = reviser.run(&permit, &branch, &announce)?;
+    let results = Results::new(&selection, &revised);
+    render(&mut page, &results, &selection, max_older);
+    let mut json = json!(results);
+    (json["older"], json["sources"]) = (older, json!(sources));
+    if args.output.json { args.output.report(ui, &json, []) } else { ui.print(page.as_str()) }
 }

@@ -10,18 +10,18 @@ use crate::rules::block;
 use crate::rules::loading::Loaded;
 use crate::rules::references::{Fate, Kind, Mention, Reference, Verdict};
 
-pub const IN_BLOCK: &str = "it is in the wording of a rule, which only a person changes";
+const IN_BLOCK: &str = "it is in the wording of a rule, which only a person changes";
 
 pub fn detect(files: &[Loaded], verdicts: &[(Reference, Verdict)]) -> Detected {
     let verdicts: BTreeMap<_, _> = verdicts.iter().map(|(one, verdict)| ((&one.file, &one.name), verdict)).collect();
     let mut detected = Detected::default();
     for file in files {
         // A path in backticks and a link to it are one problem, if they read the same.
-        let mut same: BTreeMap<(Option<&str>, &str), Vec<(&Mention, &Verdict)>> = BTreeMap::new();
+        let mut same: BTreeMap<_, Vec<(&Mention, &Verdict)>> = BTreeMap::new();
         for mention in file.mentions.iter().filter(|mention| mention.is_expected) {
             let Some(&verdict) = verdicts.get(&(&file.path, &mention.name)) else { continue };
             let section = file.sections.anchor_at(file.text.line_at(mention.bytes.start));
-            same.entry((section, &mention.name.text)).or_default().push((mention, verdict));
+            same.entry((section, mention.name.text.as_str())).or_default().push((mention, verdict));
         }
         let mut groups = Vec::from_iter(same);
         groups.sort_by_key(|(_, group)| group[0].0.bytes.start);

@@ -21,7 +21,7 @@ pub struct Linted<'a> {
 }
 
 pub fn detect(file: &Linted<'_>) -> Vec<Finding> {
-    let mut same: BTreeMap<(Option<&str>, &str, String), Vec<(&Lint, Option<Spot>)>> = BTreeMap::new();
+    let mut same: BTreeMap<_, Vec<(&Lint, Option<Spot>)>> = BTreeMap::new();
     for &lint in &file.lints {
         let spot = lint.region.bytes(&file.text).map(|bytes| Spot { line: file.text.line_at(bytes.start) + 1, bytes });
         let section = spot.as_ref().and_then(|spot| file.sections.anchor_at(spot.line - 1));

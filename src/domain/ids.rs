@@ -119,6 +119,7 @@ content_id!(
 
 content_id!(CaseId, 6);
 content_id!(ProposalId, 6);
+content_id!(RevisionId, 6);
 
 macro_rules! keys_events {
     ($($name:ident),*) => {$(
@@ -129,7 +130,7 @@ macro_rules! keys_events {
         }
     )*};
 }
-keys_events!(FindingId, EvidenceId, CaseId, ProposalId);
+keys_events!(FindingId, EvidenceId, CaseId, ProposalId, RevisionId);
 
 impl From<PrNumber> for EventKey {
     fn from(number: PrNumber) -> Self {

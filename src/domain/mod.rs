@@ -26,7 +26,9 @@ pub use episode::{Episode, Exposure, Removal, Site};
 pub use evidence::{Evidence, Note};
 pub use finding::{Against, Class, Count, Example, Finding, Helper, NearMiss, Severity, Status, Subject};
 pub use forge::{Forge, ForgeKind};
-pub use ids::{CaseId, Change, EventKey, EvidenceId, FindingId, Oid, PrNumber, ProposalId, Topic, by_prefix};
+pub use ids::{
+    CaseId, Change, EventKey, EvidenceId, FindingId, Oid, PrNumber, ProposalId, RevisionId, Topic, by_prefix,
+};
 pub use language::Language;
 pub use refusal::Refusal;
 pub use source::{Source, SourceState};

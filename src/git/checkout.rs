@@ -17,10 +17,11 @@ const PREFIX: &str = "git-improve-checkout-";
 const LEASE: &str = "lease";
 /// Files are written and read as they are committed.
 const NO_CONVERSION: &str = "* -text -filter -ident -working-tree-encoding\n";
-const SETTINGS: [&str; 5] = [
+const SETTINGS: [&str; 6] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
-    "core.sparseCheckout=false",
+    "core.sparseCheckout=true",
+    "core.sparseCheckoutCone=false",
     "core.splitIndex=false",
     "gc.auto=0",
 ];
@@ -31,13 +32,14 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    pub fn new(repo: &Repo) -> Result<Self> {
+    /// For commits much like the one with this tree. Its files that a partial clone lacks are left out.
+    pub fn new(repo: &Repo, tree: Oid) -> Result<Self> {
         Self::sweep();
         let refusal = |error| Refusal::new(format!("cannot make a checkout: {error:#}"), "check that TMPDIR has room");
-        Ok(Self::create(repo).map_err(refusal)?)
+        Ok(Self::create(repo, tree).map_err(refusal)?)
     }
 
-    fn create(repo: &Repo) -> Result<Self> {
+    fn create(repo: &Repo, tree: Oid) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix(PREFIX).tempdir()?;
         // Locked before it has its name, so that no sweep takes it for abandoned.
         let lease = tempfile::NamedTempFile::new_in(folder.path())?;
@@ -53,6 +55,10 @@ impl Checkout {
         fs::write(control.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
         fs::create_dir_all(control.join("info"))?;
         fs::write(control.join("info/attributes"), NO_CONVERSION)?;
+        let absent = repo.files(tree)?.into_iter().filter(|file| !repo.has_object(file.blob));
+        let exclusions: String =
+            absent.map(|file| format!("!/{}\n", file.path.replace(['[', '*', '\\', '\n'], "?"))).collect();
+        fs::write(control.join("info/sparse-checkout"), format!("/*\n{exclusions}"))?;
         let shallow = repo.common_dir().join("shallow");
         shallow.exists().then(|| fs::copy(shallow, control.join("shallow"))).transpose()?;
         Ok(checkout)
@@ -87,12 +93,8 @@ impl Checkout {
         let own = root.join(".git");
         let _ = fs::remove_dir_all(&own).or_else(|_| fs::remove_file(&own));
         fs::create_dir_all(&root)?;
-        self.git().args(["read-tree", "--reset", "-u", "--no-recurse-submodules", &commit.to_string()]).run().map_err(
-            |error| {
-                let hint = "in a partial clone, check out HEAD once so that its files are here";
-                Refusal::new(format!("cannot check out {}: {error:#}", commit.short()), hint)
-            },
-        )?;
+        let read_tree = ["read-tree", "--reset", "-u", "--no-recurse-submodules", &commit.to_string()];
+        self.git().args(read_tree).run().with_context(|| format!("cannot check out {}", commit.short()))?;
         self.git().args(["update-ref", "--no-deref", "HEAD", &commit.to_string()]).run()?;
         self.git().args(["clean", if keep_ignored { "-ffdq" } else { "-ffdqx" }]).run()?;
         for entry in walkdir::WalkDir::new(&control) {

@@ -63,8 +63,8 @@ impl Repo {
         while let Some((prefix, depth, trees)) = folders.pop() {
             ensure!(depth < MAX_DEPTH, "folders nest more than {MAX_DEPTH} deep");
             let mut names: BTreeMap<String, [Option<Entry>; 2]> = BTreeMap::new();
-            for side in 0..2 {
-                self.each_entry(trees[side], |name, entry| {
+            for (side, tree) in trees.into_iter().enumerate() {
+                self.each_entry(tree, |name, entry| {
                     names.entry([&prefix, name].concat()).or_default()[side] = Some(entry);
                 })?;
             }

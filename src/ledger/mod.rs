@@ -8,6 +8,7 @@ mod merge;
 pub mod notes;
 mod purge;
 mod record;
+pub mod revision;
 mod sync;
 
 use std::collections::BTreeSet;

@@ -1,9 +1,10 @@
-//! Corrections as git notes, for `git log --notes=improve`. The notes are a view: the ledger is the truth.
+//! Corrections and revision logs as git notes, for `git log --notes=improve`. The notes are a view: the ledger is the truth.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::revision::{Attempt, Staged};
 use super::{Damage, Ledger};
 use crate::domain::words::shorten;
 use crate::domain::{Correction, Oid, Verdict, redact};
@@ -17,9 +18,20 @@ pub fn mirror<'a>(repo: &Repo, corrections: impl IntoIterator<Item = &'a Correct
     write(repo, sections(repo, corrections), true)
 }
 
+/// Adds each item's attempts to the note of the commit that repaired it.
+pub fn mirror_revision(repo: &Repo, staged: &Staged, attempts: &[Attempt]) -> Result<()> {
+    write(repo, revision_sections(repo, staged, attempts), true)
+}
+
 /// Replaces the notes with what the ledger holds, and nothing else.
 pub fn rebuild(repo: &Repo, ledger: &Ledger<'_>) -> Result<()> {
-    write(repo, sections(repo, &ledger.all::<Correction>(&mut Damage::new())?), false)?;
+    let mut all = sections(repo, &ledger.all::<Correction>(&mut Damage::new())?);
+    for (staged, attempts) in ledger.revisions(&mut Damage::new())? {
+        for (commit, log) in revision_sections(repo, &staged, &attempts) {
+            all.entry(commit).or_default().extend(log);
+        }
+    }
+    write(repo, all, false)?;
     repo.forget_old_values(&[REFERENCE]);
     Ok(())
 }
@@ -36,13 +48,26 @@ fn sections<'a>(repo: &Repo, corrections: impl IntoIterator<Item = &'a Correctio
             let lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).take(LINES_PER_SIDE);
             section.extend(lines.map(|line| format!("\n{sign} {}", shorten(line, 120))));
         }
-        // `git log` shows a note as it is.
-        let section = redact::redact(&section).replace(|c: char| c.is_control() && c != '\n', " ");
+        let section = printable(&section);
         for commit in one.human.commit.into_iter().chain(one.landed_in).filter(|&commit| repo.has_object(commit)) {
             sections.entry(commit).or_default().insert(section.clone());
         }
     }
     sections
+}
+
+fn revision_sections(repo: &Repo, staged: &Staged, attempts: &[Attempt]) -> BTreeMap<Oid, BTreeSet<String>> {
+    let section = |(&finding, &commit)| {
+        let lines = attempts.iter().filter(|attempt| attempt.finding == finding).flat_map(Attempt::lines);
+        let log: String = lines.map(|line| format!("\n{}", line.replace('\n', " "))).collect();
+        (commit, BTreeSet::from([printable(&format!("Revision {} of finding {finding}:{log}", staged.revision))]))
+    };
+    staged.commits.iter().filter(|(_, commit)| repo.has_object(**commit)).map(section).collect()
+}
+
+/// `git log` shows a note as it is.
+fn printable(section: &str) -> String {
+    redact::redact(section).replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
 /// The notes have no history of their own, so a purged excerpt is gone once it leaves the tip.

@@ -19,6 +19,8 @@ spelled_enum! {
         /// A written proposal, for a finding that needs no rule.
         Written = "proposal",
         Retirement = "retirement",
+        /// A verified change by `revise`.
+        Repair = "repair",
     }
 }
 
@@ -114,6 +116,7 @@ pub fn track(repo: &Repo, head: &Commit) -> Result<Vec<Tracked>> {
     for proposal in proposals {
         let has_arrived = |entry: &Entry| match entry.kind {
             Kind::Retirement => repo.file(head.tree, &entry.marker).is_ok_and(|file| file.is_none()),
+            Kind::Repair => has_repair(repo, head, entry).unwrap_or(false),
             _ => {
                 timeline.arrival(&entry.marker).is_some_and(|arrival| !repo.is_ancestor(arrival.commit, proposal.base))
             }
@@ -137,6 +140,22 @@ pub fn track(repo: &Repo, head: &Commit) -> Result<Vec<Tracked>> {
         }
     }
     Ok(tracked)
+}
+
+/// Whether a repair's lines are in HEAD, however they got there: each has become rarer or commoner as it made them.
+fn has_repair(repo: &Repo, head: &Commit, entry: &Entry) -> Option<bool> {
+    let commit = repo.commit(entry.commit?).ok()?;
+    let parent = repo.commit(*commit.parents.first()?).ok()?;
+    let texts = [parent.tree, commit.tree, head.tree].map(|tree| repo.file_text(tree, &entry.marker).ok().flatten());
+    let mut counts: BTreeMap<&str, [usize; 3]> = BTreeMap::new();
+    for (version, text) in texts.iter().enumerate() {
+        let lines = text.as_ref()?.as_str().lines().filter(|line| !line.trim().is_empty());
+        lines.for_each(|line| counts.entry(line).or_default()[version] += 1);
+    }
+    let mut changed = counts.values().filter(|[before, after, _]| before != after).peekable();
+    let has_lines =
+        changed.peek().is_some() && changed.all(|[before, after, now]| now.cmp(before) == after.cmp(before));
+    Some(has_lines || repo.is_ancestor(commit.id, head.id))
 }
 
 /// Deletes a proposal's branch, and remembers that it was not wanted.

@@ -21,19 +21,7 @@ pub struct Step {
 
 /// Stages the steps on top of HEAD. With `dry_run`, only checks that the branch could be written.
 pub fn stage(repo: &Repo, head: &Commit, branch: &str, steps: Vec<Step>, dry_run: bool) -> Result<Proposal> {
-    let reference = format!("refs/heads/{branch}");
-    ensure!(
-        repo.is_branch_name(branch),
-        Refusal::new(format!("{branch:?} is not a valid branch name"), "choose another with --branch")
-    );
-    let old_tip = repo.reference(&reference)?;
-    let earlier: Vec<Proposal> = Ledger::open(repo, Book::Shared)?.all(&mut Damage::new())?;
-    ensure_untouched(
-        repo,
-        branch,
-        old_tip,
-        earlier.iter().any(|one| one.branch == branch && Some(one.tip) == old_tip),
-    )?;
+    let (reference, old_tip) = (format!("refs/heads/{branch}"), ensure_free(repo, branch)?);
     let (mut tree, mut tip, mut entries) = (head.tree, head.id, Vec::new());
     for Step { mut entry, body, files } in steps {
         entry.files = files.keys().cloned().collect();
@@ -71,6 +59,18 @@ pub fn stage(repo: &Repo, head: &Commit, branch: &str, steps: Vec<Step>, dry_run
         );
     }
     Ok(proposal)
+}
+
+/// Checks that a branch could be staged, and returns the tip that would be replaced.
+pub(super) fn ensure_free(repo: &Repo, branch: &str) -> Result<Option<Oid>> {
+    ensure!(
+        repo.is_branch_name(branch),
+        Refusal::new(format!("{branch:?} is not a valid branch name"), "choose another with --branch")
+    );
+    let tip = repo.reference(&format!("refs/heads/{branch}"))?;
+    let earlier: Vec<Proposal> = Ledger::open(repo, Book::Shared)?.all(&mut Damage::new())?;
+    ensure_untouched(repo, branch, tip, earlier.iter().any(|one| one.branch == branch && Some(one.tip) == tip))?;
+    Ok(tip)
 }
 
 /// A branch may be replaced or deleted only while it is exactly as it was staged, and nobody is on it.

@@ -1,10 +1,13 @@
 //! The ledger as text.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Page, Tone};
 use crate::domain::words::shorten;
 use crate::git::Commit;
+use crate::ledger::Event;
+use crate::ledger::revision::Attempt;
 
 /// One commit of the ledger, and the events it added, each with its id.
 pub struct Run {
@@ -19,12 +22,16 @@ pub fn render(page: &mut Page, runs: &[Run]) {
     for run in runs {
         page.heading(format!("{}  {}", run.commit.committer.time, run.commit.subject()));
         // An episode is working data for the habit test, and says nothing that its corrections do not.
-        for (id, event) in run.events.iter().filter(|(_, event)| event["type"] != "episode") {
+        let mut events: Vec<_> = run.events.iter().filter(|(_, event)| event["type"] != "episode").collect();
+        events.sort_by_key(|(_, event)| event["revision"].is_string().then(|| event["sequence"].as_u64()));
+        for (id, event) in events {
             page.text("  ").put(Tone::Id, format!("{id:.12}")).line(format!(
                 "  {:<10}  {}",
                 text(&event["type"]),
                 gist(event)
             ));
+            let attempt = Attempt::deserialize(event).ok().filter(|_| event["type"] == Attempt::TYPE);
+            attempt.iter().flat_map(Attempt::lines).for_each(|line| page.line(format!("{:16}{line}", "")));
         }
     }
 }

@@ -1,1 +1,144 @@
-//! Not built yet.
+//! What a pass of `revise` did, or would do.
+
+use serde::Serialize;
+
+use super::agenda::{short, whereabouts};
+use super::{Page, Tone, baseline};
+use crate::agenda::baseline::{Comparison, Listed};
+use crate::domain::words::{count, shorten};
+use crate::domain::{Finding, Oid, ProposalId, RevisionId, spelled_enum};
+use crate::ledger::revision::{Attempt, Outcome};
+use crate::model::Usage;
+use crate::propose::revise::{Plan, Revised, Selection};
+
+const INDENT: &str = "          ";
+const DIFF_LINES: usize = 6;
+
+spelled_enum! {
+    pub enum Ending {
+        Repaired = "repaired",
+        Escalated = "escalated",
+        Stale = "stale",
+    }
+}
+
+#[derive(Serialize)]
+pub struct Results<'a> {
+    branch: Option<&'a str>,
+    /// The proposal's.
+    id: Option<ProposalId>,
+    revision: Option<RevisionId>,
+    items: Vec<ItemResult<'a>>,
+    cost: Usage,
+    baseline: &'a Comparison,
+}
+
+#[derive(Serialize)]
+struct ItemResult<'a> {
+    #[serde(skip)]
+    finding: &'a Finding,
+    #[serde(flatten)]
+    listed: Listed,
+    outcome: Ending,
+    reason: &'a str,
+    commit: Option<Oid>,
+    attempts: Vec<&'a Attempt>,
+}
+
+impl<'a> Results<'a> {
+    pub fn new(selection: &'a Selection, revised: &'a Revised) -> Self {
+        let (proposal, mut cost) = (revised.proposal.as_ref(), Usage::default());
+        revised.attempts.iter().for_each(|attempt| cost += attempt.cost);
+        let result = |finding: &'a Finding| {
+            let log = revised.attempts.iter().filter(|attempt| attempt.finding == finding.id);
+            let last = log.clone().rfind(|attempt| attempt.outcome != Outcome::Superseded)?;
+            let mut entries = proposal.into_iter().flat_map(|proposal| &proposal.items);
+            Some(ItemResult {
+                finding,
+                listed: finding.into(),
+                outcome: match last.outcome {
+                    Outcome::Accepted => Ending::Repaired,
+                    Outcome::Stale => Ending::Stale,
+                    _ => Ending::Escalated,
+                },
+                reason: &last.reason,
+                commit: entries.find(|entry| entry.finding == Some(finding.id)).and_then(|entry| entry.commit),
+                attempts: log.filter(|attempt| attempt.rung.is_some()).collect(),
+            })
+        };
+        Self {
+            branch: proposal.map(|proposal| proposal.branch.as_str()),
+            id: proposal.map(|proposal| proposal.id),
+            revision: revised.id,
+            items: selection.jobs.iter().filter_map(|job| result(&job.item)).collect(),
+            cost,
+            baseline: &revised.comparison,
+        }
+    }
+}
+
+pub fn render(page: &mut Page, results: &Results<'_>, selection: &Selection, cap: usize) {
+    for (ending, heading) in
+        [(Ending::Repaired, "Repaired"), (Ending::Escalated, "Handed back"), (Ending::Stale, "Stale")]
+    {
+        for (index, item) in results.items.iter().filter(|item| item.outcome == ending).enumerate() {
+            if index == 0 {
+                page.heading(heading);
+            }
+            render_item(page, item.finding);
+            for Attempt { rung, outcome, reason, diff, .. } in &item.attempts {
+                rung.iter().for_each(|rung| page.text(INDENT).line(format!("{rung}: {outcome}: {reason}")));
+                render_diff(page, if *outcome == Outcome::Accepted { diff } else { "" });
+            }
+            if item.attempts.is_empty() || ending == Ending::Stale {
+                page.text(INDENT).line(item.reason);
+            }
+        }
+    }
+    render_footer(page, selection, cap);
+    if results.cost.calls > 0 {
+        page.line(format!("Cost: {}.", results.cost));
+    }
+    if !selection.jobs.is_empty() {
+        page.line(format!("Against the agenda at the start: {}.", baseline::summary(results.baseline)));
+    }
+    let Some(branch) = results.branch else { return page.line("Nothing was staged.") };
+    let commits = results.items.iter().filter(|item| item.commit.is_some()).count();
+    page.line(format!("Staged {} on {branch}", count(commits, "commit")));
+    page.line(format!("  git log --patch --notes=improve HEAD..{branch}"));
+    page.line(format!("  git merge {branch}"));
+}
+
+pub fn render_plans(page: &mut Page, selection: &Selection, plans: &[Plan], cap: usize) {
+    for (job, Plan { rung, reason, diff }) in selection.jobs.iter().zip(plans) {
+        render_item(page, &job.item);
+        page.text(INDENT)
+            .line(rung.map_or(format!("would hand back: {reason}"), |rung| format!("would try {rung}: {reason}")));
+        render_diff(page, diff);
+    }
+    render_footer(page, selection, cap);
+    page.line("Nothing was tried or staged.");
+}
+
+fn render_item(page: &mut Page, finding: &Finding) {
+    page.text("  ").put(Tone::Id, short(finding.id)).text("  ").put(Tone::Heading, &finding.title);
+    page.line(format!("  {}", whereabouts(finding)));
+}
+
+fn render_diff(page: &mut Page, diff: &str) {
+    for line in diff.lines().filter(|line| line.starts_with(['-', '+'])).take(DIFF_LINES) {
+        let tone = if line.starts_with('-') { Tone::Removed } else { Tone::Added };
+        page.text(INDENT).put(tone, format!("{} {}", &line[..1], shorten(line[1..].trim(), 100))).end();
+    }
+}
+
+fn render_footer(page: &mut Page, selection: &Selection, cap: usize) {
+    page.gap();
+    if selection.jobs.is_empty() {
+        page.line("No open objective item is selected.");
+    }
+    if selection.older + selection.older_left > 0 {
+        let all = count(selection.older + selection.older_left, "older violation");
+        page.line(format!("Took on {} of {all}; the cap is {cap} (improve.maxOlder).", selection.older));
+    }
+}

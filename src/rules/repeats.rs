@@ -58,6 +58,10 @@ pub fn repeats(files: &[Loaded]) -> Vec<Repeat<'_>> {
                 let (original, earlier) = &files[other];
                 let earlier = &earlier[from..if other == index { at } else { earlier.len() }];
                 let is_together = other == index || original.loading.accompanies(&file.loading);
+                // An index of skills quotes the start of each.
+                let is_index =
+                    || original.text.line(original.text.line_at(earlier[0].bytes.start)).contains(&file.path);
+                let is_together = is_together && (other == index || !is_index());
                 let (skipped, copy) = counted(shared(earlier, &words[at..]), other == index).filter(|_| is_together)?;
                 Some((at + skipped + copy.len(), repeat(file, copy, original, &earlier[skipped..][..copy.len()])))
             };

@@ -35,6 +35,18 @@ def commits(clone: Path) -> list[str]:
     return [line[span * step // EARLIER_COMMITS] for step in range(EARLIER_COMMITS, -1, -1)]
 
 
+def check_out(folder: Path, commit: str) -> None:
+    """A clone may lack its largest files. They are there as empty ones, so that no tool misses them."""
+    git = ["git", "-C", str(folder)]
+    output([*git, "update-ref", "--no-deref", "HEAD", commit])
+    output([*git, "read-tree", commit])
+    output([*git, "clean", "-ffdqx"])
+    subprocess.run([*git, "checkout-index", "--all", "--force"], stderr=subprocess.DEVNULL, check=False)
+    for path in filter(None, output([*git, "ls-files", "-z", "--deleted"]).split("\0")):
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).touch()
+
+
 def printed(command: list[str], folder: Path) -> dict:
     """Linters exit with 1 when they find something."""
     return json.loads(subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False).stdout)
@@ -71,7 +83,7 @@ def main(binary: str, *clones: str) -> None:
             # With nobody counted as an agent, no time goes into mining corrections.
             output(["git", "-C", str(folder), "config", "improve.human", "*"])
             for commit in commits(clone):
-                output(["git", "-C", str(folder), "checkout", "--quiet", "--force", "--detach", commit])
+                check_out(folder, commit)
                 for tool, program in tools:
                     found = {(path, what): line for path, line, what in tool(program, folder)} if program else {}
                     for (path, what), line in found.items():

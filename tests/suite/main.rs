@@ -31,6 +31,7 @@ mod project;
 mod propose;
 mod references;
 mod revise;
+mod revisers;
 mod rules;
 mod scan;
 mod snapshots;

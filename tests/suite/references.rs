@@ -1,1 +1,158 @@
-//! Not written yet.
+//! `broken-reference`, judged by history.
+
+use serde_json::Value;
+
+use crate::harness::*;
+
+const BUILD: &str = "#!/bin/sh\nset -e\ncompile --all\nlink --static\n";
+
+fn broken(repo: &Repo) -> Vec<Value> {
+    repo.list("agenda --class broken-reference", "items")
+}
+
+fn titles(repo: &Repo) -> Vec<String> {
+    strings(&broken(repo), "title")
+}
+
+#[test]
+fn every_kind_of_reference_is_traced_to_its_new_name() {
+    for format in FORMATS {
+        let repo = Repo::with(format);
+        let instructions = "# Guide\n\n## Build\n\nRun `./scripts/build.sh`, `npm run lint`, `make check` or `just ship`.\n\n\
+            ## Code\n\nCall `format_price()`. Read [the guide](docs/my%20guide.md) and [this](README.md#set-up).\n\n\
+            @docs/style.md\n\nThe app is in `apps/web/`.\n";
+        let write = |script, target, recipe, function, heading| {
+            repo.write("package.json", format!(r#"{{"scripts": {{"{script}": "eslint ."}}}}"#));
+            repo.write("Makefile", format!("{target}:\n\tcargo test\n"));
+            repo.write("justfile", format!("{recipe}:\n  ./upload\n"));
+            repo.write("money.py", format!("def {function}(cents):\n    return cents / 100\n"));
+            repo.write("README.md", format!("# App\n\n## {heading}\n\nInstall it.\n"));
+        };
+        write("lint", "check", "ship", "format_price", "Set up");
+        let files = [("scripts/build.sh", BUILD), ("docs/my guide.md", "A guide.\n"), ("docs/style.md", "Be brief.\n")];
+        repo.commit(
+            PERSON,
+            "Add",
+            &[&files[..], &[("apps/web/main.ts", "main();\n"), ("CLAUDE.md", instructions)]].concat(),
+        );
+        assert_eq!(titles(&repo), [""; 0]);
+
+        write("lint:js", "verify", "release", "format_money", "Install");
+        for moved in ["scripts tools", "docs handbook", "apps/web frontend"] {
+            repo.git(&format!("mv {moved}"));
+        }
+        let commit = repo.commit(PERSON, "Reorganise", &[]);
+        assert_eq!(
+            titles(&repo),
+            [
+                "`npm run lint` is now `npm run lint:js`",
+                "`make check` is now `make verify`",
+                "`just ship` is now `just release`",
+                "`docs/style.md` is now `handbook/style.md`",
+                "`./scripts/build.sh` is now `./tools/build.sh`",
+                "`format_price` is now `format_money`",
+                "`docs/my%20guide.md` is now `handbook/my%20guide.md`",
+                "`apps/web/` is now `frontend/`",
+                "`README.md#set-up` is now `README.md#install`",
+            ]
+        );
+        let first = &broken(&repo)[0];
+        assert_eq!((text(&first["section"]), &first["line"], &first["unattended"]), ("build", &5.into(), &true.into()));
+        assert_eq!(first["subject"]["cause"]["commit"], commit);
+    }
+}
+
+#[test]
+fn harmless_forms_raise_no_alarm_even_where_the_name_once_existed() {
+    let repo = Repo::new();
+    let instructions = "Builds land in `dist/app.js`.\n\nNever create `setup.py`.\n\n\
+        Rebase on `origin/main`. Name tests `src/<name>.test.ts`, and send `application/json` and/or text.\n\n\
+        Mail team@example.com. Use @Injectable and `@Decorator`. See `docs/planned.md`.\n\n\
+        ```\nlib/\n├── lib/old.py\n```\n\nThe `helpers.py` of each package is private. `shared_name` is everywhere.\n";
+    let gone = ["dist/app.js", "setup.py", "lib/old.py", "a/helpers.py"];
+    gone.iter().for_each(|path| repo.write(path, format!("# {path}\ndef shared_name(): pass\n")));
+    repo.commit(PERSON, "Add", &[("AGENTS.md", instructions), ("b/helpers.py", "from lib import shared_name\n")]);
+    repo.git(&format!("rm {}", gone.join(" ")));
+    repo.commit(PERSON, "Clean", &[(".gitignore", "/dist/\n")]);
+    assert_eq!(titles(&repo), [""; 0]);
+}
+
+#[test]
+fn a_name_that_was_already_gone_when_it_was_written_is_a_near_miss() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Add", &[("docs/a.md", "A\n")]);
+    repo.git("rm docs/a.md");
+    repo.commit(PERSON, "Remove", &[]);
+    repo.commit(PERSON, "Write", &[("AGENTS.md", "See [a](docs/a.md).\n")]);
+    assert_eq!(titles(&repo), [""; 0]);
+    assert_contains(text(&only(repo.list("agenda --rejected", "rejected"))["reason"]), "it was not there when");
+}
+
+#[test]
+fn text_is_followed_across_files_merges_and_later_edits() {
+    let repo = Repo::new();
+    repo.git("checkout -b topic");
+    repo.commit(PERSON, "Add", &[("a/build.sh", BUILD), ("CLAUDE.md", "Run `a/build.sh`.\n")]);
+    repo.git("mv a b");
+    let first_move = repo.commit(PERSON, "Move", &[]);
+    repo.git("checkout main");
+    repo.git("merge --no-ff topic");
+    let id = only(broken(&repo))["id"].clone();
+    repo.git("mv b c");
+    repo.commit(PERSON, "Move again", &[("CLAUDE.md", "Be brief.\n\nFirst run `a/build.sh`, then `a/build.sh -x`.\n")]);
+    let item = only(broken(&repo));
+    assert_eq!((&item["id"], &item["occasions"]), (&id, &2.into()));
+
+    repo.git("mv CLAUDE.md AGENTS.md");
+    std::os::unix::fs::symlink("AGENTS.md", repo.root.join("CLAUDE.md")).unwrap();
+    repo.commit(PERSON, "Share the instructions", &[]);
+    let item = only(broken(&repo));
+    assert_eq!((text(&item["path"]), text(&item["title"])), ("AGENTS.md", "`a/build.sh` is now `c/build.sh`"));
+    assert_eq!(item["subject"]["cause"]["commit"], first_move);
+}
+
+#[test]
+fn a_link_breaks_when_its_own_file_moves() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Add", &[("a/AGENTS.md", "See [notes](notes.md).\n"), ("a/notes.md", "Notes\n"), ("b/x", "")]);
+    repo.git("mv a/AGENTS.md b/");
+    repo.commit(PERSON, "Move", &[]);
+    assert_eq!(titles(&repo), ["`notes.md` is now `../a/notes.md`"]);
+}
+
+#[test]
+fn the_cache_changes_no_result() {
+    let repo = Repo::new();
+    let function = "def load_user(id):\n    return db.get(id)\n";
+    let steps: [(&[(&str, &str)], &str, usize); 8] = [
+        (&[("AGENTS.md", "Use `load_user` from `lib/a.py`.\n"), ("lib/a.py", function)], "", 0),
+        (&[("other.txt", "unrelated\n")], "", 0),
+        (&[("lib/a.py", "pass\n"), ("lib/b.py", function)], "", 0),
+        (&[("lib/b.py", "pass\n")], "", 1),
+        (&[("other.txt", "still unrelated\n")], "lib/a.py", 2),
+        (&[("lib/c.py", function)], "", 1),
+        (&[("lib/a.py", "back = 1\n")], "lib/c.py", 1),
+        (&[("AGENTS.md", "Always use `load_user`.\n")], "", 1),
+    ];
+    for (step, (files, removed, expected)) in steps.into_iter().enumerate() {
+        (!removed.is_empty()).then(|| repo.git(&format!("rm {removed}")));
+        repo.commit(PERSON, "Step", files);
+        assert_eq!(broken(&repo).len(), expected, "step {step}");
+        assert_eq!(broken(&repo), broken(&repo.cloned(&format!("fresh{step}"), "")), "step {step}");
+    }
+}
+
+#[test]
+fn what_could_not_be_judged_is_named() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Add", &[("AGENTS.md", "Run `a/build.sh`.\n"), ("a/build.sh", BUILD)]);
+    repo.git("rm a/build.sh");
+    repo.commit(PERSON, "Remove", &[("GEMINI.md", "\0")]);
+    assert_eq!(titles(&repo), ["`a/build.sh` is gone"]);
+    let shallow = repo.cloned("shallow", "--depth 1");
+    let (state, note) = shallow.source("instructions");
+    assert_eq!((titles(&shallow).len(), &*state), (0, "partial"));
+    assert_contains(&note, "GEMINI.md is not text; history is too shallow to tell if 1 name ever existed");
+    shallow.git("fetch --unshallow");
+    assert_eq!(titles(&shallow), ["`a/build.sh` is gone"]);
+}

@@ -97,9 +97,12 @@ fn commands(repo: &Repo, head: &Commit, settings: &Revise, afresh: bool) -> Vec<
     }
     let cache = Cache::new(repo, "linter", &format!("{} {:?}", head.tree, settings.linters));
     (!afresh).then(|| cache.read()).flatten().unwrap_or_else(|| {
-        let reports = Checkout::new(repo).and_then(|checkout| lint(repo, head, settings, &checkout));
-        let failures = |error| settings.linters.iter().map(|command| Report::of_failure(command, &error)).collect();
-        let reports: Vec<Report> = reports.unwrap_or_else(failures);
+        let checkout = Checkout::new(repo, head.tree);
+        let run = |command: &String| match &checkout {
+            Ok(checkout) => lint(repo, head, command, settings, checkout),
+            Err(error) => Report::of_failure(command, error),
+        };
+        let reports: Vec<Report> = settings.linters.iter().map(run).collect();
         if reports.iter().all(|report| report.source.state != SourceState::Failed) {
             cache.write(&reports);
         }
@@ -107,14 +110,13 @@ fn commands(repo: &Repo, head: &Commit, settings: &Revise, afresh: bool) -> Vec<
     })
 }
 
-/// Runs each configured linter on the files of a commit.
-pub fn lint(repo: &Repo, commit: &Commit, settings: &Revise, checkout: &Checkout) -> Result<Vec<Report>> {
-    let run = |command: &String| {
-        checkout.reset(commit.id, true)?;
-        let job = in_checkout(Job::shell(command, settings.linter_timeout), repo);
-        Ok(Report::of_command(repo, commit, &checkout.root(), command, job))
-    };
-    settings.linters.iter().map(run).collect()
+/// Runs a linter on the files of a commit.
+pub fn lint(repo: &Repo, commit: &Commit, command: &str, settings: &Revise, checkout: &Checkout) -> Report {
+    let job = in_checkout(Job::shell(command, settings.linter_timeout), repo);
+    match checkout.reset(commit.id, true) {
+        Ok(()) => Report::of_command(repo, commit, &checkout.root(), command, job),
+        Err(error) => Report::of_failure(command, &error),
+    }
 }
 
 pub fn in_checkout(job: Job, repo: &Repo) -> Job {

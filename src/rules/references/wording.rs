@@ -90,7 +90,7 @@ fn words<'a>(outwards: impl Iterator<Item = &'a str>, is_before: bool) -> Vec<St
     for word in outwards.take(REACH + 1) {
         let ends_clause = word.ends_with(';') || matches!(word, "—" | "–");
         let bare = word.trim_matches(|c: char| !c.is_alphanumeric()).replace('’', "'").to_lowercase();
-        words.extend(Some(bare).filter(|bare| !bare.is_empty() && !(ends_clause && is_before)));
+        words.extend(Some(bare).filter(|bare| !(bare.is_empty() || (ends_clause && is_before))));
         if ends_clause {
             break;
         }

@@ -1,0 +1,120 @@
+//! The revision log: every attempt at a repair, and the commits that the accepted ones became.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Damage, Event, Ledger};
+use crate::domain::words::shorten;
+use crate::domain::{Class, EventKey, FindingId, Oid, ProposalId, RevisionId, spelled_enum};
+use crate::model::Usage;
+
+spelled_enum! {
+    /// Cheapest first.
+    pub enum Rung {
+        Mechanical = "mechanical",
+        Model = "model",
+        Reviser = "reviser",
+    }
+}
+
+spelled_enum! {
+    /// None of these is a decision on the finding, which stays as open as it was.
+    pub enum Outcome {
+        Accepted = "accepted",
+        /// A smaller repair passed first.
+        Superseded = "superseded",
+        Unchanged = "unchanged",
+        /// The diff does something that no repair may.
+        Refused = "refused",
+        /// A detector, the parser or the gate said no.
+        Rejected = "rejected",
+        /// A detector could not say.
+        Unverified = "unverified",
+        /// The model or reviser crashed, hung or made no sense.
+        Failed = "failed",
+        /// The item's text has changed.
+        Stale = "stale",
+        /// The item goes back to a person.
+        Escalated = "escalated",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    pub revision: RevisionId,
+    /// Its place in the revision, from 1.
+    pub sequence: usize,
+    pub finding: FindingId,
+    pub class: Class,
+    pub title: String,
+    pub path: Option<String>,
+    /// `None` for an item's last word, when that is no repair.
+    pub rung: Option<Rung>,
+    pub outcome: Outcome,
+    pub reason: String,
+    pub commands: Vec<Ran>,
+    pub cost: Usage,
+    pub diff: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ran {
+    pub command: String,
+    /// `ok`, or how it failed.
+    pub result: String,
+    pub milliseconds: u64,
+}
+
+impl Event for Attempt {
+    const TYPE: &'static str = "attempt";
+    const ONCE: bool = false;
+
+    fn key(&self) -> EventKey {
+        self.finding.into()
+    }
+}
+
+impl Attempt {
+    /// What happened, then what it ran and cost.
+    pub fn lines(&self) -> Vec<String> {
+        let rung = self.rung.map(|rung| format!("{rung}: ")).unwrap_or_default();
+        let commands =
+            self.commands.iter().map(|ran| format!("  ran `{}`: {}", shorten(&ran.command, 100), ran.result));
+        let cost = (self.cost.calls > 0).then(|| format!("  cost {}", self.cost));
+        std::iter::once(format!("{rung}{}: {}", self.outcome, self.reason)).chain(commands).chain(cost).collect()
+    }
+}
+
+/// The branch that a revision ended in.
+#[derive(Serialize, Deserialize)]
+pub struct Staged {
+    pub revision: RevisionId,
+    pub proposal: ProposalId,
+    pub branch: String,
+    pub commits: BTreeMap<FindingId, Oid>,
+}
+
+impl Event for Staged {
+    const TYPE: &'static str = "staged";
+    const ONCE: bool = false;
+
+    fn key(&self) -> EventKey {
+        self.revision.into()
+    }
+}
+
+impl Ledger<'_> {
+    /// Each staged revision with all its attempts, in order.
+    pub fn revisions(&self, damage: &mut Damage) -> Result<Vec<(Staged, Vec<Attempt>)>> {
+        let staged: Vec<Staged> = self.all(damage)?;
+        let mut attempts: Vec<Attempt> = if staged.is_empty() { Vec::new() } else { self.all(damage)? };
+        attempts.sort_by_key(|attempt| attempt.sequence);
+        let with_attempts = |staged: Staged| {
+            let own = attempts.extract_if(.., |attempt| attempt.revision == staged.revision).collect();
+            (staged, own)
+        };
+        Ok(staged.into_iter().map(with_attempts).collect())
+    }
+}

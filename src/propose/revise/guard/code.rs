@@ -1,0 +1,82 @@
+//! Telling a repair from the deletion of the code around the problem.
+
+use super::{Bag, Verdict, unless};
+use crate::domain::Text;
+use crate::domain::words::{is_word, mentions, shorten, tokens};
+use crate::propose::revise::site::Site;
+use crate::syntax::{is_comment_line, without_trailing_comment};
+
+/// Words that give code its shape and do nothing themselves.
+const SHAPE: [&str; 27] = [
+    "pass",
+    "return",
+    "try",
+    "else",
+    "end",
+    "do",
+    "finally",
+    "begin",
+    "const",
+    "let",
+    "var",
+    "await",
+    "async",
+    "None",
+    "null",
+    "nil",
+    "undefined",
+    "void",
+    "todo",
+    "unimplemented",
+    "raise",
+    "throw",
+    "new",
+    "NotImplementedError",
+    "NotImplementedException",
+    "true",
+    "false",
+];
+
+pub fn admits(site: &Site<'_>, new: &Text, after: &str) -> Verdict {
+    let (before, spans) = (site.scope_text(), site.spans());
+    let in_comments = |text: &str| {
+        let all = text.matches(&site.defect.text).count();
+        all.saturating_sub(text.lines().map(|line| code_of(site, line).matches(&site.defect.text).count()).sum())
+    };
+    unless(in_comments(after) > in_comments(&before), || "commenting code out is not a repair".into())?;
+
+    let lines = site.scope.iter().cloned().flatten().map(|line| (line, code_of(site, site.text.line(line))));
+    let (at_fault, others): (Vec<_>, Vec<_>) =
+        lines.partition(|(line, _)| spans.iter().any(|span| span.contains(line)));
+    let mut unmatched = Bag::of(after.lines().map(|line| code_of(site, line)));
+    let changed: Vec<&str> = others.into_iter().map(|(_, line)| line).filter(|line| !unmatched.take(line)).collect();
+    let mut written =
+        Bag::of(unmatched.0.iter().flat_map(|(line, &times)| words(line).collect::<Vec<_>>().repeat(times)));
+    for line in changed {
+        let (all, kept) = (words(line).count(), words(line).filter(|word| written.take(word)).count());
+        // A variable that only the faulty statement used may go with it.
+        let declared = line.split_once('=').and_then(|(left, _)| words(left).next());
+        let is_left_over = declared.is_some_and(|name| {
+            at_fault.iter().any(|(_, faulty)| mentions(faulty, name)) && !mentions(new.as_str(), name)
+        });
+        unless(kept * 2 < all && !is_left_over, || format!("it deletes the surrounding code: {}", shorten(line, 80)))?;
+    }
+
+    let returns = |text: &str| {
+        text.lines().filter(|line| mentions(code_of(site, line), "return") && words(line).count() > 0).count()
+    };
+    let body = |text: &str| text.lines().skip(1).flat_map(|line| words(code_of(site, line))).count();
+    let is_emptied =
+        site.finding.section.is_some() && body(&before) > 0 && body(after) == 0 && after.lines().count() > 1;
+    unless(is_emptied || (returns(&before) > 0 && returns(after) == 0), || {
+        format!("it guts {}", site.finding.section.as_deref().unwrap_or(site.path))
+    })
+}
+
+fn code_of<'a>(site: &Site<'_>, line: &'a str) -> &'a str {
+    if is_comment_line(site.path, line) { "" } else { without_trailing_comment(site.path, line).trim() }
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    tokens(line).filter(|token| is_word(token) && !SHAPE.contains(token))
+}

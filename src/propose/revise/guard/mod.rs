@@ -1,0 +1,138 @@
+//! What no repair may do, judged from the old and the new text alone. What a reviser was told does not count.
+
+mod code;
+mod prose;
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+pub use self::prose::continues_the_last;
+use super::site::Site;
+use crate::domain::defect::Cause;
+use crate::domain::words::shorten;
+use crate::domain::{Oid, Text, paths, redact};
+use crate::git::Repo;
+use crate::history::Generated;
+use crate::rules::markdown::front_matter;
+use crate::rules::sections::{Sections, is_markdown};
+use crate::rules::{RuleSet, block};
+use crate::syntax::outline::Outline;
+
+/// Why a repair is refused.
+type Verdict = Result<(), String>;
+
+fn unless(is_broken: bool, reason: impl FnOnce() -> String) -> Verdict {
+    if is_broken { Err(reason()) } else { Ok(()) }
+}
+
+pub struct Guard<'a> {
+    pub repo: &'a Repo,
+    pub tree: Oid,
+    pub rules: &'a RuleSet,
+    pub site: &'a Site<'a>,
+}
+
+impl Guard<'_> {
+    /// The wording of a known fix is a person's or a linter's own, and is not second-guessed.
+    pub fn admits(&self, new: &Text, is_known_fix: bool) -> Verdict {
+        let site = self.site;
+        let outside = || match &site.finding.section {
+            Some(section) => format!("it changes {} outside {section}", site.path),
+            None => format!("it changes {} away from the item", site.path),
+        };
+        let (before, after) =
+            (site.scope_text(), new_scope(site, new).filter(|_| keeps_outline(site, new)).ok_or_else(outside)?);
+        let managed = |text: &Text| text.span(block::lines_of(text)).to_owned();
+        unless(managed(&site.text) != managed(new), || "it changes the wording of a rule".into())?;
+        self.adds_no_waiver(new, &before, &after)?;
+        let adds = |text: &str| after.matches(text).count() > before.matches(text).count();
+        unless(adds(redact::MARK), || "it overwrites a secret with the mark that hid it".into())?;
+        match (is_known_fix, site.is_prose()) {
+            (true, _) => Ok(()),
+            (false, true) => prose::admits(self, &before, &after),
+            (false, false) => code::admits(site, new, &after),
+        }
+    }
+
+    fn adds_no_waiver(&self, new: &Text, before: &str, after: &str) -> Verdict {
+        static WAIVER: LazyLock<Regex> = LazyLock::new(|| {
+            let words =
+                r"improve-allow|\b(noqa|nolint\w*|nosec|nosemgrep|nosonar|noinspection|lgtm ?\[|skipcq|nocov)|no cover";
+            let switches = r"(#|//|/\*|<!--|--|;)\s*[\w@-]+[:\s-]+(disable|ignore|off|skip|suppress|todo\s+\w+/)|@ts-(ignore|expect-error|nocheck)";
+            let attributes = r"#!?\[\s*(allow|expect)\(|pragma\s+.*(disable|ignored)|Suppress\w*\(|<!--\s*vale\b|#nullable disable|codeql\[";
+            Regex::new(&format!("(?i)({words}|{switches}|{attributes}).*")).expect("the pattern is valid")
+        });
+        let mut known = Bag::of(WAIVER.find_iter(before).map(|found| found.as_str().trim_end()));
+        let added = WAIVER.find_iter(after).map(|found| found.as_str().trim_end()).find(|waiver| !known.take(waiver));
+        // A line that quotes a rule is exempt from it.
+        let sentences = self.rules.checkers().map(|checker| checker.rule.text.trim());
+        let quoted = sentences.filter(|text| after.matches(text).count() > before.matches(text).count()).last();
+        let hides = Generated::declares_itself(new).then_some("a mark that the file is generated");
+        let found = added.or(quoted.filter(|_| self.site.defect.cause == Cause::Rule)).or(hides);
+        found.map_or(Ok(()), |waiver| Err(format!("a waiver or suppression is not a repair: {}", shorten(waiver, 80))))
+    }
+}
+
+/// What stands in the scope now. `None` unless all else is as it was, to the byte.
+fn new_scope(site: &Site<'_>, new: &Text) -> Option<String> {
+    let (old, scope) = (&site.text, &site.scope);
+    let mut rest = (new.as_str().strip_prefix(old.span(0..scope.first()?.start))?)
+        .strip_suffix(old.span(scope.last()?.end..old.line_count()))?;
+    let mut inside = String::new();
+    for pair in scope.windows(2) {
+        let (part, later) = rest.split_once(old.span(pair[0].end..pair[1].start))?;
+        inside += part;
+        rest = later;
+    }
+    Some(inside + rest)
+}
+
+/// No section comes or goes, and nothing is put just outside the item's definition.
+fn keeps_outline(site: &Site<'_>, new: &Text) -> bool {
+    let (before, after) = (&site.sections.all, Sections::of(site.path, new).all);
+    let around = |text: &Text, lines: &std::ops::Range<u32>| {
+        [text.span(0..lines.start).trim_end().len(), text.span(lines.end..text.line_count()).trim_start().len()]
+    };
+    let is_whole_scope = |lines| site.scope == std::slice::from_ref(lines) && !is_markdown(site.path);
+    let own = before.iter().zip(&after).find(|(section, _)| is_whole_scope(&section.lines));
+    // A file that no longer parses has no outline to speak of, and is turned down for that.
+    (before.len() == after.len() && own.is_none_or(|(a, b)| around(&site.text, &a.lines) == around(new, &b.lines)))
+        || !still_parses(site, new)
+}
+
+/// A file that had errors may keep them, but gain none.
+pub fn still_parses(site: &Site<'_>, new: &Text) -> bool {
+    let is_yaml = |source: &str| serde_saphyr::from_multiple::<serde::de::IgnoredAny>(source).is_ok();
+    let errors = |text: &Text| {
+        let source = text.as_str();
+        match paths::extension(site.path) {
+            "json" => usize::from(serde_json::from_str::<serde::de::IgnoredAny>(source).is_err()),
+            "toml" => usize::from(source.parse::<toml::Table>().is_err()),
+            "yml" | "yaml" => usize::from(!is_yaml(source)),
+            _ if is_markdown(site.path) => {
+                let fences = source.lines().filter(|line| line.trim_start().starts_with("```")).count();
+                let lost_header = front_matter(source) == 0 && front_matter(site.text.as_str()) > 0;
+                fences % 2 + usize::from(lost_header || !is_yaml(&source[..front_matter(source)]))
+            }
+            _ => Outline::parse(site.path, text).map_or(0, |outline| outline.errors()),
+        }
+    };
+    errors(new) <= errors(&site.text)
+}
+
+/// Things counted, to be taken out one at a time.
+struct Bag<T>(BTreeMap<T, usize>);
+
+impl<T: Ord> Bag<T> {
+    fn of(things: impl IntoIterator<Item = T>) -> Self {
+        let mut counts = BTreeMap::new();
+        things.into_iter().for_each(|thing| *counts.entry(thing).or_default() += 1);
+        Self(counts)
+    }
+
+    fn take(&mut self, thing: &T) -> bool {
+        self.0.get_mut(thing).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+    }
+}
