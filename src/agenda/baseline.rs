@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::detect;
 use crate::domain::{Class, Finding, FindingId, Oid, Refusal, Source, SourceState};
 use crate::intake::sarif;
 
@@ -77,13 +78,7 @@ impl Saved {
 
     /// Whether this agenda would list such an item if it were there. `other` is the one that does list it.
     fn could_see(&self, item: &Listed, other: &Self) -> bool {
-        let names: &[&str] = match item.class {
-            Class::BrokenReference | Class::DuplicateText => &["instructions"],
-            Class::RuleViolation | Class::RuleHealth => &["rules"],
-            Class::External => &["sarif"],
-            Class::Habit | Class::MissedHelper | Class::Process => &["history", "pull-requests"],
-            Class::Convention | Class::AgentFailure | Class::FollowUp => &["ledger"],
-        };
+        let names = detect::sources_of(item.class);
         let tally = |saved: &Self, states: &[SourceState]| {
             saved.sources.iter().filter(|one| names.contains(&&*one.name) && states.contains(&one.state)).count()
         };

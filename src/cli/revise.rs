@@ -1,9 +1,11 @@
 use anyhow::Result;
+use clap::ValueEnum;
 use serde_json::json;
 
 use super::context::Reports;
 use super::{Context, Output, Ui};
 use crate::agenda::objective::Linting;
+use crate::detect;
 use crate::domain::{Class, Finding};
 use crate::ledger::revision::Rung;
 use crate::propose::revise::{self, Permit, Reviser, Wanted};
@@ -48,8 +50,9 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let max_older = settings.revise.max_older;
     let wanted = Wanted { ids: &args.ids, classes: &args.class, rule: args.rule.as_deref(), max_older };
     let selection = revise::select(repo, head.tree, (&board, &absorbed), &rules, &wanted)?;
-    let mut sources = board.sources.clone();
-    sources.retain(|source| ["instructions", "rules", "sarif"].contains(&source.name.as_str()));
+    let objective = Class::value_variants().iter().filter(|class| class.is_objective());
+    let names: Vec<&str> = objective.flat_map(|&class| detect::sources_of(class)).copied().collect();
+    let sources = Vec::from_iter(board.sources.iter().filter(|source| names.contains(&&*source.name)).cloned());
     ui.warn_of_gaps(&sources);
 
     let reviser = Reviser { repo, head, settings, rules: &rules, board: &board, jobs: &selection.jobs };

@@ -17,7 +17,7 @@ pub use self::convention::{convention_id, conventions, is_chatter, points};
 pub use self::evidence::Evidence;
 pub use self::missed_helper::without_helpers;
 pub use self::rules::{id_without_section, rule_findings, violations};
-use crate::domain::{Change, Finding, NearMiss, Oid};
+use crate::domain::{Change, Class, Finding, NearMiss, Oid};
 
 /// Fewer independent changes than this are a coincidence.
 const MIN_OCCASIONS: usize = 3;
@@ -40,6 +40,18 @@ impl Detected {
 
 /// The detectors that read history.
 pub const DETECTORS: &[fn(&Evidence<'_>) -> Detected] = &[habit::detect, missed_helper::detect, process::detect];
+
+/// The sources that a class is found in. While one of them is unread, a finding's absence means nothing.
+pub fn sources_of(class: Class) -> &'static [&'static str] {
+    match class {
+        Class::BrokenReference | Class::DuplicateText => &["instructions"],
+        Class::RuleViolation | Class::RuleHealth => &["rules"],
+        Class::External => &["sarif"],
+        Class::Habit | Class::MissedHelper | Class::Process => &["history", "pull-requests"],
+        Class::Convention => &["ledger", "comments"],
+        Class::AgentFailure | Class::FollowUp => &["ledger"],
+    }
+}
 
 fn too_few(occasions: usize, needed: usize) -> Option<String> {
     let seen = crate::domain::words::count(occasions, "independent change");

@@ -2,6 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use regex::Regex;
+
+use crate::harness::Repo;
+
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
@@ -40,4 +44,83 @@ fn imports_point_down_the_table_in_the_architecture_page() {
             assert!(*layer == "git" || !source.contains("gix::"), "{} names gix", file.display());
         }
     }
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(root().join(path)).unwrap()
+}
+
+fn captures(pattern: &str, text: &str) -> Vec<String> {
+    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
+}
+
+/// A detector is a module in `detect/` whose first line starts with its name.
+#[test]
+fn every_detector_is_registered_and_documented() {
+    let join = |files: Vec<PathBuf>| files.iter().map(read).collect::<String>();
+    let docs = join(
+        root()
+            .join("docs")
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+            .collect(),
+    );
+    let (agenda, registry) = (join(rust_files(&root().join("src/agenda"))), read("src/detect/mod.rs"));
+    let of_history = captures(r"(?s)const DETECTORS[^=]*=(.*?);", &registry).concat();
+    let mut detectors = 0;
+    for file in rust_files(&root().join("src/detect")) {
+        let source = read(&file);
+        let module = if file.ends_with("mod.rs") { file.parent().unwrap().to_owned() } else { file.with_extension("") };
+        let path = format!("{}::", module.file_name().unwrap().display());
+        let names = captures(r"`([a-z-]+)`:", source.lines().next().unwrap());
+        if source.contains("fn detect(evidence: &Evidence") {
+            assert!(!names.is_empty() && of_history.contains(&path), "{path} is not named, or not in DETECTORS");
+        }
+        for name in names {
+            let parent = read(module.with_file_name("mod.rs"));
+            assert!(parent.contains(&path) || agenda.contains(&path), "nothing runs {name}");
+            assert!(
+                docs.contains(&format!("# {name}\n")) || docs.contains(&format!("`{name}`")),
+                "{name} is not in the docs"
+            );
+            detectors += 1;
+        }
+    }
+    assert!(detectors >= 9, "only {detectors} detectors were found");
+
+    let classes =
+        captures(r"possible values: ([a-z, -]+)", &Repo::nowhere().improve("agenda --class none").stderr).concat();
+    let page = read("docs/detectors.md");
+    classes.split(", ").for_each(|class| assert!(page.contains(&format!("\n## {class}\n")), "{class} has no section"));
+}
+
+#[test]
+fn every_command_is_registered_and_documented() {
+    let (nowhere, page) = (Repo::nowhere(), read("docs/cli.md"));
+    let overview = nowhere.improve("help").success();
+    let commands =
+        rust_files(&root().join("src/cli")).into_iter().filter(|file| read(file).contains("pub struct Args"));
+    let names: Vec<String> = commands.map(|file| file.file_stem().unwrap().display().to_string()).collect();
+    assert!(names.len() > 20, "only {names:?} were found");
+    for name in names {
+        assert_eq!(nowhere.improve(&format!("help {name}")).code, Some(0), "{name} is not a command");
+        assert!(overview.contains(&format!("  {name} ")), "{name} is not in the help");
+        assert!(!captures(&format!("### `({name})[ `]"), &page).is_empty(), "{name} is not in docs/cli.md");
+    }
+}
+
+#[test]
+fn nothing_that_ships_starts_revise() {
+    for entry in
+        root().join("hooks").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
+    {
+        assert!(!read(&entry).contains("revise"), "{} names revise", entry.display());
+    }
+    let starts = |file: &PathBuf| read(file).contains("Permit::obtain");
+    assert_eq!(
+        Vec::from_iter(rust_files(&root().join("src")).into_iter().filter(starts)),
+        [root().join("src/cli/revise.rs")]
+    );
 }
