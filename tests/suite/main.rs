@@ -32,6 +32,7 @@ mod propose;
 mod references;
 mod review;
 mod revise;
+mod revisers;
 mod rules;
 mod scan;
 mod snapshots;
