@@ -18,8 +18,7 @@ pub fn of(evidence: &Evidence) -> Option<Entry> {
         Evidence::Correction(one) => Some(placed(one)),
         Evidence::Comment(point) => Some(comment(point)),
         Evidence::Note(note) => Some(Entry::new(note.id, "a maintainer's note", &shorten(&note.text, COMMENT_CHARS))),
-        #[allow(unreachable_patterns)]
-        _ => None,
+        Evidence::Incident(incident) => Some(Entry::new(incident.id, "from a transcript", &incident.excerpt)),
     }
 }
 
@@ -115,4 +114,12 @@ fn only_imports(one: &Correction) -> bool {
     };
     let mut lines = one.before.lines().chain(one.after.lines()).filter(|line| !line.trim().is_empty());
     lines.all(is_import)
+}
+
+/// Where a reader finds a piece of evidence.
+pub fn place(evidence: &Evidence) -> String {
+    match evidence {
+        Evidence::Comment(point) => point.comment.source_ref(),
+        other => other.correction().map_or_else(|| format!("evidence {}", other.id()), |edit| edit.place().to_string()),
+    }
 }

@@ -3,6 +3,7 @@
 pub mod distill;
 mod entries;
 mod grounding;
+pub mod refine;
 pub mod review;
 mod session;
 mod workshop;

@@ -56,10 +56,17 @@ impl Ask {
             Halt::Failed(error) => return Err(error),
             Halt::Waiting(request) => request.text(),
         };
-        let Some(file) = self.request.as_ref().filter(|_| !output.dry_run) else {
+        if output.dry_run {
             let report = json!({ "branch": null, "waiting": true, "request": request });
             return output.report(ui, &report, request.lines().map(str::to_owned));
+        }
+        let no_file = || {
+            Refusal::new(
+                "the reply is kept, and the run has another request",
+                "run this again with --request FILE in place of --response",
+            )
         };
+        let file = self.request.as_ref().ok_or_else(no_file)?;
         ui.write_file(file, &request)?;
         let next = format!(
             "Have a model answer {}. Then run this again with --response and the file of its reply.",

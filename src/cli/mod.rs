@@ -25,6 +25,7 @@ mod proposals;
 mod propose;
 mod purge;
 mod reference;
+mod refine;
 mod review;
 mod revise;
 mod rules;
@@ -97,6 +98,7 @@ enum Command {
     Eval(eval::Args),
     Proposals(proposals::Args),
     Distill(distill::Args),
+    Refine(refine::Args),
     Demo(demo::Args),
     Hooks(hooks::Args),
     Skill(skill::Args),
@@ -141,6 +143,7 @@ fn dispatch(cli: Cli, ui: &mut Ui) -> Result<ExitCode> {
         Command::Distill(args) => distill::run(&Context::open(ui)?, ui, &args)?,
         Command::Skill(args) => skill::run(ui, &args)?,
         Command::Review(args) => review::run(&Context::open(ui)?, ui, &args)?,
+        Command::Refine(args) => refine::run(&Context::open(ui)?, ui, &args)?,
         Command::Demo(args) => demo::run(ui, &args)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -5,7 +5,7 @@ use super::{Context, Output, Ui};
 use crate::domain::{Refusal, by_prefix};
 use crate::ledger::revision::Attempt;
 use crate::ledger::{Book, Damage, Ledger};
-use crate::propose::proposals::{self, Risk, Tracked};
+use crate::propose::proposals::{self, Risk, Tracked, acceptance};
 use crate::report::Tone;
 
 /// List what was proposed and what became of it, or drop a proposal
@@ -21,7 +21,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Each proposal with its fate, and how many were accepted of each class
+    /// Each proposal with its fate, and how many were accepted of each class and kind
     List {
         /// Only proposals for this finding
         #[arg(long, value_name = "ID")]
@@ -95,8 +95,9 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
             };
             let shown: Vec<&Tracked> = tracked.iter().filter(|one| one.proposal.items.iter().any(is_wanted)).collect();
             if *json {
-                return ui
-                    .json(&json!({ "proposals": shown, "acceptance": proposals::acceptance(shown.iter().copied()) }));
+                let (by_class, by_kind) =
+                    (acceptance(&shown, |entry| entry.class), acceptance(&shown, |entry| entry.kind));
+                return ui.json(&json!({ "proposals": shown, "acceptance": by_class, "acceptance_by_kind": by_kind }));
             }
             (shown, false)
         }
@@ -125,9 +126,11 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     }
     if !in_full {
         page.heading(if shown.is_empty() { "No proposals" } else { "Acceptance" });
-        for (class, tally) in proposals::acceptance(shown) {
+        let by_class = acceptance(&shown, |entry| entry.class.to_string());
+        let by_kind = acceptance(&shown, |entry| format!("kind: {}", entry.kind));
+        for (class, tally) in by_class.into_iter().chain(by_kind) {
             page.line(format!(
-                "  {class:<14} {} accepted, {} declined, {} open",
+                "  {class:<18} {} accepted, {} declined, {} open",
                 tally.accepted, tally.declined, tally.open
             ));
         }

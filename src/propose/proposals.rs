@@ -21,6 +21,12 @@ spelled_enum! {
         Retirement = "retirement",
         /// A verified change by `revise`.
         Repair = "repair",
+        /// What `refine` made of one or more drafts.
+        Reworded = "reworded",
+        Split = "split",
+        Merged = "merged",
+        Killed = "killed",
+        Added = "added",
     }
 }
 
@@ -116,8 +122,10 @@ pub fn track(repo: &Repo, head: &Commit) -> Result<Vec<Tracked>> {
     for proposal in proposals {
         let has_arrived = |entry: &Entry| match entry.kind {
             Kind::Retirement => repo.file(head.tree, &entry.marker).is_ok_and(|file| file.is_none()),
-            Kind::Repair => has_repair(repo, head, entry).unwrap_or(false),
-            _ => {
+            Kind::Repair | Kind::Reworded | Kind::Split | Kind::Merged | Kind::Killed | Kind::Added => {
+                has_lines(repo, head, entry).unwrap_or(false)
+            }
+            Kind::Rule | Kind::Check | Kind::Written => {
                 timeline.arrival(&entry.marker).is_some_and(|arrival| !repo.is_ancestor(arrival.commit, proposal.base))
             }
         };
@@ -142,11 +150,12 @@ pub fn track(repo: &Repo, head: &Commit) -> Result<Vec<Tracked>> {
     Ok(tracked)
 }
 
-/// Whether a repair's lines are in HEAD, however they got there: each has become rarer or commoner as it made them.
-fn has_repair(repo: &Repo, head: &Commit, entry: &Entry) -> Option<bool> {
+/// Whether a commit's lines are in HEAD, however they got there: each has become rarer or commoner as it made them.
+fn has_lines(repo: &Repo, head: &Commit, entry: &Entry) -> Option<bool> {
     let commit = repo.commit(entry.commit?).ok()?;
     let parent = repo.commit(*commit.parents.first()?).ok()?;
-    let texts = [parent.tree, commit.tree, head.tree].map(|tree| repo.file_text(tree, &entry.marker).ok().flatten());
+    let texts = [parent.tree, commit.tree, head.tree]
+        .map(|tree| repo.file_text(tree, &entry.marker).ok().map(Option::unwrap_or_default));
     let mut counts: BTreeMap<&str, [usize; 3]> = BTreeMap::new();
     for (version, text) in texts.iter().enumerate() {
         let lines = text.as_ref()?.as_str().lines().filter(|line| !line.trim().is_empty());
@@ -179,11 +188,11 @@ pub struct Acceptance {
     pub open: usize,
 }
 
-pub fn acceptance<'a>(tracked: impl IntoIterator<Item = &'a Tracked>) -> BTreeMap<Class, Acceptance> {
-    let mut by_class: BTreeMap<Class, Acceptance> = BTreeMap::new();
+pub fn acceptance<K: Ord>(tracked: &[&Tracked], by: impl Fn(&Entry) -> K) -> BTreeMap<K, Acceptance> {
+    let mut tallies: BTreeMap<K, Acceptance> = BTreeMap::new();
     for one in tracked {
         for (entry, &accepted) in one.proposal.items.iter().zip(&one.accepted) {
-            let tally = by_class.entry(entry.class).or_default();
+            let tally = tallies.entry(by(entry)).or_default();
             *(if accepted {
                 &mut tally.accepted
             } else if one.state == State::Open {
@@ -193,5 +202,5 @@ pub fn acceptance<'a>(tracked: impl IntoIterator<Item = &'a Tracked>) -> BTreeMa
             }) += 1;
         }
     }
-    by_class
+    tallies
 }

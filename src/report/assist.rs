@@ -1,7 +1,8 @@
-//! What a run of `distill` did, as text.
+//! What a run of `distill` or `refine` did, as text.
 
 use crate::assist::distill::{Distillation, Outcome};
-use crate::domain::words::{grouped, shorten};
+use crate::assist::refine::{Refinement, Stop};
+use crate::domain::words::{count, grouped, shorten};
 use crate::model::packet::Tally;
 
 pub fn distillation(run: &Distillation) -> Vec<String> {
@@ -27,6 +28,30 @@ pub fn distillation(run: &Distillation) -> Vec<String> {
     lines
 }
 
-pub fn tallies(tallies: &[Tally]) -> String {
+pub fn refinement(run: &Refinement) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (round, number) in run.rounds.iter().zip(1..) {
+        let points: Vec<String> = round.points.iter().map(|(author, points)| format!("{author} {points}")).collect();
+        let points = if points.is_empty() { String::new() } else { format!(" ({})", points.join(", ")) };
+        lines.push(format!("Round {number}: the {} won{points}", round.winner));
+        lines.extend(round.notes.iter().map(|note| format!("  {note}")));
+    }
+    let why = match run.stopped {
+        Stop::Converged => "the incumbent survived two rounds in a row",
+        Stop::Rounds => "the rounds were used up",
+        Stop::Calls => "the calls were used up (improve.maxCalls)",
+    };
+    let size = |items, bytes| format!("{} in {}", count(items, "item"), count(bytes, "byte"));
+    lines.push(format!("Stopped: {why}. Cost: {}.", run.usage));
+    lines.push(format!(
+        "Before: {}. After: {}.",
+        size(run.items_before, run.bytes_before),
+        size(run.items_after, run.bytes_after)
+    ));
+    lines.push(String::new());
+    lines
+}
+
+fn tallies(tallies: &[Tally]) -> String {
     tallies.iter().map(|Tally { what, count }| format!("{what} ({})", grouped(*count))).collect::<Vec<_>>().join("; ")
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::reply::{Outcome, Reply, Suggested};
 use super::{Ignored, Rejected};
 use crate::agenda::{Board, Labels};
+use crate::assist::entries::place;
 use crate::assist::grounding::Ground;
 use crate::assist::session::Checked;
 use crate::domain::comment::{Candidate, Classification};
@@ -233,13 +234,6 @@ fn support(evidence: &[&Evidence], labels: &Labels) -> Result<String, Rejection>
         (0, _) => Ok(format!("people corrected it in at least {}", count(changes, "change"))),
         (_, 0) => Ok("a maintainer asked for it".into()),
         _ => Ok(format!("a maintainer asked for it, and people corrected it in at least {}", count(changes, "change"))),
-    }
-}
-
-fn place(evidence: &Evidence) -> String {
-    match evidence {
-        Evidence::Comment(point) => point.comment.source_ref(),
-        other => other.correction().map_or_else(|| format!("note {}", other.id()), |edit| edit.place().to_string()),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The figures for one stretch of time. A change belongs to the period in which the agent wrote it.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -8,12 +9,14 @@ use serde::{Deserialize, Serialize};
 use super::Review;
 use crate::agenda::PathFilter;
 use crate::assist::distill::Distillation;
+use crate::assist::refine::Refinement;
 use crate::domain::paths::{self, Area};
 use crate::domain::words::{count, grouped};
 use crate::domain::{Change, Class, Correction, EditType, Oid, Timestamp, Verdict};
 use crate::git::Commit;
 use crate::history::Work;
-use crate::ledger::{Book, Damage, Ledger};
+use crate::ledger::revision::{Attempt, Outcome};
+use crate::ledger::{Book, Damage, Event, Ledger};
 use crate::model::Usage;
 use crate::propose::Proposer;
 use crate::rules::effect::{Opportunity, Rate};
@@ -96,11 +99,7 @@ impl Period {
         let lines: Vec<Lines<'_>> =
             written.chain(corrected).filter(|one| one.work.is_seen && paths.admits(one.path)).collect();
         let of_type = |kind| Figures::of(lines.iter().filter(|one| one.corrected_as.is_none_or(|own| own == kind)));
-        let ledger = Ledger::open(repo, Book::Shared)?;
-        let mut cost = Usage::default();
-        let distilled = ledger.all::<Distillation>(&mut Damage::new())?.into_iter().map(|run| (run.at, run.usage));
-        let reviewed = ledger.all::<Review>(&mut Damage::new())?.into_iter().map(|run| (run.at, run.usage));
-        distilled.chain(reviewed).filter(|(at, _)| is_within(*at)).for_each(|(_, usage)| cost += usage);
+        let (repairs, cost) = own_work(&Ledger::open(repo, Book::Shared)?, since, until)?;
         Ok(Self {
             since,
             until,
@@ -116,8 +115,10 @@ impl Period {
                 .map(|kind| (kind, of_type(kind)))
                 .collect(),
             by_area: by(&lines, |one| area(one.path)),
-            transcript_failures: None,
-            repairs: BTreeMap::new(),
+            transcript_failures: (!board.cards.is_empty()).then(|| {
+                board.failures_between(None, (Bound::Excluded(since), until.map_or(Bound::Unbounded, Bound::Included)))
+            }),
+            repairs,
             cost,
         })
     }
@@ -145,6 +146,42 @@ impl Period {
             _ => "no difference beyond chance",
         }
     }
+}
+
+/// The repairs that this tool attempted in a period, and what its model calls cost.
+fn own_work(
+    ledger: &Ledger<'_>,
+    since: Timestamp,
+    until: Option<Timestamp>,
+) -> Result<(BTreeMap<Class, Repairs>, Usage)> {
+    #[derive(Deserialize)]
+    struct Paid {
+        #[serde(alias = "cost")]
+        usage: Usage,
+    }
+    let (mut repairs, mut cost, mut damage) = (BTreeMap::<Class, Repairs>::new(), Usage::default(), Damage::new());
+    for run in ledger.runs() {
+        let (commit, mut entries) = run?;
+        match commit.committer.time {
+            at if at <= since => break,
+            at if until.is_some_and(|until| at > until) => continue,
+            _ => entries.retain(|entry| {
+                [Attempt::TYPE, Distillation::TYPE, Review::TYPE, Refinement::TYPE].contains(&entry.kind())
+            }),
+        }
+        ledger.read::<Paid>(&entries, &mut damage).into_iter().for_each(|paid| cost += paid.usage);
+        entries.retain(|entry| entry.kind() == Attempt::TYPE);
+        for attempt in ledger.read::<Attempt>(&entries, &mut damage) {
+            match attempt.outcome {
+                Outcome::Accepted => repairs.entry(attempt.class).or_default().accepted += 1,
+                Outcome::Refused | Outcome::Rejected | Outcome::Unverified => {
+                    repairs.entry(attempt.class).or_default().reverted += 1
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok((repairs, cost))
 }
 
 fn by<'a, K: Ord>(

@@ -37,7 +37,7 @@ const CUES: &[(i32, &str)] = &[
     ),
     (
         4,
-        r"\b(should|must) (always|never|only)\b|\b(isn't|aren't|not|never) (allowed|accepted|permitted|supposed to)\b|\b(forbidden|banned|discouraged)\b",
+        r"\b(should|must) (always|never|only)\b|\b(isn't|aren't|not|never) (how (we|this)|allowed|accepted|permitted|supposed to)\b|\b(forbidden|banned|discouraged)\b",
     ),
     (3, r"OPENING(always|never|avoid|prefer|stop \w+ing)\b"),
     (
@@ -46,7 +46,7 @@ const CUES: &[(i32, &str)] = &[
     ),
     (
         2,
-        r"\b(everywhere|anywhere|nowhere|in every|elsewhere|consistent(ly)?|the rest of the|keep (seeing|doing|forgetting))\b",
+        r"\b(everywhere|anywhere|nowhere|in every|elsewhere|consistent(ly)?|ever|keep (seeing|doing|forgetting))\b",
     ),
     (2, r"OPENING(don't|do not|no|keep) [a-z`]"),
     (2, r"\b(belongs?|lives?|go(es)?|stays?|kept) (in|under|next to|through|behind|with|at the top|first|last)\b"),
@@ -56,7 +56,7 @@ const CUES: &[(i32, &str)] = &[
     ),
     (1, r"\b(instead of|rather than|should(n't)?|must(n't)?|needs? to|ought|always|never|only|we|our)\b|, not \w"),
     (1, r"OPENING(use|put|move|make|write|name|split|extract|separate|break|pull)\b"),
-    (3, r"\b(nowhere else|(is|are) (never|always) \w+ed)\b"),
+    (3, r"\b(nowhere else|throughout|the rest of the|the other \w+( \w+)? (do|are)|(for|in) (all|every)|follow suit|(is|are) (never|always) \w+ed)\b"),
     // It faults the design, which is a rule that was left unsaid.
     (
         3,
@@ -76,7 +76,7 @@ const CUES: &[(i32, &str)] = &[
     ),
     (
         2,
-        r"\b(pure|impure|side[- ]effects?|i/o|boundar(y|ies)|layers?|abstractions?|cohesi\w+|encapsulat\w+|testable|duplicat(es|ed|ion)|copy-?past\w+|pasted|sub-?modules?|unrelated)\b",
+        r"\b(pure|impure|side[- ]effects?|i/o|boundar(y|ies)|layers?|abstractions?|cohesi\w+|encapsulat\w+|testable|duplicat(es|ed|ion)|copy-?past\w+|pasted|sub-?modules?|unrelated|outgr[eo]wn?|side by side|several modules)\b",
     ),
     (
         2,
@@ -102,7 +102,7 @@ const CUES: &[(i32, &str)] = &[
     ),
     (
         -3,
-        r"(^|[.!] +)(i('ve| have|'ll| will)? (just |also )?(\w+ed|left|kept|made|put|split|went|did|ran|took)|(done|fixed|added|removed|updated|moved|reverted|rebased)( (in|it|this|that|the|an?|now|to))?\b( ?[.!,]|$)|(fixed|added|removed|updated|moved|reverted) (in|it|this|that|the|an?)\b)",
+        r"(^|[.!] +)(i('ve| have|'ll| will)? (just |also )?(add|remov|mov|chang|updat|us|renam|fix|revert|switch|push|test|tri|reproduc|check)ed\b|i (left|kept|made|put|split|went|did|ran|took)|(done|fixed|added|removed|updated|moved|reverted|rebased)( (in|it|this|that|the|an?|now|to))?\b( ?[.!,]|$)|(fixed|added|removed|updated|moved|reverted) (in|it|this|that|the|an?)\b)",
     ),
     (
         -2,
@@ -113,13 +113,21 @@ const CUES: &[(i32, &str)] = &[
 ];
 
 /// How the agent goes about its work, as opposed to what it writes.
-const WORKFLOW: &str = r"\b(before (you )?(push|commit|open|submit|request|ask|start|writ|finish|mark)\w*|(pr|pull request|commit|mr) (descriptions?|titles?|messages?|subjects?|bod(y|ies))|force[- ]push\w*|(open|keep|split)\w* (\w+ )?prs\b|drive-by|scope creep|unrelated changes|claim\w*|screenshots|(my|review) (threads|comments)|reproduce|the skill|skill\.md|when you \w+|ask (first|before|on)|run the \w+( \w+)? (locally|first))";
+const WORKFLOW: &str = concat!(
+    r"\bbefore (you )?(push|commit|open|submit|request|ask|start|writ|finish|mark)|\b(pr|pull request|commit|mr) (description|title|message|subject)(s\b| (should|must|needs?)\b)",
+    r"|\b(force[- ]push\w*|(open|keep|split|smaller)\w* (\w+ )?prs|per (commit|pr)|drive-by|scope creep|unrelated changes|(don't|never) claim|screenshots|no-verify",
+    r"|my (threads|comments)|your (summaries|branches|commits|prs)|reproduce (\w+ ){1,3}(first|before)|the skill|skill\.md|ask (first|before|on)|run the \w+( \w+)? (locally|first))\b",
+);
+
+/// The words for how code is laid out. A numbered point with several of them is about design, whatever its grammar.
+const LAYOUT: &str = r"\b(modules?|files?|director(y|ies)|folders?|doc|summary|header|helpers?|functions|core|disk|file-?system|walk\w*|process\w*|parts|structure|lines|apart|divide|split|separate)\b";
 
 pub fn classify(text: &str, is_listed: bool) -> Classification {
     static COMPILED: LazyLock<Vec<(i32, Regex)>> = LazyLock::new(|| {
         CUES.iter().map(|&(weight, cue)| (weight, pattern(&cue.replace("OPENING", OPENING)))).collect()
     });
     static ABOUT_WORK: LazyLock<Regex> = LazyLock::new(|| pattern(WORKFLOW));
+    static ABOUT_LAYOUT: LazyLock<Regex> = LazyLock::new(|| pattern(LAYOUT));
     if is_chatter(text) || gives_orders(text) {
         return Classification::OneOff;
     }
@@ -132,10 +140,12 @@ pub fn classify(text: &str, is_listed: bool) -> Classification {
     // Small words add up in any long text, so one real cue is needed.
     let has_cue = COMPILED.iter().zip(&weights).any(|((weight, _), found)| *weight > 1 && *found > 0);
     let score = weights.iter().sum::<i32>() + i32::from(is_listed);
+    let has_doubt = weights.iter().any(|&found| found < -1);
+    let is_on_layout = || ABOUT_LAYOUT.find_iter(&words).map(|word| word.as_str()).collect::<BTreeSet<_>>().len() > 1;
     match () {
         () if score >= -1 && vocabulary::is_about_wording(&said) => Classification::Vocabulary,
         () if score >= -2 && ABOUT_WORK.is_match(&words) => Classification::SkillRule,
-        () if score >= LASTING && has_cue => Classification::RepoConvention,
+        () if (score >= LASTING && has_cue) || (is_listed && !has_doubt && is_on_layout()) => Classification::RepoConvention,
         () => Classification::OneOff,
     }
 }

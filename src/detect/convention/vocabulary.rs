@@ -21,12 +21,12 @@ static CONTRAST: LazyLock<Regex> = LazyLock::new(|| {
 pub fn is_about_wording(said: &str) -> bool {
     static READERS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"\b((user|customer|public)[- ](facing|visible)|users|customers?|shoppers?|clients|product|ui|copy|docs|(help|button|label) text|error messages?|emails|marketing|brand\w*|pr titles?|release notes)\b",
+            r"\b((user|customer|public)[- ](facing|visible)|users|customers?|shoppers?|clients|product|ui|copy|docs|(help|button|label) text|error messages?|emails|marketing|brand\w*|pr titles?|release notes|on screen|dialogs?|banner|notifications)\b",
         )
     });
     static WORDING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"\b(words?|wording|terms?|terminology|vocabulary|jargon|code ?name|(internal|db|old|legacy) name|(we|don't|never) (say|call)|(is|are) called|call (it|them))\b",
+            r"\b(words?|wording|terms?|terminology|vocabulary|jargon|code ?name|(internal|db) name|(we|don't|never|only) (say|call)|calling|(is|are) called|call (it|them))\b",
         )
     });
     let (has_readers, has_wording, has_terms) =

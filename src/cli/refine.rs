@@ -1,0 +1,130 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use serde_json::json;
+
+use super::ask::Ask;
+use super::propose::{Staged, proposer};
+use super::{Context, Output, Ui, input};
+use crate::assist::Workshop;
+use crate::assist::refine::{self, Bundle, MOST_CALLS_PER_ROUND, Named, Refinement, SourceFile};
+use crate::domain::words::count;
+use crate::domain::{Correction, MAX_FILE_BYTES, Refusal, Text};
+use crate::ledger::{Book, Ledger, Record};
+use crate::model::packet::digest;
+use crate::propose::Proposer;
+use crate::report;
+
+/// Have a model make rules, instructions or notes fewer and better, and stage the result
+///
+/// Each round has a critic, a revision and a synthesis, and three blind judges. Checks come before the judges, and
+/// doing nothing can win. An unfinished run is resumed by the same command.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  git improve refine AGENTS.md#testing --rounds 3")]
+pub struct Args {
+    /// Rules or findings; or one section, as FILE#HEADING or FILE#L10-L40; or Markdown notes [default: every rule]
+    #[arg(value_name = "ID|PATH")]
+    drafts: Vec<String>,
+
+    /// A file that the result must rest on (repeatable) [default: the drafts, and the repository's evidence]
+    #[arg(long, value_name = "FILE")]
+    source: Vec<PathBuf>,
+
+    /// The most rounds to run
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
+
+    /// Delete the unfinished run for these arguments
+    #[arg(long, conflicts_with_all = ["request", "response"])]
+    abandon: bool,
+
+    #[command(flatten)]
+    ask: Ask,
+
+    /// The branch to stage [default: a name under improve/]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    staged: &'a Staged,
+    #[serde(flatten)]
+    refinement: &'a Refinement,
+}
+
+pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
+    let workshop = format!("refine-{:.8}", digest(&format!("{:?} {:?}", context.paths(&args.drafts)?, args.source)));
+    if args.abandon {
+        let mut workshop = Workshop::open(&context.repo, &workshop, args.output.dry_run)?;
+        ensure!(
+            workshop.has(""),
+            Refusal::new("no run with these arguments is unfinished", "give the same drafts and sources")
+        );
+        workshop.close()?;
+        let line = format!("{} {}", args.output.verb("Deleted", "Would delete"), workshop.reference);
+        return args.output.report(ui, &json!({ "branch": null, "abandoned": workshop.reference }), [line]);
+    }
+    let mut session = args.ask.session(context, "refine", &workshop, args.output)?;
+    let board = context.board(ui)?;
+    let has_checks =
+        crate::rules::RuleSet::committed(&context.repo, context.head.tree)?.checkers().any(|one| one.is_checked());
+    let history = if has_checks { context.lines(ui)? } else { Default::default() };
+    let corrections: Vec<&Correction> = board.corrections().collect();
+    let known = proposer(context, &board, context.trial(&history, &corrections))?;
+    let named: Vec<Named<'_>> = args.drafts.iter().map(|name| named(context, &known, name)).collect::<Result<_>>()?;
+    let sources: Vec<SourceFile> = args.source.iter().map(|file| source(context, file)).collect::<Result<_>>()?;
+    let bundle = Bundle::new(&known, &named, &sources, context.settings.model.packet_bytes)?;
+    let mut most_calls = usize::from(args.rounds) * MOST_CALLS_PER_ROUND;
+    if !args.ask.uses_files() {
+        most_calls = most_calls.min(context.settings.model.max_calls);
+    }
+    ui.status(format!(
+        "Refining {} in at most {}. To look inside: git show {}:",
+        count(bundle.drafts.len(), "draft"),
+        count(most_calls, "model call"),
+        session.workshop.reference
+    ));
+    let (refinement, steps) = match refine::run(&mut session, &known, &bundle, args.rounds.into()) {
+        Ok(finished) => finished,
+        Err(halt) => return args.ask.halt(ui, halt, args.output),
+    };
+    let name = args.branch.clone().unwrap_or_else(|| format!("improve/{workshop}"));
+    let staged = Staged::new(context, steps, Vec::new(), Some(&name), args.output)?;
+    if !args.output.dry_run {
+        Ledger::append(&context.repo, Book::Shared, "Refine", |_| Ok(vec![Record::new(&refinement)?]))?;
+    }
+    session.workshop.close()?;
+    let lines = [report::assist::refinement(&refinement), staged.lines(args.output)].concat();
+    args.output.report(ui, &Report { staged: &staged, refinement: &refinement }, lines)
+}
+
+/// A path, if HEAD has it; otherwise a rule, and otherwise a finding.
+fn named<'a>(context: &Context, known: &'a Proposer<'_>, name: &str) -> Result<Named<'a>> {
+    let (repo, tree) = (&context.repo, context.head.tree);
+    let (typed, part) = name.split_once('#').map_or((name, None), |(path, part)| (path, Some(part.to_owned())));
+    let path = context.paths(&[typed.into()])?.concat();
+    let path = repo.follow_links(tree, &path).unwrap_or(path);
+    if let Some(rule) =
+        known.rules.rules.iter().find(|(file, checker)| *file == path || checker.rule.id.as_str() == name)
+    {
+        return Ok(Named::Rule(rule));
+    }
+    if part.is_some() || name.contains(['.', '/']) || repo.folder(tree, &path)?.is_some() {
+        return Ok(Named::Path { path, part });
+    }
+    known.rules.find(name).map(Named::Rule).or_else(|_| known.board.item(name).map(Named::Finding))
+}
+
+fn source(context: &Context, file: &Path) -> Result<SourceFile> {
+    let unreadable = |why| Refusal::new(format!("{} is {why}", file.display()), "a source is a text file");
+    let text = Text::decode(input::read(file, MAX_FILE_BYTES)?.into()).map_err(unreadable)?;
+    let is_tracked = |path: &String| context.repo.file(context.head.tree, path).is_ok_and(|file| file.is_some());
+    let path = context.repo.path_from_root(&file.to_string_lossy()).filter(is_tracked);
+    Ok(SourceFile { name: file.file_name().unwrap_or_default().to_string_lossy().into(), path, text })
+}
