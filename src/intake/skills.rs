@@ -10,7 +10,10 @@ use super::hooks::replace_file;
 use crate::domain::Refusal;
 use crate::git::Repo;
 
-const SKILLS: [(&str, &str); 1] = [("git-improve", include_str!("../../hooks/skills/git-improve/SKILL.md"))];
+const SKILLS: [(&str, &str); 2] = [
+    ("git-improve", include_str!("../../hooks/skills/git-improve/SKILL.md")),
+    ("agenda-reviser", include_str!("../../hooks/skills/agenda-reviser/SKILL.md")),
+];
 
 #[derive(Clone, Serialize)]
 pub struct Skill {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::block;
@@ -16,6 +16,7 @@ use crate::domain::defect::Bucket;
 const MIN_WORDS: usize = 8;
 /// The shortest run that counts although it holds no whole sentence.
 const MIN_PARTIAL_WORDS: usize = 16;
+const MIN_DISTINCT_WORDS: usize = 6;
 const LONG_WORDS: usize = 30;
 /// How many earlier places to try for words that occur very often.
 const MAX_ORIGINS: usize = 32;
@@ -87,7 +88,11 @@ fn shared<'w>(earlier: &[Word], later: &'w [Word]) -> &'w [Word] {
 
 /// The part of a run that is worth reporting, after how many words: its whole sentences if it has any.
 fn counted(run: &[Word], is_in_one_file: bool) -> Option<(usize, &[Word])> {
-    if run.first()?.in_code {
+    // A column of "Yes" repeats itself, and says nothing twice.
+    if run.iter().map(|word| word.key).collect::<FxHashSet<_>>().len() < MIN_DISTINCT_WORDS {
+        return None;
+    }
+    if run[0].in_code {
         // Examples in one file differ in a line or two on purpose.
         return (!is_in_one_file && run.len() >= LONG_WORDS).then_some((0, run));
     }

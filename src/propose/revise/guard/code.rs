@@ -52,6 +52,10 @@ pub fn admits(site: &Site<'_>, new: &Text, after: &str) -> Verdict {
     let changed: Vec<&str> = others.into_iter().map(|(_, line)| line).filter(|line| !unmatched.take(line)).collect();
     let mut written =
         Bag::of(unmatched.0.iter().flat_map(|(line, &times)| words(line).collect::<Vec<_>>().repeat(times)));
+    // What the faulty statement had already is no sign that another line lives on in it.
+    for word in at_fault.iter().flat_map(|(_, line)| words(line)) {
+        written.take(&word);
+    }
     for line in changed {
         let (all, kept) = (words(line).count(), words(line).filter(|word| written.take(word)).count());
         // A variable that only the faulty statement used may go with it.
