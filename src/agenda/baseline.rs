@@ -83,10 +83,11 @@ impl Saved {
             saved.sources.iter().filter(|one| names.contains(&&*one.name) && states.contains(&one.state)).count()
         };
         let (gaps, read) = ([SourceState::Partial, SourceState::Absent], [SourceState::Read, SourceState::Partial]);
-        tally(self, &[SourceState::Failed]) == 0
+        // Reports are named on the command line, so one side may simply not have been given them.
+        let has_reports = item.class != Class::External || tally(self, &read) >= tally(other, &read).max(1);
+        tally(self, &[SourceState::Failed, SourceState::Stale]) == 0
             && tally(self, &gaps) <= tally(other, &gaps)
-            && (item.class != Class::External
-                || tally(self, &read) + tally(self, &[SourceState::Stale]) >= tally(other, &read).max(1))
+            && has_reports
     }
 
     /// `hidden` are findings that exist now, although `now` leaves them out: a filter does not resolve anything.

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use globset::Glob;
-
 use crate::domain::defect::{Bucket, Cause, Defect, Spot};
 use crate::domain::words::{count, shorten};
 use crate::domain::{Class, Finding, Severity, paths};
@@ -13,7 +11,7 @@ use crate::rules::repeats::{Repeat, normalised};
 pub fn detect(repeats: &[Repeat<'_>], allowed: &[String]) -> Vec<Finding> {
     let phrases: Vec<String> = allowed.iter().map(|one| normalised(one)).filter(|one| !one.is_empty()).collect();
     let globs: Vec<_> =
-        allowed.iter().filter_map(|one| Some(Glob::new(&paths::anchored_glob(one)).ok()?.compile_matcher())).collect();
+        allowed.iter().filter_map(|one| paths::glob(&paths::anchored_glob(one), |glob| glob).ok()).collect();
     let mut same: BTreeMap<(&str, Option<&str>, String), Vec<&Repeat<'_>>> = BTreeMap::new();
     for repeat @ Repeat { file, bytes, .. } in repeats {
         let words = normalised(&file.text.as_str()[bytes.clone()]);

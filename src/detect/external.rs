@@ -25,9 +25,11 @@ pub fn detect(file: &Linted<'_>) -> Vec<Finding> {
     for &lint in &file.lints {
         let spot = lint.region.bytes(&file.text).map(|bytes| Spot { line: file.text.line_at(bytes.start) + 1, bytes });
         let section = spot.as_ref().and_then(|spot| file.sections.anchor_at(spot.line - 1));
-        // What stands at that place today says nothing of an old report.
-        let quoted =
-            if file.is_stale { lint.region.snippet() } else { spot.as_ref().map(|spot| matched(&file.text, spot)) };
+        let (here, snippet) = (spot.as_ref().map(|spot| matched(&file.text, spot)), lint.region.snippet());
+        // In a stale report the text may have moved on, and then only the report's own copy tells what it was.
+        let quoted = here
+            .filter(|here| !file.is_stale || snippet.is_none_or(|snippet| snippet.contains(here.trim())))
+            .or(snippet);
         let text = shorten(quoted.unwrap_or_default().trim(), 200);
         same.entry((section, &lint.rule, if text.is_empty() { lint.message.clone() } else { text }))
             .or_default()
@@ -71,7 +73,7 @@ fn finding(file: &Linted<'_>, section: Option<&str>, text: &str, lints: &[(&Lint
     Finding {
         severity: lints.iter().map(|(lint, _)| lint.severity).min().unwrap_or(lints[0].0.severity),
         title: format!("{} {rule}", file.tool).trim_end().into(),
-        detail: if text == message { message.clone() } else { format!("{message}\n{text}") },
+        detail: if text == message || file.is_stale { message.clone() } else { format!("{message}\n{text}") },
         ..Finding::of_defect(Class::External, &file.path, section, &[file.tool, rule, text], defect)
     }
 }

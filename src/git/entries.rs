@@ -9,8 +9,10 @@ use gix::objs::{Kind, TreeRefIter};
 use super::Repo;
 use super::repo::from_gix;
 use crate::domain::Oid;
+use crate::domain::words::grouped;
 
 const MAX_DEPTH: usize = 512;
+const MAX_NAMES: usize = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry {
@@ -62,6 +64,7 @@ impl Repo {
         let (mut found, mut folders) = (Vec::new(), vec![(String::new(), 0, [before, Some(after)])]);
         while let Some((prefix, depth, trees)) = folders.pop() {
             ensure!(depth < MAX_DEPTH, "folders nest more than {MAX_DEPTH} deep");
+            ensure!(found.len() <= MAX_NAMES, "a tree has more than {} files and folders", grouped(MAX_NAMES));
             let mut names: BTreeMap<String, [Option<Entry>; 2]> = BTreeMap::new();
             for (side, tree) in trees.into_iter().enumerate() {
                 self.each_entry(tree, |name, entry| {

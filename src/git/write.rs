@@ -10,9 +10,6 @@ use crate::domain::{Oid, Refusal, Timestamp};
 /// The address on the tool's own commits.
 pub const TOOL_EMAIL: &str = "git-improve@localhost";
 
-/// Edits to tracked files come a few at a time, and keep their modes. Bulk writes are to the ledger, which has none.
-const FEW_EDITS: usize = 64;
-
 pub(super) const WRITE_HINT: &str = "nothing was changed; check that the disk has room and the repository is writable";
 
 fn write_failed(error: gix::Error) -> Refusal {
@@ -39,18 +36,23 @@ impl Repo {
         Ok(from_gix(&self.gix().write_blob(content).map_err(write_failed)?))
     }
 
-    /// Applies edits to `base`, or to the empty tree.
+    /// Applies edits to `base`, or to the empty tree. What it writes is not executable.
     pub fn write_tree(&self, base: Option<Oid>, edits: &[TreeEdit]) -> Result<Oid> {
-        let is_executable = |path: &str| {
-            base.is_some_and(|tree| {
-                self.lookup(tree, path, EntryMode::is_executable).is_ok_and(|found| found.is_some())
-            })
-        };
+        self.edit_tree(base, edits, |_| false)
+    }
+
+    /// Applies edits to tracked files, each of which keeps its mode.
+    pub fn edit_files(&self, base: Oid, edits: &[TreeEdit]) -> Result<Oid> {
+        let is_executable = |path: &str| matches!(self.lookup(base, path, EntryMode::is_executable), Ok(Some(_)));
+        self.edit_tree(Some(base), edits, is_executable)
+    }
+
+    fn edit_tree(&self, base: Option<Oid>, edits: &[TreeEdit], is_executable: impl Fn(&str) -> bool) -> Result<Oid> {
         let base = base.map_or_else(|| self.gix().object_hash().empty_tree(), to_gix);
         let mut editor = self.gix().edit_tree(base)?;
         for (path, blob) in edits {
             match blob {
-                Some(blob) if edits.len() <= FEW_EDITS && is_executable(path) => {
+                Some(blob) if is_executable(path) => {
                     editor.upsert(path.as_str(), EntryKind::BlobExecutable, to_gix(*blob))?
                 }
                 Some(blob) => editor.upsert(path.as_str(), EntryKind::Blob, to_gix(*blob))?,

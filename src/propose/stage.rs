@@ -30,7 +30,7 @@ pub fn stage(repo: &Repo, head: &Commit, branch: &str, steps: Vec<Step>, dry_run
             let write = |(path, content): (String, Option<Vec<u8>>)| {
                 Ok((path, content.map(|content| repo.write_blob(content)).transpose()?))
             };
-            tree = repo.write_tree(Some(tree), &files.into_iter().map(write).collect::<Result<Vec<TreeEdit>>>()?)?;
+            tree = repo.edit_files(tree, &files.into_iter().map(write).collect::<Result<Vec<TreeEdit>>>()?)?;
             let paragraphs: Vec<String> =
                 body.iter().filter(|paragraph| !paragraph.is_empty()).map(|paragraph| wrap(paragraph)).collect();
             let message = format!("{}\n\n{}\n\n{TOOL_TRAILER} {}\n", entry.title, paragraphs.join("\n\n"), entry.kind);

@@ -95,6 +95,7 @@ fn a_report_joins_the_agenda_by_section_and_goes_stale() {
     let header = "Stale: the report ../ruff.sarif is older than src/app.py (run again: ruff --sarif .)";
     assert_eq!(shown.lines().nth(1), Some(header));
     assert_contains(&shown, "[stale]");
+    assert_eq!(repo.list("agenda --sarif ../ruff.sarif", "items")[0]["id"], agenda["items"][0]["id"]);
     assert_eq!(repo.list("revise --sarif ../ruff.sarif", "items")[0]["outcome"], "stale");
 }
 

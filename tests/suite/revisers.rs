@@ -188,6 +188,14 @@ fn the_model_comes_before_the_reviser_and_only_when_it_is_needed() {
 }
 
 #[test]
+fn a_pass_makes_no_more_calls_than_it_may() {
+    let repo = repo_with_reviser("true");
+    repo.git("config improve.maxCalls 1");
+    assert_contains(text(&eval_item(&repo.json("revise"))["reason"]), "improve.maxCalls");
+    assert_eq!(repo.read("../calls"), "\n");
+}
+
+#[test]
 fn a_detector_that_fails_makes_the_attempt_unverified() {
     let repo = repo_with_reviser(FIX);
     repo.write("../clean.sarif", r#"{"version": "2.1.0", "runs": [{"results": []}]}"#);

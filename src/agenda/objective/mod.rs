@@ -19,7 +19,7 @@ use crate::domain::{Finding, NearMiss, Source, SourceState};
 use crate::exec::Job;
 use crate::git::checkout::Checkout;
 use crate::git::{Commit, Repo};
-use crate::ledger::{Ledger, Triage};
+use crate::ledger::{Book, Ledger, Record, Triage};
 use crate::settings::revise::Revise;
 
 /// Set for every command that runs in a throwaway checkout, to the user's own work tree or git directory.
@@ -87,6 +87,19 @@ fn keep_triaged_ids(findings: &mut Vec<Finding>, ledger: &Ledger<'_>) -> Result<
         });
     }
     Ok(())
+}
+
+/// Records the findings in the instruction files, so that they no longer count as new.
+pub fn capture(repo: &Repo, head: &Commit, settings: &Revise, dry_run: bool) -> Result<Vec<Record>> {
+    let found = Reader::new(repo, &settings.allowed_duplicates)?.found_at(head).unwrap_or_default();
+    let unrecorded = |ledger: &Ledger<'_>| {
+        let recorded = ledger.keys::<Finding>()?;
+        Record::each(found.findings.iter().filter(|finding| !recorded.contains(&finding.id.into())))
+    };
+    match dry_run {
+        true => unrecorded(&Ledger::open(repo, Book::Shared)?),
+        false => Ledger::append(repo, Book::Shared, "Capture (instructions)", unrecorded),
+    }
 }
 
 /// So that `show` and `triage` see what `agenda` just listed, without waiting for the linters again.

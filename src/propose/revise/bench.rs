@@ -19,6 +19,8 @@ use crate::rules::run::{self, Violation};
 use crate::rules::{Checker, File, RuleSet};
 use crate::settings::revise::Revise;
 
+const MAX_GATE_OUTPUT: usize = 256 << 20;
+
 /// How an attempt ends other than in a repair.
 pub struct Setback(pub Outcome, pub String);
 
@@ -29,7 +31,6 @@ impl From<anyhow::Error> for Setback {
 }
 
 /// What the objective detectors find at one commit, before any findings are merged.
-#[derive(Clone)]
 pub struct Survey {
     pub commit: Commit,
     reading: Reading,
@@ -137,7 +138,7 @@ impl<'a> Bench<'a> {
         ran: &mut Vec<Ran>,
     ) -> Result<Survey, Setback> {
         let (repo, base) = (self.repo, &before.commit);
-        let tree = repo.write_tree(Some(base.tree), &[(path.into(), Some(repo.write_blob(content)?))])?;
+        let tree = repo.edit_files(base.tree, &[(path.into(), Some(repo.write_blob(content)?))])?;
         let commit =
             repo.commit(repo.write_commit(tree, &[base.id], &Signature::tool(base.committer.time), "Repair\n")?)?;
         let mut after = Survey {
@@ -178,8 +179,6 @@ impl<'a> Bench<'a> {
         result
     }
 }
-
-const MAX_GATE_OUTPUT: usize = 256 << 20;
 
 pub fn record(command: &str, started: Instant, failure: Option<String>) -> Ran {
     let milliseconds = started.elapsed().as_millis() as u64;

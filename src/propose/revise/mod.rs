@@ -11,6 +11,7 @@ mod site;
 
 use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
+use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -200,13 +201,15 @@ impl Reviser<'_> {
         Ledger::append(repo, Book::Shared, &format!("Start revision {id}"), |_| Ok(vec![Record::new(&revision)?]))?;
 
         let (bench, model) = (Bench::new(repo, head, self.rules, settings)?, self.model());
-        let before = bench.survey(head, &self.jobs.iter().filter_map(|job| job.item.path.as_deref()).collect())?;
+        let files = self.jobs.iter().filter_map(|job| job.item.path.as_deref()).collect();
+        let before = Rc::new(bench.survey(head, &files)?);
         let mut pass = Pass {
             id,
             bench: &bench,
             model: Model::configured(&model),
             reviser: settings.reviser.as_deref().map(Driver::parse),
-            survey: before.clone(),
+            calls_left: model.max_calls,
+            survey: Rc::clone(&before),
             steps: Vec::new(),
             log: Vec::new(),
             recorded: 0,

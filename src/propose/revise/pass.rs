@@ -1,5 +1,7 @@
 //! The loop: each rung in turn over every item that is left, keeping only what passes.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use similar::{ChangeTag, TextDiff};
 
@@ -17,7 +19,7 @@ use crate::ledger::{Book, Ledger, Record};
 use crate::model::{Driver, Model, Usage};
 use crate::propose::Step;
 
-pub const MAX_ATTEMPTS: usize = 2;
+const MAX_ATTEMPTS: usize = 2;
 const MAX_DIFF_CHARS: usize = 4000;
 const COMPARISON_TIME: std::time::Duration = std::time::Duration::from_secs(1);
 
@@ -26,8 +28,10 @@ pub struct Pass<'a> {
     pub bench: &'a Bench<'a>,
     pub model: Option<Model<'a>>,
     pub reviser: Option<Driver>,
+    /// How many more times the model or the reviser may be run.
+    pub calls_left: usize,
     /// Of the last accepted repair. An attempt that fails never becomes part of it, so there is nothing to revert.
-    pub survey: Survey,
+    pub survey: Rc<Survey>,
     pub steps: Vec<Step>,
     pub log: Vec<Attempt>,
     /// How much of the log is in the ledger.
@@ -67,6 +71,7 @@ impl Pass<'_> {
                 Some(last) if self.attempts(job).len() >= MAX_ATTEMPTS => {
                     format!("two attempts failed; the last: {}", last.reason)
                 }
+                _ if self.calls_left == 0 => "the calls of one run are used up (improve.maxCalls)".into(),
                 Some(last) => format!("{}; for another attempt, set improve.reviser", last.reason),
                 None => "it has no mechanical fix; set improve.model or improve.reviser".into(),
             };
@@ -81,7 +86,7 @@ impl Pass<'_> {
 
     /// Returns whether the item has had its last word.
     fn take_on(&mut self, job: &Job, rung: Rung) -> bool {
-        let before = self.survey.clone();
+        let before = Rc::clone(&self.survey);
         let site = match job.locate(self.bench.repo, &before) {
             Ok(site) => site,
             Err(Setback(outcome, reason)) => {
@@ -126,8 +131,10 @@ impl Pass<'_> {
         if used >= MAX_ATTEMPTS {
             return Vec::new();
         }
-        removals.truncate(1);
+        removals.truncate(if self.calls_left == 0 { MAX_ATTEMPTS } else { 1 });
         let mut candidates: Vec<Candidate> = removals.into_iter().map(|draft| mechanical(draft, false)).collect();
+        let Some(calls_left) = self.calls_left.checked_sub(1) else { return candidates };
+        self.calls_left = calls_left;
         (self.announce)(&job.item, rung);
         let mut log = self.entry(job, Some(rung));
         let draft = match (rung, &mut self.model, &self.reviser) {
@@ -163,7 +170,7 @@ impl Pass<'_> {
             return Err(Setback(Outcome::Rejected, format!("{} no longer parses", site.path)));
         }
         let ids = [&[site.finding.id], &job.absorbed[..]].concat();
-        self.survey = self.bench.verify(&self.survey, (site.path, &content), &ids, &mut log.commands)?;
+        self.survey = self.bench.verify(&self.survey, (site.path, &content), &ids, &mut log.commands)?.into();
         log.reason = draft.summary;
         self.steps.push(commit::step(&job.item, site.path, content, log));
         Ok(())
@@ -192,6 +199,9 @@ impl Pass<'_> {
 
     fn record(&mut self) -> Result<()> {
         let new = &self.log[std::mem::replace(&mut self.recorded, self.log.len())..];
+        if new.is_empty() {
+            return Ok(());
+        }
         Ledger::append(self.bench.repo, Book::Shared, &format!("Revise {}", self.id), |_| Record::each(new)).map(drop)
     }
 }

@@ -228,6 +228,8 @@ impl<'a> Scan<'_, 'a> {
     fn path(&mut self, word: &'a str) {
         // `a.py:12`, `a.py::test_b`, `a.md#usage`
         let path = word.split([':', '#']).next().unwrap_or_default();
+        // A glob may match nothing yet, but it expects the folder that it starts in.
+        let path = path.split_once('*').map_or(path, |(fixed, _)| &fixed[..fixed.rfind('/').map_or(0, |at| at + 1)]);
         if is_path(path) && !word.contains("://") && !path.starts_with('/') {
             self.add(Kind::Path, path);
         }
@@ -272,6 +274,7 @@ mod tests {
             ["path src/a.rs", "path b.py", "import docs/c.md"]
         );
         assert_eq!(expected("[a](g.md#set-up) [b](https://x.org/y.md)"), ["link g.md", "anchor g.md#set-up"]);
+        assert_eq!(expected("Add `web/app/**/page.tsx`."), ["path web/app/"]);
         assert_eq!(expected("Call `Cart.add_item(x)`, not `plain`."), ["symbol Cart", "symbol add_item"]);
         assert_eq!(
             expected("```sh\n$ CI=1 npm run test:e2e && make -j4 lint\n./go.sh in.txt > out.txt # x.md\n```"),
@@ -287,7 +290,7 @@ mod tests {
             "`old/api.py` was removed in 2.0.",
             "The report is written to `out/report.json`.",
             "Read `notes/local.md` if it exists.",
-            "Name it `src/<name>.test.ts` or `test/*.bats`, and/or mail a@example.com with @Decorator.",
+            "Name it `src/<name>.test.ts` or `*.bats`, and/or mail a@example.com with @Decorator.",
             "```\nsrc/\n├── a.ts\n  lib/b.ts  # helpers\n```",
             "```python\nopen('data/a.csv')\n```",
             "<!-- `a/b.py` -->",
