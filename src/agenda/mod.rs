@@ -5,6 +5,7 @@ pub mod baseline;
 mod board;
 pub mod cache;
 mod capture;
+mod checkpoint;
 mod filter;
 pub mod follow_ups;
 pub mod objective;

@@ -13,20 +13,19 @@ use crate::history::HelperUse;
 /// Misses of different helpers are a finding if they touch one in this many corrected changes.
 const RAREST: usize = 50;
 
-pub fn detect(evidence: &Evidence<'_>) -> Detected {
+pub fn detect(evidence: &Evidence) -> Detected {
     let mut by_helper: BTreeMap<(&str, &str), Vec<&HelperUse>> = BTreeMap::new();
-    for used in evidence.helper_uses {
+    for used in &evidence.helper_uses {
         by_helper.entry((&used.name, &used.path)).or_default().push(used);
     }
     let mut helpers: Vec<Vec<&HelperUse>> = by_helper.into_values().collect();
-    helpers.sort_by_key(|uses| Reverse((occasions(uses.iter().copied()), uses.len(), uses[0].users)));
+    helpers.sort_by_cached_key(|uses| Reverse((occasions(uses.iter().copied()), uses.len(), uses[0].users)));
     let helpers: Vec<Helper> = helpers.iter().map(|uses| helper(uses)).collect();
     let occasions = occasions(evidence.helper_uses.iter());
-    let agent_changes = evidence.footprints.values().filter(|footprint| !footprint.by_agent.is_empty()).count();
-    let merged = Count::exact(agent_changes.saturating_sub(occasions));
+    let merged = Count::exact(evidence.agent_changes.saturating_sub(occasions));
     let summary = format!("{} needed no such fix", count(merged.count, "other agent change"));
     let is_scattered =
-        helpers.iter().all(|helper| helper.occasions == 1) && occasions * RAREST < evidence.episodes.len();
+        helpers.iter().all(|helper| helper.occasions == 1) && occasions * RAREST < evidence.corrected_changes;
     let objection =
         too_few(occasions, MIN_OCCASIONS).or(is_scattered.then(|| "rare, and no helper was missed twice".into()));
     let mut detected = Detected::default();

@@ -39,7 +39,7 @@ impl Detected {
 }
 
 /// The detectors that read history.
-pub const DETECTORS: &[fn(&Evidence<'_>) -> Detected] = &[habit::detect, missed_helper::detect, process::detect];
+pub const DETECTORS: &[fn(&Evidence) -> Detected] = &[habit::detect, missed_helper::detect, process::detect];
 
 /// The sources that a class is found in. While one of them is unread, a finding's absence means nothing.
 pub fn sources_of(class: Class) -> &'static [&'static str] {

@@ -5,10 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Detected, Evidence, MIN_OCCASIONS, independent, too_few};
 use crate::domain::paths::{self, Area};
 use crate::domain::words::{count, grouped};
-use crate::domain::{Against, Change, Class, Count, Example, Finding, FindingId, Severity, Subject};
+use crate::domain::{Against, Change, Class, Count, EvidenceId, Example, Finding, FindingId, Severity, Subject};
 use crate::history::{Footprint, Repair};
 
 /// Enough when something else speaks for a finding: shipped migrations are known to be off limits, and a
@@ -25,20 +27,111 @@ const MIN_LIFT: f64 = 4.0;
 const MAX_NEAR_MISSES: usize = 5;
 
 type Footprints = BTreeMap<Change, Footprint>;
-type Repairs<'a> = Vec<(Change, &'a Repair)>;
+type Repairs = Vec<(Change, Repair)>;
 
-pub fn detect(evidence: &Evidence<'_>) -> Detected {
-    let footprints = evidence.footprints;
-    let touched = Touched::of(footprints);
-    let mut found = Vec::new();
-    for (directory, repairs) in group(footprints, |footprint| &footprint.restored, folder) {
-        found.extend(
-            (occasions(&repairs) >= 2 && !directory.is_empty()).then(|| restored(footprints, directory, &repairs)),
-        );
+/// The places that people repaired more than once, with counts over all changes.
+#[derive(Serialize, Deserialize)]
+pub struct Routines {
+    restored: BTreeMap<String, Restored>,
+    companions: BTreeMap<String, Companion>,
+    /// The companions that each folder may call for.
+    by_trigger: BTreeMap<String, Vec<(String, Coupling)>>,
+    changes: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Restored {
+    repairs: Repairs,
+    /// The changes in which an agent, and people, deleted lines there.
+    opportunities: usize,
+    people: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Companion {
+    repairs: Repairs,
+    changes: usize,
+}
+
+/// How a file's changes follow a folder's.
+#[derive(Default, Serialize, Deserialize)]
+struct Coupling {
+    /// Which of the companion's repairs followed an agent's change to the folder.
+    repairs: Vec<usize>,
+    together: usize,
+    /// Agent changes, and people's, that touched the trigger and never the companion.
+    agent_without: usize,
+    people_without: usize,
+}
+
+impl Routines {
+    /// With every count at 0.
+    pub fn of(footprints: &Footprints) -> Self {
+        let restored = recurring(footprints, |footprint| &footprint.restored, folder)
+            .filter(|(directory, _)| !directory.is_empty())
+            .map(|(directory, repairs)| (directory, Restored { repairs, opportunities: 0, people: 0 }));
+        let (companions, by_trigger) = Default::default();
+        let mut routines = Self { restored: restored.collect(), companions, by_trigger, changes: 0 };
+        for (file, repairs) in recurring(footprints, |footprint| &footprint.accompanied, paths::tail) {
+            let mut triggers: BTreeMap<&str, Coupling> = BTreeMap::new();
+            for (index, (change, _)) in repairs.iter().enumerate() {
+                folders(&footprints[change].by_agent)
+                    .for_each(|by| triggers.entry(by).or_default().repairs.push(index));
+            }
+            // Files of one folder change together for no particular reason.
+            repairs.iter().for_each(|(_, repair)| drop(triggers.remove(folder(&repair.path))));
+            triggers.retain(|trigger, coupling| !trigger.is_empty() && coupling.repairs.len() >= 2);
+            if !triggers.is_empty() {
+                routines.companions.insert(file.clone(), Companion { repairs, changes: 0 });
+            }
+            for (trigger, coupling) in triggers {
+                routines.by_trigger.entry(trigger.into()).or_default().push((file.clone(), coupling));
+            }
+        }
+        routines
     }
-    for (file, repairs) in group(footprints, |footprint| &footprint.accompanied, paths::tail) {
-        found.extend((occasions(&repairs) >= 2).then(|| companion(footprints, &touched, file, repairs)).flatten());
+
+    pub fn count(&mut self, change: &Footprint) {
+        self.changes += 1;
+        for directory in folders(&change.cut_by_agent) {
+            self.restored.get_mut(directory).into_iter().for_each(|one| one.opportunities += 1);
+        }
+        for directory in folders(&change.cut_by_people) {
+            self.restored.get_mut(directory).into_iter().for_each(|one| one.people += 1);
+        }
+        let files: BTreeSet<&str> = change.touched.iter().map(|path| paths::tail(path)).collect();
+        for file in &files {
+            self.companions.get_mut(*file).into_iter().for_each(|one| one.changes += 1);
+        }
+        for trigger in folders(&change.touched) {
+            for (file, coupling) in self.by_trigger.get_mut(trigger).into_iter().flatten() {
+                let is_other = |path: &Arc<str>| folder(path) == trigger && paths::tail(path) != file;
+                match () {
+                    () if files.contains(&**file) => {
+                        coupling.together += usize::from(change.touched.iter().any(is_other))
+                    }
+                    () if change.by_agent.is_empty() => coupling.people_without += 1,
+                    () => coupling.agent_without += 1,
+                }
+            }
+        }
     }
+
+    pub fn evidence(&self) -> impl Iterator<Item = EvidenceId> {
+        let repairs =
+            self.restored.values().map(|one| &one.repairs).chain(self.companions.values().map(|one| &one.repairs));
+        repairs.flatten().map(|(_, repair)| repair.evidence)
+    }
+}
+
+pub fn detect(evidence: &Evidence) -> Detected {
+    let routines = &evidence.routines;
+    let mut couplings: BTreeMap<&str, Vec<(&str, &Coupling)>> = BTreeMap::new();
+    for (trigger, of_trigger) in &routines.by_trigger {
+        of_trigger.iter().for_each(|(file, coupling)| couplings.entry(file).or_default().push((trigger, coupling)));
+    }
+    let mut found: Vec<_> = routines.restored.iter().map(|(directory, one)| restored(directory, one)).collect();
+    found.extend(couplings.into_iter().filter_map(|(file, couplings)| companion(routines, file, couplings)));
     found.sort_by_key(|(finding, _)| std::cmp::Reverse(finding.occasions));
     let mut detected = Detected::default();
     found.into_iter().for_each(|(finding, objection)| detected.push(finding, objection));
@@ -50,32 +143,31 @@ fn folder(path: &str) -> &str {
     paths::tail(paths::directory(path))
 }
 
-fn group<'a>(
-    footprints: &'a Footprints,
-    repairs: fn(&Footprint) -> &Vec<Repair>,
-    place: fn(&str) -> &str,
-) -> BTreeMap<&'a str, Repairs<'a>> {
-    let mut groups: BTreeMap<&str, Repairs<'_>> = BTreeMap::new();
-    for (&change, footprint) in footprints {
-        repairs(footprint)
-            .iter()
-            .for_each(|repair| groups.entry(place(&repair.path)).or_default().push((change, repair)));
-    }
-    groups
+fn folders(files: &BTreeSet<Arc<str>>) -> impl Iterator<Item = &str> {
+    files.iter().map(|path| folder(path)).collect::<BTreeSet<_>>().into_iter()
 }
 
-fn occasions(repairs: &Repairs<'_>) -> usize {
+/// The repairs of one kind at each place that had them on two occasions.
+fn recurring(
+    footprints: &Footprints,
+    repairs: fn(&Footprint) -> &Vec<Repair>,
+    place: fn(&str) -> &str,
+) -> impl Iterator<Item = (String, Repairs)> {
+    let mut groups: BTreeMap<String, Repairs> = BTreeMap::new();
+    for (&change, footprint) in footprints {
+        for repair in repairs(footprint) {
+            groups.entry(place(&repair.path).into()).or_default().push((change, repair.clone()));
+        }
+    }
+    groups.into_iter().filter(|(_, repairs)| occasions(repairs) >= 2)
+}
+
+fn occasions(repairs: &Repairs) -> usize {
     independent(repairs.iter().map(|(change, repair)| (*change, repair.commit)))
 }
 
-fn touches(files: &BTreeSet<Arc<str>>, directory: &str) -> bool {
-    files.iter().any(|path| folder(path) == directory)
-}
-
-fn restored(footprints: &Footprints, directory: &str, repairs: &Repairs<'_>) -> (Finding, Option<String>) {
+fn restored(directory: &str, &Restored { ref repairs, opportunities, people }: &Restored) -> (Finding, Option<String>) {
     let occasions = occasions(repairs);
-    let opportunities = footprints.values().filter(|footprint| touches(&footprint.cut_by_agent, directory)).count();
-    let people = footprints.values().filter(|footprint| touches(&footprint.cut_by_people, directory)).count();
     let merged = opportunities.saturating_sub(occasions);
     let is_migration = Area::of(&repairs[0].1.path) == Area::Migrations;
     let support = format!("restored in {} of {} that did it", grouped(occasions), count(opportunities, "agent change"));
@@ -98,88 +190,33 @@ fn restored(footprints: &Footprints, directory: &str, repairs: &Repairs<'_>) -> 
     (finding, objection)
 }
 
-/// How a file's changes follow a folder's, over all of history.
-struct Coupling<'a> {
-    trigger: &'a str,
-    repairs: Repairs<'a>,
-    /// Agent changes, and people's, that touched the trigger and never the companion.
-    agent_without: usize,
-    people_without: usize,
-    together: usize,
-    confidence: f64,
-    lift: f64,
-    /// Of the changes to either, the share that changed both.
-    overlap: f64,
+fn share(part: usize, whole: usize) -> f64 {
+    part as f64 / whole.max(1) as f64
 }
 
-/// The changes that touched each folder, and each file.
-#[derive(Default)]
-struct Touched<'a> {
-    folders: BTreeMap<&'a str, BTreeMap<Change, BTreeSet<&'a str>>>,
-    files: BTreeMap<&'a str, BTreeSet<Change>>,
-}
+impl Coupling {
+    fn triggered(&self) -> usize {
+        self.together + self.agent_without + self.people_without
+    }
 
-impl<'a> Touched<'a> {
-    fn of(footprints: &'a Footprints) -> Self {
-        let mut touched = Self::default();
-        for (&change, footprint) in footprints {
-            for path in &footprint.touched {
-                touched.folders.entry(folder(path)).or_default().entry(change).or_default().insert(paths::tail(path));
-                touched.files.entry(paths::tail(path)).or_default().insert(change);
-            }
-        }
-        touched
+    fn confidence(&self) -> f64 {
+        share(self.together, self.triggered())
     }
 }
 
-fn coupling<'a>(
-    footprints: &Footprints,
-    touched: &Touched<'_>,
-    trigger: &'a str,
-    file: &str,
-    repairs: &Repairs<'a>,
-) -> Option<Coupling<'a>> {
-    let repairs: Repairs<'a> =
-        repairs.iter().copied().filter(|(change, _)| touches(&footprints[change].by_agent, trigger)).collect();
-    let with_file = touched.files.get(file).filter(|_| repairs.len() >= 2)?;
-    let with_trigger =
-        touched.folders.get(trigger)?.iter().filter(|(_, files)| files.iter().any(|other| *other != file));
-    let (both, without): (Vec<Change>, Vec<Change>) =
-        with_trigger.map(|(change, _)| *change).partition(|change| with_file.contains(change));
-    let (triggered, agent_without) =
-        (both.len() + without.len(), without.iter().filter(|change| !footprints[change].by_agent.is_empty()).count());
-    let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
-    let confidence = share(both.len(), triggered);
-    Some(Coupling {
-        trigger,
-        repairs,
-        agent_without,
-        people_without: without.len() - agent_without,
-        together: both.len(),
-        confidence,
-        lift: confidence / share(with_file.len() - both.len(), footprints.len() - triggered).max(0.001),
-        overlap: share(both.len(), with_file.len() + without.len()),
-    })
-}
-
-fn companion<'a>(
-    footprints: &'a Footprints,
-    touched: &Touched<'_>,
-    file: &str,
-    repairs: Repairs<'a>,
-) -> Option<(Finding, Option<String>)> {
-    let triggers: BTreeSet<&str> =
-        repairs.iter().flat_map(|(change, _)| &footprints[change].by_agent).map(|path| folder(path)).collect();
-    // Files of one folder change together for no particular reason.
-    let couplings = triggers
-        .into_iter()
-        .filter(|trigger| !trigger.is_empty() && !repairs.iter().any(|(_, repair)| folder(&repair.path) == *trigger));
-    let couplings = couplings.filter_map(|trigger| coupling(footprints, touched, trigger, file, &repairs));
-    let best = couplings
-        .filter(|one| one.lift >= MIN_LIFT && one.confidence >= MIN_CONFIDENCE / 2.0)
-        .max_by(|a, b| a.overlap.total_cmp(&b.overlap))?;
-    let Coupling { trigger, agent_without, people_without, .. } = best;
-    let occasions = occasions(&best.repairs);
+fn companion(routines: &Routines, file: &str, couplings: Vec<(&str, &Coupling)>) -> Option<(Finding, Option<String>)> {
+    let Companion { repairs, changes } = routines.companions.get(file)?;
+    let lift = |one: &Coupling| {
+        one.confidence() / share(changes - one.together, routines.changes - one.triggered()).max(0.001)
+    };
+    // Of the changes to either, the share that changed both.
+    let overlap = |one: &Coupling| share(one.together, changes + one.triggered() - one.together);
+    let (trigger, best) = (couplings.into_iter())
+        .filter(|(_, one)| lift(one) >= MIN_LIFT && one.confidence() >= MIN_CONFIDENCE / 2.0)
+        .max_by(|a, b| overlap(a.1).total_cmp(&overlap(b.1)))?;
+    let Coupling { agent_without, people_without, .. } = *best;
+    let repairs: Repairs = best.repairs.iter().map(|&index| repairs[index].clone()).collect();
+    let occasions = occasions(&repairs);
     let support = format!(
         "people added it to {} of {} that left it out",
         grouped(occasions),
@@ -189,7 +226,7 @@ fn companion<'a>(
         title: format!("Changes {trigger}/ and forgets {file}"),
         detail: format!(
             "{file} changes along with {trigger}/ {:.0}% of the time, and people had to add it to the agent's work.",
-            best.confidence * 100.0
+            best.confidence() * 100.0
         ),
         against: Some(Against {
             merged: Count::exact(agent_without),
@@ -202,13 +239,13 @@ fn companion<'a>(
         ..finding(
             &["companion", file],
             Subject::Companion { trigger: trigger.into(), companion: file.into() },
-            &best.repairs,
+            &repairs,
             support,
         )
     };
     let needed = if best.together >= ESTABLISHED { MIN_SUPPORTED_OCCASIONS } else { MIN_OCCASIONS };
     let objection = too_few(occasions, needed).or_else(|| match () {
-        () if best.confidence < MIN_CONFIDENCE => Some("the two often change apart".into()),
+        () if best.confidence() < MIN_CONFIDENCE => Some("the two often change apart".into()),
         () if occasions * RAREST_REPAIR < occasions + agent_without => {
             Some("the agent's changes mostly merged without it".into())
         }
@@ -217,7 +254,7 @@ fn companion<'a>(
     Some((finding, objection))
 }
 
-fn finding(about: &[&str; 2], subject: Subject, repairs: &Repairs<'_>, support: String) -> Finding {
+fn finding(about: &[&str; 2], subject: Subject, repairs: &Repairs, support: String) -> Finding {
     let newest = repairs.last();
     Finding {
         id: FindingId::of(&["process", about[0], about[1]]),

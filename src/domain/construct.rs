@@ -4,7 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::{Language, serde_as_string, spelled_enum};
+use serde::{Deserialize, Serialize};
+
+use super::{Language, spelled_enum};
 
 spelled_enum! {
     pub enum ConstructKind {
@@ -56,4 +58,24 @@ impl FromStr for Construct {
         parse().ok_or_else(|| format!("{text:?} is not a construct such as \"python:call:getattr\""))
     }
 }
-serde_as_string!(Construct);
+
+/// As written in JSON, and in parts in the cache.
+impl Serialize for Construct {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match serializer.is_human_readable() {
+            true => serializer.collect_str(self),
+            false => (self.language, self.kind, &*self.name).serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Construct {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match deserializer.is_human_readable() {
+            true => String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom),
+            false => {
+                Deserialize::deserialize(deserializer).map(|(language, kind, name)| Self::new(language, kind, name))
+            }
+        }
+    }
+}

@@ -20,34 +20,38 @@ pub struct Exposure {
     pub sites: Vec<Site>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "StoredSite", into = "StoredSite")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Site {
     pub line: u32,
     /// The enclosing syntax, in words: "in `foreach`".
     pub context: Option<String>,
 }
 
-/// An episode has thousands of sites, nearly all without context.
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum StoredSite {
-    Bare(u32),
-    InContext(u32, String),
-}
-
-impl From<StoredSite> for Site {
-    fn from(stored: StoredSite) -> Self {
-        match stored {
-            StoredSite::Bare(line) => Self { line, context: None },
-            StoredSite::InContext(line, context) => Self { line, context: Some(context) },
+/// An episode has thousands of sites, nearly all without context, so in JSON those are bare numbers.
+impl Serialize for Site {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.context {
+            None if serializer.is_human_readable() => self.line.serialize(serializer),
+            context => (self.line, context).serialize(serializer),
         }
     }
 }
 
-impl From<Site> for StoredSite {
-    fn from(site: Site) -> Self {
-        site.context.map_or(Self::Bare(site.line), |context| Self::InContext(site.line, context))
+impl<'de> Deserialize<'de> for Site {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Stored {
+            Bare(u32),
+            InContext(u32, String),
+        }
+        if !deserializer.is_human_readable() {
+            return Deserialize::deserialize(deserializer).map(|(line, context)| Self { line, context });
+        }
+        Ok(match Stored::deserialize(deserializer)? {
+            Stored::Bare(line) => Self { line, context: None },
+            Stored::InContext(line, context) => Self { line, context: Some(context) },
+        })
     }
 }
 

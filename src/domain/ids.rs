@@ -61,7 +61,27 @@ impl FromStr for Oid {
         raw.and_then(|raw| Self::from_bytes(&raw)).ok_or_else(|| format!("{text:?} is not an object id"))
     }
 }
-serde_as_string!(Oid);
+
+/// Hex in JSON, and bytes in the cache.
+impl Serialize for Oid {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            serializer.collect_str(self)
+        } else {
+            serializer.serialize_bytes(self.as_bytes())
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Oid {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            return String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom);
+        }
+        Self::from_bytes(<&[u8]>::deserialize(deserializer)?)
+            .ok_or_else(|| serde::de::Error::custom("not an object id"))
+    }
+}
 
 macro_rules! content_id {
     ($(#[$meta:meta])* $name:ident, $bytes:literal) => {

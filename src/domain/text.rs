@@ -5,7 +5,7 @@ use std::ops::Range;
 /// Larger files are skipped and named: at this size they are data, not something a person corrects.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Unreadable {
     Missing,
     TooLarge,
@@ -49,7 +49,7 @@ impl Text {
         if memchr::memchr(0, &raw[..raw.len().min(8000)]).is_some() {
             return Err(Unreadable::Binary);
         }
-        let mut ends: Vec<u32> = memchr::memchr_iter(b'\n', raw).map(|at| at as u32 + 1).collect();
+        let mut ends = line_ends(raw);
         let crlf = ends.first().is_some_and(|&end| raw[..end as usize].ends_with(b"\r\n"));
         let final_newline = raw.last().is_none_or(|&byte| byte == b'\n');
         if !final_newline {
@@ -109,6 +109,28 @@ impl Text {
     }
 }
 
+/// Lines are too short for a search for each one to pay, so this marks the newlines of 64 bytes at a time.
+fn line_ends(bytes: &[u8]) -> Vec<u32> {
+    const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
+    let newlines = |word: [u8; 8]| {
+        let zeroed = u64::from_le_bytes(word) ^ u64::from_le_bytes([b'\n'; 8]);
+        let high_bits = !(((zeroed & LOW_BITS) + LOW_BITS) | zeroed | LOW_BITS);
+        // The product gathers each byte's high bit in the top byte.
+        high_bits.wrapping_mul(0x0002_0408_1020_4081) >> 56
+    };
+    let (blocks, rest) = bytes.as_chunks::<64>();
+    let mut ends = Vec::with_capacity(bytes.len() / 24);
+    for (start, block) in (0u32..).step_by(64).zip(blocks) {
+        let mut marks = block.as_chunks().0.iter().rev().fold(0, |marks, &word| marks << 8 | newlines(word));
+        while marks != 0 {
+            ends.push(start + marks.trailing_zeros() + 1);
+            marks &= marks - 1;
+        }
+    }
+    ends.extend(memchr::memchr_iter(b'\n', rest).map(|at| (blocks.len() * 64 + at + 1) as u32));
+    ends
+}
+
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> String {
     let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
     String::from_utf16_lossy(&units)
@@ -135,6 +157,16 @@ mod tests {
         for bytes in ["café\nb\n".into(), "\u{feff}café\nb".into(), b"caf\xe9\r\nb\r\n".to_vec(), utf16] {
             let text = Text::decode(bytes).unwrap();
             assert_eq!(text.excerpt(0..text.line_count()), "café\nb");
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn every_newline_ends_a_line(text in "[\n\x0b\t\0aĊ]{0,300}") {
+            let expected: Vec<u32> = text.match_indices('\n').map(|(at, _)| at as u32 + 1).collect();
+            proptest::prop_assert_eq!(line_ends(text.as_bytes()), expected);
         }
     }
 

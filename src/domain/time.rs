@@ -4,8 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use chrono::{DateTime, NaiveDate, SecondsFormat, Utc};
-
-use super::serde_as_string;
+use serde::{Deserialize, Serialize};
 
 pub const DAY: i64 = 24 * 60 * 60;
 
@@ -49,7 +48,22 @@ impl FromStr for Timestamp {
         DateTime::parse_from_rfc3339(text).map(|time| Self::from_seconds(time.timestamp()))
     }
 }
-serde_as_string!(Timestamp);
+
+/// RFC 3339 in JSON, and a number in the cache.
+impl Serialize for Timestamp {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() { serializer.collect_str(self) } else { self.0.serialize(serializer) }
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match deserializer.is_human_readable() {
+            true => String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom),
+            false => i64::deserialize(deserializer).map(Self::from_seconds),
+        }
+    }
+}
 
 /// A lower bound on time: an age, a date, or none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

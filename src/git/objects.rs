@@ -1,8 +1,12 @@
 //! Reading commits and blobs.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use gix::objs::{CommitRef, Find, Kind};
+use rustc_hash::FxHashMap;
 
 use super::Repo;
 use super::repo::{from_gix, to_gix};
@@ -31,8 +35,58 @@ impl Commit {
     }
 }
 
+/// What one thread read last. Each version of a file or folder is one commit's result and the next one's start.
+#[derive(Default)]
+pub(super) struct Recent {
+    trees: Generations<Arc<Vec<u8>>>,
+    texts: Generations<Text>,
+}
+
+/// A cache that drops its older half when it is full.
+#[derive(Default)]
+struct Generations<T> {
+    young: FxHashMap<Oid, T>,
+    old: FxHashMap<Oid, T>,
+    young_bytes: usize,
+}
+
+impl<T: Clone> Generations<T> {
+    const BYTES: usize = 2 << 20;
+
+    fn get<E>(&mut self, id: Oid, size: fn(&T) -> usize, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        if let Some(known) = self.young.get(&id) {
+            return Ok(known.clone());
+        }
+        let value = self.old.remove(&id).map_or_else(read, Ok)?;
+        if self.young_bytes > Self::BYTES {
+            (self.old, self.young_bytes) = (std::mem::take(&mut self.young), 0);
+        }
+        self.young_bytes += size(&value) + size_of::<(Oid, T)>();
+        self.young.insert(id, value.clone());
+        Ok(value)
+    }
+}
+
 impl Repo {
+    /// How many times an object could not be read. Work during which this stays the same lacked nothing.
+    pub fn failed_reads(&self) -> usize {
+        self.failed_reads.load(SeqCst)
+    }
+
+    fn count_failure(&self) {
+        self.failed_reads.fetch_add(1, SeqCst);
+    }
+
     pub(super) fn object(&self, id: Oid, expected: Kind) -> Result<Vec<u8>> {
+        self.find(id, expected).inspect_err(|_| self.count_failure())
+    }
+
+    pub(super) fn tree_bytes(&self, id: Oid) -> Result<Arc<Vec<u8>>> {
+        let trees = &mut self.recent.get_or_default().borrow_mut().trees;
+        trees.get(id, |bytes| bytes.capacity(), || self.object(id, Kind::Tree).map(Arc::new))
+    }
+
+    fn find(&self, id: Oid, expected: Kind) -> Result<Vec<u8>> {
         ensure!(self.is_own_kind(id), "object {id} belongs to a repository with another hash");
         let mut buffer = Vec::new();
         let found = self.gix().objects.try_find(&to_gix(id), &mut buffer);
@@ -72,11 +126,12 @@ impl Repo {
 
     /// A blob as text. A large one is refused from its header, before it takes any memory.
     pub fn text(&self, id: Oid) -> Result<Text, Unreadable> {
-        match self.blob_size(id) {
-            None => Err(Unreadable::Missing),
+        let read = || match self.blob_size(id) {
             Some(size) if size > MAX_FILE_BYTES as u64 => Err(Unreadable::TooLarge),
             Some(_) => Text::decode(self.blob(id).map_err(|_| Unreadable::Missing)?),
-        }
+            None => Err(Unreadable::Missing).inspect_err(|_| self.count_failure()),
+        };
+        self.recent.get_or_default().borrow_mut().texts.get(id, |text| text.as_str().len(), read)
     }
 
     pub fn blob_size(&self, id: Oid) -> Option<u64> {

@@ -1,10 +1,13 @@
 //! Opening a repository, and where its parts are.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Context, Result};
 use thread_local::ThreadLocal;
 
+use super::objects::Recent;
 use super::{Config, Git};
 use crate::domain::{Oid, Refusal};
 
@@ -15,6 +18,8 @@ const PACK_CACHE_BYTES: usize = 96 << 20;
 pub struct Repo {
     shared: gix::ThreadSafeRepository,
     handles: ThreadLocal<gix::Repository>,
+    pub(super) recent: ThreadLocal<RefCell<Recent>>,
+    pub(super) failed_reads: AtomicUsize,
     /// The directory the command was started in.
     start: PathBuf,
 }
@@ -37,7 +42,8 @@ impl Repo {
 
     fn new(start: &Path, shared: gix::Result<gix::ThreadSafeRepository>) -> Result<Self> {
         let shared = shared.map_err(|error| explain_failure_to_open(start, &error))?;
-        Ok(Self { shared, handles: ThreadLocal::new(), start: start.to_owned() })
+        let (handles, recent, failed_reads) = Default::default();
+        Ok(Self { shared, handles, recent, failed_reads, start: start.to_owned() })
     }
 
     pub(super) fn gix(&self) -> &gix::Repository {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bstr::ByteSlice;
+use gix::objs::TreeRefIter;
 use gix::objs::tree::{EntryMode, EntryRef};
-use gix::objs::{Kind, TreeRefIter};
 
 use super::Repo;
 use super::repo::from_gix;
@@ -59,12 +59,19 @@ impl Repo {
         changes: &mut Vec<FileChange>,
     ) -> Result<()> {
         ensure!(depth < MAX_DEPTH, "folders nest more than {MAX_DEPTH} deep");
-        let read = |side: &Option<Oid>| side.map_or(Ok(Vec::new()), |tree| self.object(tree, Kind::Tree));
-        let data: Vec<Vec<u8>> = sides.iter().map(read).collect::<Result<_>>()?;
+        let read = |side: &Option<Oid>| side.map_or(Ok(Arc::default()), |tree| self.tree_bytes(tree));
+        let data: Vec<Arc<Vec<u8>>> = sides.iter().map(read).collect::<Result<_>>()?;
         let lists: Vec<Vec<EntryRef<'_>>> = data.iter().map(|data| self.entries(data)).collect::<Result<_>>()?;
         let mut rests: Vec<&[EntryRef<'_>]> = lists.iter().map(Vec::as_slice).collect();
         let mut row = Vec::with_capacity(sides.len());
-        while let Some(&next) = rests.iter().filter_map(|rest| rest.first()).min() {
+        loop {
+            // Nearly all entries are the same on every side, which is quicker to see than their order.
+            let is_shared = |at: &usize| {
+                rests[0].get(*at).is_some_and(|one| rests[1..].iter().all(|rest| rest.get(*at) == Some(one)))
+            };
+            let shared = (0..).take_while(is_shared).count() * usize::from(rests.len() > 1);
+            rests.iter_mut().for_each(|rest| *rest = &rest[shared..]);
+            let Some(&next) = rests.iter().filter_map(|rest| rest.first()).min() else { break };
             row.clear();
             for rest in &mut rests {
                 let here = rest.first().filter(|&entry| entry.cmp(&next) == Ordering::Equal);
@@ -105,7 +112,7 @@ impl Repo {
         let mut found = tree;
         let mut components = path.split('/').peekable();
         while let Some(name) = components.next() {
-            let data = self.object(found, Kind::Tree)?;
+            let data = self.tree_bytes(found)?;
             let last = components.peek().is_none();
             let entries = TreeRefIter::from_bytes(&data, self.gix().object_hash());
             let entry = entries.map_while(Result::ok).find(|entry| entry.filename.to_str_lossy() == name);

@@ -16,7 +16,7 @@ use crate::settings::Settings;
 /// On every commit that this tool stages, so that its repairs are never mined as corrections.
 pub const TOOL_TRAILER: &str = "Improve-Generated:";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Writer {
     Agent,
     Human,
@@ -26,7 +26,7 @@ pub enum Writer {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Authorship {
     pub writer: Writer,
     /// The agent's name, or else the author's.

@@ -12,6 +12,8 @@ use super::plan::Plan;
 use crate::domain::words::{count, list_some};
 use crate::domain::{Change, Correction, PrNumber, Source, SourceState, Unreadable, Verdict};
 
+const HISTORY: &str = "history";
+
 /// How much agent work there was, and how much of it people corrected.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
@@ -107,16 +109,30 @@ pub fn history_source(plan: &Plan, steps: &[(NodeId, Delta)], broken: &[(NodeId,
         note += &format!("; skipped as binary: {}", name(&binary));
     }
     let state = if gaps.is_empty() { SourceState::Read } else { SourceState::Partial };
-    Source::new("history", state, std::iter::once(note).chain(gaps).collect::<Vec<_>>().join("; "))
+    Source::new(HISTORY, state, std::iter::once(note).chain(gaps).collect::<Vec<_>>().join("; "))
 }
 
 impl Summary {
+    /// Counts later commits, of which none corrects anything, here and in the history's source.
+    pub fn add_sequel(&mut self, later: Self, sources: &mut [Source]) {
+        let (before, after) = (count(self.commits, "commit"), count(self.commits + later.commits, "commit"));
+        for source in sources.iter_mut().filter(|source| source.name == HISTORY) {
+            source.note = source.note.replacen(&before, &after, 1);
+        }
+        self.commits += later.commits;
+        self.pull_requests.total += later.pull_requests.total;
+        self.direct_commits.total += later.direct_commits.total;
+        self.pending.extend(later.pending);
+        self.unmarked_squashes += later.unmarked_squashes;
+    }
+
     /// Counts the corrections that the ledger has and this clone's history does not show.
     pub fn add_recorded(&mut self, recorded: &[Correction], derived: &[Correction]) {
         let is_correction = |one: &&Correction| one.verdict == Verdict::Correction;
         let mut counted: BTreeSet<Change> = derived.iter().filter(is_correction).map(|one| one.change).collect();
+        let pending: BTreeSet<Change> = self.pending.iter().copied().map(Change::Pr).collect();
         for one in recorded.iter().filter(is_correction) {
-            if !matches!(one.change, Change::Pr(number) if self.pending.contains(&number)) {
+            if !pending.contains(&one.change) {
                 self.recorded_only += 1;
             } else if counted.insert(one.change) {
                 self.pull_requests.corrected += 1;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::generated::Generated;
 use super::hunks::{self, Hunk, Shape};
@@ -16,12 +17,13 @@ use crate::syntax;
 const MAX_RENAME_PAIRS: usize = 2_500;
 
 /// One version of one file.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Version {
     pub path: Arc<str>,
     pub blob: Oid,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct FileDelta {
     pub before: Option<Version>,
     pub after: Option<Version>,
@@ -41,7 +43,7 @@ impl FileDelta {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Delta {
     pub files: Vec<FileDelta>,
     pub moves: Vec<Move>,
@@ -67,6 +69,7 @@ impl Differ<'_> {
         }
         self.pair_similar_files(&mut delta);
         delta.moves = moves::mark(&mut delta.files);
+        delta.files.shrink_to_fit();
         Ok(delta)
     }
 

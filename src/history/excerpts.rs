@@ -5,12 +5,15 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
-use super::delta::Version;
+use super::delta::{FileDelta, Version};
 use super::edit_type;
+use super::hunks::LinePair;
 use super::message::Intent;
 use super::replay::{Edit, Replay};
 use super::verdict::Action;
+use crate::cache::Memo;
 use crate::domain::{Change, Correction, EditType, EvidenceId, Text, Verdict};
 use crate::git::Repo;
 
@@ -23,11 +26,11 @@ pub struct Described<'a> {
 }
 
 /// Describes the edits in order, each once: a cherry-picked or restacked fix has the id of its original.
-pub fn describe<'a>(repo: &Repo, replay: &Replay<'_>, edits: &'a [Edit]) -> Vec<Described<'a>> {
+pub fn describe<'a>(memo: &Memo<'_>, replay: &Replay<'_>, edits: &'a [Edit]) -> Vec<Described<'a>> {
     let changes = changes_of_direct_commits(replay, edits);
     let by_file = edits.par_chunk_by(|a, b| (a.step, a.file) == (b.step, b.file));
     let mut described: Vec<Described<'a>> =
-        by_file.flat_map_iter(|edits| describe_file(repo, replay, edits, &changes)).collect();
+        by_file.flat_map_iter(|edits| describe_file(memo, replay, edits, &changes)).collect();
     let mut seen = FxHashSet::default();
     described.retain(|one| seen.insert((one.correction.id, one.correction.verdict)));
     described
@@ -48,30 +51,58 @@ fn changes_of_direct_commits(replay: &Replay<'_>, edits: &[Edit]) -> FxHashMap<s
     changes
 }
 
+/// What an edit's two versions of its file say about it.
+#[derive(Serialize, Deserialize)]
+struct Excerpt {
+    before: String,
+    after: String,
+    diff: String,
+    edit_type: EditType,
+}
+
+fn lines(replay: &Replay<'_>, edit: &Edit) -> LinePair {
+    replay.hunk(edit).map_or((0..1, 0..1), |hunk| (hunk.before.clone(), hunk.after.clone()))
+}
+
+fn excerpts(repo: &Repo, file: &FileDelta, subject: &str, edits: &[(LinePair, Action, bool)]) -> Vec<Excerpt> {
+    let read = |version: &Option<Version>| {
+        version.as_ref().and_then(|version| repo.text(version.blob).ok()).unwrap_or_default()
+    };
+    let (old, new, path, intent) = (read(&file.before), read(&file.after), file.path(), Intent::of(subject));
+    let old_path = file.before.as_ref().map_or(path, |version| &version.path);
+    let excerpt = |((removed, added), action, restores): (LinePair, Action, bool)| {
+        let (before, after) = match action {
+            Action::Resave => (describe_form(path, &old, &new), describe_form(path, &new, &old)),
+            _ => (old.excerpt(removed.clone()), new.excerpt(added.clone())),
+        };
+        let edit_type = match action {
+            Action::Rewrite | Action::Extend => edit_type::classify(path, &before, &after, intent, restores),
+            Action::Resave | Action::Reformat | Action::Rename => EditType::StyleAdjustment,
+            Action::Move => EditType::StructuralChange,
+            Action::DeleteFile | Action::Accompany => EditType::ScopeChange,
+        };
+        let diff = format!("--- a/{old_path}\n+++ b/{path}\n{}", unified_hunk(&old, &new, removed, added));
+        Excerpt { before, after, diff, edit_type }
+    };
+    edits.iter().cloned().map(excerpt).collect()
+}
+
 fn describe_file<'a>(
-    repo: &Repo,
+    memo: &Memo<'_>,
     replay: &Replay<'_>,
     edits: &'a [Edit],
     changes: &FxHashMap<super::graph::NodeId, Change>,
 ) -> Vec<Described<'a>> {
     let (plan, file, commit) = (replay.plan, replay.file(&edits[0]), replay.commit(&edits[0]));
-    let read = |version: &Option<Version>| {
-        version.as_ref().and_then(|version| repo.text(version.blob).ok()).unwrap_or_default()
-    };
-    let (old, new) = (read(&file.before), read(&file.after));
     let (path, node) = (file.path(), &plan.graph[commit]);
-    let intent = Intent::of(&node.subject);
+    let asked: Vec<_> = edits.iter().map(|edit| (lines(replay, edit), edit.action, edit.restores)).collect();
+    let inputs = (&file.before, &file.after, &node.subject, &asked);
+    let excerpts = memo.get(&inputs, || excerpts(memo.repo, file, &node.subject, &asked));
     let mut repeats: FxHashMap<(String, String), usize> = FxHashMap::default();
-    let describe_one = |edit: &'a Edit| {
-        let agent = &plan.graph[edit.agent];
-        let (removed, added) = replay.hunk(edit).map_or((0..1, 0..1), |hunk| (hunk.before.clone(), hunk.after.clone()));
-        let (before, after) = match edit.action {
-            Action::Resave => (describe_form(path, &old, &new), describe_form(path, &new, &old)),
-            _ => (old.excerpt(removed.clone()), new.excerpt(added.clone())),
-        };
+    let describe_one = |(edit, Excerpt { before, after, diff, edit_type }): (&'a Edit, Excerpt)| {
+        let (agent, (removed, added)) = (&plan.graph[edit.agent], lines(replay, edit));
         let repeat = repeats.entry((before.clone(), after.clone())).and_modify(|count| *count += 1).or_default();
         let id = EvidenceId::of(&["correction", path, &agent.time.to_string(), &before, &after, &repeat.to_string()]);
-        let old_path = file.before.as_ref().map_or(&**path, |version| &version.path);
         let correction = Correction {
             id,
             pr: plan.pull(commit).and_then(|pull| pull.number),
@@ -87,15 +118,10 @@ fn describe_file<'a>(
             new_blob: file.after.as_ref().map(|version| version.blob),
             agent: agent.as_agent(),
             human: node.as_editor(edit.editor),
-            diff: format!("--- a/{old_path}\n+++ b/{path}\n{}", unified_hunk(&old, &new, removed, added)),
+            diff,
             verdict: edit.judgement.verdict,
             reason: edit.judgement.reason.into(),
-            edit_type: match edit.action {
-                Action::Rewrite | Action::Extend => edit_type::classify(path, &before, &after, intent, edit.restores),
-                Action::Resave | Action::Reformat | Action::Rename => EditType::StyleAdjustment,
-                Action::Move => EditType::StructuralChange,
-                Action::DeleteFile | Action::Accompany => EditType::ScopeChange,
-            },
+            edit_type,
             before,
             after,
             skill: agent.skill.clone(),
@@ -104,7 +130,7 @@ fn describe_file<'a>(
         };
         Described { edit, correction }
     };
-    edits.iter().map(describe_one).collect()
+    edits.iter().zip(excerpts).map(describe_one).collect()
 }
 
 /// What sets a version apart from the other, in words, since the difference is invisible.

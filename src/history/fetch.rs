@@ -6,10 +6,12 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::commits::Commits;
 use super::graph::{Graph, Horizon};
 use super::heads::{self, Anchor, Heads};
 use super::plan::Plan;
 use super::{Inputs, Progress};
+use crate::cache::Memos;
 use crate::domain::{Oid, PrNumber};
 use crate::git::{Remote, Repo};
 
@@ -82,9 +84,9 @@ pub fn fetch(
 /// A shallow remote sends heads without their ancestors. Keeping one alive would make this repository corrupt.
 fn keep_whole_heads(repo: &Repo, inputs: &Inputs, plan: &Plan, heads: &mut Vec<(PrNumber, Oid)>) {
     let cut = Horizon::at(plan.landed().map(|id| plan.graph[id].id));
-    let mut graph = Graph::default();
+    let (mut graph, commits) = (Graph::default(), Commits::new(repo, &inputs.identities, Memos::Unused));
     heads.retain(|(_, id)| {
-        let whole = graph.add(repo, *id, &cut, &inputs.identities).is_ok() && graph.missing.is_empty();
+        let whole = graph.add(&commits, *id, &cut).is_ok() && graph.missing.is_empty();
         if !whole {
             graph = Graph::default();
         }

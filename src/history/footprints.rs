@@ -32,7 +32,7 @@ pub struct Footprint {
     pub accompanied: Vec<Repair>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Repair {
     pub path: Arc<str>,
     pub commit: Oid,

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use globset::GlobMatcher;
 use regex::Regex;
 
+use crate::cache::Key;
 use crate::domain::{Oid, Text, paths};
 use crate::git::Repo;
 
@@ -12,14 +13,17 @@ use crate::git::Repo;
 #[derive(Default)]
 pub struct Generated {
     rules: Vec<(GlobMatcher, bool)>,
+    /// Equal for two sets of rules only if they cover the same files.
+    pub key: u64,
 }
 
 impl Generated {
     pub fn load(repo: &Repo, tree: Oid) -> Self {
         let attributes = repo.file_text(tree, ".gitattributes").ok().flatten().unwrap_or_default();
-        Self {
-            rules: attributes.as_str().lines().filter(|line| !line.starts_with('#')).filter_map(parse_rule).collect(),
-        }
+        let rules: Vec<_> =
+            attributes.as_str().lines().filter(|line| !line.starts_with('#')).filter_map(parse_rule).collect();
+        let written: Vec<_> = rules.iter().map(|(glob, generated)| (glob.glob().glob(), generated)).collect();
+        Self { key: Key::of(&written).short(), rules }
     }
 
     pub fn covers(&self, path: &str) -> bool {

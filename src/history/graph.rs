@@ -5,17 +5,20 @@ use std::ops::{Index, IndexMut};
 
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::authorship::{Authorship, Identities, Writer};
+use super::commits::{Commits, Read};
 use super::line_notes::LineAuthors;
 use super::message;
-use crate::domain::{DAY, Oid, Party, PrNumber, Timestamp};
+use crate::domain::{Oid, Party, PrNumber, Timestamp};
 use crate::git::{Commit, Repo};
 
 /// A commit's place in the graph. Parents always come before their children.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct NodeId(u32);
 
+#[derive(Serialize, Deserialize)]
 pub struct Node {
     pub id: Oid,
     pub tree: Oid,
@@ -25,6 +28,7 @@ pub struct Node {
     /// False for a state of the work tree.
     pub is_committed: bool,
     pub who: Authorship,
+    #[serde(skip)]
     pub lines: Option<Box<LineAuthors>>,
     /// The person or bot in the author field, after the mailmap.
     pub author: String,
@@ -63,6 +67,16 @@ impl Node {
             reads_like_a_report: who.writer == Writer::Human && message::reads_like_a_report(&commit.message),
             who,
         }
+    }
+
+    /// What a rebase keeps of a commit.
+    pub fn fingerprint(&self) -> (&str, Timestamp, &str) {
+        (&self.email, self.time, &self.subject)
+    }
+
+    /// Whether it passes for a person's unless its author turns out to commit agents' work.
+    pub fn is_open_to_doubt(&self) -> bool {
+        self.reads_like_a_report && self.who.writer == Writer::Human
     }
 
     pub fn is_merge(&self) -> bool {
@@ -130,6 +144,15 @@ impl Horizon {
         Self { cut: commits.into_iter().collect(), ..Self::default() }
     }
 
+    /// Whether only a shallow clone's cut stops the walk, so that the order of reading does not matter.
+    pub fn is_fixed(&self) -> bool {
+        self.budget.is_none()
+    }
+
+    pub fn cuts(&self, commit: Oid) -> bool {
+        self.cut.contains(&commit)
+    }
+
     /// At most `budget` commits, from the `seconds` before `time`.
     pub fn recent(repo: &Repo, time: Timestamp, seconds: i64, budget: usize) -> Result<Self> {
         Ok(Self {
@@ -150,34 +173,34 @@ pub struct Graph {
 
 impl Graph {
     /// Adds a commit and its ancestors.
-    pub fn add(&mut self, repo: &Repo, tip: Oid, horizon: &Horizon, identities: &Identities) -> Result<NodeId> {
+    pub fn add(&mut self, commits: &Commits<'_>, tip: Oid, horizon: &Horizon) -> Result<NodeId> {
         if let Some(known) = self.find(tip) {
             return Ok(known);
         }
         let mut read = 0;
-        let mut visit = |commit: Commit| {
+        let mut visit = |commit: Box<Read>| {
             read += 1;
-            let stops = horizon.cut.contains(&commit.id)
-                || commit.committer.time < horizon.since
+            let stops = horizon.cuts(commit.node.id)
+                || commit.committed < horizon.since
                 || horizon.budget.is_some_and(|most| read > most);
-            (commit, 0, stops)
+            let parents = if stops { 0 } else { commit.parents.len() };
+            (commit, 0..parents)
         };
-        let mut stack = vec![visit(repo.commit(tip)?)];
-        while let Some((commit, next_parent, stops)) = stack.last_mut() {
-            let parents = if *stops { &[][..] } else { &commit.parents };
-            if let Some(&parent) = parents.get(*next_parent) {
-                *next_parent += 1;
-                if !self.by_id.contains_key(&parent) {
-                    match repo.commit(parent) {
-                        Ok(parent) => stack.push(visit(parent)),
-                        Err(_) => drop(self.missing.insert(parent)),
-                    }
-                }
+        let mut stack = vec![visit(commits.take(tip)?)];
+        while let Some((mut commit, mut unvisited)) = stack.pop() {
+            let Some(parent) = unvisited.next().map(|index| commit.parents[index]) else {
+                commit.node.parents = commit.parents[..unvisited.end].iter().filter_map(|&id| self.find(id)).collect();
+                commit.node.is_boundary = commit.node.parents.len() < commit.parents.len();
+                self.push(commit.node);
                 continue;
+            };
+            stack.push((commit, unvisited));
+            if !self.by_id.contains_key(&parent) {
+                match commits.take(parent) {
+                    Ok(parent) => stack.push(visit(parent)),
+                    Err(_) => drop(self.missing.insert(parent)),
+                }
             }
-            let node = Node::new(commit, parents.iter().filter_map(|&parent| self.find(parent)).collect(), identities);
-            self.push(node);
-            stack.pop();
         }
         Ok(NodeId(self.nodes.len() as u32 - 1))
     }
@@ -234,25 +257,6 @@ impl Graph {
         }
         found.reverse();
         Some(found)
-    }
-
-    /// Marks can be switched off. An unmarked commit that reads like an agent's, from someone who commits an
-    /// agent's work under their own name around that time, is nobody's correction.
-    pub fn doubt_unmarked_commits(&mut self) {
-        const WINDOW: i64 = 90 * DAY;
-        let mut marked: FxHashMap<String, Vec<Timestamp>> = FxHashMap::default();
-        for node in self.nodes.iter().filter(|node| node.has_agent_work()) {
-            marked.entry(node.email.clone()).or_default().push(node.time);
-        }
-        marked.values_mut().for_each(|times| times.sort());
-        for node in self.nodes.iter_mut().filter(|node| node.reads_like_a_report && node.who.writer == Writer::Human) {
-            let Some(times) = marked.get(&node.email) else { continue };
-            let before = |offset| times.partition_point(|time| time.seconds_after(node.time) < offset);
-            if before(WINDOW) - before(-WINDOW) >= 3 {
-                node.who.writer = Writer::Unknown;
-                node.who.reason = "its message reads like an agent's, and its author commits agents' work".into();
-            }
-        }
     }
 }
 

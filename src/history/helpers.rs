@@ -1,22 +1,23 @@
-//! Finding corrections that start using a function or component the repository already had.
+//! Finding which of the names that corrections start calling are helpers that the repository already had.
+//!
+//! A helper must still exist to be of use to an agent, so this follows the files at HEAD as they change.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
-use super::excerpts::Described;
+use super::calls::Call;
 use super::generated::Generated;
-use super::parsed::Parsed;
-use super::replay::Replay;
+use crate::cache::{Key, Memo};
 use crate::domain::paths::{self, Area};
-use crate::domain::words::{is_word_char, mentions, shorten};
+use crate::domain::words::{is_word_char, mentions};
 use crate::domain::{Change, EvidenceId, Language, Oid};
-use crate::git::{FileEntry, Repo};
+use crate::git::{FileChange, FileEntry, Repo};
 use crate::syntax;
 
-/// Larger hunks are rewrites, which start using many things.
-const MAX_HUNK_LINES: usize = 10;
 /// A name that more files define is a convention or an interface, not one helper.
 const MAX_DEFINITIONS: usize = 2;
 /// How many likely files to look in for a definition.
@@ -38,172 +39,238 @@ pub struct HelperUse {
     pub users: usize,
 }
 
-type Name = (Language, String);
-
-struct Candidate<'a> {
-    name: Name,
-    described: &'a Described<'a>,
-    /// The line that calls it.
-    call: String,
+#[derive(Default, Serialize, Deserialize)]
+pub struct Helpers {
+    names: Vec<Name>,
+    /// The files that mention any name, and the place of each such name in `names`.
+    files: BTreeMap<Arc<str>, (Oid, Vec<(usize, Role)>)>,
 }
 
-/// A helper as it stands at HEAD. One that is gone is of no use to an agent.
-struct Known<'a> {
-    definition: &'a FileEntry,
+#[derive(Serialize, Deserialize)]
+struct Name {
+    language: Language,
+    name: String,
+    calls: Vec<(Call, Past)>,
+    known: Option<Known>,
+}
+
+/// What a file does with a name. Parsing settles whether it defines it, and is put off until that matters.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Role {
+    Uses,
+    MayDefine,
+    Parsed { definition: Option<u32> },
+}
+
+/// A helper as it stands at HEAD.
+#[derive(Serialize, Deserialize)]
+struct Known {
+    path: Arc<str>,
     line: u32,
-    users: Vec<&'a FileEntry>,
+    users: usize,
+    user_names: Key,
 }
 
-pub fn find(
-    repo: &Repo,
-    replay: &Replay<'_>,
-    described: &[Described<'_>],
-    parsed: &Parsed,
-    generated: &Generated,
-) -> Vec<HelperUse> {
-    let plan = replay.plan;
-    let by_file = described.par_chunk_by(|a, b| (a.edit.step, a.edit.file) == (b.edit.step, b.edit.file));
-    let candidates: Vec<Candidate<'_>> =
-        by_file.flat_map_iter(|edits| candidates(repo, replay, edits, parsed)).collect();
-    let names: BTreeSet<&Name> = candidates.iter().map(|candidate| &candidate.name).collect();
-    let languages: BTreeSet<Language> = names.iter().map(|name| name.0).collect();
-    let sources = |tree: Oid| {
-        let mut files = if names.is_empty() { Vec::new() } else { repo.files(tree).unwrap_or_default() };
-        files.retain(|file| languages.contains(&Language::of(&file.path)) && !generated.covers(&file.path));
-        files
-    };
-    let at_head = sources(plan.graph[plan.head].tree);
-    let known = locate(repo, &at_head, &names);
-    let mut by_base: BTreeMap<Oid, Vec<(&Candidate<'_>, &Known<'_>)>> = BTreeMap::new();
-    for candidate in &candidates {
-        if let (Some(known), Some(base)) =
-            (known.get(&candidate.name), plan.tree_before(candidate.described.edit.agent))
-        {
-            by_base.entry(base).or_default().push((candidate, known));
+/// What the agent could have found of a helper, in the tree that it started from.
+#[derive(Serialize, Deserialize)]
+enum Past {
+    Undefined,
+    Unused { home: Arc<str> },
+    Used { home: Arc<str>, user_name: String },
+}
+
+struct Mention<'a> {
+    path: &'a Arc<str>,
+    blob: Oid,
+    role: &'a mut Role,
+}
+
+impl Helpers {
+    pub fn find(memo: &Memo<'_>, calls: Vec<Call>, tree: Oid, generated: &Generated) -> Self {
+        let mut by_name: BTreeMap<(Language, String), Vec<(Call, Past)>> = BTreeMap::new();
+        for call in calls {
+            by_name
+                .entry((Language::of(&call.path), call.called.name.clone()))
+                .or_default()
+                .push((call, Past::Undefined));
         }
+        let names = by_name.into_iter().map(|((language, name), calls)| Name { language, name, calls, known: None });
+        let mut helpers = Self { names: names.collect(), files: BTreeMap::new() };
+        if !helpers.names.is_empty() {
+            helpers.follow(memo, &memo.repo.changes(tree, &[None]).unwrap_or_default(), generated);
+        }
+        helpers
     }
-    let confirm = |(base, candidates): (Oid, Vec<(&Candidate<'_>, &Known<'_>)>)| {
-        let files = sources(base);
-        let confirmed = candidates.into_iter().filter(|(candidate, known)| existed(repo, &files, candidate, known));
-        let describe = |(candidate, known): (&Candidate<'_>, &Known<'_>)| {
-            let Described { edit, correction } = candidate.described;
-            let used = HelperUse {
-                name: candidate.name.1.clone(),
-                path: known.definition.path.to_string(),
-                line: known.line + 1,
-                change: correction.change,
-                commit: plan.graph[replay.commit(edit)].id,
-                evidence: correction.id,
-                before: shorten(correction.before.trim_start().lines().next().unwrap_or_default(), 200),
-                after: shorten(&candidate.call, 200),
-                users: known.users.len(),
-            };
-            ((edit.step, edit.file, edit.hunk), used)
+
+    /// Takes in changes to the files at HEAD.
+    pub fn follow(&mut self, memo: &Memo<'_>, changes: &[FileChange], generated: &Generated) {
+        let spellings: Vec<(Language, &str)> = self.names.iter().map(|one| (one.language, &*one.name)).collect();
+        let languages: BTreeSet<Language> = spellings.iter().map(|name| name.0).collect();
+        let (key, lookup) = (Key::of(&spellings), spellings.iter().copied().zip(0..).collect());
+        let is_source = |path: &str| languages.contains(&Language::of(path)) && !generated.covers(path);
+        let scan = |FileChange { path, after, .. }: &FileChange| {
+            let found =
+                after.map(|blob| (blob, memo.get(&(key, path, blob), || roles(memo.repo, path, blob, &lookup))));
+            (path.clone(), found.filter(|(_, roles)| !roles.is_empty()))
         };
-        confirmed.map(describe).collect::<Vec<_>>()
-    };
-    let mut uses: Vec<_> = by_base.into_par_iter().flat_map_iter(confirm).collect();
-    uses.sort_by(|a, b| (a.0, &a.1.name).cmp(&(b.0, &b.1.name)));
-    uses.into_iter().map(|(_, used)| used).collect()
-}
-
-/// The names that small corrections in one file start calling, and that the agent's version never mentioned.
-fn candidates<'a>(repo: &Repo, replay: &Replay<'_>, edits: &'a [Described<'a>], parsed: &Parsed) -> Vec<Candidate<'a>> {
-    let file = replay.file(edits[0].edit);
-    let (Some(before), Some(after)) = (&file.before, &file.after) else { return Vec::new() };
-    let old = std::cell::LazyCell::new(|| repo.text(before.blob).unwrap_or_default());
-    let mut found = Vec::new();
-    for described in edits.iter().filter(|one| one.edit.judgement.teaches && !one.edit.restores) {
-        let Some(hunk) = replay.hunk(described.edit) else { continue };
-        if hunk.before.len().max(hunk.after.len()) > MAX_HUNK_LINES
-            || described.edit.action != super::verdict::Action::Rewrite
-        {
-            continue;
+        let scanned: Vec<_> = changes.par_iter().filter(|change| is_source(&change.path)).map(scan).collect();
+        let mut mentioned: Vec<Option<Vec<Mention<'_>>>> = self.names.iter().map(|_| None).collect();
+        for (path, new) in scanned {
+            let old = self.files.remove(&path).map(|(_, roles)| roles).unwrap_or_default();
+            let now = new.as_ref().map_or(&[][..], |(_, roles)| roles);
+            let is_as_before = |one: &&(usize, Role)| one.1 == Role::Uses && old.contains(one) && now.contains(one);
+            old.iter().chain(now).filter(|one| !is_as_before(one)).for_each(|one| mentioned[one.0] = Some(Vec::new()));
+            self.files.extend(new.map(|new| (path, new)));
         }
-        let mut seen = FxHashSet::default();
-        for (line, _) in hunk.written() {
-            let called =
-                parsed.on_line(after, line).iter().filter_map(|occurrence| syntax::callee_name(&occurrence.construct));
-            for name in
-                called.filter(|&name| is_distinctive(name) && seen.insert(name) && !mentions(old.as_str(), name))
-            {
-                let call =
-                    described.correction.after.lines().nth((line - hunk.after.start) as usize).unwrap_or_default();
-                found.push(Candidate {
-                    name: (Language::of(&after.path), name.to_owned()),
-                    described,
-                    call: call.trim().to_owned(),
-                });
-            }
-        }
-    }
-    found
-}
-
-/// A single plain word, such as `get` or `filter`, is some library's method as often as the repository's.
-fn is_distinctive(name: &str) -> bool {
-    name.len() >= 4 && (name.contains(char::is_uppercase) || name.trim_matches('_').contains('_'))
-}
-
-fn locate<'a, 'n>(repo: &Repo, files: &'a [FileEntry], names: &BTreeSet<&'n Name>) -> FxHashMap<&'n Name, Known<'a>> {
-    let lookup: FxHashMap<(Language, &str), &'n Name> = names.iter().map(|&name| ((name.0, &*name.1), name)).collect();
-    let scan = |file: &'a FileEntry| {
-        let (text, language) = (repo.text(file.blob).unwrap_or_default(), Language::of(&file.path));
-        let mut found: BTreeMap<&Name, bool> = BTreeMap::new();
-        for line in text.as_str().lines() {
-            for word in line.split(|c| !is_word_char(c)).filter(|word| word.len() >= 4) {
-                if let Some(name) = lookup.get(&(language, word)) {
-                    let at = word.as_ptr() as usize - line.as_ptr() as usize;
-                    let defines = || {
-                        syntax::may_define(&line[..at], &line[at + word.len()..])
-                            && !syntax::is_comment_line(&file.path, line)
-                    };
-                    let entry = found.entry(name).or_default();
-                    *entry = *entry || defines();
+        for (path, (blob, roles)) in &mut self.files {
+            for (name, role) in roles {
+                if let Some(mentions) = &mut mentioned[*name] {
+                    mentions.push(Mention { path, blob: *blob, role });
                 }
             }
         }
-        found.into_iter().map(move |(name, may_define)| (name, file, may_define))
-    };
-    let mut mentioned: BTreeMap<&Name, Vec<(&FileEntry, bool)>> = BTreeMap::new();
-    for (name, file, may_define) in files.par_iter().flat_map_iter(scan).collect::<Vec<_>>() {
-        mentioned.entry(name).or_default().push((file, may_define));
+        let changed: Vec<_> = self.names.iter_mut().zip(mentioned).filter_map(|(name, by)| Some((name, by?))).collect();
+        changed.into_par_iter().for_each(|(name, mut mentions)| name.settle(memo, &mut mentions, generated));
     }
-    let settle = |(name, files): (&'n Name, Vec<(&'a FileEntry, bool)>)| {
-        let mut likely: Vec<&FileEntry> =
-            files.iter().filter(|(_, may_define)| *may_define).map(|(file, _)| *file).collect();
-        likely.sort_by_key(|file| (!file.path.contains(&name.1), Area::of(&file.path)));
-        let define = |file: &'a FileEntry| {
-            Some((file, syntax::definition_line(&file.path, &repo.text(file.blob).ok()?, &name.1)?))
+
+    /// In the order of history.
+    pub fn uses(&self) -> Vec<HelperUse> {
+        let known = self.names.iter().filter_map(|one| Some((one, one.known.as_ref()?)));
+        let calls = known.flat_map(|(one, known)| one.calls.iter().map(move |(call, past)| (call, past, known)));
+        let mut used: Vec<_> = calls.filter(|(_, past, _)| matches!(past, Past::Used { .. })).collect();
+        used.sort_by_key(|(call, ..)| (call.order, &call.called.name));
+        let describe = |(call, _, known): (&Call, _, &Known)| HelperUse {
+            name: call.called.name.clone(),
+            path: known.path.to_string(),
+            line: known.line + 1,
+            change: call.change,
+            commit: call.commit,
+            evidence: call.evidence,
+            before: call.before.clone(),
+            after: call.called.line.clone(),
+            users: known.users,
         };
-        let definitions: Vec<_> =
-            likely.into_iter().take(MAX_FILES_TRIED).filter_map(define).take(MAX_DEFINITIONS + 1).collect();
-        let &(definition, line) = definitions.first().filter(|_| definitions.len() <= MAX_DEFINITIONS)?;
-        let users = files.iter().map(|(file, _)| *file).filter(|file| file.path != definition.path).collect();
-        Some((name, Known { definition, line, users }))
-    };
-    mentioned.into_par_iter().filter_map(settle).collect()
+        used.into_iter().map(describe).collect()
+    }
 }
 
-/// Whether the helper was defined, and used in another file, before the agent's commit. Folders move, so files
-/// are looked for by name.
-fn existed(repo: &Repo, files: &[FileEntry], candidate: &Candidate<'_>, known: &Known<'_>) -> bool {
-    let (name, corrected) = (&*candidate.name.1, &*candidate.described.correction.path);
-    // Code under test cannot call a test's helper.
-    if Area::of(&known.definition.path) == Area::Tests && Area::of(corrected) != Area::Tests {
-        return false;
+fn roles(repo: &Repo, path: &str, blob: Oid, names: &FxHashMap<(Language, &str), usize>) -> Vec<(usize, Role)> {
+    let (text, language) = (repo.text(blob).unwrap_or_default(), Language::of(path));
+    let mut found = BTreeMap::new();
+    for line in text.as_str().lines() {
+        for word in line.split(|c| !is_word_char(c)).filter(|word| word.len() >= 4) {
+            let Some(&name) = names.get(&(language, word)) else { continue };
+            let at = word.as_ptr() as usize - line.as_ptr() as usize;
+            let role = found.entry(name).or_insert(Role::Uses);
+            if syntax::may_define(&line[..at], &line[at + word.len()..]) && !syntax::is_comment_line(path, line) {
+                *role = Role::MayDefine;
+            }
+        }
     }
-    let read = |file: &FileEntry| repo.text(file.blob).ok().filter(|text| mentions(text.as_str(), name));
-    let others = || files.iter().filter(|file| *file.path != *corrected);
-    let defines =
-        |file: &&FileEntry| read(file).is_some_and(|text| syntax::definition_line(&file.path, &text, name).is_some());
-    let home = paths::file_name(&known.definition.path);
-    let Some(home) = others().filter(|file| paths::file_name(&file.path) == home).take(MAX_FILES_TRIED).find(defines)
-    else {
-        return false;
-    };
-    let users: FxHashSet<&str> = known.users.iter().map(|file| paths::file_name(&file.path)).collect();
-    others()
-        .filter(|file| file.path != home.path && users.contains(paths::file_name(&file.path)))
-        .any(|file| read(file).is_some())
+    found.into_iter().collect()
+}
+
+fn definition_line(memo: &Memo<'_>, path: &str, blob: Oid, name: &str) -> Option<u32> {
+    memo.get(&("definition", path, blob, name), || {
+        let text = memo.repo.text(blob).ok().filter(|text| mentions(text.as_str(), name))?;
+        syntax::definition_line(path, &text, name)
+    })
+}
+
+impl Name {
+    fn settle(&mut self, memo: &Memo<'_>, mentions: &mut [Mention<'_>], generated: &Generated) {
+        let earlier = self.known.take();
+        let Some((path, line)) = self.definition(memo, mentions) else { return };
+        let users: Vec<&str> = mentions.iter().map(|one| &**one.path).filter(|&user| *user != *path).collect();
+        let user_names: FxHashSet<&str> = users.iter().map(|user| paths::file_name(user)).collect();
+        let known = Known { line, users: users.len(), user_names: Key::of(&BTreeSet::from_iter(&user_names)), path };
+        let earlier = earlier.filter(|earlier| earlier.path == known.path);
+        let has_same_users = earlier.as_ref().is_some_and(|earlier| earlier.user_names == known.user_names);
+        for (call, past) in &mut self.calls {
+            let search = Search { memo, generated, call, known: &known };
+            let home = match &*past {
+                _ if earlier.is_none() => search.home(),
+                Past::Undefined => continue,
+                Past::Used { user_name, .. } if user_names.contains(&**user_name) => continue,
+                Past::Unused { .. } if has_same_users => continue,
+                Past::Unused { home } | Past::Used { home, .. } => Some(home.clone()),
+            };
+            *past = home.map_or(Past::Undefined, |home| match search.user(&home, &users, &user_names) {
+                Some(user_name) => Past::Used { home, user_name },
+                None => Past::Unused { home },
+            });
+        }
+        self.known = Some(known);
+    }
+
+    fn definition(&self, memo: &Memo<'_>, mentions: &mut [Mention<'_>]) -> Option<(Arc<str>, u32)> {
+        let mut likely: Vec<&mut Mention<'_>> = mentions.iter_mut().filter(|one| *one.role != Role::Uses).collect();
+        likely.sort_by_cached_key(|one| (!one.path.contains(&self.name), Area::of(one.path)));
+        let define = |one: &mut Mention<'_>| {
+            let definition = match *one.role {
+                Role::Parsed { definition } => definition,
+                _ => definition_line(memo, one.path, one.blob, &self.name),
+            };
+            *one.role = Role::Parsed { definition };
+            Some((one.path.clone(), definition?))
+        };
+        let mut definitions = likely.into_iter().take(MAX_FILES_TRIED).filter_map(define);
+        definitions.next().filter(|_| definitions.nth(MAX_DEFINITIONS - 1).is_none())
+    }
+}
+
+/// Looking for a helper in the tree that the agent started from. Folders move, so a file that is not at today's path
+/// is looked for by name.
+struct Search<'a> {
+    memo: &'a Memo<'a>,
+    generated: &'a Generated,
+    call: &'a Call,
+    known: &'a Known,
+}
+
+impl Search<'_> {
+    fn home(&self) -> Option<Arc<str>> {
+        let Self { memo, call, known, .. } = self;
+        // Code under test cannot call a test's helper.
+        if Area::of(&known.path) == Area::Tests && Area::of(&call.path) != Area::Tests {
+            return None;
+        }
+        memo.get(&("home", self.inputs(), &known.path), || {
+            let defines = |file: &FileEntry| definition_line(memo, &file.path, file.blob, &call.called.name).is_some();
+            let by_name =
+                || self.named(|name| name == paths::file_name(&known.path)).take(MAX_FILES_TRIED).find(defines);
+            self.at(&known.path).filter(defines).or_else(by_name).map(|file| file.path)
+        })
+    }
+
+    /// The name of one of today's users that used it then too.
+    fn user(&self, home: &str, users: &[&str], user_names: &FxHashSet<&str>) -> Option<String> {
+        self.memo.get(&("user", self.inputs(), home, self.known.user_names), || {
+            let uses = |file: &FileEntry| {
+                *file.path != *home
+                    && self.memo.repo.text(file.blob).is_ok_and(|text| mentions(text.as_str(), &self.call.called.name))
+            };
+            let in_place = users.iter().filter_map(|path| self.at(path)).find(uses);
+            let user = in_place.or_else(|| self.named(|name| user_names.contains(name)).find(uses))?;
+            Some(paths::file_name(&user.path).to_owned())
+        })
+    }
+
+    fn inputs(&self) -> impl Serialize {
+        (self.call.base, &self.call.path, &self.call.called.name, self.generated.key)
+    }
+
+    fn at(&self, path: &str) -> Option<FileEntry> {
+        let blob = self.memo.repo.file(self.call.base?, path).ok()??;
+        (path != self.call.path).then(|| FileEntry { path: path.into(), blob })
+    }
+
+    fn named(&self, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = FileEntry> {
+        let files = self.call.base.and_then(|base| self.memo.repo.files(base).ok()).into_iter().flatten();
+        files.filter(move |file| {
+            is_wanted(paths::file_name(&file.path))
+                && *file.path != *self.call.path
+                && !self.generated.covers(&file.path)
+        })
+    }
 }

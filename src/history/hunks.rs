@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::domain::Text;
@@ -13,7 +14,7 @@ const MAX_EXAMINED_LINES: usize = 60;
 
 pub type LinePair = (Range<u32>, Range<u32>);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Shape {
     /// Only white space, quotes or line breaks differ.
     Reformat,
@@ -25,8 +26,9 @@ pub enum Shape {
 }
 
 /// A changed line, reduced to what survives formatting.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Line {
+    #[serde(with = "postcard::fixint::le")]
     pub key: u64,
     /// How many letters and digits it has: a measure of how unlikely a chance match is.
     pub letters: u8,
@@ -35,7 +37,7 @@ pub struct Line {
     pub moved: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hunk {
     pub before: Range<u32>,
     pub after: Range<u32>,
@@ -82,22 +84,36 @@ pub fn compare(before: &Text, after: &Text) -> Vec<Hunk> {
     let mut hunks = Vec::new();
     let mut at = (old.start, new.start);
     for (removed, added) in changed.into_iter().chain([(old.end..old.end, new.end..new.end)]) {
-        for (a, b) in (at.0..removed.start).zip(at.1..).filter(|&(a, b)| before.span(a..a + 1) != after.span(b..b + 1))
-        {
-            push_reformat(&mut hunks, a..a + 1, b..b + 1);
+        if before.span(at.0..removed.start) != after.span(at.1..added.start) {
+            let lines = (at.0..removed.start).zip(at.1..).map(|(a, b)| (a..a + 1, b..b + 1));
+            let respelled = lines.filter(|(a, b)| before.span(a.clone()) != after.span(b.clone()));
+            respelled.for_each(|(a, b)| push_reformat(&mut hunks, a, b));
         }
         at = (removed.end, added.end);
         split_edit(before, after, removed, added, &mut hunks);
     }
+    // All of history's hunks are held at once.
+    hunks.shrink_to_fit();
     hunks
 }
 
 /// Most of a file is unchanged, and comparing its ends is cheaper than hashing them.
 fn differing_middle(before: &Text, after: &Text) -> LinePair {
+    const STRIDE: u32 = 32;
     let (old, new) = (before.line_count(), after.line_count());
-    let same = |a: u32, b: u32| before.span(a..a + 1) == after.span(b..b + 1);
-    let head = (0..old.min(new)).take_while(|&line| same(line, line)).count() as u32;
-    let tail = (1..=old.min(new) - head).take_while(|&back| same(old - back, new - back)).count() as u32;
+    let longest = |most: u32, same: &dyn Fn(Range<u32>) -> bool| {
+        let mut length = 0;
+        for step in [STRIDE, 1] {
+            while length + step <= most && same(length..length + step) {
+                length += step;
+            }
+        }
+        length
+    };
+    let head = longest(old.min(new), &|lines| before.span(lines.clone()) == after.span(lines));
+    let tail = longest(old.min(new) - head, &|back| {
+        before.span(old - back.end..old - back.start) == after.span(new - back.end..new - back.start)
+    });
     (head..old - tail, head..new - tail)
 }
 
@@ -148,10 +164,11 @@ fn split_edit(before: &Text, after: &Text, old: Range<u32>, new: Range<u32>, hun
 }
 
 pub fn is_import(line: &str) -> bool {
-    let line = line.trim_start();
-    ["import ", "from ", "use ", "using ", "require ", "require_relative ", "#include"]
-        .iter()
-        .any(|word| line.starts_with(word))
+    let line = line.trim_ascii_start();
+    line.starts_with(['i', 'f', 'u', 'r', '#'])
+        && ["import ", "from ", "use ", "using ", "require ", "require_relative ", "#include"]
+            .iter()
+            .any(|word| line.starts_with(word))
 }
 
 /// Indentation is formatting, except that an import inside a function differs from one at the top.

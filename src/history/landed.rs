@@ -2,24 +2,14 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-use regex::Regex;
-
 use super::authorship::Writer;
 use super::delta::{FileDelta, Version};
 use super::generated::Generated;
-use super::parsed::Wanted;
 use super::replay::Replay;
+use super::tally::Whose;
 use super::{hunks, moves};
-use crate::domain::paths::Area;
-use crate::domain::{Change, Construct, Count, Language, Oid, Text, Timestamp};
+use crate::domain::{Change, Oid, Text, Timestamp};
 use crate::git::{FileEntry, Repo};
-use crate::syntax;
-
-/// How much source to parse for one side of one count. Beyond it the count is scaled up from a sample.
-const SAMPLE_BYTES: usize = 250_000;
-
-const MIN_SAMPLE_FILES: usize = 50;
 
 /// What one commit added to one file and nobody corrected.
 pub struct Addition {
@@ -33,6 +23,13 @@ pub struct Addition {
 }
 
 impl Addition {
+    pub fn lines(&self, whose: Whose) -> &[Range<u32>] {
+        match whose {
+            Whose::Agents => &self.by_agent,
+            Whose::People => &self.by_people,
+        }
+    }
+
     /// Every file of a tree, as people's work.
     pub fn whole_tree(repo: &Repo, tree: Oid, generated: &Generated) -> Vec<Self> {
         let files = repo.files(tree).unwrap_or_default().into_iter().filter(|file| !generated.covers(&file.path));
@@ -46,18 +43,6 @@ impl Addition {
         };
         files.map(whole).collect()
     }
-}
-
-/// A question: how often were these constructs written, in this part of the repository?
-pub struct Query {
-    pub constructs: Vec<Construct>,
-    pub area: Option<Area>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
-    pub merged: Count,
-    pub people: Count,
 }
 
 /// Everything that people had written when the first agent arrived, then what each later commit added.
@@ -132,85 +117,5 @@ fn extend(ranges: &mut Vec<Range<u32>>, line: u32) {
     match ranges.last_mut() {
         Some(last) if last.end == line => last.end += 1,
         _ => ranges.push(line..line + 1),
-    }
-}
-
-/// Lines of one addition that may hold a query's constructs.
-struct Lead<'a> {
-    query: usize,
-    by_agent: bool,
-    version: &'a Version,
-    bytes: usize,
-    lines: Vec<u32>,
-}
-
-pub fn usage(repo: &Repo, additions: &[Addition], queries: &[Query]) -> Vec<Usage> {
-    let hints: Vec<Regex> = queries.iter().map(|query| syntax::hint(&query.constructs)).collect();
-    let leads: Vec<Lead<'_>> =
-        additions.par_iter().rev().flat_map_iter(|addition| leads(repo, addition, queries, &hints)).collect();
-    let side = |query: usize, by_agent: bool| {
-        leads.iter().filter(move |lead| (lead.query, lead.by_agent) == (query, by_agent))
-    };
-    let sample = |query: usize, by_agent: bool| {
-        let stride = side(query, by_agent).map(|lead| lead.bytes).sum::<usize>().div_ceil(SAMPLE_BYTES);
-        side(query, by_agent).step_by(stride.min(side(query, by_agent).count() / MIN_SAMPLE_FILES).max(1))
-    };
-    let mut wanted = Wanted::default();
-    for query in (0..queries.len()).filter(|&query| !queries[query].is_about_files()) {
-        sample(query, true)
-            .chain(sample(query, false))
-            .for_each(|lead| wanted.add(lead.version, lead.lines.iter().copied()));
-    }
-    let parsed = wanted.parse(repo);
-    let count = |query: usize, by_agent: bool| {
-        let total: usize = side(query, by_agent).map(|lead| lead.lines.len()).sum();
-        if queries[query].is_about_files() {
-            return Count::exact(total);
-        }
-        let lines = || {
-            sample(query, by_agent).flat_map(|lead| lead.lines.iter().map(|&line| parsed.on_line(lead.version, line)))
-        };
-        let confirmed =
-            lines().filter(|found| found.iter().any(|one| queries[query].constructs.contains(&one.construct))).count();
-        Count::scaled(confirmed, lines().count(), total)
-    };
-    (0..queries.len()).map(|query| Usage { merged: count(query, true), people: count(query, false) }).collect()
-}
-
-fn leads<'a>(repo: &Repo, addition: &'a Addition, queries: &[Query], hints: &[Regex]) -> Vec<Lead<'a>> {
-    let version = &addition.version;
-    let text =
-        std::cell::LazyCell::new(|| repo.text(version.blob).ok().filter(|text| !Generated::declares_itself(text)));
-    let mut leads = Vec::new();
-    for (index, query) in queries.iter().enumerate().filter(|(_, query)| query.covers(addition)) {
-        let Some(text): Option<&Text> = text.as_ref() else { break };
-        for (by_agent, ranges) in [(true, &addition.by_agent), (false, &addition.by_people)] {
-            let all = ranges.iter().flat_map(|range| range.start..range.end.min(text.line_count()));
-            let lines: Vec<u32> = if query.is_about_files() {
-                let has_trait =
-                    syntax::file_traits(&version.path, text).iter().any(|found| query.constructs.contains(found));
-                all.take(usize::from(has_trait && by_agent != addition.by_agent.is_empty())).collect()
-            } else {
-                all.filter(|&line| hints[index].is_match(text.line(line))).collect()
-            };
-            if !lines.is_empty() {
-                leads.push(Lead { query: index, by_agent, version, bytes: text.as_str().len(), lines });
-            }
-        }
-    }
-    leads
-}
-
-impl Query {
-    fn is_about_files(&self) -> bool {
-        self.constructs.iter().any(syntax::is_file_trait)
-    }
-
-    fn covers(&self, addition: &Addition) -> bool {
-        let path = &addition.version.path;
-        let language = Language::of(path);
-        self.constructs.iter().any(|construct| construct.language == language)
-            && (addition.is_new_file || !self.is_about_files())
-            && self.area.is_none_or(|area| area == Area::of(path))
     }
 }

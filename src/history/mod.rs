@@ -4,8 +4,12 @@
 //! through them, noting edits. The rest turns those edits into what detectors read.
 
 mod authorship;
+mod bookmark;
+mod calls;
+mod commits;
 mod coverage;
 mod delta;
+mod doubt;
 mod edit_type;
 mod episodes;
 mod excerpts;
@@ -25,10 +29,13 @@ mod owners;
 mod parsed;
 mod plan;
 mod purges;
+mod query;
 pub mod recent;
 mod replay;
 pub mod sample;
+mod sequel;
 mod squash;
+mod tally;
 mod verdict;
 mod work;
 
@@ -38,11 +45,15 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 pub use self::authorship::{Authorship, Identities, TOOL_TRAILER, Writer};
+pub use self::bookmark::Bookmark;
 pub use self::coverage::{Corrected, Summary};
 pub use self::fetch::{Fetched, fetch};
 pub use self::footprints::{Footprint, Repair};
-pub use self::helpers::HelperUse;
-pub use self::landed::{Addition, Query, Usage, usage, written_lines};
+pub use self::helpers::{HelperUse, Helpers};
+pub use self::landed::{Addition, written_lines};
+pub use self::query::Query;
+pub use self::sequel::Sequel;
+pub use self::tally::{Opened, Probe, Sight, Tally, Usage, Whose};
 pub use self::work::Work;
 
 use self::delta::{Delta, Differ};
@@ -51,6 +62,7 @@ use self::graph::{Horizon, NodeId};
 use self::heads::Heads;
 use self::plan::Plan;
 use self::replay::Replay;
+use crate::cache::{Key, Memos};
 use crate::domain::{Change, Correction, Episode, Oid, PrNumber, Source, Unreadable};
 use crate::git::{Commit, Repo};
 
@@ -72,18 +84,31 @@ pub struct Inputs {
     heads: Heads,
     identities: Identities,
     shallow: Vec<Oid>,
+    setting: Key,
 }
 
 impl Inputs {
     pub fn gather(repo: &Repo, head: &Commit, identities: Identities) -> Result<Self> {
         let (head, tree) = (head.id, head.tree);
-        Ok(Self { head, tree, heads: Heads::find(repo)?, identities, shallow: repo.shallow_commits()? })
+        let (heads, shallow) = (Heads::find(repo)?, repo.shallow_commits()?);
+        let setting =
+            Key::of(&(&heads.numbered, &shallow, repo.reference(line_notes::NOTES_REF)?, identities.fingerprint()));
+        Ok(Self { head, tree, heads, identities, shallow, setting })
+    }
+
+    /// Stands for all of the inputs but HEAD and the branches, which each new commit moves.
+    pub fn setting(&self) -> Key {
+        self.setting
     }
 
     /// Equal for two runs only if they would read the same history the same way.
-    pub fn fingerprint(&self, repo: &Repo) -> Result<String> {
-        let (notes, identities) = (repo.reference(line_notes::NOTES_REF)?, self.identities.fingerprint());
-        Ok(format!("{} {:?} {:?} {notes:?} {identities}", self.head, self.heads, self.shallow))
+    pub fn fingerprint(&self) -> Key {
+        Key::of(&(self.setting, self.head, &self.heads.branches))
+    }
+
+    /// Whether a shallow clone's history ends at a commit.
+    pub fn is_cut_at(&self, commit: Oid) -> bool {
+        self.shallow.contains(&commit)
     }
 
     fn plan(&self, repo: &Repo) -> Result<Plan> {
@@ -91,7 +116,7 @@ impl Inputs {
     }
 
     fn plan_with(&self, repo: &Repo, heads: &Heads) -> Result<Plan> {
-        Plan::build(repo, self.head, heads, &Horizon::at(self.shallow.iter().copied()), &self.identities)
+        Plan::build(repo, self.head, heads, &Horizon::at(self.shallow.iter().copied()), &self.identities, Memos::Kept)
     }
 }
 
@@ -116,21 +141,26 @@ pub struct History {
     pub corrections: Vec<Correction>,
     pub pulls_read: Vec<PrNumber>,
     pub episodes: Vec<Episode>,
-    pub helper_uses: Vec<HelperUse>,
+    pub helpers: Helpers,
     pub footprints: BTreeMap<Change, Footprint>,
     pub additions: Vec<Addition>,
     pub drafts: Vec<Addition>,
     pub work: Vec<Work>,
+    /// Where a later reading can take up.
+    pub bookmark: Bookmark,
+    /// Whether work on it is large enough to be worth remembering.
+    pub memos: Memos,
 }
 
 pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress) -> Result<History> {
     progress.stage("Reading commits", 0);
     let plan = inputs.plan(repo)?;
     let generated = Generated::load(repo, inputs.tree);
-    let (steps, broken) = compare(&Differ { repo, generated: &generated }, &plan, progress);
+    let (steps, broken) = compare(&Differ { repo, generated: &generated }, &plan, &plan.steps(), Memos::Kept, progress);
     progress.stage("Following lines", 0);
     let replay = Replay::run(&plan, &steps, depth == Depth::EveryEdit);
-    let mut described = excerpts::describe(repo, &replay, &replay.edits);
+    let excerpts = Memos::Kept.open(repo, if depth == Depth::EveryEdit { "edits" } else { "corrections" });
+    let mut described = excerpts::describe(&excerpts, &replay, &replay.edits);
     let summary = coverage::summary(&plan, &described, &inputs.identities.marks);
     let mut sources = vec![coverage::history_source(&plan, &steps, &broken, !inputs.shallow.is_empty())];
     sources.extend(plan.notes_source.clone());
@@ -139,19 +169,23 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress)
     let missing = unread.map(|(version, _)| version.blob).chain(plan.graph.missing.iter().copied()).chain(heads);
     let mut history =
         History { summary, sources, missing: broken.is_empty().then(|| missing.collect()), ..History::default() };
+    history.memos = Memos::Kept;
     history.pulls_read = plan.agent_squashes(|_| true).0;
     history.work = work::collect(&replay, &described);
     let companions = footprints::companion_edits(&replay);
     if depth == Depth::Findings {
         progress.stage("Parsing corrected files", 0);
-        let (episodes, parsed) = episodes::build(repo, &replay, &described);
+        let (episodes, calls) = episodes::build(repo, &replay, &described, &generated, Memos::Kept);
         history.episodes = episodes;
-        history.helper_uses = helpers::find(repo, &replay, &described, &parsed, &generated);
+        (history.helpers, history.bookmark) = rayon::join(
+            || Helpers::find(&Memos::Kept.open(repo, "helpers"), calls, inputs.tree, &generated),
+            || Bookmark::after(repo, inputs, &replay),
+        );
     }
     if depth != Depth::EveryEdit {
         (history.additions, history.drafts) =
             rayon::join(|| landed::additions(repo, &replay, &generated), || landed::drafts(&replay));
-        described.extend(excerpts::describe(repo, &replay, &companions));
+        described.extend(excerpts::describe(&excerpts, &replay, &companions));
         history.footprints = footprints::collect(&replay, described.iter());
     }
     history.corrections = described.into_iter().map(|one| one.correction).collect();
@@ -166,20 +200,27 @@ pub fn pull_numbers(repo: &Repo, commits: &BTreeSet<Oid>) -> BTreeSet<PrNumber> 
 type Broken = Vec<(NodeId, String)>;
 
 /// Compares every step with its parents. A commit that cannot be compared changes nothing, and is returned apart.
-fn compare(differ: &Differ<'_>, plan: &Plan, progress: &dyn Progress) -> (Vec<(NodeId, Delta)>, Broken) {
-    let (graph, steps) = (&plan.graph, plan.steps());
+fn compare(
+    differ: &Differ<'_>,
+    plan: &Plan,
+    steps: &[NodeId],
+    memos: Memos,
+    progress: &dyn Progress,
+) -> (Vec<(NodeId, Delta)>, Broken) {
+    let (graph, memo) = (&plan.graph, memos.open(differ.repo, "deltas"));
     progress.stage("Comparing commits", steps.len());
     let compare_one = |&id: &NodeId| {
-        let (node, parent) = (&graph[id], graph.parent_tree(id));
         progress.advance();
-        match plan.squashed_head(id) {
-            _ if node.is_boundary => Ok(Delta::default()),
-            _ if node.is_merge() => {
-                differ.merge(node.tree, &node.parents.iter().map(|&p| Some(graph[p].tree)).collect::<Vec<_>>())
-            }
-            Some(head) => differ.squash(node.tree, parent, graph[head].tree),
-            None => differ.commit(node.tree, parent),
+        let (node, head) = (&graph[id], plan.squashed_head(id).map(|head| graph[head].tree));
+        let parents: Vec<Option<Oid>> = node.parents.iter().map(|&parent| Some(graph[parent].tree)).collect();
+        if node.is_boundary {
+            return Ok(Delta::default());
         }
+        memo.try_get(&(node.tree, &parents, head, differ.generated.key), || match head {
+            _ if node.is_merge() => differ.merge(node.tree, &parents),
+            Some(head) => differ.squash(node.tree, graph.parent_tree(id), head),
+            None => differ.commit(node.tree, graph.parent_tree(id)),
+        })
     };
     // Packs store old versions as deltas from new ones, so newest first keeps the bases in the cache.
     let deltas: Vec<Result<Delta>> = steps.par_iter().rev().with_max_len(256).map(compare_one).collect();

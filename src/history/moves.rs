@@ -11,6 +11,7 @@ const MIN_LETTERS: usize = 20;
 const MAX_SOURCES: usize = 16;
 
 /// Lines of one file's old version that are now in a file's new version.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Move {
     pub from_file: usize,
     pub from_line: u32,

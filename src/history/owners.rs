@@ -44,6 +44,7 @@ impl Owned {
                 _ => runs.push(Run { start: line, length: 1, first: id }),
             }
         }
+        runs.shrink_to_fit();
         Self { runs, creator }
     }
 
@@ -71,7 +72,7 @@ impl Owned {
 /// A position in the order of replay.
 pub type Step = usize;
 
-/// When some content came about, at which path, and with which owners.
+/// From which step on some content is known, at which path, and with which owners.
 type Sighting = (Step, Arc<str>, Arc<Owned>);
 
 #[derive(Default)]
@@ -100,14 +101,23 @@ impl Owners {
 
     pub fn record(&mut self, step: Step, version: &Version, owned: Arc<Owned>) {
         if !owned.is_empty() || self.versions.contains_key(&version.blob) {
-            self.versions.entry(version.blob).or_default().push((step, version.path.clone(), owned));
+            self.versions.entry(version.blob).or_insert_with(|| Vec::with_capacity(1)).push((
+                step + 1,
+                version.path.clone(),
+                owned,
+            ));
         }
+    }
+
+    /// Gives a version the owners that it had before the first step.
+    pub fn inherit(&mut self, version: &Version, owned: Owned) {
+        self.versions.entry(version.blob).or_default().push((0, version.path.clone(), Arc::new(owned)));
     }
 
     /// The owners of a version as they were known before `step`.
     pub fn before(&self, step: Step, version: &Version) -> &Arc<Owned> {
         let known = self.versions.get(&version.blob).map_or(&[][..], Vec::as_slice);
-        let known = &known[..known.partition_point(|(recorded, ..)| *recorded < step)];
+        let known = &known[..known.partition_point(|(known_from, ..)| *known_from <= step)];
         // A merge can carry a file to a path that the other branch renamed it to.
         let same_name =
             |path: &str| crate::domain::paths::file_name(path) == crate::domain::paths::file_name(&version.path);

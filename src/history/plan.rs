@@ -1,13 +1,20 @@
 //! Grouping commits into pull requests, however they were merged, and ordering them for replay.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::authorship::{Authorship, Identities, Writer};
+use super::commits::Commits;
+use super::doubt::{self, Authors};
 use super::graph::{Graph, Horizon, NodeId};
 use super::heads::Heads;
-use super::{line_notes, message, squash};
-use crate::domain::{Change, Oid, PrNumber, Source};
+use super::squash::Matcher;
+use super::{line_notes, message};
+use crate::cache::Memos;
+use crate::domain::{Change, Oid, PrNumber, Source, Timestamp};
 use crate::git::Repo;
 
 /// A longer branch is a line of development, and its commits are judged one by one.
@@ -30,6 +37,18 @@ pub struct Pull {
     pub lacks_head: bool,
 }
 
+impl Pull {
+    /// A squash that stands in for its commits.
+    pub fn of_squash(number: Option<PrNumber>, landing: NodeId, lacks_head: bool) -> Self {
+        Self { number, landing, squashed_head: None, commits: vec![landing], branch: None, lacks_head }
+    }
+}
+
+/// `numbered` is sorted by number.
+fn head_of(numbered: &[(PrNumber, NodeId)], number: PrNumber) -> Option<NodeId> {
+    numbered.binary_search_by_key(&number, |head| head.0).ok().map(|at| numbered[at].1)
+}
+
 pub struct Plan {
     pub graph: Graph,
     /// Every commit up to this one is an ancestor of it; later ones exist only in pull requests.
@@ -41,6 +60,9 @@ pub struct Plan {
     /// Pull request heads that a ref names and that cannot be read.
     pub unreadable_heads: Vec<PrNumber>,
     pub notes_source: Option<Source>,
+    pub authors: Authors,
+    /// The heads with agent work that no squash names, each by the key of the paths it changes.
+    pub sought_by_content: Vec<u64>,
 }
 
 impl Plan {
@@ -54,31 +76,43 @@ impl Plan {
             has_heads: false,
             unreadable_heads: vec![],
             notes_source: None,
+            authors: Authors::default(),
+            sought_by_content: vec![],
         }
     }
 
-    pub fn build(repo: &Repo, head: Oid, heads: &Heads, horizon: &Horizon, identities: &Identities) -> Result<Self> {
-        let mut graph = Graph::default();
-        let head = graph.add(repo, head, horizon, identities)?;
+    pub fn build(
+        repo: &Repo,
+        head: Oid,
+        heads: &Heads,
+        horizon: &Horizon,
+        identities: &Identities,
+        memos: Memos,
+    ) -> Result<Self> {
+        let (mut graph, commits) = (Graph::default(), Commits::new(repo, identities, memos));
+        if horizon.is_fixed() {
+            let tips = heads.numbered.values().chain(heads.branches.iter().map(|(_, tip)| tip));
+            commits.read_ahead(&[head].iter().chain(tips).copied().collect::<Vec<_>>(), horizon);
+        }
+        let head = graph.add(&commits, head, horizon)?;
         let mut plan = Self::of_graph(graph, head);
         let mut numbered = Vec::new();
         for (&number, &id) in &heads.numbered {
-            match plan.graph.add(repo, id, horizon, identities) {
+            match plan.graph.add(&commits, id, horizon) {
                 Ok(tip) => numbered.push((number, tip)),
                 Err(_) => plan.unreadable_heads.push(number),
             }
         }
         plan.has_heads = !numbered.is_empty();
         let branches = heads.branches.iter();
-        let branches: Vec<(&str, NodeId)> = branches
-            .filter_map(|(name, id)| Some((&**name, plan.graph.add(repo, *id, horizon, identities).ok()?)))
-            .collect();
+        let branches: Vec<(&str, NodeId)> =
+            branches.filter_map(|(name, id)| Some((&**name, plan.graph.add(&commits, *id, horizon).ok()?))).collect();
         plan.attach_line_notes(repo, identities);
         plan.group_merges(&numbered);
-        plan.group_copies(repo, &numbered, &branches, identities);
+        plan.group_copies(&Matcher::new(repo, identities, memos), &numbered, &branches);
         plan.credit_agent_branches(&branches, identities);
         plan.collapse_squashes_without_agent_work();
-        plan.graph.doubt_unmarked_commits();
+        doubt::apply(&mut plan.graph, &mut plan.authors);
         Ok(plan)
     }
 
@@ -115,6 +149,11 @@ impl Plan {
     /// The head that a squash commit stands for, when its lines are credited commit by commit.
     pub fn squashed_head(&self, id: NodeId) -> Option<NodeId> {
         self.pull(id).filter(|pull| pull.landing == id)?.squashed_head
+    }
+
+    /// When a commit's work reached the main line, by author dates.
+    pub fn landed_at(&self, id: NodeId) -> Timestamp {
+        self.graph[self.pull(id).map_or(id, |pull| pull.landing)].time
     }
 
     /// The tree that a commit's change started from.
@@ -180,9 +219,12 @@ impl Plan {
         Some(commits)
     }
 
-    fn attach_line_notes(&mut self, repo: &Repo, identities: &Identities) {
+    /// Returns how many commits have a note, readable or not.
+    pub fn attach_line_notes(&mut self, repo: &Repo, identities: &Identities) -> usize {
         line_notes::attach_transcripts(&mut self.graph, identities);
-        let (notes, source) = line_notes::read(repo, |commit| self.graph.find(commit).is_some());
+        let noted = AtomicUsize::new(0);
+        let is_wanted = |commit| self.graph.find(commit).inspect(|_| _ = noted.fetch_add(1, Relaxed)).is_some();
+        let (notes, source) = line_notes::read(repo, is_wanted);
         self.notes_source = source;
         for (commit, mut lines) in notes {
             lines.agent = lines.agent.map(|tool| identities.marks.agent_name(&tool));
@@ -190,6 +232,7 @@ impl Plan {
                 self.graph[id].lines = Some(Box::new(lines));
             }
         }
+        noted.into_inner()
     }
 
     /// Pull requests whose own commits are on the main line, under a merge commit.
@@ -206,7 +249,8 @@ impl Plan {
             }
             let Some(mut commits) = self.graph.range(base, tip, MAX_PULL_COMMITS) else { continue };
             // GitLab puts a squash under its merge commit; the real commits are on the head.
-            let has_own_head = number.is_some_and(|n| numbered.iter().any(|&(m, tip)| m == n && !self.is_landed(tip)));
+            let has_own_head =
+                number.and_then(|number| head_of(numbered, number)).is_some_and(|own| !self.is_landed(own));
             if commits == [tip] && has_own_head {
                 self.graph[tip].pr = number;
                 continue;
@@ -217,22 +261,16 @@ impl Plan {
     }
 
     /// Pull requests that reached the main line as copies: squashed, or rebased.
-    fn group_copies(
-        &mut self,
-        repo: &Repo,
-        numbered: &[(PrNumber, NodeId)],
-        branches: &[(&str, NodeId)],
-        who: &Identities,
-    ) {
-        let mut pulls = squash::match_heads(repo, self, numbered, branches, who);
+    fn group_copies(&mut self, matcher: &Matcher<'_>, numbered: &[(PrNumber, NodeId)], branches: &[(&str, NodeId)]) {
+        let (mut pulls, sought) = matcher.match_heads(self, numbered, branches);
+        self.sought_by_content = sought;
         let matched: FxHashSet<NodeId> =
             pulls.iter().flat_map(|pull| pull.commits.iter().chain([&pull.landing])).copied().collect();
         for landing in self.landed().filter(|id| !matched.contains(id) && self.pull_id(*id).is_none()) {
             let node = &self.graph[landing];
             if node.pr.is_some() && !node.is_merge() {
-                let lacks_head = node.pr.is_some_and(|own| numbered.binary_search_by_key(&own, |head| head.0).is_err());
-                let commits = vec![landing];
-                pulls.push(Pull { number: node.pr, landing, squashed_head: None, commits, branch: None, lacks_head });
+                let lacks_head = node.pr.is_some_and(|own| head_of(numbered, own).is_none());
+                pulls.push(Pull::of_squash(node.pr, landing, lacks_head));
             }
         }
         pulls.sort_by_key(|pull| pull.landing);

@@ -58,7 +58,7 @@ impl Balance {
 }
 
 pub struct EditedFile<'a> {
-    pub before: &'a Version,
+    before: &'a Version,
     after: &'a Version,
     hunks: &'a [Hunk],
     old: Text,

@@ -4,6 +4,7 @@ use anyhow::Result;
 use rustc_hash::FxHashSet;
 
 use super::authorship::{Authorship, Identities};
+use super::commits::Commits;
 use super::delta::Differ;
 use super::generated::Generated;
 use super::graph::{Graph, Horizon, Node, NodeId};
@@ -11,6 +12,7 @@ use super::heads::Heads;
 use super::plan::{Plan, Pull};
 use super::replay::{Edit, Replay};
 use super::{compare, episodes, excerpts, verdict};
+use crate::cache::{Memo, Memos};
 use crate::domain::{Correction, Episode, Oid, PrNumber, Timestamp, Verdict};
 use crate::git::{Commit, Repo, Signature};
 
@@ -31,7 +33,7 @@ pub struct Captured {
 pub fn in_commit(repo: &Repo, identities: &Identities, commit: &Commit) -> Result<Captured> {
     let horizon = Horizon::recent(repo, commit.author.time, verdict::SOON, LOOK_BACK)?;
     let mut graph = Graph::default();
-    let head = graph.add(repo, commit.id, &horizon, identities)?;
+    let head = graph.add(&Commits::new(repo, identities, Memos::Unused), commit.id, &horizon)?;
     // Most commits follow no agent, or touch nothing that it did.
     let paths = |id: NodeId| {
         repo.changes(graph[id].tree, &[graph.parent_tree(id)]).into_iter().flatten().map(|change| change.path)
@@ -55,7 +57,7 @@ pub fn in_commits(repo: &Repo, identities: &Identities, head: Oid, old_head: Oid
     heads.numbered.retain(|number, _| named.contains(number));
     // A pull request can be weeks older than its squash.
     let horizon = Horizon::recent(repo, oldest, 8 * verdict::SOON, new.len() + 2 * LOOK_BACK)?;
-    let plan = Plan::build(repo, head, &heads, &horizon, identities)?;
+    let plan = Plan::build(repo, head, &heads, &horizon, identities, Memos::Unused)?;
     let is_new = |id: NodeId| new.contains(&plan.graph[plan.pull(id).map_or(id, |pull| pull.landing)].id);
     let mut captured = mine(repo, &plan, |replay, edit| is_new(replay.commit(edit)));
     (captured.pulls_read, captured.pending) = plan.agent_squashes(|pull| is_new(pull.landing));
@@ -110,12 +112,12 @@ pub fn in_stages(repo: &Repo, identities: &Identities, base: Oid, stages: &[Stag
 
 fn mine(repo: &Repo, plan: &Plan, keep: impl Fn(&Replay<'_>, &Edit) -> bool) -> Captured {
     let generated = Generated::load(repo, plan.graph[plan.head].tree);
-    let (steps, _) = compare(&Differ { repo, generated: &generated }, plan, &());
+    let (steps, _) = compare(&Differ { repo, generated: &generated }, plan, &plan.steps(), Memos::Unused, &());
     let mut replay = Replay::run(plan, &steps, false);
     let mut edits = std::mem::take(&mut replay.edits);
     edits.retain(|edit| keep(&replay, edit));
-    let described = excerpts::describe(repo, &replay, &edits);
-    let (episodes, _) = episodes::build(repo, &replay, &described);
+    let described = excerpts::describe(&Memo::unused(repo), &replay, &edits);
+    let (episodes, _) = episodes::build(repo, &replay, &described, &generated, Memos::Unused);
     let corrections = described.into_iter().map(|one| one.correction);
     let corrections =
         corrections.filter(|one| one.verdict == Verdict::Correction || one.verdict == Verdict::Mechanical).collect();

@@ -30,6 +30,9 @@ pub struct Edit {
     pub judgement: Judgement,
 }
 
+/// By each line's key.
+type Deletions = FxHashMap<u64, (NodeId, Option<LineId>)>;
+
 pub struct Replay<'a> {
     pub plan: &'a Plan,
     pub steps: &'a [(NodeId, Delta)],
@@ -38,7 +41,7 @@ pub struct Replay<'a> {
     /// Agent lines that a correction removed, or that never reached the main line.
     pub rejected: FxHashSet<LineId>,
     /// The agent commit that last deleted a line from a file, and whose line that was.
-    deleted: FxHashMap<(Arc<str>, u64), (NodeId, Option<LineId>)>,
+    pub deleted: FxHashMap<Arc<str>, Deletions>,
     keep_every_verdict: bool,
 }
 
@@ -56,16 +59,25 @@ struct Pass<'a> {
 
 impl<'a> Replay<'a> {
     pub fn run(plan: &'a Plan, steps: &'a [(NodeId, Delta)], keep_every_verdict: bool) -> Self {
+        Self::new(plan, steps, keep_every_verdict).finish()
+    }
+
+    /// A replay that has taken no step, and knows of no line.
+    pub fn new(plan: &'a Plan, steps: &'a [(NodeId, Delta)], keep_every_verdict: bool) -> Self {
         let (owners, edits, rejected, deleted) = Default::default();
-        let mut replay = Self { plan, steps, owners, edits, rejected, deleted, keep_every_verdict };
+        Self { plan, steps, owners, edits, rejected, deleted, keep_every_verdict }
+    }
+
+    pub fn finish(mut self) -> Self {
+        let (plan, steps) = (self.plan, self.steps);
         for (step, (id, delta)) in steps.iter().enumerate() {
             if plan.graph[*id].is_merge() || plan.squashed_head(*id).is_some() {
-                replay.combine(step, delta);
+                self.combine(step, delta);
             } else {
-                replay.apply(step, *id, delta);
+                self.apply(step, *id, delta);
             }
         }
-        replay
+        self
     }
 
     pub fn file(&self, edit: &Edit) -> &'a FileDelta {
@@ -132,13 +144,14 @@ impl<'a> Replay<'a> {
     fn carry_forward(&mut self, pass: &Pass<'_>, index: usize, mut lines: Vec<(u32, LineId)>) {
         let (file, before, node) = (&pass.delta.files[index], &pass.before[index], &self.plan.graph[pass.id]);
         lines.extend(carried(file, before, |hunk| self.respells(pass, hunk)));
+        let deleted = self.deleted.get(file.path());
         for hunk in file.hunks.iter().filter(|_| node.has_agent_work()) {
             if self.respells(pass, hunk) && !hunk.before.is_empty() {
                 continue;
             }
             for (number, line) in hunk.written().filter(|(n, _)| node.writer_of(file.path(), *n) == Writer::Agent) {
                 let undone =
-                    self.deleted.get(&(file.path().clone(), line.key)).filter(|_| line.letters >= MIN_RESTORED_LETTERS);
+                    deleted.and_then(|deleted| deleted.get(&line.key)).filter(|_| line.letters >= MIN_RESTORED_LETTERS);
                 match undone.filter(|(deleter, _)| self.plan.in_same_pull(*deleter, pass.id)) {
                     Some((_, owner)) => lines.extend(owner.map(|owner| (number, owner))),
                     None => lines.push((number, self.owners.new_line(pass.id))),
@@ -147,9 +160,9 @@ impl<'a> Replay<'a> {
         }
         for hunk in file.hunks.iter().filter(|hunk| self.editor(pass, file, hunk) == Writer::Agent).collect::<Vec<_>>()
         {
-            for (number, line) in hunk.deleted().filter(|(_, line)| line.letters >= MIN_RESTORED_LETTERS) {
-                self.deleted.insert((file.path().clone(), line.key), (pass.id, before.at(number)));
-            }
+            let telling = hunk.deleted().filter(|(_, line)| line.letters >= MIN_RESTORED_LETTERS);
+            let deleted = self.deleted.entry(file.path().clone()).or_default();
+            deleted.extend(telling.map(|(number, line)| (line.key, (pass.id, before.at(number)))));
         }
         let created = file.before.is_none() && node.has_agent_work() && !lines.is_empty();
         if let Some(after) = &file.after {
@@ -203,8 +216,9 @@ impl<'a> Replay<'a> {
             return None;
         }
         let telling = hunk.written().filter(|(_, line)| line.letters >= MIN_RESTORED_LETTERS && !line.is_import);
+        let deleted = self.deleted.get(file.path())?;
         let deleters: Vec<Option<NodeId>> =
-            telling.map(|(_, line)| self.deleted.get(&(file.path().clone(), line.key)).map(|found| found.0)).collect();
+            telling.map(|(_, line)| deleted.get(&line.key).map(|found| found.0)).collect();
         let deleter = *deleters.iter().flatten().next()?;
         let recent = verdict::delay(self.plan, deleter, pass.id) <= verdict::SOON;
         let mostly = deleters.iter().flatten().count() * 2 > deleters.len();

@@ -15,7 +15,7 @@ const TINY_LINES: usize = 20;
 const TINY_FILES: usize = 3;
 
 /// What a hunk did to the agent's lines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Action {
     Rewrite,
     /// Added to the lines, and removed nothing.
@@ -71,8 +71,7 @@ pub struct Judgement {
 
 /// How long the agent's work had been on the main line when it was edited, by author dates.
 pub fn delay(plan: &Plan, agent: NodeId, editor: NodeId) -> i64 {
-    let landing = plan.pull(agent).map_or(agent, |pull| pull.landing);
-    plan.graph[editor].time.seconds_after(plan.graph[landing].time).max(0)
+    plan.graph[editor].time.seconds_after(plan.landed_at(agent)).max(0)
 }
 
 pub fn judge(edit: &Circumstances) -> Judgement {

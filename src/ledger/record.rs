@@ -85,7 +85,7 @@ fn digest(bytes: &[u8]) -> String {
 }
 
 /// An event that is in a ledger, at `events/TYPE/KE/KEY-DIGEST.json`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Entry {
     pub path: String,
     pub(super) blob: Oid,

@@ -7,10 +7,11 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Checker, File};
+use crate::cache::{Key, Memo};
 use crate::domain::words::{count, grouped};
 use crate::domain::{Change, Correction, Count, Oid, Text, Verdict, spelled_enum};
 use crate::git::Repo;
-use crate::history::{Addition, Footprint, Generated, History};
+use crate::history::{Addition, Footprint, Generated, History, Probe, Sight, Tally};
 
 /// Fewer later corrections than this prove nothing.
 const MIN_LATER: usize = 3;
@@ -18,8 +19,6 @@ const MIN_LATER: usize = 3;
 const MAX_LINES_PER_HIT: usize = 6;
 /// People have made a construct their style when they wrote it this often, and ten times for each correction.
 const HOUSE_STYLE: usize = 20;
-/// How many files to parse for one count. Beyond it the count is scaled up from a sample.
-const SAMPLE_FILES: usize = 150;
 
 spelled_enum! {
     pub enum Outcome {
@@ -77,7 +76,7 @@ pub fn split<'c>(corrections: &[&'c Correction]) -> (Vec<&'c Correction>, Vec<&'
     sorted.sort_by_key(|one| (one.at, one.id));
     let mut seen = BTreeSet::new();
     let changes: Vec<Change> = sorted.iter().map(|one| one.change).filter(|change| seen.insert(*change)).collect();
-    let early = &changes[..(changes.len() * 3 / 5).max(1).min(changes.len())];
+    let early: BTreeSet<&Change> = changes.iter().take((changes.len() * 3 / 5).max(1)).collect();
     sorted.into_iter().partition(|one| early.contains(&one.change))
 }
 
@@ -102,10 +101,10 @@ impl Trial<'_> {
             .collect();
         let caught: Vec<&Correction> =
             matched.iter().filter(|(_, removed)| *removed > 0).map(|(one, _)| *one).collect();
+        let caught_ids: BTreeSet<_> = caught.iter().map(|one| one.id).collect();
         // A hunk that rewrote a whole block is a correction of no one kind.
-        let is_targeted = |one: &&Correction| {
-            one.before.lines().count() <= MAX_LINES_PER_HIT || caught.iter().any(|other| other.id == one.id)
-        };
+        let is_targeted =
+            |one: &&Correction| one.before.lines().count() <= MAX_LINES_PER_HIT || caught_ids.contains(&one.id);
         let (_, later) =
             split(&of_its_kind.map_or_else(|| matched.iter().map(|(one, _)| *one).collect(), <[_]>::to_vec));
         let later: Vec<&Correction> = later.into_iter().filter(is_targeted).collect();
@@ -117,10 +116,10 @@ impl Trial<'_> {
             caught_lines: matched.iter().map(|(_, removed)| removed).sum(),
             incidental: matched.len() - caught.len(),
             later: later.len(),
-            later_caught: later.iter().filter(|one| caught.iter().any(|other| other.id == one.id)).count(),
+            later_caught: later.iter().filter(|one| caught_ids.contains(&one.id)).count(),
             merged,
             people,
-            at_head: at_head(self.repo, checker, self.head_tree),
+            at_head: at_head(&Memo::unused(self.repo), &[checker], self.head_tree)[0],
         };
         (result.verdict, result.reason) = self.judge(checker, &result, !evidence.is_empty());
         result
@@ -179,8 +178,8 @@ impl Trial<'_> {
     /// Hits on the agent's work that was merged, and on people's.
     fn accepted(&self, checker: &Checker, caught: &[&Correction]) -> (Count, Count) {
         if checker.is_about_paths() {
-            let changes =
-                self.history.footprints.iter().filter(|(change, _)| caught.iter().all(|one| one.change != **change));
+            let corrected: BTreeSet<Change> = caught.iter().map(|one| one.change).collect();
+            let changes = self.history.footprints.iter().filter(|(change, _)| !corrected.contains(change));
             let (agent, people): (Vec<&Footprint>, Vec<&Footprint>) =
                 changes.map(|(_, one)| one).partition(|one| !one.by_agent.is_empty());
             let merged = agent.iter().filter(|one| breaks(checker, &one.touched, &one.cut_by_agent)).count();
@@ -189,11 +188,8 @@ impl Trial<'_> {
                 Count::exact(people.iter().filter(|one| breaks(checker, &one.touched, &one.cut_by_people)).count()),
             );
         }
-        let additions = &self.history.additions;
-        (
-            tally(self.repo, checker, additions, |one| &one.by_agent),
-            tally(self.repo, checker, additions, |one| &one.by_people),
-        )
+        let usage = Tally::of(&Memo::unused(self.repo), &self.history.additions, &[checker])[0].usage();
+        (usage.merged, usage.people)
     }
 }
 
@@ -221,29 +217,33 @@ pub(super) fn breaks(
     !checker.path_hits(&touched, &existing).is_empty()
 }
 
-/// Looks at some lines of an addition, unless a tool wrote its file.
-pub(super) fn inspect<T>(
-    repo: &Repo,
-    addition: &Addition,
-    lines: &[Range<u32>],
-    look: impl Fn(&File<'_>) -> T,
-) -> Option<T> {
-    let text = repo.text(addition.version.blob).ok().filter(|text| !Generated::declares_itself(text))?;
-    Some(look(&File::new(&addition.version.path, &text, lines, addition.is_new_file)))
+impl Probe for Checker {
+    fn key(&self) -> Key {
+        Key::of(&format!("{:?}", self.rule))
+    }
+
+    fn covers(&self, addition: &Addition) -> bool {
+        self.is_checked()
+            && !self.is_about_paths()
+            && (addition.is_new_file || !self.is_about_new_files())
+            && self.covers(&addition.version.path)
+    }
+
+    fn needs_parsing(&self) -> bool {
+        self.needs_parsing()
+    }
+
+    fn leads(&self, sight: &Sight<'_>) -> usize {
+        self.leads(&File::new(sight.path, sight.text, sight.lines, sight.is_new))
+    }
+
+    fn hits(&self, sight: &Sight<'_>) -> usize {
+        self.unwaived_hits(&File::new(sight.path, sight.text, sight.lines, sight.is_new))
+    }
 }
 
-fn tally(repo: &Repo, checker: &Checker, additions: &[Addition], lines: fn(&Addition) -> &Vec<Range<u32>>) -> Count {
-    let covered = additions.par_iter().rev().filter(|one| !lines(one).is_empty() && checker.covers(&one.version.path));
-    let leads: Vec<(&Addition, usize)> = covered
-        .filter_map(|one| Some((one, inspect(repo, one, lines(one), |file| checker.leads(file)).filter(|&n| n > 0)?)))
-        .collect();
-    let stride = if checker.needs_parsing() { leads.len().div_ceil(SAMPLE_FILES).max(1) } else { 1 };
-    let sample = || leads.par_iter().step_by(stride);
-    let confirmed =
-        sample().filter_map(|(one, _)| inspect(repo, one, lines(one), |file| checker.unwaived_hits(file))).sum();
-    Count::scaled(confirmed, sample().map(|(_, leads)| leads).sum(), leads.iter().map(|(_, leads)| leads).sum())
-}
-
-pub fn at_head(repo: &Repo, checker: &Checker, tree: Oid) -> Count {
-    tally(repo, checker, &Addition::whole_tree(repo, tree, &Generated::load(repo, tree)), |one| &one.by_people)
+/// Each check's hits in a whole tree.
+pub fn at_head(memo: &Memo<'_>, checkers: &[&dyn Probe], tree: Oid) -> Vec<Count> {
+    let files = Addition::whole_tree(memo.repo, tree, &Generated::load(memo.repo, tree));
+    Tally::of(memo, &files, checkers).iter().map(|tally| tally.usage().people).collect()
 }

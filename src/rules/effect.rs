@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Checker;
-use super::backtest::{breaks, inspect};
+use super::backtest::breaks;
+use crate::cache::Memo;
 use crate::domain::{Change, Timestamp, spelled_enum};
 use crate::git::Repo;
-use crate::history::{Addition, History};
+pub use crate::history::Whose;
+use crate::history::{Addition, History, Opened, Probe};
 
 /// With fewer opportunities on either side, no difference means anything.
 const MIN_OPPORTUNITIES: usize = 10;
@@ -17,23 +19,16 @@ const MIN_OPPORTUNITIES: usize = 10;
 const ENOUGH_OPPORTUNITIES: usize = 30;
 
 /// A change that touched what a rule covers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Opportunity {
     pub change: Change,
     pub at: Timestamp,
     pub is_hit: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Whose {
-    /// What agents wrote, whether or not it was then corrected.
-    Agents,
-    People,
-}
-
-/// The opportunities from a time on, oldest first.
+/// The opportunities from a time on, oldest first. An agent's work counts whether or not it was then corrected.
 pub fn opportunities(
-    repo: &Repo,
+    memo: &Memo<'_>,
     history: &History,
     checker: &Checker,
     whose: Whose,
@@ -53,20 +48,22 @@ pub fn opportunities(
         };
         changes.filter_map(opportunity).collect()
     } else {
-        let lines = |one: &'_ Addition| if by_agent { one.by_agent.clone() } else { one.by_people.clone() };
         let mut by_change: BTreeMap<Change, Vec<&Addition>> = BTreeMap::new();
         for one in if by_agent { &history.drafts } else { &history.additions } {
-            let is_covered = checker.covers(&one.version.path) && (one.is_new_file || !checker.is_about_new_files());
-            if let Some(change) = one.change.filter(|_| is_covered && one.at >= since && !lines(one).is_empty()) {
+            let is_covered = one.at >= since && !one.lines(whose).is_empty() && Probe::covers(checker, one);
+            if let Some(change) = one.change.filter(|_| is_covered) {
                 by_change.entry(change).or_default().push(one);
             }
         }
+        let key = checker.key();
+        let is_hit = |one: &&Addition| {
+            let file = Opened::new(memo.repo, one);
+            memo.get(&(key, whose, file.inputs()), || file.sight(whose).is_some_and(|it| Probe::hits(checker, &it) > 0))
+        };
         let opportunity = |(change, additions): (Change, Vec<&Addition>)| Opportunity {
             change,
             at: additions.iter().map(|one| one.at).min().unwrap_or_default(),
-            is_hit: additions
-                .iter()
-                .any(|one| inspect(repo, one, &lines(one), |file| checker.unwaived_hits(file) > 0) == Some(true)),
+            is_hit: additions.iter().any(is_hit),
         };
         by_change.into_par_iter().map(opportunity).collect()
     };
@@ -123,7 +120,7 @@ pub struct Effect {
 
 impl Effect {
     pub fn measure(repo: &Repo, history: &History, checker: &Checker, since: Timestamp) -> Self {
-        let all = opportunities(repo, history, checker, Whose::Agents, Timestamp::default());
+        let all = opportunities(&Memo::unused(repo), history, checker, Whose::Agents, Timestamp::default());
         let (before, after) =
             (Rate::of(all.iter().filter(|one| one.at <= since)), Rate::of(all.iter().filter(|one| one.at > since)));
         let verdict = match before.opportunities.min(after.opportunities) {

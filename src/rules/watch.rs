@@ -1,16 +1,18 @@
 //! What has become of each rule since it arrived: the facts behind `rule-violation` and `rule-health`.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::effect::{Opportunity, Whose, opportunities};
 use super::instructions::Instructions;
 use super::run::{self, Violation};
 use super::stance::{self, Stance, Statement};
 use super::{Rule, RuleSet, Timeline, backtest, block};
+use crate::cache::{Key, Memos};
 use crate::domain::words::{count, list_some};
 use crate::domain::{Count, Source, SourceState, Timestamp};
 use crate::git::{Commit, Repo, Side};
-use crate::history::History;
+use crate::history::{History, Probe};
 
 pub struct Watched {
     pub path: String,
@@ -26,6 +28,35 @@ pub struct Watched {
     pub lost_from: Vec<String>,
 }
 
+/// Each rule's opportunities up to some commit, so that only later commits need be looked at.
+#[derive(Serialize, Deserialize)]
+pub struct Followed(Vec<(Key, Vec<Opportunity>, Vec<Opportunity>)>);
+
+impl Followed {
+    pub fn of(watched: &[Watched]) -> Self {
+        Self(watched.iter().map(|one| (one.key(), one.by_agents.clone(), one.by_people.clone())).collect())
+    }
+
+    /// Completes rules that were watched over the later commits alone. `None` if one is new or has changed.
+    pub fn add_to(&self, watched: &mut [Watched]) -> Option<()> {
+        for one in watched {
+            let key = one.key();
+            let (_, by_agents, by_people) = self.0.iter().find(|followed| followed.0 == key)?;
+            for (all, earlier) in [(&mut one.by_agents, by_agents), (&mut one.by_people, by_people)] {
+                all.extend(earlier);
+                all.sort_by_key(|one| (one.at, one.change));
+            }
+        }
+        Some(())
+    }
+}
+
+impl Watched {
+    fn key(&self) -> Key {
+        Key::of(&(format!("{:?}", self.rule), self.arrived))
+    }
+}
+
 pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watched>, Option<Source>)> {
     let set = RuleSet::committed(repo, head.tree)?;
     if set.rules.is_empty() && set.problems.is_empty() {
@@ -36,7 +67,10 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
     let statements = stance::statements(&instructions, &set);
     let (mut watched, mut gaps): (Vec<Watched>, Vec<String>) =
         (Vec::new(), set.problems.iter().map(ToString::to_string).collect());
-    for (path, checker) in &set.rules {
+    let checkers: Vec<&dyn Probe> = set.rules.iter().map(|(_, checker)| checker as _).collect();
+    let at_head = backtest::at_head(&Memos::Kept.open(repo, "hits"), &checkers, head.tree);
+    let memo = history.memos.open(repo, "opportunities");
+    for ((path, checker), at_head) in set.rules.iter().zip(at_head) {
         let (rule, Some(start)) = (&checker.rule, timeline.start(repo, path, &checker.rule)) else { continue };
         // A path check is about one change, and means nothing over months of them.
         let base = if checker.is_about_paths() || repo.is_ancestor(fork_point, start.commit) {
@@ -47,10 +81,9 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
         let outcome = run::check(repo, &[checker], head.tree, base, Side::Commit(head.id));
         let outcome =
             outcome.map_err(|error| gaps.push(format!("cannot check {}: {error:#}", rule.id))).unwrap_or_default();
-        let at_head = backtest::at_head(repo, checker, head.tree);
         let since = |whose| {
             if checker.is_checked() {
-                opportunities(repo, history, checker, whose, Timestamp::from_seconds(start.at.seconds() + 1))
+                opportunities(&memo, history, checker, whose, Timestamp::from_seconds(start.at.seconds() + 1))
             } else {
                 Vec::new()
             }

@@ -66,7 +66,12 @@ impl Document {
             };
             old.iter_mut().for_each(|tree| tree.edit(&edit));
         }
-        let tree = Grammar::of(&self.path).and_then(|grammar| grammar.parse(&text, old.as_ref()));
+        let parse = |old: Option<&Tree>| Grammar::of(&self.path).and_then(|grammar| grammar.parse(&text, old));
+        let mut tree = parse(old.as_ref());
+        // The result must not depend on which version came before.
+        if old.is_some() && tree.as_ref().is_none_or(|tree| tree.root_node().has_error()) {
+            tree = parse(None);
+        }
         Self { path: self.path, text, tree }
     }
 

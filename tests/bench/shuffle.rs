@@ -8,7 +8,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use crate::detect::Evidence;
 use crate::domain::{Episode, Removal};
 use crate::git::Repo;
-use crate::history::{self, Depth, Identities, Inputs, Usage};
+use crate::history::{self, Depth, Identities, Inputs};
 use crate::settings::Settings;
 use crate::syntax;
 
@@ -50,10 +50,7 @@ fn false_habits_under_shuffling() {
             let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
             let episodes: Vec<Episode> = history.episodes.iter().map(|episode| shuffled(episode, &mut rng)).collect();
             // With no use by people, the burst veto never fires: the figure is an upper bound.
-            let usage = &|queries: &[_]| vec![Usage::default(); queries.len()];
-            super::detect(&Evidence { episodes: &episodes, helper_uses: &[], footprints: &history.footprints, usage })
-                .findings
-                .len()
+            super::detect(&Evidence::of(&episodes, &history.footprints)).findings.len()
         };
         let mean = (0..RUNS).map(habits_in_run).sum::<usize>() as f64 / f64::from(RUNS);
         println!("{}: {mean:.2} false habits a run", path.display());

@@ -15,7 +15,7 @@ use crate::domain::{
 use crate::history::Usage;
 use crate::syntax::{self, catalogue};
 
-pub(super) fn finding(habit: &Candidate<'_>, episodes: &[Episode], usage: Option<Usage>) -> Finding {
+pub(super) fn finding(habit: &Candidate<'_>, episodes: &[Episode]) -> Finding {
     let construct = habit.constructs[0];
     let (area, replacement) = (area(habit), replacement(habit));
     let for_a_formatter =
@@ -51,20 +51,18 @@ pub(super) fn finding(habit: &Candidate<'_>, episodes: &[Episode], usage: Option
             before: Some(removal.text.clone()),
             after: removal.became.clone(),
         }),
-        against: usage.map(|Usage { merged, people }| Against {
-            merged,
-            people,
-            summary: format!(
-                "{merged} of the agent's uses {} merged; people wrote {people}",
-                if merged.count == 1 { "was" } else { "were" }
-            ),
-        }),
+        against: None,
         subject: Subject::Habit {
             constructs: habit.constructs.iter().copied().cloned().collect(),
             area,
             replacement: replacement.map(|construct| construct.name.to_string()),
         },
     }
+}
+
+pub(super) fn against(Usage { merged, people }: Usage) -> Against {
+    let were = if merged.count == 1 { "was" } else { "were" };
+    Against { merged, people, summary: format!("{merged} of the agent's uses {were} merged; people wrote {people}") }
 }
 
 /// A catalogue entry is one finding in however many languages, and so are all plain comments.
@@ -91,7 +89,7 @@ fn replacement<'a>(habit: &Candidate<'a>) -> Option<&'a Construct> {
     let is_named = |construct: &&Construct| {
         matches!(construct.kind, ConstructKind::Call | ConstructKind::Type | ConstructKind::Decorator)
     };
-    let in_hits = habit.purges.iter().filter(|purge| habit.hits.contains(&purge.0) && purge.2 >= 0.5);
+    let in_hits = habit.purges.iter().filter(|purge| habit.is_hit(purge.0) && purge.2 >= 0.5);
     let per_episode: FxHashSet<_> = in_hits
         .flat_map(|&(episode, removal, _)| removal.introduced.iter().filter(is_named).map(move |new| (episode, new)))
         .collect();

@@ -12,12 +12,14 @@ mod significance;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use self::significance::{Null, Weights};
-use super::{Detected, Evidence, MIN_OCCASIONS, too_few};
-use crate::domain::{Construct, ConstructKind, DAY, Episode, Exposure, Removal};
-use crate::history::{Query, Usage};
+use super::{Detected, Evidence, MIN_OCCASIONS, commonest, too_few};
+use crate::domain::words::mentions;
+use crate::domain::{Construct, ConstructKind, DAY, Episode, Exposure, Finding, FindingId, NearMiss, Removal};
+use crate::history::{Query, Tally};
 use crate::syntax;
 
 const MAX_FALSE_DISCOVERY_RATE: f64 = 0.05;
@@ -28,6 +30,9 @@ const HIT_WEIGHT: f32 = 0.5;
 /// Hits this close together may all be one clean-up or migration.
 const BURST: i64 = 14 * DAY;
 const MAX_NEAR_MISSES: usize = 20;
+
+/// An episode, and a position in it.
+type Line = (usize, u32);
 
 /// One construct, or several folded into one, with the removals that were about it.
 struct Candidate<'a> {
@@ -43,35 +48,63 @@ struct Candidate<'a> {
     lift: f64,
 }
 
-pub fn detect(evidence: &Evidence<'_>) -> Detected {
-    let episodes = evidence.episodes;
-    let (passed, failed): (Vec<_>, Vec<_>) =
-        candidates(episodes).into_iter().partition(|one| one.objection().is_none());
-    let passed = fold(passed, &[]);
-    let mut near = failed;
-    near.retain(|one| one.hits.len() >= 2 || (one.is_catalogued() && !one.hits.is_empty()));
-    let mut near = fold(near, &passed);
-    near.truncate(MAX_NEAR_MISSES);
-    let query = |one: &Candidate<'_>| Query {
-        constructs: one.constructs.iter().copied().cloned().collect(),
-        area: describe::area(one),
-    };
-    let usage = (evidence.usage)(&passed.iter().map(query).collect::<Vec<_>>());
+/// The constructs that passed the test, and those that came near.
+#[derive(Serialize, Deserialize)]
+pub struct Habits {
+    suspects: Vec<Suspect>,
+    near_misses: Vec<NearMiss>,
+}
+
+/// A habit, but for the evidence against it.
+#[derive(Serialize, Deserialize)]
+struct Suspect {
+    finding: Finding,
+    query: Query,
+    purges: usize,
+    is_burst: bool,
+}
+
+impl Habits {
+    pub fn of(episodes: &[Episode]) -> Self {
+        let (passed, mut near): (Vec<_>, Vec<_>) =
+            candidates(episodes).into_iter().partition(|one| one.objection().is_none());
+        let passed = fold(passed, &[]);
+        near.retain(|one| one.hits.len() >= 2 || (one.is_catalogued() && !one.hits.is_empty()));
+        let mut rejected = Detected::default();
+        for one in fold(near, &passed).iter().take(MAX_NEAR_MISSES) {
+            rejected.push(describe::finding(one, episodes), one.objection());
+        }
+        let suspect = |one: &Candidate<'_>| Suspect {
+            finding: describe::finding(one, episodes),
+            query: Query::new(one.constructs.iter().copied().cloned().collect(), describe::area(one)),
+            purges: one.purges.len(),
+            is_burst: one.is_burst(),
+        };
+        Self { suspects: passed.iter().map(suspect).collect(), near_misses: rejected.near_misses }
+    }
+
+    pub fn queries(&self) -> impl Iterator<Item = &Query> {
+        self.suspects.iter().map(|one| &one.query)
+    }
+}
+
+pub fn detect(evidence: &Evidence) -> Detected {
     let mut detected = Detected::default();
-    for (one, usage) in passed.iter().zip(usage) {
-        detected.push(describe::finding(one, episodes, Some(usage)), one.burst_objection(usage));
+    for (one, usage) in evidence.habits.suspects.iter().zip(evidence.usage.iter().map(Tally::usage)) {
+        let people_avoid_it = usage.people.count <= 2.max((one.purges + usage.merged.count) / 10);
+        let objection = (one.is_burst && !people_avoid_it)
+            .then(|| "all within 14 days, and people write it too: it may be one clean-up".into());
+        detected.push(Finding { against: Some(describe::against(usage)), ..one.finding.clone() }, objection);
     }
-    for one in &near {
-        detected.push(describe::finding(one, episodes, None), one.objection());
-    }
+    detected.near_misses.extend(evidence.habits.near_misses.iter().cloned());
     detected
 }
 
 /// Tests every construct, and adjusts for the number tested in each family.
 fn candidates(episodes: &[Episode]) -> Vec<Candidate<'_>> {
-    let weights: Vec<Weights> = episodes.iter().map(Weights::of).collect();
-    let comment_weights: Vec<Weights> = episodes.iter().map(Weights::for_comments).collect();
-    let mut exposures: BTreeMap<&Construct, Vec<(usize, &Exposure)>> = BTreeMap::new();
+    let (weights, comment_weights): (Vec<Weights>, Vec<Weights>) =
+        episodes.par_iter().map(|episode| (Weights::of(episode), Weights::for_comments(episode))).unzip();
+    let mut exposures: FxHashMap<&Construct, Vec<(usize, &Exposure)>> = FxHashMap::default();
     let mut purges: BTreeMap<&Construct, Vec<(usize, &Removal, f32)>> = BTreeMap::new();
     for (index, episode) in episodes.iter().enumerate() {
         episode
@@ -115,7 +148,8 @@ impl<'a> Candidate<'a> {
     ) -> Self {
         let (mut null, mut purged_share, mut usual_share) = (Null::default(), 0.0, 0.0);
         for &(episode, exposure) in exposures {
-            let purged: f32 = purges.iter().filter(|purge| purge.0 == episode).map(|purge| purge.2).sum();
+            let from_here = purges[purges.partition_point(|purge| purge.0 < episode)..].iter();
+            let purged: f32 = from_here.take_while(|purge| purge.0 == episode).map(|purge| purge.2).sum();
             null.add(&weights[episode], exposure.sites.iter().map(|site| site.line), purged);
             purged_share += f64::from(purged) / exposure.sites.len().max(1) as f64;
             usual_share += weights[episode].mean();
@@ -137,30 +171,24 @@ impl<'a> Candidate<'a> {
         })
     }
 
-    fn burst_objection(&self, usage: Usage) -> Option<String> {
-        let times = || self.purges.iter().filter(|purge| self.hits.contains(&purge.0)).map(|purge| purge.1.at);
-        let is_burst = times().max()?.seconds_after(times().min()?) <= BURST;
-        let people_avoid_it = usage.people.count <= 2.max((self.purges.len() + usage.merged.count) / 10);
-        (is_burst && !people_avoid_it)
-            .then(|| "all within 14 days, and people write it too: it may be one clean-up".into())
+    fn is_hit(&self, episode: usize) -> bool {
+        self.hits.binary_search(&episode).is_ok()
     }
 
-    fn lines(&self) -> impl Iterator<Item = (usize, u32)> {
+    fn is_burst(&self) -> bool {
+        let times = || self.purges.iter().filter(|purge| self.is_hit(purge.0)).map(|purge| purge.1.at);
+        times().max().zip(times().min()).is_some_and(|(last, first)| last.seconds_after(first) <= BURST)
+    }
+
+    fn lines(&self) -> impl Iterator<Item = Line> {
         self.purges.iter().map(|&(episode, removal, _)| (episode, removal.line))
     }
 
-    fn covers(&self, other: &Self) -> bool {
-        let lines: FxHashSet<(usize, u32)> = self.lines().collect();
-        // Importing a name is part of the habit of using it.
-        let imports_it = other.constructs[0].kind == ConstructKind::Import
-            && self
-                .purges
-                .iter()
-                .filter(|purge| crate::domain::words::mentions(&purge.1.text, &other.constructs[0].name))
-                .count()
-                * 2
-                >= self.purges.len();
-        imports_it || other.lines().filter(|line| lines.contains(line)).count() * 2 >= other.purges.len()
+    /// Importing a name is part of the habit of using it.
+    fn needs_import(&self, other: &Self) -> bool {
+        let names_it = |purge: &&(usize, &Removal, f32)| mentions(&purge.1.text, &other.constructs[0].name);
+        other.constructs[0].kind == ConstructKind::Import
+            && self.purges.iter().filter(names_it).count() * 2 >= self.purges.len()
     }
 
     fn absorb(&mut self, other: Self) {
@@ -190,19 +218,55 @@ fn independent_hits(purges: &[(usize, &Removal, f32)]) -> Vec<usize> {
     hits
 }
 
+/// The findings so far, by the removed lines that each is about.
+#[derive(Default)]
+struct Shown {
+    ids: FxHashSet<FindingId>,
+    by_line: FxHashMap<Line, Vec<FindingId>>,
+}
+
+impl Shown {
+    fn add(&mut self, id: FindingId, candidate: &Candidate<'_>) {
+        self.ids.insert(id);
+        for line in candidate.lines() {
+            let ids = self.by_line.entry(line).or_default();
+            ids.extend((!ids.contains(&id)).then_some(id));
+        }
+    }
+
+    /// Whether any one finding is about half of a candidate's lines.
+    fn covers(&self, candidate: &Candidate<'_>) -> bool {
+        let ids = candidate.lines().filter_map(|line| self.by_line.get(&line)).flatten();
+        commonest(ids).is_some_and(|(_, shared)| shared * 2 >= candidate.purges.len())
+    }
+}
+
 /// Drops a candidate that a better one mostly covers, and joins those that are one finding.
 fn fold<'a>(mut candidates: Vec<Candidate<'a>>, already_shown: &[Candidate<'a>]) -> Vec<Candidate<'a>> {
     // Only the construct's kind decides between near equals, so that an id does not flip with new evidence.
     candidates
         .sort_by_key(|one| (one.constructs[0].kind, std::cmp::Reverse(one.hits.len()), one.constructs[0].name.len()));
-    let is_same = |a: &Candidate<'_>, b: &Candidate<'_>| describe::id(a.constructs[0]) == describe::id(b.constructs[0]);
-    let mut kept: Vec<Candidate<'a>> = Vec::new();
+    let (mut kept, mut shown) = (Vec::<Candidate<'a>>::new(), Shown::default());
+    already_shown.iter().for_each(|one| shown.add(describe::id(one.constructs[0]), one));
+    let mut places: FxHashMap<FindingId, usize> = FxHashMap::default();
     for one in candidates {
-        let is_shown = |better: &Candidate<'_>| is_same(better, &one) || (!one.is_catalogued() && better.covers(&one));
-        match kept.iter().position(|better| is_same(better, &one)) {
-            Some(same) if one.objection().is_none() => kept[same].absorb(one),
-            _ if kept.iter().chain(already_shown).any(is_shown) => {}
-            _ => kept.push(one),
+        let id = describe::id(one.constructs[0]);
+        let is_covered = || {
+            shown.covers(&one)
+                || (one.constructs[0].kind == ConstructKind::Import
+                    && kept.iter().chain(already_shown).any(|better| better.needs_import(&one)))
+        };
+        match places.get(&id) {
+            Some(&same) if one.objection().is_none() => {
+                shown.add(id, &one);
+                kept[same].absorb(one);
+            }
+            _ if shown.ids.contains(&id) || (!one.is_catalogued() && is_covered()) => {}
+            _ => {
+                shown.add(id, &one);
+                places.insert(id, kept.len());
+                kept.push(one);
+            }
         }
     }
     kept.sort_by(|a, b| a.p.total_cmp(&b.p));

@@ -14,6 +14,8 @@ use crate::syntax;
 const UNIT: f32 = 1000.0;
 /// One episode can score at most this, however large it is: `4 × 5`.
 const MAX_SCORE: usize = 20;
+/// The exact sum grows with the square of the episodes. This is reached at some hundreds of them.
+const MAX_EXACT_STEPS: usize = 1_000_000;
 
 /// The purge weight of each removed line in an episode.
 pub struct Weights {
@@ -98,19 +100,59 @@ impl Null {
 
     /// The chance of a total at least as high as the observed one.
     pub fn p_value(&self) -> f64 {
+        if self.episodes.len() * self.observed > MAX_EXACT_STEPS { self.approximate() } else { self.exact() }
+    }
+
+    fn exact(&self) -> f64 {
         let mut totals = vec![0.0; self.observed + 1];
         totals[0] = 1.0;
         for chances in &self.episodes {
             let mut next = vec![0.0; totals.len()];
             for (score, chance) in chances.iter().enumerate().filter(|(_, chance)| **chance > 0.0) {
-                for (total, so_far) in totals.iter().enumerate() {
-                    next[(total + score).min(self.observed)] += so_far * chance;
-                }
+                let (below, enough) = totals.split_at(self.observed.saturating_sub(score));
+                next.iter_mut().skip(score).zip(below).for_each(|(next, so_far)| *next += so_far * chance);
+                enough.iter().for_each(|so_far| next[self.observed] += so_far * chance);
             }
             totals = next;
         }
         totals[self.observed].min(1.0)
     }
+
+    /// The saddlepoint approximation, in Barndorff-Nielsen's form with a correction for whole scores. Unlike the
+    /// normal one, it keeps its relative accuracy far into the tail.
+    fn approximate(&self) -> f64 {
+        let target = self.observed as f64 - 0.5;
+        let (mut low, mut high) = (-8.0, 8.0);
+        for _ in 0..32 {
+            let middle = f64::midpoint(low, high);
+            *(if self.tilted(middle).1 < target { &mut low } else { &mut high }) = middle;
+        }
+        // At the mean itself the formula is 0 / 0.
+        let tilt: f64 = if low.abs() < 1e-4 { 1e-4 } else { low };
+        let (cumulant, mean, variance) = self.tilted(tilt);
+        let w = (2.0 * (tilt * mean - cumulant)).max(0.0).sqrt().copysign(tilt);
+        let u = 2.0 * (tilt / 2.0).sinh() * variance.sqrt();
+        let p = normal_tail(w + (u / w).ln() / w);
+        // Scores that cannot vary prove nothing.
+        if p.is_nan() { 1.0 } else { p }
+    }
+
+    /// The total's cumulant generating function, and its first two derivatives.
+    fn tilted(&self, tilt: f64) -> (f64, f64, f64) {
+        let factors: [f64; MAX_SCORE + 1] = std::array::from_fn(|score| (tilt * score as f64).exp());
+        self.episodes.iter().fold((0.0, 0.0, 0.0), |(cumulant, mean, variance), chances| {
+            let moment = |power| (0..=MAX_SCORE).map(|s| chances[s] * factors[s] * (s as f64).powi(power)).sum::<f64>();
+            let (mass, own_mean) = (moment(0), moment(1) / moment(0));
+            (cumulant + mass.ln(), mean + own_mean, variance + moment(2) / mass - own_mean * own_mean)
+        })
+    }
+}
+
+/// Börjesson and Sundberg's approximation, which is within 0.3%.
+fn normal_tail(z: f64) -> f64 {
+    let density = (-z * z / 2.0).exp() / std::f64::consts::TAU.sqrt();
+    let tail = density / (0.661 * z.abs() + 0.339 * (z * z + 5.51).sqrt());
+    if z < 0.0 { 1.0 - tail } else { tail }
 }
 
 /// Benjamini-Hochberg q-values for the smallest p-values, in ascending order, out of `tested`.
@@ -146,6 +188,19 @@ mod tests {
     #[test]
     fn a_run_removed_together_is_one_coincidence() {
         assert!((p_value(1, &[2, 3, 4], &[2, 3, 4], 3.0) - 0.1).abs() < 1e-12);
+    }
+
+    #[test]
+    fn many_episodes_are_approximated_closely() {
+        for hits in [20, 55, 60, 65, 90, 150, 300] {
+            let mut null = Null::default();
+            for episode in 0..600 {
+                let weights = Weights { line_count: 5 + episode % 30, removed: vec![(1, 1000), (3, 400)] };
+                null.add(&weights, [1].into_iter(), if episode * hits % 600 < hits { 1.0 } else { 0.0 });
+            }
+            let (exact, approximate) = (null.exact(), null.approximate());
+            assert!((approximate / exact - 1.0).abs() < 0.02, "{hits}: {exact:e}, {approximate:e}");
+        }
     }
 
     #[test]
