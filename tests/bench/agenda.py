@@ -8,9 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from timing import measure, output
-
-EXTENSIONS = "py ts tsx js jsx go rs cs java rb c h cc cpp hpp".split()
+from timing import EXTENSIONS, measure, output
 
 
 def main(binary: str, clones: list[str]) -> None:

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+EXTENSIONS = "py ts tsx js jsx go rs cs java rb c h cc cpp hpp".split()
+
 
 @dataclass
 class Measurement:

@@ -79,10 +79,10 @@ fn a_corrupt_or_unwritable_cache_changes_nothing() {
     let repo = corrected("");
     let expected = repo.improve("corrections --json").success();
     let cache = repo.root.join(".git/improve/cache");
-    let entry = cache.read_dir().unwrap().next().unwrap().unwrap().path();
-    let stored = std::fs::read_to_string(&entry).unwrap();
-    for damaged in [stored.replace("price", "prize"), stored[..40].to_owned(), String::new()] {
-        std::fs::write(&entry, damaged).unwrap();
+    for length in [40, 0] {
+        for entry in cache.read_dir().unwrap() {
+            std::fs::File::options().write(true).open(entry.unwrap().path()).unwrap().set_len(length).unwrap();
+        }
         assert_eq!(repo.improve("corrections --json").success(), expected);
     }
     std::fs::remove_dir_all(&cache).unwrap();

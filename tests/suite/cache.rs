@@ -1,1 +1,384 @@
-//! Not written yet.
+//! The cache changes only speed.
+
+use std::path::PathBuf;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::harness::*;
+
+/// Everything that is derived from the analysis, with and without its evidence.
+const REPORTS: [&str; 2] = ["agenda --all --rejected --status all --json", "corrections --json"];
+
+const FILES: [&str; 6] =
+    ["e2e/flow1.spec.ts", "e2e/flow2.spec.ts", "src/cart.ts", "src/money.ts", "db/migrate/001.ts", "db/schema.ts"];
+
+/// An agent's work under a person's own name.
+const ASSISTED: &str = "Work\n\nCo-authored-by: Claude <noreply@anthropic.com>";
+
+impl Repo {
+    fn cache(&self) -> PathBuf {
+        self.root.join(".git/improve/cache")
+    }
+
+    fn cache_files(&self, prefix: &str) -> Vec<PathBuf> {
+        let entries = self.cache().read_dir().unwrap().map(Result::unwrap);
+        let wanted = entries.filter(|entry| entry.file_name().to_str().unwrap().starts_with(prefix));
+        let mut files: Vec<PathBuf> = wanted.map(|entry| entry.path()).collect();
+        files.sort();
+        files
+    }
+
+    fn reports(&self) -> [String; 2] {
+        REPORTS.map(|report| self.improve(report).success())
+    }
+
+    /// Compares the first run and the warm one with a run that has no cache, and leaves the cache as it was.
+    #[track_caller]
+    fn assert_cache_changes_nothing(&self) {
+        let first = self.improve(REPORTS[0]).success();
+        let warm = self.reports();
+        let aside = self.root.join(".git/cache-aside");
+        std::fs::rename(self.cache(), &aside).unwrap();
+        let fresh = self.reports();
+        std::fs::remove_dir_all(self.cache()).unwrap();
+        std::fs::rename(aside, self.cache()).unwrap();
+        assert_eq!(first, fresh[0]);
+        assert_eq!(warm, fresh);
+    }
+
+    /// Whether the agenda gets past `work` without reading all of history again.
+    #[track_caller]
+    fn continues_after(&self, work: impl FnOnce()) -> bool {
+        self.items();
+        let state = || {
+            let with_date = |path: PathBuf| (path.metadata().unwrap().modified().unwrap(), path);
+            self.cache_files("checkpoint").into_iter().map(with_date).collect::<Vec<_>>()
+        };
+        let before = state();
+        work();
+        self.assert_cache_changes_nothing();
+        state() == before
+    }
+
+    fn append(&self, who: &str, message: &str, path: &str, line: &str) {
+        let old = std::fs::read_to_string(self.root.join(path)).unwrap_or_default();
+        self.commit(who, message, &[(path, &format!("{old}{line}\n"))]);
+    }
+}
+
+/// A history with a finding of each detector.
+fn shop() -> Repo {
+    let repo = Repo::new();
+    let money = "export function formatMoney(cents) {\n  return cents / 100;\n}\n";
+    repo.commit(
+        PERSON,
+        "Money",
+        &[("src/money.ts", money), ("src/cart.ts", "formatMoney(total);\n"), ("db/schema.ts", "")],
+    );
+    repo.sleepy_pulls(1..=4);
+    for number in 5..=7 {
+        let (page, migration) = (format!("src/page{number}.ts"), format!("db/migrate/00{number}.ts"));
+        let (draft, fixed) = (format!("show(price{number} / 100);\n"), format!("show(formatMoney(price{number}));\n"));
+        let table = format!("createTable(table{number});\n");
+        repo.corrected_pull(number, &[(&page, &draft)], &[(&page, &fixed)]);
+        repo.corrected_pull(number + 10, &[(&migration, &table)], &[("db/schema.ts", &table)]);
+    }
+    repo
+}
+
+#[derive(Clone, Debug)]
+enum Edit {
+    Add(Line),
+    Replace(usize, Line),
+    Delete(usize),
+    Indent,
+    CopyFromParent,
+    Move,
+    Remove,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Line {
+    Plain,
+    Sleep,
+    CallsHelper,
+    DefinesHelper,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Author {
+    Person,
+    Agent,
+    Bot,
+    AssistedPerson,
+    WordyPerson,
+    Squash,
+}
+
+#[derive(Clone, Debug)]
+enum Action {
+    Commit(Author, usize, Edit),
+    /// An agent's commit on a pull request head, perhaps edited by a person.
+    Open(usize, Line, Option<Edit>),
+    /// Brings the last pull request to the main line.
+    Land(&'static str),
+    Rewind(usize),
+    Amend,
+    Branch,
+    WaitDays(i64),
+    Run(&'static str),
+    AddRule,
+    MarkGenerated,
+}
+
+fn action() -> impl Strategy<Value = Action> {
+    use prop::sample::select;
+    let line = || select(&[Line::Plain, Line::Plain, Line::Sleep, Line::Sleep, Line::CallsHelper, Line::DefinesHelper]);
+    let edit = || {
+        prop_oneof![
+            6 => line().prop_map(Edit::Add),
+            2 => (0..12usize, line()).prop_map(|(at, line)| Edit::Replace(at, line)),
+            2 => (0..12usize).prop_map(Edit::Delete),
+            3 => select(&[Edit::Indent, Edit::CopyFromParent, Edit::Move, Edit::Remove]),
+        ]
+    };
+    let authors = {
+        use Author::*;
+        select(&[Person, Person, Person, Agent, Agent, Agent, Bot, AssistedPerson, WordyPerson, Squash])
+    };
+    prop_oneof![
+        14 => (authors, 0..FILES.len(), edit()).prop_map(|(who, file, edit)| Action::Commit(who, file, edit)),
+        3 => (0..FILES.len(), line(), prop::option::of(edit())).prop_map(|(file, line, fix)| Action::Open(file, line, fix)),
+        3 => select(&["squash", "unnamed squash", "merge", "rebase"]).prop_map(Action::Land),
+        1 => (1..4usize).prop_map(Action::Rewind),
+        2 => select(&[2, 10, 200]).prop_map(Action::WaitDays),
+        2 => select(&["capture", "note 'Keep tests short'"]).prop_map(Action::Run),
+        3 => select(&[Action::Amend, Action::Branch, Action::AddRule, Action::AddRule, Action::MarkGenerated]),
+    ]
+}
+
+struct Player {
+    repo: Repo,
+    /// Makes each line and each pull request number new.
+    counter: u32,
+    open: Option<u32>,
+}
+
+impl Player {
+    fn line(&mut self, line: Line) -> String {
+        self.counter += 1;
+        match line {
+            Line::Plain => format!("await page.click(button{});", self.counter),
+            Line::Sleep => format!("await page.waitForTimeout({});", self.counter),
+            Line::CallsHelper => format!("show(formatMoney(total{}));", self.counter),
+            Line::DefinesHelper => format!("function formatMoney(cents{}) {{}}", self.counter),
+        }
+    }
+
+    fn edit(&mut self, file: usize, edit: &Edit) {
+        let (repo, path) = (self.repo.clone(), FILES[file]);
+        let old = std::fs::read_to_string(repo.root.join(path)).unwrap_or_default();
+        let mut lines: Vec<String> = old.lines().map(str::to_owned).collect();
+        let place =
+            |at: usize| if old.is_empty() { 0..0 } else { at % old.lines().count()..at % old.lines().count() + 1 };
+        match *edit {
+            Edit::Add(line) => lines.insert(lines.len().min(1), self.line(line)),
+            Edit::Replace(at, line) => drop(lines.splice(place(at), [self.line(line)])),
+            Edit::Delete(at) => drop(lines.drain(place(at))),
+            Edit::Indent => lines.iter_mut().for_each(|line| line.insert(0, ' ')),
+            Edit::CopyFromParent => {
+                return drop(repo.git_command(PERSON).args(["checkout", "HEAD^", "--", path]).output());
+            }
+            Edit::Move | Edit::Remove => {
+                if matches!(edit, Edit::Move) {
+                    repo.write(&format!("old/{path}"), &old);
+                }
+                return drop(std::fs::remove_file(repo.root.join(path)));
+            }
+        }
+        repo.write(path, lines.join("\n") + "\n");
+    }
+
+    fn land(&mut self, number: u32, how: &str) {
+        let (repo, head) = (&self.repo, format!("refs/pull/{number}/head"));
+        let arguments = match how {
+            "merge" => format!("merge --no-ff -m 'Merge pull request #{number} from team/topic' {head}"),
+            "rebase" => format!("cherry-pick HEAD..{head}"),
+            _ => format!("merge --squash {head}"),
+        };
+        // A conflict is committed as it stands.
+        repo.git_command(PERSON).args(split(&arguments)).output().unwrap();
+        repo.git("cherry-pick --quit");
+        if how != "rebase" || !repo.git("status --porcelain").is_empty() {
+            repo.commit(AGENT, &if how == "squash" { format!("Change (#{number})") } else { "Change".into() }, &[]);
+        }
+    }
+
+    fn act(&mut self, action: &Action) {
+        let repo = self.repo.clone();
+        self.counter += 1;
+        let number = self.counter;
+        match action {
+            Action::Commit(author, file, edit) => {
+                self.edit(*file, edit);
+                let (who, message) = match author {
+                    Author::Person => (PERSON, "Work".into()),
+                    Author::Agent => (AGENT, "Work".into()),
+                    Author::Bot => (BOT, "Work".into()),
+                    Author::AssistedPerson => (PERSON, ASSISTED.into()),
+                    Author::WordyPerson => (PERSON, format!("Work\n\n{}", "word ".repeat(40))),
+                    Author::Squash => (AGENT, format!("Work (#{})", 16 + number % 4)),
+                };
+                repo.commit(who, &message, &[]);
+            }
+            Action::Open(file, line, fix) => {
+                self.open = Some(number);
+                repo.open_pull(number, || {
+                    self.edit(*file, &Edit::Add(*line));
+                    repo.commit(AGENT, "Draft", &[]);
+                    if let Some(fix) = fix {
+                        self.edit(*file, fix);
+                        repo.commit(PERSON, "fix", &[]);
+                    }
+                });
+            }
+            Action::Land(how) => self.open.take().into_iter().for_each(|number| self.land(number, how)),
+            Action::Rewind(commits) => drop(repo.git(&format!("reset --hard HEAD~{commits}"))),
+            Action::Amend => drop(repo.git("commit --amend --allow-empty -m Amended")),
+            Action::Branch => drop(repo.git("branch --force topic")),
+            Action::WaitDays(days) => repo.wait_days(*days),
+            Action::Run(command) => drop(repo.improve(command).success()),
+            Action::AddRule => drop(repo.commit(PERSON, "Add a rule", &[NO_SLEEP])),
+            Action::MarkGenerated => repo.append(PERSON, "Mark", ".gitattributes", "e2e/flow1* linguist-generated"),
+        }
+    }
+}
+
+/// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` make a longer search of it.
+#[test]
+fn any_sequence_of_work_gives_the_agenda_of_a_run_with_no_cache() {
+    let template = shop();
+    let mut config = Config { failure_persistence: None, max_shrink_iters: 40, ..Config::default() };
+    if std::env::var_os("PROPTEST_CASES").is_none() {
+        (config.cases, config.rng_seed) = (4, RngSeed::Fixed(1));
+    }
+    template.items();
+    proptest!(config, |(actions in prop::collection::vec((action(), prop::bool::weighted(0.7)), 1..20))| {
+        let repo = template.beside("copy");
+        Output::of(template.command("sh").args(["-c", "rm -rf ../copy && cp -R . ../copy"])).success();
+        let mut player = Player { repo, counter: 100, open: None };
+        for (action, then_looks) in &actions {
+            player.act(action);
+            if *then_looks {
+                player.repo.assert_cache_changes_nothing();
+            }
+        }
+    });
+}
+
+#[test]
+fn commits_that_correct_nothing_are_added_to_the_last_reading() {
+    let repo = shop();
+    let against = |class: &str| only(repo.list(&format!("agenda --class {class}"), "items"))["against"].clone();
+    let sleep = "await page.waitForTimeout(9);";
+    assert!(repo.continues_after(|| repo.append(PERSON, "Wait", "e2e/mine.spec.ts", sleep)));
+    assert!(repo.continues_after(|| repo.append(AGENT, "Wait", "e2e/theirs.spec.ts", sleep)));
+    assert_eq!([&against("habit")["people"]["count"], &against("habit")["merged"]["count"]], [1, 1]);
+
+    assert!(repo.continues_after(|| repo.append(AGENT, "Migrate (#90)", "db/migrate/009.ts", "dropTable(old);")));
+    assert_eq!(against("process")["merged"]["count"], 1);
+    assert_eq!(repo.json("agenda")["summary"]["pending"][0], 90);
+
+    let moved = format!("const cents = 100;\n{}", repo.read("src/money.ts"));
+    assert!(repo.continues_after(|| drop(repo.commit(PERSON, "Name it", &[("src/money.ts", &moved)]))));
+    assert_eq!(only(repo.list("agenda --class missed-helper", "items"))["subject"]["helpers"][0]["line"], 2);
+
+    repo.wait_days(200);
+    assert!(repo.continues_after(|| drop(repo.commit(PERSON, "Move on", &[("src/page5.ts", "render(page);\n")]))));
+    assert!(repo.continues_after(|| drop(repo.git("switch --create topic"))));
+    assert!(repo.continues_after(|| drop(repo.git("checkout --detach HEAD~2"))));
+    assert!(repo.continues_after(|| drop(repo.note("Keep tests short"))));
+}
+
+#[test]
+fn a_rule_is_followed_across_added_commits() {
+    let repo = shop();
+    let sleep =
+        |number| repo.append(AGENT, "Wait", &format!("e2e/new{number}.spec.ts"), "await page.waitForTimeout(9);");
+    assert!(!repo.continues_after(|| drop(repo.commit(PERSON, "Add a rule", &[NO_SLEEP]))));
+    sleep(1);
+    assert!(!repo.continues_after(|| drop(repo.commit(
+        PERSON,
+        "fix",
+        &[("e2e/new1.spec.ts", "await page.load();\n")]
+    ))));
+    assert!(repo.continues_after(|| (2..=3).for_each(sleep)));
+    assert_eq!(only(repo.list("agenda --class rule-health", "items"))["occasions"], 3);
+}
+
+#[test]
+fn commits_that_change_what_earlier_ones_mean_take_a_new_reading() {
+    let repo = shop();
+    repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+    assert!(!repo.continues_after(|| drop(repo.commit(PERSON, "fix", &[("a.py", FIXED)]))));
+
+    repo.commit(AGENT, "Cut", &[("src/cart.ts", "")]);
+    std::fs::remove_dir_all(repo.cache()).unwrap();
+    assert!(!repo.continues_after(|| repo.append(PERSON, "Put it back", "src/cart.ts", "formatMoney(total);")));
+
+    for (number, how) in [(30, "squash"), (31, "unnamed squash"), (32, "rebase"), (33, "merge")] {
+        let mut player = Player { repo: repo.clone(), counter: 10 * number, open: None };
+        player.act(&Action::Open(0, Line::Sleep, Some(Edit::Delete(2))));
+        assert!(!repo.continues_after(|| player.act(&Action::Land(how))), "{how}");
+    }
+
+    repo.commit(AGENT, "Draft", &[("b.py", DRAFT)]);
+    repo.commit(PERSON, &format!("fix\n\n{}", "word ".repeat(40)), &[("b.py", FIXED)]);
+    let corrections = repo.corrections().len();
+    assert!(repo.continues_after(|| (0..2).for_each(|_| repo.append(PERSON, ASSISTED, "c.py", "pass"))));
+    assert!(!repo.continues_after(|| repo.append(PERSON, ASSISTED, "c.py", "pass")));
+    assert_eq!(repo.corrections().len(), corrections - 1);
+}
+
+#[test]
+fn an_object_that_arrives_late_is_read() {
+    let repo = Repo::new();
+    repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+    let blob = repo.git("rev-parse HEAD:a.py");
+    repo.commit(PERSON, "fix", &[("a.py", FIXED)]);
+    let (object, aside) =
+        (repo.root.join(format!(".git/objects/{}/{}", &blob[..2], &blob[2..])), repo.root.join(".git/aside"));
+    std::fs::rename(&object, &aside).unwrap();
+    assert_eq!(repo.corrections().len(), 0);
+    std::fs::rename(&aside, &object).unwrap();
+    assert_eq!(repo.corrections().len(), 1);
+}
+
+#[test]
+fn damage_to_any_part_changes_nothing() {
+    let repo = shop();
+    repo.items();
+    for (round, who) in [PERSON, AGENT, PERSON].into_iter().enumerate() {
+        for file in repo.cache_files("") {
+            let mut bytes = std::fs::read(&file).unwrap();
+            let at = bytes.len() * (2 * round + 1) / 6;
+            bytes[at] ^= 1;
+            std::fs::write(file, bytes).unwrap();
+        }
+        repo.append(who, "Wait", FILES[0], "await page.waitForTimeout(9);");
+        repo.assert_cache_changes_nothing();
+    }
+}
+
+#[test]
+fn the_cache_does_not_grow_with_the_number_of_runs() {
+    let repo = Repo::new();
+    for number in 1..=12 {
+        repo.sleepy_pulls([number]);
+        repo.items();
+    }
+    assert_eq!(repo.cache_files("checkpoint").len(), 4);
+    assert!((1..=8).contains(&repo.cache_files("memo-deltas").len()));
+    repo.assert_cache_changes_nothing();
+}

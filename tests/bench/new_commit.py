@@ -1,0 +1,82 @@
+#!/usr/bin/env python3
+"""Times the first agenda after one new commit of each kind, against a warm one.
+
+usage: new_commit.py BINARY CLONE...
+
+Each clone is copied, and left as it is. The commits edit the source file that changed most often of late.
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from timing import EXTENSIONS, measure, output
+
+PERSON = "Maintainer <maintainer@example.com>"
+AGENT = "Claude <noreply@anthropic.com>"
+RUNS = 5
+
+
+class Clone:
+    def __init__(self, binary: str, folder: str) -> None:
+        self.folder, self.agenda = folder, [binary, "-C", folder, "agenda"]
+        recent = self.git("log", "-200", "--format=", "--name-only").splitlines()
+        present = set(self.git("ls-tree", "-r", "--name-only", "HEAD").splitlines())
+        self.path = Counter(path for path in recent if path in present and path.split(".")[-1] in EXTENSIONS).most_common()[0][0]
+        self.time = int(self.git("log", "-1", "--format=%ct"))
+        self.git("read-tree", "HEAD")
+
+    def git(self, *arguments: str, stdin: str | None = None) -> str:
+        return output(["git", "-C", self.folder, *arguments], stdin)
+
+    def commit(self, who: str, replace_last: bool = False, merge: bool = False) -> None:
+        """Adds a line to the file, or replaces the one that was added last."""
+        self.time += 60
+        lines = self.git("show", f"HEAD:{self.path}").splitlines()[: -1 if replace_last else None]
+        blob = self.git("hash-object", "-w", "--stdin", stdin="\n".join([*lines, f"total_{self.time} = cost({self.time});", ""]))
+        self.git("update-index", "--cacheinfo", f"100644,{blob},{self.path}")
+        head, signature = self.git("rev-parse", "HEAD"), f"{who} {self.time} +0000"
+        header = f"tree {self.git('write-tree')}\nparent {head}\n"
+        rest = f"author {signature}\ncommitter {signature}\n\nCount the cost\n"
+        commit = self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=header + rest)
+        if merge:
+            commit = self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=f"{header}parent {commit}\n{rest}")
+        self.git("update-ref", "HEAD", commit)
+
+    def correct(self) -> None:
+        self.commit(AGENT)
+        measure(self.agenda, runs=1)
+        self.commit(PERSON, replace_last=True)
+
+    def report(self, slow_runs: int = 3) -> str:
+        """Expects a warm cache."""
+        kinds = {
+            "a person's commit": (lambda: self.commit(PERSON), RUNS),
+            "an agent's commit": (lambda: self.commit(AGENT), RUNS),
+            "a correction": (self.correct, slow_runs),
+            "a merge": (lambda: self.commit(PERSON, merge=True), slow_runs),
+        }
+        lines = []
+        for kind, (commit, runs) in kinds.items():
+            pairs = [(measure(self.agenda, 1, commit).seconds, measure(self.agenda, 3).seconds) for _ in range(runs)]
+            first, warm = (statistics.median(times) for times in zip(*pairs))
+            lines.append(f"  after {kind}: {first * 1e3:.0f} ms; warm {warm * 1e3:.0f} ms ({first / warm:.1f}x)")
+        return "\n".join(lines)
+
+
+def main(binary: str, clones: list[str]) -> None:
+    for source in clones:
+        with tempfile.TemporaryDirectory() as folder:
+            output(["git", "clone", "-q", "--mirror", "--shared", source, folder])
+            clone = Clone(os.path.abspath(binary), folder)
+            print(f"{Path(source).name}: cold {measure(clone.agenda, runs=1).seconds:.2f} s; editing {clone.path}")
+            print(clone.report(), flush=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    main(sys.argv[1], sys.argv[2:])
