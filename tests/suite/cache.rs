@@ -296,8 +296,8 @@ fn commits_that_correct_nothing_are_added_to_the_last_reading() {
 
     repo.wait_days(200);
     assert!(repo.continues_after(|| drop(repo.commit(PERSON, "Move on", &[("src/page5.ts", "render(page);\n")]))));
+    assert!(repo.continues_after(|| drop(repo.git("reset --hard HEAD~2"))));
     assert!(repo.continues_after(|| drop(repo.git("switch --create topic"))));
-    assert!(repo.continues_after(|| drop(repo.git("checkout --detach HEAD~2"))));
     assert!(repo.continues_after(|| drop(repo.note("Keep tests short"))));
 }
 
