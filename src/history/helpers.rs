@@ -39,11 +39,14 @@ pub struct HelperUse {
     pub users: usize,
 }
 
+/// By each name's place in [`Helpers::names`].
+type Roles = Vec<(usize, Role)>;
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Helpers {
     names: Vec<Name>,
-    /// The files that mention any name, and the place of each such name in `names`.
-    files: BTreeMap<Arc<str>, (Oid, Vec<(usize, Role)>)>,
+    /// The files that mention any name.
+    files: BTreeMap<Arc<str>, (Oid, Roles)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -154,7 +157,7 @@ impl Helpers {
     }
 }
 
-fn roles(repo: &Repo, path: &str, blob: Oid, names: &FxHashMap<(Language, &str), usize>) -> Vec<(usize, Role)> {
+fn roles(repo: &Repo, path: &str, blob: Oid, names: &FxHashMap<(Language, &str), usize>) -> Roles {
     let (text, language) = (repo.text(blob).unwrap_or_default(), Language::of(path));
     let mut found = BTreeMap::new();
     for line in text.as_str().lines() {
