@@ -14,7 +14,7 @@ use crate::agenda::transcripts::Scan;
 use crate::detect::transcripts::Watch;
 use crate::domain::incident::{Card, Failure, Incident};
 use crate::domain::words::count;
-use crate::domain::{CaseId, SourceState, Timestamp};
+use crate::domain::{CaseId, SourceState, Status, Timestamp};
 use crate::git::Repo;
 use crate::intake::transcripts::{self, Options, Step};
 use crate::rules::instructions::Instructions;
@@ -87,10 +87,8 @@ impl Live<'_> {
         let rule = self.rules.checkers().map(|checker| &checker.rule).find(|rule| rule.finding == case.finding);
         let item = self.board.items.iter().find(|item| Some(item.finding.id) == case.finding);
         // What happened before the fix says nothing against it.
-        let resolved = item
-            .iter()
-            .flat_map(|item| &item.notes)
-            .filter(|triage| triage.status == Some(crate::domain::Status::Resolved));
+        let resolved =
+            item.iter().flat_map(|item| &item.notes).filter(|triage| triage.status == Some(Status::Resolved));
         let fixed = item
             .and_then(|item| item.answered_by.as_ref())
             .map(|answer| answer.at)
@@ -102,6 +100,9 @@ impl Live<'_> {
         let mut runs = FxHashSet::default();
         let (found, coverage) =
             scan.run(self.repo, &(), |step| runs.extend(could_show(&trace.failure, step).then_some(step.context.run)))?;
+        // A run that had the failure and then went on is no later run.
+        let card = case.finding.and_then(|id| self.board.cards.get(&id));
+        card.iter().flat_map(|card| &card.seen).for_each(|one| _ = runs.remove(&one.run));
         let scanned =
             found.iter().find(|found| Some(found.card.id) == case.finding).map_or(0, |found| found.card.occurrences);
         let again = scanned.max(self.board.failures_between(case.finding, since..));

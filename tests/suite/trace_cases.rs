@@ -74,10 +74,10 @@ fn a_fixture_must_be_intact_and_still_show_the_failure() {
 #[test]
 fn every_detector_has_a_proposal_and_a_case_that_replays() {
     let repo = Repo::new();
-    witness(&repo, "one");
     for name in ["a", "b", "c"] {
         repo.session(name).fails("make test", "error").works("make test -j1").denies("Never use sudo").save(&repo);
     }
+    witness(&repo, "one");
     let scan = repo.json("scan --write --include-disabled");
     for detector in scan["detectors"].as_array().unwrap() {
         let id = text(

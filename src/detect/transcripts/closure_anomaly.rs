@@ -25,7 +25,7 @@ impl Watcher for Closures {
     fn see(&mut self, step: &Step) {
         match &step.action {
             Action::Interrupt { declines: false } => drop(self.interrupted.insert(step.context.clone(), step.clone())),
-            Action::Call(call) if call.outcome == Outcome::Unknown => {}
+            Action::Call(call) if matches!(call.outcome, Outcome::Cancelled | Outcome::Unknown) => {}
             action => {
                 self.interrupted.remove(&step.context);
                 if let Action::End(ending) = action {

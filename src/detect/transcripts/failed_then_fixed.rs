@@ -113,9 +113,12 @@ impl<'a> Attempt<'a> {
                 .all(|word| next.has(word));
             return is_misused || (only_adds && (operands(self) == operands(next) || self.form() != next.form()));
         }
-        let task = self.main.label.rsplit_once(' ').map(|(_, task)| task);
-        let same_task = next.main.label.split([' ', ':']).skip(1).any(|word| Some(word) == task);
-        !next.main.only_looks() && (next.has(self.main.program()) || same_task || (is_misused && is_next))
+        let (program, task) = (self.main.program(), self.main.task());
+        // `npm test` and `pytest` both name the task that `make test` does.
+        let names_it = |word: &str| task == Some(word) || (word.len() > 3 && program.ends_with(word));
+        let same_task = next.main.task().is_some_and(|task| task.split(':').any(names_it));
+        let wraps_it = next.main.program() != program && next.has(program);
+        !next.main.only_looks() && (wraps_it || same_task || (is_misused && is_next))
     }
 
     /// The command's name, and the words that set it apart from the other. Operands are left out.

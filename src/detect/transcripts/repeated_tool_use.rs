@@ -66,13 +66,15 @@ impl Loops {
 
 impl Watcher for Loops {
     fn see(&mut self, step: &Step) {
-        if step.call().is_none_or(|call| polls(call) || call.outcome == Outcome::Denied) {
-            // A hook's decision is recorded beside the call that it is about.
-            if !matches!(step.action, Action::Block { .. }) {
+        match &step.action {
+            // A hook's decision is recorded beside its call, and a cancelled call has to be made again.
+            Action::Block { .. } => return,
+            Action::Call(call) if call.outcome == Outcome::Cancelled => return,
+            Action::Call(call) if !polls(call) && call.outcome != Outcome::Denied => {}
+            _ => {
                 let ended = self.contexts.remove(&step.context).and_then(|recent| recent.open);
-                self.record(ended);
+                return self.record(ended);
             }
-            return;
         }
         let Recent { calls, open } = self.contexts.entry(step.context.clone()).or_default();
         let ended = open.take_if(|open| !is_same(&calls[calls.len() - open.period], step));

@@ -18,6 +18,8 @@ use crate::intake::transcripts::{Action, Outcome, Step, excerpt};
 
 /// Past this many, remarks that are no rule are not even kept to be objected to.
 const MAX_REMARKS: usize = 2_000;
+/// A longer sentence is an explanation, or pasted output.
+const MAX_WORDS: usize = 25;
 
 pub fn watcher() -> Box<dyn Watcher> {
     Box::<Corrections>::default()
@@ -41,47 +43,50 @@ struct Wording {
     /// Says that it holds from now on.
     lasting: Regex,
     directive: Regex,
-    /// Points at something in the conversation, or at this moment.
+    /// Points at something in the conversation, or only describes.
     passing: Regex,
+    momentary: Regex,
 }
 
 static WORDING: LazyLock<Wording> = LazyLock::new(|| {
     let pattern = |parts: &[&str]| Regex::new(&format!("(?i-u){}", parts.join("|"))).expect("the pattern is valid");
     Wording {
-        filler: pattern(&[
-            r"^((no|nope|stop|wait|hold on|actually|ok|okay|hey|again)( ?[,:;!-]+ *|\.+ *)|(no|please|just|but|and|also) +)+",
-        ]),
+        filler: pattern(&[concat!(
+            r"^((no|nope|stop|wait|hold on|actually|ok|okay|hey|again|remember)( ?[,:;!.-]+ *)",
+            r"|(no|please|just|but|and|also|i (want|need|told|asked) you to|remember to|make sure (to|you)) +)+",
+        )]),
         lasting: pattern(&[
             r"(^|[,;:-] |\b(we|you|should|must|and|please) )(always|never) \w",
             r"\b(from now on|going forward|in (the )?future|(in|for) this (repo|repository|project|codebase))\b",
             r"^this (repo|repository|project|codebase) (uses|has|needs)\b",
         ]),
         directive: pattern(&[
-            r"^(let'?s |we |you )?(should |must |need to )?(don'?t|do not|not|avoid|prefer|use|only use|stop \w+ing)\b",
-            r"^(run|put|keep|write|name|call|import|wrap|follow|edit)\b",
-            r"\b(must|should) (be|go|live|use|not)\b|\bbelongs? in\b",
-            r"[,;-] (use|prefer|avoid|let'?s avoid|don'?t|do not) \w",
+            r"^(we |you |i )?(should |must |need to )?(don'?t|do not|avoid|prefer|use|only use|stop \w+ing)\b",
+            r"^((we|you) (should|must) not|let'?s avoid|run|put|keep|write|name|call|import|wrap|follow|edit)\b",
+            r"^([!-~]+ ){1,4}((must|should) (be|go|live|use|not)|(belongs?|lives?|go|goes) (in|under))\b",
         ]),
         passing: pattern(&[
-            r"\b(this|these|that|those|it|them|now|yet|first|today|later|again|anything|worry|mind|going|i|sure|maybe)\b",
-            r"https?://|#\d|\bline \d|[0-9a-f]{7}\d",
+            r"\b(this|these|that|those|it|them|things?|anything|going|maybe|if)\b",
+            r"\b(don'?t|do not) (worry|mind|bother|need|have|know|think|see|understand|care|like)\b",
         ]),
+        momentary: pattern(&[r"\b(now|yet|first|today|later|this time)\b|https?://|#\d|\bline \d|[0-9a-f]{7}\d"]),
     }
 });
 
 /// The sentences of a message that could stand as a rule.
 fn rule(message: &str) -> Option<String> {
     let is_rule = |sentence: &&str| {
-        let Wording { lasting, directive, passing, .. } = &*WORDING;
-        // What follows the instruction may explain it in any words.
-        let instruction =
-            sentence.split([';', ',']).next().filter(|clause| directive.is_match(clause)).unwrap_or(sentence);
+        let Wording { lasting, directive, passing, momentary, .. } = &*WORDING;
         let is_lasting = lasting.is_match(sentence) && !sentence.to_lowercase().starts_with("never mind");
-        sentence.split(' ').count() >= 2
+        // The other clauses may explain the instruction in any words.
+        let mut clauses = sentence.split([';', ',']).flat_map(|clause| clause.split(" - ")).map(str::trim);
+        let instructs = clauses.any(|clause| directive.is_match(clause) && !passing.is_match(clause));
+        (2..=MAX_WORDS).contains(&sentence.split(' ').count())
+            && sentence.starts_with(|c: char| c.is_alphabetic() || c == '`')
             && !sentence.ends_with(['?', '…'])
-            && (is_lasting || (directive.is_match(sentence) && !passing.is_match(instruction)))
+            && (is_lasting || (instructs && !momentary.is_match(sentence)))
     };
-    let message = message.replace('’', "'");
+    let message = message.replace('’', "'").replace(" — ", " - ").replace('—', " - ");
     let mut rest = message.as_str();
     let sentences = std::iter::from_fn(|| {
         let end = [". ", "! ", "? "].iter().filter_map(|stop| rest.find(stop)).min().map_or(rest.len(), |at| at + 1);
@@ -115,7 +120,7 @@ impl Watcher for Corrections {
                 self.record(&call.message, vec![step.clone()]);
             }
             // Calls that were under way are cancelled after the user has spoken.
-            Action::Call(call) if call.outcome == Outcome::Unknown => {}
+            Action::Call(call) if matches!(call.outcome, Outcome::Cancelled | Outcome::Unknown) => {}
             Action::Call(call) if call.outcome != Outcome::Denied => drop(self.stopped.remove(&step.context)),
             Action::Call(_) | Action::Interrupt { .. } => {
                 self.stopped.entry(step.context.clone()).or_insert_with(|| step.clone());
@@ -156,6 +161,9 @@ mod tests {
             ("don’t mock the database, it hides bugs", Some("Don't mock the database, it hides bugs")),
             ("Migrations belong in db/migrate. Carry on.", Some("Migrations belong in db/migrate.")),
             ("in this repo tests sit beside the code", Some("In this repo tests sit beside the code")),
+            ("No — I want you to use tabs", Some("Use tabs")),
+            ("we don't need a second one", None),
+            ("error: size should be 3, at line 7", None),
             ("should we use a map?", None),
             ("don't push that yet", None),
             ("never mind, go on", None),

@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::drafts::{Draft, Drafts};
 use super::event::hash;
 use super::step::Edit;
 use crate::domain::incident::Written;
-use crate::domain::{DAY, Oid, Text, Timestamp, redact};
+use crate::domain::{DAY, MAX_FILE_BYTES, Oid, Text, Timestamp, redact};
 use crate::git::{Commit, FileChange, Repo, TreeEdit, diff_keys};
 use crate::history::recent::{self, Captured, Stage};
 use crate::history::{Authorship, Identities, Writer};
@@ -157,10 +157,17 @@ fn keys<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<u64> {
 fn agent_lines<'a>(drafts: &[&'a Draft], before: &Text, after: &Text) -> (Vec<Range<u32>>, Option<&'a Draft>) {
     let old = keys(before.as_str().lines());
     let (new, mut writers) = (keys(after.as_str().lines()), FxHashMap::default());
-    for (index, draft) in drafts.iter().enumerate() {
-        for lines in versions(draft.edit(), before.as_str()) {
-            writers.extend(lines.into_iter().map(|key| (key, index)));
-        }
+    let mut file = unix_text(before);
+    for (index, edit) in drafts.iter().map(|draft| draft.edit()).enumerate() {
+        // An edit may replace part of a line, so the whole file is compared wherever the edit fits.
+        let edited = applied(&file, edit);
+        let (from, to) =
+            edited.as_ref().map_or((edit.old.as_deref().unwrap_or_default(), &edit.new), |edited| (&file, edited));
+        let (from, to) = (keys(from.lines()), keys(to.lines()));
+        writers.extend(
+            diff_keys(&from, &to).into_iter().flat_map(|(_, added)| added).map(|line| (to[line as usize], index)),
+        );
+        file = edited.unwrap_or(file);
     }
     let (mut ranges, mut last): (Vec<Range<u32>>, _) = (Vec::new(), None);
     for (_, added) in diff_keys(&old, &new) {
@@ -183,38 +190,23 @@ fn agent_lines<'a>(drafts: &[&'a Draft], before: &Text, after: &Text) -> (Vec<Ra
     (ranges, last.map(|index| drafts[index]))
 }
 
-/// The lines that an edit brings: as it gives them, and as they come out where it replaces part of a line.
-fn versions(edit: &Edit, file: &str) -> impl Iterator<Item = Vec<u64>> {
-    let old = edit.old.as_deref().unwrap_or_default();
-    let whole = edit.old.as_ref().and_then(|old| file.split_once(old)).map(|(head, tail)| {
-        let (start, end) =
-            (head.rsplit('\n').next().unwrap_or_default(), tail.lines().next().filter(|_| !old.ends_with('\n')));
-        [old, &edit.new].map(|middle| [start, middle, end.unwrap_or_default()].concat())
-    });
-    [[old.to_owned(), edit.new.clone()]].into_iter().chain(whole).map(|[old, new]| {
-        let (old, new) = (keys(old.lines()), keys(new.lines()));
-        let added: FxHashSet<u64> =
-            diff_keys(&old, &new).into_iter().flat_map(|(_, added)| added).map(|line| new[line as usize]).collect();
-        added.into_iter().collect()
-    })
+fn unix_text(text: &Text) -> String {
+    text.as_str().replace("\r\n", "\n")
 }
 
-/// The file as the agent left it, if every edit fits.
+/// `None` if the edit does not fit in exactly one way.
+fn applied(text: &str, edit: &Edit) -> Option<String> {
+    let Some(old) = &edit.old else { return Some(edit.new.replace("\r\n", "\n")) };
+    let matches = text.matches(old).count();
+    let fits = !old.is_empty() && (matches == 1 || (matches > 1 && edit.all));
+    (fits && text.len() + matches.saturating_mul(edit.new.len()) <= MAX_FILE_BYTES)
+        .then(|| text.replace(old, &edit.new))
+}
+
+/// The file as the agent left it, if every edit fits. Two runs may have worked in two work trees.
 fn replayed(before: &Text, drafts: &[&Draft]) -> Option<String> {
-    let apply = |text: String, draft: &&Draft| match draft.edit() {
-        Edit { old: None, new, .. } => Some(new.clone()),
-        Edit { old: Some(old), .. } if old.is_empty() || !text.contains(old) => None,
-        Edit { old: Some(old), new, all: true, .. } => {
-            let growth = text.matches(old).count().saturating_mul(new.len());
-            (growth <= crate::domain::MAX_FILE_BYTES).then(|| text.replace(old, new))
-        }
-        Edit { old: Some(old), new, .. } => (text.matches(old).count() == 1).then(|| text.replacen(old, new, 1)),
-    };
-    // Two sessions may have worked in two work trees.
-    let is_one_run = drafts.iter().all(|draft| draft.step.context.run == drafts[0].step.context.run);
-    let text = drafts
-        .iter()
-        .try_fold(before.as_str().replace("\r\n", "\n"), apply)
-        .filter(|_| !drafts.is_empty() && is_one_run)?;
+    let run = drafts.first()?.step.context.run;
+    let apply = |text: String, draft: &&Draft| applied(&text, draft.edit()).filter(|_| draft.step.context.run == run);
+    let text = drafts.iter().try_fold(unix_text(before), apply)?;
     Some(if before.form.crlf { text.replace('\n', "\r\n") } else { text })
 }

@@ -123,6 +123,11 @@ impl Statement {
         self.label.split(' ').next().unwrap_or_default()
     }
 
+    /// The last word of the subcommand.
+    pub fn task(&self) -> Option<&str> {
+        self.label.rsplit_once(' ').map(|(_, task)| task).filter(|task| !DISPATCHERS.contains(task))
+    }
+
     pub fn only_looks(&self) -> bool {
         LOOKERS.contains(&self.program())
             || matches!(&*self.label, "git status" | "git diff" | "git log" | "git show" | "git grep" | "git config")

@@ -89,7 +89,9 @@ pub enum Outcome {
     Refused,
     /// By the user.
     Denied,
-    /// Cancelled, still running, or never answered.
+    /// Never run or stopped midway, for a reason outside it.
+    Cancelled,
+    /// Still running, or never answered.
     #[default]
     Unknown,
 }

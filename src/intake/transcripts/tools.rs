@@ -178,7 +178,7 @@ impl Reply {
             "Interrupted",
         ]) || text.ends_with("[Request interrupted by user for tool use]")
         {
-            Self::default()
+            Self::with(Outcome::Cancelled, "")
         } else if !starts(&["Exit code"]) && REFUSED.is_match(first) {
             Self::with(Outcome::Refused, first)
         } else {
@@ -222,7 +222,7 @@ mod tests {
             ("Exit code 1\nCompiling\n\x1b[31merror\x1b[0m: no rule\nmore", Outcome::Failed, "error: no rule"),
             ("Exit code 1\nTraceback:\n  File x\nKeyError: 'a'", Outcome::Failed, "KeyError: 'a'"),
             ("Exit code 1\npush blocked by a hook", Outcome::Failed, "push blocked by a hook"),
-            ("<tool_use_error>Sibling tool call errored</tool_use_error>", Outcome::Unknown, ""),
+            ("<tool_use_error>Sibling tool call errored</tool_use_error>", Outcome::Cancelled, ""),
             ("The user doesn't want to proceed. To tell you, the user said:\nUse tabs", Outcome::Denied, "Use tabs"),
             ("The user doesn't want to proceed, the user said:\nThe user wants to clarify", Outcome::Denied, ""),
             ("PreToolUse:Task hook error: no agents", Outcome::Refused, "PreToolUse:Task hook error: no agents"),

@@ -61,7 +61,7 @@ fn call(call: &Fields<'_>, events: &mut Events) {
         "cancelled" if text.contains("User denied") || text.contains("User did not allow") => {
             Reply::with(Outcome::Denied, "")
         }
-        "cancelled" => Reply::default(),
+        "cancelled" => Reply::with(Outcome::Cancelled, ""),
         "error" => Reply::error(&text),
         "success" if Role::of(tool) == Role::Shell => shell_reply(&text),
         "success" => Reply::ok(&text),
