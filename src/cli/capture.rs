@@ -168,7 +168,7 @@ fn comments_on_pull(context: &Context, pr: PrNumber) -> Result<Batch> {
 
 fn report_comments(context: &Context, ui: &Ui, args: &Args, batch: Batch) -> Result<()> {
     let (source, failure) = (batch.source(), batch.failure.clone());
-    let recorded = batch.record(&context.repo, &context.inputs()?, true, args.output.dry_run, ui)?;
+    let recorded = batch.record(&context.repo, &context.shared_inputs()?, true, args.output.dry_run, ui)?;
     if let Some(failure) = failure {
         let hint = "what was read is kept; a saved copy can be given with --comments FILE";
         bail!(Refusal::new(format!("cannot read all the comments: {failure}"), hint));

@@ -61,7 +61,7 @@ fn fetch(context: &Context, ui: &Ui, args: &Args) -> Result<Report> {
             (batch, source)
         }
     };
-    let comments = batch.record(repo, &context.inputs()?, !heads.fetched.is_empty(), dry_run, ui)?;
+    let comments = batch.record(repo, &context.shared_inputs()?, !heads.fetched.is_empty(), dry_run, ui)?;
     Ok(Report { heads, comments, sources: [source] })
 }
 
