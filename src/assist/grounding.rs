@@ -31,7 +31,14 @@ impl Ground<'_> {
         if let Some(figure) = tokens(&prose).filter(is_figure).find(|figure| !digits.contains(figure)) {
             return Err(Rejection::new(Fault::ThinSupport, format!("the figure {figure} is not in its evidence")));
         }
-        let in_code = sentence.split('`').skip(1).step_by(2).flat_map(tokens).filter(|word| looks_like_a_name(word));
+        // Code with spaces in it is an example, whose names may be placeholders.
+        let in_code = sentence
+            .split('`')
+            .skip(1)
+            .step_by(2)
+            .filter(|code| !code.contains(' '))
+            .flat_map(tokens)
+            .filter(|word| looks_like_a_name(word));
         let unseen: Vec<&str> = in_code.filter(|name| !mentions(self.cited, name)).take(MAX_NAMES).collect();
         unseen.into_iter().try_for_each(|name| self.exists(name))
     }

@@ -30,6 +30,7 @@ mod ownership;
 mod project;
 mod propose;
 mod references;
+mod refine;
 mod review;
 mod revise;
 mod revisers;

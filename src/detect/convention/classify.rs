@@ -44,10 +44,7 @@ const CUES: &[(i32, &str)] = &[
         3,
         r"\b(every|each|all|any) [\w`/. -]{1,40}? (needs?|must|should|gets?|starts?|goes|go|ha(s|ve) to|takes?|lives?|belongs?)\b",
     ),
-    (
-        2,
-        r"\b(everywhere|anywhere|nowhere|in every|elsewhere|consistent(ly)?|ever|keep (seeing|doing|forgetting))\b",
-    ),
+    (2, r"\b(everywhere|anywhere|nowhere|in every|elsewhere|consistent(ly)?|ever|keep (seeing|doing|forgetting))\b"),
     (2, r"OPENING(don't|do not|no|keep) [a-z`]"),
     (2, r"\b(belongs?|lives?|go(es)?|stays?|kept) (in|under|next to|through|behind|with|at the top|first|last)\b"),
     (
@@ -56,7 +53,10 @@ const CUES: &[(i32, &str)] = &[
     ),
     (1, r"\b(instead of|rather than|should(n't)?|must(n't)?|needs? to|ought|always|never|only|we|our)\b|, not \w"),
     (1, r"OPENING(use|put|move|make|write|name|split|extract|separate|break|pull)\b"),
-    (3, r"\b(nowhere else|throughout|the rest of the|the other \w+( \w+)? (do|are)|(for|in) (all|every)|follow suit|(is|are) (never|always) \w+ed)\b"),
+    (
+        3,
+        r"\b(nowhere else|throughout|the rest of the|the other \w+( \w+)? (do|are)|(for|in) (all|every)|follow suit|(is|are) (never|always) \w+ed)\b",
+    ),
     // It faults the design, which is a rule that was left unsaid.
     (
         3,
@@ -145,7 +145,9 @@ pub fn classify(text: &str, is_listed: bool) -> Classification {
     match () {
         () if score >= -1 && vocabulary::is_about_wording(&said) => Classification::Vocabulary,
         () if score >= -2 && ABOUT_WORK.is_match(&words) => Classification::SkillRule,
-        () if (score >= LASTING && has_cue) || (is_listed && !has_doubt && is_on_layout()) => Classification::RepoConvention,
+        () if (score >= LASTING && has_cue) || (is_listed && !has_doubt && is_on_layout()) => {
+            Classification::RepoConvention
+        }
         () => Classification::OneOff,
     }
 }
