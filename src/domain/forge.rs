@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Change, Oid, PrNumber, spelled_enum};
+use super::{Oid, PrNumber, spelled_enum};
 
 const IN_A_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 const IN_A_PATH: &AsciiSet = &IN_A_SEGMENT.remove(b'/');
@@ -57,13 +57,6 @@ impl Forge {
 
     pub fn commit_url(&self, commit: Oid) -> String {
         format!("{}/commit/{commit}", self.pages())
-    }
-
-    pub fn change_url(&self, change: Change) -> String {
-        match change {
-            Change::Pr(number) => self.pull_url(number),
-            Change::Commit(commit) => self.commit_url(commit),
-        }
     }
 
     pub fn file_url(&self, commit: Oid, path: &str, line: Option<u32>) -> String {

@@ -57,7 +57,7 @@ impl Validator<'_> {
         for one in reply.classifications {
             match self.evidence(&one.id) {
                 Ok(Evidence::Comment(point)) => {
-                    drop(accepted.labels.classifications.insert(point.id, one.classification))
+                    accepted.labels.classifications.extend([(point.id, one.classification)])
                 }
                 Ok(_) => {}
                 Err(rejection) => reject(None, rejection),
