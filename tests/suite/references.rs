@@ -124,8 +124,8 @@ fn a_link_breaks_when_its_own_file_moves() {
 fn the_cache_changes_no_result() {
     let repo = Repo::new();
     let function = "def load_user(id):\n    return db.get(id)\n";
-    let steps: [(&[(&str, &str)], &str, usize); 8] = [
-        (&[("AGENTS.md", "Use `load_user` from `lib/a.py`.\n"), ("lib/a.py", function)], "", 0),
+    let steps = [
+        (&[("AGENTS.md", "Use `load_user` from `lib/a.py`.\n"), ("lib/a.py", function)][..], "", 0),
         (&[("other.txt", "unrelated\n")], "", 0),
         (&[("lib/a.py", "pass\n"), ("lib/b.py", function)], "", 0),
         (&[("lib/b.py", "pass\n")], "", 1),

@@ -13,7 +13,7 @@ use crate::rules::{loading, repeats};
 
 const NAME: &str = "instructions";
 /// How far back to look for a commit whose result is cached.
-const MAX_COMMITS_SINCE: usize = 256;
+const MAX_COMMITS_SINCE: usize = 1024;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Instructions {
