@@ -121,6 +121,10 @@ fn capture(context: &Context, args: &Args, progress: &dyn Progress) -> Result<Ve
         args.output.dry_run,
         progress,
     )?);
+    if args.range.is_none() {
+        let Context { repo, head, settings } = context;
+        added.extend(agenda::objective::capture(repo, head, &settings.revise, args.output.dry_run)?);
+    }
     Ok(added)
 }
 

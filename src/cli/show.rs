@@ -1,6 +1,7 @@
 use anyhow::Result;
 use serde_json::json;
 
+use super::context::Reports;
 use super::{Context, Ui};
 use crate::agenda::Named;
 use crate::report::evidence;
@@ -16,13 +17,16 @@ pub struct Args {
     #[arg(long)]
     all: bool,
 
+    #[command(flatten)]
+    reports: Reports,
+
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let board = context.board(ui)?;
+    let (board, _) = context.board_with(ui, args.reports.linting())?;
     let mut page = ui.page();
     let json = match board.resolve(&args.id)? {
         Named::Item(item) => {

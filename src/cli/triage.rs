@@ -3,6 +3,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
+use super::context::Reports;
 use super::{Context, Output, Ui};
 use crate::agenda::Decision;
 use crate::domain::Status;
@@ -26,11 +27,14 @@ pub struct Args {
     note: Option<String>,
 
     #[command(flatten)]
+    reports: Reports,
+
+    #[command(flatten)]
     output: Output,
 }
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let board = context.board(ui)?;
+    let (board, _) = context.board_with(ui, args.reports.linting())?;
     let item = board.item(&args.id)?;
     let agent = context.identities()?.marks.agent_in_environment().map(str::to_owned);
     let decision = Decision { status: args.status, note: args.note.clone(), agent };

@@ -61,7 +61,7 @@ impl Proposer<'_> {
     pub fn cycle(&mut self) -> Result<()> {
         let is_candidate = |item: &&Item| {
             matches!(item.status, Status::Open | Status::Regressed)
-                && !matches!(item.finding.class, Class::RuleViolation | Class::RuleHealth)
+                && !(item.finding.class.is_objective() || item.finding.class == Class::RuleHealth)
         };
         self.board
             .items

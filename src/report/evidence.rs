@@ -21,6 +21,10 @@ pub fn render_item(page: &mut Page, item: &Item, evidence: &[&Evidence], show_al
     if let (Subject::Failure(failure), Some(first), Some(last)) = (&finding.subject, item.first_seen, item.last_seen) {
         page.line(format!("{}: {}, from {} to {}", failure.detector(), finding.support, first.date(), last.date()));
     }
+    if let Some(defect) = finding.defect() {
+        page.line(super::agenda::whereabouts(finding));
+        defect.manual.iter().for_each(|why| page.line(format!("For a person: {why}.")));
+    }
     page.gap();
     finding.detail.lines().for_each(|line| page.line(line));
     if let Some(against) = &finding.against {

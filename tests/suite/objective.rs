@@ -188,3 +188,20 @@ fn a_baseline_tells_resolved_from_unseen() {
     }
     repo.improve("agenda --baseline README.md").refusal("cannot use README.md as a baseline");
 }
+
+#[test]
+fn other_commands_know_objective_items() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Add", &[("AGENTS.md", &format!("{SENTENCE}\n\n# B\n\n{SENTENCE}\n"))]);
+    assert_eq!(repo.list("agenda --new", "items").len(), 1);
+    repo.improve("capture").success();
+    assert_eq!(repo.list("agenda --new", "items").len(), 0);
+    assert_eq!(repo.list("propose", "skipped").len(), 0);
+
+    report(&repo, "lint", &[result("R", "Bad", "README.md", 1)]);
+    let linted = || strings(&repo.list("agenda --class external --sarif ../lint.sarif", "items"), "id");
+    let id = linted().remove(0);
+    assert_contains(&repo.improve(&format!("show {id} --sarif ../lint.sarif")).success(), "README.md:1 § app");
+    repo.improve(&format!("triage {id} --status dismissed --note fine --sarif ../lint.sarif")).success();
+    assert_eq!(linted().len(), 0);
+}
