@@ -92,6 +92,7 @@ fn no_other_reviser_is_staged_and_earlier_repairs_survive_each() {
         (with_fix("sed -i '4a cleanup()' app.py"), "refused", "outside load"),
         ("sed -i '2,4c\\    pass' app.py".into(), "refused", "deletes the surrounding code"),
         (with_fix("sed -i 2d app.py"), "refused", "check_size"),
+        (with_fix("sed -i '3s/$/  # \u{202e}/' app.py"), "refused", "a reader cannot see"),
         ("sed -i 3d app.py".into(), "refused", "a value that is still needed"),
         ("sed -i '3s/eval(text)/None/' app.py".into(), "refused", "a value that is still needed"),
         ("sed -i 1,6d app.py".into(), "refused", "outside load"),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::agenda::cache::Cache;
+use crate::cache::Cache;
 use crate::detect::{broken_reference, duplicate_text};
 use crate::domain::words::{count, list_some};
 use crate::domain::{Finding, NearMiss, Oid, Source, SourceState};

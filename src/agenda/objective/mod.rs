@@ -13,7 +13,7 @@ use self::instructions::{Instructions, Reader};
 pub use self::linters::Report;
 pub use self::merge::{Absorbed, merge};
 use super::Analysis;
-use super::cache::Cache;
+use crate::cache::Cache;
 use crate::detect::id_without_section;
 use crate::domain::{Finding, NearMiss, Source, SourceState};
 use crate::exec::Job;

@@ -11,7 +11,7 @@ use regex::Regex;
 pub use self::prose::continues_the_last;
 use super::site::Site;
 use crate::domain::defect::Cause;
-use crate::domain::words::shorten;
+use crate::domain::words::{is_deceptive, shorten};
 use crate::domain::{Oid, Text, paths, redact};
 use crate::git::Repo;
 use crate::history::Generated;
@@ -49,6 +49,8 @@ impl Guard<'_> {
         self.adds_no_waiver(new, &before, &after)?;
         let adds = |text: &str| after.matches(text).count() > before.matches(text).count();
         unless(adds(redact::MARK), || "it overwrites a secret with the mark that hid it".into())?;
+        let hidden = |text: &str| text.chars().filter(|&c| c != '\r' && is_deceptive(c)).count();
+        unless(hidden(&after) > hidden(&before), || "it adds characters that a reader cannot see".into())?;
         match (is_known_fix, site.is_prose()) {
             (true, _) => Ok(()),
             (false, true) => prose::admits(self, &before, &after),
