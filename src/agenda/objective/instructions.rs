@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::agenda::cache::Cache;
+use crate::cache::Cache;
 use crate::detect::{broken_reference, duplicate_text};
 use crate::domain::words::{count, list_some};
 use crate::domain::{Finding, NearMiss, Oid, Source, SourceState};
@@ -13,7 +13,7 @@ use crate::rules::{loading, repeats};
 
 const NAME: &str = "instructions";
 /// How far back to look for a commit whose result is cached.
-const MAX_COMMITS_SINCE: usize = 256;
+const MAX_COMMITS_SINCE: usize = 1024;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Instructions {
