@@ -19,6 +19,8 @@ jobs:
     timeout-minutes: 30
     permissions:
       contents: write # to push refs/improve/log
+      issues: read
+      pull-requests: read
     steps:
       - uses: actions/cache@v4
         id: cache
@@ -39,6 +41,8 @@ jobs:
           fetch-depth: 0
 
       - name: Capture and share
+        env:
+          GH_TOKEN: ${{ github.token }}
         run: |
           git improve sync
           git improve fetch

@@ -3,7 +3,6 @@
 mod analysis;
 pub mod baseline;
 mod board;
-pub mod cache;
 mod capture;
 mod checkpoint;
 mod filter;
@@ -17,7 +16,6 @@ use serde::Serialize;
 
 pub use self::analysis::Analysis;
 pub use self::board::{Board, Named};
-pub use self::cache::forget_cache;
 pub use self::capture::capture;
 pub use self::filter::{Filter, PathFilter};
 pub use self::said::Labels;

@@ -31,6 +31,11 @@ impl<'r> Workshop<'r> {
         Ok(workshop)
     }
 
+    /// Any of them may quote what was purged.
+    pub fn close_all(repo: &Repo) -> Result<()> {
+        repo.references(&[PREFIX])?.into_iter().try_for_each(|(name, tip)| repo.swap_ref(&name, Some(tip), None).map(drop))
+    }
+
     pub fn has(&self, prefix: &str) -> bool {
         self.files.keys().any(|path| path.starts_with(prefix))
     }

@@ -31,7 +31,8 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     for run in ledger.runs() {
         let (commit, mut entries) = run?;
         entries.retain(|entry| {
-            (args.types.is_empty() || args.types.iter().any(|kind| kind == entry.kind()))
+            // The text never shows episodes, which are most of a ledger's bytes.
+            (args.json || entry.kind() != "episode") && (args.types.is_empty() || args.types.iter().any(|kind| kind == entry.kind()))
                 && args.id.as_ref().is_none_or(|id| entry.key().is_some_and(|key| key.to_string().starts_with(id)))
         });
         if args.max_count.is_some_and(|most| runs.len() >= most) {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::events::Tombstone;
 use super::{Book, Damage, Entry, Event, Ledger, Record, Triage, notes, sync};
+use crate::domain::comment::Comment;
 use crate::domain::incident::Incident;
 use crate::domain::{Correction, Episode, Note, Refusal, redact};
 use crate::git::{Remote, Repo, TreeEdit};
@@ -90,7 +91,7 @@ fn select(ledger: &Ledger<'_>, targets: &[Target]) -> Result<(Vec<Entry>, Tombst
     let mut tombstone = Tombstone { paths: Vec::new(), evidence: Vec::new() };
     for entry in entries.iter().filter(is_target) {
         // Evidence is purged by key, since history would give it again with other bytes.
-        let is_evidence = [Correction::TYPE, Note::TYPE, Incident::TYPE].contains(&entry.kind());
+        let is_evidence = [Correction::TYPE, Comment::TYPE, Note::TYPE, Incident::TYPE].contains(&entry.kind());
         let by_key = entry.path.rsplit_once('-').filter(|_| is_evidence || entry.kind() == Episode::TYPE);
         tombstone.paths.push(by_key.map_or(&*entry.path, |(start, _)| start).to_owned());
         tombstone.evidence.extend(entry.key().filter(|_| is_evidence));

@@ -11,7 +11,7 @@ const PAGE: &str = "# Guide\r\n\r\n## Style\r\n\r\n- Store money in cents.\r\n- 
 
 /// Sorts the sets of a judge's request by their size, with a flag for `sort`.
 const BY_SIZE: &str = r#"by_size() {
-    awk '/^## Set /{set=$3} /^## Reply/{set=""} set{size[set]+=length} END{for (s in size) print size[s], s}' $request |
+    awk '/^## /{set=""} /^## Set /{set=$3} set{size[set]+=length} END{for (s in size) print size[s], s}' $request |
         sort -n $1 | awk '{list = list (NR>1 ? "," : "") "\"" $2 "\""} END{print "{\"ranking\":[" list "]}"}'
 }
 as_shown() { awk '/^## Set /{list = list (list ? "," : "") "\"" $3 "\""} END{print "{\"ranking\":[" list "]}"}' $request; }"#;
