@@ -38,6 +38,7 @@ impl Request {
     /// The same request again, with the reply that it got and what was wrong with it.
     pub fn sent_back(&self, reply: &str, problems: &[String]) -> Self {
         let quoted: String = shorten(reply, 20_000).lines().map(|line| format!("  {line}\n")).collect();
+        let quoted = if quoted.is_empty() { "  (not shown)\n".into() } else { quoted };
         let problems: String = problems.iter().map(|problem| format!("- {problem}\n")).collect();
         let prompt = format!(
             "{}\n\n## Your earlier reply\n\n{quoted}\n## Why it was turned down\n\n{problems}\nSend the whole reply again. \

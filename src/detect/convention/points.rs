@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::classify::classify;
+use super::classify::{Place, classify};
 use crate::domain::EvidenceId;
 use crate::domain::comment::{Classification, Comment, Point};
 
@@ -16,9 +16,11 @@ const MAX_POINTS: usize = 50;
 pub fn points(comment: Comment, labels: &BTreeMap<EvidenceId, Classification>) -> Vec<Point> {
     let comment = Arc::new(comment);
     let parts = split(&comment.body);
+    let is_rule = |(number, text): &(Option<u32>, String)| number.is_some() && classify(text, Place::Listed) == Classification::RepoConvention;
+    let in_list = if parts.iter().any(is_rule) { Place::BesideRule } else { Place::Listed };
     let point = |(number, text): (Option<u32>, String)| {
         let id = EvidenceId::of(&["point", &comment.id.to_string(), &text]);
-        let classification = labels.get(&id).copied().unwrap_or_else(|| classify(&text, number.is_some()));
+        let classification = labels.get(&id).copied().unwrap_or_else(|| classify(&text, number.map_or(Place::Alone, |_| in_list)));
         Point { id, number, text, classification, comment: comment.clone() }
     };
     parts.into_iter().map(point).collect()
@@ -80,7 +82,7 @@ mod tests {
         fn no_word_is_lost(body in "(1\\. |2\\) |\\*\\*|```|\n|\r\n|\r|  |é|word|\"|`){0,30}") {
             let parts = split(&body);
             prop_assert_eq!(parts.iter().map(|(_, text)| text.matches("word").count()).sum::<usize>(), body.matches("word").count());
-            parts.iter().for_each(|(_, text)| _ = (classify(text, true), super::super::vocabulary::terms(text)));
+            parts.iter().for_each(|(_, text)| _ = (classify(text, Place::Listed), super::super::vocabulary::terms(text)));
         }
     }
 }
