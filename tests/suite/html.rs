@@ -6,6 +6,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::chromium::Chromium;
+use crate::comments::comment;
 use crate::harness::*;
 
 fn page(repo: &Repo, options: &str) -> String {
@@ -100,6 +101,31 @@ fn secrets_stay_out_of_the_page() {
     repo.commit(PERSON, "fix", &[("a.py", FIXED)]);
     let html = page(&repo, "");
     assert!(html.contains("redacted") && !html.contains("q7Zx"));
+}
+
+#[test]
+fn private_transcripts_stay_out_of_the_page() {
+    let repo = Repo::new();
+    ["one", "two", "three"].into_iter().for_each(|name| repo.wrong_runner(name));
+    assert_contains(&repo.titles("").concat(), "npm");
+    let html = page(&repo, "");
+    assert_contains(&html, "Left out as private: 1 finding from transcripts.");
+    assert!(!html.contains("npm"));
+}
+
+#[test]
+fn comments_and_defects_link_to_their_places() {
+    let repo = Repo::new().with_origin("https://github.com/example/app");
+    repo.commit(PERSON, "Instructions", &[("AGENTS.md", "# Layout\n\nSee `src/old.py`.\n"), ("src/old.py", DRAFT)]);
+    repo.git("rm src/old.py");
+    let head = repo.commit(PERSON, "Remove", &[]);
+    repo.capture_comments(json!([comment(7, 41, "Always keep money in `Cents`.")]).to_string());
+    let html = page(&repo, "");
+    assert_contains(&html, &format!("/blob/{head}/AGENTS.md#L3\""));
+    assert_contains(&html, "/pull/41#issuecomment-7\">Comment</a>");
+    for text in ["· AGENTS.md:3 § Layout", "Always keep money in Cents . Comment by maintainer on #41"] {
+        assert_contains(&words(&html, "agenda"), text);
+    }
 }
 
 /// The lowest ratio of contrast between any visible text and what is behind it.

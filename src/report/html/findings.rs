@@ -8,21 +8,21 @@ use super::markup::{Plain, Prose, date};
 use super::{Report, evidence};
 use crate::agenda::Item;
 use crate::domain::words::{count, grouped};
-use crate::domain::{Class, EvidenceId, Helper, NearMiss, Severity, Status, Subject};
-use crate::report::agenda::short;
+use crate::domain::{Class, EvidenceId, Finding, Helper, NearMiss, Severity, Status, Subject};
+use crate::report::agenda::{short, whereabouts};
 use crate::report::wording;
 
 const ITEMS_PER_CLASS: usize = 50;
 const EVIDENCE_SHOWN: usize = 20;
 
 pub fn note(report: &Report<'_>) -> String {
-    let severe = report.agenda.items.iter().filter(|item| item.finding.severity == Severity::High).count();
+    let severe = report.items().iter().filter(|item| item.finding.severity == Severity::High).count();
     format!("{} of high severity", grouped(severe))
 }
 
-fn by_class<'a>(report: &Report<'a>) -> BTreeMap<Class, Vec<&'a Item>> {
+fn by_class<'a>(report: &'a Report<'_>) -> BTreeMap<Class, Vec<&'a Item>> {
     let mut classes: BTreeMap<Class, Vec<&Item>> = BTreeMap::new();
-    report.agenda.items.iter().for_each(|item| classes.entry(item.finding.class).or_default().push(item));
+    report.items().into_iter().for_each(|item| classes.entry(item.finding.class).or_default().push(item));
     classes
 }
 
@@ -46,6 +46,7 @@ pub fn filters(report: &Report<'_>) -> Markup {
 
 pub fn section(report: &Report<'_>) -> Markup {
     let (agenda, most) = (report.agenda, report.cap(ITEMS_PER_CLASS));
+    let private = agenda.items.len() - report.items().len();
     html! {
         section #agenda tabindex="-1" {
             h2 { "Agenda" }
@@ -60,6 +61,7 @@ pub fn section(report: &Report<'_>) -> Markup {
                 p.quiet {
                     "What keeps recurring, with the evidence for and against."
                     @if agenda.filtered_out > 0 { " Filters and triage hide " (count(agenda.filtered_out, "item")) "." }
+                    @if private > 0 { " Left out as private: " (count(private, "finding")) " from transcripts." }
                 }
             }
             @for (class, items) in by_class(report) {
@@ -91,9 +93,10 @@ fn finding(report: &Report<'_>, item: &Item) -> Markup {
                     span class={ "badge " (finding.severity) } { (finding.severity) }
                 }
                 p.quiet {
-                    a href={ "#finding-" (finding.id) } { code { (short(finding.id)) } } " · " (Prose(&finding.support))
-                    @if let Some(at) = item.last_seen { " · last on " (date(at)) }
+                    a href={ "#finding-" (finding.id) } { code { (short(finding.id)) } }
                     @if let Some(path) = &finding.path { " · " (links.file(Some(report.agenda.head), path, finding.line)) }
+                    " " (Prose(&support(finding)))
+                    @if let Some(at) = item.last_seen { " · last on " (date(at)) }
                 }
                 @for line in finding.detail.lines() { p { (Prose(line)) } }
                 @if let Subject::Helpers { helpers } = &finding.subject { (helper_list(report, helpers)) }
@@ -116,6 +119,14 @@ fn finding(report: &Report<'_>, item: &Item) -> Markup {
             (cited(report, &finding.evidence))
         }
     }
+}
+
+/// What follows a finding's path, which its support may start with too.
+fn support(finding: &Finding) -> String {
+    let text = whereabouts(finding);
+    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let rest = finding.path.as_ref().and_then(|path| text.strip_prefix(&format!("{path}{line}")));
+    rest.map_or_else(|| format!("· {text}"), |rest| rest.trim_start().into())
 }
 
 fn helper_list(report: &Report<'_>, helpers: &[Helper]) -> Markup {

@@ -16,9 +16,9 @@ use self::markup::{Links, Plain, Prose, date, percent};
 use self::rate::Changes;
 pub use self::rules::RuleRecord;
 use super::wording;
-use crate::agenda::{Agenda, Board, Filter};
+use crate::agenda::{Agenda, Board, Filter, Item};
 use crate::domain::words::{count, grouped};
-use crate::domain::{Correction, Forge, Source, SourceState, Timestamp, Verdict};
+use crate::domain::{Correction, Evidence, Forge, Source, SourceState, Timestamp, Verdict};
 
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("filter.js");
@@ -87,6 +87,13 @@ impl Report<'_> {
         Links(self.forge)
     }
 
+    /// The page is for the team, so it leaves out what was learned from conversations that only this clone has.
+    fn items(&self) -> Vec<&Item> {
+        let is_private = |one: &&Evidence| one.incident().is_some() && self.board.is_local(one);
+        let is_shared = |item: &&Item| !self.board.evidence(&item.finding.evidence).iter().any(is_private);
+        self.agenda.items.iter().copied().filter(is_shared).collect()
+    }
+
     /// Newest first.
     fn corrections(&self) -> Vec<&Correction> {
         let admits = |one: &&Correction| one.verdict == Verdict::Correction && self.filter.admits_correction(one);
@@ -137,7 +144,7 @@ fn figures(report: &Report<'_>, changes: &Changes<'_>, corrections: &[&Correctio
         dl.figures {
             (figure("Correction rate", percent(&rate), format!("{} of {}", grouped(rate.hits), count(rate.opportunities, "agent change"))))
             (figure("Corrections", grouped(corrections.len()), format!("in {}", count(files, "file"))))
-            (figure("On the agenda", grouped(report.agenda.items.len()), findings::note(report)))
+            (figure("On the agenda", grouped(report.items().len()), findings::note(report)))
             (figure("Rules", grouped(report.rules.len()), rules::note(report.rules)))
         }
     }
