@@ -1,18 +1,15 @@
 //! Corrections and the findings behind an id, as text.
 
-use similar::{ChangeTag, TextDiff};
-
+use super::word_diff::{self, Line, Run};
 use super::{Page, Tone};
 use crate::agenda::Item;
-use crate::domain::words::{count, is_word_char, shorten};
+use crate::domain::words::{count, shorten};
 use crate::domain::{Correction, Evidence, NearMiss, Party, Subject, Verdict};
 
 /// Pieces of evidence shown, unless all are asked for.
 const EVIDENCE_SHOWN: usize = 8;
 /// Lines shown of each side of a hunk, unless all are asked for.
 const LINES_SHOWN: usize = 14;
-/// Comparing more words than this is slow, and shows nothing a reader can follow.
-const MAX_COMPARED_WORDS: usize = 2_000;
 
 pub fn render_item(page: &mut Page, item: &Item, evidence: &[&Evidence], show_all: bool) {
     let finding = &item.finding;
@@ -104,16 +101,10 @@ pub fn render_one(page: &mut Page, evidence: &Evidence, show_all: bool) {
 fn render_correction(page: &mut Page, correction: &Correction, show_all: bool) {
     render_header(page, correction);
     let most = if show_all { usize::MAX } else { LINES_SHOWN };
-    let (before, after) = without_shared_indent(&correction.before, &correction.after);
-    let (old, new) = (words(&before), words(&after));
-    let comparable = old.len().max(new.len()) <= MAX_COMPARED_WORDS;
-    let diff = comparable.then(|| TextDiff::configure().diff_slices(&old, &new)).filter(|diff| diff.ratio() >= 0.4);
-    let marks = |side: ChangeTag| -> Vec<bool> {
-        let changes = diff.iter().flat_map(|diff| diff.iter_all_changes()).map(|change| change.tag());
-        changes.filter(|&tag| tag == side || tag == ChangeTag::Equal).map(|tag| tag == side).collect()
-    };
-    render_side(page, &REMOVED, &old, &marks(ChangeTag::Delete), most);
-    render_side(page, &ADDED, &new, &marks(ChangeTag::Insert), most);
+    let [before, after] = word_diff::without_shared_indent([&correction.before, &correction.after]);
+    let [removed, added] = word_diff::compare(&before, &after);
+    render_side(page, &REMOVED, &removed, most);
+    render_side(page, &ADDED, &added, most);
 }
 
 /// One correction as a unified diff.
@@ -166,17 +157,11 @@ struct Side {
 const REMOVED: Side = Side { sign: "  - ", tone: Tone::Removed, changed: Tone::RemovedWord, brackets: ("[-", "-]") };
 const ADDED: Side = Side { sign: "  + ", tone: Tone::Added, changed: Tone::AddedWord, brackets: ("{+", "+}") };
 
-fn render_side(page: &mut Page, side: &Side, words: &[&str], changed: &[bool], most: usize) {
-    let marked: Vec<(&str, bool)> =
-        words.iter().enumerate().map(|(at, word)| (*word, changed.get(at) == Some(&true))).collect();
-    let lines: Vec<&[(&str, bool)]> = marked.split(|(word, _)| *word == "\n").filter(|_| !words.is_empty()).collect();
+fn render_side(page: &mut Page, side: &Side, lines: &[Line], most: usize) {
     for line in lines.iter().take(most) {
         page.put(side.tone, side.sign);
-        for run in line.chunk_by(|a, b| a.1 == b.1) {
-            let text: String = run.iter().map(|(word, _)| *word).collect();
-            let (indent, text) = text.split_at(text.len() - text.trim_start().len());
-            page.text(indent);
-            match (run[0].1 && !text.is_empty(), page.colour) {
+        for Run { text, is_changed } in line {
+            match (is_changed, page.colour) {
                 (false, _) => page.put(side.tone, text),
                 (true, true) => page.put(side.changed, text),
                 (true, false) => page.text(format!("{}{text}{}", side.brackets.0, side.brackets.1)),
@@ -187,26 +172,4 @@ fn render_side(page: &mut Page, side: &Side, words: &[&str], changed: &[bool], m
     if lines.len() > most {
         page.put(Tone::Dim, format!("{}… {}", side.sign, count(lines.len() - most, "more line"))).end();
     }
-}
-
-/// Words, runs of blanks and single marks, which together are the whole text.
-fn words(text: &str) -> Vec<&str> {
-    let joins = |a: char, b: char| (is_word_char(a) && is_word_char(b)) || (a == ' ' && b == ' ');
-    let mut starts: Vec<usize> = Vec::new();
-    let mut previous = '\n';
-    for (at, c) in text.char_indices() {
-        starts.extend((!joins(previous, c)).then_some(at));
-        previous = c;
-    }
-    starts.push(text.len());
-    starts.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()
-}
-
-fn without_shared_indent(before: &str, after: &str) -> (String, String) {
-    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
-    let shared =
-        before.lines().chain(after.lines()).filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
-    let strip =
-        |text: &str| text.lines().map(|line| line.get(shared..).unwrap_or_default()).collect::<Vec<_>>().join("\n");
-    (strip(before), strip(after))
 }
