@@ -107,7 +107,7 @@ fn secrets_stay_out_of_the_page() {
 fn private_transcripts_stay_out_of_the_page() {
     let repo = Repo::new();
     ["one", "two", "three"].into_iter().for_each(|name| repo.wrong_runner(name));
-    assert_contains(&repo.titles("").concat(), "npm");
+    assert_contains(&repo.titles("--write --only failed-then-fixed").concat(), "npm");
     let html = page(&repo, "");
     assert_contains(&html, "Left out as private: 1 finding from transcripts.");
     assert!(!html.contains("npm"));
@@ -123,7 +123,7 @@ fn comments_and_defects_link_to_their_places() {
     let html = page(&repo, "");
     assert_contains(&html, &format!("/blob/{head}/AGENTS.md#L3\""));
     assert_contains(&html, "/pull/41#issuecomment-7\">Comment</a>");
-    for text in ["· AGENTS.md:3 § Layout", "Always keep money in Cents . Comment by maintainer on #41"] {
+    for text in ["· AGENTS.md:3 § layout", "Always keep money in Cents . Comment by maintainer on #41"] {
         assert_contains(&words(&html, "agenda"), text);
     }
 }
