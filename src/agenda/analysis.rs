@@ -65,7 +65,8 @@ impl Analysis {
         let recalled = || {
             let outcome: Outcome = cache.read()?;
             let settled = Checkpoint::open(repo, inputs, outcome.checkpoint.0)?.settled()?;
-            (settled.reading == outcome.checkpoint.1 && holds(repo, &settled, ledger)).then_some((settled, outcome))
+            (settled.reading == outcome.checkpoint.1 && holds(repo, inputs, &settled, ledger))
+                .then_some((settled, outcome))
         };
         let continued = || continued(repo, inputs, ledger).inspect(|(_, outcome)| cache.write(outcome));
         match recalled().or_else(continued) {
@@ -84,7 +85,7 @@ impl Analysis {
         let in_episodes: BTreeSet<EvidenceId> = episodes.iter().flat_map(evidence_of).collect();
         let (corrections, mut other_edits): (Vec<Correction>, Vec<Correction>) = (history.corrections.drain(..))
             .partition(|one| one.verdict == Verdict::Correction || in_episodes.contains(&one.id));
-        let recorded = beyond_history(ledger, &corrections)?;
+        let recorded = beyond_history(inputs, ledger, &corrections)?;
         add_distinct(&mut episodes, ledger.read(&recorded, &mut damage), in_episodes);
         let mut evidence = Evidence::of(&episodes, &history.footprints);
         weigh(&mut evidence, &history, &Memos::Kept.open(repo, "usage"));
@@ -172,7 +173,8 @@ fn continued(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>) -> Option<(Settl
         counts.summary.add_sequel(later.summary, &mut counts.sources);
         Some((counts, watched, rules_source, later.work))
     };
-    let (settled, added) = rayon::join(|| checkpoint.settled().filter(|it| holds(repo, it, ledger)), add_commits);
+    let (settled, added) =
+        rayon::join(|| checkpoint.settled().filter(|it| holds(repo, inputs, it, ledger)), add_commits);
     let (settled, (counts, watched, rules_source, later_work)) = settled.zip(added)?;
     let outcome = Outcome::of((checkpoint.commit, settled.reading), counts, &head, &watched, rules_source);
     Some((settled, Outcome { later_work, ..outcome }))
@@ -188,15 +190,19 @@ fn cache(repo: &Repo, inputs: &Inputs) -> Result<Cache> {
 }
 
 /// Whether a reading still lacks what it lacked, and the ledger adds the same episodes to it.
-fn holds(repo: &Repo, settled: &Settled, ledger: &Ledger<'_>) -> bool {
-    beyond_history(ledger, &settled.corrections).is_ok_and(|recorded| Key::of(&recorded) == settled.recorded_episodes)
+fn holds(repo: &Repo, inputs: &Inputs, settled: &Settled, ledger: &Ledger<'_>) -> bool {
+    beyond_history(inputs, ledger, &settled.corrections)
+        .is_ok_and(|recorded| Key::of(&recorded) == settled.recorded_episodes)
         && !settled.missing.iter().any(|&id| repo.has_object(id))
 }
 
 /// The recorded episodes that this clone's history does not show.
-fn beyond_history(ledger: &Ledger<'_>, derived: &[Correction]) -> Result<Vec<Entry>> {
+fn beyond_history(inputs: &Inputs, ledger: &Ledger<'_>, derived: &[Correction]) -> Result<Vec<Entry>> {
     let derived: BTreeSet<EventKey> = derived.iter().map(|one| one.id.into()).collect();
     let mut entries = ledger.entries::<Episode>()?;
+    if inputs.are_local() {
+        entries.extend(ledger.local()?.entries::<Episode>()?);
+    }
     entries.retain(|entry| entry.key().is_none_or(|key| !derived.contains(&key)));
     Ok(entries)
 }

@@ -50,6 +50,8 @@ pub struct Identities {
     seen: BTreeMap<EventKey, String>,
     /// The lines of unmarked commits that transcripts show agents writing.
     pub(super) written: BTreeMap<Oid, Written>,
+    /// Some of that is known only to this clone.
+    pub(super) is_local: bool,
 }
 
 impl Identities {
@@ -67,17 +69,15 @@ impl Identities {
             mailmap_text,
             seen,
             written: BTreeMap::new(),
+            is_local: false,
         })
     }
 
     /// Of several scans of one commit, the one that matched most lines counts.
-    pub fn with_transcripts(self, mut written: Vec<Written>) -> Self {
+    pub fn with_transcripts(self, shared: Vec<Written>, local: Vec<Written>) -> Self {
+        let (is_local, mut written) = (!local.is_empty(), [shared, local].concat());
         written.sort_by_cached_key(|one| one.files.values().flatten().map(ExactSizeIterator::len).sum::<usize>());
-        Self { written: written.into_iter().map(|one| (one.commit, one)).collect(), ..self }
-    }
-
-    pub fn has_transcripts(&self) -> bool {
-        !self.written.is_empty()
+        Self { written: written.into_iter().map(|one| (one.commit, one)).collect(), is_local, ..self }
     }
 
     /// Differs whenever any commit could be classified differently.
@@ -261,6 +261,7 @@ mod tests {
             mailmap_text: mailmap.into(),
             seen: BTreeMap::new(),
             written: BTreeMap::new(),
+            is_local: false,
         }
     }
 

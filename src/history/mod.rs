@@ -96,6 +96,11 @@ impl Inputs {
         Ok(Self { head, tree, heads, identities, shallow, setting })
     }
 
+    /// Whether they draw on this clone's transcripts, so that the result is for this clone alone.
+    pub fn are_local(&self) -> bool {
+        self.identities.is_local
+    }
+
     /// Stands for all of the inputs but HEAD and the branches, which each new commit moves.
     pub fn setting(&self) -> Key {
         self.setting

@@ -71,6 +71,14 @@ fn edits_that_failed_came_later_or_were_elsewhere_attribute_nothing() {
 }
 
 #[test]
+fn a_stray_match_in_a_large_commit_attributes_nothing() {
+    let repo = Repo::new();
+    repo.session("a").writes("total.py", DRAFT).save(&repo);
+    repo.commit(PERSON, "Add much", &[("total.py", DRAFT), ("mine.py", &"print(something)\n".repeat(60))]);
+    assert_eq!(repo.json("scan --write")["stored"]["attributed_commits"], 0);
+}
+
+#[test]
 fn edits_before_commits_add_up_to_a_habit() {
     let repo = Repo::new();
     for number in 1..=4 {

@@ -57,7 +57,9 @@ static WORDING: LazyLock<Wording> = LazyLock::new(|| {
         )]),
         lasting: pattern(&[
             r"(^|[,;:-] |\b(we|you|should|must|and|please) )(always|never) \w",
-            r"\b(from now on|going forward|in (the )?future|(in|for) this (repo|repository|project|codebase))\b",
+            r"\b(from now on|going forward)\b",
+            r"^(in (the )?future|(in|for) this (repo|repository|project|codebase))\b",
+            r"\b(in (the )?future|(in|for) this (repo|repository|project|codebase))([,;.!]|$)",
             r"^this (repo|repository|project|codebase) (uses|has|needs)\b",
         ]),
         directive: pattern(&[
@@ -79,7 +81,7 @@ fn rule(message: &str) -> Option<String> {
         let Wording { lasting, directive, passing, momentary, .. } = &*WORDING;
         let is_lasting = lasting.is_match(sentence) && !sentence.to_lowercase().starts_with("never mind");
         // The other clauses may explain the instruction in any words.
-        let mut clauses = sentence.split([';', ',']).flat_map(|clause| clause.split(" - ")).map(str::trim);
+        let mut clauses = sentence.split([';', ',']).flat_map(|clause| clause.split(" - ")).map(str::trim).take(2);
         let instructs = clauses.any(|clause| directive.is_match(clause) && !passing.is_match(clause));
         (2..=MAX_WORDS).contains(&sentence.split(' ').count())
             && sentence.starts_with(|c: char| c.is_alphabetic() || c == '`')

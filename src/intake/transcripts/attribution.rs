@@ -11,7 +11,7 @@ use super::drafts::{Draft, Drafts};
 use super::event::hash;
 use super::step::Edit;
 use crate::domain::incident::Written;
-use crate::domain::{DAY, MAX_FILE_BYTES, Oid, Text, Timestamp, redact};
+use crate::domain::{DAY, MAX_FILE_BYTES, Oid, Text, Timestamp, paths, redact};
 use crate::git::{Commit, FileChange, Repo, TreeEdit, diff_keys};
 use crate::history::recent::{self, Captured, Stage};
 use crate::history::{Authorship, Identities, Writer};
@@ -23,6 +23,7 @@ const WINDOW: i64 = 7 * DAY;
 const SLACK: i64 = 5;
 /// A shorter line, such as `end`, matches by chance.
 const MIN_TELLING_LETTERS: usize = 10;
+const MIN_SHARE_PERCENT: usize = 10;
 
 #[derive(Default)]
 pub struct Matched {
@@ -33,11 +34,9 @@ pub struct Matched {
 
 /// Adds what earlier scans matched, as far as it may go into the `reader` ledger. It reads no transcript.
 pub fn recall(repo: &Repo, identities: Identities, reader: Book) -> Result<Identities> {
-    let mut written: Vec<Written> = Vec::new();
-    for book in [Book::Shared].into_iter().chain((reader == Book::Local).then_some(reader)) {
-        written.extend(Ledger::open(repo, book)?.all::<Written>(&mut Damage::new())?);
-    }
-    Ok(identities.with_transcripts(written))
+    let read = |book| Ledger::open(repo, book)?.all::<Written>(&mut Damage::new());
+    let local = if reader == Book::Local { read(Book::Local)? } else { Vec::new() };
+    Ok(identities.with_transcripts(read(Book::Shared)?, local))
 }
 
 pub fn attribute(repo: &Repo, identities: &Identities, drafts: &Drafts) -> Result<Matched> {
@@ -81,7 +80,8 @@ impl Matcher<'_> {
         let shifted = |time: Timestamp, seconds: i64| Timestamp::from_seconds(time.seconds() + seconds);
         let (earliest, latest) = (shifted(commit.author.time, -WINDOW), shifted(commit.committer.time, SLACK));
         let text = |blob: Option<Oid>| blob.map_or(Ok(Text::default()), |blob| self.repo.text(blob)).ok();
-        let (mut files, mut drafted, mut newest) = (BTreeMap::new(), Vec::<TreeEdit>::new(), None::<&Draft>);
+        let (mut files, mut drafted, mut newest) =
+            (BTreeMap::<String, Vec<Range<u32>>>::new(), Vec::<TreeEdit>::new(), None::<&Draft>);
         for change in changes {
             let born = change.before[0].and_then(|blob| self.born.get(&blob));
             let drafts =
@@ -105,7 +105,18 @@ impl Matcher<'_> {
                 drafted.push((change.path.to_string(), Some(self.repo.write_blob(draft)?)));
             }
         }
-        let Some(Draft { step, .. }) = newest else { return Ok((None, None)) };
+        // A few lines of a large commit match by chance: someone else's agent wrote the same boilerplate. Files of
+        // other kinds, such as lock files, say nothing either way.
+        let is_alike =
+            |change: &&FileChange| files.keys().any(|path| paths::extension(path) == paths::extension(&change.path));
+        let added = |change: &FileChange| {
+            let [old, new] =
+                [change.before[0], change.after].map(|blob| keys(text(blob).unwrap_or_default().as_str().lines()));
+            diff_keys(&old, &new).into_iter().map(|(_, added)| added.len()).sum::<usize>()
+        };
+        let matched: usize = files.values().flatten().map(ExactSizeIterator::len).sum();
+        let is_enough = matched * 100 >= changes.iter().filter(is_alike).map(added).sum::<usize>() * MIN_SHARE_PERCENT;
+        let Some(Draft { step, .. }) = newest.filter(|_| is_enough) else { return Ok((None, None)) };
         let (agent, skill) =
             (self.identities.marks.agent_name(&step.context.agent), step.skill.as_deref().map(str::to_owned));
         let written = Written { commit: commit.id, agent, skill, files };

@@ -161,11 +161,10 @@ fn decode(format: Option<Format>, block: &Block, options: Options) -> Events {
         return events;
     };
     for line in lines.lines().map(<[u8]>::trim_ascii) {
-        match (format, str::from_utf8(line)) {
+        match format {
             _ if line.is_empty() => {}
-            (Some(format), Ok(record)) => format.decode(record, &mut events),
-            (Some(format), Err(_)) => format.decode(&line.to_str_lossy(), &mut events),
-            (None, _) => events.skipped.unknown += 1,
+            Some(format) => format.decode_line(line, &mut events),
+            None => events.skipped.unknown += 1,
         }
         events.line += 1;
     }

@@ -195,8 +195,9 @@ fn pattern(pattern: &str) -> Regex {
 fn sample(output: &str) -> u64 {
     let bytes = output.as_bytes();
     let (head, rest) = bytes.split_at(bytes.len().min(SAMPLE_BYTES));
-    let ends = head.iter().chain(&rest[rest.len().saturating_sub(SAMPLE_BYTES)..]);
-    xxhash_rust::xxh3::xxh3_64(&ends.copied().filter(|byte| !byte.is_ascii_digit()).collect::<Vec<u8>>())
+    let mut ends = [head, &rest[rest.len().saturating_sub(SAMPLE_BYTES)..]].concat();
+    ends.retain(|byte| !byte.is_ascii_digit());
+    xxhash_rust::xxh3::xxh3_64(&ends)
 }
 
 /// The first line that reads like an error, or else the first that says anything.

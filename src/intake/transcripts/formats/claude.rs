@@ -1,5 +1,8 @@
 //! Claude Code. Most of a transcript is tool output, so a record is typed down to its blocks and read in one pass.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use serde::Deserialize;
 
 use super::{Decoded, Unread};
@@ -83,6 +86,15 @@ pub fn recognises(record: &Fields<'_>) -> bool {
         "summary" => record.has("leafUuid"),
         kind => matches!(kind, "file-history-snapshot" | "queue-operation"),
     }
+}
+
+/// The record without `toolUseResult`: a second copy of a result, or of a whole edited file, that makes up two fifths of
+/// a transcript. A quote inside a string is escaped, so the two marks can only be keys.
+pub fn abridged(record: &[u8]) -> Option<String> {
+    static MARKS: LazyLock<[Finder<'_>; 2]> =
+        LazyLock::new(|| [r#","toolUseResult":"#, r#","sourceToolAssistantUUID":"#].map(Finder::new));
+    let (head, rest) = record.split_at(MARKS[0].find(record)?);
+    String::from_utf8([head, &rest[MARKS[1].find(rest)?..]].concat()).ok()
 }
 
 pub fn decode(text: &str, events: &mut Events) -> Decoded {

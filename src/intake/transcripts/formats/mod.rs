@@ -56,6 +56,17 @@ impl Format {
         recognisers.into_iter().find(|(_, recognises)| recognises(&record)).map(|(format, _)| format)
     }
 
+    pub fn decode_line(self, line: &[u8], events: &mut Events) {
+        let abridged = (self == Self::Claude).then(|| claude::abridged(line)).flatten();
+        if abridged.is_some_and(|record| claude::decode(&record, events).is_ok()) {
+            return;
+        }
+        match str::from_utf8(line) {
+            Ok(record) => self.decode(record, events),
+            Err(_) => self.decode(&String::from_utf8_lossy(line), events),
+        }
+    }
+
     pub fn decode(self, record: &str, events: &mut Events) {
         events.at = None;
         let mut decode = |text: &str| {
@@ -100,11 +111,11 @@ impl<'a> Lines<'a> {
 mod tests {
     use proptest::prelude::*;
 
-    use crate::intake::transcripts::replay;
+    use crate::intake::transcripts::{Outcome, replay};
 
     const RECORDS: &[&str] = &[
         r#"{"type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Bash","input":{"command":"ls é"}}]}}"#,
-        r#"{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a","is_error":true,"content":"\ud83d"},{"type":"text","text":"<a>b</a>c"}]}}"#,
+        r#"{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a","is_error":true,"content":"\ud83d"},{"type":"text","text":"<a>b</a>c"}]},"toolUseResult":{"a":1},"sourceToolAssistantUUID":"u"}"#,
         r#"{"type":"response_item","payload":{"type":"custom_tool_call","call_id":"a","name":"apply_patch","input":"*** Update File: a\n@@\n-é\n+b"}}"#,
         r#"{"sessionId":"s","projectHash":"h","messages":[{"id":"m","type":"gemini","toolCalls":[{"name":"replace","status":"error","result":[]}]}]}"#,
         r#"{"info":{"id":"s"},"messages":[{"info":{"role":"user","time":{"created":99999999999999}},"parts":[{"type":"text","text":"x"}]}]}"#,
@@ -131,6 +142,20 @@ mod tests {
             prop_assert!(is_last_read);
             let coverage = replay(&format!("{record}\n{mutated}\n{record}"), &mut |_| {});
             prop_assert_eq!(coverage.read(), 1);
+        }
+    }
+
+    #[test]
+    fn a_result_is_read_wherever_the_keys_around_its_copy_are() {
+        let result = r#""type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a"}]}"#;
+        for keys in [
+            r#""toolUseResult":{"a":1},"sourceToolAssistantUUID":"u""#,
+            r#""toolUseResult":{"a":1,"sourceToolAssistantUUID":2}"#,
+        ] {
+            let mut outcomes = Vec::new();
+            let text = format!("{}\n{{\"a\":0,{keys},{result}}}", RECORDS[0]);
+            replay(&text, &mut |step| outcomes.extend(step.call().map(|call| call.outcome)));
+            assert_eq!(outcomes, [Outcome::Ok], "{keys}");
         }
     }
 
