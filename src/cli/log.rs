@@ -33,6 +33,8 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         entries.retain(|entry| {
             (args.types.is_empty() || args.types.iter().any(|kind| kind == entry.kind()))
                 && args.id.as_ref().is_none_or(|id| entry.key().is_some_and(|key| key.to_string().starts_with(id)))
+                // Episodes are large, and the text never shows one.
+                && (args.json || entry.kind() != "episode")
         });
         if args.max_count.is_some_and(|most| runs.len() >= most) {
             break;

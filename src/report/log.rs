@@ -21,8 +21,7 @@ pub fn render(page: &mut Page, runs: &[Run]) {
     }
     for run in runs {
         page.heading(format!("{}  {}", run.commit.committer.time, run.commit.subject()));
-        // An episode is working data for the habit test, and says nothing that its corrections do not.
-        let mut events: Vec<_> = run.events.iter().filter(|(_, event)| event["type"] != "episode").collect();
+        let mut events: Vec<_> = run.events.iter().collect();
         events.sort_by_key(|(_, event)| event["revision"].is_string().then(|| event["sequence"].as_u64()));
         for (id, event) in events {
             page.text("  ").put(Tone::Id, format!("{id:.12}")).line(format!(
