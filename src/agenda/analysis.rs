@@ -57,13 +57,17 @@ struct Outcome {
     answered: BTreeMap<FindingId, Answer>,
     cited: Vec<Correction>,
     later_work: Vec<Work>,
+    /// The tags and branches that rules start from, which can move.
+    starts: Vec<(String, Option<Oid>)>,
 }
 
 impl Analysis {
     pub fn of(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<Self> {
         let cache = cache(repo, inputs)?;
         let recalled = || {
-            let outcome: Outcome = cache.read()?;
+            let outcome = cache
+                .read::<Outcome>()
+                .filter(|it| it.starts.iter().all(|(name, id)| repo.resolve(name).ok() == *id))?;
             let settled = Checkpoint::open(repo, inputs, outcome.checkpoint.0)?.settled()?;
             (settled.reading == outcome.checkpoint.1 && holds(repo, &settled, ledger)).then_some((settled, outcome))
         };
@@ -75,6 +79,7 @@ impl Analysis {
     }
 
     pub fn fresh(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<Self> {
+        let failed_reads = repo.failed_reads();
         let mut history = history::read(repo, inputs, Depth::Findings, progress)?;
         progress.stage("Weighing the evidence", 0);
         let head = repo.commit(inputs.head)?;
@@ -92,8 +97,8 @@ impl Analysis {
         other_edits.retain(|one| citable.contains(&one.id));
         episodes.truncate(derived);
         episodes.retain(|episode| !episode.removals.is_empty());
-        let History { summary, sources, missing, pulls_read, work, helpers, bookmark, .. } = history;
-        let (is_complete, recorded_episodes) = (missing.is_some(), Key::of(&recorded));
+        let History { summary, sources, pulls_read, work, helpers, bookmark, .. } = history;
+        let (missing, recorded_episodes) = (repo.unread_since(failed_reads), Key::of(&recorded));
         let settled = Settled {
             reading: Key::of(&(inputs.fingerprint(), &missing, recorded_episodes)),
             corrections,
@@ -101,17 +106,13 @@ impl Analysis {
             work,
             damage,
             episode_keys: episodes.iter().map(Event::key).collect(),
-            missing: missing.unwrap_or_default(),
+            missing,
             recorded_episodes,
         };
         let counts = Counts { summary, sources, evidence, other_edits, rules: Followed::of(&watched) };
-        if is_complete {
-            Checkpoint::write(repo, inputs, &settled, &counts, &helpers, &bookmark);
-        }
+        Checkpoint::write(repo, inputs, &settled, &counts, &helpers, &bookmark);
         let outcome = Outcome::of((head.id, settled.reading), counts, &head, &watched, rules_source);
-        if is_complete {
-            cache(repo, inputs)?.write(&outcome);
-        }
+        cache(repo, inputs)?.write(&outcome);
         progress.finish();
         Ok(Self { episodes, ..Self::new(inputs, settled, outcome) })
     }
@@ -153,8 +154,9 @@ impl Outcome {
         let ids: BTreeSet<&EvidenceId> = lists.flatten().collect();
         cited.retain(|one| ids.contains(&one.id));
         let answer = |one: &Watched| Some((one.rule.finding?, Answer { rule: one.rule.id.clone(), at: one.arrived }));
+        let starts = watched.iter().filter_map(|one| one.named_start.clone()).collect();
         let answered = watched.iter().filter_map(answer).collect();
-        Self { checkpoint, summary, sources, findings, near_misses, answered, cited, later_work: Vec::new() }
+        Self { checkpoint, summary, sources, findings, near_misses, answered, cited, later_work: Vec::new(), starts }
     }
 }
 
@@ -162,6 +164,7 @@ impl Outcome {
 fn continued(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>) -> Option<(Settled, Outcome)> {
     let (checkpoint, commits) = Checkpoint::nearest(repo, inputs)?;
     let head = repo.commit(inputs.head).ok()?;
+    let failed_reads = repo.failed_reads();
     let add_commits = || {
         let read =
             || Sequel { repo, inputs, commits: &commits, bookmark: &checkpoint.shelf }.read(checkpoint.helpers()?);
@@ -174,6 +177,8 @@ fn continued(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>) -> Option<(Settl
     };
     let (settled, added) = rayon::join(|| checkpoint.settled().filter(|it| holds(repo, it, ledger)), add_commits);
     let (settled, (counts, watched, rules_source, later_work)) = settled.zip(added)?;
+    // The checkpoint says when to look again for what is missing, and knows nothing of these.
+    repo.unread_since(failed_reads).is_subset(&settled.missing).then_some(())?;
     let outcome = Outcome::of((checkpoint.commit, settled.reading), counts, &head, &watched, rules_source);
     Some((settled, Outcome { later_work, ..outcome }))
 }

@@ -1,5 +1,7 @@
 //! All that one reading of history leaves in the cache, in parts that are read apart.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{Cache, Json, Key, Shelf};
@@ -24,7 +26,7 @@ pub struct Settled {
     pub damage: Damage,
     pub episode_keys: Vec<EventKey>,
     /// The objects that the reading lacked.
-    pub missing: Vec<Oid>,
+    pub missing: BTreeSet<Oid>,
     /// Stands for the recorded episodes that history does not show.
     pub recorded_episodes: Key,
 }

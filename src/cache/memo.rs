@@ -70,27 +70,21 @@ impl<'r> Memo<'r> {
         }
         let failed_reads = self.repo.failed_reads();
         let value = compute()?;
-        self.learn(key, &value, failed_reads);
+        // An object that was missing may yet arrive.
+        if self.repo.failed_reads() == failed_reads {
+            let create = || ShelfWriter::create(&directory(self.repo), &self.prefix());
+            self.learned.get_or_init(create).iter().for_each(|shelf| shelf.put(key, &value));
+        }
         Ok(value)
     }
 
-    pub fn recall<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
-        self.is_kept.then(|| self.stored())?.shelves.iter().find_map(|(_, shelf, used)| {
+    fn recall<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
+        self.stored().shelves.iter().find_map(|(_, shelf, used)| {
             let position = shelf.position(key)?;
             let value = postcard::from_bytes(&shelf.at(position)?.1).ok()?;
             used[position].store(true, Relaxed);
             Some(value)
         })
-    }
-
-    /// `failed_reads` is [`Repo::failed_reads`] from before the work. A result that lacked an object is not kept,
-    /// since the object may yet arrive.
-    pub fn learn(&self, key: Key, value: &impl Serialize, failed_reads: usize) {
-        if self.is_kept && self.repo.failed_reads() == failed_reads {
-            self.stored();
-            let create = || ShelfWriter::create(&directory(self.repo), &self.prefix());
-            self.learned.get_or_init(create).iter().for_each(|shelf| shelf.put(key, value));
-        }
     }
 
     fn prefix(&self) -> String {

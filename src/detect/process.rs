@@ -143,7 +143,7 @@ fn folder(path: &str) -> &str {
     paths::tail(paths::directory(path))
 }
 
-fn folders(files: &BTreeSet<Arc<str>>) -> impl Iterator<Item = &str> {
+fn folders(files: &[Arc<str>]) -> impl Iterator<Item = &str> {
     files.iter().map(|path| folder(path)).collect::<BTreeSet<_>>().into_iter()
 }
 

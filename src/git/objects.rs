@@ -1,7 +1,7 @@
 //! Reading commits and blobs.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::collections::BTreeSet;
+use std::sync::{Arc, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
@@ -70,15 +70,20 @@ impl<T: Clone> Generations<T> {
 impl Repo {
     /// How many times an object could not be read. Work during which this stays the same lacked nothing.
     pub fn failed_reads(&self) -> usize {
-        self.failed_reads.load(SeqCst)
+        self.failures().len()
     }
 
-    fn count_failure(&self) {
-        self.failed_reads.fetch_add(1, SeqCst);
+    /// The objects that could not be read since [`Self::failed_reads`] gave `count`.
+    pub fn unread_since(&self, count: usize) -> BTreeSet<Oid> {
+        self.failures()[count..].iter().copied().collect()
+    }
+
+    fn failures(&self) -> MutexGuard<'_, Vec<Oid>> {
+        self.failed_reads.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn object(&self, id: Oid, expected: Kind) -> Result<Vec<u8>> {
-        self.find(id, expected).inspect_err(|_| self.count_failure())
+        self.find(id, expected).inspect_err(|_| self.failures().push(id))
     }
 
     pub(super) fn tree_bytes(&self, id: Oid) -> Result<Arc<Vec<u8>>> {
@@ -129,7 +134,7 @@ impl Repo {
         let read = || match self.blob_size(id) {
             Some(size) if size > MAX_FILE_BYTES as u64 => Err(Unreadable::TooLarge),
             Some(_) => Text::decode(self.blob(id).map_err(|_| Unreadable::Missing)?),
-            None => Err(Unreadable::Missing).inspect_err(|_| self.count_failure()),
+            None => Err(Unreadable::Missing).inspect_err(|_| self.failures().push(id)),
         };
         self.recent.get_or_default().borrow_mut().texts.get(id, |text| text.as_str().len(), read)
     }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicUsize;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use thread_local::ThreadLocal;
@@ -19,7 +19,7 @@ pub struct Repo {
     shared: gix::ThreadSafeRepository,
     handles: ThreadLocal<gix::Repository>,
     pub(super) recent: ThreadLocal<RefCell<Recent>>,
-    pub(super) failed_reads: AtomicUsize,
+    pub(super) failed_reads: Mutex<Vec<Oid>>,
     /// The directory the command was started in.
     start: PathBuf,
 }

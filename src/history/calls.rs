@@ -62,7 +62,7 @@ pub fn started<'a>(
     repo: &Repo,
     replay: &Replay<'_>,
     edits: impl Iterator<Item = &'a Described<'a>>,
-    parsed: &Parsed,
+    parsed: &Parsed<'_>,
 ) -> Vec<Vec<Called>> {
     let of_edit = |Described { edit, correction }: &Described<'_>| {
         let (file, hunk) = (replay.file(edit), replay.hunk(edit)?);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
 
 use super::calls::{self, Call, Called};
 use super::delta::Version;
@@ -16,7 +17,7 @@ use super::parsed::{Parsed, Wanted};
 use super::purges::{self, Balance};
 use super::replay::Replay;
 use super::verdict::Action;
-use crate::cache::{Key, Memo, Memos};
+use crate::cache::{Memo, Memos};
 use crate::domain::{Change, Construct, Episode, Exposure, Oid, Removal, Site};
 use crate::git::Repo;
 use crate::syntax;
@@ -61,26 +62,16 @@ pub fn build(
     }
     let memo = memos.open(repo, "episodes");
     let step_of: FxHashMap<NodeId, Step> = replay.steps.iter().enumerate().map(|(step, (id, _))| (*id, step)).collect();
-    let recall = |(change, edits)| {
+    let build_one = |(change, edits)| {
         let outline = outline(&memo, replay, &step_of, change, edits);
-        let key = outline.key(replay, generated);
-        (outline, key, memo.recall::<Filled>(key))
-    };
-    let mut outlines: Vec<_> = by_change.into_par_iter().map(recall).collect();
-    outlines.sort_by_key(|(outline, ..)| (outline.edits[0].0.edit.step, outline.change));
-    let (mut wanted, failed_reads) = (Wanted::default(), repo.failed_reads());
-    outlines.iter().filter(|(.., known)| known.is_none()).for_each(|(outline, ..)| outline.want(replay, &mut wanted));
-    let parsed = wanted.parse(repo);
-    let complete = |(outline, key, known): (Outline<'_>, Key, Option<Filled>)| {
-        let (episode, called) = known.unwrap_or_else(|| {
-            let filled = fill(repo, replay, &parsed, &outline);
-            memo.learn(key, &filled, failed_reads);
-            filled
-        });
+        let (episode, called): Filled = memo.get(&outline.inputs(replay, generated), || fill(repo, replay, &outline));
         let calls = outline.edits.iter().zip(called).flat_map(|((one, _), called)| Call::each(replay, one, called));
         (episode, calls.collect::<Vec<_>>())
     };
-    let (episodes, calls): (Vec<Episode>, Vec<Vec<Call>>) = outlines.into_par_iter().map(complete).unzip();
+    let mut changes = Vec::from_iter(by_change);
+    changes.sort_by_key(|(change, edits)| (edits[0].edit.step, *change));
+    let (episodes, calls): (Vec<Episode>, Vec<Vec<Call>>) =
+        changes.into_par_iter().with_max_len(16).map(build_one).unzip();
     (episodes, calls.into_iter().flatten().collect())
 }
 
@@ -147,22 +138,24 @@ fn removed_by<'a>(replay: &Replay<'a>, Described { edit, .. }: &Described<'_>) -
 
 impl Outline<'_> {
     /// A commit's id and the set of generated files decide its hunks.
-    fn key(&self, replay: &Replay<'_>, generated: &Generated) -> Key {
+    fn inputs(&self, replay: &Replay<'_>, generated: &Generated) -> impl Serialize {
         let edits = self.edits.iter().map(|(Described { edit, correction }, removed)| {
             let commit = replay.plan.graph[replay.commit(edit)].id;
             (commit, edit.file, edit.hunk, edit.action, edit.restores, correction.id, removed)
         });
-        Key::of(&(self.change, generated.key, &self.shown, edits.collect::<Vec<_>>()))
+        (self.change, generated.key, &self.shown, edits.collect::<Vec<_>>())
     }
 
-    fn want(&self, replay: &Replay<'_>, wanted: &mut Wanted) {
+    fn wanted<'a>(&'a self, replay: &Replay<'a>) -> Wanted<'a> {
+        let mut wanted = Wanted::default();
         self.shown.iter().for_each(|(version, lines)| wanted.add(version, lines.iter().filter_map(|line| line.0)));
         for edits in self.edits.chunk_by(|a, b| a.0.edit.step == b.0.edit.step) {
-            Balance::want(&replay.steps[edits[0].0.edit.step].1, edits.iter().map(|one| one.0.edit.file), wanted);
+            Balance::want(&replay.steps[edits[0].0.edit.step].1, edits.iter().map(|one| one.0.edit.file), &mut wanted);
         }
+        wanted
     }
 
-    fn sites(&self, repo: &Repo, parsed: &Parsed) -> BTreeMap<Construct, Vec<Site>> {
+    fn sites(&self, repo: &Repo, parsed: &Parsed<'_>) -> BTreeMap<Construct, Vec<Site>> {
         let mut sites: BTreeMap<Construct, Vec<Site>> = BTreeMap::new();
         let mut add = |construct: Construct, line: Position, context: Option<&str>| {
             let sites = sites.entry(construct).or_default();
@@ -184,7 +177,8 @@ impl Outline<'_> {
     }
 }
 
-fn fill(repo: &Repo, replay: &Replay<'_>, parsed: &Parsed, outline: &Outline<'_>) -> Filled {
+fn fill(repo: &Repo, replay: &Replay<'_>, outline: &Outline<'_>) -> Filled {
+    let parsed = &outline.wanted(replay).parse(repo);
     let sites = outline.sites(repo, parsed);
     let (mut removals, mut called): (Vec<Removal>, Vec<Vec<Called>>) = Default::default();
     for edits in outline.edits.chunk_by(|a, b| a.0.edit.step == b.0.edit.step) {

@@ -15,17 +15,38 @@ use crate::domain::{Change, EvidenceId, Oid, Timestamp, Verdict};
 /// A commit that touches more files is doing work of its own, not finishing the agent's.
 const MAX_FOLLOW_UP_FILES: usize = 20;
 
+/// A sorted set. There are several for each change and most hold one path, so a tree's nodes would be mostly air.
+#[derive(Debug, Default)]
+pub struct Paths(Vec<Arc<str>>);
+
+impl Paths {
+    fn insert(&mut self, path: &Arc<str>) {
+        if let Err(at) = self.0.binary_search(path) {
+            self.0.reserve_exact(usize::from(self.0.len() < 4));
+            self.0.insert(at, path.clone());
+        }
+    }
+}
+
+impl std::ops::Deref for Paths {
+    type Target = [Arc<str>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Footprint {
     /// When its first commit was written.
     pub at: Timestamp,
     /// Every file edited, by anyone.
-    pub touched: BTreeSet<Arc<str>>,
-    pub by_agent: BTreeSet<Arc<str>>,
+    pub touched: Paths,
+    pub by_agent: Paths,
     /// Files from which the agent deleted lines that it had not written in this change.
-    pub cut_by_agent: BTreeSet<Arc<str>>,
+    pub cut_by_agent: Paths,
     /// The same, for changes with no agent in them.
-    pub cut_by_people: BTreeSet<Arc<str>>,
+    pub cut_by_people: Paths,
     /// Lines that the agent deleted and a person put back.
     pub restored: Vec<Repair>,
     /// Files that the agent left alone and a person then edited in the same pull request.
@@ -92,14 +113,14 @@ pub fn collect<'a>(
             .entry(plan.change(*id))
             .or_insert_with(|| Footprint { at: plan.graph[*id].time, ..Footprint::default() });
         for file in delta.files.iter().filter(|file| file.edited_lines() > 0) {
-            footprint.touched.insert(file.path().clone());
+            footprint.touched.insert(file.path());
             if !plan.graph[*id].has_agent_work() {
                 if footprint.by_agent.is_empty() && file.hunks.iter().any(|hunk| hunk.deleted().next().is_some()) {
-                    footprint.cut_by_people.insert(file.path().clone());
+                    footprint.cut_by_people.insert(file.path());
                 }
                 continue;
             }
-            footprint.by_agent.insert(file.path().clone());
+            footprint.by_agent.insert(file.path());
             let Some(before) = &file.before else { continue };
             let owned = replay.owners.before(step, before);
             let is_own = |line| owned.at(line).is_some_and(|line| plan.in_same_pull(replay.owners.writer(line), *id));
@@ -109,7 +130,7 @@ pub fn collect<'a>(
                 .flat_map(|hunk| hunk.deleted())
                 .any(|(number, line)| line.letters > 0 && !is_own(number))
             {
-                footprint.cut_by_agent.insert(file.path().clone());
+                footprint.cut_by_agent.insert(file.path());
             }
         }
     }

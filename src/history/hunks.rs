@@ -25,8 +25,9 @@ pub enum Shape {
     Rewrite,
 }
 
-/// A changed line, reduced to what survives formatting.
+/// A changed line, reduced to what survives formatting. All of history's are in memory at once, so it has no padding.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[repr(Rust, packed)]
 pub struct Line {
     #[serde(with = "postcard::fixint::le")]
     pub key: u64,
@@ -43,8 +44,8 @@ pub struct Hunk {
     pub after: Range<u32>,
     pub shape: Shape,
     /// Empty for a reformat.
-    pub removed: Vec<Line>,
-    pub added: Vec<Line>,
+    pub removed: Box<[Line]>,
+    pub added: Box<[Line]>,
 }
 
 impl Hunk {
@@ -59,7 +60,7 @@ impl Hunk {
     }
 
     fn reformat(before: Range<u32>, after: Range<u32>) -> Self {
-        Self { before, after, shape: Shape::Reformat, removed: Vec::new(), added: Vec::new() }
+        Self { before, after, shape: Shape::Reformat, removed: Box::default(), added: Box::default() }
     }
 }
 
@@ -92,7 +93,6 @@ pub fn compare(before: &Text, after: &Text) -> Vec<Hunk> {
         at = (removed.end, added.end);
         split_edit(before, after, removed, added, &mut hunks);
     }
-    // All of history's hunks are held at once.
     hunks.shrink_to_fit();
     hunks
 }
@@ -134,7 +134,7 @@ fn push_reformat(hunks: &mut Vec<Hunk>, before: Range<u32>, after: Range<u32>) {
 
 /// Splits a changed region into the lines that were only respelled, and the edits between them.
 fn split_edit(before: &Text, after: &Text, old: Range<u32>, new: Range<u32>, hunks: &mut Vec<Hunk>) {
-    let mut buffer = Vec::new();
+    let mut buffer = Vec::with_capacity(256);
     let removed: Vec<Line> = old.clone().map(|line| reduce(before.line(line), &mut buffer)).collect();
     let added: Vec<Line> = new.clone().map(|line| reduce(after.line(line), &mut buffer)).collect();
     let keys = |lines: &[Line]| lines.iter().map(|line| line.key).collect::<Vec<u64>>();
@@ -146,9 +146,8 @@ fn split_edit(before: &Text, after: &Text, old: Range<u32>, new: Range<u32>, hun
         (false, false) => shifted(diff_keys(&keys(&removed), &keys(&added)), old.start, new.start),
         _ => vec![(old.clone(), new.clone())],
     };
-    let slice = |lines: &[Line], range: &Range<u32>, first: u32| {
-        lines[(range.start - first) as usize..][..range.len()].to_vec()
-    };
+    let slice =
+        |lines: &[Line], range: &Range<u32>, first: u32| lines[(range.start - first) as usize..][..range.len()].into();
     let mut at = (old.start, new.start);
     for (a, b) in edits {
         push_reformat(hunks, at.0..a.start, at.1..b.start);

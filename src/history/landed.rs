@@ -113,9 +113,13 @@ pub fn written_lines(before: &Text, after: &Text) -> Vec<Range<u32>> {
     lines
 }
 
-fn extend(ranges: &mut Vec<Range<u32>>, line: u32) {
+pub(super) fn extend(ranges: &mut Vec<Range<u32>>, line: u32) {
     match ranges.last_mut() {
         Some(last) if last.end == line => last.end += 1,
-        _ => ranges.push(line..line + 1),
+        _ => {
+            // Most additions are one range.
+            ranges.reserve_exact(usize::from(ranges.is_empty()));
+            ranges.push(line..line + 1);
+        }
     }
 }

@@ -63,7 +63,7 @@ use self::heads::Heads;
 use self::plan::Plan;
 use self::replay::Replay;
 use crate::cache::{Key, Memos};
-use crate::domain::{Change, Correction, Episode, Oid, PrNumber, Source, Unreadable};
+use crate::domain::{Change, Correction, Episode, Oid, PrNumber, Source};
 use crate::git::{Commit, Repo};
 
 /// Told of long work as it goes.
@@ -135,8 +135,6 @@ pub enum Depth {
 pub struct History {
     pub summary: Summary,
     pub sources: Vec<Source>,
-    /// The objects that this clone lacks; once one arrives, the same commits say more. `None` if they are unknown.
-    pub missing: Option<Vec<Oid>>,
     /// Oldest first. Holds edits of other verdicts too, where a finding could cite them.
     pub corrections: Vec<Correction>,
     pub pulls_read: Vec<PrNumber>,
@@ -164,12 +162,7 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress)
     let summary = coverage::summary(&plan, &described, &inputs.identities.marks);
     let mut sources = vec![coverage::history_source(&plan, &steps, &broken, !inputs.shallow.is_empty())];
     sources.extend(plan.notes_source.clone());
-    let unread = steps.iter().flat_map(|(_, delta)| &delta.unread).filter(|(_, why)| *why == Unreadable::Missing);
-    let heads = plan.unreadable_heads.iter().map(|number| inputs.heads.numbered[number]);
-    let missing = unread.map(|(version, _)| version.blob).chain(plan.graph.missing.iter().copied()).chain(heads);
-    let mut history =
-        History { summary, sources, missing: broken.is_empty().then(|| missing.collect()), ..History::default() };
-    history.memos = Memos::Kept;
+    let mut history = History { summary, sources, memos: Memos::Kept, ..History::default() };
     history.pulls_read = plan.agent_squashes(|_| true).0;
     history.work = work::collect(&replay, &described);
     let companions = footprints::companion_edits(&replay);

@@ -40,7 +40,7 @@ pub fn mark(files: &mut [FileDelta]) -> Vec<Move> {
             while l < files[f].hunks[h].added.len() {
                 let added = &files[f].hunks[h].added[l..];
                 let removed = |&(f, h, l): &Place| &files[f].hunks[h].removed[l..];
-                let places = sources.get(&added[0].key).map_or(&[][..], Vec::as_slice);
+                let places = sources.get(&{ added[0].key }).map_or(&[][..], Vec::as_slice);
                 let free =
                     places.iter().take(MAX_SOURCES * 16).filter(|place| !removed(place)[0].moved).take(MAX_SOURCES);
                 let best = free.map(|place| (block_length(removed(place), added), place.0 == f, *place)).max();

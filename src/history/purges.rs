@@ -9,7 +9,7 @@ use super::delta::{Delta, FileDelta, Version};
 use super::hunks::Hunk;
 use super::parsed::{Parsed, Wanted};
 use crate::domain::words::{is_word, shorten, tokens};
-use crate::domain::{Construct, ConstructKind, Correction, Oid, Removal, Text};
+use crate::domain::{Construct, ConstructKind, Correction, Language, Oid, Removal, Text};
 use crate::git::Repo;
 use crate::syntax;
 
@@ -21,11 +21,15 @@ const MAX_LINE_CHARS: usize = 200;
 pub struct Balance(FxHashMap<Construct, (u32, u32)>);
 
 impl Balance {
-    /// Every line written, and the lines deleted from the corrected files.
+    /// The lines deleted from the corrected files, and every line written in their languages.
     fn lines(delta: &Delta, corrected: impl Iterator<Item = usize>) -> Vec<(&Version, Vec<u32>, bool)> {
         let corrected: BTreeSet<usize> = corrected.collect();
+        let versions = corrected.iter().filter_map(|&index| delta.files[index].before.as_ref());
+        let languages: BTreeSet<Language> = versions.map(|version| Language::of(&version.path)).collect();
+        let is_relevant =
+            |index, file: &FileDelta| corrected.contains(&index) || languages.contains(&Language::of(file.path()));
         let mut lines = Vec::new();
-        for (index, file) in delta.files.iter().enumerate() {
+        for (index, file) in delta.files.iter().enumerate().filter(|(index, file)| is_relevant(*index, file)) {
             let deleted = file.hunks.iter().flat_map(Hunk::deleted).map(|(line, _)| line);
             let written = file.hunks.iter().flat_map(Hunk::written).map(|(line, _)| line);
             lines.extend(
@@ -36,11 +40,11 @@ impl Balance {
         lines
     }
 
-    pub fn want(delta: &Delta, corrected: impl Iterator<Item = usize>, wanted: &mut Wanted) {
+    pub fn want<'a>(delta: &'a Delta, corrected: impl Iterator<Item = usize>, wanted: &mut Wanted<'a>) {
         Self::lines(delta, corrected).into_iter().for_each(|(version, lines, _)| wanted.add(version, lines));
     }
 
-    pub fn of(delta: &Delta, corrected: impl Iterator<Item = usize>, parsed: &Parsed) -> Self {
+    pub fn of(delta: &Delta, corrected: impl Iterator<Item = usize>, parsed: &Parsed<'_>) -> Self {
         let mut counts: FxHashMap<Construct, (u32, u32)> = FxHashMap::default();
         for (version, lines, is_added) in Self::lines(delta, corrected) {
             for found in lines.into_iter().flat_map(|line| parsed.on_line(version, line)) {
@@ -63,12 +67,12 @@ pub struct EditedFile<'a> {
     hunks: &'a [Hunk],
     old: Text,
     new: Text,
-    parsed: &'a Parsed,
+    parsed: &'a Parsed<'a>,
     balance: &'a Balance,
 }
 
 impl<'a> EditedFile<'a> {
-    pub fn read(repo: &Repo, file: &'a FileDelta, parsed: &'a Parsed, balance: &'a Balance) -> Option<Self> {
+    pub fn read(repo: &Repo, file: &'a FileDelta, parsed: &'a Parsed<'a>, balance: &'a Balance) -> Option<Self> {
         let (before, after) = (file.before.as_ref()?, file.after.as_ref()?);
         let (old, new) = (repo.text(before.blob).ok()?, repo.text(after.blob).ok()?);
         Some(Self { before, after, hunks: &file.hunks, old, new, parsed, balance })

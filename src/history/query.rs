@@ -12,7 +12,7 @@ use super::tally::{Probe, Sight};
 use crate::cache::Key;
 use crate::domain::paths::Area;
 use crate::domain::{Construct, Language};
-use crate::syntax;
+use crate::syntax::{self, Document};
 
 #[derive(Serialize, Deserialize)]
 pub struct Query {
@@ -61,7 +61,7 @@ impl Probe for Query {
             return usize::from(sight.is_new && has_trait());
         }
         let lines: Vec<Range<u32>> = self.hinted_lines(sight).map(|line| line..line + 1).collect();
-        let mut found = sight.document().constructs(&lines);
+        let mut found = Document::around(sight.path, sight.text, &lines).constructs(&lines);
         found.retain(|one| self.constructs.contains(&one.construct));
         found.dedup_by_key(|one| one.line);
         found.len()

@@ -150,8 +150,9 @@ impl<'a> Replay<'a> {
                 continue;
             }
             for (number, line) in hunk.written().filter(|(n, _)| node.writer_of(file.path(), *n) == Writer::Agent) {
-                let undone =
-                    deleted.and_then(|deleted| deleted.get(&line.key)).filter(|_| line.letters >= MIN_RESTORED_LETTERS);
+                let undone = deleted
+                    .and_then(|deleted| deleted.get(&{ line.key }))
+                    .filter(|_| line.letters >= MIN_RESTORED_LETTERS);
                 match undone.filter(|(deleter, _)| self.plan.in_same_pull(*deleter, pass.id)) {
                     Some((_, owner)) => lines.extend(owner.map(|owner| (number, owner))),
                     None => lines.push((number, self.owners.new_line(pass.id))),
@@ -218,7 +219,7 @@ impl<'a> Replay<'a> {
         let telling = hunk.written().filter(|(_, line)| line.letters >= MIN_RESTORED_LETTERS && !line.is_import);
         let deleted = self.deleted.get(file.path())?;
         let deleters: Vec<Option<NodeId>> =
-            telling.map(|(_, line)| deleted.get(&line.key).map(|found| found.0)).collect();
+            telling.map(|(_, line)| deleted.get(&{ line.key }).map(|found| found.0)).collect();
         let deleter = *deleters.iter().flatten().next()?;
         let recent = verdict::delay(self.plan, deleter, pass.id) <= verdict::SOON;
         let mostly = deleters.iter().flatten().count() * 2 > deleters.len();

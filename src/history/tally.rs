@@ -1,7 +1,7 @@
 //! Counting something in the lines that landed, from a sample where that takes parsing.
 //!
 //! The sample is the files with the lowest hashes. So the tally of a longer history is that of the shorter one with
-//! the new lines added, and different counts mostly parse the same files.
+//! the new lines added.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -15,11 +15,8 @@ use super::landed::Addition;
 use crate::cache::{Key, Memo};
 use crate::domain::{Count, Text};
 use crate::git::Repo;
-use crate::syntax::Document;
 
-/// A sample grows until it has both this many files and this much source.
-const SAMPLE_FILES: usize = 100;
-const SAMPLE_BYTES: usize = 250_000;
+const SAMPLE_FILES: usize = 200;
 
 /// Something to count.
 pub trait Probe: Sync {
@@ -39,14 +36,6 @@ pub struct Sight<'a> {
     pub lines: &'a [Range<u32>],
     /// This side created the file.
     pub is_new: bool,
-    document: &'a OnceCell<Document>,
-}
-
-impl Sight<'_> {
-    /// Parsed once, however many probes ask.
-    pub fn document(&self) -> &Document {
-        self.document.get_or_init(|| Document::parse(self.path, self.text.clone()))
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,7 +65,6 @@ struct Side {
 #[derive(Clone, Serialize, Deserialize)]
 struct Sampled {
     rank: u64,
-    bytes: usize,
     leads: usize,
     hits: usize,
     /// The addition that is yet to be parsed for `hits`.
@@ -107,13 +95,13 @@ impl Tally {
             probes.iter().zip(tallies).map(|(&probe, tally)| ((probe.key(), probe), tally)).collect();
         keyed.sort_by_key(|((key, _), _)| *key);
         let (probes, mut tallies): (Vec<(Key, &dyn Probe)>, Vec<&mut Self>) = keyed.into_iter().unzip();
-        for (index, (bytes, found)) in first_look(memo, additions, &probes) {
+        for (index, found) in first_look(memo, additions, &probes) {
             let rank = Key::of(&additions[index].version).short();
             for (probe, whose, leads) in found {
                 let side = &mut tallies[probe].0[whose as usize];
                 if probes[probe].1.needs_parsing() {
                     side.leads += leads;
-                    side.offer(Sampled { rank, bytes, leads, hits: 0, unparsed: Some(index) });
+                    side.offer(Sampled { rank, leads, hits: 0, unparsed: Some(index) });
                 } else {
                     side.certain += leads;
                 }
@@ -143,19 +131,12 @@ impl Tally {
 impl Side {
     fn offer(&mut self, new: Sampled) {
         self.sample.insert(self.sample.partition_point(|one| one.rank <= new.rank), new);
-        let mut bytes: usize = self.sample.iter().map(|one| one.bytes).sum();
-        while let Some(last) = self.sample.last().filter(|_| self.sample.len() > SAMPLE_FILES) {
-            bytes -= last.bytes;
-            if bytes < SAMPLE_BYTES {
-                break;
-            }
-            self.sample.pop();
-        }
+        self.sample.truncate(SAMPLE_FILES);
     }
 }
 
-/// A file's size, and each probe's leads in it, or its hits if it needs no parsing.
-type Look = (usize, Vec<(usize, Whose, usize)>);
+/// Each probe's leads in a file, or its hits if it needs no parsing.
+type Look = Vec<(usize, Whose, usize)>;
 
 /// The additions in which any probe sees anything, in order.
 fn first_look(memo: &Memo<'_>, additions: &[Addition], probes: &[(Key, &dyn Probe)]) -> Vec<(usize, Look)> {
@@ -173,13 +154,13 @@ fn first_look(memo: &Memo<'_>, additions: &[Addition], probes: &[(Key, &dyn Prob
                 found.extend((leads > 0).then_some((index, whose, leads)));
             }
         }
-        (file.text().map_or(0, |text| text.as_str().len()), found)
+        found
     };
     let recall = |index: usize| {
         let file = Opened::new(memo.repo, &additions[index]);
         (index, memo.get(&("leads", key, file.inputs()), || look(&file)))
     };
-    let mut looks: Vec<_> = covered.into_par_iter().map(recall).filter(|(_, (_, found))| !found.is_empty()).collect();
+    let mut looks: Vec<_> = covered.into_par_iter().map(recall).filter(|(_, found)| !found.is_empty()).collect();
     looks.sort_unstable_by_key(|(index, _)| *index);
     looks
 }
@@ -189,12 +170,11 @@ pub struct Opened<'a> {
     repo: &'a Repo,
     addition: &'a Addition,
     text: OnceCell<Option<Text>>,
-    document: OnceCell<Document>,
 }
 
 impl<'a> Opened<'a> {
     pub fn new(repo: &'a Repo, addition: &'a Addition) -> Self {
-        Self { repo, addition, text: OnceCell::new(), document: OnceCell::new() }
+        Self { repo, addition, text: OnceCell::new() }
     }
 
     /// All that a probe can see.
@@ -213,31 +193,6 @@ impl<'a> Opened<'a> {
         let Addition { version, is_new_file, by_agent, .. } = self.addition;
         let lines = Some(self.addition.lines(whose)).filter(|lines| !lines.is_empty())?;
         let is_new = *is_new_file && (whose == Whose::Agents || by_agent.is_empty());
-        Some(Sight { path: &version.path, text: self.text()?, lines, is_new, document: &self.document })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded(64))]
-
-        #[test]
-        fn the_sample_is_the_lowest_ranks_whatever_the_order(
-            files in prop::collection::hash_map(any::<u64>(), 1..4_000usize, 0..400),
-        ) {
-            let mut side = Side::default();
-            files.iter().for_each(|(&rank, &bytes)| side.offer(Sampled { rank, bytes, leads: 1, hits: 0, unparsed: None }));
-            let (mut expected, mut bytes) = (Vec::new(), 0);
-            for (rank, size) in BTreeMap::from_iter(files) {
-                expected.extend((expected.len() < SAMPLE_FILES || bytes < SAMPLE_BYTES).then_some(rank));
-                bytes += size;
-            }
-            prop_assert_eq!(side.sample.iter().map(|one| one.rank).collect::<Vec<_>>(), expected);
-        }
+        Some(Sight { path: &version.path, text: self.text()?, lines, is_new })
     }
 }

@@ -207,11 +207,7 @@ pub fn sides(repo: &Repo, edit: &Correction) -> [(Text, Range<u32>); 2] {
     [side(edit.old_blob, edit.old_line, &edit.before), side(edit.new_blob, edit.line, &edit.after)]
 }
 
-pub(super) fn breaks(
-    checker: &Checker,
-    touched: &BTreeSet<std::sync::Arc<str>>,
-    existing: &BTreeSet<std::sync::Arc<str>>,
-) -> bool {
+pub(super) fn breaks(checker: &Checker, touched: &[std::sync::Arc<str>], existing: &[std::sync::Arc<str>]) -> bool {
     let (touched, existing): (Vec<&str>, Vec<&str>) =
         (touched.iter().map(|path| &**path).collect(), existing.iter().map(|path| &**path).collect());
     !checker.path_hits(&touched, &existing).is_empty()

@@ -10,7 +10,7 @@ use super::stance::{self, Stance, Statement};
 use super::{Rule, RuleSet, Timeline, backtest, block};
 use crate::cache::{Key, Memos};
 use crate::domain::words::{count, list_some};
-use crate::domain::{Count, Source, SourceState, Timestamp};
+use crate::domain::{Count, Oid, Source, SourceState, Timestamp};
 use crate::git::{Commit, Repo, Side};
 use crate::history::{History, Probe};
 
@@ -18,6 +18,8 @@ pub struct Watched {
     pub path: String,
     pub rule: Rule,
     pub arrived: Timestamp,
+    /// What its `since` names today, unless that is a full commit id.
+    pub named_start: Option<(String, Option<Oid>)>,
     /// Hits at HEAD on lines added since the rule arrived, or on this branch.
     pub violations: Vec<Violation>,
     pub older_violations: Count,
@@ -102,6 +104,10 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
             path: path.clone(),
             rule: rule.clone(),
             arrived: start.at,
+            named_start: (rule.since.clone().filter(|since| since.parse::<Oid>().is_err())).map(|since| {
+                let commit = repo.resolve(&since).ok();
+                (since, commit)
+            }),
             older_violations: Count { count: at_head.count.saturating_sub(outcome.violations.len()), ..at_head },
             violations: outcome.violations,
             by_agents: since(Whose::Agents),

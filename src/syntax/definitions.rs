@@ -1,5 +1,6 @@
 //! Finding where a file defines a name that other files can use.
 
+use super::Document;
 use super::grammar::{Grammar, walk};
 use crate::domain::Text;
 use crate::domain::words::{is_word, is_word_char, tokens};
@@ -27,9 +28,10 @@ pub fn may_define(lead: &str, rest: &str) -> bool {
 /// The line, from 0, of the first definition of `name` outside any function.
 pub fn definition_line(path: &str, text: &Text, name: &str) -> Option<u32> {
     let grammar = Grammar::of(path)?;
-    let tree = grammar.parse(text, None)?;
+    let naming = (0..text.line_count()).filter(|&line| text.line(line).contains(name)).map(|line| line..line + 1);
+    let Document { text, tree, .. } = Document::around(path, text, &Vec::from_iter(naming));
     let mut found = None;
-    walk(tree.root_node(), |node, field, ancestors| {
+    walk(tree?.root_node(), |node, field, ancestors| {
         let Some(&parent) = ancestors.last() else { return true };
         let defines = matches!(field, Some("name" | "declarator")) && grammar.kind(parent).is_definition;
         if defines && text.as_str().get(node.byte_range()).is_some_and(|text| text.trim_end_matches(['?', '!']) == name)

@@ -122,7 +122,7 @@ impl Grammar {
         self.kinds.get(usize::from(node.kind_id())).unwrap_or(&UNKNOWN)
     }
 
-    pub fn parse(&self, text: &Text, old: Option<&Tree>) -> Option<Tree> {
+    pub fn parse(&self, text: &Text) -> Option<Tree> {
         let mut parser = Parser::new();
         parser.set_language(&self.parser_language).ok()?;
         let bytes = text.as_str().as_bytes();
@@ -132,7 +132,7 @@ impl Grammar {
             if checkpoints > MAX_CHECKPOINTS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let options = ParseOptions::new().progress_callback(&mut keep_going);
-        parser.parse_with_options(&mut |offset, _| bytes.get(offset..).unwrap_or_default(), old, Some(options))
+        parser.parse_with_options(&mut |offset, _| bytes.get(offset..).unwrap_or_default(), None, Some(options))
     }
 }
 

@@ -1,10 +1,12 @@
 //! Parsing files into the constructs that habits are made of.
 
+mod brackets;
 pub mod catalogue;
 mod code;
 mod comments;
 mod definitions;
 pub mod export;
+mod focus;
 mod grammar;
 pub mod outline;
 pub mod pattern;
@@ -19,7 +21,7 @@ pub use definitions::{definition_line, may_define};
 pub use traits::{file_traits, is_file_trait};
 
 use regex::Regex;
-use tree_sitter::{InputEdit, Point, Tree};
+use tree_sitter::Tree;
 
 use self::catalogue::Target;
 use self::grammar::Grammar;
@@ -44,39 +46,18 @@ pub struct Document {
 
 impl Document {
     pub fn parse(path: &str, text: Text) -> Self {
-        let tree = Grammar::of(path).and_then(|grammar| grammar.parse(&text, None));
+        let tree = Grammar::of(path).and_then(|grammar| grammar.parse(&text));
         Self { path: path.to_owned(), text, tree }
     }
 
-    /// Another version of the file, given the lines that differ. Far cheaper than parsing it afresh.
-    pub fn edited(self, text: Text, edits: &[(Range<u32>, Range<u32>)]) -> Self {
-        // The parser recovers from errors differently when it reuses a tree, and counts a last line differently.
-        let reusable = self.text.form.final_newline && text.form.final_newline;
-        let mut old = self.tree.filter(|tree| reusable && !tree.root_node().has_error());
-        for (before, after) in edits.iter().rev() {
-            let start_byte = self.text.offset(before.start);
-            let row = |line: u32| Point::new(line as usize, 0);
-            let edit = InputEdit {
-                start_byte,
-                old_end_byte: self.text.offset(before.end),
-                new_end_byte: start_byte + text.span(after.clone()).len(),
-                start_position: row(before.start),
-                old_end_position: row(before.end),
-                new_end_position: row(before.start + after.len() as u32),
-            };
-            old.iter_mut().for_each(|tree| tree.edit(&edit));
-        }
-        let parse = |old: Option<&Tree>| Grammar::of(&self.path).and_then(|grammar| grammar.parse(&text, old));
-        let mut tree = parse(old.as_ref());
-        // The result must not depend on which version came before.
-        if old.is_some() && tree.as_ref().is_none_or(|tree| tree.root_node().has_error()) {
-            tree = parse(None);
-        }
-        Self { path: self.path, text, tree }
+    /// A document that answers only for the wanted lines, which must be sorted. Far cheaper, if they are few.
+    pub fn around(path: &str, text: &Text, wanted: &[Range<u32>]) -> Self {
+        let focused = focus::on(Language::of(path), text, wanted).map(|focused| Self::parse(path, focused));
+        focused.filter(Self::is_sound).unwrap_or_else(|| Self::parse(path, text.clone()))
     }
 
-    pub fn text(&self) -> &Text {
-        &self.text
+    fn is_sound(&self) -> bool {
+        self.tree.as_ref().is_some_and(|tree| !tree.root_node().has_error())
     }
 
     /// The constructs on the wanted lines, which must be sorted. The result is sorted by line.

@@ -28,7 +28,7 @@ impl<'a> Outline<'a> {
     /// `None` for a file with no grammar.
     pub fn parse(path: &str, text: &'a Text) -> Option<Self> {
         let grammar = Grammar::of(path)?;
-        Some(Self { text, grammar, tree: grammar.parse(text, None)? })
+        Some(Self { text, grammar, tree: grammar.parse(text)? })
     }
 
     /// Functions, types and labelled callbacks such as tests, each before those inside it.

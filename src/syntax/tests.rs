@@ -211,11 +211,3 @@ fn deep_nesting_is_survived() {
     let found = constructs("a.js", &source);
     assert!(found.iter().any(|occurrence| &*occurrence.construct.name == "f"));
 }
-
-#[test]
-fn an_edited_document_reads_like_a_fresh_one() {
-    let before = text("import os\ndef f():\n    a()\n    b()\n");
-    let after = text("def f():\n    import os\n    a()\n    print(1)  # x\n    c()\n");
-    let edited = Document::parse("a.py", before).edited(after.clone(), &[(0..1, 0..0), (2..2, 1..2), (3..4, 3..5)]);
-    assert_eq!(edited.constructs(std::slice::from_ref(&(0..5))), constructs("a.py", &after));
-}

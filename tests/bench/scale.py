@@ -7,6 +7,7 @@ The repositories are generated in FOLDER, and used again if they are there. Exit
 twelvefold, or takes 1 GB.
 """
 
+import multiprocessing
 import os
 import shutil
 import sys
@@ -27,7 +28,12 @@ Results = dict[str, Measurement]
 def kept(clone: Path, make: Callable[[Path], None]) -> str:
     if not clone.exists():
         draft = Path(tempfile.mkdtemp(dir=clone.parent))
-        make(draft)
+        # A command's peak memory is never reported as less than that of the process that started it.
+        maker = multiprocessing.get_context("fork").Process(target=make, args=[draft])
+        maker.start()
+        maker.join()
+        if maker.exitcode:
+            sys.exit(f"cannot generate {clone}")
         draft.rename(clone)
     return str(clone)
 

@@ -318,6 +318,17 @@ fn a_rule_is_followed_across_added_commits() {
 }
 
 #[test]
+fn a_rule_follows_the_tag_that_it_starts_from() {
+    let repo = Repo::new();
+    repo.git("tag start");
+    repo.append(AGENT, "Wait", FILES[0], "await page.waitForTimeout(9);");
+    repo.commit(PERSON, "Add a rule", &[(NO_SLEEP.0, &format!("{}since: start\n", NO_SLEEP.1))]);
+    assert_eq!(repo.items().len(), 1);
+    repo.git("tag --force start");
+    assert_eq!(repo.items().len(), 0);
+}
+
+#[test]
 fn commits_that_change_what_earlier_ones_mean_take_a_new_reading() {
     let repo = shop();
     repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);

@@ -1,0 +1,139 @@
+//! Which bracket each line of source starts in, found without parsing.
+
+use memchr::memmem;
+
+use crate::domain::{Language, Text};
+
+/// The state at the start of a line that is not inside a string or a comment.
+#[derive(Clone, Copy)]
+pub struct Start {
+    /// The innermost open bracket, and its offset.
+    pub bracket: Option<(u8, usize)>,
+    /// The last byte of code before the line.
+    pub previous: u8,
+}
+
+/// Opens the code in a template string.
+const SUBSTITUTION: u8 = b'$';
+
+/// One entry for each line, and one for the end. `None` if the brackets do not balance, which means that the source is
+/// broken or was misread, and for languages whose strings take a parser to find.
+pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<Start>>> {
+    use Language::{CSharp, Go, Java, Python, Rust, TypeScript};
+    if !matches!(language, CSharp | Go | Java | Python | Rust | TypeScript) {
+        return None;
+    }
+    let (source, mut at) = (Source { language, bytes: text.as_str().as_bytes() }, 0);
+    let (mut open, mut previous) = (Vec::new(), b';');
+    let mut starts = vec![Some(Start { bracket: None, previous })];
+    while let Some(&byte) = source.bytes.get(at) {
+        let mut end = at + 1;
+        match byte {
+            b'\n' => {
+                while text.offset(starts.len() as u32) < end {
+                    starts.push(None);
+                }
+                starts.push(Some(Start { bracket: open.last().copied(), previous }));
+            }
+            b'(' | b'[' | b'{' => open.push((byte, at)),
+            b')' | b']' | b'}' | b'`' => {
+                let opener = if byte == b'`' { byte } else { open.pop()?.0 };
+                match (opener, byte) {
+                    (b'(', b')') | (b'[', b']') | (b'{', b'}') => {}
+                    (b'`', _) if language == Go => end = source.past(end, b"`")?,
+                    (b'`', _) | (SUBSTITUTION, b'}') => {
+                        end = source.template_end(end)?;
+                        open.extend((source.bytes[end - 1] == b'{').then_some((SUBSTITUTION, end)));
+                    }
+                    _ => return None,
+                }
+            }
+            b'"' | b'\'' => end = source.string_end(at)?,
+            b'#' | b'/' => match source.comment_end(at) {
+                Some(end) => {
+                    at = end;
+                    continue;
+                }
+                None if language == TypeScript && b"(,=:[!&|?{;".contains(&previous) => end = source.regex_end(end),
+                None => {}
+            },
+            _ => {}
+        }
+        previous = if byte.is_ascii_whitespace() { previous } else { source.bytes[end - 1] };
+        at = end;
+    }
+    starts.resize(text.line_count() as usize + 1, None);
+    open.is_empty().then_some(starts)
+}
+
+struct Source<'a> {
+    language: Language,
+    bytes: &'a [u8],
+}
+
+impl Source<'_> {
+    fn past(&self, from: usize, closer: &[u8]) -> Option<usize> {
+        Some(from + memmem::find(self.bytes.get(from..)?, closer)? + closer.len())
+    }
+
+    /// Where `ends` first holds for the rest of the source, other than after a backslash.
+    fn unescaped(&self, mut at: usize, ends: impl Fn(&[u8]) -> bool) -> Option<usize> {
+        while !ends(self.bytes.get(at..).filter(|rest| !rest.is_empty())?) {
+            at += if self.bytes[at] == b'\\' { 2 } else { 1 };
+        }
+        Some(at)
+    }
+
+    /// A C# directive counts as a comment.
+    fn comment_end(&self, at: usize) -> Option<usize> {
+        let line_end = || self.past(at, b"\n").map_or(self.bytes.len(), |end| end - 1);
+        match (&self.bytes[at..], self.language) {
+            ([b'#', ..], Language::Python | Language::CSharp) => Some(line_end()),
+            (_, Language::Python) => None,
+            ([b'/', b'/', ..], _) => Some(line_end()),
+            ([b'/', b'*', ..], _) => Some(self.past(at + 2, b"*/").unwrap_or(self.bytes.len())),
+            _ => None,
+        }
+    }
+
+    fn string_end(&self, at: usize) -> Option<usize> {
+        let (lead, rest) = self.bytes.split_at(at);
+        let (quote, quotes) = (rest[0], rest.iter().take(16).take_while(|&&byte| byte == rest[0]).count());
+        let hashes = lead.iter().rev().take(16).take_while(|&&byte| byte == b'#').count();
+        match (self.language, quote) {
+            (Language::CSharp, b'"') if lead.ends_with(b"@") || lead.ends_with(b"@$") => {
+                let mut end = self.past(at + 1, b"\"")?;
+                while self.bytes.get(end) == Some(&b'"') {
+                    end = self.past(end + 1, b"\"")?;
+                }
+                Some(end)
+            }
+            (Language::CSharp, b'"') if quotes >= 3 => self.past(at + quotes, &rest[..quotes]),
+            (Language::Python | Language::Java, _) if quotes >= 3 => {
+                Some(self.unescaped(at + 3, |later| later.starts_with(&rest[..3]))? + 3)
+            }
+            (Language::Rust, b'"') if lead[..at - hashes].ends_with(b"r") => {
+                self.past(at + 1, &[b"\"", &lead[at - hashes..]].concat())
+            }
+            (Language::Rust, b'"') => Some(self.unescaped(at + 1, |later| later[0] == quote)? + 1),
+            // A lifetime.
+            (Language::Rust, _) if !matches!(rest, [_, b'\\' | 0x80.., ..] | [_, _, b'\'', ..]) => Some(at + 1),
+            _ => {
+                let end = self.unescaped(at + 1, |later| later[0] == quote || later[0] == b'\n')?;
+                // An apostrophe in JSX text opens nothing.
+                Some(if self.bytes[end] == quote { end + 1 } else { at + 1 })
+            }
+        }
+    }
+
+    /// Past the closing backtick, or past the next `${`.
+    fn template_end(&self, from: usize) -> Option<usize> {
+        let end = self.unescaped(from, |later| later[0] == b'`' || later.starts_with(b"${"))?;
+        Some(end + if self.bytes[end] == b'`' { 1 } else { 2 })
+    }
+
+    fn regex_end(&self, from: usize) -> usize {
+        let end = self.unescaped(from, |later| matches!(later[0], b'/' | b'\n'));
+        end.filter(|&end| self.bytes[end] == b'/').map_or(from, |end| end + 1)
+    }
+}
