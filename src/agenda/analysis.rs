@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, Counts, Settled};
@@ -39,14 +40,14 @@ pub struct Analysis {
     pub episode_keys: Vec<EventKey>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Answer {
     pub rule: RuleId,
     pub at: Timestamp,
 }
 
 /// The part of an analysis that each new commit changes.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Outcome {
     /// The commit of the checkpoint that has the other part, and which reading of it that is.
     checkpoint: (Oid, Key),

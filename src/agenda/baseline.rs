@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::detect;
@@ -22,7 +23,7 @@ pub struct Saved {
     pub items: Vec<Listed>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Listed {
     pub id: FindingId,
     pub class: Class,
@@ -35,7 +36,7 @@ pub struct Listed {
     pub occasions: usize,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Comparison {
     pub head: Option<Oid>,
     pub resolved: Vec<Listed>,

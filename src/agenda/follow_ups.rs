@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Item;
@@ -15,7 +16,6 @@ use crate::domain::{
 use crate::ledger::{Damage, Event, Ledger};
 
 spelled_enum! {
-    #[derive(schemars::JsonSchema)]
     pub enum ActionKind {
         /// Something for a maintainer to do.
         Task = "task",
@@ -29,7 +29,7 @@ spelled_enum! {
 }
 
 /// One action of one review.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Action {
     pub kind: ActionKind,
     pub topic: Topic,
@@ -63,7 +63,7 @@ impl Action {
 }
 
 /// A topic and a set of evidence.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct HandoffId(EventKey);
 
 spelled_enum! {
@@ -78,7 +78,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Handoff {
     pub id: HandoffId,
     pub topic: Topic,

@@ -12,6 +12,7 @@ mod said;
 pub mod transcripts;
 mod triage;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::analysis::Analysis;
@@ -27,7 +28,7 @@ const LATEST_CORRECTIONS: usize = 5;
 const MOST_CORRECTED_PATHS: usize = 5;
 
 /// The agenda as it is shown. The same inputs give the same value, on any clone.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Agenda<'a> {
     pub head: Oid,
     pub objective_count: usize,
@@ -42,7 +43,7 @@ pub struct Agenda<'a> {
     pub most_corrected: Vec<CorrectedPath<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CorrectedPath<'a> {
     pub path: &'a str,
     pub changes: usize,

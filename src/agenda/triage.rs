@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Board;
@@ -14,7 +15,7 @@ use crate::git::Repo;
 use crate::ledger::{Book, Damage, Ledger, Record, Triage};
 
 /// A finding with what people made of it.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Item {
     #[serde(flatten)]
     pub finding: Finding,
@@ -34,7 +35,7 @@ pub struct Item {
     pub notes: Vec<Triage>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Scanned {
     pub detector: Detector,
     pub occurrences: usize,

@@ -33,7 +33,9 @@ impl<'r> Workshop<'r> {
 
     /// Any of them may quote what was purged.
     pub fn close_all(repo: &Repo) -> Result<()> {
-        repo.references(&[PREFIX])?.into_iter().try_for_each(|(name, tip)| repo.swap_ref(&name, Some(tip), None).map(drop))
+        repo.references(&[PREFIX])?
+            .into_iter()
+            .try_for_each(|(name, tip)| repo.swap_ref(&name, Some(tip), None).map(drop))
     }
 
     pub fn has(&self, prefix: &str) -> bool {

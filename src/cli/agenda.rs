@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::{Reports, Scope};
@@ -85,8 +86,8 @@ enum Sort {
     Recent,
 }
 
-#[derive(Serialize)]
-struct Compared<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct Compared<'a> {
     #[serde(flatten)]
     agenda: &'a Agenda<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]

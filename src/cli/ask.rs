@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Context, Output, Ui, input};
 use crate::assist::{Halt, Replies, Session, Workshop};
@@ -19,6 +20,14 @@ pub struct Ask {
     /// Continue with the reply in this file; with --request too, write any further request there
     #[arg(long, value_name = "FILE")]
     pub response: Option<PathBuf>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Waiting<'a> {
+    branch: (),
+    waiting: bool,
+    /// The file that was written, or in a dry run its text.
+    request: &'a str,
 }
 
 impl Ask {
@@ -57,7 +66,7 @@ impl Ask {
             Halt::Waiting(request) => request.text(),
         };
         if output.dry_run {
-            let report = json!({ "branch": null, "waiting": true, "request": request });
+            let report = Waiting { branch: (), waiting: true, request: &request };
             return output.report(ui, &report, request.lines().map(str::to_owned));
         }
         let no_file = || {
@@ -72,6 +81,6 @@ impl Ask {
             "Have a model answer {}. Then run this again with --response and the file of its reply.",
             file.display()
         );
-        output.report(ui, &json!({ "branch": null, "waiting": true, "request": file }), [next])
+        output.report(ui, &Waiting { branch: (), waiting: true, request: &file.to_string_lossy() }, [next])
     }
 }

@@ -4,15 +4,16 @@ use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Context, Output, Ui, fetch, input};
 use crate::agenda;
 use crate::domain::words::count;
-use crate::domain::{PrNumber, Refusal};
+use crate::domain::{PrNumber, Refusal, Source};
 use crate::git::Repo;
 use crate::history::Progress;
-use crate::intake::comments::{self, Batch};
+use crate::intake::comments::{self, Batch, Recorded};
 use crate::intake::hooks::{self, Hook, failures};
 use crate::intake::snapshots::{Chain, Turn};
 use crate::ledger::Record;
@@ -69,6 +70,20 @@ pub struct Args {
 
 fn pull_number(text: &str) -> Result<PrNumber, std::num::ParseIntError> {
     text.trim_start_matches(['#', '!']).parse().map(PrNumber)
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
+    added: usize,
+    by_type: BTreeMap<&'a str, usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comments: Option<&'a Recorded>,
+    sources: Vec<Source>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Snapshot {
+    paths: Vec<String>,
 }
 
 pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
@@ -142,7 +157,7 @@ fn report_snapshot(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let paths = snapshot(context, args)?;
     let line =
         format!("{} a snapshot of {}.", args.output.verb("Took", "Would take"), count(paths.len(), "changed file"));
-    args.output.report(ui, &json!({ "paths": paths }), [line])
+    args.output.report(ui, &Snapshot { paths }, [line])
 }
 
 fn report_capture(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
@@ -155,7 +170,7 @@ fn report_capture(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     }];
     let sources = context.board(ui)?.sources;
     ui.warn_of_gaps(&sources);
-    args.output.report(ui, &json!({ "added": added.len(), "by_type": by_type, "sources": sources }), lines)
+    args.output.report(ui, &Report { added: added.len(), by_type, comments: None, sources }, lines)
 }
 
 fn comments_in_file(context: &Context, file: &Path, pr: Option<PrNumber>) -> Result<Batch> {
@@ -177,12 +192,8 @@ fn report_comments(context: &Context, ui: &Ui, args: &Args, batch: Batch) -> Res
         let hint = "what was read is kept; a saved copy can be given with --comments FILE";
         bail!(Refusal::new(format!("cannot read all the comments: {failure}"), hint));
     }
-    let report = json!({
-        "added": recorded.records.len(),
-        "by_type": by_type(&recorded.records),
-        "comments": recorded,
-        "sources": [source],
-    });
+    let (added, by_type) = (recorded.records.len(), by_type(&recorded.records));
+    let report = Report { added, by_type, comments: Some(&recorded), sources: vec![source] };
     args.output.report(ui, &report, fetch::describe_comments(&recorded, args.output.verb("Recorded", "Would record")))
 }
 

@@ -2,14 +2,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Context, Ui, input};
 use crate::domain::{MAX_FILE_BYTES, Oid, Refusal};
 use crate::git::Side;
 use crate::report::{self, Page};
 use crate::rules::messages::{self, Message};
-use crate::rules::{Checker, Level, RuleSet, run};
+use crate::rules::{Checker, Level, Problem, RuleSet, run};
 
 /// Run the rules on added lines: by default, those of this branch and of uncommitted work
 ///
@@ -57,6 +58,14 @@ enum Format {
     Github,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
+    #[serde(flatten)]
+    outcome: &'a run::Outcome,
+    base: Oid,
+    problems: &'a [Problem],
+}
+
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     let (repo, head) = (&context.repo, &context.head);
     let has_work_tree = repo.work_tree().is_some();
@@ -87,11 +96,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
             report::check::github(&mut page, &outcome);
         }
         Format::Sarif => ui.print(&format!("{:#}\n", report::check::sarif(&outcome, &rules)))?,
-        Format::Json => {
-            let mut value = json!(outcome);
-            (value["base"], value["problems"]) = (json!(base), json!(rules.problems));
-            ui.json(&value)?;
-        }
+        Format::Json => ui.json(&Report { outcome: &outcome, base, problems: &rules.problems })?,
     }
     ui.print(page.as_str())?;
     super::rules::refuse_problems(&rules)?;

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::Scope;
@@ -34,8 +35,8 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Listing {
+#[derive(Serialize, JsonSchema)]
+pub struct Listing {
     sources: Vec<Source>,
     corrections: Vec<Correction>,
 }

@@ -1,4 +1,5 @@
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::ask::Ask;
@@ -35,8 +36,8 @@ pub struct Args {
     output: Output,
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
     #[serde(flatten)]
     staged: &'a Staged,
     #[serde(flatten)]

@@ -1,6 +1,7 @@
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Context, Ui};
 use crate::domain::words::{count, list_some};
@@ -29,7 +30,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Check {
     name: &'static str,
     state: Health,
@@ -37,6 +38,12 @@ struct Check {
 }
 
 type Outcome = Result<Vec<(Health, String)>>;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    healthy: bool,
+    checks: Vec<Check>,
+}
 
 pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     let repo = Context::repository()?;
@@ -53,8 +60,7 @@ pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
         checks.extend(results.into_iter().map(|(state, note)| Check { name, state, note }));
     }
     if args.json {
-        return ui
-            .json(&json!({ "healthy": checks.iter().all(|check| check.state != Health::Problem), "checks": checks }));
+        return ui.json(&Report { healthy: checks.iter().all(|check| check.state != Health::Problem), checks });
     }
     let mut page = ui.page();
     for check in checks {

@@ -2,13 +2,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Context, Output, Ui};
 use crate::agenda::Named;
 use crate::domain::incident::Incident;
 use crate::domain::words::count;
+use crate::domain::{CaseId, Oid};
 use crate::domain::{EvidenceId, Refusal, Text};
+use crate::eval::run::CaseResult;
 use crate::eval::run::{Outcome, Run, evaluate};
 use crate::eval::trace::Live;
 use crate::eval::{self, Case, CaseStatus, Cases};
@@ -98,6 +101,24 @@ struct Ruling {
     output: Output,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Listing<'a> {
+    cases: &'a [&'a Case],
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Ruled {
+    id: CaseId,
+    status: CaseStatus,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Ran<'a> {
+    head: Oid,
+    results: &'a [CaseResult],
+    unreadable: &'a [String],
+}
+
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     let mut cases = Cases::load(&context.repo, context.head.tree)?;
     cases.damage.iter().for_each(|record| ui.warn(format!("cannot read {record}")));
@@ -123,7 +144,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
                     && status.is_none_or(|status| case.status == status)
             });
             let lines = shown.iter().map(|case| summary(case)).chain([format!("{}.", count(shown.len(), "case"))]);
-            Output { json: *json, dry_run: false }.report(ui, &json!({ "cases": shown }), lines)?;
+            Output { json: *json, dry_run: false }.report(ui, &Listing { cases: &shown }, lines)?;
         }
         Action::Show { id, json: true } => ui.json(cases.find(id)?)?,
         Action::Show { id, .. } => show(ui, cases.find(id)?)?,
@@ -140,7 +161,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
             (!output.dry_run).then(|| cases.rule(&context.repo, case, status)).transpose()?;
             output.report(
                 ui,
-                &json!({ "id": case.id, "status": status }),
+                &Ruled { id: case.id, status },
                 [format!("{} {} {status}", case.id, output.verb("is", "would be"))],
             )?;
         }
@@ -215,7 +236,7 @@ fn generate(
     }
     let cases: Vec<&Case> = cases.iter().map(|case| known.all.get(&case.id).unwrap_or(case)).collect();
     let last = format!("{} {}.", output.verb("Recorded", "Would record"), count(cases.len(), "case"));
-    output.report(ui, &json!({ "cases": cases }), cases.iter().map(|case| summary(case)).chain([last]))
+    output.report(ui, &Listing { cases: &cases }, cases.iter().map(|case| summary(case)).chain([last]))
 }
 
 fn show(ui: &Ui, case: &Case) -> Result<()> {
@@ -298,7 +319,7 @@ fn run_cases(
         .iter()
         .map(line)
         .chain([format!("Cases: {passed} pass, {failed} fail, {errors} error, {unsupported} unsupported.")]);
-    output.report(ui, &json!({ "head": run.head, "results": run.results, "unreadable": cases.damage }), lines)?;
+    output.report(ui, &Ran { head: run.head, results: &run.results, unreadable: &cases.damage }, lines)?;
     super::rules::refuse_problems(&rules)?;
     Ok(ExitCode::from(u8::from(run.is_blocked() || !cases.damage.is_empty())))
 }

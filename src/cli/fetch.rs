@@ -1,4 +1,5 @@
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Context, Output, Ui};
@@ -25,8 +26,8 @@ pub struct Args {
     output: Output,
 }
 
-#[derive(Serialize)]
-struct Report {
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
     #[serde(flatten)]
     heads: Fetched,
     comments: Recorded,

@@ -1,5 +1,6 @@
 use anyhow::Result;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Context, Output, Ui};
 use crate::domain::Refusal;
@@ -46,6 +47,15 @@ struct Change {
 
     #[command(flatten)]
     output: Output,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    hooks: Vec<Status>,
+    agents: Vec<Agent>,
+    manager: Option<Manager>,
+    /// What to add to each manager's own file.
+    lines: serde_json::Map<String, serde_json::Value>,
 }
 
 pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
@@ -109,9 +119,5 @@ pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     }
     let snippets: serde_json::Map<_, _> =
         Manager::ALL.iter().map(|manager| (manager.to_string(), manager.lines().into())).collect();
-    output.report(
-        ui,
-        &json!({ "hooks": statuses, "agents": agents, "manager": hooks.manager(), "lines": snippets }),
-        lines,
-    )
+    output.report(ui, &Report { hooks: statuses, agents, manager: hooks.manager(), lines: snippets }, lines)
 }

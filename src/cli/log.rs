@@ -1,7 +1,10 @@
 use anyhow::Result;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use super::{Context, Ui};
+use crate::domain::Oid;
 use crate::ledger::{Book, Damage, Ledger};
 use crate::report::log::{self, Run};
 
@@ -23,6 +26,14 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    tip: Option<Oid>,
+    /// Each as it is stored, with `event`, `run` and `recorded_at`.
+    events: Vec<Map<String, Value>>,
+    corrupt: Damage,
 }
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
@@ -58,7 +69,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         };
         let events: Vec<_> =
             runs.iter().flat_map(|run| run.events.iter().map(|event| with_origin(run, event))).collect();
-        return ui.json(&json!({ "tip": ledger.tip, "events": events, "corrupt": damage }));
+        return ui.json(&Report { tip: ledger.tip, events, corrupt: damage });
     }
     let mut page = ui.page();
     log::render(&mut page, &runs);

@@ -24,6 +24,10 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["install", "json"])]
     markdown: bool,
 
+    /// Print the JSON Schema of what the commands print with --json
+    #[arg(long, conflicts_with_all = ["install", "json", "markdown"])]
+    schemas: bool,
+
     #[command(flatten)]
     output: Output,
 }
@@ -31,6 +35,9 @@ pub struct Args {
 pub fn run(ui: &Ui, args: &Args) -> Result<()> {
     if args.markdown {
         return ui.print(&reference::markdown());
+    }
+    if args.schemas {
+        return ui.print(&format!("{:#}\n", super::schemas::document()));
     }
     let page = reference::man_page()?;
     let Some(asked) = &args.install else { return print(ui, &page, "git improve man --install", args.output) };

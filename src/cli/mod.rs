@@ -30,6 +30,7 @@ mod review;
 mod revise;
 mod rules;
 mod scan;
+mod schemas;
 mod show;
 mod skill;
 mod sync;

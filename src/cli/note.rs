@@ -1,9 +1,10 @@
 use anyhow::{Result, ensure};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Context, Output, Ui};
 use crate::detect::convention_id;
-use crate::domain::{EvidenceId, Note, Refusal, redact};
+use crate::domain::{EvidenceId, FindingId, Note, Refusal, redact};
 use crate::ledger::{Book, Ledger, Record};
 
 /// Record a lesson in your own words, as a convention on the agenda
@@ -16,6 +17,12 @@ pub struct Args {
 
     #[command(flatten)]
     output: Output,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    id: FindingId,
+    evidence: Note,
 }
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
@@ -32,7 +39,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let id = convention_id(&note.text);
     args.output.report(
         ui,
-        &json!({ "id": id, "evidence": note }),
+        &Report { id, evidence: note },
         [format!("{} as {id}", args.output.verb("Noted", "Would be noted"))],
     )
 }

@@ -1,11 +1,14 @@
+use std::collections::BTreeMap;
+
 use anyhow::Result;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Context, Output, Ui};
-use crate::domain::{Refusal, by_prefix};
+use crate::domain::{Class, ProposalId, Refusal, by_prefix};
 use crate::ledger::revision::Attempt;
 use crate::ledger::{Book, Damage, Ledger};
-use crate::propose::proposals::{self, Risk, Tracked, acceptance};
+use crate::propose::proposals::{self, Acceptance, Kind, Risk, Tracked, acceptance};
 use crate::report::Tone;
 
 /// List what was proposed and what became of it, or drop a proposal
@@ -54,6 +57,26 @@ enum Action {
     },
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Listing<'a> {
+    proposals: Vec<&'a Tracked>,
+    acceptance: BTreeMap<Class, Acceptance>,
+    acceptance_by_kind: BTreeMap<Kind, Acceptance>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Shown<'a> {
+    #[serde(flatten)]
+    proposal: &'a Tracked,
+    attempts: Vec<Attempt>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Dropped<'a> {
+    id: ProposalId,
+    branch: &'a str,
+}
+
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let tracked = proposals::track(&context.repo, &context.head)?;
     let find = |id: &str| -> Result<&Tracked> {
@@ -78,12 +101,11 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
             proposals::drop_proposal(&context.repo, proposal, output.dry_run)?;
             let line =
                 format!("{} {} (was {})", output.verb("Dropped", "Would drop"), proposal.branch, proposal.tip.short());
-            return output.report(ui, &json!({ "id": proposal.id, "branch": proposal.branch }), [line]);
+            return output.report(ui, &Dropped { id: proposal.id, branch: &proposal.branch }, [line]);
         }
         Action::Show { id, json: true } => {
-            let mut shown = json!(find(id)?);
-            shown["attempts"] = json!(revision_log(find(id)?)?);
-            return ui.json(&shown);
+            let proposal = find(id)?;
+            return ui.json(&Shown { proposal, attempts: revision_log(proposal)? });
         }
         Action::Show { id, .. } => (vec![find(id)?], true),
         Action::List { finding, risk, json } => {
@@ -97,7 +119,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
             if *json {
                 let (by_class, by_kind) =
                     (acceptance(&shown, |entry| entry.class), acceptance(&shown, |entry| entry.kind));
-                return ui.json(&json!({ "proposals": shown, "acceptance": by_class, "acceptance_by_kind": by_kind }));
+                return ui.json(&Listing { proposals: shown, acceptance: by_class, acceptance_by_kind: by_kind });
             }
             (shown, false)
         }

@@ -1,4 +1,5 @@
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::check_args::CheckArgs;
@@ -99,7 +100,7 @@ pub fn stage_and_report(
 }
 
 /// The part of a report that every command that stages a branch has.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Staged {
     /// Null if nothing was staged.
     branch: Option<String>,

@@ -1,4 +1,5 @@
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::ask::Ask;
@@ -41,8 +42,8 @@ pub struct Args {
     output: Output,
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
     /// False if there was nothing new, or another run published first.
     published: bool,
     #[serde(flatten)]

@@ -1,14 +1,15 @@
 use anyhow::Result;
 use clap::ValueEnum;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::context::Reports;
 use super::{Context, Output, Ui};
 use crate::agenda::objective::Linting;
 use crate::detect;
-use crate::domain::{Class, Finding};
+use crate::domain::{Class, Finding, FindingId, Source};
 use crate::ledger::revision::Rung;
-use crate::propose::revise::{self, Permit, Reviser, Wanted};
+use crate::propose::revise::{self, Permit, Plan, Reviser, Wanted};
 use crate::report::revise::{Results, render, render_plans};
 use crate::rules::RuleSet;
 
@@ -42,6 +43,37 @@ pub struct Args {
     output: Output,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Report<T> {
+    #[serde(flatten)]
+    outcome: T,
+    older: Older,
+    sources: Vec<Source>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Older {
+    taken: usize,
+    left: usize,
+    cap: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Plans<'a> {
+    branch: (),
+    items: Vec<Planned<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Planned<'a> {
+    id: FindingId,
+    class: Class,
+    title: &'a str,
+    path: &'a Option<String>,
+    section: &'a Option<String>,
+    plan: &'a Plan,
+}
+
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let Context { repo, head, settings } = context;
     let permit = Permit::obtain(repo)?;
@@ -57,16 +89,16 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
 
     let reviser = Reviser { repo, head, settings, rules: &rules, board: &board, jobs: &selection.jobs };
     let branch = args.branch.clone().unwrap_or_else(|| reviser.default_branch());
-    let older = json!({ "taken": selection.older, "left": selection.older_left, "cap": max_older });
+    let older = Older { taken: selection.older, left: selection.older_left, cap: max_older };
     let mut page = ui.page();
     if args.output.dry_run {
         let plans = reviser.plan(&branch)?;
         render_plans(&mut page, &selection, &plans, max_older);
         let planned = selection.jobs.iter().zip(&plans).map(|(job, plan)| {
             let Finding { id, class, title, path, section, .. } = &job.item;
-            json!({ "id": id, "class": class, "title": title, "path": path, "section": section, "plan": plan })
+            Planned { id: *id, class: *class, title, path, section, plan }
         });
-        let json = json!({ "branch": null, "items": Vec::from_iter(planned), "older": older, "sources": sources });
+        let json = Report { outcome: Plans { branch: (), items: planned.collect() }, older, sources };
         return if args.output.json { args.output.report(ui, &json, []) } else { ui.print(page.as_str()) };
     }
     let announce =
@@ -74,7 +106,6 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let revised = reviser.run(&permit, &branch, &announce)?;
     let results = Results::new(&selection, &revised);
     render(&mut page, &results, &selection, max_older);
-    let mut json = json!(results);
-    (json["older"], json["sources"]) = (older, json!(sources));
+    let json = Report { outcome: results, older, sources };
     if args.output.json { args.output.report(ui, &json, []) } else { ui.print(page.as_str()) }
 }

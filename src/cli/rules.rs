@@ -1,14 +1,18 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::json;
 
 use super::check_args::CheckArgs;
 use super::{Context, Output, Ui, propose};
+use crate::domain::Source;
 use crate::domain::words::count;
 use crate::domain::{Correction, Refusal};
 use crate::history::History;
 use crate::report::rules::{Row, audit, render};
+use crate::rules::Problem;
 use crate::rules::effect::Effect;
 use crate::rules::{Arrival, Checker, List, Rule, RuleId, RuleSet, Timeline, export};
 
@@ -92,6 +96,13 @@ struct View {
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
+    rules: Vec<Row<'a>>,
+    problems: &'a [Problem],
+    sources: &'a [Source],
 }
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
@@ -186,7 +197,7 @@ fn report(
         });
     }
     if view.json {
-        return ui.json(&json!({ "rules": rows, "problems": set.problems, "sources": board.sources }));
+        return ui.json(&Report { rules: rows, problems: &set.problems, sources: &board.sources });
     }
     let mut page = ui.page();
     render(&mut page, &rows);

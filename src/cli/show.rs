@@ -1,9 +1,11 @@
 use anyhow::Result;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::context::Reports;
 use super::{Context, Ui};
-use crate::agenda::Named;
+use crate::agenda::{Item, Named};
+use crate::domain::{Evidence, NearMiss};
 use crate::report::evidence;
 
 /// Show the evidence for a finding, as word-level diffs with the commits to open
@@ -25,6 +27,14 @@ pub struct Args {
     json: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
+    item: Option<&'a Item>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rejected: Option<&'a NearMiss>,
+    evidence: Vec<&'a Evidence>,
+}
+
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let (board, _) = context.board_with(ui, args.reports.linting())?;
     let mut page = ui.page();
@@ -32,16 +42,16 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         Named::Item(item) => {
             let evidence = board.evidence(&item.finding.evidence);
             evidence::render_item(&mut page, item, &evidence, args.all);
-            json!({ "item": item, "evidence": evidence })
+            Report { item: Some(item), rejected: None, evidence }
         }
         Named::NearMiss(miss) => {
             let evidence = board.evidence(&miss.evidence);
             evidence::render_near_miss(&mut page, miss, &evidence, args.all);
-            json!({ "item": null, "rejected": miss, "evidence": evidence })
+            Report { item: None, rejected: Some(miss), evidence }
         }
         Named::Evidence(one) => {
             evidence::render_one(&mut page, one, true);
-            json!({ "item": null, "evidence": [one] })
+            Report { item: None, rejected: None, evidence: vec![one] }
         }
     };
     if args.json { ui.json(&json) } else { ui.show(&page) }

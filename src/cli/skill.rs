@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Context, Output, Ui};
 use crate::domain::Refusal;
@@ -37,6 +38,11 @@ enum Action {
     },
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
+    skills: &'a [skills::Skill],
+}
+
 pub fn run(ui: &Ui, args: &Args) -> Result<()> {
     let Action::Install { agent, dir, force, output } = &args.action;
     let planned = match dir {
@@ -56,5 +62,5 @@ pub fn run(ui: &Ui, args: &Args) -> Result<()> {
         let verb = if skill.is_current { "Up to date:" } else { output.verb("Wrote", "Would write") };
         format!("{verb} {}", skill.path.display())
     };
-    output.report(ui, &json!({ "skills": planned }), planned.iter().map(line))
+    output.report(ui, &Report { skills: &planned }, planned.iter().map(line))
 }

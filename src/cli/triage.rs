@@ -1,12 +1,14 @@
 use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::context::Reports;
 use super::{Context, Output, Ui};
 use crate::agenda::Decision;
-use crate::domain::Status;
+use crate::domain::{FindingId, Status};
+use crate::ledger::Triage;
 
 /// Decide on a finding, or add a note to it
 ///
@@ -33,6 +35,13 @@ pub struct Args {
     output: Output,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    id: FindingId,
+    status: Status,
+    triage: Triage,
+}
+
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let (board, _) = context.board_with(ui, args.reports.linting())?;
     let item = board.item(&args.id)?;
@@ -41,5 +50,5 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let triage = board.triage(&context.repo, item, decision, args.output.dry_run)?;
     let (id, status) = (item.finding.id, args.status.unwrap_or(item.status));
     let line = format!("{id} {} {status}: {}", args.output.verb("is", "would be"), item.finding.title);
-    args.output.report(ui, &json!({ "id": id, "status": status, "triage": triage }), [line])
+    args.output.report(ui, &Report { id, status, triage }, [line])
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{EvidenceId, Language, Oid, PrNumber, Timestamp, paths, spelled_enum};
@@ -17,7 +18,7 @@ spelled_enum! {
 }
 
 /// One version of a trusted person's comment. An edit is another version with the same id.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Comment {
     pub id: EvidenceId,
     /// One more than that of the version it replaces.
@@ -42,7 +43,7 @@ pub struct Comment {
 }
 
 /// The lines that an inline comment was made on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Anchor {
     pub path: String,
     pub commit: Option<Oid>,
@@ -53,7 +54,6 @@ pub struct Anchor {
 }
 
 spelled_enum! {
-    #[derive(schemars::JsonSchema)]
     pub enum Classification {
         RepoConvention = "target_repo_convention",
         Vocabulary = "product_vocabulary",
@@ -63,7 +63,7 @@ spelled_enum! {
 }
 
 /// An item of a comment's numbered list, or the whole of a comment that has none.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Point {
     pub id: EvidenceId,
     pub number: Option<u32>,
@@ -73,7 +73,7 @@ pub struct Point {
 }
 
 /// A rule that reviewers asked for, as far as it can be told from their words.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Candidate {
     pub classification: Classification,
     pub rule: String,

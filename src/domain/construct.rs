@@ -59,6 +59,8 @@ impl FromStr for Construct {
     }
 }
 
+super::string_in_json!(Construct);
+
 /// As written in JSON, and in parts in the cache.
 impl Serialize for Construct {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,5 +1,6 @@
 //! An edit to an agent's work, and what it was judged to be.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, EvidenceId, Oid, PrNumber, Timestamp, spelled_enum};
@@ -22,7 +23,6 @@ spelled_enum! {
 }
 
 spelled_enum! {
-    #[derive(schemars::JsonSchema)]
     pub enum EditType {
         /// A wrong value, name or condition was put right.
         FactualCorrection = "factual_correction",
@@ -42,7 +42,7 @@ spelled_enum! {
 }
 
 /// One side of an edit.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Party {
     pub name: String,
     /// Absent for work that was never committed.
@@ -53,7 +53,7 @@ pub struct Party {
 }
 
 /// One hunk that changed an agent's work.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Correction {
     pub id: EvidenceId,
     /// The pull request that holds the edit.

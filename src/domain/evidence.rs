@@ -1,5 +1,6 @@
 //! One observed fact, of whatever kind.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::comment::Point;
@@ -7,7 +8,7 @@ use super::incident::Incident;
 use super::{Correction, EvidenceId, Timestamp};
 
 /// A lesson that someone wrote down in their own words.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Note {
     pub id: EvidenceId,
     pub text: String,
@@ -15,7 +16,7 @@ pub struct Note {
     pub at: Timestamp,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Evidence {
     Correction(Box<Correction>),

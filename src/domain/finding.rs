@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::comment::Candidate;
@@ -71,7 +72,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub id: FindingId,
     pub class: Class,
@@ -93,7 +94,7 @@ pub struct Finding {
 }
 
 /// What a finding is about, in a form that a rule can be made from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Subject {
     Habit {
@@ -127,7 +128,7 @@ pub enum Subject {
     Failure(Failure),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Helper {
     pub name: String,
     pub path: String,
@@ -138,7 +139,7 @@ pub struct Helper {
 }
 
 /// A few real lines that show the finding at a glance.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Example {
     pub change: Change,
     pub before: Option<String>,
@@ -146,7 +147,7 @@ pub struct Example {
 }
 
 /// The evidence that a finding is no mistake at all.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Against {
     /// Times the agent did it and the work was merged anyway.
     pub merged: Count,
@@ -155,7 +156,7 @@ pub struct Against {
     pub summary: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Count {
     pub count: usize,
     /// Scaled up from a sample.
@@ -185,7 +186,7 @@ impl fmt::Display for Count {
 }
 
 /// Something that recurred, but not convincingly enough to be a finding.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NearMiss {
     pub id: FindingId,
     pub class: Class,

@@ -5,6 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -61,6 +62,8 @@ impl FromStr for Oid {
         raw.and_then(|raw| Self::from_bytes(&raw)).ok_or_else(|| format!("{text:?} is not an object id"))
     }
 }
+
+super::string_in_json!(Oid);
 
 /// Hex in JSON, and bytes in the cache.
 impl Serialize for Oid {
@@ -159,7 +162,7 @@ impl From<PrNumber> for EventKey {
 }
 
 /// What a follow-up is about, in lower-case words joined by hyphens, so that spelling does not make two of one.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "String")]
 pub struct Topic(String);
 
@@ -177,7 +180,7 @@ impl From<String> for Topic {
 }
 
 /// The number of a pull or merge request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct PrNumber(pub u32);
 
 impl fmt::Display for PrNumber {
@@ -187,7 +190,7 @@ impl fmt::Display for PrNumber {
 }
 
 /// One occasion of work. Support for a finding is counted in these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     Pr(PrNumber),

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{EventKey, EvidenceId, FindingId, Oid, Severity, Timestamp, spelled_enum};
@@ -44,7 +45,7 @@ spelled_enum! {
 }
 
 /// What a card is about. It quotes no transcript beyond the names of tools and commands, or the rule that a user gave.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "detector", rename_all = "kebab-case")]
 pub enum Failure {
     RepeatedToolUse { tools: Vec<String> },
@@ -71,7 +72,7 @@ impl Failure {
 }
 
 /// One place in a transcript where something went wrong.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Incident {
     pub id: EvidenceId,
     pub detector: Detector,

@@ -1,5 +1,6 @@
 //! What was read and what was not, so that a gap is never mistaken for a clean result.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::spelled_enum;
@@ -14,7 +15,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Source {
     pub name: String,
     pub state: SourceState,

@@ -49,6 +49,8 @@ impl FromStr for Timestamp {
     }
 }
 
+super::string_in_json!(Timestamp);
+
 /// RFC 3339 in JSON, and a number in the cache.
 impl Serialize for Timestamp {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rustc_hash::FxHashSet;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::run::Outcome;
@@ -21,7 +22,7 @@ use crate::rules::instructions::Instructions;
 use crate::rules::{Rule, RuleSet, block};
 use crate::settings;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trace {
     pub failure: Failure,
     /// The newest incident in the slice.

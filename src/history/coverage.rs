@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::delta::Delta;
@@ -15,7 +16,7 @@ use crate::domain::{Change, Correction, PrNumber, Source, SourceState, Unreadabl
 const HISTORY: &str = "history";
 
 /// How much agent work there was, and how much of it people corrected.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     pub commits: usize,
     pub pull_requests: Corrected,
@@ -32,7 +33,7 @@ pub struct Summary {
     pub unmarked_branch_prefix: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Corrected {
     pub total: usize,
     pub corrected: usize,

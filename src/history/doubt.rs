@@ -2,6 +2,7 @@
 //! work under their own name around that time, is nobody's correction.
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::authorship::Writer;
@@ -12,7 +13,7 @@ const WINDOW: i64 = 90 * DAY;
 const MIN_MARKED: usize = 3;
 
 /// When one address made commits of the two kinds.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Author {
     /// Commits with an agent's work, in order.
     marked: Vec<Timestamp>,

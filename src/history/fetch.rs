@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::commits::Commits;
@@ -18,7 +19,7 @@ use crate::git::{Remote, Repo};
 /// Each batch is kept as it arrives, so an interrupted fetch resumes.
 const HEADS_PER_FETCH: usize = 1_000;
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Fetched {
     /// Pull request heads that the remote offers.
     pub offered: usize,

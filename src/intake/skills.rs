@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::hooks::agents::Agent;
@@ -15,7 +16,7 @@ const SKILLS: [(&str, &str); 2] = [
     ("agenda-reviser", include_str!("../../hooks/skills/agenda-reviser/SKILL.md")),
 ];
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Skill {
     pub name: &'static str,
     pub path: PathBuf,

@@ -1,5 +1,6 @@
 //! The types of event, and what each is keyed by.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Event, Record};
@@ -77,7 +78,7 @@ impl Written {
 }
 
 /// A decision on a finding, a note on it, or both.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Triage {
     pub finding: FindingId,
     /// One more than that of any triage of this finding that the writer had seen. Clocks only break ties.

@@ -19,9 +19,9 @@ use rayon::prelude::*;
 
 use self::events::Tombstone;
 pub use self::events::{Attribution, Pending, PullRead, Triage};
-pub use self::purge::{Target, purge};
+pub use self::purge::{Purged, Target, purge};
 pub use self::record::{Entry, Event, Record};
-pub use self::sync::sync;
+pub use self::sync::{Synced, sync};
 use crate::domain::{Correction, EventKey, Oid, Refusal};
 use crate::git::{Repo, Signature, TreeEdit};
 

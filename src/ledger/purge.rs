@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::events::Tombstone;
@@ -20,7 +21,7 @@ pub enum Target {
     Text(String),
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Purged {
     /// The paths of the events that were removed.
     pub purged: Vec<String>,

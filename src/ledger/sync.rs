@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Result, bail};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Book, Ledger, PATIENCE, merge};
@@ -12,7 +13,7 @@ use crate::git::{Remote, Repo};
 /// Failures in a row that no other writer explains.
 const MAX_FAILURES: u32 = 4;
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Synced {
     pub received: usize,
     pub sent: usize,

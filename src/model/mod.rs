@@ -74,7 +74,7 @@ fn make_strict(schema: &mut Value) {
 }
 
 /// What calls cost.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Usage {
     pub calls: usize,

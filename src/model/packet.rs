@@ -78,7 +78,7 @@ impl Entry {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
     pub what: String,
     pub count: usize,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{Class, EventKey, FindingId, Oid, ProposalId, Timestamp, spelled_enum};
@@ -52,7 +53,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Proposal {
     pub id: ProposalId,
     pub branch: String,
@@ -63,7 +64,7 @@ pub struct Proposal {
 }
 
 /// One commit of a proposal.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     pub kind: Kind,
     pub title: String,
@@ -102,7 +103,7 @@ impl Event for Dropped {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Tracked {
     #[serde(flatten)]
     pub proposal: Proposal,
@@ -181,7 +182,7 @@ pub fn drop_proposal(repo: &Repo, proposal: &Proposal, dry_run: bool) -> Result<
     Ok(())
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Acceptance {
     pub accepted: usize,
     pub declined: usize,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::proposals::{Entry, Kind, Risk, State, Tracked};
@@ -21,7 +22,7 @@ use crate::settings::Guardrails;
 const CASES_PER_RULE: usize = 3;
 const MAX_SENTENCE_CHARS: usize = 500;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Skipped {
     pub finding: Option<FindingId>,
     pub title: String,

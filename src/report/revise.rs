@@ -1,5 +1,6 @@
 //! What a pass of `revise` did, or would do.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::agenda::{short, whereabouts};
@@ -22,7 +23,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Results<'a> {
     branch: Option<&'a str>,
     /// The proposal's.
@@ -33,7 +34,7 @@ pub struct Results<'a> {
     baseline: &'a Comparison,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct ItemResult<'a> {
     #[serde(skip)]
     finding: &'a Finding,

@@ -1,5 +1,6 @@
 //! Rules with how they have fared.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
@@ -12,7 +13,7 @@ use crate::rules::effect::Effect;
 /// With this many quiet opportunities, it is worth asking whether a rule is still needed.
 const QUIET_OPPORTUNITIES: usize = 20;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Row<'a> {
     #[serde(flatten)]
     pub rule: &'a Rule,

@@ -1,5 +1,6 @@
 //! What a scan found, as text and as JSON.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::agenda::{ITEMS_PER_CLASS, render_sources, short};
@@ -15,7 +16,7 @@ use crate::ledger::{Book, Record};
 const INDENT: &str = "          ";
 const EXCERPT_WIDTH: usize = 108;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Report<'a> {
     pub dry_run: bool,
     pub since: Timestamp,
@@ -29,7 +30,7 @@ pub struct Report<'a> {
     pub stored: Option<Stored>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Row<'a> {
     id: FindingId,
     #[serde(flatten)]
@@ -70,7 +71,7 @@ impl<'a> From<&'a Found> for Row<'a> {
 }
 
 /// What `--write` did.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Stored {
     reference: &'static str,
     new_events: usize,

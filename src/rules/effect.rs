@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Checker;
@@ -71,7 +72,7 @@ pub fn opportunities(
     found
 }
 
-#[derive(Clone, Copy, Debug, Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, serde::Deserialize, JsonSchema)]
 pub struct Rate {
     pub hits: usize,
     pub opportunities: usize,
@@ -110,7 +111,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize, JsonSchema)]
 pub struct Effect {
     pub since: Timestamp,
     pub before: Rate,

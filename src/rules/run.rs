@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::sections::Sections;
@@ -15,7 +16,7 @@ use crate::domain::{Oid, Text, Unreadable};
 use crate::git::{ChangedFile, Repo, Side};
 use crate::history::{self, Generated};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Violation {
     pub rule: RuleId,
     pub level: Level,
@@ -41,7 +42,7 @@ pub struct Matched {
     pub edits: Vec<Edit>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Outcome {
     pub files: usize,
     pub violations: Vec<Violation>,
@@ -52,7 +53,7 @@ pub struct Outcome {
     pub skipped: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Unchecked {
     pub rule: RuleId,
     pub text: String,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::instructions::Instructions;
@@ -18,7 +19,7 @@ const MAX_RULES: usize = 1_000;
 /// A message may quote the rule.
 const MAX_MESSAGE_CHARS: usize = 400;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Problem {
     pub path: String,
     pub line: u32,

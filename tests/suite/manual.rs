@@ -140,10 +140,15 @@ fn links_lead_to_pages_and_headings() {
 }
 
 #[test]
-fn the_reference_is_current() {
-    let generated = Repo::nowhere().improve("man --markdown").success();
-    if std::env::var("INSTA_UPDATE").as_deref() == Ok("always") {
-        std::fs::write(root().join("docs/cli.md"), &generated).unwrap();
+fn the_reference_and_the_schemas_are_current() {
+    for (command, file) in [("man --markdown", "docs/cli.md"), ("man --schemas", "docs/schemas.json")] {
+        let generated = Repo::nowhere().improve(command).success();
+        if std::env::var("INSTA_UPDATE").as_deref() == Ok("always") {
+            std::fs::write(root().join(file), &generated).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(root().join(file)).unwrap() == generated,
+            "run: cargo run -- {command} > {file}"
+        );
     }
-    assert!(pages()["docs/cli.md"] == generated, "run: cargo run -- man --markdown > docs/cli.md");
 }

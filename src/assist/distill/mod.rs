@@ -5,6 +5,7 @@ mod reply;
 mod validate;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::packet::{Brief, brief};
@@ -35,7 +36,7 @@ spelled_enum! {
 }
 
 /// What one run sent, what came back, and what became of it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Distillation {
     pub at: Timestamp,
     pub head: Oid,
@@ -50,7 +51,7 @@ pub struct Distillation {
     pub usage: Usage,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Distilled {
     pub id: RuleId,
     #[serde(flatten)]
@@ -58,7 +59,7 @@ pub struct Distilled {
     pub evidence: Vec<EvidenceId>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Rejected {
     /// Absent if it is about the whole reply, or about evidence.
     pub rule: Option<String>,
@@ -67,7 +68,7 @@ pub struct Rejected {
 }
 
 /// A detail of the evidence that no rule should be made of.
-#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(description = "")]
 pub struct Ignored {
     pub id: EntryId,

@@ -9,6 +9,7 @@ mod prompts;
 mod set;
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::bundle::{Bundle, Named, SourceFile};
@@ -42,7 +43,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Round {
     pub winner: Author,
     /// The Borda count of each set that reached the judges.
@@ -51,7 +52,7 @@ pub struct Round {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Refinement {
     pub at: Timestamp,
     /// The digest of the sources and drafts.

@@ -23,7 +23,6 @@ const MAX_ACTIONS: usize = 5;
 const EVIDENCE_PER_FINDING: usize = 8;
 
 spelled_enum! {
-    #[derive(JsonSchema)]
     pub enum Verdict {
         OnTrack = "on-track",
         NeedsSteering = "needs-steering",

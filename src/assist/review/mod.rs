@@ -9,6 +9,7 @@ pub mod period;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::interventions::Intervention;
@@ -31,7 +32,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Trigger {
     pub kind: Cause,
     /// Those that no automatic review had consumed.
@@ -40,7 +41,7 @@ pub struct Trigger {
     pub revision: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Scope {
     /// None for the whole repository.
     pub paths: Vec<String>,
@@ -48,7 +49,7 @@ pub struct Scope {
     pub ledger: Option<Oid>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub id: EventKey,
     pub at: Timestamp,

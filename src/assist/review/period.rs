@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Review;
@@ -21,7 +22,7 @@ use crate::model::Usage;
 use crate::propose::Proposer;
 use crate::rules::effect::{Opportunity, Rate};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Period {
     pub since: Timestamp,
     /// Absent for the window, which runs to the time of the review.
@@ -43,7 +44,7 @@ pub struct Period {
     pub cost: Usage,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Figures {
     pub agent_changes: usize,
     pub corrected_changes: usize,
@@ -55,7 +56,7 @@ pub struct Figures {
     pub corrected_per_thousand: f64,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Repairs {
     pub accepted: usize,
     pub reverted: usize,

@@ -159,9 +159,7 @@ pub fn classify(text: &str, place: Place) -> Classification {
     match () {
         () if score >= -1 && vocabulary::is_about_wording(&said) => Classification::Vocabulary,
         () if score >= -2 && ABOUT_WORK.is_match(&words) => Classification::SkillRule,
-        () if (score >= LASTING && has_cue) || (!has_doubt && is_on_layout()) => {
-            Classification::RepoConvention
-        }
+        () if (score >= LASTING && has_cue) || (!has_doubt && is_on_layout()) => Classification::RepoConvention,
         () => Classification::OneOff,
     }
 }

@@ -16,11 +16,14 @@ const MAX_POINTS: usize = 50;
 pub fn points(comment: Comment, labels: &BTreeMap<EvidenceId, Classification>) -> Vec<Point> {
     let comment = Arc::new(comment);
     let parts = split(&comment.body);
-    let is_rule = |(number, text): &(Option<u32>, String)| number.is_some() && classify(text, Place::Listed) == Classification::RepoConvention;
+    let is_rule = |(number, text): &(Option<u32>, String)| {
+        number.is_some() && classify(text, Place::Listed) == Classification::RepoConvention
+    };
     let in_list = if parts.iter().any(is_rule) { Place::BesideRule } else { Place::Listed };
     let point = |(number, text): (Option<u32>, String)| {
         let id = EvidenceId::of(&["point", &comment.id.to_string(), &text]);
-        let classification = labels.get(&id).copied().unwrap_or_else(|| classify(&text, number.map_or(Place::Alone, |_| in_list)));
+        let classification =
+            labels.get(&id).copied().unwrap_or_else(|| classify(&text, number.map_or(Place::Alone, |_| in_list)));
         Point { id, number, text, classification, comment: comment.clone() }
     };
     parts.into_iter().map(point).collect()

@@ -7,6 +7,7 @@ mod store;
 mod wire;
 
 use anyhow::{Result, bail};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -34,7 +35,7 @@ pub struct Batch {
 }
 
 /// Comments that are counted and not kept.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, JsonSchema)]
 pub struct Skipped {
     pub bots: usize,
     pub outsiders: usize,
@@ -42,7 +43,7 @@ pub struct Skipped {
     pub unreadable: usize,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Recorded {
     pub new: usize,
     pub edited: usize,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Hook, replace_file};
@@ -37,7 +38,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Status {
     pub hook: Hook,
     pub state: State,

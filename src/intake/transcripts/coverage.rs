@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::domain::words::{count, grouped, list_some};
 use crate::domain::{Source, SourceState};
 
 /// Records that gave nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Skipped {
     /// Cut short, or not JSON of the expected shape.
     pub broken: usize,
@@ -25,13 +26,13 @@ impl std::ops::AddAssign for Skipped {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Problem {
     pub file: String,
     pub cause: String,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Coverage {
     /// How many were read, by agent.
     pub transcripts: BTreeMap<&'static str, usize>,

@@ -14,6 +14,7 @@ use std::fs::{File, TryLockError};
 use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::bench::{Bench, Setback, Survey};
@@ -139,7 +140,7 @@ pub struct Revised {
 }
 
 /// What a pass would do first for an item.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Plan {
     pub rung: Option<Rung>,
     pub reason: String,
