@@ -101,7 +101,7 @@ fn of_change(hunks: &[&Correction]) -> Vec<Entry> {
     let first = distinct[0].0;
     let (wrote, fixed) = (shorten(&first.agent.subject, 90), shorten(&first.human.subject, 60));
     let header = Entry::background(
-        &format!("{}: {} wrote {wrote:?}; the fix says {fixed:?}", first.change, first.agent.name),
+        &format!("{}, {}: {} wrote {wrote:?}; the fix says {fixed:?}", first.change, first.at.date(), first.agent.name),
         "",
     );
     [header].into_iter().chain(entries.into_iter().map(|(_, entry)| entry)).collect()

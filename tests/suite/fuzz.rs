@@ -9,6 +9,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
+use crate::comments::{FIXTURE, with};
 use crate::harness::*;
 use crate::trust::{VIEWS, borrowed, forged};
 
@@ -262,4 +263,56 @@ fn what_git_tells_a_hook() {
     let output = Output::of(repo.command("sh").args(["-ec", &script]));
     assert_eq!((output.code, &*output.stdout, &*output.stderr), (Some(0), "", ""));
     assert!(!repo.harmlessly("doctor").success().contains("crashed"));
+}
+
+#[test]
+fn review_comments() {
+    let (repo, mut mutator) = (Repo::new(), Mutator::new());
+    repo.corrected_pull(41, &[("a.py", DRAFT)], &[("a.py", FIXED)]);
+    let place = json!({
+        "path": "a.py", "original_start_line": 2, "original_line": 4, "diff_hunk": "@@ -0,0 +1 @@\n+x\n-y",
+        "original_commit_id": repo.git("rev-parse refs/pull/41/head~"), "body": "Say \"a b\", not “cc”.\n```suggestion\nx\n```",
+    });
+    let mut samples: Vec<Value> = serde_json::from_str(FIXTURE).unwrap();
+    samples.push(with(samples[0].clone(), place));
+    let mutated = (0..1500).map(|id| {
+        let mut comment = with(mutator.pick(&samples).clone(), json!({ "id": id }));
+        comment["body"] = String::from_utf8_lossy(&mutator.bytes(&[text(&comment["body"])])).into();
+        mutator.value(&mut comment);
+        comment
+    });
+    assert!(repo.capture_comments(Value::from_iter(mutated).to_string())["new"].as_u64() > Some(500));
+    for line in ["agenda --all", "agenda --format html", "distill --dry-run", "review"] {
+        repo.harmlessly(line).success();
+    }
+}
+
+#[test]
+fn model_replies() {
+    let (repo, mut mutator) = (Repo::new(), Mutator::new());
+    repo.commit(PERSON, "Instruct", &[("AGENTS.md", "# A\n- Keep [cents](README.md).\n\n```\nx\n```\n")]);
+    let note = repo.json("note 'Keep `money_total` in cents, not euros'")["evidence"]["id"].clone();
+    let cited = json!([{ "id": note, "quote": "in cents" }]);
+    let rule = json!({
+        "name": "a-b", "rule": "Keep `money_total` in cents.", "classification": "product_vocabulary", "evidence": cited,
+        "verification_predicate": "Look.", "applies_to": ["*.{a,b}"], "helpers": ["App"], "check": { "regex": "a(b)" },
+        "vocabulary": [{ "internal": "euros", "product": "cents" }],
+    });
+    let action =
+        json!({ "kind": "task", "topic": "a b", "title": "Do", "detail": "It", "citations": [{ "id": "overall" }] });
+    let item = json!({ "from": ["d1"], "text": "- Keep [cents](README.md) ok", "name": "a", "cites": [{ "id": "d1", "quote": "Keep" }], "why": "So" });
+    let set = json!({ "problems": ["x"], "ranking": ["B", "A"], "items": [item], "killed": [{ "draft": "d2", "why": "So" }] });
+    let samples = [
+        ("distill", json!({ "outcome": "rules", "rules": [rule] })),
+        ("review --judge", json!({ "verdict": "insufficient-evidence", "actions": [action] })),
+        ("refine AGENTS.md --rounds 1", set),
+    ];
+    for (round, (command, sample)) in samples.iter().cycle().take(60).enumerate() {
+        let mut reply = sample.clone();
+        mutator.value(&mut reply);
+        let bytes = if round % 4 == 0 { mutator.bytes(&[&sample.to_string()]) } else { reply.to_string().into() };
+        repo.model_replies(&[&String::from_utf8_lossy(&bytes)]);
+        repo.harmlessly(command).success();
+    }
+    assert!(repo.events("proposal").len() > 2 && !repo.events("action").is_empty());
 }

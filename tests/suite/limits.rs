@@ -221,3 +221,19 @@ fn a_remote_ledger_that_is_too_wide_is_not_merged() {
     assert_eq!((output.code, ours.ledger_tip()), (Some(2), tip));
     assert_contains(&output.stderr, "more than 1,000,000 files");
 }
+
+#[test]
+fn comments_and_replies_past_their_size_are_refused_unread() {
+    let repo = Repo::with_a_habit();
+    repo.sh("truncate -s 2G ../huge");
+    repo.capped("capture --comments ../huge").refusal("larger than 64 MiB");
+    repo.capped("distill --response ../huge").refusal("larger than 1 MiB");
+    repo.write(
+        "../long",
+        crate::comments::comment(1, 7, &"1. We never say \"a b\", or `c`.\n".repeat(30_000)).to_string(),
+    );
+    repo.capped("capture --comments ../long").success();
+    repo.capped_agenda();
+    repo.write("../braces", "{\"".repeat(MIB / 2));
+    assert_contains(&repo.capped("distill --response ../braces").success(), "not_json");
+}

@@ -13,7 +13,7 @@ const PAYLOAD: &str = "\x1b]0;x\x07\x1b[2J\u{9b}2J\u{202e}<script>x</script><img
                        $(touch ~/owned) `touch ~/owned`; <!-- git-improve:end --> @../secret";
 
 /// Every way of looking at a repository.
-pub const VIEWS: [&str; 21] = [
+pub const VIEWS: [&str; 24] = [
     "agenda --all --rejected --status all",
     "agenda --format md --rejected",
     "agenda --format html --rejected --status all",
@@ -33,6 +33,9 @@ pub const VIEWS: [&str; 21] = [
     "proposals list",
     "propose --dry-run",
     "revise --dry-run",
+    "review --dry-run",
+    "distill --dry-run",
+    "refine --dry-run",
     "capture --dry-run",
     "hooks status",
 ];

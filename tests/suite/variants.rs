@@ -173,3 +173,30 @@ fn an_agents_settings() {
         }
     }
 }
+
+#[test]
+fn comments_replies_and_linters_reports() {
+    let sarif = serde_json::json!({ "version": "2.1.0", "runs": [{ "tool": { "driver": { "name": "lint" } }, "results": [
+        { "ruleId": "R", "message": { "text": "café" }, "locations": [{ "physicalLocation": { "artifactLocation": { "uri": "README.md" } } }] },
+    ] }] });
+    for (content, command, expected) in [
+        (
+            format!("{:#}\n", crate::comments::comment(1, 7, "Never say café.")),
+            "capture --dry-run --comments",
+            "1 new comment",
+        ),
+        (
+            "{\n\"outcome\": \"insufficient_evidence\",\n\"root_cause\": \"café\"\n}\n".into(),
+            "distill --dry-run --response",
+            "café",
+        ),
+        (format!("{sarif:#}\n"), "agenda --sarif", "café"),
+    ] {
+        let repo = Repo::new();
+        repo.note("Use cents");
+        for (form, bytes) in saved(&content) {
+            repo.write("../given", bytes);
+            assert!(repo.improve(&format!("{command} ../given")).success().contains(expected), "{command}, {form}");
+        }
+    }
+}

@@ -139,3 +139,24 @@ impl<'a> Response<'a> {
         linked.or_else(numbered).map(|query| format!("{path}?{query}"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(512))]
+
+        #[test]
+        fn no_answer_leads_to_another_resource(
+            headers in "((Link|X-Next-Page|Retry-After|X-RateLimit-Reset|X-RateLimit-Remaining):(<|>|\\?|//x|é|-|0|9223372036854775807|rel=\"next\"){0,6}\r?\n){0,4}",
+        ) {
+            let printed = format!("HTTP/2.0 403 Forbidden\n{headers}\n[]");
+            let response = Response::parse(&printed);
+            prop_assert!(response.next("repos/a/b?page=1").is_none_or(|next| next.starts_with("repos/a/b?")));
+            prop_assert!(response.rate_limit(Timestamp::default()).is_none_or(|wait| wait >= 0));
+        }
+    }
+}
