@@ -176,9 +176,11 @@ impl Validator<'_> {
         let mut rule =
             Rule { paths: List(suggested.applies_to.clone()), source: List(sources(evidence)), ..Rule::new(id, text) };
         let scope = Checker::new(rule.clone()).map_err(|flaw| schema(&flaw.cause))?;
+        // The cited files may have moved since, so today's count too.
+        let covers_today = || self.repo.files(self.tree).is_ok_and(|files| files.iter().any(|file| scope.covers(&file.path)));
         let mut edited = evidence.iter().filter_map(|one| one.correction()).peekable();
-        if edited.peek().is_some() && !edited.any(|edit| scope.covers(&edit.path)) {
-            return Err(schema("applies_to covers none of the files that it cites"));
+        if edited.peek().is_some() && !edited.any(|edit| scope.covers(&edit.path)) && !covers_today() {
+            return Err(schema("applies_to covers no file"));
         }
         let given = suggested.check.as_ref().filter(|check| check.regex.is_some() || check.pattern.is_some());
         let given = given.map(|check| Check {
