@@ -58,6 +58,19 @@ fn mechanical_repairs_are_staged_and_once_merged_not_proposed_again() {
 }
 
 #[test]
+fn a_sentence_with_a_second_clause_is_not_deleted() {
+    let repo = Repo::new();
+    repo.commit(
+        PERSON,
+        "Add",
+        &[("AGENTS.md", "Names are tested in `t/a.py`; never change one.\n"), ("t/a.py", "a\n")],
+    );
+    repo.git("rm t/a.py");
+    repo.commit(PERSON, "Remove", &[]);
+    assert_eq!(outcomes(&repo, ""), ["escalated"]);
+}
+
+#[test]
 fn a_file_is_saved_as_it_was() {
     let utf16: fn(&str) -> Vec<u8> =
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();

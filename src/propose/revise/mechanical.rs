@@ -107,7 +107,7 @@ impl Prose<'_> {
         }
     }
 
-    /// Only a short sentence that refers to nothing else, a command on its own, or a row that is about the name.
+    /// Only one short clause that refers to nothing else, a command on its own, or a row that is about the name.
     fn without_its_sentence(&self, name: &Range<usize>) -> Option<Vec<Edit>> {
         let (source, whole) = (self.text.as_str(), self.markup(name));
         let (block, sentence) = self.sentence(whole.start)?;
@@ -128,7 +128,10 @@ impl Prose<'_> {
                 (is_alone && has_others)
                     .then(|| vec![self.without_lines(&(above.unwrap_or(&sentence).start..sentence.end))])
             }
-            _ if rest.contains('`') || rest.contains("](") || rest.split_whitespace().count() > MAX_DELETED_WORDS => {
+            _ if rest.contains(['`', ';', '—'])
+                || rest.contains("](")
+                || rest.split_whitespace().count() > MAX_DELETED_WORDS =>
+            {
                 None
             }
             _ => self.without_sentences(&sentence),
