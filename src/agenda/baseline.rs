@@ -9,8 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::detect;
-use crate::domain::{Class, Finding, FindingId, Oid, Refusal, Source, SourceState};
-use crate::intake::sarif;
+use crate::domain::{Class, Finding, FindingId, Oid, Refusal, Source, SourceState, Text};
 
 const MAX_BYTES: u64 = 256 << 20;
 
@@ -68,7 +67,7 @@ impl Saved {
     }
 
     fn parse(bytes: &[u8]) -> Result<Self> {
-        let json: serde_json::Value = serde_json::from_str(&sarif::decode(bytes))?;
+        let json: serde_json::Value = serde_json::from_str(&Text::characters(bytes.into()).0)?;
         ensure!(json["schema"] == 1, "it is not version 1 of the agenda's JSON");
         Ok(Self::deserialize(json)?)
     }

@@ -9,8 +9,8 @@ use super::{Context, Output, Ui};
 use crate::agenda::Named;
 use crate::domain::incident::Incident;
 use crate::domain::words::count;
-use crate::domain::{CaseId, Oid};
-use crate::domain::{EvidenceId, Refusal, Text};
+use crate::domain::{CaseId, MAX_FILE_BYTES, Oid};
+use crate::domain::{EvidenceId, Refusal};
 use crate::eval::run::CaseResult;
 use crate::eval::run::{Outcome, Run, evaluate};
 use crate::eval::trace::Live;
@@ -214,13 +214,7 @@ fn generate(
             cases
         }
         (None, Some(path)) => {
-            let text = std::fs::read(path)
-                .map_err(|error| error.to_string())
-                .and_then(|bytes| Text::decode(bytes).map_err(|why| why.to_string()));
-            let text = text.map_err(|cause| {
-                Refusal::new(format!("cannot read {}: {cause}", path.display()), "name a JSON file of at most 1 MiB")
-            })?;
-            eval::import(&path.to_string_lossy(), &text, &repo.user_name())?
+            eval::import(&path.to_string_lossy(), &super::input::read(path, MAX_FILE_BYTES)?, &repo.user_name())?
         }
         (None, None) => known
             .all

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Case, CaseStatus};
-use crate::domain::{CaseId, Refusal, Text};
+use crate::domain::{CaseId, Refusal};
 use crate::rules::RuleId;
 
 #[derive(Deserialize)]
@@ -32,14 +32,14 @@ struct Failure {
 }
 
 /// Reads one JSON object, an array of them, or JSON Lines. All are candidates, whatever the file says.
-pub fn import(name: &str, text: &Text, owner: &str) -> Result<Vec<Case>> {
+pub fn import(name: &str, text: &str, owner: &str) -> Result<Vec<Case>> {
     let refusal = |cause: String| {
         Refusal::new(
             format!("{name}: {cause}"),
             "each failure is a JSON object with at least \"bad_output\"; nothing was imported",
         )
     };
-    let values: Vec<Value> = serde_json::Deserializer::from_str(text.as_str())
+    let values: Vec<Value> = serde_json::Deserializer::from_str(text)
         .into_iter()
         .collect::<Result<_, _>>()
         .map_err(|error| refusal(error.to_string()))?;

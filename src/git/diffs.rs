@@ -29,15 +29,19 @@ impl Repo {
     /// Regular files only, with renames followed. The plumbing that this uses never refreshes the index.
     pub fn changed_files(&self, base: Oid, side: Side) -> Result<Vec<ChangedFile>> {
         let git = || super::Git::new(&self.work_tree().unwrap_or_else(|| self.common_dir()));
-        let raw = ["--raw", "-z", "-M", "--no-abbrev", "--ignore-submodules", &base.to_string()];
-        let diff = match side {
-            Side::Commit(commit) => git().args(["diff-tree", "-r"]).args(raw).args([commit.to_string()]),
-            Side::Index => git().args(["diff-index", "--cached"]).args(raw),
-            Side::WorkTree => git().args(["diff-index"]).args(raw),
+        let diff = |renames: &str| {
+            let raw = ["--raw", "-z", renames, "--no-abbrev", "--ignore-submodules", &base.to_string()];
+            match side {
+                Side::Commit(commit) => git().args(["diff-tree", "-r"]).args(raw).args([commit.to_string()]).run(),
+                Side::Index => git().args(["diff-index", "--cached"]).args(raw).run(),
+                Side::WorkTree => git().args(["diff-index"]).args(raw).run(),
+            }
         };
+        // Telling a rename with edits takes the files' contents, of which this clone may lack one.
+        let listing = || diff("-M").or_else(|_| diff("-M100%"));
         let others =
             matches!(side, Side::WorkTree).then(|| git().args(["ls-files", "-z", "--others", "--exclude-standard"]));
-        let (listing, untracked) = rayon::join(|| diff.run(), || others.map(super::Git::run).transpose());
+        let (listing, untracked) = rayon::join(listing, || others.map(super::Git::run).transpose());
         let (listing, mut files) = (listing?, Vec::new());
         let mut fields = listing.split('\0');
         while let Some([old_mode, new_mode, old, new, status]) =

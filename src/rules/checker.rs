@@ -4,16 +4,15 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use clap::ValueEnum;
-use globset::GlobMatcher;
 use regex::{Captures, Regex};
 
-use super::{Check, List, Rule, Words};
+use super::Rule;
+use super::compile::{Globs, compile};
 use crate::domain::defect::Edit;
 use crate::domain::words::is_word_char;
-use crate::domain::{Construct, Language, Text, paths};
+use crate::domain::{Construct, Language, Text};
 use crate::syntax::pattern::{Match, Pattern, Searchable};
-use crate::syntax::{self, Document, Occurrence, catalogue};
+use crate::syntax::{self, Document, Occurrence};
 
 pub const WAIVER: &str = "improve-allow";
 
@@ -183,7 +182,7 @@ impl Checker {
             }
             Kind::Constructs(constructs, _) => {
                 let traits = if file.is_new { syntax::file_traits(file.path, file.text) } else { Vec::new() };
-                let parse = || Document::parse(file.path, file.text.clone()).constructs(&file.lines);
+                let parse = || Document::around(file.path, file.text, &file.lines).constructs(&file.lines);
                 let occurrences = if self.needs_parsing() { &file.constructs.get_or_init(parse)[..] } else { &[] };
                 let all = traits
                     .iter()
@@ -232,123 +231,5 @@ impl Checker {
             }
             _ => Vec::new(),
         }
-    }
-}
-
-fn compile(check: &Check) -> Result<Kind, Flaw> {
-    let flaw = |key, cause: &str| Flaw { key, cause: cause.into() };
-    let regex = |key, source: &str| {
-        Regex::new(source).map_err(|error| {
-            flaw(
-                key,
-                &format!(
-                    "bad regex: {}",
-                    error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ")
-                ),
-            )
-        })
-    };
-    let mut kinds = Vec::new();
-    if let Some(source) = &check.regex {
-        let regex = regex("regex", source)?;
-        kinds.push(if regex.is_match("") && regex.is_match("x") {
-            Err(flaw("regex", "the regex matches every line"))?
-        } else {
-            Kind::Regex(regex)
-        });
-    }
-    if let Some(source) = &check.pattern {
-        let language = check.language.as_deref().ok_or_else(|| flaw("pattern", "a pattern needs a language"))?;
-        let pattern = Pattern::new(source, language)
-            .map_err(|cause| flaw(if cause.starts_with("unknown") { "language" } else { "pattern" }, &cause))?;
-        kinds.push(Kind::Pattern(Box::new(pattern)));
-    }
-    if let Some(words) = &check.words {
-        let (banned, instead): (Vec<&String>, _) = match words {
-            Words::Banned(list) => (list.0.iter().collect(), BTreeMap::new()),
-            Words::Mapped(map) => (
-                map.keys().collect(),
-                map.iter()
-                    .filter(|(_, to)| !to.is_empty())
-                    .map(|(word, to)| (word.to_lowercase(), to.clone()))
-                    .collect(),
-            ),
-        };
-        let edge = |c: Option<char>| if c.is_some_and(is_word_char) { r"\b" } else { "" };
-        let whole = |word: &&String| {
-            format!("{}{}{}", edge(word.chars().next()), regex::escape(word), edge(word.chars().last()))
-        };
-        let alternatives: Vec<String> = banned.iter().filter(|word| !word.is_empty()).map(whole).collect();
-        kinds.push(match alternatives.is_empty() {
-            true => Err(flaw("words", "there are no words"))?,
-            false => Kind::Words(regex("words", &format!("(?i){}", alternatives.join("|")))?, instead),
-        });
-    }
-    if !check.construct.is_empty() {
-        let named: Vec<Vec<Construct>> = check
-            .construct
-            .0
-            .iter()
-            .map(|name| constructs(name))
-            .collect::<Result<_, _>>()
-            .map_err(|cause| flaw("construct", &cause))?;
-        let constructs = named.concat();
-        kinds.push(Kind::Constructs(constructs.clone(), syntax::hint(&constructs)));
-    }
-    if !check.existing.is_empty() {
-        kinds.push(Kind::Existing(Globs::new("existing", &check.existing)?));
-    }
-    match (check.changed.is_empty(), check.without.is_empty()) {
-        (true, true) => {}
-        (false, false) => {
-            kinds.push(Kind::Companion(Globs::new("changed", &check.changed)?, Globs::new("without", &check.without)?))
-        }
-        _ => return Err(flaw("check", "`changed` and `without` go together")),
-    }
-    let only = kinds.pop().filter(|_| kinds.is_empty());
-    only.ok_or_else(|| flaw("check", "a check is exactly one of regex, pattern, construct, words, existing or changed"))
-}
-
-/// A catalogue id stands for that construct in every language.
-fn constructs(name: &str) -> Result<Vec<Construct>, String> {
-    let unknown = || format!("unknown construct {name:?}");
-    if name.contains(':') {
-        let construct: Construct = name.parse()?;
-        let is_known =
-            construct.kind != crate::domain::ConstructKind::Catalogue || catalogue::entry(&construct).is_some();
-        return is_known.then(|| vec![construct]).ok_or_else(unknown);
-    }
-    let ids = catalogue::entries()
-        .iter()
-        .filter(|entry| entry.id == name || (name == "comment" && entry.id.starts_with("comment-")));
-    let all: Vec<Construct> = ids
-        .flat_map(|entry| Language::value_variants().iter().map(|&language| catalogue::construct(language, &entry.id)))
-        .collect();
-    if all.is_empty() { Err(unknown()) } else { Ok(all) }
-}
-
-/// Globs as in `.gitignore`: one without a slash matches at any depth, a folder stands for all under it, and `!` excludes.
-pub(super) struct Globs(Vec<(GlobMatcher, bool)>);
-
-impl Globs {
-    fn new(key: &'static str, patterns: &List) -> Result<Self, Flaw> {
-        let compile = |written: &String| {
-            let (pattern, includes) = written.strip_prefix('!').map_or((&**written, true), |rest| (rest, false));
-            let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-            let anchored = paths::anchored_glob(pattern);
-            paths::glob(&anchored, |glob| glob.literal_separator(true))
-                .map(|glob| (glob, includes))
-                .map_err(|why| Flaw { key, cause: format!("bad glob {written:?}: {why}") })
-        };
-        patterns.0.iter().map(compile).collect::<Result<_, _>>().map(Self)
-    }
-
-    fn allows(&self, path: &str) -> bool {
-        let matches = |glob: &GlobMatcher| {
-            glob.is_match(path) || path.match_indices('/').any(|(at, _)| glob.is_match(&path[..at]))
-        };
-        let mut including = self.0.iter().filter(|(_, includes)| *includes).peekable();
-        (including.peek().is_none() || including.any(|(glob, _)| matches(glob)))
-            && !self.0.iter().any(|(glob, includes)| !includes && matches(glob))
     }
 }

@@ -3,6 +3,7 @@
 pub mod backtest;
 pub mod block;
 mod checker;
+mod compile;
 pub mod effect;
 pub mod export;
 pub mod instructions;

@@ -177,7 +177,8 @@ impl Validator<'_> {
             Rule { paths: List(suggested.applies_to.clone()), source: List(sources(evidence)), ..Rule::new(id, text) };
         let scope = Checker::new(rule.clone()).map_err(|flaw| schema(&flaw.cause))?;
         // The cited files may have moved since, so today's count too.
-        let covers_today = || self.repo.files(self.tree).is_ok_and(|files| files.iter().any(|file| scope.covers(&file.path)));
+        let covers_today =
+            || self.repo.files(self.tree).is_ok_and(|files| files.iter().any(|file| scope.covers(&file.path)));
         let mut edited = evidence.iter().filter_map(|one| one.correction()).peekable();
         if edited.peek().is_some() && !edited.any(|edit| scope.covers(&edit.path)) && !covers_today() {
             return Err(schema("applies_to covers no file"));

@@ -2,7 +2,6 @@
 
 mod format;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -51,7 +50,7 @@ pub struct Region {
 
 pub fn parse(bytes: &[u8]) -> Result<Vec<Run>> {
     ensure!(bytes.len() <= MAX_BYTES, "it is larger than {} MiB", MAX_BYTES >> 20);
-    let json = decode(bytes);
+    let (json, _) = Text::characters(bytes.into());
     let json = json.trim_start();
     ensure!(!json.is_empty(), "it is empty");
     ensure!(json.starts_with('{'), "it is not SARIF: it starts with {:?}", shorten(json, 30));
@@ -59,17 +58,6 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Run>> {
     let version = log.version.unwrap_or_else(|| "2".into());
     ensure!(version.starts_with('2'), "it is SARIF {}, and only 2.1.0 is read", shorten(&version, 20));
     Ok(log.runs.context("it is not SARIF: it has no runs")?.iter().map(Run::new).collect())
-}
-
-/// JSON as a shell's redirection leaves it: PowerShell adds a byte order mark, or writes UTF-16.
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => {
-            let units: Vec<u16> = rest.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair)).collect();
-            String::from_utf16_lossy(&units).into()
-        }
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest),
-    }
 }
 
 fn each<T>(list: &Option<Vec<T>>) -> std::slice::Iter<'_, T> {
