@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexSet};
+use regex::{Regex, RegexSet, bytes};
 
 use super::marks::strip_prefix;
 use crate::domain::PrNumber;
@@ -93,11 +93,14 @@ pub fn reads_like_a_report(message: &str) -> bool {
 
 /// The model that an agent's mark names, as in "Claude Opus 4.5", "aider (gpt-5)" or "Assisted-by: tool:model".
 pub fn model(message: &str) -> Option<String> {
-    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+    static NAMED: LazyLock<bytes::Regex> = LazyLock::new(|| {
         let co_author = r"co-authored-by:\s*(?:aider \((.+?)\)|(claude [^<(\n]*\d)[^<\n]*<no-?reply@anthropic)";
-        Regex::new(&format!(r"(?im)^\s*(?:{co_author}|assisted-by:\s*[\w-]+:(\w\S*))")).expect("the pattern is valid")
+        // Unicode classes would take longer to compile than a commit takes to read.
+        bytes::Regex::new(&format!(r"(?im-u)^\s*(?:{co_author}|assisted-by:\s*[\w-]+:(\w\S*))"))
+            .expect("the pattern is valid")
     });
-    NAMED.captures(message)?.iter().skip(1).flatten().next().map(|name| name.as_str().to_owned())
+    let name = NAMED.captures(message.as_bytes())?.iter().skip(1).flatten().next()?;
+    Some(String::from_utf8_lossy(name.as_bytes()).into_owned())
 }
 
 #[cfg(test)]

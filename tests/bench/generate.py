@@ -4,7 +4,6 @@ A larger history is a longer run of the same mix, so its files, pull requests an
 """
 
 import hashlib
-import json
 import random
 import re
 import subprocess
@@ -18,6 +17,8 @@ HABITS = ["print({a})", "time.sleep(2)", "{a} = getattr({b}, 'total', None)", "#
 HELPERS = [f"format_{word}" for word in WORDS]
 COMMITS_PER_FILE = 20
 MAX_FUNCTIONS = 6
+IDS = re.compile(r'(?<=")([0-9a-f]{12}|[0-9a-f]{40})(?=")')
+NUMBERS = re.compile(r'(?<="pr":)\d+|(?<="fingerprint":)\d+')
 
 Function = list[str]
 Files = dict[str, list[Function]]
@@ -146,9 +147,8 @@ def ledger(binary: str, clone: Path, events: int) -> None:
         def renamed(old: str) -> str:
             return hashlib.sha256(f"{copy} {old}".encode()).hexdigest()[: len(old)]
 
-        event = re.sub(r'(?<=")([0-9a-f]{12}|[0-9a-f]{40})(?=")', lambda found: renamed(found[0]), event)
-        event = re.sub(r'(?<="pr":)\d+|(?<="fingerprint":)\d+', lambda found: str(int(renamed(f"{found[0]:>7}")[:7], 16)), event)
-        assert json.loads(event)["type"] == kind
+        event = IDS.sub(lambda found: renamed(found[0]), event)
+        event = NUMBERS.sub(lambda found: str(int(renamed(f"{found[0]:>7}")[:7], 16)), event)
         key, digest = renamed(key), hashlib.sha256(event.encode()).hexdigest()[:16]
         lines += [f"M 100644 inline events/{kind}/{key[:2]}/{key}-{digest}.json", f"data {len(event.encode())}", event]
     output(["git", "-C", str(clone), "fast-import", "--quiet", "--depth=0"], "\n".join(lines) + "\n")

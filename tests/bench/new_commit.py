@@ -25,7 +25,8 @@ class Clone:
         self.folder, self.agenda = folder, [binary, "-C", folder, "agenda"]
         recent = self.git("log", "-200", "--format=", "--name-only").splitlines()
         present = set(self.git("ls-tree", "-r", "--name-only", "HEAD").splitlines())
-        self.path = Counter(path for path in recent if path in present and path.split(".")[-1] in EXTENSIONS).most_common()[0][0]
+        sources = Counter(path for path in recent if path in present and path.split(".")[-1] in EXTENSIONS)
+        self.path = sources.most_common()[0][0]
         self.time = int(self.git("log", "-1", "--format=%ct"))
         self.git("read-tree", "HEAD")
 
@@ -36,7 +37,8 @@ class Clone:
         """Adds a line to the file, or replaces the one that was added last."""
         self.time += 60
         lines = self.git("show", f"HEAD:{self.path}").splitlines()[: -1 if replace_last else None]
-        blob = self.git("hash-object", "-w", "--stdin", stdin="\n".join([*lines, f"total_{self.time} = cost({self.time});", ""]))
+        lines += [f"total_{self.time} = cost({self.time});", ""]
+        blob = self.git("hash-object", "-w", "--stdin", stdin="\n".join(lines))
         self.git("update-index", "--cacheinfo", f"100644,{blob},{self.path}")
         head, signature = self.git("rev-parse", "HEAD"), f"{who} {self.time} +0000"
         header = f"tree {self.git('write-tree')}\nparent {head}\n"

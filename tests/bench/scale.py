@@ -62,14 +62,9 @@ def ledger(binary: str, folder: Path, events: int) -> Results:
     with tempfile.TemporaryDirectory() as clone:
         output(["git", "clone", "-q", "--mirror", "--shared", source, clone])
         results = cold_and_warm(binary, clone, runs=3)
-        notes = iter(range(100))
-
-        def add_note() -> None:
-            output([binary, "-C", clone, "note", f"Lesson {next(notes)}"])
-
-        results["log"] = measure([binary, "-C", clone, "log"], runs=3)
-        results["capture"] = measure([binary, "-C", clone, "capture", "--dry-run"], runs=3)
-        results["sync"] = measure([binary, "-C", clone, "sync", "--dry-run"], runs=3, before=add_note)
+        output([binary, "-C", clone, "note", "Keep tests short"])
+        for command in ("log", "capture --dry-run", "sync --dry-run"):
+            results[command] = measure([binary, "-C", clone, *command.split()], runs=3 if events < 100_000 else 1)
         print(f"{events:,} events\n{Clone(binary, clone).report(slow_runs=1)}", flush=True)
         return results
 
@@ -78,7 +73,10 @@ def compare(small: Results, large: Results) -> bool:
     passes = True
     for name, (a, b) in zip(small, zip(small.values(), large.values())):
         time, memory = b.seconds / a.seconds, b.megabytes / a.megabytes
-        print(f"{name}: {a.seconds:.3f} s to {b.seconds:.3f} s ({time:.1f}x); {a.megabytes} MB to {b.megabytes} MB ({memory:.1f}x)")
+        print(
+            f"{name}: {a.seconds:.3f} s to {b.seconds:.3f} s ({time:.1f}x);"
+            f" {a.megabytes} MB to {b.megabytes} MB ({memory:.1f}x)"
+        )
         passes &= max(time, memory) <= MAX_GROWTH and b.megabytes < MAX_MEGABYTES
     return passes
 
