@@ -53,6 +53,8 @@ pub fn additions(repo: &Repo, replay: &Replay<'_>, generated: &Generated) -> Vec
         landed.peek().and_then(|(_, (id, _))| plan.graph[*id].parents.first()).map(|&parent| &plan.graph[parent]);
     let base = base.filter(|base| !base.is_boundary);
     let mut additions = base.map(|base| Addition::whole_tree(repo, base.tree, generated)).unwrap_or_default();
+    // Growing by doubling would set the peak of memory for a whole reading.
+    additions.reserve_exact(landed.clone().map(|(_, (_, delta))| delta.files.len()).sum());
     for (step, (id, delta)) in landed {
         let node = &plan.graph[*id];
         let by_people =

@@ -161,7 +161,7 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress)
     let generated = Generated::load(repo, inputs.tree);
     let (steps, broken) = compare(&Differ { repo, generated: &generated }, &plan, &plan.steps(), Memos::Kept, progress);
     progress.stage("Following lines", 0);
-    let replay = Replay::run(&plan, &steps, depth == Depth::EveryEdit);
+    let mut replay = Replay::run(&plan, &steps, depth == Depth::EveryEdit);
     let excerpts = Memos::Kept.open(repo, if depth == Depth::EveryEdit { "edits" } else { "corrections" });
     let mut described = excerpts::describe(&excerpts, &replay, &replay.edits);
     let summary = coverage::summary(&plan, &described, &inputs.identities.marks);
@@ -180,6 +180,8 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress)
             || Bookmark::after(repo, inputs, &replay),
         );
     }
+    // What follows is the peak of memory, and has no use for these.
+    replay.deleted = Default::default();
     if depth != Depth::EveryEdit {
         (history.additions, history.drafts) =
             rayon::join(|| landed::additions(repo, &replay, &generated), || landed::drafts(&replay));
