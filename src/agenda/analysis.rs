@@ -47,7 +47,7 @@ pub struct Answer {
 }
 
 /// The part of an analysis that each new commit changes.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize)]
 struct Outcome {
     /// The commit of the checkpoint that has the other part, and which reading of it that is.
     checkpoint: (Oid, Key),

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use thread_local::ThreadLocal;
@@ -19,7 +19,7 @@ pub struct Repo {
     shared: gix::ThreadSafeRepository,
     handles: ThreadLocal<gix::Repository>,
     pub(super) recent: ThreadLocal<RefCell<Recent>>,
-    pub(super) failed_reads: Mutex<Vec<Oid>>,
+    pub(super) failed_reads: Arc<Mutex<Vec<Oid>>>,
     /// The directory the command was started in.
     start: PathBuf,
 }
@@ -44,6 +44,14 @@ impl Repo {
         let shared = shared.map_err(|error| explain_failure_to_open(start, &error))?;
         let (handles, recent, failed_reads) = Default::default();
         Ok(Self { shared, handles, recent, failed_reads, start: start.to_owned() })
+    }
+
+    /// The same repository with caches and mapped packs of its own, which go back to the system when it is dropped.
+    pub fn reopen(&self) -> Result<Self> {
+        let mut handle = self.shared.to_thread_local();
+        handle.reload()?;
+        let fresh = Self::new(&self.start, Ok(handle.into_sync()))?;
+        Ok(Self { failed_reads: self.failed_reads.clone(), ..fresh })
     }
 
     pub(super) fn gix(&self) -> &gix::Repository {

@@ -157,13 +157,15 @@ pub struct History {
 
 pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress) -> Result<History> {
     progress.stage("Reading commits", 0);
-    let plan = inputs.plan(repo)?;
+    // The stages that read most objects each have the repository to themselves, so that what they mapped is let go.
+    let plan = inputs.plan(&repo.reopen()?)?;
     let generated = Generated::load(repo, inputs.tree);
-    let (steps, broken) = compare(&Differ { repo, generated: &generated }, &plan, &plan.steps(), Memos::Kept, progress);
+    let (steps, broken) =
+        compare(&Differ { repo: &repo.reopen()?, generated: &generated }, &plan, &plan.steps(), Memos::Kept, progress);
     progress.stage("Following lines", 0);
     let mut replay = Replay::run(&plan, &steps, depth == Depth::EveryEdit);
-    let excerpts = Memos::Kept.open(repo, if depth == Depth::EveryEdit { "edits" } else { "corrections" });
-    let mut described = excerpts::describe(&excerpts, &replay, &replay.edits);
+    let kind = if depth == Depth::EveryEdit { "edits" } else { "corrections" };
+    let mut described = excerpts::describe(&Memos::Kept.open(&repo.reopen()?, kind), &replay, &replay.edits);
     let summary = coverage::summary(&plan, &described, &inputs.identities.marks);
     let mut sources = vec![coverage::history_source(&plan, &steps, &broken, !inputs.shallow.is_empty())];
     sources.extend(plan.notes_source.clone());
@@ -173,7 +175,7 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress)
     let companions = footprints::companion_edits(&replay);
     if depth == Depth::Findings {
         progress.stage("Parsing corrected files", 0);
-        let (episodes, calls) = episodes::build(repo, &replay, &described, &generated, Memos::Kept);
+        let (episodes, calls) = episodes::build(&repo.reopen()?, &replay, &described, &generated, Memos::Kept);
         history.episodes = episodes;
         (history.helpers, history.bookmark) = rayon::join(
             || Helpers::find(&Memos::Kept.open(repo, "helpers"), calls, inputs.tree, &generated),
@@ -185,7 +187,7 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress)
     if depth != Depth::EveryEdit {
         (history.additions, history.drafts) =
             rayon::join(|| landed::additions(repo, &replay, &generated), || landed::drafts(&replay));
-        described.extend(excerpts::describe(&excerpts, &replay, &companions));
+        described.extend(excerpts::describe(&Memos::Kept.open(repo, "companions"), &replay, &companions));
         history.footprints = footprints::collect(&replay, described.iter());
     }
     history.corrections = described.into_iter().map(|one| one.correction).collect();

@@ -7,7 +7,6 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -24,7 +23,7 @@ const NAME: &str = "sarif";
 const MAX_COMMITS_SINCE: usize = 1000;
 
 /// What one report, or one command, gave.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Report {
     pub findings: Vec<Finding>,
     pub source: Source,
