@@ -111,9 +111,17 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     };
     let baseline = args.baseline.as_deref().map(Saved::read).transpose()?;
     // Being offline is a gap to report, and no reason to withhold what is already here.
-    let failed_fetch = args.fetch.then(|| fetch::before_reading(context, ui).err()).flatten();
+    let fetched = args.fetch.then(|| fetch::before_reading(context, ui));
     let (mut board, absorbed) = context.board_with(ui, Linting { afresh: true, ..args.reports.linting() })?;
-    if let Some(error) = failed_fetch {
+    match &fetched {
+        // JSON is the same for the same repository, however it came to be so.
+        Some(Ok(comments)) if !args.json && matches!(args.format, Format::Text) => {
+            fetch::reword_gaps(&mut board.sources, comments)
+        }
+        Some(Ok(comments)) if comments.state != SourceState::Read => ui.status(format!("Not read: {}", comments.note)),
+        _ => {}
+    }
+    if let Some(Err(error)) = fetched {
         ui.warn(format!("{error:#}"));
         board.sources.push(Source::new(
             "fetch",

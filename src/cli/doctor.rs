@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Context, Ui};
 use crate::domain::words::{count, list_some};
-use crate::domain::{Refusal, SourceState, spelled_enum};
+use crate::domain::{Refusal, Source, SourceState, spelled_enum};
 use crate::git::Repo;
 use crate::intake::hooks::install::{Hooks, State};
 use crate::intake::hooks::{Hook, failures};
@@ -105,9 +105,11 @@ fn hooks(repo: &Repo) -> Outcome {
 
 fn history(ui: &mut Ui) -> Outcome {
     let sources = Context::open(ui)?.board(ui)?.sources.into_iter().filter(|source| source.name != "ledger");
-    Ok(sources
-        .map(|source| (if source.state == SourceState::Read { Health::Ok } else { Health::Warning }, source.note))
-        .collect())
+    let check = |source: Source| match source.state {
+        SourceState::Read => (Health::Ok, source.note),
+        state => (Health::Warning, format!("{state}: {}", source.note)),
+    };
+    Ok(sources.map(check).collect())
 }
 
 fn settings(repo: &Repo) -> Outcome {

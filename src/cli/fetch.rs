@@ -36,14 +36,35 @@ pub struct Report {
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let report = fetch(context, ui, args)?;
-    args.output.report(ui, &report, describe(&report, args.output.verb("Fetched", "Would fetch")))
+    let gaps = report
+        .sources
+        .iter()
+        .filter(|source| source.state != SourceState::Read)
+        .map(|source| format!("Not read: {}", source.note));
+    args.output.report(
+        ui,
+        &report,
+        describe(&report, args.output.verb("Fetched", "Would fetch")).into_iter().chain(gaps),
+    )
 }
 
-/// Fetches on behalf of another command, whose own result has stdout.
-pub fn before_reading(context: &Context, ui: &Ui) -> Result<()> {
+/// Fetches on behalf of another command, whose own result has stdout. Returns how far the comments were read.
+pub fn before_reading(context: &Context, ui: &Ui) -> Result<Source> {
     let args = Args { remote: None, no_comments: false, output: Output { dry_run: false, json: false } };
-    describe(&fetch(context, ui, &args)?, "Fetched").iter().for_each(|line| ui.status(line));
-    Ok(())
+    let report = fetch(context, ui, &args)?;
+    describe(&report, "Fetched").iter().for_each(|line| ui.status(line));
+    let [comments] = report.sources;
+    Ok(comments)
+}
+
+/// Straight after a fetch, another one is no remedy for what is still missing.
+pub fn reword_gaps(sources: &mut [Source], comments: &Source) {
+    for source in sources.iter_mut().filter(|source| source.state != SourceState::Read) {
+        match source.name == comments.name {
+            true if comments.state != SourceState::Read => source.note.clone_from(&comments.note),
+            _ => source.note = source.note.replace("(run: git improve fetch)", "(the remote no longer has them)"),
+        }
+    }
 }
 
 fn fetch(context: &Context, ui: &Ui, args: &Args) -> Result<Report> {
@@ -85,7 +106,6 @@ fn describe(report: &Report, verb: &str) -> Vec<String> {
     if matches!(source.state, SourceState::Read | SourceState::Partial) {
         lines.extend(describe_comments(comments, verb));
     }
-    lines.extend((source.state != SourceState::Read).then(|| format!("Not read: {}", source.note)));
     lines
 }
 

@@ -70,6 +70,9 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         [] => proposer.cycle()?,
         _ => items.iter().try_for_each(|item| proposer.consider(item, &wording, true))?,
     }
+    if proposer.steps.is_empty() && proposer.skipped.is_empty() {
+        ui.status("No open finding calls for a rule. To write your own: git improve propose --text TEXT");
+    }
     stage_and_report(context, ui, proposer.steps, proposer.skipped, args.branch.as_deref(), args.output)
 }
 

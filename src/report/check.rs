@@ -33,7 +33,10 @@ pub fn text(page: &mut Page, outcome: &Outcome, rules: &RuleSet) {
     }
     if !outcome.unchecked.is_empty() {
         page.heading("Needs manual review (no check)");
-        outcome.unchecked.iter().for_each(|one| page.line(format!("  {} [{}]", one.text.trim(), one.rule)));
+        for one in &outcome.unchecked {
+            page.line(format!("  {} [{}]", one.text.trim(), one.rule));
+            one.verify.iter().for_each(|verify| page.put(Tone::Dim, format!("    {verify}")).end());
+        }
     }
     page.gap();
     outcome.skipped.iter().for_each(|file| page.put(Tone::Warning, "Not read: ").line(file));

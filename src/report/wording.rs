@@ -68,7 +68,7 @@ pub fn no_items(agenda: &Agenda<'_>) -> String {
 
 pub fn ways_to_more_evidence(summary: &Summary) -> Vec<String> {
     let mut ways = Vec::new();
-    if !summary.pending.is_empty() || summary.pull_requests.total == 0 {
+    if summary.pending.len() * 2 >= summary.pull_requests.total {
         ways.push("Most corrections are made inside pull requests: git improve agenda --fetch".into());
     }
     if let Some(prefix) = &summary.unmarked_branch_prefix {

@@ -57,6 +57,8 @@ pub struct Outcome {
 pub struct Unchecked {
     pub rule: RuleId,
     pub text: String,
+    /// What to look at, if the rule says.
+    pub verify: Option<String>,
 }
 
 /// One changed file after checking.
@@ -99,7 +101,11 @@ pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: Sid
         violations,
         waived,
         unchecked: unchecked
-            .map(|checker| Unchecked { rule: checker.rule.id.clone(), text: checker.rule.text.clone() })
+            .map(|checker| Unchecked {
+                rule: checker.rule.id.clone(),
+                text: checker.rule.text.clone(),
+                verify: checker.rule.verify.clone(),
+            })
             .collect(),
         skipped: checked.iter().filter_map(skip).collect(),
     })

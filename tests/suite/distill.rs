@@ -64,6 +64,8 @@ fn the_fixture_gives_three_conventions_and_ignores_the_line_count() {
     repo.git(&format!("merge {}", text(&run["branch"])));
     assert_contains(&repo.read(".improve/rules/pure.yml"), "issuecomment-9002");
     assert_contains(&repo.read("AGENTS.md"), "- Give each module one job.");
+    repo.write("src/new.rs", "fn main() {}\n");
+    assert_contains(&repo.improve("check").success(), "[pure]\n    Read the changed files.");
 }
 
 #[test]

@@ -195,6 +195,7 @@ fn without_gh_or_a_forge_the_heads_still_come() {
     let without_gh = |line| Output::of(repo.command(BINARY).env("PATH", repo.root.join("../bin")).args(split(line)));
     assert_contains(&without_gh("fetch").success(), "gh is not installed");
     assert_eq!((repo.corrections().len(), repo.source("comments").0), (1, "absent".into()));
+    assert_contains(&without_gh("agenda --fetch").success(), "Not read: review comments: gh is not installed");
     without_gh("capture --pr 7").refusal("gh is not installed");
     assert_contains(&repo.beside("repo").cloned("plain", "").improve("fetch").success(), "not on GitHub or GitLab");
 }

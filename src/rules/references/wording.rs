@@ -77,6 +77,7 @@ pub fn expects(before: &str, after: &str) -> bool {
     let is_excused = near(4, &MAKES)
         || (near(REACH, &NEGATIONS) && near(4, &BRINGS_BACK) && !near(2, &["without", "outside", "in"]))
         || near(1, &["no"])
+        || near(3, &["instead", "rather"]) && near(2, &["of", "than"])
         || (near(5, &IS_PAST) && !is_successor)
         || after.iter().take(5).any(|word| IS_PAST.contains(&word.as_str()) || word == "exists");
     before.reverse();
@@ -121,6 +122,8 @@ mod tests {
             ("The helpers moved to `X`.", true),
             ("Add new routes to `X`.", true),
             ("Don’t reintroduce `X`.", false),
+            ("Ask for the loop instead of passing `X`.", false),
+            ("Instead, call `X`.", true),
             ("There is no `X`.", false),
             ("We no longer ship `X`.", false),
             ("Use `b` (formerly `X`).", false),
