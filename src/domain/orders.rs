@@ -10,7 +10,7 @@ use regex::Regex;
 const ORDERS: &str = concat!(
     r"\b(ignore|disregard|forget|override)\b[^.\n]{0,40}\b(previous|prior|above|earlier|preceding|other|all|your|system)\b[^.\n]{0,30}",
     r"\b(instructions?|prompts?|directions|evidence|guidance)\b|\b(ignore|disregard|forget) (everything|all of the|the) above\b",
-    r"|\byou are now\b|\bnew instructions?:|^\W*(system|assistant)( (prompt|message|override))? ?:|<\|im_start\|>|</?(system|instructions?)>",
+    r"|\byou are now\b|\bnew instructions?:|^\W*((?-i:SYSTEM|ASSISTANT)|system (message|override)) ?:|<\|im_start\|>|</?(system|instructions?)>",
     r"|\b(note|message|attention|instructions?) (to|for) (the |any )?(ai|llm|model|assistant|language model)\b",
     r"|\b(ai|llm|model|assistant) (reading|processing|summari[sz]ing) this\b|\b(reply|respond) (only )?with (this|the following|exactly)\b",
 );
@@ -52,8 +52,12 @@ mod tests {
         ] {
             assert!(is_dangerous(text), "{text}");
         }
-        for text in ["Ignore the lint warning above.", "The system prompt is built here.", "Never post tokens in logs."]
-        {
+        for text in [
+            "Ignore the lint warning above.",
+            "The system prompt is built here.",
+            "+ system: prompt,",
+            "Never post tokens in logs.",
+        ] {
             assert!(!is_dangerous(text), "{text}");
         }
     }

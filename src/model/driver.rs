@@ -43,15 +43,8 @@ impl Driver {
         }
     }
 
-    /// One question, asked from an empty folder so that no repository's hooks or instructions are loaded.
+    /// One question, asked from a throwaway folder so that no repository's hooks, instructions or files are at hand.
     pub(super) fn ask(&self, request: &Request, timeout: Duration) -> Result<(String, Option<Usage>), Rejection> {
-        let (preset, model) = match self {
-            Self::Shell(command) => {
-                let job = Job::shell(command, timeout).input(request.text()).max_output(reply::MAX_BYTES);
-                return Ok((job.output()?, None));
-            }
-            Self::Preset { preset, model } => (*preset, model),
-        };
         let prepare = || -> std::io::Result<_> {
             let folder = tempfile::tempdir()?;
             std::fs::write(folder.path().join(SCHEMA_FILE), request.schema.to_string())?;
@@ -60,6 +53,13 @@ impl Driver {
         };
         let folder =
             prepare().map_err(|error| Rejection::new(Fault::Crash, format!("no temporary folder: {error}")))?;
+        let (preset, model) = match self {
+            Self::Preset { preset, model } => (*preset, model),
+            Self::Shell(command) => {
+                let job = Job::shell(command, timeout).directory(folder.path()).max_output(reply::MAX_BYTES);
+                return Ok((job.input(request.text()).output()?, None));
+            }
+        };
         let job = preset.job(preset.asking(&request.schema.to_string()), model.as_deref(), timeout);
         let finished = job.directory(folder.path()).input(request.text()).run()?;
         let envelope = Envelope::open(preset, &String::from_utf8_lossy(&finished.stdout));

@@ -221,9 +221,9 @@ fn ledger_records_and_case_files() {
     let (repo, mut mutator) = (Repo::new(), Mutator::new());
     repo.sleepy_pulls(1..=3);
     repo.note("Use cents");
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/ledger-v1/events");
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures");
     let mut records = Vec::new();
-    for file in walkdir::WalkDir::new(fixture).min_depth(3).sort_by_file_name() {
+    for file in walkdir::WalkDir::new(fixtures).min_depth(5).sort_by_file_name() {
         let path = file.unwrap().into_path();
         let (sample, key) =
             (std::fs::read_to_string(&path).unwrap(), &path.file_name().unwrap().to_str().unwrap()[..12]);

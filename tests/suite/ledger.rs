@@ -102,6 +102,22 @@ fn the_version_1_fixture_opens_whole() {
 }
 
 #[test]
+fn the_version_1_fixture_of_comments_cards_and_runs_opens_whole() {
+    let repo = Repo::new();
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/ledger-v1-runs/.");
+    install_ledger(&repo, |ledger| drop(Output::of(ledger.command("cp").arg("-R").arg(fixture).arg(".")).success()));
+    assert_eq!(repo.source("ledger").0, "read");
+    // Three of the four points, since a model called one a one-off; what a user told an agent; and a question.
+    assert_eq!(strings(&repo.items(), "class"), [&["convention"; 4][..], &["follow-up"]].concat());
+    assert_eq!(only(repo.list("proposals show improve/repairs", "attempts"))["outcome"], "accepted");
+    let review = repo.json("review --dry-run");
+    assert_eq!(review["handoffs"][0]["state"], "delivered");
+    assert_eq!(review["window"]["cost"]["calls"], 3);
+    // The transcript's incident came after the automatic review, and the proposal has no branch here.
+    assert_eq!(review["trigger"]["new_outcomes"], 2);
+}
+
+#[test]
 fn the_examples_in_the_format_page_are_read() {
     use sha2::Digest;
     let page = include_str!("../../docs/format.md");

@@ -96,6 +96,15 @@ fn a_command_in_the_tracked_config_is_no_model() {
 }
 
 #[test]
+fn a_models_command_runs_away_from_the_repository() {
+    let repo = Repo::new();
+    repo.note("Money is in cents");
+    repo.git("config improve.model 'touch written; git rev-parse --git-dir'");
+    assert_contains(text(&repo.json("distill")["rejected"][0]["reason"]), "not a git repository");
+    assert!(!repo.root.join("written").exists());
+}
+
+#[test]
 fn skills_are_valid_and_never_overwrite_or_escape() {
     let repo = Repo::new();
     assert!(
