@@ -36,8 +36,17 @@ impl Remote<'_> {
     pub fn forge(&self, kind: Option<ForgeKind>) -> Option<Forge> {
         let (config, key) = (self.repo.config(), format!("remote.{}.url", self.name));
         let rewritten = || self.repo.git().args(["ls-remote", "--get-url", "--", &self.name]).run().ok();
-        Forge::of_url(config.all(&key).next().unwrap_or(&self.name), kind)
-            .or_else(|| Forge::of_url(rewritten()?.trim(), kind))
+        let of_url = |url: &str| {
+            let named_by = |variable, kind| {
+                let host = std::env::var(variable).ok()?.to_lowercase();
+                Forge::of_url(url, Some(kind))
+                    .filter(|forge| host.trim_end_matches('/').rsplit('/').next() == Some(&forge.host))
+            };
+            let by_variable =
+                || named_by("GH_HOST", ForgeKind::GitHub).or_else(|| named_by("GITLAB_HOST", ForgeKind::GitLab));
+            Forge::of_url(url, kind).or_else(by_variable)
+        };
+        of_url(config.all(&key).next().unwrap_or(&self.name)).or_else(|| of_url(rewritten()?.trim()))
     }
 
     /// The remote's refs that match any of the patterns.

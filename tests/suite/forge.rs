@@ -199,3 +199,19 @@ fn without_gh_or_a_forge_the_heads_still_come() {
     without_gh("capture --pr 7").refusal("gh is not installed");
     assert_contains(&repo.beside("repo").cloned("plain", "").improve("fetch").success(), "not on GitHub or GitLab");
 }
+
+#[test]
+fn an_enterprise_host_is_known_by_a_setting_or_by_ghs_own_variable() {
+    let repo = Forge::clone_of("git@code.invalid:example/app.git");
+    let script = format!(
+        "#!/bin/sh\ncase \"$*\" in *issues/7*--hostname\\ code.invalid*) echo '[{}]';; *) echo [];; esac\n",
+        comment(1, 7, "Avoid globals.")
+    );
+    repo.write_script("../bin/gh", &script);
+    let capture = |start: &str| {
+        Output::of(repo.command("sh").args(["-c", &format!("PATH=../bin:$PATH {start} improve capture --pr 7")]))
+    };
+    capture("GH_HOST=other.invalid git").refusal("not on GitHub or GitLab");
+    assert_contains(&capture("GH_HOST=code.invalid git").success(), "1 new comment");
+    assert_contains(&capture("git -c improve.forge=github").success(), "1 already here");
+}
