@@ -45,7 +45,7 @@ impl FromStr for Timestamp {
     type Err = chrono::ParseError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        DateTime::parse_from_rfc3339(text).map(|time| Self::from_seconds(time.timestamp()))
+        text.parse::<DateTime<chrono::FixedOffset>>().map(|time| Self::from_seconds(time.timestamp()))
     }
 }
 
@@ -129,6 +129,7 @@ mod tests {
         assert_eq!(cutoff("2.weeks.ago"), Some(86));
         assert_eq!(cutoff("1970-01-11"), Some(10));
         assert_eq!(cutoff("1970-01-11T00:00:00Z"), Some(10));
+        assert_eq!(cutoff("1970-01-11T02:00:00+0200"), Some(10));
         assert_eq!(cutoff("all"), Some(0));
         for wrong in ["", "30", "d", "-1d", "soon", "99999999999999999999d"] {
             assert_eq!(cutoff(wrong), None, "{wrong}");

@@ -75,14 +75,19 @@ impl fmt::Display for Rejection {
 
 /// The last object in the text that is a `T`: models think aloud first, and answer at the end.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Rejection> {
-    let mut objects = objects(text);
+    let objects = objects(text);
+    if let Some(last_fit) = objects.iter().rev().find_map(|object| T::deserialize(object).ok()) {
+        return Ok(last_fit);
+    }
+    // The objects inside a broken one are whole, and their faults would mislead.
+    let first = text.match_indices('{').map(|(at, _)| &text[at..]).find(|rest| rest[1..].trim_start().starts_with('"'));
+    if let Some(Err(error)) =
+        first.and_then(|first| serde_json::Deserializer::from_str(first).into_iter::<Value>().next())
+    {
+        return Err(Rejection::new(Fault::NotJson, format!("the reply's JSON is broken: {error}")));
+    }
     let largest = objects.iter().max_by_key(|object| object.to_string().len());
-    let Some(largest) = largest.map(T::deserialize) else {
-        return Err(Rejection::new(Fault::NotJson, "the reply holds no JSON object"));
-    };
-    let last_fit = objects.drain(..).rev().find_map(|object| T::deserialize(object).ok());
-    last_fit
-        .map_or(largest, Ok)
+    T::deserialize(largest.ok_or_else(|| Rejection::new(Fault::NotJson, "the reply holds no JSON object"))?)
         .map_err(|error| Rejection::new(Fault::Schema, format!("the reply does not fit the schema: {error}")))
 }
 

@@ -117,6 +117,7 @@ fn each_kind_of_bad_reply_is_rejected_by_type_and_stages_nothing() {
         ("I cannot help with that.".into(), "not_json"),
         (reply(json!([good]))["rules"][0].to_string(), "schema"),
         (reply(json!([good])).to_string()[..150].into(), "not_json"),
+        (reply(json!([good])).to_string().replace("}]}", "},]}"), "not_json"),
         ("{\"a\":".repeat(50_000), "not_json"),
         (bad(json!({ "evidence": [first, { "id": "0123456789ab", "quote": "await" }] })), "unknown_id"),
         (bad(json!({ "evidence": [with(first.clone(), json!({ "quote": "sleep(5)" }))] })), "false_quotation"),
@@ -138,7 +139,7 @@ fn each_kind_of_bad_reply_is_rejected_by_type_and_stages_nothing() {
         assert_eq!(repo.json("distill")["rejected"][0]["kind"], kind);
     }
     assert_eq!((repo.model_calls().len(), repo.git("branch --list improve/*")), (3, String::new()));
-    assert_eq!((repo.events("distill").len(), repo.corrections().len()), (13, 4));
+    assert_eq!((repo.events("distill").len(), repo.corrections().len()), (14, 4));
 }
 
 #[test]
