@@ -38,6 +38,18 @@ impl Config {
         Self { entries }
     }
 
+    /// Adds what `git -c` hands down to a subcommand, which gix does not read: shell-quoted `key=value` words.
+    pub(super) fn with_flags(mut self, flags: &str) -> Self {
+        for flag in shlex::split(flags).unwrap_or_default() {
+            let (key, value) = flag.split_once('=').unwrap_or((&flag, "true"));
+            let Some(((section, _), (start, name))) = key.split_once('.').zip(key.rsplit_once('.')) else { continue };
+            let subsection = &start[section.len()..];
+            self.entries
+                .push((format!("{}{subsection}.{}", section.to_lowercase(), name.to_lowercase()), value.into()));
+        }
+        self
+    }
+
     /// Every value of a repeatable key.
     pub fn all<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
         self.entries().filter(move |(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
@@ -55,5 +67,18 @@ impl Config {
     /// Reads a value as git reads a boolean.
     pub fn boolean(value: &str) -> Option<bool> {
         gix::config::Boolean::try_from(bstr::BStr::new(value)).ok().map(|boolean| boolean.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_win_over_files_and_keep_their_quoting() {
+        let flags = r"'Improve.Model'='echo '\''a=b'\''' 'remote.Up.url=x' 'broken'";
+        let config = Config::parse("[improve]\nmodel = old").unwrap().with_flags(flags);
+        assert_eq!(config.get("improve.model"), Some("echo 'a=b'"));
+        assert_eq!(config.entries().last(), Some(("remote.Up.url", "x")));
     }
 }

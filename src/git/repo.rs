@@ -70,7 +70,8 @@ impl Repo {
 
     /// The user's own git configuration, which alone may name commands.
     pub fn config(&self) -> Config {
-        Config::from_file(self.gix().config_snapshot().plumbing())
+        let flags = std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default();
+        Config::from_file(self.gix().config_snapshot().plumbing()).with_flags(&flags)
     }
 
     /// The git directory that linked work trees share.

@@ -59,7 +59,8 @@ impl Links<'_> {
 
 /// An address can come from a ledger, so anything but a web address is left out.
 pub fn link(address: Option<String>, label: Markup) -> Markup {
-    let address = address.filter(|address| address.starts_with("https://") && !has_secret(address));
+    let is_plain = |address: &str| address.starts_with("https://") && address.chars().all(|c| c.is_ascii_graphic());
+    let address = address.filter(|address| is_plain(address) && !has_secret(address));
     html! { @if let Some(address) = address { a href=(address) { (label) } } @else { (label) } }
 }
 
