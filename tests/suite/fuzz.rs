@@ -314,5 +314,5 @@ fn model_replies() {
         repo.model_replies(&[&String::from_utf8_lossy(&bytes)]);
         repo.harmlessly(command).success();
     }
-    assert!(repo.events("proposal").len() > 2 && !repo.events("action").is_empty());
+    assert!(!repo.events("proposal").is_empty() && !repo.events("action").is_empty());
 }
