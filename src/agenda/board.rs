@@ -64,7 +64,7 @@ impl Board {
         let recorded: Vec<Correction> = ledger.read(&entries, &mut damage);
         let said = Said::read(ledger, summary.pull_requests.total > 0, &mut damage)?;
         let follow_ups = FollowUps::read(ledger, &mut damage)?;
-        findings.extend(said.findings().into_iter().chain(follow_ups.findings()));
+        findings.extend(said.findings.iter().cloned().chain(follow_ups.findings()));
         let cards = transcripts::cards(&[ledger, &local], &mut damage)?;
         transcripts::join(&cards, &mut findings);
         let incidents = transcripts::incidents(&cards, &[ledger, &local], &mut damage)?;

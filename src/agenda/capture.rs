@@ -42,7 +42,7 @@ pub fn capture(
     }
     let mut findings = analysis.findings;
     findings.retain(|finding| commits.is_none() || finding.evidence.iter().any(|id| selected.contains(id)));
-    findings.extend(Said::read(&ledger, false, &mut damage)?.findings());
+    findings.extend(Said::read(&ledger, false, &mut damage)?.findings);
     let cited: BTreeSet<EvidenceId> = findings.iter().flat_map(|finding| finding.evidence.iter().copied()).collect();
     let mut more = Vec::new();
     for finding in &findings {

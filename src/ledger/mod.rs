@@ -62,6 +62,10 @@ impl<'r> Ledger<'r> {
         Self::at(repo, repo.reference(book.reference())?, book.reference())
     }
 
+    pub fn repo(&self) -> &'r Repo {
+        self.repo
+    }
+
     /// Checks the format version before anything else is read.
     fn at(repo: &'r Repo, tip: Option<Oid>, name: &str) -> Result<Self> {
         let Some(commit) = tip else { return Ok(Self { repo, tip, tree: None }) };

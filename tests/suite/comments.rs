@@ -41,6 +41,7 @@ fn each_point_of_the_fixture_is_a_convention_with_its_provenance() {
     assert_eq!(repo.capture_comments(FIXTURE)["new"], 2);
     let (items, given): (_, Value) = (repo.conventions(), serde_json::from_str(FIXTURE).unwrap());
     assert_eq!(items.len(), 4, "{items:#?}");
+    assert_eq!(repo.conventions(), items, "the cache changed them");
     for item in items {
         let (subject, shown) = (&item["subject"], repo.json(&format!("show {}", text(&item["id"]))));
         let comment = &shown["evidence"][0]["comment"];

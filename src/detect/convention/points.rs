@@ -1,5 +1,6 @@
 //! Splitting a comment into the points of its numbered list.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
@@ -12,21 +13,21 @@ use crate::domain::comment::{Classification, Comment, Point};
 /// A longer list is a log or a table that was pasted in.
 const MAX_POINTS: usize = 50;
 
-/// `labels` are a model's classifications, which win over the heuristics.
+/// `labels` are classifications that are known already, or are a model's. They win over the heuristics.
 pub fn points(comment: Comment, labels: &BTreeMap<EvidenceId, Classification>) -> Vec<Point> {
     let comment = Arc::new(comment);
     let parts = split(&comment.body);
     let is_rule = |(number, text): &(Option<u32>, String)| {
         number.is_some() && classify(text, Place::Listed) == Classification::RepoConvention
     };
-    let in_list = if parts.iter().any(is_rule) { Place::BesideRule } else { Place::Listed };
+    let in_list = LazyCell::new(|| if parts.iter().any(is_rule) { Place::BesideRule } else { Place::Listed });
     let point = |(number, text): (Option<u32>, String)| {
         let id = EvidenceId::of(&["point", &comment.id.to_string(), &text]);
         let classification =
-            labels.get(&id).copied().unwrap_or_else(|| classify(&text, number.map_or(Place::Alone, |_| in_list)));
+            labels.get(&id).copied().unwrap_or_else(|| classify(&text, number.map_or(Place::Alone, |_| *in_list)));
         Point { id, number, text, classification, comment: comment.clone() }
     };
-    parts.into_iter().map(point).collect()
+    parts.iter().cloned().map(point).collect()
 }
 
 /// The items of the outermost numbered list, and the prose around them. Not a Markdown parser's lists: people number
