@@ -14,13 +14,13 @@ use crate::domain::{Class, Correction, EditType, FindingId, Refusal, Status, Sub
 use crate::eval::{Case, case_path, run::flags};
 use crate::ledger::Book;
 use crate::rules::backtest::{Backtest, Outcome, Trial};
+use crate::rules::block::{self, MAX_SENTENCE_CHARS};
 use crate::rules::instructions::{self, Audience, Instructions};
 use crate::rules::stance::{self, Stance};
-use crate::rules::{Checker, List, RULES_FOLDER, Rule, RuleSet, block};
+use crate::rules::{Checker, List, RULES_FOLDER, Rule, RuleSet};
 use crate::settings::Guardrails;
 
 const CASES_PER_RULE: usize = 3;
-const MAX_SENTENCE_CHARS: usize = 500;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Skipped {
@@ -61,8 +61,7 @@ impl Proposer<'_> {
     /// The nightly cycle: only what history validates, and only what nobody has seen proposed.
     pub fn cycle(&mut self) -> Result<()> {
         let is_candidate = |item: &&Item| {
-            matches!(item.status, Status::Open | Status::Regressed)
-                && !(item.finding.class.is_objective() || item.finding.class == Class::RuleHealth)
+            item.needs_attention() && !(item.finding.class.is_objective() || item.finding.class == Class::RuleHealth)
         };
         self.board
             .items

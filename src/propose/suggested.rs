@@ -10,7 +10,7 @@ use crate::agenda::Item;
 use crate::domain::words::count;
 use crate::domain::{Correction, EvidenceId, Status};
 use crate::rules::backtest::{Backtest, Outcome};
-use crate::rules::stance::{self, Stance, Statement};
+use crate::rules::stance::{self, Stance};
 use crate::rules::{Checker, Rule};
 
 pub struct Suggestion {
@@ -65,8 +65,7 @@ impl Proposer<'_> {
     fn is_about(&self, item: &Item, rule: &Rule, evidence: &[EvidenceId]) -> bool {
         let shared = evidence.iter().filter(|id| item.finding.evidence.contains(id)).count();
         let own = draft::for_finding(&item.finding, &self.board.corrections_of(&item.finding), &Wording::default());
-        let statement = [Statement { path: String::new(), line: 1, text: rule.text.clone() }];
-        let agrees = |own: Checker| stance::find(&own, &statement).is_some_and(|(stance, _)| stance == Stance::Agrees);
+        let agrees = |own: Checker| stance::agrees(&own, &rule.text);
         shared * 2 > evidence.len() || own.and_then(|own| Checker::new(own).ok()).is_some_and(agrees)
     }
 

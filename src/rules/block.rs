@@ -13,6 +13,8 @@ use crate::domain::Text;
 use crate::domain::redact::redact;
 use crate::domain::words::is_deceptive;
 
+pub const MAX_SENTENCE_CHARS: usize = 500;
+
 const BEGIN: &str = "<!-- git-improve:begin -->";
 const END: &str = "<!-- git-improve:end -->";
 const RULE: &str = " <!-- rule: ";
@@ -84,9 +86,13 @@ fn has_import(sentence: &str) -> bool {
     })
 }
 
+/// The line ending that added lines take: that of the file's first line.
+pub fn newline_of(content: &[u8]) -> &'static str {
+    if content.lines_with_terminator().next().is_some_and(|line| line.ends_with(b"\r\n")) { "\r\n" } else { "\n" }
+}
+
 pub fn insert(path: &str, content: &[u8], id: &RuleId, sentence: &str) -> Result<Vec<u8>, Problem> {
-    let newline =
-        if content.lines_with_terminator().next().is_some_and(|line| line.ends_with(b"\r\n")) { "\r\n" } else { "\n" };
+    let newline = newline_of(content);
     let entry = format!("- {sentence}{RULE}{id} -->");
     let mut lines: Vec<&[u8]> = content.lines_with_terminator().collect();
     let Some(block) = locate(path, lines.iter().copied())? else {

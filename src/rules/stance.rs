@@ -60,11 +60,17 @@ pub fn statements(instructions: &Instructions<'_>, rules: &RuleSet) -> Vec<State
 /// The first statement that contradicts the rule, or else the first that agrees with it.
 pub fn find<'s>(checker: &Checker, statements: &'s [Statement]) -> Option<(Stance, &'s Statement)> {
     let topic = topic(checker);
-    let judge = |statement: &'s Statement| {
-        let on_topic = topic.as_ref().and_then(|topic| by_topic(topic, &statement.text));
-        Some((on_topic.or_else(|| between(&checker.rule.text, &statement.text))?, statement))
-    };
-    statements.iter().filter_map(judge).min_by_key(|(stance, _)| *stance == Stance::Agrees)
+    let judged =
+        statements.iter().filter_map(|statement| Some((judge(checker, topic.as_ref(), &statement.text)?, statement)));
+    judged.min_by_key(|(stance, _)| *stance == Stance::Agrees)
+}
+
+pub fn agrees(checker: &Checker, sentence: &str) -> bool {
+    judge(checker, topic(checker).as_ref(), sentence) == Some(Stance::Agrees)
+}
+
+fn judge(checker: &Checker, topic: Option<&Regex>, sentence: &str) -> Option<Stance> {
+    topic.and_then(|topic| by_topic(topic, sentence)).or_else(|| between(&checker.rule.text, sentence))
 }
 
 /// How people would name the thing that a check forbids.

@@ -94,11 +94,7 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
         let is_stated = |file: &&String| {
             let text = instructions.text(file).unwrap_or_default();
             block::sentences(file, &text).map_or(true, |sentences| sentences.contains_key(&rule.id))
-                || others.iter().any(|other| {
-                    other.path == **file
-                        && stance::find(checker, std::slice::from_ref(other))
-                            .is_some_and(|found| found.0 == Stance::Agrees)
-                })
+                || others.iter().any(|other| other.path == **file && stance::agrees(checker, &other.text))
         };
         watched.push(Watched {
             path: path.clone(),

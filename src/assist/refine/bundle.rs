@@ -12,7 +12,7 @@ use crate::domain::words::{count, telling_words};
 use crate::domain::{Class, Correction, Evidence, Refusal, Status, Text, Verdict};
 use crate::model::packet::{Entry, EntryId, Packet, digest};
 use crate::propose::{Proposer, Wording, draft_rule};
-use crate::rules::stance::{self, Stance, Statement};
+use crate::rules::stance::{self, Stance};
 use crate::rules::{Checker, Rule};
 
 /// A source backs a draft if it has this many of each hundred of the draft's words.
@@ -187,8 +187,7 @@ impl Draft {
             let wording =
                 Wording { text: (finding.class == Class::Habit).then(|| finding.title.clone()), ..Wording::default() };
             let checker = Checker::new(draft_rule(finding, &known.board.corrections_of(finding), &wording)?).ok()?;
-            let statement = [Statement { path: String::new(), line: 1, text: self.text.clone() }];
-            Some(stance::find(&checker, &statement)?.0 == Stance::Agrees)
+            Some(stance::agrees(&checker, &self.text))
         };
         item.status != Status::Dismissed
             && match &self.origin {

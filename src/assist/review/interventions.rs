@@ -13,7 +13,7 @@ use crate::git::Commit;
 use crate::propose::proposals::{Entry, Kind, State, Tracked};
 use crate::propose::{Proposer, Wording, draft_rule};
 use crate::rules::effect::{Effect, Trend};
-use crate::rules::stance::{self, Stance, Statement};
+use crate::rules::stance::{self, Statement};
 use crate::rules::{Arrival, Checker, RuleId, Timeline};
 
 /// Each takes a search of history.
@@ -104,9 +104,7 @@ fn instruction(known: &Proposer<'_>, head: &Commit, item: &Item) -> Option<Inter
     let mut checker = Checker::new(draft_rule(finding, &known.board.corrections_of(finding), &wording)?)
         .ok()
         .filter(Checker::is_checked)?;
-    let agrees = |one: &Statement| {
-        stance::find(&checker, std::slice::from_ref(one)).is_some_and(|(stance, _)| stance == Stance::Agrees)
-    };
+    let agrees = |one: &Statement| stance::agrees(&checker, &one.text);
     let mut statements: Vec<Statement> =
         stance::statements(&known.instructions, &Default::default()).into_iter().filter(agrees).collect();
     statements.sort_by_key(|one| one.path.matches('/').count());

@@ -87,7 +87,7 @@ pub fn select(
 }
 
 pub fn is_pending(item: &Item) -> bool {
-    item.finding.class.is_objective() && matches!(item.status, Status::Open | Status::Regressed)
+    item.finding.class.is_objective() && item.needs_attention()
 }
 
 fn needs_judgement(what: &str, id: &str) -> Refusal {

@@ -10,6 +10,7 @@ use super::{Edit, Files, Promoter, free_name};
 use crate::assist::refine::bundle::Origin;
 use crate::assist::refine::drafts::is_list_item;
 use crate::assist::refine::set::{Group, Item};
+use crate::rules::block::newline_of;
 
 impl Promoter<'_> {
     /// The file after all of `groups`. Items take the place of their first draft, and new ones go at the end.
@@ -85,10 +86,6 @@ impl Promoter<'_> {
             paths.iter().map(|path| format!("[{path}]({up}{})", path.replace(' ', "%20"))).collect();
         if links.is_empty() { String::new() } else { format!("\nSources: {}\n", links.join(", ")) }
     }
-}
-
-fn newline_of(content: &[u8]) -> &'static str {
-    if content.lines_with_terminator().next().is_some_and(|line| line.ends_with(b"\r\n")) { "\r\n" } else { "\n" }
 }
 
 fn ends_in_blank_line(content: &[u8]) -> bool {

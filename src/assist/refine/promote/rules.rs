@@ -10,10 +10,9 @@ use crate::assist::refine::set::{Group, Item};
 use crate::domain::Refusal;
 use crate::eval::case_path;
 use crate::propose::proposals::Kind;
+use crate::rules::block::{self, MAX_SENTENCE_CHARS};
 use crate::rules::instructions::{self, Audience};
-use crate::rules::{Check, List, RULES_FOLDER, Rule, Timeline, Words, block};
-
-const MAX_SENTENCE_CHARS: usize = 500;
+use crate::rules::{Check, List, RULES_FOLDER, Rule, Timeline, Words};
 
 fn rule_of(draft: &Draft) -> Option<(&String, &Rule)> {
     if let Origin::Rule { path, rule } = &draft.origin { Some((path, rule)) } else { None }
