@@ -6,9 +6,10 @@ use std::sync::{Arc, MutexGuard, PoisonError};
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use gix::objs::{CommitRef, Find, Kind};
-use rustc_hash::FxHashMap;
 
 use super::Repo;
+use super::generations::Generations;
+use super::packs::Object;
 use super::repo::{from_gix, to_gix};
 use crate::domain::{MAX_FILE_BYTES, Oid, Text, Timestamp, Unreadable};
 
@@ -38,34 +39,11 @@ impl Commit {
 /// What one thread read last. Each version of a file or folder is one commit's result and the next one's start.
 #[derive(Default)]
 pub(super) struct Recent {
-    trees: Generations<Arc<Vec<u8>>>,
-    texts: Generations<Text>,
+    trees: Generations<Oid, Arc<Vec<u8>>, RECENT_BYTES>,
+    texts: Generations<Oid, Text, RECENT_BYTES>,
 }
 
-/// A cache that drops its older half when it is full.
-#[derive(Default)]
-struct Generations<T> {
-    young: FxHashMap<Oid, T>,
-    old: FxHashMap<Oid, T>,
-    young_bytes: usize,
-}
-
-impl<T: Clone> Generations<T> {
-    const BYTES: usize = 2 << 20;
-
-    fn get<E>(&mut self, id: Oid, size: fn(&T) -> usize, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        if let Some(known) = self.young.get(&id) {
-            return Ok(known.clone());
-        }
-        let value = self.old.remove(&id).map_or_else(read, Ok)?;
-        if self.young_bytes > Self::BYTES {
-            (self.old, self.young_bytes) = (std::mem::take(&mut self.young), 0);
-        }
-        self.young_bytes += size(&value) + size_of::<(Oid, T)>();
-        self.young.insert(id, value.clone());
-        Ok(value)
-    }
-}
+const RECENT_BYTES: usize = 1 << 20;
 
 impl Repo {
     /// How many times an object could not be read. Work during which this stays the same lacked nothing.
@@ -82,25 +60,36 @@ impl Repo {
         self.failed_reads.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn object(&self, id: Oid, expected: Kind) -> Result<Vec<u8>> {
-        self.find(id, expected).inspect_err(|_| self.failures().push(id))
+    pub(super) fn object(&self, id: Oid, expected: Kind) -> Result<Arc<Vec<u8>>> {
+        let read = || {
+            let (kind, bytes) = self.packed(id).map_or_else(|| self.find(id), Ok)?;
+            ensure!(kind == expected, "object {id} is a {kind}, not a {expected}");
+            Ok(bytes)
+        };
+        read().inspect_err(|_| self.failures().push(id))
     }
 
     pub(super) fn tree_bytes(&self, id: Oid) -> Result<Arc<Vec<u8>>> {
         let trees = &mut self.recent.get_or_default().borrow_mut().trees;
-        trees.get(id, |bytes| bytes.capacity(), || self.object(id, Kind::Tree).map(Arc::new))
+        if let Some(known) = trees.get(id) {
+            return Ok(known);
+        }
+        self.object(id, Kind::Tree).map(|bytes| trees.keep(id, bytes.clone(), bytes.len()))
     }
 
-    fn find(&self, id: Oid, expected: Kind) -> Result<Vec<u8>> {
+    fn packed(&self, id: Oid) -> Option<Object> {
+        self.is_own_kind(id).then(|| self.packs().read(&to_gix(id)))?
+    }
+
+    fn find(&self, id: Oid) -> Result<Object> {
         ensure!(self.is_own_kind(id), "object {id} belongs to a repository with another hash");
         let mut buffer = Vec::new();
         let found = self.gix().objects.try_find(&to_gix(id), &mut buffer);
         let found = found.with_context(|| format!("object {id} is corrupt"))?;
         let data = found.with_context(|| format!("object {id} is missing"))?;
-        ensure!(data.kind == expected, "object {id} is a {}, not a {expected}", data.kind);
-        let len = data.data.len();
+        let (kind, len) = (data.kind, data.data.len());
         buffer.truncate(len);
-        Ok(buffer)
+        Ok((kind, Arc::new(buffer)))
     }
 
     fn is_own_kind(&self, id: Oid) -> bool {
@@ -126,17 +115,23 @@ impl Repo {
     }
 
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
-        self.object(id, Kind::Blob)
+        self.object(id, Kind::Blob).map(Arc::unwrap_or_clone)
     }
 
     /// A blob as text. A large one is refused from its header, before it takes any memory.
     pub fn text(&self, id: Oid) -> Result<Text, Unreadable> {
-        let read = || match self.blob_size(id) {
-            Some(size) if size > MAX_FILE_BYTES as u64 => Err(Unreadable::TooLarge),
-            Some(_) => Text::decode(self.blob(id).map_err(|_| Unreadable::Missing)?),
-            None => Err(Unreadable::Missing).inspect_err(|_| self.failures().push(id)),
+        let texts = &mut self.recent.get_or_default().borrow_mut().texts;
+        if let Some(known) = texts.get(id) {
+            return Ok(known);
+        }
+        let bytes = match self.packed(id) {
+            Some((Kind::Blob, bytes)) => Arc::unwrap_or_clone(bytes),
+            _ if self.blob_size(id).is_some_and(|size| size > MAX_FILE_BYTES as u64) => {
+                return Err(Unreadable::TooLarge);
+            }
+            _ => self.blob(id).map_err(|_| Unreadable::Missing)?,
         };
-        self.recent.get_or_default().borrow_mut().texts.get(id, |text| text.as_str().len(), read)
+        Text::decode(bytes).map(|text| texts.keep(id, text.clone(), text.as_str().len()))
     }
 
     pub fn blob_size(&self, id: Oid) -> Option<u64> {

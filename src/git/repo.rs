@@ -2,22 +2,21 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use thread_local::ThreadLocal;
 
 use super::objects::Recent;
+use super::packs::Packs;
 use super::{Config, Git};
 use crate::domain::{Oid, Refusal};
-
-/// Delta bases kept in memory, shared out among the threads.
-const PACK_CACHE_BYTES: usize = 96 << 20;
 
 /// A repository that any number of threads can read at once.
 pub struct Repo {
     shared: gix::ThreadSafeRepository,
     handles: ThreadLocal<gix::Repository>,
+    packs: OnceLock<Packs>,
     pub(super) recent: ThreadLocal<RefCell<Recent>>,
     pub(super) failed_reads: Arc<Mutex<Vec<Oid>>>,
     /// The directory the command was started in.
@@ -27,23 +26,18 @@ pub struct Repo {
 impl Repo {
     /// Finds the repository that git would use from `start`.
     pub fn discover(start: &Path) -> Result<Self> {
-        let shared = gix::ThreadSafeRepository::discover_with_environment_overrides_opts(
-            start,
-            Default::default(),
-            |options, _| tune(options),
-        );
-        Self::new(start, shared)
+        Self::new(start, gix::ThreadSafeRepository::discover_with_environment_overrides(start))
     }
 
     /// Opens the repository at `root`, whichever one the environment names.
     pub fn open(root: &Path) -> Result<Self> {
-        Self::new(root, gix::ThreadSafeRepository::open_opts(root, tune(Default::default())))
+        Self::new(root, gix::ThreadSafeRepository::open(root))
     }
 
     fn new(start: &Path, shared: gix::Result<gix::ThreadSafeRepository>) -> Result<Self> {
         let shared = shared.map_err(|error| explain_failure_to_open(start, &error))?;
-        let (handles, recent, failed_reads) = Default::default();
-        Ok(Self { shared, handles, recent, failed_reads, start: start.to_owned() })
+        let (handles, packs, recent, failed_reads) = Default::default();
+        Ok(Self { shared, handles, packs, recent, failed_reads, start: start.to_owned() })
     }
 
     /// The same repository with caches and mapped packs of its own, which go back to the system when it is dropped.
@@ -60,6 +54,14 @@ impl Repo {
             // Replace refs differ between clones, and results must not.
             handle.objects.ignore_replacements = true;
             handle
+        })
+    }
+
+    pub(super) fn packs(&self) -> &Packs {
+        self.packs.get_or_init(|| {
+            let store = self.gix().objects.store_ref();
+            let directories = [vec![store.path().to_owned()], store.alternate_db_paths().unwrap_or_default()].concat();
+            Packs::open(&directories, store.object_hash())
         })
     }
 
@@ -102,11 +104,6 @@ impl Repo {
         let commits = self.gix().shallow_commits().context("cannot read the list of shallow commits")?;
         Ok(commits.iter().flat_map(|commits| commits.iter()).map(|id| from_gix(id)).collect())
     }
-}
-
-fn tune(options: gix::open::Options) -> gix::open::Options {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    options.config_overrides([format!("core.deltaBaseCacheLimit={}", (PACK_CACHE_BYTES / cores).max(8 << 20))])
 }
 
 /// Asks git, which words a missing, unsafe or misconfigured repository better than a library can.

@@ -1,0 +1,173 @@
+//! A fast way to the objects in packs. Whatever it does not find, or finds odd, is left to gix.
+//!
+//! Packs store most objects as a chain of deltas. gix keeps only the end of each chain, and so inflates the rest again
+//! for every neighbour. Reading history is reading neighbours, so this keeps every link, as git does.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use gix::objs::Kind;
+use gix::odb::pack::data::entry::Header;
+use gix::odb::pack::{data, index};
+use gix::zlib::Inflate;
+use thread_local::ThreadLocal;
+
+use super::generations::Generations;
+use crate::domain::MAX_FILE_BYTES;
+
+/// Git writes no longer chain. A crafted one can be a circle.
+const MAX_CHAIN: usize = 4096;
+/// For each thread.
+const KEPT_BYTES: usize = 12 << 20;
+
+pub(super) type Object = (Kind, Arc<Vec<u8>>);
+
+pub(super) struct Packs {
+    /// The largest first.
+    packs: Vec<Pack>,
+    readers: ThreadLocal<RefCell<Reader>>,
+}
+
+struct Pack {
+    index: index::File,
+    data: OnceLock<Option<data::File>>,
+}
+
+#[derive(Default)]
+struct Reader {
+    inflate: Inflate,
+    /// By pack and offset.
+    kept: Generations<(usize, data::Offset), Object, KEPT_BYTES>,
+}
+
+impl Packs {
+    /// Those that are in these object directories now.
+    pub fn open(directories: &[PathBuf], hash: gix::hash::Kind) -> Self {
+        let entries = directories.iter().flat_map(|directory| directory.join("pack").read_dir()).flatten().flatten();
+        let paths = entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == "idx"));
+        let open = |path| Some(Pack { index: index::File::at(path, hash).ok()?, data: OnceLock::new() });
+        let mut packs: Vec<Pack> = paths.filter_map(open).collect();
+        packs.sort_by_key(|pack| std::cmp::Reverse(pack.index.num_objects()));
+        Self { packs, readers: ThreadLocal::new() }
+    }
+
+    /// Never an object that is larger than a file may be, nor one that is made from such an object.
+    pub fn read(&self, id: &gix::oid) -> Option<Object> {
+        let (number, offset) = (0..).zip(&self.packs).find_map(|(number, pack)| Some((number, pack.offset(id)?)))?;
+        self.readers.get_or_default().borrow_mut().read(&self.packs[number], number, offset)
+    }
+}
+
+impl Pack {
+    fn offset(&self, id: &gix::oid) -> Option<data::Offset> {
+        self.index.lookup(id).map(|at| self.index.pack_offset_at_index(at))
+    }
+
+    fn data(&self) -> Option<&data::File> {
+        let open = || data::File::at(self.index.path().with_extension("pack"), self.index.object_hash()).ok();
+        self.data.get_or_init(open).as_ref()
+    }
+}
+
+impl Reader {
+    fn read(&mut self, pack: &Pack, number: usize, mut offset: data::Offset) -> Option<Object> {
+        let (data, mut deltas) = (pack.data()?, Vec::new());
+        let (kind, mut bytes) = loop {
+            if let Some(known) = self.kept.get((number, offset)) {
+                break known;
+            }
+            let entry = data.entry(offset).ok().filter(|_| deltas.len() < MAX_CHAIN)?;
+            let base = match entry.header {
+                Header::OfsDelta { base_distance } => offset.checked_sub(base_distance)?,
+                Header::RefDelta { base_id } => pack.offset(&base_id)?,
+                whole => {
+                    let bytes = self.inflate(data, &entry)?;
+                    break self.keep((number, offset), whole.as_kind()?, bytes);
+                }
+            };
+            deltas.push((std::mem::replace(&mut offset, base), entry));
+        };
+        for (offset, entry) in deltas.into_iter().rev() {
+            let patched = apply(&bytes, &self.inflate(data, &entry)?)?;
+            (_, bytes) = self.keep((number, offset), kind, patched);
+        }
+        Some((kind, bytes))
+    }
+
+    fn inflate(&mut self, data: &data::File, entry: &data::Entry) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; usize::try_from(entry.decompressed_size).ok().filter(|&size| size <= MAX_FILE_BYTES)?];
+        data.decompress_entry(entry, &mut self.inflate, &mut bytes).ok().map(|_| bytes)
+    }
+
+    fn keep(&mut self, place: (usize, data::Offset), kind: Kind, bytes: Vec<u8>) -> Object {
+        let size = bytes.len();
+        self.kept.keep(place, (kind, Arc::new(bytes)), size)
+    }
+}
+
+/// Follows a delta, as gitformat-pack(5) describes it: two sizes, then ranges to copy and bytes to insert.
+fn apply(base: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
+    let (base_size, size) = (take_size(&mut delta)?, take_size(&mut delta)?);
+    let mut result = (base_size == base.len() && size <= MAX_FILE_BYTES).then(|| Vec::with_capacity(size))?;
+    while let Some(&order) = delta.split_off_first() {
+        let piece = match order {
+            0 => return None,
+            1..0x80 => delta.split_off(..usize::from(order))?,
+            _ => {
+                let (start, length) = (take_sparse(&mut delta, order & 0xf)?, take_sparse(&mut delta, order >> 4 & 7)?);
+                base.get(start..)?.get(..if length == 0 { 0x10000 } else { length })?
+            }
+        };
+        result.extend_from_slice((result.len() + piece.len() <= size).then_some(piece)?);
+    }
+    (result.len() == size).then_some(result)
+}
+
+/// Seven bits to a byte, the lowest first.
+fn take_size(bytes: &mut &[u8]) -> Option<usize> {
+    let length = bytes.iter().take(4).position(|&byte| byte < 0x80)? + 1;
+    Some(bytes.split_off(..length)?.iter().rfold(0, |size, &byte| size << 7 | usize::from(byte & 0x7f)))
+}
+
+/// A number of which only the bytes in `present` are stored.
+fn take_sparse(bytes: &mut &[u8], present: u8) -> Option<usize> {
+    let mut places = (0..4).filter(|place| present >> place & 1 == 1);
+    places.try_fold(0, |number, place| Some(number | usize::from(*bytes.split_off_first()?) << (8 * place)))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_delta_copies_and_inserts() {
+        assert_eq!(apply(b"abcdef", &[6, 6, 0x91, 3, 2, 1, b'-', 0x90, 3]).unwrap(), b"de-abc");
+        let base: Vec<u8> = (0..0x10100).map(|at: u32| (at % 251) as u8).collect();
+        assert_eq!(apply(&base, &[0x80, 0x82, 4, 0x80, 0x80, 4, 0x82, 1]).unwrap(), base[0x100..]);
+    }
+
+    #[test]
+    fn a_delta_that_does_not_fit_is_refused() {
+        let (wrong_base, past_the_base, cut, reserved) = ([5, 1, 1, 0], [6, 2, 0x91, 5, 2], [6, 2, 2, 0], [6, 0, 0]);
+        let (too_short, too_long, huge) = ([6, 2, 1, 0], [6, 1, 0x90, 2], [6, 0xff, 0xff, 0xff, 0x7f]);
+        for delta in [&wrong_base[..], &past_the_base, &cut, &reserved, &too_short, &too_long, &huge, &[]] {
+            assert_eq!(apply(b"abcdef", delta), None, "{delta:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(2048))]
+
+        #[test]
+        fn any_delta_gives_the_size_it_names_or_nothing(
+            size in 0..4u8,
+            orders in prop::collection::vec(prop_oneof![0..4u8, Just(0x90), Just(0x91), any::<u8>()], 0..6),
+        ) {
+            let result = apply(b"abcdef", &[&[6, size], &orders[..]].concat());
+            prop_assert!(result.is_none_or(|result| result.len() == usize::from(size)));
+        }
+    }
+}
