@@ -90,8 +90,12 @@ impl Context {
     /// With the findings that were folded into others.
     pub fn board_with(&self, ui: &Ui, linting: Linting<'_>) -> Result<(Board, Absorbed)> {
         let ledger = Ledger::open(&self.repo, Book::Shared)?;
-        let mut analysis = Analysis::of(&self.repo, &self.inputs()?, &ledger, ui)?;
-        let objective = Objective::read(&self.repo, &self.head, &self.settings.revise, linting);
+        // Each has stretches that keep only one core busy.
+        let (analysis, objective) = rayon::join(
+            || Analysis::of(&self.repo, &self.inputs()?, &ledger, ui),
+            || Objective::read(&self.repo, &self.head, &self.settings.revise, linting),
+        );
+        let mut analysis = analysis?;
         let absorbed = objective.add_to(&mut analysis, &ledger)?;
         Ok((Board::merge(analysis, &ledger)?, absorbed))
     }

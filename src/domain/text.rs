@@ -1,6 +1,7 @@
 //! File contents as text, whatever encoding they were saved in.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Larger files are skipped and named: at this size they are data, not something a person corrects.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
@@ -30,12 +31,12 @@ pub struct Form {
     pub final_newline: bool,
 }
 
-/// Decoded text, without its byte order mark, indexed by line from 0.
+/// Decoded text, without its byte order mark, indexed by line from 0. Copies share it.
 #[derive(Clone, Debug, Default)]
 pub struct Text {
-    content: String,
+    content: Arc<String>,
     /// The offset just past each line, its terminator included.
-    ends: Vec<u32>,
+    ends: Arc<Vec<u32>>,
     pub form: Form,
 }
 
@@ -55,7 +56,7 @@ impl Text {
         if !final_newline {
             ends.push(raw.len() as u32);
         }
-        Ok(Self { content, ends, form: Form { bom, crlf, final_newline } })
+        Ok(Self { content: content.into(), ends: ends.into(), form: Form { bom, crlf, final_newline } })
     }
 
     /// Reads UTF-8, UTF-16 with a byte order mark, and otherwise Latin-1. Also says whether there was a mark.
@@ -99,8 +100,9 @@ impl Text {
     /// One line without its terminator.
     pub fn line(&self, line: u32) -> &str {
         let raw = self.span(line..line.saturating_add(1));
-        let raw = raw.strip_suffix('\n').unwrap_or(raw);
-        raw.strip_suffix('\r').unwrap_or(raw)
+        match raw.as_bytes() {
+            [line @ .., b'\r', b'\n'] | [line @ .., b'\n' | b'\r'] | line => &raw[..line.len()],
+        }
     }
 
     /// Lines joined by plain newlines, with none at the end.
@@ -111,17 +113,17 @@ impl Text {
 
 /// Lines are too short for a search for each one to pay, so this marks the newlines of 64 bytes at a time.
 fn line_ends(bytes: &[u8]) -> Vec<u32> {
-    const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
-    let newlines = |word: [u8; 8]| {
-        let zeroed = u64::from_le_bytes(word) ^ u64::from_le_bytes([b'\n'; 8]);
-        let high_bits = !(((zeroed & LOW_BITS) + LOW_BITS) | zeroed | LOW_BITS);
-        // The product gathers each byte's high bit in the top byte.
-        high_bits.wrapping_mul(0x0002_0408_1020_4081) >> 56
+    let newlines = |block: &[u8; 64]| {
+        let mut flags = [0; 64];
+        flags.iter_mut().zip(block).for_each(|(flag, &byte)| *flag = u8::from(byte == b'\n'));
+        // The product gathers each byte's low bit in the top byte.
+        let gather = |&word| u64::from_le_bytes(word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        flags.as_chunks().0.iter().map(gather).rfold(0, |marks, eight| marks << 8 | eight)
     };
     let (blocks, rest) = bytes.as_chunks::<64>();
     let mut ends = Vec::with_capacity(bytes.len() / 24);
     for (start, block) in (0u32..).step_by(64).zip(blocks) {
-        let mut marks = block.as_chunks().0.iter().rev().fold(0, |marks, &word| marks << 8 | newlines(word));
+        let mut marks = newlines(block);
         while marks != 0 {
             ends.push(start + marks.trailing_zeros() + 1);
             marks &= marks - 1;

@@ -25,7 +25,7 @@ pub fn list_some<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -
 
 /// At most `most` characters, with an ellipsis where the text was cut.
 pub fn shorten(text: &str, most: usize) -> String {
-    if text.chars().nth(most).is_none() {
+    if text.len() <= most || text.chars().nth(most).is_none() {
         return text.to_owned();
     }
     text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
@@ -37,6 +37,7 @@ pub fn is_deceptive(c: char) -> bool {
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
 }
 
+#[inline]
 pub fn is_word_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use bstr::ByteSlice;
 use gix::objs::TreeRefIter;
-use gix::objs::tree::{EntryMode, EntryRef};
+use gix::objs::tree::EntryMode;
 
 use super::Repo;
 use super::repo::from_gix;
@@ -61,41 +61,38 @@ impl Repo {
         ensure!(depth < MAX_DEPTH, "folders nest more than {MAX_DEPTH} deep");
         let read = |side: &Option<Oid>| side.map_or(Ok(Arc::default()), |tree| self.tree_bytes(tree));
         let data: Vec<Arc<Vec<u8>>> = sides.iter().map(read).collect::<Result<_>>()?;
-        let lists: Vec<Vec<EntryRef<'_>>> = data.iter().map(|data| self.entries(data)).collect::<Result<_>>()?;
-        let mut rests: Vec<&[EntryRef<'_>]> = lists.iter().map(Vec::as_slice).collect();
-        let mut row = Vec::with_capacity(sides.len());
+        let mut rests: Vec<&[u8]> = data.iter().map(|data| data.as_slice()).collect();
+        let hash = self.gix().object_hash();
+        let (mut firsts, mut row) = (Vec::with_capacity(sides.len()), Vec::with_capacity(sides.len()));
         loop {
-            // Nearly all entries are the same on every side, which is quicker to see than their order.
-            let is_shared = |at: &usize| {
-                rests[0].get(*at).is_some_and(|one| rests[1..].iter().all(|rest| rest.get(*at) == Some(one)))
-            };
-            let shared = (0..).take_while(is_shared).count() * usize::from(rests.len() > 1);
-            rests.iter_mut().for_each(|rest| *rest = &rest[shared..]);
-            let Some(&next) = rests.iter().filter_map(|rest| rest.first()).min() else { break };
+            skip_shared(&mut rests, hash);
+            firsts.clear();
+            for rest in &rests {
+                firsts.push(TreeRefIter::from_bytes(rest, hash).next().transpose().context("a tree is malformed")?);
+            }
+            let Some(&next) = firsts.iter().flatten().min() else { break };
             row.clear();
-            for rest in &mut rests {
-                let here = rest.first().filter(|&entry| entry.cmp(&next) == Ordering::Equal);
+            for (rest, first) in rests.iter_mut().zip(&firsts) {
+                let here = first.filter(|entry| entry.cmp(&next) == Ordering::Equal);
                 row.push(here.filter(|entry| entry.mode.is_tree() || entry.mode.is_blob()).map(|entry| entry.oid));
-                *rest = &rest[usize::from(here.is_some())..];
+                if here.is_some() {
+                    *rest = entry_length(rest, hash).and_then(|length| rest.get(length..)).unwrap_or_default();
+                }
             }
             if row[1..].contains(&row[0]) {
                 continue;
             }
             let ids: Vec<Option<Oid>> = row.iter().map(|id| id.map(from_gix)).collect();
-            let path = format!("{prefix}{}", next.filename.to_str_lossy());
+            let path = [prefix, &next.filename.to_str_lossy(), if next.mode.is_tree() { "/" } else { "" }].concat();
             *entries += 1 + path.len() / USUAL_PATH_BYTES;
             ensure!(*entries <= MAX_ENTRIES, "a tree has more than {} files and folders", grouped(MAX_ENTRIES));
             if next.mode.is_tree() {
-                self.compare(&ids, &(path + "/"), depth + 1, entries, changes)?;
+                self.compare(&ids, &path, depth + 1, entries, changes)?;
             } else {
                 changes.push(FileChange { path: path.into(), after: ids[0], before: ids[1..].to_vec() });
             }
         }
         Ok(())
-    }
-
-    fn entries<'a>(&self, tree: &'a [u8]) -> Result<Vec<EntryRef<'a>>> {
-        TreeRefIter::from_bytes(tree, self.gix().object_hash()).entries().context("a tree is malformed")
     }
 
     /// The blob of the regular file at `path`.
@@ -113,9 +110,11 @@ impl Repo {
         let mut components = path.split('/').peekable();
         while let Some(name) = components.next() {
             let data = self.tree_bytes(found)?;
-            let last = components.peek().is_none();
+            let (last, is_lossy) = (components.peek().is_none(), name.contains(char::REPLACEMENT_CHARACTER));
             let entries = TreeRefIter::from_bytes(&data, self.gix().object_hash());
-            let entry = entries.map_while(Result::ok).find(|entry| entry.filename.to_str_lossy() == name);
+            let entry = entries
+                .map_while(Result::ok)
+                .find(|entry| entry.filename == name || (is_lossy && entry.filename.to_str_lossy() == name));
             match entry.filter(|entry| if last { is_wanted(&entry.mode) } else { entry.mode.is_tree() }) {
                 Some(entry) => found = from_gix(entry.oid),
                 None => return Ok(None),
@@ -150,4 +149,24 @@ impl Repo {
         }
         Some(real.join("/"))
     }
+}
+
+/// An entry is a mode and a name, a zero byte, and an id.
+fn entry_length(entries: &[u8], hash: gix::hash::Kind) -> Option<usize> {
+    memchr::memchr(0, entries).map(|end| end + 1 + hash.len_in_bytes())
+}
+
+/// Passes the entries that every side starts with. That is nearly all, and their bytes are enough to tell.
+fn skip_shared(sides: &mut [&[u8]], hash: gix::hash::Kind) {
+    let Some(common) = sides[1..].iter().map(|other| common_prefix(sides[0], other)).min() else { return };
+    let mut shared = 0;
+    while let Some(length) = entry_length(&sides[0][shared..common], hash).filter(|length| shared + length <= common) {
+        shared += length;
+    }
+    sides.iter_mut().for_each(|side| *side = &side[shared..]);
+}
+
+fn common_prefix(a: &[u8], b: &[u8]) -> usize {
+    let whole = 16 * a.as_chunks::<16>().0.iter().zip(b.as_chunks::<16>().0).take_while(|(a, b)| a == b).count();
+    whole + a[whole..].iter().zip(&b[whole..]).take_while(|(a, b)| a == b).count()
 }

@@ -100,7 +100,7 @@ fn outline<'a>(
             let version = Version { path: path.clone(), blob };
             let owned = replay.owners.before(step, &version);
             let as_file = owned.creator.filter(|id| commits.contains(id)).map(|id| (None, Exposed::File(id, path)));
-            let own = owned.all().filter(|&(_, id)| commits.contains(&replay.owners.writer(id)));
+            let own = replay.owners.written_by(owned, |writer| commits.contains(&writer)).into_iter();
             let exposed = as_file.into_iter().chain(own.map(|(line, id)| (Some(line), Exposed::Line(id))));
             // A formatter can split one line into several, which then share its id.
             let fresh: Lines<Exposed<'_>> = exposed.filter(|(_, exposed)| !seen.contains(exposed)).collect();

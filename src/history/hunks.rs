@@ -82,7 +82,7 @@ pub fn compare(before: &Text, after: &Text) -> Vec<Hunk> {
         true => vec![(old.clone(), new.clone())],
         false => shifted(diff_keys(&keys(before, &old), &keys(after, &new)), old.start, new.start),
     };
-    let mut hunks = Vec::new();
+    let (mut hunks, mut buffer) = (Vec::new(), Vec::new());
     let mut at = (old.start, new.start);
     for (removed, added) in changed.into_iter().chain([(old.end..old.end, new.end..new.end)]) {
         if before.span(at.0..removed.start) != after.span(at.1..added.start) {
@@ -91,7 +91,7 @@ pub fn compare(before: &Text, after: &Text) -> Vec<Hunk> {
             respelled.for_each(|(a, b)| push_reformat(&mut hunks, a, b));
         }
         at = (removed.end, added.end);
-        split_edit(before, after, removed, added, &mut hunks);
+        split_edit(before, after, removed, added, &mut buffer, &mut hunks);
     }
     hunks.shrink_to_fit();
     hunks
@@ -133,10 +133,16 @@ fn push_reformat(hunks: &mut Vec<Hunk>, before: Range<u32>, after: Range<u32>) {
 }
 
 /// Splits a changed region into the lines that were only respelled, and the edits between them.
-fn split_edit(before: &Text, after: &Text, old: Range<u32>, new: Range<u32>, hunks: &mut Vec<Hunk>) {
-    let mut buffer = Vec::with_capacity(256);
-    let removed: Vec<Line> = old.clone().map(|line| reduce(before.line(line), &mut buffer)).collect();
-    let added: Vec<Line> = new.clone().map(|line| reduce(after.line(line), &mut buffer)).collect();
+fn split_edit(
+    before: &Text,
+    after: &Text,
+    old: Range<u32>,
+    new: Range<u32>,
+    buffer: &mut Vec<u8>,
+    hunks: &mut Vec<Hunk>,
+) {
+    let removed: Vec<Line> = old.clone().map(|line| reduce(before.line(line), buffer)).collect();
+    let added: Vec<Line> = new.clone().map(|line| reduce(after.line(line), buffer)).collect();
     let keys = |lines: &[Line]| lines.iter().map(|line| line.key).collect::<Vec<u64>>();
     let edits = match (old.is_empty(), new.is_empty()) {
         (true, true) => return,
@@ -164,47 +170,57 @@ fn split_edit(before: &Text, after: &Text, old: Range<u32>, new: Range<u32>, hun
 
 pub fn is_import(line: &str) -> bool {
     let line = line.trim_ascii_start();
-    line.starts_with(['i', 'f', 'u', 'r', '#'])
-        && ["import ", "from ", "use ", "using ", "require ", "require_relative ", "#include"]
-            .iter()
-            .any(|word| line.starts_with(word))
+    match line.as_bytes() {
+        [b'i', b'm', ..] => line.starts_with("import "),
+        [b'f', b'r', ..] => line.starts_with("from "),
+        [b'u', b's', ..] => line.starts_with("use ") || line.starts_with("using "),
+        [b'r', b'e', b'q', ..] => line.starts_with("require ") || line.starts_with("require_relative "),
+        [b'#', b'i', ..] => line.starts_with("#include"),
+        _ => false,
+    }
 }
 
 /// Indentation is formatting, except that an import inside a function differs from one at the top.
-fn seed(line: &str) -> u64 {
-    u64::from(line.starts_with([' ', '\t']) && is_import(line))
+fn seed(line: &str, is_import: bool) -> u64 {
+    u64::from(is_import && line.starts_with([' ', '\t']))
 }
 
 fn trimmed_key(line: &str) -> u64 {
-    xxh3_64_with_seed(line.trim_ascii().as_bytes(), seed(line))
+    let code = line.trim_ascii_start();
+    xxh3_64_with_seed(code.trim_ascii_end().as_bytes(), seed(line, is_import(code)))
 }
 
+/// The key is that of the line with one kind of quote, and with white space only where it parts two words.
 fn reduce(line: &str, buffer: &mut Vec<u8>) -> Line {
-    buffer.clear();
-    buffer.extend(significant_bytes(line.trim_ascii_end().trim_end_matches([',', ';'])));
-    let letters = buffer.iter().filter(|&&byte| is_word_byte(byte)).count().min(255) as u8;
-    Line { key: xxh3_64_with_seed(buffer, seed(line)), letters, is_import: is_import(line), moved: false }
+    let is_import = is_import(line);
+    let code = line.trim_ascii().trim_end_matches([',', ';']).as_bytes();
+    buffer.resize(buffer.len().max(code.len() + 1), 0);
+    // Every changed byte of history passes here, so nothing branches: each byte is written, and then kept or not.
+    let (mut length, mut letters, mut after_word, mut after_gap) = (0, 0, false, false);
+    for &byte in code {
+        let (spelling, is_word, is_space) = BYTES[usize::from(byte)];
+        buffer[length] = b' ';
+        length += usize::from(after_word & after_gap & is_word);
+        buffer[length] = spelling;
+        length += usize::from(!is_space);
+        letters += usize::from(is_word);
+        (after_word, after_gap) = (is_word | (after_word & is_space), is_space);
+    }
+    let key = xxh3_64_with_seed(&buffer[..length], seed(line, is_import));
+    Line { key, letters: letters.min(255) as u8, is_import, moved: false }
 }
 
-fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
-}
-
-/// The text with one kind of quote, and with white space only where it parts two words.
-fn significant_bytes(text: &str) -> impl Iterator<Item = u8> {
-    let bytes = text.as_bytes();
-    let mut previous = b' ';
-    bytes.iter().enumerate().filter_map(move |(at, &byte)| {
-        let byte = match byte {
-            b'\'' => b'"',
-            _ if !byte.is_ascii_whitespace() => byte,
-            _ if is_word_byte(previous) && bytes.get(at + 1).copied().is_some_and(is_word_byte) => b' ',
-            _ => return None,
-        };
-        previous = byte;
-        Some(byte)
-    })
-}
+/// For each byte: how it counts, whether it is part of a word, and whether it is white space.
+const BYTES: [(u8, bool, bool); 256] = {
+    let (mut table, mut at) = ([(0, false, false); 256], 0);
+    while at < table.len() {
+        let byte = at as u8;
+        let is_word = byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
+        table[at] = (if byte == b'\'' { b'"' } else { byte }, is_word, byte.is_ascii_whitespace());
+        at += 1;
+    }
+    table
+};
 
 /// When they break or join lines, formatters also add and drop commas and parentheses.
 fn is_reflow(before: &str, after: &str, lines_differ: bool) -> bool {

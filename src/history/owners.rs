@@ -99,6 +99,24 @@ impl Owners {
         self.writers[self.writers.partition_point(|&(first, _)| first <= line) - 1].1
     }
 
+    /// The lines of a version whose writer is wanted.
+    pub fn written_by(&self, owned: &Owned, is_wanted: impl Fn(NodeId) -> bool) -> Vec<(u32, LineId)> {
+        let mut lines = Vec::new();
+        for run in &owned.runs {
+            let (mut line, end) = (run.start, run.start + run.length);
+            while line < end {
+                let first = run.first.0 + line - run.start;
+                let next = self.writers.partition_point(|&(other, _)| other.0 <= first);
+                let length = self.writers.get(next).map_or(u32::MAX, |(other, _)| other.0 - first).min(end - line);
+                if is_wanted(self.writers[next - 1].1) {
+                    lines.extend((0..length).map(|offset| (line + offset, LineId(first + offset))));
+                }
+                line += length;
+            }
+        }
+        lines
+    }
+
     pub fn record(&mut self, step: Step, version: &Version, owned: Arc<Owned>) {
         if !owned.is_empty() || self.versions.contains_key(&version.blob) {
             self.versions.entry(version.blob).or_insert_with(|| Vec::with_capacity(1)).push((

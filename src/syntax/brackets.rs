@@ -16,6 +16,15 @@ pub struct Start {
 /// Opens the code in a template string.
 const SUBSTITUTION: u8 = b'$';
 
+/// The bytes that can open or close anything.
+const MARKS: [bool; 256] = {
+    let (mut table, mut marks) = ([false; 256], b"\n()[]{}`\"'#/".as_slice());
+    while let [mark, rest @ ..] = marks {
+        (table[*mark as usize], marks) = (true, rest);
+    }
+    table
+};
+
 /// One entry for each line, and one for the end. `None` if the brackets do not balance, which means that the source is
 /// broken or was misread, and for languages whose strings take a parser to find.
 pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<Start>>> {
@@ -26,7 +35,10 @@ pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<Start>>> {
     let (source, mut at) = (Source { language, bytes: text.as_str().as_bytes() }, 0);
     let (mut open, mut previous) = (Vec::new(), b';');
     let mut starts = vec![Some(Start { bracket: None, previous })];
-    while let Some(&byte) = source.bytes.get(at) {
+    while let Some(plain) = source.bytes[at..].iter().position(|&byte| MARKS[usize::from(byte)]) {
+        previous = source.bytes[at..][..plain].trim_ascii_end().last().copied().unwrap_or(previous);
+        at += plain;
+        let byte = source.bytes[at];
         let mut end = at + 1;
         match byte {
             b'\n' => {
@@ -76,17 +88,21 @@ impl Source<'_> {
         Some(from + memmem::find(self.bytes.get(from..)?, closer)? + closer.len())
     }
 
-    /// Where `ends` first holds for the rest of the source, other than after a backslash.
-    fn unescaped(&self, mut at: usize, ends: impl Fn(&[u8]) -> bool) -> Option<usize> {
-        while !ends(self.bytes.get(at..).filter(|rest| !rest.is_empty())?) {
-            at += if self.bytes[at] == b'\\' { 2 } else { 1 };
+    /// The first of two bytes that no backslash escapes, and from which on `ends` holds.
+    fn unescaped(&self, mut at: usize, [a, b]: [u8; 2], ends: impl Fn(&[u8]) -> bool) -> Option<usize> {
+        loop {
+            at += memchr::memchr3(a, b, b'\\', self.bytes.get(at..)?)?;
+            match self.bytes[at] {
+                b'\\' => at += 2,
+                _ if ends(&self.bytes[at..]) => return Some(at),
+                _ => at += 1,
+            }
         }
-        Some(at)
     }
 
     /// A C# directive counts as a comment.
     fn comment_end(&self, at: usize) -> Option<usize> {
-        let line_end = || self.past(at, b"\n").map_or(self.bytes.len(), |end| end - 1);
+        let line_end = || memchr::memchr(b'\n', &self.bytes[at..]).map_or(self.bytes.len(), |length| at + length);
         match (&self.bytes[at..], self.language) {
             ([b'#', ..], Language::Python | Language::CSharp) => Some(line_end()),
             (_, Language::Python) => None,
@@ -110,16 +126,16 @@ impl Source<'_> {
             }
             (Language::CSharp, b'"') if quotes >= 3 => self.past(at + quotes, &rest[..quotes]),
             (Language::Python | Language::Java, _) if quotes >= 3 => {
-                Some(self.unescaped(at + 3, |later| later.starts_with(&rest[..3]))? + 3)
+                Some(self.unescaped(at + 3, [quote; 2], |later| later.starts_with(&rest[..3]))? + 3)
             }
             (Language::Rust, b'"') if lead[..at - hashes].ends_with(b"r") => {
                 self.past(at + 1, &[b"\"", &lead[at - hashes..]].concat())
             }
-            (Language::Rust, b'"') => Some(self.unescaped(at + 1, |later| later[0] == quote)? + 1),
+            (Language::Rust, b'"') => Some(self.unescaped(at + 1, [quote; 2], |_| true)? + 1),
             // A lifetime.
             (Language::Rust, _) if !matches!(rest, [_, b'\\' | 0x80.., ..] | [_, _, b'\'', ..]) => Some(at + 1),
             _ => {
-                let end = self.unescaped(at + 1, |later| later[0] == quote || later[0] == b'\n')?;
+                let end = self.unescaped(at + 1, [quote, b'\n'], |_| true)?;
                 // An apostrophe in JSX text opens nothing.
                 Some(if self.bytes[end] == quote { end + 1 } else { at + 1 })
             }
@@ -128,12 +144,12 @@ impl Source<'_> {
 
     /// Past the closing backtick, or past the next `${`.
     fn template_end(&self, from: usize) -> Option<usize> {
-        let end = self.unescaped(from, |later| later[0] == b'`' || later.starts_with(b"${"))?;
+        let end = self.unescaped(from, *b"`$", |later| later[0] == b'`' || later.starts_with(b"${"))?;
         Some(end + if self.bytes[end] == b'`' { 1 } else { 2 })
     }
 
     fn regex_end(&self, from: usize) -> usize {
-        let end = self.unescaped(from, |later| matches!(later[0], b'/' | b'\n'));
+        let end = self.unescaped(from, *b"/\n", |_| true);
         end.filter(|&end| self.bytes[end] == b'/').map_or(from, |end| end + 1)
     }
 }

@@ -48,12 +48,10 @@ pub fn on(language: Language, text: &Text, wanted: &[Range<u32>]) -> Option<Text
     let (mut focused, mut next) = (String::new(), 0);
     for Statement { lines, .. } in statements {
         focused += text.span(next..lines.start);
-        for line in (next.max(lines.start)..lines.end).map(|line| text.line(line)) {
+        for line in next.max(lines.start)..lines.end {
             // The other half of a conditional directive may be outside the statement.
-            if language == Language::CSharp
-                && ["#if", "#el", "#endif"].iter().any(|word| line.trim_ascii_start().starts_with(word))
-            {
-                focused += line;
+            if language == Language::CSharp && is_conditional(text.line(line)) {
+                focused += text.line(line);
             }
             focused.push('\n');
         }
@@ -63,13 +61,20 @@ pub fn on(language: Language, text: &Text, wanted: &[Range<u32>]) -> Option<Text
     (focused.len() < text.as_str().len() * 4 / 5).then(|| Text::decode(focused.into_bytes()).ok())?
 }
 
+fn is_conditional(line: &str) -> bool {
+    let directive = line.trim_ascii_start().strip_prefix('#');
+    directive.is_some_and(|directive| ["if", "el", "endif"].iter().any(|word| directive.starts_with(word)))
+}
+
 fn code_lines(language: Language, text: &Text) -> Option<Vec<Line<'_>>> {
     let (mut lines, mut follows) = (Vec::new(), 0);
     for (number, start) in (0..text.line_count()).zip(brackets::starts(language, text)?) {
         let (Some(start), line) = (start, text.span(number..number + 1)) else { continue };
         let code = line.trim_ascii_start();
-        let is_comment =
-            code.starts_with("//") || code.starts_with("/*") || (code.starts_with('#') && language != Language::Rust);
+        let is_comment = match code.as_bytes() {
+            [b'#', ..] => language != Language::Rust,
+            start => matches!(start, [b'/', b'/' | b'*', ..]),
+        };
         if !code.is_empty() && !is_comment {
             lines.push(Line { number, start, indent: line.len() - code.len(), code, follows });
             follows = number;
