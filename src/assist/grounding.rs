@@ -1,5 +1,7 @@
 //! Whether a sentence that a model wrote says more than its sources do, in the ways that code can tell.
 
+use std::collections::BTreeSet;
+
 use crate::domain::Oid;
 use crate::domain::orders::is_dangerous;
 use crate::domain::words::{is_word, mentions, tokens};
@@ -22,13 +24,13 @@ impl Ground<'_> {
             return Err(Rejection::new(Fault::Injection, "it would have an agent run, send or hide something"));
         }
         let mut links = sentence.split(['(', ')', '<', '>', '`', ' ', '\n']).filter(|word| word.contains("://"));
-        if let Some(link) = links.find(|link| !self.cited.contains(link.trim_end_matches(['.', ',']))) {
+        if let Some(link) = links.find(|link| !mentions(self.cited, link.trim_end_matches(['.', ',']))) {
             return Err(Rejection::new(Fault::Injection, format!("it links to {link}, which its evidence does not")));
         }
-        let digits = self.cited.replace([',', '_'], "");
+        let known = figures(self.cited);
         let prose = sentence.split('`').step_by(2).collect::<Vec<_>>().join(" ").replace(',', "");
         let is_figure = |word: &&str| word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_digit());
-        if let Some(figure) = tokens(&prose).filter(is_figure).find(|figure| !digits.contains(figure)) {
+        if let Some(figure) = tokens(&prose).filter(is_figure).find(|figure| !known.contains(*figure)) {
             return Err(Rejection::new(Fault::ThinSupport, format!("the figure {figure} is not in its evidence")));
         }
         // Code with spaces in it is an example, whose names may be placeholders.
@@ -53,6 +55,19 @@ impl Ground<'_> {
             false => Err(Rejection::new(Fault::UnknownName, format!("the repository has nothing named `{name}`"))),
         }
     }
+}
+
+/// The whole numbers in a text. `1,400` is one, and `10,20` may be one or two.
+fn figures(text: &str) -> BTreeSet<String> {
+    let mut figures = BTreeSet::new();
+    for run in text.split(|c: char| !c.is_ascii_digit() && !",_".contains(c)) {
+        let parts: Vec<&str> = run.trim_matches([',', '_']).split([',', '_']).collect();
+        if parts.iter().skip(1).any(|part| part.len() != 3) {
+            figures.extend(parts.iter().map(|&part| part.to_owned()));
+        }
+        figures.insert(parts.concat());
+    }
+    figures
 }
 
 /// `retryCount` or `retry_count`. Plain words in backticks are mostly keywords and placeholders.

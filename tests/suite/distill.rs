@@ -223,3 +223,19 @@ fn a_models_classes_replace_the_guesses() {
     repo.write("../reply.json", json!({ "packet": "0123456789abcdef", "outcome": "rules" }).to_string());
     repo.improve("distill --response ../reply.json").refusal("digest mismatch");
 }
+
+#[test]
+fn part_of_a_figure_or_of_a_link_is_not_evidence_for_it() {
+    let repo = Repo::new();
+    repo.note("Keep modules under 1,400 lines, as https://style.example.com says");
+    let evidence = json!([cite(&repo.request(), "Keep modules under")]);
+    let faults = [
+        "Keep modules under 400 lines.",
+        "Keep modules as https://style.example.co says.",
+        "Keep modules under 1400 lines, as https://style.example.com says.",
+    ]
+    .map(|sentence| {
+        repo.respond(reply(json!([rule("size", sentence, evidence.clone())])))["rejected"][0]["kind"].clone()
+    });
+    assert_eq!(faults, [json!("thin_support"), json!("injection"), Value::Null]);
+}
