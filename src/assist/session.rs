@@ -15,6 +15,7 @@ use crate::model::packet::digest;
 use crate::model::{Model, Rejection, Request, Usage, reply};
 
 const PINNED: &str = "pinned";
+const CALLS: &str = "calls/";
 
 pub enum Replies<'a> {
     Model(Model<'a>),
@@ -76,7 +77,7 @@ impl<'a> Session<'a> {
     /// What an unfinished run was about, if this one carries it on: with a response to it, or after it was cut off
     /// with a reply already paid for.
     pub fn resumed<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        let is_cut_off = matches!(self.replies, Replies::Model(_)) && self.workshop.has("calls/");
+        let is_cut_off = matches!(self.replies, Replies::Model(_)) && self.workshop.has(CALLS);
         if self.has_response() || is_cut_off { self.pinned() } else { Ok(None) }
     }
 
@@ -98,7 +99,7 @@ impl<'a> Session<'a> {
 
     /// The reply to one step of the run.
     pub fn ask(&mut self, step: &str, request: &Request) -> Result<Result<String, Rejection>, Halt> {
-        let (name, asked) = (format!("calls/{step}"), digest(&request.text()));
+        let (name, asked) = (format!("{CALLS}{step}"), digest(&request.text()));
         if let Some(call) = self.workshop.get::<Call>(&name)?.filter(|call| call.request == asked) {
             self.usage += call.usage;
             return Ok(Ok(call.reply));
@@ -127,12 +128,19 @@ impl<'a> Session<'a> {
         request: &Request,
         mut check: impl FnMut(R) -> Result<Result<Checked<T>, Rejection>>,
     ) -> Result<Result<T, Rejection>, Halt> {
-        let mut read = |text: &str| reply::parse(text).map_or_else(|rejection| Ok(Err(rejection)), &mut check);
+        let mut read = |workshop: &mut Workshop<'_>, step: &str, text: &str| {
+            let result = reply::parse(text).map_or_else(|rejection| Ok(Err(rejection)), &mut check);
+            // A reply that ends the run would end every replay of it too.
+            if result.is_err() {
+                workshop.remove(&format!("{CALLS}{step}"))?;
+            }
+            result
+        };
         let text = match self.ask(step, request)? {
             Ok(text) => text,
             Err(silence) => return Ok(Err(silence)),
         };
-        let first = read(&text)?;
+        let first = read(&mut self.workshop, step, &text)?;
         let problems =
             first.as_ref().map_or_else(|rejection| vec![rejection.to_string()], |checked| checked.problems.clone());
         let (first, again) = (first.map(|checked| checked.sound), format!("{step}-again"));
@@ -140,7 +148,9 @@ impl<'a> Session<'a> {
             return Ok(first);
         }
         Ok(match self.ask(&again, &request.sent_back(&text, &problems))? {
-            Ok(text) => read(&text)?.map(|checked| checked.sound).or_else(|rejection| first.map_err(|_| rejection)),
+            Ok(text) => read(&mut self.workshop, &again, &text)?
+                .map(|checked| checked.sound)
+                .or_else(|rejection| first.map_err(|_| rejection)),
             Err(_) => first,
         })
     }

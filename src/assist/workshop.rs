@@ -47,7 +47,6 @@ impl<'r> Workshop<'r> {
         Ok(self.files.get(&format!("{name}.json")).map(read).transpose().map_err(|error| self.damaged(&error))?)
     }
 
-    /// Every write holds the whole state, so that two runs at once leave one's or the other's, never a blend.
     pub fn put(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
         if self.dry_run {
             return Ok(());
@@ -56,6 +55,15 @@ impl<'r> Workshop<'r> {
         if self.files.insert(format!("{name}.json"), blob) == Some(blob) {
             return Ok(());
         }
+        self.save()
+    }
+
+    pub fn remove(&mut self, name: &str) -> Result<()> {
+        if self.files.remove(&format!("{name}.json")).is_none() || self.dry_run { Ok(()) } else { self.save() }
+    }
+
+    /// Every write holds the whole state, so that two runs at once leave one's or the other's, never a blend.
+    fn save(&self) -> Result<()> {
         let edits: Vec<TreeEdit> = self.files.iter().map(|(path, &blob)| (path.clone(), Some(blob))).collect();
         let (tree, author) = (self.repo.write_tree(None, &edits)?, Signature::tool(self.repo.now()));
         self.point_at(Some(self.repo.write_commit(tree, &[], &author, "An unfinished run\n")?))

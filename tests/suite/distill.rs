@@ -239,3 +239,13 @@ fn part_of_a_figure_or_of_a_link_is_not_evidence_for_it() {
     });
     assert_eq!(faults, [json!("thin_support"), json!("injection"), Value::Null]);
 }
+
+#[test]
+fn a_reply_to_another_packet_is_not_replayed() {
+    let repo = Repo::new();
+    repo.note("Money is in cents");
+    let answer = json!({ "outcome": "insufficient_evidence" });
+    repo.model_replies(&[&with(answer.clone(), json!({ "packet": "0123456789abcdef" })), &answer]);
+    repo.improve("distill").refusal("digest mismatch");
+    assert_eq!(repo.json("distill")["outcome"], "insufficient_evidence");
+}
