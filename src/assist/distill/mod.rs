@@ -125,13 +125,14 @@ pub fn run(
                 .push(Rejected { rule: Some(candidate.rule), rejection: Rejection::new(Fault::Guardrail, reason) }),
         }
     }
-    let orders = |id| Rejection::new(Fault::Injection, format!("{id} gives orders to a model, so it was not sent"));
-    rejected.extend(packet.withheld.iter().map(|id| Rejected { rule: None, rejection: orders(id) }));
     let outcome = match (rules.is_empty(), rejected.is_empty()) {
         (false, _) => Outcome::Rules,
         (true, true) => Outcome::InsufficientEvidence,
         (true, false) => Outcome::Rejected,
     };
+    // These are no fault of the reply's, so they have no part in the outcome.
+    let orders = |id| Rejection::new(Fault::Injection, format!("{id} gives orders to a model, so it was not sent"));
+    rejected.extend(packet.withheld.iter().map(|id| Rejected { rule: None, rejection: orders(id) }));
     let (at, included, excluded) = (repo.now(), packet.included(), packet.left_out.clone());
     let usage = session.usage;
     Ok(Finished {
