@@ -50,7 +50,7 @@ pub struct Citation {
     pub quote: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     /// Background has no id, and cannot be cited.
     pub id: Option<EntryId>,

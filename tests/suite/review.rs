@@ -214,3 +214,17 @@ fn a_failed_publication_is_finished_without_another_call() {
     assert_eq!(repo.json("review --auto")["published"], true);
     assert_eq!((repo.model_calls().len(), repo.follow_ups().len(), repo.workshops()), (1, 1, String::new()));
 }
+
+#[test]
+fn guidance_that_does_not_fit_waits_for_the_next_distill() {
+    let repo = Repo::new();
+    repo.sleepy_pulls(1..=2);
+    let mut actions = ["a", "b"].map(|topic| action("guidance", topic, &repo.newest_correction()));
+    actions.iter_mut().for_each(|action| action["detail"] = "Because. ".repeat(100).into());
+    repo.judged(&actions);
+    repo.git("config improve.packetBytes 12000");
+    repo.model_replies(&[&json!({ "outcome": "insufficient_evidence" })]);
+    (0..2).for_each(|_| drop(repo.improve("distill").success()));
+    let sent = repo.model_calls().concat();
+    assert_eq!(["a", "b"].map(|topic| sent.matches(&format!("A guidance on {topic}")).count()), [1, 1]);
+}

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::agenda::follow_ups::{HandoffId, HandoffState};
+use crate::agenda::follow_ups::{Handoff, HandoffId, HandoffState};
 use crate::agenda::{Filter, Item};
 use crate::assist::entries;
 use crate::detect::is_chatter;
@@ -35,6 +35,7 @@ const LINT_CHARS: usize = 700;
 #[derive(Serialize, Deserialize)]
 pub struct Brief {
     pub packet: Packet,
+    /// Those whose guidance is in the packet.
     pub handoffs: Vec<HandoffId>,
 }
 
@@ -43,9 +44,11 @@ pub fn brief(proposer: &Proposer<'_>, tree: Oid, named: &[&Item], filter: &Filte
     let (board, mut packet) = (proposer.board, Packet::new(most_bytes));
     let evidence = select(proposer, named, filter, &mut packet);
     let ready = board.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Ready && named.is_empty());
-    let guidance = ready.clone().map(|handoff| Entry::background(&handoff.title, &handoff.detail));
-    packet.list("Guidance from a review of progress", 10, guidance);
-    let handed = ready.clone().flat_map(|handoff| board.evidence(&handoff.evidence)).filter(|one| !board.is_local(one));
+    let guidance = |handoff: &Handoff| Entry::background(&handoff.title, &handoff.detail);
+    packet.list("Guidance from a review of progress", 10, ready.clone().map(guidance));
+    let is_sent = |handoff: &&Handoff| packet.entries().any(|entry| *entry == guidance(handoff));
+    let sent: Vec<&Handoff> = ready.filter(is_sent).collect();
+    let handed = sent.iter().flat_map(|handoff| board.evidence(&handoff.evidence)).filter(|one| !board.is_local(one));
     let handed: BTreeMap<EvidenceId, &Evidence> = handed.map(|one| (one.id(), one)).collect();
     packet.list("Evidence behind that guidance", 15, handed.values().filter_map(|one| entries::of(one)));
     let pending = board.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Pending);
@@ -66,7 +69,7 @@ pub fn brief(proposer: &Proposer<'_>, tree: Oid, named: &[&Item], filter: &Filte
     );
     corrections.retain(|one| packet.entry(&EntryId::of(one.id)).is_err() && one.verdict == Verdict::Correction);
     entries::deal_corrections(&mut packet, "Corrections", 100, &corrections);
-    Brief { packet, handoffs: ready.map(|handoff| handoff.id).collect() }
+    Brief { packet, handoffs: sent.iter().map(|handoff| handoff.id).collect() }
 }
 
 fn select<'b>(proposer: &Proposer<'b>, named: &[&Item], filter: &Filter, packet: &mut Packet) -> Vec<&'b Evidence> {
