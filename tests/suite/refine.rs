@@ -247,3 +247,21 @@ fn files_carry_a_run_until_its_sources_change() {
     repo.improve("refine AGENTS.md --abandon").success();
     assert_eq!(repo.workshops(), "");
 }
+
+#[test]
+fn a_merged_rule_covers_what_its_parents_did_and_keeps_what_to_verify() {
+    let repo = Repo::new();
+    let rules = [
+        (".improve/rules/a.yml", "id: a\ntext: Never pause a test.\npaths: ['!docs']\nverify: Look for pauses.\n"),
+        (
+            ".improve/rules/b.yml",
+            "id: b\ntext: Never skip a test.\npaths: [e2e, '!e2e/old', '!docs']\nverify: Look for skips.\n",
+        ),
+    ];
+    repo.commit(PERSON, "Rules", &rules);
+    let merged = set(&[item(&["d1", "d2"], "Never skip or pause a test.", "Never pause")], &[]);
+    repo.panel(&merged, &merged, "by_size");
+    repo.git(&format!("merge {}", text(&repo.json("refine")["branch"])));
+    let rule: Value = serde_saphyr::from_str(&repo.read(".improve/rules/never-skip-or-pause-a-test.yml")).unwrap();
+    assert_eq!((&rule["paths"], &rule["verify"]), (&json!(["!docs"]), &json!("Look for pauses. Look for skips.")));
+}

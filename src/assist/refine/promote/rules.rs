@@ -54,8 +54,8 @@ impl Promoter<'_> {
         Ok(Ok(Edit { files, marker, names }))
     }
 
-    /// A reworded rule keeps everything but its sentence. Any other takes its parents' sources, and the checks of
-    /// those whose first heir it is.
+    /// A reworded rule keeps everything but its sentence. Any other takes its parents' sources, and the checks and
+    /// `verify` of those whose first heir it is.
     fn heir(
         &self,
         item: &Item,
@@ -89,11 +89,9 @@ impl Promoter<'_> {
         if let [only] = checked[..] {
             rule.fix.clone_from(&only.fix);
         }
-        rule.paths = if parents.iter().any(|(_, rule)| rule.paths.is_empty()) {
-            List::default()
-        } else {
-            all(|rule| &rule.paths)
-        };
+        let verify: Vec<&str> = first_heir_of.iter().filter_map(|(_, rule)| rule.verify.as_deref()).collect();
+        rule.verify = (!verify.is_empty()).then(|| verify.join(" "));
+        rule.paths = covering(&Vec::from_iter(parents.iter().map(|(_, rule)| &rule.paths)));
         rule.level = checked.iter().map(|rule| rule.level).max().unwrap_or_default();
         rule.finding = first_heir_of.iter().find_map(|(_, rule)| rule.finding);
         rule.source = all(|rule| &rule.source);
@@ -151,6 +149,17 @@ impl Promoter<'_> {
         }
         Ok(files)
     }
+}
+
+/// Globs that cover all that any of the scopes does. One that only excludes starts from every file.
+fn covering(scopes: &[&List]) -> List {
+    let excludes = |glob: &String| glob.starts_with('!');
+    let is_everywhere = scopes.iter().any(|scope| scope.0.iter().all(excludes));
+    let stays = |glob: &&String| match excludes(glob) {
+        true => scopes.iter().all(|scope| scope.0.contains(glob)),
+        false => !is_everywhere,
+    };
+    List::of(scopes.iter().flat_map(|scope| &scope.0).filter(stays).collect::<BTreeSet<_>>())
 }
 
 /// A check that matches what either does, if the two are of a kind that can be joined.
