@@ -265,3 +265,15 @@ fn a_merged_rule_covers_what_its_parents_did_and_keeps_what_to_verify() {
     let rule: Value = serde_saphyr::from_str(&repo.read(".improve/rules/never-skip-or-pause-a-test.yml")).unwrap();
     assert_eq!((&rule["paths"], &rule["verify"]), (&json!(["!docs"]), &json!("Look for pauses. Look for skips.")));
 }
+
+#[test]
+fn markup_does_not_hide_an_import() {
+    let repo = Repo::with_page();
+    for import in ["*@secrets.md*", "&#64;secrets.md"] {
+        let first = item(&["d1"], &format!("Store money in cents. {import}"), "Store money");
+        let challenger = set(&[first, kept("d2"), kept("d3"), kept("d4")], &[]);
+        repo.panel(&challenger, &challenger, "by_size");
+        let run = repo.json("refine AGENTS.md#style --rounds 1");
+        assert_contains(&run["rounds"][0]["notes"].to_string(), "could import a file");
+    }
+}

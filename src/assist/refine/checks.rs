@@ -91,11 +91,7 @@ impl<'a> Checks<'a> {
         {
             return Err("it says the opposite of its draft".into());
         }
-        let mut new_marks = item
-            .text
-            .split_whitespace()
-            .filter(|word| word.starts_with('@') || word.contains("<!--") || word.contains("-->"));
-        if let Some(mark) = new_marks.find(|mark| !drafts.iter().any(|draft| draft.contains(mark))) {
+        if let Some(mark) = marks(&item.text).find(|mark| !drafts.iter().any(|draft| draft.contains(mark))) {
             return Err(format!("it adds {mark}, which could import a file or hide text"));
         }
         let trial = &self.known.trial;
@@ -200,6 +196,14 @@ impl<'a> Checks<'a> {
         }
         Ok(())
     }
+}
+
+/// The words that could import a file, or open or close a comment.
+fn marks(text: &str) -> impl Iterator<Item = &str> {
+    // Markup can hide the sign of an import. A word alone looks like one even where the whole text has it in code.
+    let is_unsafe = |text: &str| !block::safe_sentence(text).split_whitespace().eq(text.split_whitespace());
+    let has_any = is_unsafe(text);
+    text.split_whitespace().filter(move |word| word.starts_with('@') || (has_any && is_unsafe(word)))
 }
 
 fn passes(case: &Case, rules: &RuleSet) -> bool {
