@@ -277,3 +277,21 @@ fn markup_does_not_hide_an_import() {
         assert_contains(&run["rounds"][0]["notes"].to_string(), "could import a file");
     }
 }
+
+#[test]
+fn front_matter_is_no_draft() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Instruct", &[("AGENTS.md", "--- \nalwaysApply: true\n--- \n\nBe brief.\n")]);
+    let request = repo.improve("refine AGENTS.md --dry-run").success();
+    assert!(request.contains("Be brief.") && !request.contains("alwaysApply"), "{request}");
+}
+
+#[test]
+fn the_file_with_the_marked_block_is_no_note() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Instruct", &[(".claude/rules/style.md", "Be brief.\n")]);
+    repo.propose_and_merge("--text 'Use cents.'");
+    assert_contains(&repo.read(".claude/rules/git-improve.md"), "Use cents.");
+    let request = repo.improve("refine .claude/rules --dry-run").success();
+    assert!(request.contains("Be brief.") && !request.contains("Use cents."), "{request}");
+}

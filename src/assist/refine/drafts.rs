@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use super::bundle::{Named, Origin, Target};
 use crate::domain::{Refusal, Text, paths};
 use crate::propose::Proposer;
+use crate::rules::markdown::front_matter;
 use crate::rules::sections::{Sections, is_markdown};
 use crate::rules::{Checker, Rule, block};
 
@@ -73,7 +74,7 @@ fn section(known: &Proposer<'_>, path: &str, part: Option<&str>) -> Result<Draft
         Some(number(first)?.saturating_sub(1)..number(last)?.min(text.line_count())).filter(|lines| !lines.is_empty())
     });
     let lines = match part {
-        None => front_matter(&text)..text.line_count(),
+        None => text.line_at(front_matter(text.as_str()))..text.line_count(),
         Some(part) => sections.find(part).map(|section| section.lines.clone()).or(numbered).ok_or_else(|| {
             let anchors = crate::domain::words::list_some(sections.all.iter().map(|section| &section.anchor), 12);
             Refusal::new(
@@ -96,7 +97,10 @@ fn notes<'a>(known: &Proposer<'_>, named: impl Iterator<Item = &'a str>) -> Resu
     for path in named {
         match repo.folder(tree, path)? {
             Some(inside) => {
-                let inside = repo.files(inside)?.into_iter().filter(|file| is_markdown(&file.path));
+                // The marked block changes only with its rules.
+                let has_block = |blob| repo.text(blob).is_ok_and(|text| !block::lines_of(&text).is_empty());
+                let inside =
+                    repo.files(inside)?.into_iter().filter(|file| is_markdown(&file.path) && !has_block(file.blob));
                 files.extend(inside.map(|file| format!("{path}/{}", file.path)));
                 folder = folder.or(Some(path));
             }
@@ -123,11 +127,6 @@ fn markdown(known: &Proposer<'_>, path: &str) -> Result<Text> {
             "drafts are read from HEAD, so commit it first",
         )
     })?)
-}
-
-fn front_matter(text: &Text) -> u32 {
-    let end = (1..text.line_count()).find(|&line| text.line(line) == "---").filter(|_| text.line(0) == "---");
-    end.map_or(0, |end| end + 1)
 }
 
 pub fn is_list_item(text: &str) -> bool {
