@@ -101,19 +101,15 @@ impl Cases {
         if self.private.contains(&case) { Book::Local } else { Book::Shared }
     }
 
-    /// A candidate has no more to say once a case from the same source is accepted.
+    /// A candidate has no more to say once a case for the same failure is accepted. One source may report several.
     fn supersede(&mut self) {
-        let accepted: Vec<String> = self
-            .all
-            .values()
-            .filter(|case| case.status == CaseStatus::Accepted)
-            .map(|case| case.source.clone())
-            .collect();
-        let outdone = self
-            .all
-            .values_mut()
-            .filter(|case| case.status == CaseStatus::Candidate && accepted.contains(&case.source));
-        outdone.for_each(|case| case.status = CaseStatus::Superseded);
+        let failure = |case: &Case| (case.source.clone(), case.bad_output.clone());
+        let accepted: BTreeSet<_> =
+            self.all.values().filter(|case| case.status == CaseStatus::Accepted).map(failure).collect();
+        let candidates = self.all.values_mut().filter(|case| case.status == CaseStatus::Candidate);
+        candidates
+            .filter(|case| accepted.contains(&failure(case)))
+            .for_each(|case| case.status = CaseStatus::Superseded);
     }
 
     pub fn find(&self, prefix: &str) -> Result<&Case> {

@@ -70,3 +70,16 @@ fn an_imported_failure_needs_the_users_own_judge() {
     repo.write("../failures.jsonl", format!("{failure}\n{{}}"));
     repo.improve("eval gen --from ../failures.jsonl").refusal("failure 2: missing field `bad_output`");
 }
+
+#[test]
+fn an_accepted_case_supersedes_only_candidates_for_the_same_failure() {
+    let repo = Repo::new();
+    let import = |bad: &str, corrected: &str| {
+        repo.write("../failures.json", serde_json::json!({ "bad": bad, "corrected": corrected }).to_string());
+        text(&only(repo.list("eval gen --from ../failures.json", "cases"))["id"]).to_owned()
+    };
+    let ids = [import("rude", "kind"), import("rude", "polite"), import("slow", "quick")];
+    repo.improve(&format!("eval approve {}", ids[0])).success();
+    let statuses = ids.map(|id| repo.json(&format!("eval show {id}"))["status"].take());
+    assert_eq!(statuses, ["accepted", "superseded", "candidate"]);
+}
