@@ -136,7 +136,7 @@ pub fn track(repo: &Repo, head: &Commit) -> Result<Vec<Tracked>> {
             () if is_merged => State::Merged,
             () if dropped.contains(&proposal.id.into()) => State::Dropped,
             () if accepted.contains(&true) => State::Squashed,
-            () if branches.iter().any(|(name, _)| name.ends_with(&format!("/{}", proposal.branch))) => State::Open,
+            () if branches.iter().any(|(name, _)| branch_of(name) == Some(&proposal.branch)) => State::Open,
             () => State::Deleted,
         };
         let is_replaced = tracked.iter().any(|newer| newer.proposal.branch == proposal.branch);
@@ -149,6 +149,12 @@ pub fn track(repo: &Repo, head: &Commit) -> Result<Vec<Tracked>> {
         }
     }
     Ok(tracked)
+}
+
+/// The branch that a local or remote-tracking ref stands for.
+fn branch_of(reference: &str) -> Option<&str> {
+    let remote = || Some(reference.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+    reference.strip_prefix("refs/heads/").or_else(remote)
 }
 
 /// Whether a commit's lines are in HEAD, however they got there: each has become rarer or commoner as it made them.

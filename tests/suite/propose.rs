@@ -245,3 +245,16 @@ fn half_an_identity_is_completed() {
     repo.improve("propose --text 'Use cents.'").success();
     assert_eq!(repo.git("log -1 --format=%an improve/use-cents"), "git-improve");
 }
+
+#[test]
+fn a_proposal_is_open_only_while_its_own_branch_is_here_or_on_a_remote() {
+    let repo = Repo::new();
+    repo.improve("propose --text 'Use cents.' --branch fixes").success();
+    repo.git("update-ref refs/remotes/origin/fixes fixes");
+    repo.git("branch -D fixes");
+    assert_eq!(repo.json("proposals show fixes")["state"], "open");
+    repo.git("update-ref -d refs/remotes/origin/fixes");
+    repo.git("branch other/fixes");
+    repo.git("update-ref refs/remotes/origin/other/fixes HEAD");
+    assert_eq!(repo.json("proposals show fixes")["state"], "deleted");
+}
