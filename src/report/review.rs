@@ -1,8 +1,5 @@
 //! A review as text.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
-
 use super::{Page, Tone};
 use crate::agenda::Board;
 use crate::agenda::follow_ups::{ActionKind, HandoffState};
@@ -45,14 +42,11 @@ fn comparison(page: &mut Page, baseline: &Period, window: &Period) {
     page.put(Tone::Dim, format!("{:30}{:^42}  {:^18}", "", "changes corrected", "lines per thousand")).end();
     page.put(Tone::Dim, format!("{:30}{:>21}{:>21}  {:>9}{:>9}", "", "baseline", "window", "baseline", "window")).end();
     row(page, "All agent work", [Some(&baseline.all), Some(&window.all)]);
-    for ((dimension, old), (_, new)) in baseline.breakdowns().into_iter().zip(window.breakdowns()) {
-        let sides = |name: &String| [old.get(name).copied(), new.get(name).copied()];
-        let mut names: Vec<&String> = old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().collect();
-        names.sort_by_key(|name| Reverse(sides(name).iter().flatten().map(|one| one.corrected_changes).sum::<usize>()));
+    for (dimension, rows) in window.breakdowns_against(baseline) {
         // A breakdown with one row only repeats the total.
-        if names.len() > 1 {
+        if rows.len() > 1 {
             page.put(Tone::Heading, format!("By {dimension}")).end();
-            names.iter().take(ROWS_PER_BREAKDOWN).for_each(|name| row(page, &format!("  {name}"), sides(name)));
+            rows.iter().take(ROWS_PER_BREAKDOWN).for_each(|(name, sides)| row(page, &format!("  {name}"), *sides));
         }
     }
     page.gap();

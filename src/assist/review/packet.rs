@@ -1,8 +1,5 @@
 //! What the judge of a review is sent: the comparison first, then all that is open or decided, then samples.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
-
 use super::Plan;
 use super::interventions::Intervention;
 use super::period::{Figures, Period};
@@ -59,23 +56,12 @@ fn comparison([baseline, window]: [&Period; 2]) -> Vec<Entry> {
     let unseen =
         |period: &Period| format!("{}; {} more could not be seen", period.all.in_full(), period.unseen_changes);
     let mut entries = vec![Entry::new("overall", &heading, &both(&unseen))];
-    for ((dimension, old), (_, new)) in baseline.breakdowns().into_iter().zip(window.breakdowns()) {
-        let mut names: Vec<&String> = old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().collect();
-        names.sort_by_key(|name| {
-            Reverse(
-                [&old, &new].map(|side| side.get(*name).map_or(0, |one| one.corrected_changes)).iter().sum::<usize>(),
-            )
-        });
-        let say = |figures: Option<&&Figures>| figures.map_or("none".into(), |figures| figures.in_full());
-        let rows = names
-            .iter()
-            .take(ROWS_PER_BREAKDOWN)
-            .map(|name| format!("{name}\n  baseline: {}\n  window: {}", say(old.get(*name)), say(new.get(*name))));
+    for (dimension, rows) in window.breakdowns_against(baseline).into_iter().filter(|(_, rows)| !rows.is_empty()) {
+        let say = |figures: Option<&Figures>| figures.map_or("none".into(), Figures::in_full);
+        let rows = rows.into_iter().take(ROWS_PER_BREAKDOWN);
+        let rows = rows.map(|(name, [old, new])| format!("{name}\n  baseline: {}\n  window: {}", say(old), say(new)));
         let id = format!("by-{}", dimension.replace(' ', "-"));
-        entries.extend(
-            (!names.is_empty())
-                .then(|| Entry::new(id, &format!("by {dimension}"), &rows.collect::<Vec<_>>().join("\n"))),
-        );
+        entries.push(Entry::new(id, &format!("by {dimension}"), &rows.collect::<Vec<_>>().join("\n")));
     }
     let failures =
         |period: &Period| period.transcript_failures.map_or("not scanned".into(), |failures| failures.to_string());

@@ -1,5 +1,6 @@
 //! The figures for one stretch of time. A change belongs to the period in which the agent wrote it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
@@ -61,6 +62,9 @@ pub struct Repairs {
     pub accepted: usize,
     pub reverted: usize,
 }
+
+/// One name in a breakdown, with its figures in the baseline and in the window.
+pub type Row<'a> = (String, [Option<&'a Figures>; 2]);
 
 /// Some lines of one change: written by the agent, or corrected by a person.
 struct Lines<'a> {
@@ -124,16 +128,13 @@ impl Period {
         })
     }
 
-    /// Every breakdown, by the name of its dimension.
-    pub fn breakdowns(&self) -> [(&'static str, BTreeMap<String, &Figures>); 4] {
-        fn named<K: ToString>(figures: &BTreeMap<K, Figures>) -> BTreeMap<String, &Figures> {
-            figures.iter().map(|(key, one)| (key.to_string(), one)).collect()
-        }
+    /// Every breakdown beside the baseline's, by the name of its dimension. The most corrected rows come first.
+    pub fn breakdowns_against<'a>(&'a self, baseline: &'a Self) -> [(&'static str, Vec<Row<'a>>); 4] {
         [
-            ("agent", named(&self.by_agent)),
-            ("model", named(&self.by_model)),
-            ("edit type", named(&self.by_edit_type)),
-            ("area", named(&self.by_area)),
+            ("agent", rows([&baseline.by_agent, &self.by_agent])),
+            ("model", rows([&baseline.by_model, &self.by_model])),
+            ("edit type", rows([&baseline.by_edit_type, &self.by_edit_type])),
+            ("area", rows([&baseline.by_area, &self.by_area])),
         ]
     }
 
@@ -147,6 +148,16 @@ impl Period {
             _ => "no difference beyond chance",
         }
     }
+}
+
+fn rows<K: ToString>(sides: [&BTreeMap<K, Figures>; 2]) -> Vec<Row<'_>> {
+    let mut rows: BTreeMap<String, [Option<&Figures>; 2]> = BTreeMap::new();
+    for (side, figures) in sides.into_iter().enumerate() {
+        figures.iter().for_each(|(name, one)| rows.entry(name.to_string()).or_default()[side] = Some(one));
+    }
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_by_key(|(_, sides)| Reverse(sides.iter().flatten().map(|one| one.corrected_changes).sum::<usize>()));
+    rows
 }
 
 /// The repairs that this tool attempted in a period, and what its model calls cost.
