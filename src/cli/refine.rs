@@ -12,10 +12,12 @@ use crate::assist::Workshop;
 use crate::assist::refine::{self, Bundle, MOST_CALLS_PER_ROUND, Named, Refinement, SourceFile};
 use crate::domain::words::count;
 use crate::domain::{Correction, MAX_FILE_BYTES, Refusal, Text};
+use crate::history::History;
 use crate::ledger::{Book, Ledger, Record};
 use crate::model::packet::digest;
 use crate::propose::Proposer;
 use crate::report;
+use crate::rules::Checker;
 
 /// Have a model make rules, instructions or notes fewer and better, and stage the result
 ///
@@ -73,11 +75,15 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     }
     let mut session = args.ask.session(context, "refine", &workshop, args.output)?;
     let board = context.board(ui)?;
-    let has_checks =
-        crate::rules::RuleSet::committed(&context.repo, context.head.tree)?.checkers().any(|one| one.is_checked());
-    let history = if has_checks { context.lines(ui)? } else { Default::default() };
     let corrections: Vec<&Correction> = board.corrections().collect();
-    let known = proposer(context, &board, context.trial(&history, &corrections))?;
+    let unread = History::default();
+    let history;
+    let mut known = proposer(context, &board, context.trial(&unread, &corrections))?;
+    // Only the backtest of a check needs history.
+    if known.rules.checkers().any(Checker::is_checked) {
+        history = context.lines(ui)?;
+        known.trial.history = &history;
+    }
     let named: Vec<Named<'_>> = args.drafts.iter().map(|name| named(context, &known, name)).collect::<Result<_>>()?;
     let sources: Vec<SourceFile> = args.source.iter().map(|file| source(context, file)).collect::<Result<_>>()?;
     let bundle = Bundle::new(&known, &named, &sources, context.settings.model.packet_bytes)?;
