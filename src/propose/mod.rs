@@ -5,6 +5,7 @@ mod draft;
 pub mod proposals;
 mod retire;
 pub mod revise;
+mod rule_step;
 mod select;
 mod stage;
 mod suggested;

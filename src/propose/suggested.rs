@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::proposals::{Kind, State};
-use super::select::Backing;
+use super::rule_step::Backing;
 use super::{Proposer, Wording, draft};
 use crate::agenda::Item;
 use crate::domain::words::count;
