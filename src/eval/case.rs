@@ -118,6 +118,11 @@ impl Case {
         self
     }
 
+    /// The content of its tracked file.
+    pub fn to_file(&self) -> serde_json::Result<Vec<u8>> {
+        Ok((serde_json::to_string_pretty(self)? + "\n").into_bytes())
+    }
+
     /// The SHA-256 of the bad output, a zero byte and the corrected output.
     pub fn true_checksum(&self) -> String {
         hex::encode(Sha256::digest([&self.bad_output, "\0", &self.corrected_output].concat()))

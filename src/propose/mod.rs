@@ -2,6 +2,7 @@
 
 pub mod candidate;
 mod draft;
+pub mod files;
 pub mod proposals;
 mod retire;
 pub mod revise;
@@ -11,7 +12,7 @@ mod stage;
 mod suggested;
 mod written;
 
-pub use self::draft::{Wording, for_finding as draft_rule};
+pub use self::draft::Wording;
 pub use self::retire::retire;
 pub use self::select::{Proposer, Skipped};
 pub use self::stage::{Step, stage};

@@ -80,6 +80,14 @@ pub struct Entry {
     pub notes: Vec<String>,
 }
 
+impl Entry {
+    /// Staging fills in its files and its commit.
+    pub fn new(kind: Kind, title: String, class: Class, risk: Risk, marker: String) -> Self {
+        let (finding, rule, files, commit, backtest, notes) = Default::default();
+        Self { kind, title, finding, class, rule, risk, marker, files, commit, backtest, notes }
+    }
+}
+
 impl Event for Proposal {
     const TYPE: &'static str = "proposal";
     const ONCE: bool = true;
@@ -110,6 +118,13 @@ pub struct Tracked {
     pub state: State,
     /// Whether each item was accepted: a branch can be merged in part.
     pub accepted: Vec<bool>,
+}
+
+impl Tracked {
+    /// Each item with its proposal, and whether it was accepted.
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = (&Self, &Entry, bool)> {
+        self.proposal.items.iter().zip(&self.accepted).map(move |(entry, &accepted)| (self, entry, accepted))
+    }
 }
 
 /// Every proposal with its fate, newest first. One that was staged again counts once.
@@ -197,16 +212,12 @@ pub struct Acceptance {
 
 pub fn acceptance<K: Ord>(tracked: &[&Tracked], by: impl Fn(&Entry) -> K) -> BTreeMap<K, Acceptance> {
     let mut tallies: BTreeMap<K, Acceptance> = BTreeMap::new();
-    for one in tracked {
-        for (entry, &accepted) in one.proposal.items.iter().zip(&one.accepted) {
-            let tally = tallies.entry(by(entry)).or_default();
-            *(if accepted {
-                &mut tally.accepted
-            } else if one.state == State::Open {
-                &mut tally.open
-            } else {
-                &mut tally.declined
-            }) += 1;
+    for (one, entry, accepted) in tracked.iter().flat_map(|one| one.entries()) {
+        let tally = tallies.entry(by(entry)).or_default();
+        match one.state {
+            _ if accepted => tally.accepted += 1,
+            State::Open => tally.open += 1,
+            _ => tally.declined += 1,
         }
     }
     tallies

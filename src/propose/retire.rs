@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::Step;
+use super::files::damaged_block;
 use super::proposals::{Entry, Kind, Risk};
-use crate::domain::{Class, Oid, Refusal, Unreadable};
+use crate::domain::{Class, Oid, Unreadable};
 use crate::eval::{Cases, case_path};
 use crate::git::{FileEntry, Repo};
 use crate::rules::instructions::Instructions;
@@ -23,12 +24,12 @@ pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&s
     };
     for file in Instructions::read(repo, tree)?.files.into_iter().filter(may_state_it) {
         let old = repo.bytes_to_edit(&file.path, file.blob)?;
-        let new = block::remove(&file.path, &old, &rule.id)
-            .map_err(|problem| Refusal::new(problem.to_string(), "mend the markers, and commit"))?;
+        let new = block::remove(&file.path, &old, &rule.id).map_err(damaged_block)?;
         files.extend((new != old).then(|| (file.path.to_string(), Some(new).filter(|new| !new.is_empty()))));
     }
     let by_hand = rule.stated_in.0.iter().filter(|file| !files.contains_key(*file));
     let notes: Vec<String> = by_hand.map(|file| format!("What people wrote in {file} stays.")).collect();
+    let title = format!("Retire rule {}", rule.id);
     Ok(Step {
         body: [
             vec![
@@ -40,17 +41,9 @@ pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&s
         .concat(),
         files,
         entry: Entry {
-            kind: Kind::Retirement,
-            title: format!("Retire rule {}", rule.id),
-            finding: None,
-            class: Class::RuleHealth,
             rule: Some(rule.id.clone()),
-            risk: Risk::Medium,
-            marker: path.into(),
-            files: Vec::new(),
-            commit: None,
-            backtest: None,
             notes,
+            ..Entry::new(Kind::Retirement, title, Class::RuleHealth, Risk::Medium, path.into())
         },
     })
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::files::{block_bytes, damaged_block, rule_path};
 use super::proposals::{Entry, Kind, Risk};
 use super::select::similar_edits;
 use super::{Proposer, Step, draft, suggested};
 use crate::agenda::Item;
 use crate::domain::words::{count, shorten};
-use crate::domain::{Class, Correction, Refusal, Subject};
+use crate::domain::{Class, Correction, Refusal, Subject, Text};
 use crate::eval::{Case, case_path, run::flags};
 use crate::ledger::Book;
 use crate::rules::backtest::{Backtest, Outcome};
@@ -49,7 +50,7 @@ impl Proposer<'_> {
         let refusal =
             |cause: String| Refusal::new(cause, "nothing was staged; see docs/rules.md for the forms of a check");
         let mut checker = Checker::new(rule).map_err(|flaw| refusal(flaw.cause))?;
-        let path = format!("{RULES_FOLDER}/{}.yml", checker.rule.id);
+        let path = rule_path(&checker.rule.id);
         if self.content(&path)?.is_some() || self.rules.checkers().any(|other| other.rule.id == checker.rule.id) {
             return Ok(Err(format!("a rule named {} exists; choose another --name", checker.rule.id)));
         }
@@ -102,7 +103,7 @@ impl Proposer<'_> {
             .take(CASES_PER_RULE)
         {
             let case = Case { rule: Some(checker.rule.id.clone()), ..case };
-            files.insert(case_path(case.id), Some((serde_json::to_string_pretty(&case)? + "\n").into_bytes()));
+            files.insert(case_path(case.id), Some(case.to_file()?));
         }
         let kind = if existing.is_some() { Kind::Check } else { Kind::Rule };
         let body = [
@@ -115,22 +116,19 @@ impl Proposer<'_> {
             vec![backtest.lines().join("\n")],
             notes.clone(),
         ];
+        let risk = match backtest.verdict {
+            Outcome::Validated => Risk::Low,
+            Outcome::Noisy if checker.rule.check.is_some() => Risk::High,
+            _ => Risk::Medium,
+        };
+        let title = format!("Add {kind} {}", checker.rule.id);
+        let class = item.map_or(Class::Convention, |item| item.finding.class);
         let entry = Entry {
-            kind,
-            title: format!("Add {kind} {}", checker.rule.id),
             finding: item.map(|item| item.finding.id),
-            class: item.map_or(Class::Convention, |item| item.finding.class),
-            risk: match backtest.verdict {
-                Outcome::Validated => Risk::Low,
-                Outcome::Noisy if checker.rule.check.is_some() => Risk::High,
-                _ => Risk::Medium,
-            },
             rule: Some(checker.rule.id),
-            marker: path,
-            files: Vec::new(),
-            commit: None,
             backtest: Some(backtest),
             notes,
+            ..Entry::new(kind, title, class, risk, path)
         };
         Ok(Ok(Step { entry, body: body.concat(), files }))
     }
@@ -184,10 +182,8 @@ impl Proposer<'_> {
         rule.stated_in = List(self.instructions.targets(audience)?);
         for path in &rule.stated_in.0 {
             let old = self.content(path)?.unwrap_or_else(|| instructions::preamble(path).into());
-            let new = block::insert(path, &old, &rule.id, &rule.text)
-                .map_err(|problem| Refusal::new(problem.to_string(), "mend the markers, and commit"))?;
-            let text = crate::domain::Text::decode(new.clone()).unwrap_or_default();
-            if text.span(block::lines_of(&text)).len() > self.guardrails.budget_bytes {
+            let new = block::insert(path, &old, &rule.id, &rule.text).map_err(damaged_block)?;
+            if block_bytes(&Text::decode(new.clone()).unwrap_or_default()) > self.guardrails.budget_bytes {
                 return Ok(Err(format!(
                     "the block in {path} would pass {} bytes (improve.ruleBudget); retire a rule first",
                     self.guardrails.budget_bytes

@@ -11,10 +11,10 @@ use super::rule_step::{Backing, Decision};
 use super::{Step, Wording, draft, written};
 use crate::agenda::{Board, Item};
 use crate::domain::words::count;
-use crate::domain::{Class, Correction, EditType, FindingId, Refusal, Status};
-use crate::rules::RuleSet;
+use crate::domain::{Class, Correction, EditType, Finding, FindingId, Refusal, Status};
 use crate::rules::backtest::Trial;
 use crate::rules::instructions::Instructions;
+use crate::rules::{Checker, RuleSet};
 use crate::settings::Guardrails;
 
 #[derive(Serialize, JsonSchema)]
@@ -81,10 +81,8 @@ impl Proposer<'_> {
 
     /// The guardrails that need no backtest.
     fn objection(&self, item: &Item, evidence: &[&Correction], is_named: bool) -> Option<String> {
-        let (id, Guardrails { min_edits, min_changes, max_rules, .. }) = (Some(item.finding.id), self.guardrails);
-        let proposed = self.earlier.iter().flat_map(|one| {
-            one.proposal.items.iter().zip(&one.accepted).map(move |(entry, accepted)| (one, entry, *accepted))
-        });
+        let (id, Guardrails { min_edits, min_changes, .. }) = (Some(item.finding.id), self.guardrails);
+        let proposed = self.earlier.iter().flat_map(Tracked::entries);
         let proposed = proposed.filter(|(_, entry, _)| entry.finding == id).max_by_key(|(.., accepted)| *accepted);
         let (edits, changes) = similar_edits(evidence);
         Some(match (self.rules.checkers().find(|checker| checker.rule.finding == id), proposed) {
@@ -94,9 +92,7 @@ impl Proposer<'_> {
                 format!("it was already proposed ({}, {})", one.proposal.branch, one.state)
             }
             _ if self.steps.iter().any(|step| step.entry.finding == id) => "it is named twice".into(),
-            _ if self.steps.len() >= max_rules => {
-                format!("one run stages at most {} (improve.maxRules)", count(max_rules, "rule"))
-            }
+            _ if let Some(reason) = self.lack_of_room() => reason,
             _ if !is_named && (edits < min_edits || changes < min_changes) => {
                 format!(
                     "{} in {}; a cycle needs {min_edits} in {min_changes}, or name its id",
@@ -108,13 +104,27 @@ impl Proposer<'_> {
         })
     }
 
+    pub(super) fn lack_of_room(&self) -> Option<String> {
+        let most = self.guardrails.max_rules;
+        (self.steps.len() >= most).then(|| format!("one run stages at most {} (improve.maxRules)", count(most, "rule")))
+    }
+
+    /// The rule that a finding would get, compiled. With a `text`, even a habit that needs no rule has one.
+    pub fn checker_for(&self, finding: &Finding, text: Option<&str>) -> Option<Checker> {
+        let wording = Wording { text: text.map(str::to_owned), ..Wording::default() };
+        Checker::new(draft::for_finding(finding, &self.board.corrections_of(finding), &wording)?).ok()
+    }
+
     /// A file as the steps so far leave it.
     pub(super) fn content(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let staged = self.steps.iter().rev().find_map(|step| step.files.get(path));
+        staged.cloned().map_or_else(|| self.committed(path), Ok)
+    }
+
+    /// A file at HEAD, to be edited.
+    pub fn committed(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let Trial { repo, head_tree, .. } = self.trial;
-        match self.steps.iter().rev().find_map(|step| step.files.get(path)) {
-            Some(content) => Ok(content.clone()),
-            None => repo.file(head_tree, path)?.map(|blob| repo.bytes_to_edit(path, blob)).transpose(),
-        }
+        repo.file(head_tree, path)?.map(|blob| repo.bytes_to_edit(path, blob)).transpose()
     }
 }
 

@@ -3,12 +3,11 @@
 
 use anyhow::Result;
 
+use super::Proposer;
 use super::proposals::{Kind, State};
 use super::rule_step::Backing;
-use super::{Proposer, Wording, draft};
 use crate::agenda::Item;
-use crate::domain::words::count;
-use crate::domain::{Correction, EvidenceId, Status};
+use crate::domain::{Class, Correction, EvidenceId, Status};
 use crate::rules::backtest::{Backtest, Outcome};
 use crate::rules::stance::{self, Stance};
 use crate::rules::{Checker, Rule};
@@ -57,16 +56,14 @@ impl Proposer<'_> {
                 None => {}
             }
         }
-        let most = self.guardrails.max_rules;
-        (self.steps.len() >= most).then(|| format!("one run stages at most {} (improve.maxRules)", count(most, "rule")))
+        self.lack_of_room()
     }
 
     /// Most of its evidence is the finding's, or it says what the finding's own rule would.
     fn is_about(&self, item: &Item, rule: &Rule, evidence: &[EvidenceId]) -> bool {
         let shared = evidence.iter().filter(|id| item.finding.evidence.contains(id)).count();
-        let own = draft::for_finding(&item.finding, &self.board.corrections_of(&item.finding), &Wording::default());
         let agrees = |own: Checker| stance::agrees(&own, &rule.text);
-        shared * 2 > evidence.len() || own.and_then(|own| Checker::new(own).ok()).is_some_and(agrees)
+        shared * 2 > evidence.len() || self.checker_for(&item.finding, None).is_some_and(agrees)
     }
 
     /// The finding that merging the rule resolves, if one is plainly the same matter and is not yet answered.
@@ -75,9 +72,9 @@ impl Proposer<'_> {
             let id = Some(item.finding.id);
             item.answered_by.is_none() && self.steps.iter().all(|step| step.entry.finding != id)
         };
-        let is_cited = |item: &&Item| match item.finding.class {
-            crate::domain::Class::Convention => item.finding.evidence.iter().any(|id| evidence.contains(id)),
-            _ => item.finding.evidence.iter().any(|id| evidence.contains(id)) && self.is_about(item, rule, evidence),
+        let is_cited = |item: &&Item| {
+            item.finding.evidence.iter().any(|id| evidence.contains(id))
+                && (item.finding.class == Class::Convention || self.is_about(item, rule, evidence))
         };
         self.board.items.iter().filter(is_free).find(is_cited)
     }

@@ -72,17 +72,9 @@ pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> Step {
         body: vec![sketch.into(), format!("Why: {title}; {} (finding {}).", finding.support, finding.id)],
         files: [(marker.clone(), Some(format!("# {title}\n{page}").into_bytes()))].into(),
         entry: Entry {
-            kind: Kind::Written,
-            title: format!("Propose a fix: {title}"),
             finding: Some(finding.id),
-            class: finding.class,
-            rule: None,
-            risk: Risk::Low,
-            marker,
-            files: Vec::new(),
-            commit: None,
-            backtest: None,
             notes: vec!["This needs no rule, so the commit holds a written proposal.".into()],
+            ..Entry::new(Kind::Written, format!("Propose a fix: {title}"), finding.class, Risk::Low, marker)
         },
     }
 }

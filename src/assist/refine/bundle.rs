@@ -11,7 +11,7 @@ use crate::assist::entries;
 use crate::domain::words::{count, telling_words};
 use crate::domain::{Class, Correction, Evidence, Refusal, Status, Text, Verdict};
 use crate::model::packet::{Entry, EntryId, Packet, digest};
-use crate::propose::{Proposer, Wording, draft_rule};
+use crate::propose::Proposer;
 use crate::rules::stance::{self, Stance};
 use crate::rules::{Checker, Rule};
 
@@ -184,9 +184,7 @@ impl Draft {
     fn answers(&self, known: &Proposer<'_>, item: &Item) -> bool {
         let finding = &item.finding;
         let agrees = || {
-            let wording =
-                Wording { text: (finding.class == Class::Habit).then(|| finding.title.clone()), ..Wording::default() };
-            let checker = Checker::new(draft_rule(finding, &known.board.corrections_of(finding), &wording)?).ok()?;
+            let checker = known.checker_for(finding, (finding.class == Class::Habit).then_some(&*finding.title))?;
             Some(stance::agrees(&checker, &self.text))
         };
         item.status != Status::Dismissed

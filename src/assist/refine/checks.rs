@@ -13,6 +13,7 @@ use crate::domain::{Oid, Text, paths};
 use crate::eval::run::{Outcome, evaluate};
 use crate::eval::{Case, CaseStatus, Cases};
 use crate::git::Repo;
+use crate::propose::files::block_bytes;
 use crate::propose::{Proposer, Step};
 use crate::rules::backtest::{self, Backtest};
 use crate::rules::markdown::Markdown;
@@ -126,7 +127,7 @@ impl<'a> Checks<'a> {
             return Err(format!("the accepted case {} would fail", case.id));
         }
         for (path, content) in promotion.files.iter().filter_map(|(path, content)| Some((path, content.clone()?))) {
-            let size = |text: Text| text.span(block::lines_of(&text)).len();
+            let size = |text: Text| block_bytes(&text);
             let most = self.known.instructions.text(path).map_or(0, size).max(self.known.guardrails.budget_bytes);
             if Text::decode(content).map_or(0, size) > most {
                 return Err(format!("the block in {path} would pass {most} bytes (improve.ruleBudget)"));

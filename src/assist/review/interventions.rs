@@ -10,8 +10,8 @@ use crate::agenda::Item;
 use crate::domain::words::{count, shorten};
 use crate::domain::{Class, EventKey, FindingId, Oid, Status, Timestamp, spelled_enum};
 use crate::git::Commit;
+use crate::propose::Proposer;
 use crate::propose::proposals::{Entry, Kind, State, Tracked};
-use crate::propose::{Proposer, Wording, draft_rule};
 use crate::rules::effect::{Effect, Trend};
 use crate::rules::stance::{self, Statement};
 use crate::rules::{Arrival, Checker, RuleId, Timeline};
@@ -54,11 +54,7 @@ pub struct Intervention {
 
 pub fn follow(known: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> {
     let timeline = Timeline::read(known.trial.repo, head, head.committer.time)?;
-    let entries = || {
-        known.earlier.iter().flat_map(|one| {
-            one.proposal.items.iter().zip(&one.accepted).map(move |(entry, &accepted)| (one, entry, accepted))
-        })
-    };
+    let entries = || known.earlier.iter().flat_map(Tracked::entries);
     let is_in_force = |entry: &Entry| {
         matches!(entry.kind, Kind::Rule | Kind::Check)
             && known.rules.checkers().any(|checker| Some(&checker.rule.id) == entry.rule.as_ref())
@@ -100,10 +96,7 @@ pub fn follow(known: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> 
 /// A sentence that people wrote themselves against a habit, measured with the check that the habit gives.
 fn instruction(known: &Proposer<'_>, head: &Commit, item: &Item) -> Option<Intervention> {
     let finding = Some(&item.finding).filter(|finding| finding.class == Class::Habit && item.answered_by.is_none())?;
-    let wording = Wording { text: Some(finding.title.clone()), ..Wording::default() };
-    let mut checker = Checker::new(draft_rule(finding, &known.board.corrections_of(finding), &wording)?)
-        .ok()
-        .filter(Checker::is_checked)?;
+    let mut checker = known.checker_for(finding, Some(&finding.title)).filter(Checker::is_checked)?;
     let agrees = |one: &Statement| stance::agrees(&checker, &one.text);
     let mut statements: Vec<Statement> =
         stance::statements(&known.instructions, &Default::default()).into_iter().filter(agrees).collect();

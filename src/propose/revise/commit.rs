@@ -21,6 +21,7 @@ pub fn step(item: &Finding, path: &str, content: Vec<u8>, attempt: &Attempt) -> 
         _ => format!("Follow {} in {name}", rule.map_or("a rule", String::as_str)),
     };
     let rung = attempt.rung.unwrap_or(Rung::Mechanical);
+    let risk = if rung == Rung::Mechanical { Risk::Low } else { Risk::Medium };
     let section = item.section.as_ref().map(|section| format!(", in {section}")).unwrap_or_default();
     Step {
         body: vec![
@@ -31,17 +32,9 @@ pub fn step(item: &Finding, path: &str, content: Vec<u8>, attempt: &Attempt) -> 
         ],
         files: BTreeMap::from([(path.into(), Some(content))]),
         entry: Entry {
-            kind: Kind::Repair,
-            title: title.replace(char::is_control, " "),
             finding: Some(item.id),
-            class: item.class,
             rule: rule.and_then(|rule| rule.parse().ok()),
-            risk: if rung == Rung::Mechanical { Risk::Low } else { Risk::Medium },
-            marker: path.into(),
-            files: Vec::new(),
-            commit: None,
-            backtest: None,
-            notes: Vec::new(),
+            ..Entry::new(Kind::Repair, title.replace(char::is_control, " "), item.class, risk, path.into())
         },
     }
 }

@@ -9,8 +9,8 @@ use anyhow::Result;
 
 use super::bundle::{Bundle, Draft, Origin, Target};
 use super::set::{Group, Item};
+use crate::domain::Class;
 use crate::domain::words::{list_some, shorten};
-use crate::domain::{Class, Refusal};
 use crate::eval::Case;
 use crate::propose::proposals::{Entry, Kind, Risk};
 use crate::propose::{Proposer, Step};
@@ -72,19 +72,7 @@ pub fn promote(
 impl Promoter<'_> {
     /// A file as the steps so far leave it.
     fn content(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.done.files.get(path).cloned().map_or_else(|| self.committed(path), Ok)
-    }
-
-    fn committed(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let trial = &self.known.trial;
-        let content =
-            trial.repo.file(trial.head_tree, path)?.map(|blob| trial.repo.bytes_to_edit(path, blob)).transpose()?;
-        match content {
-            Some(content) if content.contains(&0) => {
-                Err(Refusal::new(format!("{path} is not UTF-8"), "save it as UTF-8"))?
-            }
-            content => Ok(content),
-        }
+        self.done.files.get(path).cloned().map_or_else(|| self.known.committed(path), Ok)
     }
 }
 
@@ -132,19 +120,6 @@ fn step(bundle: &Bundle, group: &Group<'_>, Edit { files, marker, names }: Edit)
     let was = quoted("It said", group.drafts.iter().map(|draft| &draft.text).collect());
     let body =
         [notes.clone(), vec![was, quoted("It now says", group.items.iter().map(|item| &item.text).collect())]].concat();
-    let (kind, class, risk) = (group.kind, Class::RuleHealth, Risk::Medium);
-    let entry = Entry {
-        kind,
-        title,
-        finding: None,
-        class,
-        rule: None,
-        risk,
-        marker,
-        files: Vec::new(),
-        commit: None,
-        backtest: None,
-        notes,
-    };
+    let entry = Entry { notes, ..Entry::new(group.kind, title, Class::RuleHealth, Risk::Medium, marker) };
     Step { entry, body, files }
 }

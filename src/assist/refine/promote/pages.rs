@@ -15,7 +15,7 @@ use crate::rules::block::newline_of;
 impl Promoter<'_> {
     /// The file after all of `groups`. Items take the place of their first draft, and new ones go at the end.
     pub(super) fn section(&self, path: &str, section: &Range<u32>, groups: &[Group<'_>]) -> Result<Edit> {
-        let old = self.committed(path)?.unwrap_or_default();
+        let old = self.known.committed(path)?.unwrap_or_default();
         let (lines, newline): (Vec<&[u8]>, _) = (old.lines_with_terminator().collect(), newline_of(&old));
         let is_blank = |line: usize| lines.get(line).is_none_or(|line| line.trim_ascii().is_empty());
         let lines_of =
@@ -66,7 +66,7 @@ impl Promoter<'_> {
             let is_taken = |path: String| Ok(names.contains(&path) || self.content(&path)?.is_some());
             let path =
                 own.map_or_else(|| free_name(item, |name| is_taken(in_folder(name))).map(|name| in_folder(&name)), Ok)?;
-            let newline = newline_of(&self.committed(&path)?.unwrap_or_default());
+            let newline = newline_of(&self.known.committed(&path)?.unwrap_or_default());
             files.insert(
                 path.clone(),
                 Some(format!("{}\n{}", item.text, self.links_to_sources(item, &path)).replace('\n', newline).into()),

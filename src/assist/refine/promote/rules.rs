@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::{Edit, Files, Promoter, free_name};
 use crate::assist::refine::bundle::{Draft, Origin};
 use crate::assist::refine::set::{Group, Item};
-use crate::domain::Refusal;
 use crate::eval::case_path;
+use crate::propose::files::{damaged_block, rule_path};
 use crate::propose::proposals::Kind;
 use crate::rules::block::{self, MAX_SENTENCE_CHARS};
 use crate::rules::instructions::{self, Audience};
@@ -35,14 +35,11 @@ impl Promoter<'_> {
             for case in self.done.cases.iter_mut().filter(|case| case.rule.as_ref() != Some(&rule.id)) {
                 if first_heir_of.iter().any(|(_, parent)| case.rule.as_ref() == Some(&parent.id)) {
                     case.rule = Some(rule.id.clone());
-                    files.insert(case_path(case.id), Some((serde_json::to_string_pretty(case)? + "\n").into()));
+                    files.insert(case_path(case.id), Some(case.to_file()?));
                 }
             }
             let own_path = parents.iter().find(|(_, parent)| parent.id == rule.id).map(|(path, _)| (*path).clone());
-            files.insert(
-                own_path.unwrap_or_else(|| format!("{RULES_FOLDER}/{}.yml", rule.id)),
-                Some(serde_saphyr::to_string(&rule)?.into()),
-            );
+            files.insert(own_path.unwrap_or_else(|| rule_path(&rule.id)), Some(serde_saphyr::to_string(&rule)?.into()));
             self.done.rules.push(rule.clone());
             new.push(rule);
         }
@@ -72,7 +69,7 @@ impl Promoter<'_> {
         let is_own = |id: &_| parents.iter().any(|(_, parent)| parent.id == *id);
         let id = free_name(item, |id| {
             let is_in_use = self.done.rules.iter().any(|rule| rule.id == *id);
-            Ok(is_in_use || (!is_own(id) && self.content(&format!("{RULES_FOLDER}/{id}.yml"))?.is_some()))
+            Ok(is_in_use || (!is_own(id) && self.content(&rule_path(id))?.is_some()))
         })?;
         let checked: Vec<&Rule> =
             first_heir_of.iter().map(|(_, rule)| *rule).filter(|rule| rule.check.is_some()).collect();
@@ -133,17 +130,15 @@ impl Promoter<'_> {
 
     /// The instruction files with the old rules' lines taken out of the block, and the new ones' put in.
     fn restate(&self, old: &[Rule], new: &[Rule]) -> Result<Files> {
-        let damaged =
-            |problem: crate::rules::Problem| Refusal::new(problem.to_string(), "mend the markers, and commit");
         let mut files = Files::new();
         for path in old.iter().chain(new).flat_map(|rule| &rule.stated_in.0).collect::<BTreeSet<_>>() {
             let mut content = self.content(path)?.unwrap_or_else(|| instructions::preamble(path).into());
             // Adding first keeps the block where it is; a rule that keeps its id then loses its first, older line.
             for rule in new.iter().filter(|rule| rule.stated_in.0.contains(path)) {
-                content = block::insert(path, &content, &rule.id, &rule.text).map_err(damaged)?;
+                content = block::insert(path, &content, &rule.id, &rule.text).map_err(damaged_block)?;
             }
             for rule in old.iter().filter(|rule| rule.stated_in.0.contains(path)) {
-                content = block::remove(path, &content, &rule.id).map_err(damaged)?;
+                content = block::remove(path, &content, &rule.id).map_err(damaged_block)?;
             }
             files.insert(path.clone(), Some(content).filter(|content| !content.is_empty()));
         }

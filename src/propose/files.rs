@@ -1,0 +1,17 @@
+//! The tracked files of a rule, as every command that stages one handles them.
+
+use crate::domain::{Refusal, Text};
+use crate::rules::{Problem, RULES_FOLDER, RuleId, block};
+
+pub fn rule_path(id: &RuleId) -> String {
+    format!("{RULES_FOLDER}/{id}.yml")
+}
+
+/// What counts against `improve.ruleBudget`.
+pub fn block_bytes(text: &Text) -> usize {
+    text.span(block::lines_of(text)).len()
+}
+
+pub fn damaged_block(problem: Problem) -> Refusal {
+    Refusal::new(problem.to_string(), "mend the markers, and commit")
+}
