@@ -13,12 +13,12 @@ const COMMENT_CHARS: usize = 2_000;
 /// A larger hunk is a rewrite, from which no one lesson can be read.
 const MAX_HUNK_LINES: usize = 40;
 
-pub fn of(evidence: &Evidence) -> Option<Entry> {
+pub fn of(evidence: &Evidence) -> Entry {
     match evidence {
-        Evidence::Correction(one) => Some(placed(one)),
-        Evidence::Comment(point) => Some(comment(point)),
-        Evidence::Note(note) => Some(Entry::new(note.id, "a maintainer's note", &shorten(&note.text, COMMENT_CHARS))),
-        Evidence::Incident(incident) => Some(Entry::new(incident.id, "from a transcript", &incident.excerpt)),
+        Evidence::Correction(one) => placed(one),
+        Evidence::Comment(point) => comment(point),
+        Evidence::Note(note) => Entry::new(note.id, "a maintainer's note", &shorten(&note.text, COMMENT_CHARS)),
+        Evidence::Incident(incident) => Entry::new(incident.id, "from a transcript", &incident.excerpt),
     }
 }
 

@@ -11,6 +11,8 @@ use crate::domain::orders::gives_orders;
 use crate::domain::redact::redact;
 use crate::domain::words::{grouped, shorten};
 
+const NO_ROOM: &str = "for lack of room";
+
 /// Names one entry of one packet.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "String")]
@@ -107,7 +109,7 @@ impl Packet {
     /// Adds a section in at most `percent` of the room that is left. Each group gives one entry in turn, so that no
     /// one change crowds out the rest. Background at the start of a group is its header.
     pub fn deal(&mut self, title: &str, percent: usize, groups: Vec<Vec<Entry>>) {
-        let (mut room, mut offered) = (self.room / 100 * percent, 0);
+        let (mut room, mut crowded_out) = (self.room / 100 * percent, 0);
         let mut groups: Vec<(Vec<Entry>, usize)> = groups.into_iter().map(|group| (self.screen(group), 0)).collect();
         let mut open: Vec<usize> = (0..groups.len()).collect();
         while !open.is_empty() {
@@ -126,10 +128,10 @@ impl Packet {
         let mut entries = Vec::new();
         for (mut group, taken) in groups {
             let is_citable = group.iter().any(|entry| entry.id.is_some());
-            offered += group.drain(taken..).filter(|entry| entry.id.is_some() || !is_citable).count();
+            crowded_out += group.drain(taken..).filter(|entry| entry.id.is_some() || !is_citable).count();
             entries.extend(group);
         }
-        self.leave_out(&format!("{}, for lack of room", title.to_lowercase()), offered);
+        self.leave_out(&format!("{}, {NO_ROOM}", title.to_lowercase()), crowded_out);
         self.sections.extend((!entries.is_empty()).then(|| Section { title: title.into(), entries }));
     }
 
@@ -151,6 +153,10 @@ impl Packet {
             Some(tally) => tally.count += count,
             None => self.left_out.extend((count > 0).then(|| Tally { what: what.into(), count })),
         }
+    }
+
+    pub fn ran_out_of_room(&self) -> bool {
+        self.left_out.iter().any(|tally| tally.what.ends_with(NO_ROOM))
     }
 
     /// How many entries of each section can be cited.

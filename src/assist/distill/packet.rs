@@ -50,7 +50,7 @@ pub fn brief(proposer: &Proposer<'_>, tree: Oid, named: &[&Item], filter: &Filte
     let sent: Vec<&Handoff> = ready.filter(is_sent).collect();
     let handed = sent.iter().flat_map(|handoff| board.evidence(&handoff.evidence)).filter(|one| !board.is_local(one));
     let handed: BTreeMap<EvidenceId, &Evidence> = handed.map(|one| (one.id(), one)).collect();
-    packet.list("Evidence behind that guidance", 15, handed.values().filter_map(|one| entries::of(one)));
+    packet.list("Evidence behind that guidance", 15, handed.values().map(|one| entries::of(one)));
     let pending = board.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Pending);
     packet.leave_out("guidance whose task is still open", pending.count());
     let evidence: Vec<&Evidence> = evidence.into_iter().filter(|one| !handed.contains_key(&one.id())).collect();
@@ -135,7 +135,7 @@ fn said(evidence: &[&Evidence]) -> Vec<Vec<Entry>> {
     let mut pulls: Vec<_> = pulls.into_values().collect();
     pulls.iter_mut().for_each(|pull| pull.sort_by_key(|(is_one_off, one)| (*is_one_off, one.at(), number(one))));
     pulls.sort_by_key(|pull| (pull[0].0, std::cmp::Reverse(pull[0].1.at())));
-    pulls.into_iter().map(|pull| pull.into_iter().filter_map(|(_, one)| entries::of(one)).collect()).collect()
+    pulls.into_iter().map(|pull| pull.into_iter().map(|(_, one)| entries::of(one)).collect()).collect()
 }
 
 /// The rules, then the sentences of the files at the root, then those further down.

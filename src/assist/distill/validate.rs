@@ -23,6 +23,8 @@ use crate::rules::{Check, Checker, File, List, Rule, RuleId};
 const MIN_CHANGES: usize = 2;
 /// Each rule costs searches and a backtest.
 const MAX_RULES: usize = 50;
+/// Each is a search of the whole tree.
+const MAX_HELPERS: usize = 50;
 
 #[derive(Default)]
 pub struct Accepted {
@@ -124,7 +126,11 @@ impl Validator<'_> {
         if is_dangerous(&text) || is_dangerous(&predicate) {
             return Err(Rejection::new(Fault::Injection, "it would have an agent run, send or hide something"));
         }
-        suggested.helpers.iter().take(MAX_RULES).try_for_each(|helper| ground.exists(helper.trim_end_matches("()")))?;
+        suggested
+            .helpers
+            .iter()
+            .take(MAX_HELPERS)
+            .try_for_each(|helper| ground.exists(helper.trim_end_matches("()")))?;
         let vocabulary = vocabulary(suggested, &cited)?;
         let (rule, unusable) = self.draft(suggested, text, &vocabulary, &evidence)?;
         let sources = sources(&evidence);

@@ -87,10 +87,7 @@ impl Bundle {
             )
         };
         let size: usize = bundle.drafts.iter().map(|draft| draft.text.len()).sum();
-        ensure!(
-            size <= most_bytes && bundle.sources.left_out.iter().all(|tally| !tally.what.ends_with("room")),
-            too_large()
-        );
+        ensure!(size <= most_bytes && !bundle.sources.ran_out_of_room(), too_large());
         if files.is_empty() {
             bundle.add_evidence(known, named);
         }
@@ -136,11 +133,7 @@ impl Bundle {
         let concerned: Vec<Vec<&Evidence>> = concerned.map(|item| board.evidence(&item.finding.evidence)).collect();
         let (mut seen, is_general) = (BTreeSet::new(), concerned.is_empty());
         let mut entries_of = |evidence: Vec<&Evidence>| -> Vec<Entry> {
-            evidence
-                .into_iter()
-                .filter(|one| !board.is_local(one) && seen.insert(one.id()))
-                .filter_map(entries::of)
-                .collect()
+            evidence.into_iter().filter(|one| !board.is_local(one) && seen.insert(one.id())).map(entries::of).collect()
         };
         self.sources.deal("Evidence", EVIDENCE_PERCENT, concerned.into_iter().map(&mut entries_of).collect());
         if is_general && !self.drafts.is_empty() && !matches!(self.target, Target::Notes { .. }) {
