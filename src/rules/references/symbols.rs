@@ -12,6 +12,8 @@ use crate::domain::{Language, Oid, paths};
 use crate::git::entries::{Difference, Entry};
 use crate::rules::sections::is_markdown;
 
+/// A shorter word is not searched for, so it must not be taken for a symbol either.
+pub(super) const MIN_SYMBOL_BYTES: usize = 4;
 /// Files searched between two looks at whether anything is still wanted.
 const BATCH: usize = 256;
 /// Media, lock files and translations: large, and no home for a symbol.
@@ -69,6 +71,6 @@ fn is_searched(path: &str) -> bool {
 /// Those of the words that a file has.
 pub(super) fn search<'w>(blobs: &Blobs<'_>, blob: Oid, words: &FxHashSet<&'w str>) -> Vec<&'w str> {
     let text = if words.is_empty() { None } else { blobs.text(blob).ok() }.unwrap_or_default();
-    let found = text.as_str().split(|c| !is_word_char(c)).filter(|word| word.len() >= 4);
+    let found = text.as_str().split(|c| !is_word_char(c)).filter(|word| word.len() >= MIN_SYMBOL_BYTES);
     Vec::from_iter(found.filter_map(|word| words.get(word).copied()).collect::<BTreeSet<_>>())
 }

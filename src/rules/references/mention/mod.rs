@@ -2,53 +2,20 @@
 //!
 //! This is generous: `and/or` passes for a path here. History is what tells a reference from a lookalike.
 
+mod name;
+
 use std::ops::Range;
 
-use percent_encoding::percent_decode_str;
-
+pub use self::name::{Kind, Name};
+use super::symbols::MIN_SYMBOL_BYTES;
 use super::{tasks, wording};
+use crate::domain::paths;
 use crate::domain::words::is_word_char;
-use crate::domain::{paths, spelled_enum};
 use crate::rules::markdown::{Block, BlockKind, Markdown, offset_in};
 
 const MAX_BYTES: usize = 300;
 const SHELLS: [&str; 12] =
     ["", "sh", "bash", "zsh", "fish", "shell", "console", "terminal", "powershell", "pwsh", "ps1", "cmd"];
-
-spelled_enum! {
-    pub enum Kind {
-        Path = "path",
-        Link = "link",
-        /// A link to a heading.
-        Anchor = "anchor",
-        /// `@docs/style.md`
-        Import = "import",
-        /// A script in `package.json`.
-        Script = "script",
-        Make = "make-target",
-        Just = "just-recipe",
-        Symbol = "symbol",
-    }
-}
-
-impl Kind {
-    /// Whether it names a file or folder, as opposed to something in a file.
-    pub fn is_path(self) -> bool {
-        matches!(self, Self::Path | Self::Link | Self::Import)
-    }
-
-    /// Whether it can be nothing but a reference.
-    pub fn is_explicit(self) -> bool {
-        matches!(self, Self::Link | Self::Anchor)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Name {
-    pub kind: Kind,
-    /// As written: `src/a.py`, `guide.md#setup`, `npm run build`.
-    pub text: String,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mention {
@@ -56,60 +23,6 @@ pub struct Mention {
     pub bytes: Range<usize>,
     /// Its sentence does not say that it is gone, forbidden or yet to be made.
     pub is_expected: bool,
-}
-
-impl Name {
-    /// What it names inside a file: the task, the heading or the symbol.
-    pub fn inner(&self) -> &str {
-        self.text.rsplit([' ', '#']).next().unwrap_or_default()
-    }
-
-    /// The path as it would be in a tree, but for the folder that it starts from.
-    pub fn path(&self) -> String {
-        match self.kind {
-            Kind::Link | Kind::Anchor => {
-                percent_decode_str(self.text.split('#').next().unwrap_or_default()).decode_utf8_lossy().into_owned()
-            }
-            _ => self.text.replace('\\', "/"),
-        }
-    }
-
-    /// The paths that it may stand for when `file` has it, the likeliest first.
-    pub fn candidates(&self, file: &str) -> Vec<String> {
-        let (path, own) = (self.path(), paths::directory(file));
-        let folders: Vec<&str> = match self.kind {
-            Kind::Anchor if path.is_empty() => return vec![file.into()],
-            _ if path.starts_with('/') => vec![""],
-            Kind::Link | Kind::Anchor | Kind::Import => vec![own, ""],
-            Kind::Path => {
-                std::iter::successors(Some(own), |up| (!up.is_empty()).then(|| paths::directory(up))).collect()
-            }
-            _ => Vec::new(),
-        };
-        folders.into_iter().filter_map(|folder| join(folder, &path)).collect()
-    }
-
-    /// Whether a text has it, other than as part of a longer name.
-    pub fn occurs_in(&self, text: &str) -> bool {
-        let joins = |c: char| is_word_char(c) || (self.kind != Kind::Symbol && matches!(c, '/' | '-'));
-        text.match_indices(&self.text).any(|(at, found)| {
-            let rest = &text[at + found.len()..];
-            !text[..at].ends_with(joins) && !rest.strip_prefix('/').unwrap_or(rest).starts_with(joins)
-        })
-    }
-}
-
-/// `None` if the path leads to the root, or out of it.
-fn join(folder: &str, path: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()?),
-            name => parts.push(name),
-        }
-    }
-    (!parts.is_empty()).then(|| parts.join("/"))
 }
 
 /// In the order of the text.
@@ -204,7 +117,7 @@ impl<'a> Scan<'_, 'a> {
         let chain = chain.trim_start_matches(['@', '<']).trim_end_matches(['>', '/', ' ', '!', '?']);
         if chain.chars().all(|c| is_word_char(c) || matches!(c, '.' | ':' | '#')) {
             let is_file = !is_called && has_extension(chain);
-            for word in chain.split(['.', ':', '#']).filter(|word| word.len() >= 4 && !is_file) {
+            for word in chain.split(['.', ':', '#']).filter(|word| word.len() >= MIN_SYMBOL_BYTES && !is_file) {
                 if is_called || word.contains(|c: char| c.is_uppercase() || c == '_') {
                     self.add(Kind::Symbol, word);
                 }
