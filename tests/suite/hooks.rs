@@ -143,6 +143,31 @@ fn existing_hooks_in_any_language_keep_running_and_come_back_whole() {
 }
 
 #[test]
+fn uninstalling_does_not_switch_on_a_hook_that_was_switched_off() {
+    let repo = Repo::new();
+    repo.write_script(".git/hooks/post-commit", "#!/bin/sh\ntouch ran\n");
+    repo.improve("hooks install").success();
+    Output::of(repo.command("chmod").args(["-x", ".git/hooks/post-commit"])).success();
+    repo.improve("hooks uninstall").success();
+    repo.commit(PERSON, "Empty", &[]);
+    assert!(!repo.root.join("ran").exists());
+}
+
+#[test]
+fn a_hook_is_not_rewritten_through_a_cloned_link() {
+    let repo = Repo::new();
+    let theirs = "#!/bin/sh\n# >>> git-improve >>>\n# <<< git-improve <<<\necho theirs\n";
+    repo.write_script("../outside", theirs);
+    repo.write(".githooks/README", "");
+    std::os::unix::fs::symlink("../../outside", repo.root.join(".githooks/post-commit")).unwrap();
+    repo.git("config core.hooksPath .githooks");
+    for line in ["hooks install", "hooks uninstall"] {
+        repo.improve(line).refusal("leaves the repository");
+        assert_eq!(repo.read("../outside"), theirs);
+    }
+}
+
+#[test]
 fn when_a_manager_regenerates_its_hooks_status_gives_lines_that_work() {
     let repo = Repo::new();
     repo.git("config core.hooksPath .husky/_");

@@ -45,18 +45,19 @@ pub struct Status {
     pub path: PathBuf,
 }
 
-pub struct Hooks {
+pub struct Hooks<'r> {
+    repo: &'r Repo,
     pub folder: PathBuf,
     root: PathBuf,
     /// The hooks may be committed and shared, so they must not name a path on this machine.
     are_shared: bool,
 }
 
-impl Hooks {
-    pub fn of(repo: &Repo) -> Result<Self> {
+impl<'r> Hooks<'r> {
+    pub fn of(repo: &'r Repo) -> Result<Self> {
         let (folder, root) = (repo.hooks_folder()?, repo.work_tree().unwrap_or_else(|| repo.common_dir()));
         let are_shared = repo.config().get("core.hooksPath").is_some();
-        Ok(Self { folder, root, are_shared })
+        Ok(Self { repo, folder, root, are_shared })
     }
 
     fn path(&self, hook: Hook) -> PathBuf {
@@ -100,13 +101,14 @@ impl Hooks {
         else {
             return Ok(());
         };
+        self.repo.ensure_no_way_out(&path)?;
         let (rest, aside) = ([before, after].concat(), path.with_extension(SET_ASIDE));
         let removed = match rest.strip_prefix(SHEBANG.as_bytes()) {
             Some([]) => std::fs::remove_file(&path),
             Some(line) if line == chain_line().as_bytes() && aside.symlink_metadata().is_ok() => {
                 std::fs::rename(aside, &path)
             }
-            _ => return replace_file(&path, &rest, true),
+            _ => return replace_file(&path, &rest, false),
         };
         removed.with_context(|| format!("cannot change {}", path.display()))
     }

@@ -25,7 +25,7 @@ impl Hook {
     pub const ALL: [Self; 3] = [Self::PostCommit, Self::PostMerge, Self::PostRewrite];
 }
 
-/// Replaces a file in one step, keeping its permissions and writing through a link to it.
+/// Replaces a file in one step, keeping its permissions and writing through a link to it. `executable` only adds.
 pub(super) fn replace_file(path: &Path, content: &[u8], executable: bool) -> Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let write = || -> Result<()> {
