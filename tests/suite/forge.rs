@@ -215,3 +215,17 @@ fn an_enterprise_host_is_known_by_a_setting_or_by_ghs_own_variable() {
     assert_contains(&capture("GH_HOST=code.invalid git").success(), "1 new comment");
     assert_contains(&capture("git -c improve.forge=github").success(), "1 already here");
 }
+
+#[test]
+fn a_missing_list_of_members_is_not_taken_for_deleted_merge_requests() {
+    let repo = Forge::clone_of("git@gitlab.localhost:group/app.git");
+    let script = r#"#!/bin/sh
+case "$*" in
+*members/all*) echo 'glab: 404 Not Found (HTTP 404)' >&2; exit 1;;
+*) echo '[{"iid": 7, "updated_at": "2025-06-16T10:00:00Z"}]';;
+esac
+"#;
+    repo.write_script("../bin/glab", script);
+    Output::of(repo.command("sh").args(["-c", "PATH=../bin:$PATH git improve fetch"])).success();
+    assert_eq!(repo.source("comments").0, "partial");
+}

@@ -44,6 +44,7 @@ impl<'a> Feeds<'a> {
         let newest: Vec<PrNumber> = cursor.pending.iter().rev().take(PULLS_PER_RUN).copied().collect();
         progress.stage("Reading reviews", newest.len());
         for pr in newest {
+            self.read_members()?;
             match self.reviews(pr) {
                 // A pull request that was deleted since it was listed would otherwise block all older ones.
                 Err(failure) if !failure.contains("HTTP 404") => return Err(failure),
@@ -59,14 +60,12 @@ impl<'a> Feeds<'a> {
             self.comments(&format!("issues/{}/comments", pr.0), pr)?;
             self.comments(&format!("pulls/{}/comments", pr.0), pr)?;
         }
+        self.read_members()?;
         self.reviews(pr)
     }
 
-    fn reviews(&mut self, pr: PrNumber) -> Outcome {
-        if self.api.forge.kind == ForgeKind::GitHub {
-            return self.comments(&format!("pulls/{}/reviews", pr.0), pr);
-        }
-        if self.members.is_none() {
+    fn read_members(&mut self) -> Outcome {
+        if self.api.forge.kind == ForgeKind::GitLab && self.members.is_none() {
             let mut members = BTreeMap::new();
             self.each_page(self.api.endpoint("members/all", ""), |_, page| {
                 members.extend(page.items.iter().filter_map(wire::member));
@@ -74,7 +73,14 @@ impl<'a> Feeds<'a> {
             })?;
             self.members = Some(members);
         }
-        self.comments(&format!("merge_requests/{}/discussions", pr.0), pr)
+        Ok(())
+    }
+
+    fn reviews(&mut self, pr: PrNumber) -> Outcome {
+        match self.api.forge.kind {
+            ForgeKind::GitHub => self.comments(&format!("pulls/{}/reviews", pr.0), pr),
+            ForgeKind::GitLab => self.comments(&format!("merge_requests/{}/discussions", pr.0), pr),
+        }
     }
 
     fn comments(&mut self, resource: &str, pr: PrNumber) -> Outcome {
