@@ -42,7 +42,7 @@ pub(super) fn compile(check: &Check) -> Result<Kind, Flaw> {
         kinds.push(Kind::Pattern(Box::new(pattern)));
     }
     if let Some(words) = &check.words {
-        let (banned, instead): (Vec<&String>, _) = match words {
+        let (mut banned, instead): (Vec<&String>, _) = match words {
             Words::Banned(list) => (list.0.iter().collect(), BTreeMap::new()),
             Words::Mapped(map) => (
                 map.keys().collect(),
@@ -52,6 +52,8 @@ pub(super) fn compile(check: &Check) -> Result<Kind, Flaw> {
                     .collect(),
             ),
         };
+        // The first alternative that matches wins, so a phrase goes before the word that it starts with.
+        banned.sort_by_key(|word| std::cmp::Reverse(word.len()));
         let edge = |c: Option<char>| if c.is_some_and(is_word_char) { r"\b" } else { "" };
         let whole = |word: &&String| {
             format!("{}{}{}", edge(word.chars().next()), regex::escape(word), edge(word.chars().last()))
@@ -105,15 +107,20 @@ fn constructs(name: &str) -> Result<Vec<Construct>, String> {
     if all.is_empty() { Err(unknown()) } else { Ok(all) }
 }
 
+/// A glob of a rule as it reads from the root, and whether it includes what it matches.
+pub(super) fn from_root(written: &str) -> (String, bool) {
+    let (pattern, includes) = written.strip_prefix('!').map_or((written, true), |rest| (rest, false));
+    let pattern = pattern.trim_end_matches('/');
+    (paths::anchored_glob(pattern.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(pattern)), includes)
+}
+
 /// Globs as in `.gitignore`: one without a slash matches at any depth, a folder stands for all under it, and `!` excludes.
 pub(super) struct Globs(Vec<(GlobMatcher, bool)>);
 
 impl Globs {
     pub(super) fn new(key: &'static str, patterns: &List) -> Result<Self, Flaw> {
         let compile = |written: &String| {
-            let (pattern, includes) = written.strip_prefix('!').map_or((&**written, true), |rest| (rest, false));
-            let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-            let anchored = paths::anchored_glob(pattern);
+            let (anchored, includes) = from_root(written);
             paths::glob(&anchored, |glob| glob.literal_separator(true))
                 .map(|glob| (glob, includes))
                 .map_err(|why| Flaw { key, cause: format!("bad glob {written:?}: {why}") })

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::checker::Kind;
+use super::compile::from_root;
 use super::{Checker, Level};
-use crate::domain::{Language, paths};
+use crate::domain::Language;
 use crate::git::FileEntry;
 use crate::syntax::export::{construct_rules, regex_rules};
 
@@ -30,15 +31,8 @@ pub fn to_ast_grep(checker: &Checker, files: &[FileEntry]) -> Vec<Value> {
     };
     bodies.sort_by(|a, b| a.0.cmp(&b.0));
     let globs = |excluded: bool| -> Vec<String> {
-        let own = rule
-            .paths
-            .0
-            .iter()
-            .filter(|glob| glob.starts_with('!') == excluded)
-            .map(|glob| glob.trim_matches(['!', '/']));
-        let anchored = own.map(paths::anchored_glob);
-        anchored
-            .flat_map(|glob| (!glob.ends_with('*')).then(|| format!("{glob}/**")).into_iter().chain([glob]))
+        let own = rule.paths.0.iter().map(|glob| from_root(glob)).filter(|(_, includes)| *includes != excluded);
+        own.flat_map(|(glob, _)| (!glob.ends_with('*')).then(|| format!("{glob}/**")).into_iter().chain([glob]))
             .collect()
     };
     let document = |same: &[(String, Value)]| {

@@ -54,6 +54,27 @@ fn each_kind_of_check_finds_its_hit_and_gives_the_replacement() {
 }
 
 #[test]
+fn a_phrase_wins_over_the_word_that_it_starts_with() {
+    let repo = Repo::new();
+    repo.write(".improve/rules/r.yml", "id: r\ntext: Say it our way.\ncheck: {words: {log: journal, log in: sign in}}");
+    repo.write("a.md", "Please log in.\n");
+    assert_eq!(only(repo.list("check", "violations"))["replacement"], "sign in");
+}
+
+#[test]
+fn a_glob_from_the_root_means_the_same_to_check_and_to_export() {
+    for glob in ["/src", "./src", "./src/"] {
+        let repo = Repo::new();
+        let rule = format!("id: r\ntext: Do not.\npaths: {glob}\ncheck: {{pattern: print($A), language: python}}");
+        let code = "print(1)\n";
+        repo.commit(PERSON, "Code", &[(".improve/rules/r.yml", &rule), ("src/a.py", code), ("lib/src/a.py", code)]);
+        assert_eq!(places(&repo, "HEAD~1"), ["src/a.py:1"], "{glob}");
+        let exported = repo.improve("rules export").success();
+        assert!(exported.contains("src/**") && !exported.contains("/src"), "{glob}: {exported}");
+    }
+}
+
+#[test]
 fn path_checks() {
     let repo = Repo::new();
     let rules = [
