@@ -110,7 +110,8 @@ impl Settings {
             guardrails: Guardrails {
                 min_edits: keys.number("improve.minEdits", 10)?,
                 min_changes: keys.number("improve.minChanges", 3)?,
-                min_catch_percent: keys.number("improve.minCatch", 80)?,
+                // Nothing beats 100, and a far higher bar would overflow when it is multiplied.
+                min_catch_percent: keys.number("improve.minCatch", 80)?.min(100),
                 max_rules: keys.number("improve.maxRules", 5)?,
                 budget_bytes: keys.number("improve.ruleBudget", 4000)?,
             },

@@ -68,7 +68,7 @@ impl Reader {
         Ok(self.own(key).map_or(Ok(false), |value| Config::boolean(value).ok_or_else(|| refusal(value)))?)
     }
 
-    pub fn own(&self, key: &str) -> Option<&str> {
+    fn own(&self, key: &str) -> Option<&str> {
         self.ask(key, Layer::User("is each person's own choice"));
         self.user.get(key)
     }
