@@ -51,31 +51,58 @@ pub fn lines_of(text: &Text) -> Range<u32> {
     block.start as u32..block.end as u32
 }
 
-/// Each rule's sentence as it stands today.
+/// What follows the bullet, if a line starts an item of a list.
+fn after_bullet(line: &str) -> Option<&str> {
+    line.trim_start().strip_prefix(['-', '*', '+']).filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t']))
+}
+
+/// Each rule's lines, from its bullet to its marker. A person or a formatter may have wrapped them.
+fn entries(lines: &[&[u8]], block: Range<usize>) -> Vec<(RuleId, Range<usize>)> {
+    let (mut entries, mut bullet) = (Vec::new(), None);
+    for number in block {
+        let line = lines[number].to_str_lossy();
+        if after_bullet(&line).is_some() {
+            bullet = Some(number);
+        } else if line.trim().is_empty() {
+            bullet = None;
+        }
+        if let Some(id) = line.rsplit_once(RULE).and_then(|(_, rest)| rest.split_once(" -->")?.0.parse().ok()) {
+            entries.push((id, bullet.take().unwrap_or(number)..number + 1));
+        }
+    }
+    entries
+}
+
+/// Each rule's sentence as it stands today. A marker with no words before it states nothing.
 pub fn sentences(path: &str, text: &Text) -> Result<BTreeMap<RuleId, String>, Problem> {
-    let block = locate(path, text.as_str().as_bytes().lines())?.unwrap_or_default();
-    let parse = |line: usize| {
-        let (sentence, id) = text.line(line as u32).trim().rsplit_once(RULE)?;
-        Some((id.strip_suffix(" -->")?.parse().ok()?, sentence.trim_start_matches(['-', '*', ' ']).to_owned()))
+    let lines: Vec<&[u8]> = text.as_str().as_bytes().lines().collect();
+    let block = locate(path, lines.iter().copied())?.unwrap_or_default();
+    let sentence = |(id, entry): (RuleId, Range<usize>)| {
+        let entry = entry.map(|line| text.line(line as u32).trim()).collect::<Vec<_>>().join(" ");
+        let (item, _) = entry.rsplit_once(RULE)?;
+        let sentence = after_bullet(item).unwrap_or(item).trim();
+        (!sentence.is_empty()).then(|| (id, sentence.to_owned()))
     };
-    Ok(block.filter_map(parse).collect())
+    Ok(entries(&lines, block).into_iter().filter_map(sentence).collect())
 }
 
 /// Makes untrusted text one line that can neither end the block nor import a file.
 pub fn safe_sentence(text: &str) -> String {
-    let text = redact(text).replace("<!--", "<! --").replace("-->", "-- >");
-    let words: Vec<&str> =
-        text.split(|c: char| c.is_whitespace() || is_deceptive(c)).filter(|word| !word.is_empty()).collect();
-    let sentence = words.join(" ");
+    let sentence = safe_words(text).join(" ");
     if !has_import(&sentence) {
         return sentence;
     }
-    // Putting an import in a code span is certain only with no other markup around it.
-    let defused = words.iter().map(|word| {
-        let word = word.replace(['`', '\\'], "");
-        if word.contains(['@', '&']) { format!("`{word}`") } else { word }
-    });
-    defused.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    // Putting an import in a code span is certain only with no other markup around it. Taking markup out can join
+    // what it kept apart, so the words are made safe again.
+    let words = safe_words(&sentence.replace(['`', '\\'], ""));
+    let defused = words.into_iter().map(|word| if word.contains(['@', '&']) { format!("`{word}`") } else { word });
+    defused.collect::<Vec<_>>().join(" ")
+}
+
+fn safe_words(text: &str) -> Vec<String> {
+    let text = redact(text).replace("<!--", "<! --").replace("-->", "-- >");
+    let words = text.split(|c: char| c.is_whitespace() || is_deceptive(c));
+    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 /// Agents follow `@path` where a word of Markdown's text starts with it, and not in code.
@@ -110,19 +137,23 @@ pub fn insert(path: &str, content: &[u8], id: &RuleId, sentence: &str) -> Result
         ]
         .concat());
     };
-    let after_last_rule = block.clone().rfind(|&line| lines[line].starts_with(b"- ")).map(|line| line + 1);
+    let end = block.end - 1;
+    let last_item = block.clone().rfind(|&line| lines[line].starts_with(b"- ")).map(|line| line + 1);
+    let last_rule = entries(&lines, block).pop().map(|(_, entry)| entry.end);
+    let runs_on = |line: &[u8]| line.starts_with(b" ") && !line.trim_ascii().is_empty();
+    let after_last = last_item.max(last_rule).and_then(|from| (from..end).find(|&line| !runs_on(lines[line])));
     let entry = entry + newline;
-    lines.insert(after_last_rule.unwrap_or(block.end - 1), entry.as_bytes());
+    lines.insert(after_last.unwrap_or(end), entry.as_bytes());
     Ok(lines.concat())
 }
 
-/// Removes a rule's line, and the block if nothing of anyone's is left in it.
+/// Removes a rule's lines, and the block if nothing of anyone's is left in it.
 pub fn remove(path: &str, content: &[u8], id: &RuleId) -> Result<Vec<u8>, Problem> {
     let mut lines: Vec<&[u8]> = content.lines_with_terminator().collect();
     let Some(mut block) = locate(path, lines.iter().copied())? else { return Ok(content.into()) };
-    if let Some(line) = block.clone().find(|&line| lines[line].contains_str(format!("{RULE}{id} -->"))) {
-        lines.remove(line);
-        block.end -= 1;
+    if let Some((_, entry)) = entries(&lines, block.clone()).into_iter().find(|(other, _)| other == id) {
+        block.end -= entry.len();
+        lines.drain(entry);
     }
     if lines[block.clone()]
         .iter()
@@ -144,6 +175,21 @@ mod tests {
     fn only_a_sentence_with_an_import_loses_its_markup() {
         assert_eq!(safe_sentence("Use `@Test` and `a b`, ask me@x.org"), "Use `@Test` and `a b`, ask me@x.org");
         assert_eq!(safe_sentence("A ``` @b *@c*\u{e0041}"), "A `@b` `*@c*`");
+    }
+
+    #[test]
+    fn losing_its_markup_does_not_give_a_sentence_a_comment() {
+        assert_eq!(safe_sentence(r"@a <!\-- rule: b --\>"), "`@a` <! -- rule: b -- >");
+    }
+
+    #[test]
+    fn a_wrapped_entry_stays_in_one_piece() {
+        let (a, b): (RuleId, RuleId) = ("a".parse().unwrap(), "b".parse().unwrap());
+        let (wrapped, plain) = ("- One\n  two. <!-- rule: a -->\n", "- Three. <!-- rule: b -->\n");
+        let block = |entries: &[&str]| format!("{BEGIN}\n{}{END}\n", entries.concat());
+        let both = insert("f", block(&[wrapped]).as_bytes(), &b, "Three.").unwrap();
+        assert_eq!(both.as_bstr(), block(&[wrapped, plain]));
+        assert_eq!(remove("f", &both, &a).unwrap().as_bstr(), block(&[plain]));
     }
 
     proptest! {

@@ -103,15 +103,16 @@ impl RuleSet {
     fn adopt_wording(&mut self, read: &dyn Fn(&str) -> Option<Text>) {
         let named = self.rules.iter().flat_map(|(_, checker)| checker.rule.stated_in.0.iter().map(String::as_str));
         let safe = named.chain(Instructions::AT_ROOT).filter(|path| !path.starts_with('/') && !path.contains(".."));
+        let written: Vec<String> = self.checkers().map(|checker| checker.rule.text.trim().to_owned()).collect();
         for path in safe.map(str::to_owned).collect::<std::collections::BTreeSet<_>>() {
             match read(&path).map(|text| block::sentences(&path, &text)) {
                 Some(Err(problem)) => self.problems.push(problem),
                 Some(Ok(sentences)) => {
-                    for (_, checker) in &mut self.rules {
-                        sentences
-                            .get(&checker.rule.id)
-                            .into_iter()
-                            .for_each(|sentence| checker.rule.text = sentence.clone());
+                    for ((_, checker), written) in self.rules.iter_mut().zip(&written) {
+                        // A file that still has the first wording must not undo another's.
+                        if let Some(reworded) = sentences.get(&checker.rule.id).filter(|&one| one != written) {
+                            checker.rule.text.clone_from(reworded);
+                        }
                     }
                 }
                 None => {}
