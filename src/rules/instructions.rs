@@ -4,6 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::loading::MAX_IMPORT_HOPS;
+use super::markdown::Markdown;
+use super::references::{Kind, mentions};
 use crate::domain::{Oid, Refusal, Text, paths};
 use crate::git::{FileEntry, Repo};
 
@@ -12,8 +15,6 @@ const CLAUDE: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/git-
 const CURSOR: [&str; 2] = [".cursor/rules/git-improve.mdc", ".cursorrules"];
 const COPILOT: &str = ".github/copilot-instructions.md";
 const GEMINI: &str = "GEMINI.md";
-/// As deep as Claude Code follows imports.
-const MAX_IMPORT_HOPS: usize = 4;
 
 pub struct Instructions<'r> {
     repo: &'r Repo,
@@ -59,19 +60,12 @@ impl<'r> Instructions<'r> {
         (in_rules_folder || self.repo.file(self.tree, &real).ok()?.is_some()).then_some(real)
     }
 
-    /// The files that `@path` lines bring in, outside code.
+    /// The files that `@path` lines bring in.
     fn imports(&self, path: &str) -> Vec<String> {
         let text = self.text(path).unwrap_or_default();
-        let prose = text.as_str().split("```").step_by(2).flat_map(|part| part.split('`').step_by(2));
-        let named = prose
-            .flat_map(str::split_whitespace)
-            .filter_map(|word| word.strip_prefix('@'))
-            .filter(|name| !name.starts_with(['/', '~']));
-        named
-            .filter_map(|name| {
-                self.existing(&format!("{}/{}", paths::directory(path), name.trim_end_matches(['.', ','])))
-            })
-            .collect()
+        let names = mentions(&Markdown::parse(text.as_str())).into_iter().map(|mention| mention.name);
+        let imports = names.filter(|name| name.kind == Kind::Import && !name.text.starts_with('/'));
+        imports.filter_map(|name| self.existing(&format!("{}/{}", paths::directory(path), name.text))).collect()
     }
 
     /// A file that defers to AGENTS.md, or that is nothing but an import, stands for what it imports.

@@ -11,10 +11,13 @@ use super::sections::{Sections, is_markdown};
 use crate::domain::{Text, paths};
 
 /// As deep as Claude Code follows imports.
-const MAX_IMPORT_HOPS: usize = 4;
-/// Folders whose instruction files are someone else's, or test data.
-const FOREIGN: [&str; 7] =
-    ["node_modules", "vendor", "third_party", "fixtures", "__fixtures__", "testdata", "test-data"];
+pub(super) const MAX_IMPORT_HOPS: usize = 4;
+
+/// Whether an instruction file is someone else's, or test data.
+pub(super) fn is_foreign(path: &str) -> bool {
+    let foreign = ["node_modules", "vendor", "third_party", "fixtures", "__fixtures__", "testdata", "test-data"];
+    path.split('/').any(|folder| foreign.contains(&folder))
+}
 
 /// A set of agents.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,7 +64,7 @@ impl Loading {
     /// What a file's path says of it.
     pub fn of(path: &str) -> Option<Self> {
         let name = paths::file_name(path);
-        if !is_markdown(name) || path.split('/').any(|folder| FOREIGN.contains(&folder)) {
+        if !is_markdown(name) || is_foreign(path) {
             return None;
         }
         let places = [
@@ -83,7 +86,8 @@ impl Loading {
             (".clinerules/", Readers::CLINE, false),
         ];
         let placed = places.into_iter().find_map(|(place, readers, on_demand)| {
-            let (folder, rest) = path.split_once(place)?;
+            let (folder, rest) =
+                path.split_once(place).filter(|(folder, _)| folder.is_empty() || folder.ends_with('/'))?;
             // A skill's other files are read only if the agent chooses to.
             let is_loaded = !place.ends_with("skills/") || name == "SKILL.md" || !rest.contains('/');
             is_loaded.then(|| Self { readers, folder: folder.into(), on_demand })
@@ -156,5 +160,16 @@ impl Loaded {
         let document = Markdown::parse(text.as_str());
         let (sections, mentions) = (Sections::of_markdown(&document, &text), mentions(&document));
         Self { path, text, loading, sections, mentions }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_agents_folder_is_known_by_its_whole_name() {
+        assert_eq!(Loading::of("web/.claude/rules/a.md").map(|loading| loading.folder).as_deref(), Some("web/"));
+        assert_eq!(Loading::of("example.claude/rules/a.md"), None);
     }
 }

@@ -161,7 +161,8 @@ fn without_wrappers(source: &str) -> String {
     let body = front_matter(source);
     let mut visible = String::with_capacity(source.len());
     for line in source.split_inclusive('\n') {
-        let name = line.trim().strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
+        // Only ASCII is blanked here, or a block could start inside a character.
+        let name = line.trim_ascii().strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
         let is_tag = name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || "/_-".contains(c)));
         match is_tag || visible.len() < body {
             true => visible.extend(line.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' })),
@@ -186,5 +187,11 @@ mod tests {
         );
         let links: Vec<&str> = document.links.iter().map(|link| &source[link.destination.clone()]).collect();
         assert_eq!(links, ["a b.md", "c.md"]);
+    }
+
+    #[test]
+    fn no_block_starts_inside_a_wide_space() {
+        let source = "- ```\n\u{3000}<a>\n  x\n  ```\n";
+        assert!(Markdown::parse(source).blocks.iter().all(|block| source.get(block.bytes.clone()).is_some()));
     }
 }

@@ -8,7 +8,10 @@ use serde::Serialize;
 
 use super::checker::Kind;
 use super::instructions::Instructions;
+use super::loading::is_foreign;
+use super::markdown::{BlockKind, Markdown};
 use super::{Checker, RuleSet, block};
+use crate::domain::Text;
 use crate::domain::words::{is_word, tokens};
 use crate::syntax::{self, catalogue};
 
@@ -19,6 +22,7 @@ const SAME_TOPIC: f32 = 0.6;
 pub struct Statement {
     pub path: String,
     pub line: u32,
+    /// As it is wrapped in its file, so that it can be searched for.
     pub text: String,
 }
 
@@ -31,22 +35,8 @@ pub enum Stance {
 /// Every sentence that people wrote: in instruction files outside the block, and in their own rule files.
 pub fn statements(instructions: &Instructions<'_>, rules: &RuleSet) -> Vec<Statement> {
     let mut statements = Vec::new();
-    for file in &instructions.files {
-        let Some(text) = instructions.text(&file.path) else { continue };
-        let (ours, mut in_code) = (block::lines_of(&text), false);
-        for number in (0..text.line_count()).filter(|line| !ours.contains(line)) {
-            let line = text.line(number).trim();
-            in_code ^= line.starts_with("```");
-            let sentences = line
-                .trim_start_matches(['-', '*', '+', ' '])
-                .split_inclusive(". ")
-                .filter(|_| !in_code && !line.starts_with('#'));
-            statements.extend(sentences.map(|text| Statement {
-                path: file.path.to_string(),
-                line: number + 1,
-                text: text.trim().into(),
-            }));
-        }
+    for file in instructions.files.iter().filter(|file| !is_foreign(&file.path)) {
+        statements.extend(in_file(&file.path, &instructions.text(&file.path).unwrap_or_default()));
     }
     let by_hand = rules.rules.iter().filter(|(_, checker)| checker.rule.finding.is_none());
     statements.extend(by_hand.map(|(path, checker)| Statement {
@@ -55,6 +45,24 @@ pub fn statements(instructions: &Instructions<'_>, rules: &RuleSet) -> Vec<State
         text: checker.rule.text.clone(),
     }));
     statements
+}
+
+fn in_file(path: &str, text: &Text) -> Vec<Statement> {
+    let (document, ours) = (Markdown::parse(text.as_str()), block::lines_of(text));
+    let sentences = document.blocks.iter().flat_map(|block| match &block.kind {
+        BlockKind::Paragraph | BlockKind::Quote => document.sentences(block),
+        // A cell says little without the rest of its row.
+        BlockKind::Cell(row) => vec![row.clone()],
+        BlockKind::Heading(..) | BlockKind::Code(_) => Vec::new(),
+    });
+    let mut sentences: Vec<_> = sentences.filter(|bytes| !ours.contains(&text.line_at(bytes.start))).collect();
+    sentences.dedup();
+    let statement = |bytes: std::ops::Range<usize>| Statement {
+        path: path.into(),
+        line: text.line_at(bytes.start) + 1,
+        text: text.as_str()[bytes].trim().replace("\r\n", "\n"),
+    };
+    sentences.into_iter().map(statement).collect()
 }
 
 /// The first statement that contradicts the rule, or else the first that agrees with it.
@@ -70,7 +78,8 @@ pub fn agrees(checker: &Checker, sentence: &str) -> bool {
 }
 
 fn judge(checker: &Checker, topic: Option<&Regex>, sentence: &str) -> Option<Stance> {
-    topic.and_then(|topic| by_topic(topic, sentence)).or_else(|| between(&checker.rule.text, sentence))
+    let sentence = sentence.split_whitespace().collect::<Vec<_>>().join(" ");
+    topic.and_then(|topic| by_topic(topic, &sentence)).or_else(|| between(&checker.rule.text, &sentence))
 }
 
 /// How people would name the thing that a check forbids.

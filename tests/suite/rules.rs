@@ -72,3 +72,74 @@ fn retiring_a_rule_undoes_its_proposal() {
     assert_eq!(repo.git("rev-parse HEAD^{tree}"), tree);
     repo.improve("rules retire no-sleep").refusal("no rule has the id");
 }
+
+const BEGIN: &str = "<!-- git-improve:begin -->\n";
+const END: &str = "<!-- git-improve:end -->\n";
+
+fn message(repo: &Repo) -> String {
+    repo.write("e2e/a.ts", "waitForTimeout(1)\n");
+    text(&only(repo.list("check", "violations"))["message"]).into()
+}
+
+#[test]
+fn a_reworded_sentence_is_taken_whole_and_an_empty_one_is_not_taken() {
+    let original = "Wait for what should appear.";
+    let block = |entry: &str| format!("{BEGIN}{entry} <!-- rule: no-sleep -->\n{END}");
+    for (entry, expected) in [
+        ("- **Never** sleep.", "**Never** sleep."),
+        ("- Never sleep\n  in tests.", "Never sleep in tests."),
+        ("-", original),
+    ] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Rule", &[NO_SLEEP, ("AGENTS.md", &block(entry))]);
+        assert_eq!(message(&repo), expected);
+    }
+}
+
+#[test]
+fn a_rewording_in_one_file_is_not_undone_by_another() {
+    let block = |sentence: &str| format!("{BEGIN}- {sentence} <!-- rule: no-sleep -->\n{END}");
+    let repo = Repo::new();
+    let (reworded, original) = (block("Never sleep."), block("Wait for what should appear."));
+    repo.commit(PERSON, "Rule", &[NO_SLEEP, ("AGENTS.md", &reworded), ("CLAUDE.md", &original)]);
+    assert_eq!(message(&repo), "Never sleep.");
+}
+
+#[test]
+fn only_what_a_person_tells_this_repositorys_agents_contradicts_a_rule() {
+    let demand = "Always call waitForTimeout first.\n";
+    let harmless = [
+        ("AGENTS.md", format!("~~~\n{demand}~~~\n")),
+        ("AGENTS.md", format!("<!--\n{demand}-->\n")),
+        ("AGENTS.md", "Tests must never\ncall waitForTimeout(1) at all.\n".into()),
+        ("vendor/lib/AGENTS.md", demand.into()),
+    ];
+    let contradicts = |path: &str, content: &str| {
+        let repo = Repo::new();
+        let rule = "id: no-sleep\ntext: Wait for what should appear.\ncheck: {regex: waitForTimeout}\n";
+        repo.commit(PERSON, "Rule", &[(NO_SLEEP.0, rule), (path, content)]);
+        health(&repo) == ["no-sleep is contradicted"]
+    };
+    assert!(contradicts("AGENTS.md", demand));
+    let misread: Vec<_> = harmless.iter().filter(|(path, content)| contradicts(path, content)).collect();
+    assert!(misread.is_empty(), "{misread:?}");
+}
+
+#[test]
+fn an_import_that_no_agent_follows_does_not_decide_where_a_rule_goes() {
+    for hidden in ["<!-- @AGENTS.md -->", "~~~\n@AGENTS.md\n~~~", "    @AGENTS.md"] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Tell", &[("AGENTS.md", "Hello.\n"), ("CLAUDE.md", &format!("Be brief.\n\n{hidden}\n"))]);
+        repo.propose_and_merge("--text 'Store money in cents.'");
+        assert_contains(&repo.read("CLAUDE.md"), "Store money in cents.");
+    }
+}
+
+#[test]
+fn no_bar_is_too_high_to_fall_short_of() {
+    let repo = Repo::new();
+    repo.sleepy_pulls(1..=7);
+    repo.commit(PERSON, "Rule", &[NO_SLEEP]);
+    repo.git(&format!("config improve.minCatch {}", usize::MAX));
+    assert_eq!(only(repo.list("rules test no-sleep", "rules"))["backtest"]["verdict"], "weak");
+}
