@@ -1,4 +1,4 @@
-//! Evidence that arrives from outside history: hooks, and snapshots of the work tree.
+//! Evidence that arrives from outside history: hooks, snapshots, review comments, transcripts and linters' reports.
 
 pub mod comments;
 pub mod hooks;

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::hooks::agents::Agent;
 use super::hooks::replace_file;
-use crate::domain::Refusal;
+use crate::domain::{Refusal, Text};
 use crate::git::Repo;
 
 const SKILLS: [(&str, &str); 2] = [
@@ -39,7 +39,7 @@ pub fn plan(folder: &Path, within: Option<&Repo>, force: bool) -> Result<Vec<Ski
     let one = |(name, text): (&'static str, &'static str)| {
         let path = folder.join(name).join("SKILL.md");
         within.map(|repo| repo.ensure_no_way_out(&path)).transpose()?;
-        let old = std::fs::read(&path).ok().map(|old| String::from_utf8_lossy(&old).replace("\r\n", "\n"));
+        let old = std::fs::read(&path).ok().map(|old| Text::characters(old).0.replace("\r\n", "\n"));
         let is_current = old.as_deref() == Some(text);
         ensure!(
             old.is_none() || is_current || force,

@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 
-use super::run::{Outcome, Violation};
+use super::run::{Outcome, violations};
 use super::{Checker, File};
-use crate::domain::words::shorten;
 use crate::domain::{Oid, Text};
 use crate::git::Repo;
 use crate::history::TOOL_TRAILER;
@@ -34,23 +33,15 @@ pub fn check(checkers: &[&Checker], messages: &[Message], outcome: &mut Outcome)
         |checker: &&Checker| Checker::new(super::Rule { paths: Default::default(), ..checker.rule.clone() }).ok();
     let checkers: Vec<Checker> =
         checkers.iter().filter(|checker| is_vocabulary(checker)).filter_map(everywhere).collect();
+    let checkers: Vec<&Checker> = checkers.iter().collect();
     for Message { name, text } in messages {
         let Ok(text) = Text::decode(text.clone().into()) else {
             outcome.skipped.push(format!("{name} (too large, or not text)"));
             continue;
         };
-        let file = File::new(name, &text, &[super::backtest::ALL], false);
-        for (checker, hit) in
-            checkers.iter().flat_map(|checker| checker.hits(&file).into_iter().map(move |hit| (checker, hit)))
-        {
-            let list = if hit.waived.is_some() { &mut outcome.waived } else { &mut outcome.violations };
-            list.push(Violation {
-                line: hit.line + 1,
-                text: shorten(text.line(hit.line).trim(), 200),
-                replacement: hit.replacement,
-                reason: hit.waived,
-                ..super::run::violation(checker, name)
-            });
+        for found in violations(&checkers, &File::new(name, &text, &[super::backtest::ALL], false)) {
+            let list = if found.reason.is_some() { &mut outcome.waived } else { &mut outcome.violations };
+            list.push(found);
         }
     }
 }

@@ -146,7 +146,7 @@ pub fn violations(checkers: &[&Checker], file: &File<'_>) -> Vec<Violation> {
     .collect()
 }
 
-pub(super) fn violation(checker: &Checker, path: &str) -> Violation {
+fn violation(checker: &Checker, path: &str) -> Violation {
     let rule = &checker.rule;
     Violation {
         rule: rule.id.clone(),

@@ -97,8 +97,7 @@ fn applies_suggestion(comment: &Comment, edit: &Correction) -> bool {
     let Some((_, rest)) = comment.body.split_once("```suggestion") else { return false };
     let suggested: Vec<&str> =
         rest.lines().skip(1).map(str::trim).take_while(|line| !line.starts_with("```")).collect();
-    (suggested.is_empty() == edit.after.is_empty() || edit.after.is_empty())
-        && edit.after.lines().all(|line| suggested.contains(&line.trim()))
+    edit.after.lines().all(|line| suggested.contains(&line.trim()))
 }
 
 fn promoted(comment: &Comment, edit: &Correction) -> Correction {

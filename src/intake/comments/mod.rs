@@ -16,10 +16,10 @@ use self::feeds::Feeds;
 pub use self::store::{Cursor, Stored};
 use self::wire::{Standing, Wire};
 use crate::domain::comment::Comment;
-use crate::domain::{Forge, PrNumber, Refusal, Source, SourceState};
+use crate::domain::{Correction, Forge, PrNumber, Refusal, Source, SourceState};
 use crate::git::Repo;
 use crate::history::{self, Depth, Identities, Inputs, Progress};
-use crate::ledger::{Book, Damage, Ledger, Record};
+use crate::ledger::{Book, Damage, Event, Ledger, Record};
 
 pub const SOURCE: &str = "comments";
 pub const MAX_FILE_BYTES: usize = 64 << 20;
@@ -155,7 +155,7 @@ impl Batch {
         let mut more = Record::each(changed.iter().filter_map(|id| stored.comments.get(id)))?;
         more.extend(Record::each(&self.cursor)?);
         recorded.records = super::record(repo, &captured, more, "Read review comments", dry_run)?;
-        recorded.corrections = recorded.records.iter().filter(|record| record.kind == "correction").count();
+        recorded.corrections = recorded.records.iter().filter(|record| record.kind == Correction::TYPE).count();
         progress.finish();
         Ok(recorded)
     }

@@ -191,10 +191,10 @@ fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 fn modified(path: &Path) -> Timestamp {
-    let age = path
+    let since_epoch = path
         .metadata()
         .and_then(|file| file.modified())
         .ok()
         .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-    Timestamp::from_seconds(age.map_or(i64::MAX, |age| age.as_secs().cast_signed()))
+    Timestamp::from_seconds(since_epoch.map_or(i64::MAX, |time| time.as_secs().cast_signed()))
 }
