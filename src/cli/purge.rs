@@ -1,8 +1,13 @@
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 
-use super::{Context, Output, Ui};
-use crate::domain::Refusal;
+use super::{Context, Output, Ui, input};
+use crate::detect;
+use crate::domain::comment::Comment;
 use crate::domain::words::count;
+use crate::domain::{EvidenceId, MAX_FILE_BYTES, Refusal};
 use crate::ledger::{self, Target};
 
 /// Remove something from the ledger and its history, for good
@@ -30,12 +35,12 @@ pub struct Args {
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let text = match args.text.as_deref() {
-        Some("-") => Some(std::io::read_to_string(std::io::stdin())?.trim().to_owned()),
+        Some("-") => Some(input::read(Path::new("-"), MAX_FILE_BYTES)?.trim().to_owned()),
         text => text.map(str::to_owned),
     };
     let targets: Vec<Target> = args.ids.iter().cloned().map(Target::Id).chain(text.map(Target::Text)).collect();
     let remote = args.push.as_ref().map(|name| context.repo.remote(name.as_deref(), false)).transpose()?;
-    let result = ledger::purge(&context.repo, &targets, remote.as_ref(), args.output.dry_run)?;
+    let mut result = ledger::purge(&context.repo, &targets, point_ids, remote.as_ref(), args.output.dry_run)?;
     ensure!(
         !result.purged.is_empty() || remote.is_some(),
         Refusal::new("no event matches", "list them with: git improve log")
@@ -49,5 +54,13 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         lines.extend((!result.pushed).then(|| "If the ledger was ever synced: git improve purge --push".into()));
         lines.push("To drop the old objects from this clone now: git gc --prune=now".into());
     }
-    args.output.report(ui, &result, lines)
+    match result.remote_failure.take() {
+        Some(error) if args.output.dry_run => Err(error),
+        Some(error) => Err(error.context("this clone is purged, but the remote is not")),
+        None => args.output.report(ui, &result, lines),
+    }
+}
+
+fn point_ids(comment: Comment) -> Vec<EvidenceId> {
+    detect::points(comment, &BTreeMap::new()).iter().map(|point| point.id).collect()
 }

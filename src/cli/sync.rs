@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::{Context, Output, Ui};
 use crate::domain::words::count;
-use crate::ledger::{self, Book, Ledger, notes};
+use crate::ledger::{self, Book, Ledger};
 
 /// Share the ledger with a remote: fetch, merge, push
 ///
@@ -19,12 +19,10 @@ pub struct Args {
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let repo = &context.repo;
+    // A ledger that cannot be read is refused before the remote is asked anything.
     Ledger::open(repo, Book::Shared)?;
     let remote = repo.remote(args.remote.as_deref(), false)?;
     let synced = ledger::sync(repo, &remote, args.output.dry_run)?;
-    if !args.output.dry_run {
-        notes::rebuild(repo, &Ledger::open(repo, Book::Shared)?)?;
-    }
     let (receive, send) = (args.output.verb("Received", "Would receive"), args.output.verb("sent", "send"));
     args.output.report(
         ui,

@@ -1,11 +1,11 @@
 //! The union of two ledgers, less what either has purged.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
 use super::events::Tombstone;
-use super::{Damage, Entry, Ledger};
+use super::{Entry, Ledger};
 use crate::domain::Oid;
 use crate::git::TreeEdit;
 
@@ -21,9 +21,10 @@ pub(super) struct Union {
 pub(super) fn union(ours: &Ledger<'_>, theirs: &Ledger<'_>) -> Result<Union> {
     let repo = ours.repo;
     let (our_entries, their_entries) = (ours.everything()?, theirs.everything()?);
-    let mut tombstones: Vec<Tombstone> = ours.all(&mut Damage::new())?;
-    tombstones.extend(theirs.all(&mut Damage::new())?);
-    let is_purged = |entry: &Entry| tombstones.iter().any(|tombstone| tombstone.covers(entry));
+    let tombstone = Tombstone::of(&[ours, theirs])?;
+    let both: BTreeSet<&Entry> = our_entries.iter().chain(&their_entries).collect();
+    let purged: BTreeSet<&Entry> = both.into_iter().filter(|entry| tombstone.covers(repo, entry)).collect();
+    let is_purged = |entry: &Entry| purged.contains(entry);
     let mut merged: BTreeMap<&str, &Entry> = BTreeMap::new();
     for entry in our_entries.iter().chain(&their_entries).filter(|entry| !is_purged(entry)) {
         let kept = merged.entry(&entry.path).or_insert(entry);
@@ -48,7 +49,7 @@ pub(super) fn union(ours: &Ledger<'_>, theirs: &Ledger<'_>) -> Result<Union> {
             let added = merged.values().filter(|entry| present.get(&*entry.path) != Some(&entry.blob));
             let removed = our_entries.iter().filter(|entry| is_purged(entry)).map(|entry| (entry.path.clone(), None));
             let edits: Vec<TreeEdit> =
-                added.map(|entry| (entry.path.clone(), Some(entry.blob))).chain(removed).collect();
+                removed.chain(added.map(|entry| (entry.path.clone(), Some(entry.blob)))).collect();
             Some(ours.commit(edits, &our_tip.into_iter().chain(their_tip).collect::<Vec<_>>(), "Merge")?)
         }
     };

@@ -62,6 +62,11 @@ impl<'r> Ledger<'r> {
         Self::at(repo, repo.reference(book.reference())?, book.reference())
     }
 
+    /// The ledger of the same repository that is never synced.
+    pub fn local(&self) -> Result<Self> {
+        Self::open(self.repo, Book::Local)
+    }
+
     pub fn repo(&self) -> &'r Repo {
         self.repo
     }
@@ -134,8 +139,8 @@ impl<'r> Ledger<'r> {
 
     /// Leaves out the records that are here already, or were purged.
     pub fn missing(&self, mut records: Vec<Record>) -> Result<Vec<Record>> {
-        let tombstones: Vec<Tombstone> = self.all(&mut Damage::new())?;
-        records.retain(|record| !tombstones.iter().any(|tombstone| tombstone.forbids(record)));
+        let tombstone = Tombstone::of(&[self])?;
+        records.retain(|record| !tombstone.forbids(record));
         records.sort_by(|a, b| a.path.cmp(&b.path));
         records.dedup_by(|a, b| a.identity() == b.identity());
         let mut missing = Vec::new();
@@ -148,8 +153,7 @@ impl<'r> Ledger<'r> {
     }
 
     pub fn without_purged<'a>(&self, corrections: &'a [Correction]) -> Result<Vec<&'a Correction>> {
-        let purged: BTreeSet<EventKey> =
-            self.all::<Tombstone>(&mut Damage::new())?.into_iter().flat_map(|one| one.evidence).collect();
+        let purged = BTreeSet::from_iter(Tombstone::of(&[self])?.evidence);
         Ok(corrections.iter().filter(|one| !purged.contains(&one.id.into())).collect())
     }
 

@@ -9,7 +9,7 @@ use super::events::Tombstone;
 use super::{Book, Damage, Entry, Event, Ledger, Record, Triage, notes, sync};
 use crate::domain::comment::Comment;
 use crate::domain::incident::Incident;
-use crate::domain::{Correction, Episode, Note, Refusal, redact};
+use crate::domain::{Correction, Episode, EventKey, EvidenceId, Note, Refusal, redact};
 use crate::git::{Remote, Repo, TreeEdit};
 
 /// A shorter text or id would match by chance.
@@ -21,37 +21,53 @@ pub enum Target {
     Text(String),
 }
 
+/// The ids by which findings cite the points of a comment.
+type PointIds = fn(Comment) -> Vec<EvidenceId>;
+
 #[derive(Serialize, JsonSchema)]
 pub struct Purged {
     /// The paths of the events that were removed.
     pub purged: Vec<String>,
     pub pushed: bool,
+    /// Why the remote was not purged. This clone is, all the same.
+    #[serde(skip)]
+    pub remote_failure: Option<anyhow::Error>,
 }
 
-pub fn purge(repo: &Repo, targets: &[Target], remote: Option<&Remote<'_>>, dry_run: bool) -> Result<Purged> {
+pub fn purge(
+    repo: &Repo,
+    targets: &[Target],
+    points: PointIds,
+    remote: Option<&Remote<'_>>,
+    dry_run: bool,
+) -> Result<Purged> {
     for Target::Id(text) | Target::Text(text) in targets {
         let hint = format!("give at least {MIN_TARGET_CHARS} characters");
         ensure!(text.len() >= MIN_TARGET_CHARS, Refusal::new("that is too short to purge safely", hint));
     }
-    let mut purged = Vec::new();
-    // Twice with a remote: the exchange may bring other events that hold the same text.
-    for _ in 0..if remote.is_some() && !dry_run { 2 } else { 1 } {
-        for book in [Book::Shared, Book::Local] {
-            purged.extend(purge_book(repo, book, targets, dry_run)?);
-        }
-        remote.map(|remote| sync::exchange(repo, remote, dry_run, true)).transpose()?;
+    let purge_here = || -> Result<Vec<String>> {
+        let purge = |book| purge_book(repo, book, targets, points, dry_run);
+        Ok([purge(Book::Shared)?, purge(Book::Local)?].concat())
+    };
+    let exchange = || remote.and_then(|remote| sync::exchange(repo, remote, dry_run, true).err());
+    let mut purged = purge_here()?;
+    let mut remote_failure = exchange();
+    // The exchange may have brought other events that hold the same text.
+    if remote.is_some() && !dry_run {
+        purged.extend(purge_here()?);
+        remote_failure = remote_failure.or_else(exchange);
     }
     if !dry_run {
         notes::rebuild(repo, &Ledger::open(repo, Book::Shared)?)?;
         repo.forget_old_values(&[Book::Shared.reference(), Book::Local.reference()]);
     }
-    Ok(Purged { purged, pushed: remote.is_some() && !dry_run })
+    Ok(Purged { purged, pushed: remote.is_some() && !dry_run && remote_failure.is_none(), remote_failure })
 }
 
-fn purge_book(repo: &Repo, book: Book, targets: &[Target], dry_run: bool) -> Result<Vec<String>> {
+fn purge_book(repo: &Repo, book: Book, targets: &[Target], points: PointIds, dry_run: bool) -> Result<Vec<String>> {
     let mut purged = Vec::new();
     Ledger::advance(repo, book, |ledger| {
-        let (doomed, tombstone) = select(ledger, targets)?;
+        let (doomed, tombstone) = select(ledger, targets, points)?;
         purged = doomed.iter().map(|entry| entry.path.clone()).collect();
         if doomed.is_empty() || dry_run {
             return Ok(ledger.tip);
@@ -74,22 +90,20 @@ fn purge_book(repo: &Repo, book: Book, targets: &[Target], dry_run: bool) -> Res
     Ok(purged)
 }
 
-fn select(ledger: &Ledger<'_>, targets: &[Target]) -> Result<(Vec<Entry>, Tombstone)> {
+fn select(ledger: &Ledger<'_>, targets: &[Target], points: PointIds) -> Result<(Vec<Entry>, Tombstone)> {
     let mut entries = ledger.everything()?;
     entries.retain(|entry| entry.kind() != Tombstone::TYPE);
     let content = |entry: &Entry| entry.bytes(ledger.repo).unwrap_or_default();
     let is_target = |entry: &&Entry| {
         targets.iter().any(|target| match target {
-            Target::Id(id) => {
-                entry.digest().starts_with(id) || entry.key().is_some_and(|key| key.to_string().starts_with(id))
-            }
+            Target::Id(id) => entry.is_named_by(id),
             Target::Text(text) => {
                 let escaped = serde_json::Value::from(text.as_str()).to_string();
                 content(entry).contains_str(&escaped[1..escaped.len() - 1])
             }
         })
     };
-    let mut tombstone = Tombstone { paths: Vec::new(), evidence: Vec::new() };
+    let mut tombstone = Tombstone::default();
     for entry in entries.iter().filter(is_target) {
         // Evidence is purged by key, since history would give it again with other bytes.
         let is_evidence = [Correction::TYPE, Comment::TYPE, Note::TYPE, Incident::TYPE].contains(&entry.kind());
@@ -97,11 +111,14 @@ fn select(ledger: &Ledger<'_>, targets: &[Target]) -> Result<(Vec<Entry>, Tombst
         tombstone.paths.push(by_key.map_or(&*entry.path, |(start, _)| start).to_owned());
         tombstone.evidence.extend(entry.key().filter(|_| is_evidence));
     }
-    let quoting = entries.iter().filter(|entry| {
-        !tombstone.evidence.is_empty() && tombstone.is_quoted_by(entry.kind(), &content(entry).to_str_lossy())
-    });
-    let quoting: Vec<String> = quoting.map(|entry| entry.path.clone()).collect();
+    let is_purged_comment = |entry: &&Entry| entry.kind() == Comment::TYPE && tombstone.covers(ledger.repo, entry);
+    let comments: Vec<Entry> = entries.iter().filter(is_purged_comment).cloned().collect();
+    let comments: Vec<Comment> = ledger.read(&comments, &mut Damage::new());
+    tombstone.evidence.extend(comments.into_iter().flat_map(points).map(EventKey::from));
+    entries.retain(|entry| tombstone.covers(ledger.repo, entry));
+    let is_listed = |entry: &Entry| tombstone.paths.iter().any(|start| entry.path.starts_with(start));
+    let quoting: Vec<String> =
+        entries.iter().filter(|entry| !is_listed(entry)).map(|entry| entry.path.clone()).collect();
     tombstone.paths.extend(quoting);
-    entries.retain(|entry| tombstone.covers(entry));
     Ok((entries, tombstone))
 }

@@ -85,7 +85,7 @@ fn digest(bytes: &[u8]) -> String {
 }
 
 /// An event that is in a ledger, at `events/TYPE/KE/KEY-DIGEST.json`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Entry {
     pub path: String,
     pub(super) blob: Oid,
@@ -103,6 +103,12 @@ impl Entry {
     /// The hash of the content, which is the event's own id.
     pub fn digest(&self) -> &str {
         self.path.trim_end_matches(".json").rsplit('-').next().unwrap_or_default()
+    }
+
+    /// Whether `prefix` starts the event's own id, or the id of what it is about.
+    pub fn is_named_by(&self, prefix: &str) -> bool {
+        let prefix = prefix.to_lowercase();
+        self.digest().starts_with(&prefix) || self.key().is_some_and(|key| key.to_string().starts_with(&prefix))
     }
 
     pub(super) fn bytes(&self, repo: &Repo) -> Result<Vec<u8>> {

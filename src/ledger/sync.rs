@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Book, Ledger, PATIENCE, merge};
+use super::{Book, Ledger, PATIENCE, merge, notes};
 use crate::domain::{Oid, Refusal};
 use crate::git::{Remote, Repo};
 
@@ -21,7 +21,12 @@ pub struct Synced {
 }
 
 pub fn sync(repo: &Repo, remote: &Remote<'_>, dry_run: bool) -> Result<Synced> {
-    exchange(repo, remote, dry_run, false)
+    let synced = exchange(repo, remote, dry_run, false);
+    // The merge may have dropped purged events even if the push then failed.
+    if !dry_run {
+        notes::rebuild(repo, &Ledger::open(repo, Book::Shared)?)?;
+    }
+    synced
 }
 
 /// Only a purge may replace the remote's history, and only the very commit that it has just merged.
@@ -61,12 +66,5 @@ pub(super) fn exchange(repo: &Repo, remote: &Remote<'_>, dry_run: bool, may_rewr
         }
         std::thread::sleep(std::time::Duration::from_millis(50) * failures);
         their_tip = now;
-    }
-}
-
-impl Ledger<'_> {
-    /// The ledger of the same repository that is never synced.
-    pub fn local(&self) -> Result<Self> {
-        Self::open(self.repo, Book::Local)
     }
 }

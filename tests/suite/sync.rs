@@ -1,5 +1,7 @@
 //! Sharing a ledger through a remote, and purging from it.
 
+use serde_json::json;
+
 use crate::harness::*;
 
 fn team<const N: usize>(format: &str) -> (Repo, [Repo; N]) {
@@ -116,5 +118,71 @@ fn what_is_purged_leaves_all_history_and_does_not_come_back() {
             assert_eq!(strings(&repo.list("agenda --status all", "items"), "status"), ["open", "deferred"]);
         }
         first.improve("purge 0123456789ab").refusal("no event matches");
+    }
+}
+
+/// Clones that have all seen a person take a secret out of an agent's commit.
+fn team_with_a_leak() -> (Repo, [Repo; 2]) {
+    let (remote, [first, second]) = team("");
+    first.commit(AGENT, "Draft", &[("a.py", &format!("{DRAFT}door = open('sesame-4711')\n"))]);
+    first.commit(PERSON, "fix", &[("a.py", DRAFT)]);
+    first.git("push");
+    second.git("pull");
+    first.improve("capture").success();
+    [&first, &second].iter().for_each(|clone| drop(clone.improve("sync").success()));
+    (remote, [first, second])
+}
+
+#[test]
+fn a_purge_takes_what_quotes_its_evidence_here_and_from_other_clones() {
+    let (remote, [first, second]) = team_with_a_leak();
+    let id = text(&first.correction()["id"]).to_owned();
+    let generate = format!("eval gen {id}");
+    [&first, &second].iter().for_each(|clone| drop(clone.improve(&generate).success()));
+    let (path, finding) = crate::trust::forged("finding", &id, &json!({ "evidence": [id], "title": "sesame-4711" }));
+    second.tamper(&[(&path, &finding)]);
+    first.improve(&format!("purge {id} --push")).success();
+    first.improve(&generate).success();
+    [&second, &first].iter().for_each(|clone| drop(clone.improve("sync").success()));
+    [&first, &second, &remote].iter().for_each(|repo| assert!(!repo.stored_by_the_tool().contains("sesame-4711")));
+}
+
+#[test]
+fn a_purge_takes_the_findings_that_quote_its_comment() {
+    let repo = Repo::new();
+    let bodies = [(1, "Always open the door with sesame-4711."), (12, "We never log request bodies.")];
+    repo.capture_comments(json!(bodies.map(|(id, body)| crate::comments::comment(id, 1, body))).to_string());
+    repo.improve("capture").success();
+    let leak = repo.events("comment").into_iter().find(|event| event["body"] == bodies[0].1).unwrap();
+    repo.improve(&format!("purge {}", text(&leak["id"]))).success();
+    assert!(!repo.stored_by_the_tool().contains("sesame-4711"));
+    assert_eq!(only(repo.events("finding"))["title"], bodies[1].1);
+}
+
+#[test]
+fn a_purge_clears_this_clone_though_the_remote_refuses() {
+    let (remote, [first, second]) = team_with_a_leak();
+    let refuse = |code: u8| remote.write_script("hooks/update", &format!("#!/bin/sh\nexit {code}\n"));
+    refuse(1);
+    first.improve("purge --text sesame-4711 --push").refusal("cannot push");
+    assert!(!first.stored_by_the_tool().contains("sesame-4711"));
+    assert!(!first.root.join(".git/improve/cache").exists());
+    refuse(0);
+    first.improve("purge --push").success();
+    refuse(1);
+    second.note("Written meanwhile");
+    second.improve("sync").refusal("cannot push");
+    assert!(!second.stored_by_the_tool().contains("sesame-4711"));
+}
+
+#[test]
+fn a_purge_reads_its_text_however_the_file_was_saved() {
+    let repo = Repo::new();
+    let saved = "\u{feff}sesame-4711\r\n";
+    for bytes in [saved.into(), Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes))] {
+        repo.note("The door opens with sesame-4711");
+        repo.write("../secret.txt", bytes);
+        Output::of(repo.command("sh").args(["-c", "git improve purge --text - < ../secret.txt"])).success();
+        assert!(!repo.stored_by_the_tool().contains("sesame-4711"));
     }
 }
