@@ -4,15 +4,15 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{Context, Ui};
-use crate::domain::Oid;
-use crate::ledger::{Book, Damage, Ledger};
+use crate::domain::{Episode, Oid};
+use crate::ledger::{Book, Damage, Entry, Event, Ledger};
 use crate::report::log::{self, Run};
 
 /// Show what was recorded in the ledger, newest first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve log --type triage")]
 pub struct Args {
-    /// Only events about this finding or piece of evidence
+    /// Only this event, or those about this finding or piece of evidence
     id: Option<String>,
 
     /// Only events of this type, such as correction, finding, triage or note (repeatable)
@@ -36,18 +36,23 @@ pub struct Report {
     corrupt: Damage,
 }
 
+impl Args {
+    fn selects(&self, entry: &Entry) -> bool {
+        let is_of_type = match self.types.is_empty() {
+            // Episodes are most of a ledger's bytes, and say nothing in a line of text.
+            true => self.json || entry.kind() != Episode::TYPE,
+            false => self.types.iter().any(|kind| kind == entry.kind()),
+        };
+        is_of_type && self.id.as_ref().is_none_or(|id| entry.is_named_by(id))
+    }
+}
+
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let ledger = Ledger::open(&context.repo, Book::Shared)?;
     let (mut runs, mut damage) = (Vec::new(), Damage::new());
     for run in ledger.runs() {
         let (commit, mut entries) = run?;
-        entries.retain(|entry| {
-            // The text never shows episodes, which are most of a ledger's bytes.
-            (args.json || entry.kind() != "episode") && (args.types.is_empty() || args.types.iter().any(|kind| kind == entry.kind()))
-                && args.id.as_ref().is_none_or(|id| entry.key().is_some_and(|key| key.to_string().starts_with(id)))
-                // Episodes are large, and the text never shows one.
-                && (args.json || entry.kind() != "episode")
-        });
+        entries.retain(|entry| args.selects(entry));
         if args.max_count.is_some_and(|most| runs.len() >= most) {
             break;
         }
@@ -72,6 +77,6 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         return ui.json(&Report { tip: ledger.tip, events, corrupt: damage });
     }
     let mut page = ui.page();
-    log::render(&mut page, &runs);
+    log::render(&mut page, &runs, ledger.tip.is_some());
     ui.show(&page)
 }

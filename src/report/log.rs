@@ -15,9 +15,9 @@ pub struct Run {
     pub events: Vec<(String, Value)>,
 }
 
-pub fn render(page: &mut Page, runs: &[Run]) {
+pub fn render(page: &mut Page, runs: &[Run], has_ledger: bool) {
     if runs.is_empty() {
-        page.line("Nothing is recorded. To start: git improve capture");
+        page.line(if has_ledger { "No event matches." } else { "Nothing is recorded. To start: git improve capture" });
     }
     for run in runs {
         page.heading(format!("{}  {}", run.commit.committer.time, run.commit.subject()));

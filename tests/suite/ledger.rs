@@ -78,6 +78,16 @@ fn a_corrupt_record_is_named_and_kept() {
     assert_eq!(repo.git(&format!("show refs/improve/log:{path}")), "{\"type\":\"note\"");
 }
 
+#[test]
+fn the_log_finds_the_ids_it_shows_and_says_when_nothing_matches() {
+    let repo = Repo::new();
+    assert_contains(&repo.improve("log").success(), "Nothing is recorded");
+    repo.note("Use cents");
+    let id = text(&only(repo.events("note"))["event"]).to_owned();
+    assert_contains(&repo.improve(&format!("log {id:.12}")).success(), "Use cents");
+    assert_eq!(repo.improve("log --type triage").success(), "No event matches.\n");
+}
+
 /// Makes a ledger of these files, as a release that wrote them would have.
 fn install_ledger(repo: &Repo, fill: impl FnOnce(&Repo)) {
     repo.git("worktree add --orphan -b ledger ../ledger");
