@@ -114,6 +114,22 @@ fn private_transcripts_stay_out_of_the_page() {
 }
 
 #[test]
+fn private_corrections_stay_out_of_the_page() {
+    let repo = Repo::new();
+    for number in 1..=4 {
+        repo.wait_days(8);
+        let path = format!("e2e/flow{number}.spec.ts");
+        repo.session(&path[4..9]).writes(&path, &test_file(number, true)).save(&repo);
+        repo.commit(PERSON, "Add a test", &[(&path, &test_file(number, false))]);
+    }
+    repo.improve("scan --write --since all").success();
+    let html = page(&repo, "--rejected");
+    assert!(!html.contains("waitForTimeout"));
+    assert_contains(&html, "Left out as private: 1 finding from transcripts.");
+    assert_contains(&html, "Left out as private: 4 corrections from transcripts.");
+}
+
+#[test]
 fn comments_and_defects_link_to_their_places() {
     let repo = Repo::new().with_origin("https://github.com/example/app");
     repo.commit(PERSON, "Instructions", &[("AGENTS.md", "# Layout\n\nSee `src/old.py`.\n"), ("src/old.py", DRAFT)]);

@@ -43,7 +43,7 @@ pub fn section(corrections: &[&Correction]) -> Markup {
                         (bar(area.changes as f64 / areas[0].changes as f64, None))
                     }
                 }
-                @if areas.is_empty() { li.quiet { "No corrections were found." } }
+                @if areas.is_empty() { li.quiet { "There are no corrections to show." } }
             }
         }
     }

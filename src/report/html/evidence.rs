@@ -17,7 +17,7 @@ const LINES_SHOWN: usize = 16;
 const LINE_WIDTH: usize = 400;
 
 /// Every correction, by the pull request or commit that made it.
-pub fn section(report: &Report<'_>, corrections: &[&Correction]) -> Markup {
+pub fn section(report: &Report<'_>, corrections: &[&Correction], private: usize) -> Markup {
     let most = report.cap(CORRECTIONS_SHOWN);
     let mut shown = corrections[..corrections.len().min(most)].to_vec();
     let newest: std::collections::BTreeMap<_, _> = shown.iter().rev().map(|one| (one.place(), one.at)).collect();
@@ -26,10 +26,11 @@ pub fn section(report: &Report<'_>, corrections: &[&Correction]) -> Markup {
         section #corrections tabindex="-1" {
             h2 { "Corrections" }
             p.quiet {
-                @if shown.is_empty() { "None were found." }
+                @if shown.is_empty() { @if private == 0 { "None were found." } }
                 @else if shown.len() < corrections.len() {
                     "The latest " (grouped(shown.len())) " of " (grouped(corrections.len())) "; " code { "--all" } " includes the rest."
                 } @else { "Every correction, the latest first." }
+                (left_out_as_private(private, "correction"))
             }
             div.card.changes hidden[shown.is_empty()] {
                 @for edits in shown.chunk_by(|a, b| a.place() == b.place()) {
@@ -49,6 +50,10 @@ pub fn section(report: &Report<'_>, corrections: &[&Correction]) -> Markup {
 
 pub fn left_out(all: usize, most: usize) -> Markup {
     html! { @if all > most { p.quiet { "And " (grouped(all - most)) " more; " code { "--all" } " includes them." } } }
+}
+
+pub fn left_out_as_private(number: usize, noun: &str) -> Markup {
+    html! { @if number > 0 { " Left out as private: " (count(number, noun)) " from transcripts." } }
 }
 
 pub fn one(report: &Report<'_>, evidence: &Evidence) -> Markup {

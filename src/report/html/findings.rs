@@ -47,6 +47,8 @@ pub fn filters(report: &Report<'_>) -> Markup {
 pub fn section(report: &Report<'_>) -> Markup {
     let (agenda, most) = (report.agenda, report.cap(ITEMS_PER_CLASS));
     let private = agenda.items.len() - report.items().len();
+    let (rejected, private_misses): (Vec<&NearMiss>, Vec<_>) =
+        agenda.rejected.iter().flatten().copied().partition(|miss| report.is_shared(&miss.evidence));
     html! {
         section #agenda tabindex="-1" {
             h2 { "Agenda" }
@@ -61,7 +63,7 @@ pub fn section(report: &Report<'_>) -> Markup {
                 p.quiet {
                     "What keeps recurring, with the evidence for and against."
                     @if agenda.filtered_out > 0 { " Filters and triage hide " (count(agenda.filtered_out, "item")) "." }
-                    @if private > 0 { " Left out as private: " (count(private, "finding")) " from transcripts." }
+                    (evidence::left_out_as_private(private, "finding"))
                 }
             }
             @for (class, items) in by_class(report) {
@@ -71,11 +73,14 @@ pub fn section(report: &Report<'_>) -> Markup {
                     (evidence::left_out(items.len(), most))
                 }
             }
-            @if let Some(rejected) = agenda.rejected.as_ref().filter(|rejected| !rejected.is_empty()) {
+            @if rejected.len() + private_misses.len() > 0 {
                 div.group {
                     h3 { "Near misses" }
                     @for miss in rejected.iter().take(most) { (near_miss(report, miss)) }
                     (evidence::left_out(rejected.len(), most))
+                    @if !private_misses.is_empty() {
+                        p.quiet { (evidence::left_out_as_private(private_misses.len(), "candidate")) }
+                    }
                 }
             }
         }

@@ -18,7 +18,8 @@ pub use self::rules::RuleRecord;
 use super::wording;
 use crate::agenda::{Agenda, Board, Filter, Item};
 use crate::domain::words::{count, grouped};
-use crate::domain::{Correction, Evidence, Forge, Source, SourceState, Timestamp, Verdict};
+use crate::domain::{Correction, EvidenceId, Forge, Source, SourceState, Timestamp, Verdict};
+use crate::ledger::Book;
 
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("filter.js");
@@ -38,7 +39,9 @@ pub struct Report<'a> {
 }
 
 pub fn render(report: &Report<'_>) -> String {
-    let (changes, corrections) = (Changes::of(report), report.corrections());
+    let changes = Changes::of(report);
+    let (corrections, private): (Vec<_>, Vec<_>) =
+        report.corrections().into_iter().partition(|one| report.is_shared(&[one.id]));
     // Should escaping ever fail, a browser still runs and loads nothing but the two parts that are ours.
     let policy = format!(
         "default-src 'none'; style-src '{}'; script-src '{}'; base-uri 'none'; form-action 'none'",
@@ -71,7 +74,7 @@ pub fn render(report: &Report<'_>) -> String {
                     div {
                         (findings::filters(report))
                         (findings::section(report))
-                        (evidence::section(report, &corrections))
+                        (evidence::section(report, &corrections, private.len()))
                     }
                 }
                 (footer(report))
@@ -88,10 +91,12 @@ impl Report<'_> {
     }
 
     /// The page is for the team, so it leaves out what was learned from conversations that only this clone has.
+    fn is_shared(&self, evidence: &[EvidenceId]) -> bool {
+        self.board.book_for(evidence) == Book::Shared
+    }
+
     fn items(&self) -> Vec<&Item> {
-        let is_private = |one: &&Evidence| one.incident().is_some() && self.board.is_local(one);
-        let is_shared = |item: &&Item| !self.board.evidence(&item.finding.evidence).iter().any(is_private);
-        self.agenda.items.iter().copied().filter(is_shared).collect()
+        self.agenda.items.iter().copied().filter(|item| self.is_shared(&item.finding.evidence)).collect()
     }
 
     /// Newest first.
