@@ -88,8 +88,10 @@ impl Text {
         }
     }
 
+    /// Where no newline ends the text, its very end is still on the last line.
     pub fn line_at(&self, offset: usize) -> u32 {
-        self.ends.partition_point(|&end| end as usize <= offset) as u32
+        let terminated = self.ends.len().saturating_sub(usize::from(!self.form.final_newline));
+        self.ends[..terminated].partition_point(|&end| end as usize <= offset) as u32
     }
 
     /// Whole lines as they were saved, terminators included.

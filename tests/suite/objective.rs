@@ -100,6 +100,16 @@ fn a_report_joins_the_agenda_by_section_and_goes_stale() {
 }
 
 #[test]
+fn a_result_at_the_very_end_of_a_file_is_on_its_last_line() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Add", &[("app.py", "a = 1\nb = 2")]);
+    let mut at_end = result("W292", "No newline at end of file", "app.py", 2);
+    at_end["locations"][0]["physicalLocation"]["region"]["startColumn"] = 6.into();
+    report(&repo, "ruff", &[at_end]);
+    assert_eq!(only(repo.list("agenda --sarif ../ruff.sarif", "items"))["line"], 2);
+}
+
+#[test]
 fn a_report_that_cannot_be_read_is_named() {
     let repo = Repo::new();
     repo.git("config improve.sarif lint.sarif");
