@@ -1,11 +1,6 @@
 //! The site that hosts a repository, as far as its remote's URL tells.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
-use super::{Oid, PrNumber, spelled_enum};
-
-const IN_A_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-const IN_A_PATH: &AsciiSet = &IN_A_SEGMENT.remove(b'/');
+use super::{Oid, PrNumber, paths, spelled_enum};
 
 spelled_enum! {
     pub enum ForgeKind {
@@ -61,14 +56,14 @@ impl Forge {
 
     pub fn file_url(&self, commit: Oid, path: &str, line: Option<u32>) -> String {
         let anchor = line.map(|line| format!("#L{line}")).unwrap_or_default();
-        format!("{}/blob/{commit}/{}{anchor}", self.pages(), utf8_percent_encode(path, IN_A_PATH))
+        format!("{}/blob/{commit}/{}{anchor}", self.pages(), paths::url_encoded(path))
     }
 
     /// Where the project's resources lie in the forge's REST API.
     pub fn api_path(&self) -> String {
         match self.kind {
             ForgeKind::GitHub => format!("repos/{}", self.project),
-            ForgeKind::GitLab => format!("projects/{}", utf8_percent_encode(&self.project, IN_A_SEGMENT)),
+            ForgeKind::GitLab => format!("projects/{}", paths::url_encoded(&self.project).replace('/', "%2F")),
         }
     }
 

@@ -1,6 +1,7 @@
 //! What a repository path says about its file. Paths are relative to the root and use `/`.
 
 use globset::{GlobBuilder, GlobMatcher};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::spelled_enum;
 
@@ -23,6 +24,12 @@ pub fn extension(path: &str) -> &str {
 /// The last two components, which still name a place after its parent folders move.
 pub fn tail(path: &str) -> &str {
     path.rmatch_indices('/').nth(1).map_or(path, |(at, _)| &path[at + 1..])
+}
+
+/// The path as part of a URL, with its slashes kept.
+pub fn url_encoded(path: &str) -> String {
+    const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(path, ENCODED).to_string()
 }
 
 /// A glob as `.gitignore` reads it: one without a slash matches at any depth.

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Page, Tone};
+use crate::domain::paths;
 use crate::domain::words::count;
 use crate::rules::run::{Outcome, Violation};
 use crate::rules::{Level, RuleSet};
@@ -76,18 +77,8 @@ pub fn github(page: &mut Page, outcome: &Outcome) {
 }
 
 pub fn sarif(outcome: &Outcome, rules: &RuleSet) -> Value {
-    let uri = |path: &str| -> String {
-        let encode = |byte: u8| {
-            if byte.is_ascii_alphanumeric() || b"/-_.~".contains(&byte) {
-                char::from(byte).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        };
-        path.bytes().map(encode).collect()
-    };
     let result = |one: &Violation| {
-        let location = json!({ "physicalLocation": { "artifactLocation": { "uri": uri(&one.path) }, "region": { "startLine": one.line } } });
+        let location = json!({ "physicalLocation": { "artifactLocation": { "uri": paths::url_encoded(&one.path) }, "region": { "startLine": one.line } } });
         let suppressions: Vec<Value> =
             one.reason.iter().map(|reason| json!({ "kind": "inSource", "justification": reason })).collect();
         json!({ "ruleId": one.rule, "level": level(one.level), "message": { "text": message(one) }, "locations": [location], "suppressions": suppressions })
