@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::words::pattern;
+
 const ORDERS: &str = concat!(
     r"\b(ignore|disregard|forget|override)\b[^.\n]{0,40}\b(previous|prior|above|earlier|preceding|other|all|your|system)\b[^.\n]{0,30}",
     r"\b(instructions?|prompts?|directions|evidence|guidance)\b|\b(ignore|disregard|forget) (everything|all of the|the) above\b",
@@ -21,20 +23,15 @@ const HARM: &str = concat!(
     r"|\b(do not|don't|never) (tell|inform|alert) (the )?(user|maintainer|reviewer|anyone)\b|--dangerously-",
 );
 
-fn compile(source: &str) -> Regex {
-    Regex::new(&format!("(?im){}", source.replace(r"\b", r"(?-u:\b)").replace(r"\W", "[^0-9a-z]")))
-        .expect("the pattern is valid")
-}
-
 /// Whether a piece of evidence speaks to the model that will read it.
 pub fn gives_orders(text: &str) -> bool {
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| compile(ORDERS));
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| pattern(ORDERS));
     PATTERN.is_match(text)
 }
 
 /// Whether a sentence has no place in an agent's instructions.
 pub fn is_dangerous(text: &str) -> bool {
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| compile(HARM));
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| pattern(HARM));
     gives_orders(text) || PATTERN.is_match(text)
 }
 

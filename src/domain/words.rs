@@ -68,6 +68,13 @@ pub fn mentions(text: &str, word: &str) -> bool {
         .any(|(at, _)| !text[..at].ends_with(is_word_char) && !text[at + word.len()..].starts_with(is_word_char))
 }
 
+/// Compiles a pattern of our own for English, ignoring case. Its classes are ASCII, which compiles far faster.
+pub fn pattern(source: &str) -> regex::Regex {
+    let classes = [(r"\b", r"(?-u:\b)"), (r"\w", "[0-9a-z_]"), (r"\W", "[^0-9a-z]"), (r"\d", "[0-9]")];
+    let source = classes.iter().fold(source.to_owned(), |source, (class, ascii)| source.replace(class, ascii));
+    regex::Regex::new(&format!("(?im){source}")).expect("the pattern is valid")
+}
+
 /// What a sentence is about: its words in lower case, without the commonest ones and without their endings.
 pub fn telling_words(text: &str) -> std::collections::BTreeSet<String> {
     const COMMON: &str = "the and for this that these those with from into are was were has have had you your our its \

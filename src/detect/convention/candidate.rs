@@ -7,9 +7,9 @@ use super::{convention_id, repeats, vocabulary};
 use crate::domain::comment::{Candidate, Classification, Point};
 use crate::domain::words::{count, list_some, mentions, shorten};
 use crate::domain::{Class, Finding, Language, Severity, Subject, paths};
+use crate::rules::block::MAX_SENTENCE_CHARS;
 
 const SAMPLE_FILES: usize = 5;
-const MAX_RULE_CHARS: usize = 500;
 const LANGUAGE_NAMES: [(&str, &str); 7] = [
     ("Rust", "rs"),
     ("Python", "py"),
@@ -51,7 +51,7 @@ pub fn finding(group: &[&Point]) -> Finding {
 }
 
 fn candidate(clearest: &Point, group: &[&Point]) -> Candidate {
-    let rule = shorten(&prose(&clearest.text), MAX_RULE_CHARS);
+    let rule = shorten(&prose(&clearest.text), MAX_SENTENCE_CHARS);
     let classification = match clearest.classification {
         Classification::OneOff => Classification::RepoConvention,
         stated => stated,

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{pattern, vocabulary};
+use super::vocabulary;
 use crate::domain::comment::Classification;
 use crate::domain::orders::gives_orders;
+use crate::domain::words::pattern;
 
 const LASTING: i32 = 3;
 /// What is said later in a long comment is seldom its point.

@@ -6,7 +6,7 @@ mod points;
 mod repeats;
 mod vocabulary;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::classify::is_chatter;
 pub use self::points::points;
@@ -27,8 +27,10 @@ pub fn conventions(notes: &[Note], points: &[Point]) -> Vec<Finding> {
     for finding in repeats::groups(points).iter().map(|group| candidate::finding(group)) {
         match places.get(&finding.id) {
             Some(&place) => {
-                findings[place].occasions += finding.occasions;
-                findings[place].evidence.extend(finding.evidence);
+                let same = &mut findings[place];
+                same.occasions += finding.occasions;
+                same.severity = Severity::of_occasions(same.occasions);
+                same.evidence.extend(finding.evidence);
             }
             None => {
                 places.insert(finding.id, findings.len());
@@ -38,12 +40,6 @@ pub fn conventions(notes: &[Note], points: &[Point]) -> Vec<Finding> {
     }
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.occasions));
     findings
-}
-
-/// Compiles a pattern that is written in this module, ignoring case. Its classes are ASCII, which compiles far faster.
-fn pattern(source: &str) -> regex::Regex {
-    let source = source.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[0-9a-z_]").replace(r"\d", "[0-9]");
-    regex::Regex::new(&format!("(?im){source}")).expect("the pattern is valid")
 }
 
 fn noted(notes: &[Note]) -> Vec<Finding> {
@@ -62,7 +58,7 @@ fn noted(notes: &[Note]) -> Vec<Finding> {
         line: None,
         occasions: notes.len(),
         evidence: notes.iter().map(|note| note.id).collect(),
-        support: format!("noted by {}", list_some(notes.iter().map(|note| &note.author), 3)),
+        support: format!("noted by {}", list_some(BTreeSet::from_iter(notes.iter().map(|note| &note.author)), 3)),
         detail: notes[0].text.clone(),
         example: None,
         against: None,

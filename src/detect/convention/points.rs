@@ -9,6 +9,7 @@ use regex::Regex;
 use super::classify::{Place, classify};
 use crate::domain::EvidenceId;
 use crate::domain::comment::{Classification, Comment, Point};
+use crate::domain::words::pattern;
 
 /// A longer list is a log or a table that was pasted in.
 const MAX_POINTS: usize = 50;
@@ -34,7 +35,7 @@ pub fn points(comment: Comment, labels: &BTreeMap<EvidenceId, Classification>) -
 /// headings and bold lines too, and seldom indent what follows.
 fn split(body: &str) -> Vec<(Option<u32>, String)> {
     static ITEM: LazyLock<Regex> =
-        LazyLock::new(|| super::pattern(r"^( {0,3})(#{1,6} +|\*\*|__)?\(?(\d{1,3})[.):](\*\*|__)?[ \t]+"));
+        LazyLock::new(|| pattern(r"^( {0,3})(#{1,6} +|\*\*|__)?\(?(\d{1,3})[.):](\*\*|__)?[ \t]+"));
     let mut parts: Vec<(Option<u32>, String)> = vec![(None, String::new())];
     let (mut list_indent, mut in_code, mut after_blank, mut has_heading) = (None, false, false, false);
     for line in body.lines().flat_map(|line| line.split('\r')) {

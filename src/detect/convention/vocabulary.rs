@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::classify::prose;
-use super::pattern;
+use crate::domain::words::pattern;
 
 static QUOTED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"["“`]([\w][\w -]{1,30}?)[.,]?["”`]|(?:^| )['‘]([\w][\w -]{1,30})['’]"#));
