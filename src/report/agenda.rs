@@ -46,12 +46,13 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
 }
 
 fn next_steps(agenda: &Agenda<'_>) -> String {
+    let open = agenda.items.iter().filter(|item| matches!(item.status, Status::Open | Status::Regressed));
     let needs_a_rule = |item: &&&Item| {
-        item.answered_by.is_none() && !matches!(item.finding.subject, Subject::Rule { .. } | Subject::Defect(_))
+        item.answered_by.is_none()
+            && !matches!(item.finding.subject, Subject::Rule { .. } | Subject::Defect(_) | Subject::FollowUp { .. })
     };
-    let ids: Vec<String> =
-        agenda.items.iter().filter(needs_a_rule).take(2).map(|item| short(item.finding.id)).collect();
-    let revise = if agenda.items.iter().any(|item| item.unattended) { " · git improve revise" } else { "" };
+    let ids: Vec<String> = open.clone().filter(needs_a_rule).take(2).map(|item| short(item.finding.id)).collect();
+    let revise = if open.clone().any(|item| item.unattended) { " · git improve revise" } else { "" };
     if ids.is_empty() { revise.into() } else { format!("{revise} · git improve propose {}", ids.join(" ")) }
 }
 

@@ -78,3 +78,21 @@ fn a_note_is_a_convention_and_is_new_until_the_next_capture() {
     assert!(repo.list("agenda --new", "items").is_empty());
     repo.improve("note ' '").refusal("empty");
 }
+
+#[test]
+fn notes_and_comments_of_one_lesson_add_up() {
+    let (repo, lesson) = (Repo::new(), "We never log request bodies.");
+    (0..5).for_each(|_| drop(repo.note(lesson)));
+    repo.capture_comments(serde_json::json!([crate::comments::comment(1, 1, lesson)]).to_string());
+    let item = only(repo.items());
+    assert_eq!((&item["occasions"], text(&item["severity"])), (&6.into(), "high"));
+    assert_eq!(item["support"], "noted by someone");
+}
+
+#[test]
+fn the_agenda_suggests_proposing_only_what_is_open() {
+    let (repo, id) = with_habit();
+    assert_contains(&repo.improve("agenda").success(), "git improve propose");
+    repo.improve(&format!("triage {id} --status dismissed --note fine")).success();
+    assert!(!repo.improve("agenda --status all").success().contains("git improve propose"));
+}
