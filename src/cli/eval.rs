@@ -9,14 +9,12 @@ use super::{Context, Output, Ui};
 use crate::agenda::Named;
 use crate::domain::incident::Incident;
 use crate::domain::words::count;
-use crate::domain::{CaseId, MAX_FILE_BYTES, Oid};
-use crate::domain::{EvidenceId, Refusal};
-use crate::eval::run::CaseResult;
-use crate::eval::run::{Outcome, Run, evaluate};
+use crate::domain::{CaseId, EditType, EvidenceId, FindingId, MAX_FILE_BYTES, Oid, Refusal, by_prefix};
+use crate::eval::run::{CaseResult, Run, evaluate};
 use crate::eval::trace::Live;
 use crate::eval::{self, Case, CaseStatus, Cases};
 use crate::ledger::{Book, Ledger, Record};
-use crate::report::Tone;
+use crate::report::eval::{render_case, run_lines, summary};
 use crate::rules::RuleSet;
 
 /// Make cases from evidence, and check that the rules still tell bad from corrected
@@ -122,7 +120,7 @@ pub struct Ran<'a> {
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     let mut cases = Cases::load(&context.repo, context.head.tree)?;
     cases.damage.iter().for_each(|record| ui.warn(format!("cannot read {record}")));
-    let is_known = |id: &String| cases.find(id).is_ok() || cases.all.values().any(|case| is_of_finding(case, id));
+    let is_known = |id: &String| cases.find(id).is_ok() || !matches!(finding_named(&cases, id), Ok(None));
     let needs_history = match &args.action {
         Action::Gen { id, from, .. } => id.is_none() && from.is_none(),
         Action::List { .. } => true,
@@ -137,9 +135,10 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     match &args.action {
         Action::Gen { id, from, output } => generate(context, ui, &mut cases, id.as_deref(), from.as_ref(), *output)?,
         Action::List { finding, detector, status, json } => {
+            let finding = finding.as_ref().map(|id| finding_named(&cases, id)).transpose()?;
             let mut shown: Vec<&Case> = cases.all.values().collect();
             shown.retain(|case| {
-                finding.as_ref().is_none_or(|id| is_of_finding(case, id))
+                finding.is_none_or(|named| named.is_some() && case.finding == named)
                     && detector.as_ref().is_none_or(|detector| case.detector == *detector)
                     && status.is_none_or(|status| case.status == status)
             });
@@ -147,7 +146,11 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
             Output { json: *json, dry_run: false }.report(ui, &Listing { cases: &shown }, lines)?;
         }
         Action::Show { id, json: true } => ui.json(cases.find(id)?)?,
-        Action::Show { id, .. } => show(ui, cases.find(id)?)?,
+        Action::Show { id, .. } => {
+            let mut page = ui.page();
+            render_case(&mut page, cases.find(id)?);
+            ui.show(&page)?;
+        }
         Action::Approve(Ruling { id, output }) | Action::Reject(Ruling { id, output }) => {
             let status =
                 if matches!(args.action, Action::Approve(_)) { CaseStatus::Accepted } else { CaseStatus::Rejected };
@@ -170,12 +173,10 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn is_of_finding(case: &Case, prefix: &str) -> bool {
-    case.finding.is_some_and(|id| id.to_string().starts_with(prefix))
-}
-
-fn summary(case: &Case) -> String {
-    format!("{}  {:<10}  {:<14}  {}  {}", case.id, case.status, case.detector, case.path, case.source)
+/// The finding that a prefix names, of those that have a case.
+fn finding_named(cases: &Cases, prefix: &str) -> Result<Option<FindingId>, Refusal> {
+    let findings = cases.all.values().flat_map(|case| &case.finding);
+    Ok(by_prefix(prefix, findings, FindingId::to_string)?.copied())
 }
 
 fn generate(
@@ -219,7 +220,7 @@ fn generate(
         (None, None) => known
             .all
             .values()
-            .filter(|case| case.detector == "slop_removal" && case.status == CaseStatus::Candidate)
+            .filter(|case| case.detector == EditType::SlopRemoval.as_str() && case.status == CaseStatus::Candidate)
             .cloned()
             .collect(),
     };
@@ -233,34 +234,6 @@ fn generate(
     output.report(ui, &Listing { cases: &cases }, cases.iter().map(|case| summary(case)).chain([last]))
 }
 
-fn show(ui: &Ui, case: &Case) -> Result<()> {
-    let mut page = ui.page();
-    page.line(summary(case));
-    page.line(format!("Input: {}", case.input));
-    page.line(format!(
-        "Expected: {} ({} at {}; owner {})",
-        case.expected_quality, case.metric, case.threshold, case.owner
-    ));
-    page.line(format!("Checksum: {}", case.checksum));
-    for (heading, tone, text, lines) in [
-        ("Bad", Tone::Removed, &case.bad_output, &case.bad_lines),
-        ("Corrected", Tone::Added, &case.corrected_output, &case.corrected_lines),
-    ] {
-        if text.is_empty() && case.trace.is_some() {
-            continue;
-        }
-        page.heading(heading);
-        for (number, line) in (0..).zip(text.lines()) {
-            if lines.contains(&number) {
-                page.put(tone, format!("> {line}")).end()
-            } else {
-                page.line(format!("  {line}"))
-            }
-        }
-    }
-    ui.show(&page)
-}
-
 fn run_cases(
     context: &Context,
     ui: &Ui,
@@ -270,8 +243,11 @@ fn run_cases(
     output: Output,
 ) -> Result<ExitCode> {
     let (repo, rules) = (&context.repo, RuleSet::committed(&context.repo, context.head.tree)?);
-    let live = cases.all.values().filter(|case| matches!(case.status, CaseStatus::Candidate | CaseStatus::Accepted));
-    let mut chosen: Vec<&Case> = live.filter(|case| id.is_none_or(|id| is_of_finding(case, id))).collect();
+    let finding = id.map(|id| finding_named(cases, id)).transpose()?.flatten();
+    let runnable =
+        cases.all.values().filter(|case| matches!(case.status, CaseStatus::Candidate | CaseStatus::Accepted));
+    let mut chosen: Vec<&Case> =
+        runnable.filter(|case| id.is_none() || (finding.is_some() && case.finding == finding)).collect();
     // A card's newest case holds all that its older ones do.
     let age = |case: &Case| case.trace.as_ref().map(|trace| (trace.until, case.id));
     let newest = chosen.iter().filter_map(|case| age(case)).max();
@@ -292,27 +268,7 @@ fn run_cases(
         let run = (!results.is_empty()).then_some(Run { results, ..run });
         Ledger::append(repo, book, "Run cases", |_| Record::each(&run))?;
     }
-    let tally = |outcome| run.results.iter().filter(|result| result.outcome == outcome).count();
-    let (passed, failed, errors, unsupported) = (
-        tally(Outcome::Pass),
-        tally(Outcome::Fail),
-        tally(Outcome::Error) + cases.damage.len(),
-        tally(Outcome::Unsupported),
-    );
-    let line = |result: &eval::run::CaseResult| {
-        format!(
-            "{}  {:<11}  {}{}",
-            result.case,
-            result.outcome,
-            result.reason,
-            if result.blocking { "" } else { " (not accepted, so it cannot block)" }
-        )
-    };
-    let lines = run
-        .results
-        .iter()
-        .map(line)
-        .chain([format!("Cases: {passed} pass, {failed} fail, {errors} error, {unsupported} unsupported.")]);
+    let lines = run_lines(&run.results, cases.damage.len());
     output.report(ui, &Ran { head: run.head, results: &run.results, unreadable: &cases.damage }, lines)?;
     super::rules::refuse_problems(&rules)?;
     Ok(ExitCode::from(u8::from(run.is_blocked() || !cases.damage.is_empty())))

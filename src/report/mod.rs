@@ -1,15 +1,17 @@
-//! Views of the same data: text for a terminal, Markdown and SARIF. Nothing here prints.
+//! Views of the same data: text for a terminal, Markdown, SARIF and HTML. Nothing here prints.
 
 pub mod agenda;
 pub mod assist;
 pub mod baseline;
 pub mod check;
 mod comment;
+pub mod eval;
 pub mod evidence;
 pub mod html;
 pub mod log;
 pub mod markdown;
 mod page;
+pub mod proposals;
 pub mod review;
 pub mod revise;
 pub mod rules;
