@@ -1,7 +1,7 @@
 //! `subagent-read-denial`: subagents were refused a read or a search, more than once for the same reason.
 
 use super::Watcher;
-use super::subagent_block::Kind;
+use super::refusals::Kind;
 use crate::domain::incident::Failure;
 use crate::intake::transcripts::{Role, Step};
 use crate::settings::scan::Thresholds;
