@@ -111,10 +111,12 @@ impl Point {
 }
 
 fn named_files(text: &str) -> impl Iterator<Item = String> {
+    const PRODUCTS: [&str; 8] =
+        ["Node.js", "Next.js", "Nuxt.js", "Vue.js", "React.js", "Express.js", "Three.js", "D3.js"];
     let words =
         text.split(|c: char| !c.is_alphanumeric() && !"/._-".contains(c)).map(|word| word.trim_end_matches('.'));
     let is_file = |word: &&str| {
         !word.starts_with('/') && !paths::file_name(word).starts_with('.') && Language::of(word) != Language::Other
     };
-    words.filter(is_file).map(str::to_owned)
+    words.filter(is_file).filter(|word| !PRODUCTS.contains(word)).map(str::to_owned)
 }

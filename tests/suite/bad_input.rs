@@ -1,6 +1,10 @@
 //! Odd and damaged repositories give a right result, or a cause and a remedy.
 
+use serde_json::json;
+
+use crate::comments::{comment, with};
 use crate::harness::*;
+use crate::trust::{borrowed, forged};
 
 fn corrected(options: &str) -> Repo {
     let repo = Repo::with(options);
@@ -98,4 +102,41 @@ fn broken_settings_are_refused() {
     repo.git("config --unset improve.agent");
     repo.commit(PERSON, "Settings", &[(".improve/config", "[improve\n")]);
     repo.improve("agenda").refusal(".improve/config");
+}
+
+#[test]
+fn a_prefix_of_several_findings_is_refused_and_a_branch_name_comes_first() {
+    let repo = corrected("");
+    let case = only(repo.list(&format!("eval gen {}", text(&repo.correction()["id"])), "cases"));
+    repo.improve("propose --text 'Use cents.' --branch improve/a").success();
+    let proposal = only(repo.events("proposal"));
+    let copies = ["a00000000000", "a11111111111"].map(|id| {
+        let case = with(case.clone(), json!({ "id": id.replace('a', "b"), "finding": id }));
+        let proposal = with(proposal.clone(), json!({ "id": id, "branch": format!("improve/{id}") }));
+        [forged("case", id, &case), forged("proposal", id, &proposal)]
+    });
+    repo.tamper(&borrowed(&copies.concat()));
+    repo.improve("eval run a").refusal("more than one id");
+    assert_eq!(repo.list("eval list --finding A1", "cases").len(), 1);
+    assert_eq!(repo.json("proposals show a")["branch"], "improve/a");
+}
+
+#[test]
+fn a_remark_becomes_a_rule_whichever_wording_came_first() {
+    for said in [["Use pnpm?", "Use pnpm"], ["Use pnpm", "Use pnpm?"]] {
+        let repo = Repo::new();
+        let mut run = repo.session("a");
+        said.iter().for_each(|text| _ = run.says("[Request interrupted by user]").says(text));
+        run.save(&repo);
+        assert_eq!(repo.titles("--only user-correction"), ["Use pnpm"]);
+    }
+}
+
+#[test]
+fn a_framework_named_in_a_comment_is_no_file() {
+    let repo = Repo::new();
+    let body = "We always use the Next.js router, as in src/App.tsx.";
+    repo.capture_comments(json!([comment(1, 1, body)]).to_string());
+    let subject = &only(repo.conventions())["subject"];
+    assert_eq!((&subject["sample_files"], &subject["applies_to"]), (&json!(["src/App.tsx"]), &json!(["*.tsx"])));
 }

@@ -32,6 +32,7 @@ struct Corrections {
     said: BTreeMap<FindingId, Said>,
 }
 
+#[derive(Default)]
 struct Said {
     text: String,
     is_a_rule: bool,
@@ -108,8 +109,11 @@ impl Corrections {
         let message = excerpt(message);
         let (is_a_rule, text) = rule(&message).map_or((false, message), |rule| (true, rule));
         if is_a_rule || self.said.len() < MAX_REMARKS {
-            let said =
-                self.said.entry(convention_id(&text)).or_insert(Said { text, is_a_rule, tally: Tally::default() });
+            let said = self.said.entry(convention_id(&text)).or_default();
+            // An id ignores punctuation, so the same words may have been a question the first time.
+            if said.tally.count == 0 || (is_a_rule && !said.is_a_rule) {
+                (said.text, said.is_a_rule) = (text, is_a_rule);
+            }
             said.tally.add(Detector::UserCorrection, steps);
         }
     }
