@@ -29,9 +29,9 @@ pub fn may_define(lead: &str, rest: &str) -> bool {
 pub fn definition_line(path: &str, text: &Text, name: &str) -> Option<u32> {
     let grammar = Grammar::of(path)?;
     let naming = (0..text.line_count()).filter(|&line| text.line(line).contains(name)).map(|line| line..line + 1);
-    let Document { text, tree, .. } = Document::around(path, text, &Vec::from_iter(naming));
-    let mut found = None;
-    walk(tree?.root_node(), |node, field, ancestors| {
+    let document = Document::around(path, text, &Vec::from_iter(naming));
+    let (text, mut found) = (&document.text, None);
+    walk(document.tree.as_ref()?.root_node(), |node, field, ancestors| {
         let Some(&parent) = ancestors.last() else { return true };
         let defines = matches!(field, Some("name" | "declarator")) && grammar.kind(parent).is_definition;
         if defines && text.as_str().get(node.byte_range()).is_some_and(|text| text.trim_end_matches(['?', '!']) == name)
@@ -40,5 +40,5 @@ pub fn definition_line(path: &str, text: &Text, name: &str) -> Option<u32> {
         }
         found.is_none() && !(field == Some("body") && grammar.kind(parent).is_function)
     });
-    found
+    found.map(|line| document.number_of(line))
 }

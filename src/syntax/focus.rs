@@ -1,4 +1,4 @@
-//! Blanking the statements that have nothing to do with the lines of interest.
+//! Leaving out the statements that have nothing to do with the lines of interest.
 //!
 //! Parsing costs far more than anything else done to a file, and most questions are about a few of its lines. What is on
 //! a line depends only on the statements around it, so the rest need not be parsed.
@@ -29,36 +29,61 @@ struct Line<'a> {
 struct Statement {
     lines: Range<u32>,
     follows: u32,
+    /// Its block would be empty without it.
+    is_first: bool,
+    /// The indent at which Python's `pass` could take its place.
+    pass_at: Option<usize>,
 }
 
-/// The text with its line numbers intact. `None` if there is little to gain, or it cannot be done safely.
-/// `wanted` must be sorted.
-pub fn on(language: Language, text: &Text, wanted: &[Range<u32>]) -> Option<Text> {
+/// What is left of a text.
+pub struct Focus {
+    pub text: Text,
+    /// Where each line was.
+    pub numbers: Vec<u32>,
+}
+
+/// `None` if there is little to gain, or it cannot be done safely. `wanted` must be sorted.
+pub fn on(language: Language, text: &Text, wanted: &[Range<u32>]) -> Option<Focus> {
     let lines = code_lines(language, text)?;
     let mut statements = if language == Language::Python {
         indented(&lines, text.line_count())
     } else {
         braced(&lines, text.line_count())
     };
-    // The statement after a wanted line stays too, since it decides where a comment belongs.
-    statements.retain(|Statement { lines, follows }| {
-        wanted.get(wanted.partition_point(|range| range.end <= *follows)).is_none_or(|range| range.start >= lines.end)
-    });
-    statements.sort_by_key(|statement| statement.lines.start);
-    let (mut focused, mut next) = (String::new(), 0);
-    for Statement { lines, .. } in statements {
-        focused += text.span(next..lines.start);
-        for line in next.max(lines.start)..lines.end {
-            // The other half of a conditional directive may be outside the statement.
-            if language == Language::CSharp && is_conditional(text.line(line)) {
-                focused += text.line(line);
-            }
-            focused.push('\n');
+    let is_wanted = |lines: Range<u32>| {
+        wanted
+            .get(wanted.partition_point(|range| range.end <= lines.start))
+            .is_some_and(|range| range.start < lines.end)
+    };
+    statements.sort_unstable_by_key(|statement| statement.lines.start);
+    let (mut kept, mut numbers, mut next) = (String::new(), Vec::new(), 0);
+    let mut keep = |lines: Range<u32>, source: &str| {
+        kept += source;
+        numbers.extend(lines);
+    };
+    for Statement { lines, follows, is_first, pass_at } in statements {
+        if lines.start < next || is_wanted(lines.clone()) {
+            continue;
         }
-        next = next.max(lines.end);
+        // What comes after a wanted line decides where a comment belongs.
+        let holds_a_place = is_first || is_wanted(follows..lines.start);
+        if holds_a_place && pass_at.is_none() {
+            continue;
+        }
+        keep(next..lines.start, text.span(next..lines.start));
+        if let Some(indent) = pass_at.filter(|_| holds_a_place) {
+            keep(lines.start..lines.start + 1, &[&text.line(lines.start)[..indent], "pass\n"].concat());
+        }
+        if language == Language::CSharp {
+            // The other half of a conditional directive may be outside the statement.
+            let conditionals = lines.clone().filter(|&line| is_conditional(text.line(line)));
+            conditionals.for_each(|line| keep(line..line + 1, text.span(line..line + 1)));
+        }
+        next = lines.end;
     }
-    focused += text.span(next..text.line_count());
-    (focused.len() < text.as_str().len() * 4 / 5).then(|| Text::decode(focused.into_bytes()).ok())?
+    keep(next..text.line_count(), text.span(next..text.line_count()));
+    let is_worth_it = kept.len() < text.as_str().len() * 4 / 5;
+    Some(Focus { text: is_worth_it.then(|| Text::decode(kept.into_bytes()).ok())??, numbers })
 }
 
 fn is_conditional(line: &str) -> bool {
@@ -89,7 +114,7 @@ impl Line<'_> {
     }
 
     fn until(&self, end: u32) -> Statement {
-        Statement { lines: self.number..end, follows: self.follows }
+        Statement { lines: self.number..end, follows: self.follows, is_first: false, pass_at: None }
     }
 }
 
@@ -111,22 +136,30 @@ fn braced(lines: &[Line<'_>], line_count: u32) -> Vec<Statement> {
     statements
 }
 
-/// Python's statements at every depth, but for the first of each block, since a block may not be empty.
+/// Python's statements at every depth.
 fn indented(lines: &[Line<'_>], line_count: u32) -> Vec<Statement> {
     let (mut statements, mut is_decorated) = (Vec::new(), false);
-    let mut blocks: Vec<(usize, Option<&Line<'_>>)> = Vec::new();
+    let mut end = |(first, is_first): (&Line<'_>, bool), end: u32| {
+        // A `match` holds nothing but cases.
+        let pass_at = (!first.code.starts_with("case")).then_some(first.indent);
+        statements.push(Statement { is_first, pass_at, ..first.until(end) });
+    };
+    // The statement that each open block is at.
+    let mut blocks: Vec<(&Line<'_>, bool)> = Vec::new();
     for line in lines.iter().filter(|line| line.start.bracket.is_none() && line.start.previous != b'\\') {
-        while let Some((_, current)) = blocks.pop_if(|(indent, _)| *indent > line.indent) {
-            statements.extend(current.map(|first| first.until(line.number)));
+        while let Some(current) = blocks.pop_if(|(first, _)| first.indent > line.indent) {
+            end(current, line.number);
         }
-        match blocks.last_mut().filter(|(indent, _)| *indent == line.indent) {
-            None => blocks.push((line.indent, None)),
-            Some(_) if is_decorated || matches!(line.first_word(), "else" | "elif" | "except" | "finally") => {}
-            Some((_, current)) => statements.extend(current.replace(line).map(|first| first.until(line.number))),
+        let goes_on =
+            || line.code.starts_with(['e', 'f']) && matches!(line.first_word(), "else" | "elif" | "except" | "finally");
+        match blocks.last_mut().filter(|(first, _)| first.indent == line.indent) {
+            None => blocks.push((line, true)),
+            Some(_) if is_decorated || goes_on() => {}
+            Some(current) => end(std::mem::replace(current, (line, false)), line.number),
         }
         is_decorated = line.code.starts_with('@');
     }
-    statements.extend(blocks.into_iter().filter_map(|(_, current)| Some(current?.until(line_count))));
+    blocks.into_iter().for_each(|current| end(current, line_count));
     statements
 }
 
@@ -147,7 +180,8 @@ mod tests {
             "a.py",
             "import os\nSAMPLE = '''\ndef quoted():\n    print(1)\n'''\n@cached\ndef f(a,\nb):\n    \"\"\"Doc (\"\"\"\n    try:\n        \
              one(\")\")\n        two()\n        # it's late\n    except Exception:\n        import sys\n    three(a) + \\\n    four()\n\n    \
-             # last\nclass C:\n    x: int = 1\n    def g(self):\n        five()\n        six()  # (\nprint(2)\n",
+             # last\nclass C:\n    x: int = 1\n    def g(self):\n        five()\n        six()  # (\n        match x:\n            \
+             case 1:\n                seven()\n            # odd\n            case _:\n                # even\n                eight()\nprint(2)\n",
         ),
         (
             "a.tsx",
@@ -205,8 +239,10 @@ mod tests {
             let (path, mut source) = (SAMPLES[sample].0, SAMPLES[sample].1.to_owned());
             noise.iter().for_each(|(at, noise)| source.insert_str(source.floor_char_boundary(*at), noise));
             let text = Text::decode(source.into()).unwrap();
-            if let Some(focused) = on(Language::of(path), &text, std::slice::from_ref(&(line..line + 1))) {
-                prop_assert_eq!((focused.line_count(), focused.line(line)), (text.line_count(), text.line(line)));
+            if let Some(focus) = on(Language::of(path), &text, std::slice::from_ref(&(line..line + 1))) {
+                prop_assert_eq!(focus.numbers.len(), focus.text.line_count() as usize);
+                let kept = focus.numbers.binary_search(&line).map_or("", |at| focus.text.line(at as u32));
+                prop_assert_eq!(kept, text.line(line));
             }
         }
     }

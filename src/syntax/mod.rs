@@ -42,17 +42,20 @@ pub struct Document {
     path: String,
     text: Text,
     tree: Option<Tree>,
+    /// Where each line of `text` is in the file, if lines were left out.
+    numbers: Option<Vec<u32>>,
 }
 
 impl Document {
     pub fn parse(path: &str, text: Text) -> Self {
         let tree = Grammar::of(path).and_then(|grammar| grammar.parse(&text));
-        Self { path: path.to_owned(), text, tree }
+        Self { path: path.to_owned(), text, tree, numbers: None }
     }
 
     /// A document that answers only for the wanted lines, which must be sorted. Far cheaper, if they are few.
     pub fn around(path: &str, text: &Text, wanted: &[Range<u32>]) -> Self {
-        let focused = focus::on(Language::of(path), text, wanted).map(|focused| Self::parse(path, focused));
+        let focused = focus::on(Language::of(path), text, wanted)
+            .map(|focus| Self { numbers: Some(focus.numbers), ..Self::parse(path, focus.text) });
         focused.filter(Self::is_sound).unwrap_or_else(|| Self::parse(path, text.clone()))
     }
 
@@ -60,8 +63,16 @@ impl Document {
         self.tree.as_ref().is_some_and(|tree| !tree.root_node().has_error())
     }
 
+    /// The line of the file that a line of `text` is.
+    fn number_of(&self, line: u32) -> u32 {
+        self.numbers.as_ref().and_then(|numbers| numbers.get(line as usize).copied()).unwrap_or(line)
+    }
+
     /// The constructs on the wanted lines, which must be sorted. The result is sorted by line.
     pub fn constructs(&self, wanted: &[Range<u32>]) -> Vec<Occurrence> {
+        let place =
+            |line| self.numbers.as_ref().map_or(line, |numbers| numbers.partition_point(|&at| at < line) as u32);
+        let wanted = &Vec::from_iter(wanted.iter().map(|lines| place(lines.start)..place(lines.end)));
         let (path, text, language) = (&self.path, &self.text, Language::of(&self.path));
         let mut found = Found { language, wanted, occurrences: Vec::new() };
         match Grammar::of(path).zip(self.tree.as_ref()) {
@@ -88,6 +99,7 @@ impl Document {
         });
         occurrences.sort_by(|a, b| (a.line, &a.construct).cmp(&(b.line, &b.construct)));
         occurrences.dedup_by(|a, b| (a.line, &a.construct) == (b.line, &b.construct));
+        occurrences.iter_mut().for_each(|found| found.line = self.number_of(found.line));
         occurrences
     }
 }

@@ -101,7 +101,7 @@ pub fn detect(evidence: &Evidence) -> Detected {
 }
 
 /// Tests every construct, and adjusts for the number tested in each family.
-fn candidates(episodes: &[Episode]) -> Vec<Candidate<'_>> {
+fn candidates<'a>(episodes: &'a [Episode]) -> Vec<Candidate<'a>> {
     let (weights, comment_weights): (Vec<Weights>, Vec<Weights>) =
         episodes.par_iter().map(|episode| (Weights::of(episode), Weights::for_comments(episode))).unzip();
     let mut exposures: FxHashMap<&Construct, Vec<(usize, &Exposure)>> = FxHashMap::default();
@@ -117,9 +117,11 @@ fn candidates(episodes: &[Episode]) -> Vec<Candidate<'_>> {
             }
         }
     }
-    let test = |(construct, purges)| {
+    let test = |(construct, purges): (&'a Construct, _)| {
         let weights = if syntax::is_comment(construct) { &comment_weights } else { &weights };
-        Some(Candidate::test(construct, exposures.get(construct)?, purges, weights))
+        // What one change had can be no finding, and only as a catalogue entry a near miss.
+        let is_of_interest = |seen: &&Vec<_>| seen.len() > 1 || construct.kind == ConstructKind::Catalogue;
+        Some(Candidate::test(construct, exposures.get(construct).filter(is_of_interest)?, purges, weights))
     };
     let mut candidates: Vec<Candidate<'_>> = purges.into_par_iter().filter_map(test).collect();
     candidates.sort_by(|a, b| a.p.total_cmp(&b.p).then_with(|| a.constructs.cmp(&b.constructs)));

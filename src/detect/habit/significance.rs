@@ -51,6 +51,27 @@ impl Weights {
         }
     }
 
+    /// The weight that falls on the lines at each shift of the removals, in ascending order and without the zeros.
+    fn shifted_sums(&self, lines: impl ExactSizeIterator<Item = u32>) -> Vec<u32> {
+        let n = self.line_count;
+        // A single line meets each removal once, and most constructs are on a single line.
+        let mut sums: Vec<u32> = if lines.len() == 1 {
+            self.removed.iter().map(|&(_, weight)| weight).collect()
+        } else {
+            let mut sums = vec![0u32; n];
+            for line in lines.map(|line| line as usize % n) {
+                for &(removed, weight) in &self.removed {
+                    let sum = &mut sums[if removed < line { removed + n - line } else { removed - line }];
+                    *sum = sum.saturating_add(weight);
+                }
+            }
+            sums.retain(|&sum| sum > 0);
+            sums
+        };
+        sums.sort_unstable();
+        sums
+    }
+
     pub fn mean(&self) -> f64 {
         self.removed.iter().map(|&(_, weight)| f64::from(weight)).sum::<f64>()
             / f64::from(UNIT)
@@ -74,27 +95,21 @@ pub struct Null {
 }
 
 impl Null {
-    pub fn add(&mut self, weights: &Weights, lines: impl Iterator<Item = u32>, purged: f32) {
+    pub fn add(&mut self, weights: &Weights, lines: impl ExactSizeIterator<Item = u32>, purged: f32) {
         let n = weights.line_count;
-        let mut sums = vec![0u32; n];
-        for line in lines.map(|line| line as usize % n) {
-            for &(removed, weight) in &weights.removed {
-                let sum = &mut sums[(removed + n - line) % n];
-                *sum = sum.saturating_add(weight);
-            }
-        }
-        sums.sort_unstable();
+        let sums = weights.shifted_sums(lines);
         let score = |value: u32| {
-            let as_large = (n - sums.partition_point(|&sum| sum < value)).max(1);
+            let as_large = if value == 0 { n } else { (sums.len() - sums.partition_point(|&sum| sum < value)).max(1) };
             (4.0 * -(as_large as f64 / n as f64).ln()).round().min(MAX_SCORE as f64) as usize
         };
         let mut chances = [0.0; MAX_SCORE + 1];
+        chances[0] = (n - sums.len()) as f64 / n as f64;
         for equal in sums.chunk_by(|a, b| a == b) {
             chances[score(equal[0])] += equal.len() as f64 / n as f64;
         }
         // Rounding must not lift the observed sum above the unshifted one.
-        self.observed +=
-            score(thousandths(purged).min(sums[n - 1]).saturating_sub(weights.removed.len().min(10) as u32));
+        let observed = thousandths(purged).min(sums.last().copied().unwrap_or(0));
+        self.observed += score(observed.saturating_sub(weights.removed.len().min(10) as u32));
         self.episodes.push(chances);
     }
 
