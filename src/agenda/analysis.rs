@@ -1,23 +1,25 @@
 //! Reading history and running the detectors over it, or as little of that as the cache allows.
 //!
-//! A reading of all history leaves a [`Checkpoint`]. Commits on top of it that correct nothing are added to its counts.
+//! A reading of all history leaves a [`Checkpoint`]. A line of commits on top of it is added to its counts.
 //! Anything else takes another reading, in which memos stand in for the work that was done before.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, Counts, Settled};
+use super::lessons::{self, Episodes, Recorded};
 use crate::cache::{Cache, Key, Memo, Memos};
 use crate::detect::{DETECTORS, Evidence, rule_findings};
 use crate::domain::{
-    Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Timestamp, Verdict,
+    Change, Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Timestamp,
 };
 use crate::git::{Commit, Repo};
-use crate::history::{self, Depth, History, Inputs, Progress, Sequel, Summary, Tally, Work};
-use crate::ledger::{Damage, Entry, Event, Ledger};
+use crate::history::{self, Depth, History, Inputs, Later, Progress, Sequel, Summary, Tally, Work};
+use crate::ledger::{Damage, Ledger};
 use crate::rules::RuleId;
 use crate::rules::watch::{Followed, Watched, watch};
 
@@ -57,9 +59,18 @@ struct Outcome {
     near_misses: Vec<NearMiss>,
     answered: BTreeMap<FindingId, Answer>,
     cited: Vec<Correction>,
-    later_work: Vec<Work>,
+    episodes: Episodes,
+    appended: Appended,
     /// The tags and branches that rules start from, which can move.
     starts: Vec<(String, Option<Oid>)>,
+}
+
+/// What the commits since a checkpoint add to its [`Settled`] part.
+#[derive(Default, Serialize, Deserialize)]
+struct Appended {
+    corrections: Vec<Correction>,
+    work: Vec<Work>,
+    corrected_lines: Vec<(Change, usize)>,
 }
 
 impl Analysis {
@@ -69,8 +80,10 @@ impl Analysis {
             let outcome = cache
                 .read::<Outcome>()
                 .filter(|it| it.starts.iter().all(|(name, id)| repo.resolve(name).ok() == *id))?;
-            let settled = Checkpoint::open(repo, inputs, outcome.checkpoint.0)?.settled()?;
-            (settled.reading == outcome.checkpoint.1 && holds(repo, inputs, &settled, ledger))
+            let settled = Checkpoint::open(repo, inputs, outcome.checkpoint.0)?.settled(repo)?;
+            let derived = settled.corrections.iter().chain(&outcome.appended.corrections);
+            let recorded = Recorded::beyond(derived, inputs, ledger).ok()?;
+            (settled.reading == outcome.checkpoint.1 && recorded.are_among(&outcome.episodes))
                 .then_some((settled, outcome))
         };
         let continued = || continued(repo, inputs, ledger).inspect(|(_, outcome)| cache.write(outcome));
@@ -81,53 +94,36 @@ impl Analysis {
     }
 
     pub fn fresh(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<Self> {
-        let failed_reads = repo.failed_reads();
-        let mut history = history::read(repo, inputs, Depth::Findings, progress)?;
+        let (failed_reads, shelf) = (repo.failed_reads(), Checkpoint::begin(repo, inputs));
+        let mut history = history::read(repo, inputs, Depth::Findings(&shelf), progress)?;
         progress.stage("Weighing the evidence", 0);
         let head = repo.commit(inputs.head)?;
         let (watched, rules_source) = watch(repo, &head, &history)?;
-        let (mut episodes, mut damage) = (std::mem::take(&mut history.episodes), Damage::new());
-        let derived = episodes.len();
-        let in_episodes: BTreeSet<EvidenceId> = episodes.iter().flat_map(evidence_of).collect();
-        let (corrections, mut other_edits): (Vec<Correction>, Vec<Correction>) = (history.corrections.drain(..))
-            .partition(|one| one.verdict == Verdict::Correction || in_episodes.contains(&one.id));
-        let recorded = beyond_history(inputs, ledger, &corrections)?;
-        add_distinct(&mut episodes, ledger.read(&recorded, &mut damage), in_episodes);
-        let mut evidence = Evidence::of(&episodes, &history.footprints);
-        weigh(&mut evidence, &history, &Memos::Kept.open(repo, "usage"));
+        let (corrections, mut other_edits) = lessons::split(take(&mut history.corrections), &history.episodes);
+        let (habits, episodes) = Recorded::beyond(&corrections, inputs, ledger)?.learn(&mut history.episodes, ledger);
+        let mut evidence = Evidence::of(habits, &history.footprints);
+        weigh(&mut evidence, &mut history, &Memos::Kept.open(repo, "usage"));
         let citable: BTreeSet<EvidenceId> = evidence.other_edits().collect();
         other_edits.retain(|one| citable.contains(&one.id));
-        episodes.truncate(derived);
-        episodes.retain(|episode| !episode.removals.is_empty());
-        let History { summary, sources, pulls_read, work, helpers, bookmark, .. } = history;
-        let (missing, recorded_episodes) = (repo.unread_since(failed_reads), Key::of(&recorded));
-        let settled = Settled {
-            reading: Key::of(&(inputs.fingerprint(), &missing, recorded_episodes)),
-            corrections,
-            pulls_read,
-            work,
-            damage,
-            episode_keys: episodes.iter().map(Event::key).collect(),
-            missing,
-            recorded_episodes,
-        };
-        let counts = Counts { summary, sources, evidence, other_edits, rules: Followed::of(&watched) };
-        Checkpoint::write(repo, inputs, &settled, &counts, &helpers, &bookmark);
-        let outcome = Outcome::of((head.id, settled.reading), counts, &head, &watched, rules_source);
+        let History { summary, sources, pulls_read, work, episodes: derived, .. } = history;
+        let missing = repo.unread_since(failed_reads);
+        let reading = Key::of(&(inputs.fingerprint(), &missing));
+        let settled = Settled { reading, corrections, pulls_read, work, missing };
+        let counts = Counts { summary, sources, evidence, episodes, other_edits, rules: Followed::of(&watched) };
+        Checkpoint::finish(repo, inputs, shelf, &settled, &counts);
+        let outcome = Outcome::of((head.id, reading), counts, &head, &watched, rules_source);
         cache(repo, inputs)?.write(&outcome);
         progress.finish();
-        Ok(Self { episodes, ..Self::new(inputs, settled, outcome) })
+        Ok(Self { episodes: derived, ..Self::new(inputs, settled, outcome) })
     }
 
     fn new(inputs: &Inputs, settled: Settled, outcome: Outcome) -> Self {
-        let Settled { mut corrections, pulls_read, mut work, damage, episode_keys, .. } = settled;
-        let Outcome { summary, sources, findings, near_misses, answered, cited, later_work, .. } = outcome;
-        corrections.extend(cited);
-        work.extend(later_work);
-        work.sort_by_key(|one| (one.at, one.change));
-        let (head, episodes) = (inputs.head, Vec::new());
+        let Settled { mut corrections, pulls_read, mut work, .. } = settled;
+        let Outcome { summary, sources, findings, near_misses, answered, cited, episodes, appended, .. } = outcome;
+        corrections.extend(appended.corrections.into_iter().chain(cited));
+        work.extend(appended.work);
         Self {
-            head,
+            head: inputs.head,
             summary,
             sources,
             corrections,
@@ -135,17 +131,17 @@ impl Analysis {
             near_misses,
             answered,
             pulls_read,
-            work,
-            damage,
-            episodes,
-            episode_keys,
+            work: Work::complete(work, &appended.corrected_lines.into_iter().collect()),
+            damage: episodes.damage,
+            episodes: Vec::new(),
+            episode_keys: episodes.keys,
         }
     }
 }
 
 impl Outcome {
     fn of(checkpoint: (Oid, Key), counts: Counts, head: &Commit, watched: &[Watched], rules: Option<Source>) -> Self {
-        let Counts { summary, mut sources, evidence, other_edits: mut cited, .. } = counts;
+        let Counts { summary, mut sources, evidence, episodes, other_edits: mut cited, .. } = counts;
         sources.extend(rules);
         let (mut findings, mut near_misses) = (rule_findings(watched, head.committer.time), Vec::new());
         for detected in DETECTORS.iter().map(|detect| detect(&evidence)) {
@@ -157,8 +153,8 @@ impl Outcome {
         cited.retain(|one| ids.contains(&one.id));
         let answer = |one: &Watched| Some((one.rule.finding?, Answer { rule: one.rule.id.clone(), at: one.arrived }));
         let starts = watched.iter().filter_map(|one| one.named_start.clone()).collect();
-        let answered = watched.iter().filter_map(answer).collect();
-        Self { checkpoint, summary, sources, findings, near_misses, answered, cited, later_work: Vec::new(), starts }
+        let (answered, appended) = (watched.iter().filter_map(answer).collect(), Appended::default());
+        Self { checkpoint, summary, sources, findings, near_misses, answered, cited, episodes, appended, starts }
     }
 }
 
@@ -166,64 +162,42 @@ impl Outcome {
 fn continued(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>) -> Option<(Settled, Outcome)> {
     let (checkpoint, commits) = Checkpoint::nearest(repo, inputs)?;
     let head = repo.commit(inputs.head).ok()?;
-    let failed_reads = repo.failed_reads();
+    let (failed_reads, bookmark) = (repo.failed_reads(), checkpoint.bookmark());
     let add_commits = || {
-        let read =
-            || Sequel { repo, inputs, commits: &commits, bookmark: &checkpoint.shelf }.read(checkpoint.helpers()?);
-        let (later, mut counts) = (read()?, checkpoint.counts()?);
-        let (mut watched, rules_source) = watch(repo, &head, &later).ok()?;
+        let (mut later, mut counts) =
+            (Sequel { repo, inputs, commits: &commits, bookmark }.read()?, checkpoint.counts()?);
+        let (mut watched, rules_source) = watch(repo, &head, &later.history).ok()?;
         counts.rules.add_to(&mut watched)?;
-        weigh(&mut counts.evidence, &later, &Memo::unused(repo));
-        counts.summary.add_sequel(later.summary, &mut counts.sources);
-        Some((counts, watched, rules_source, later.work))
+        let (memo, (tallies, probes)) = (Memo::unused(repo), counts.evidence.tallies());
+        Tally::retract(tallies, &memo, &later.retracted, &probes)?;
+        weigh(&mut counts.evidence, &mut later.history, &memo);
+        Some((later, counts, watched, rules_source))
     };
-    let (settled, added) =
-        rayon::join(|| checkpoint.settled().filter(|it| holds(repo, inputs, it, ledger)), add_commits);
-    let (settled, (counts, watched, rules_source, later_work)) = settled.zip(added)?;
+    let (settled, added) = rayon::join(|| checkpoint.settled(repo), add_commits);
+    let (settled, (Later { history, corrected_lines, .. }, mut counts, watched, rules_source)) = settled.zip(added)?;
+    counts.summary.add_sequel(history.summary, &mut counts.sources);
+    let (corrections, _) = lessons::split(history.corrections, &history.episodes);
+    let recorded = Recorded::beyond(settled.corrections.iter().chain(&corrections), inputs, ledger).ok()?;
+    if !history.episodes.is_empty() || !recorded.are_among(&counts.episodes) {
+        let cache = Cache::new(repo, "habits", &Key::of(&(settled.reading, &history.episodes, &recorded)).to_string());
+        let learn = || Some(recorded.learn(&mut bookmark.episodes(&history.episodes)?, ledger));
+        let (habits, episodes) = cache.read().or_else(|| learn().inspect(|learned| cache.write(learned)))?;
+        (counts.evidence, counts.episodes) = (counts.evidence.with_habits(habits)?, episodes);
+    }
     // The checkpoint says when to look again for what is missing, and knows nothing of these.
     repo.unread_since(failed_reads).is_subset(&settled.missing).then_some(())?;
     let outcome = Outcome::of((checkpoint.commit, settled.reading), counts, &head, &watched, rules_source);
-    Some((settled, Outcome { later_work, ..outcome }))
+    let appended = Appended { corrections, work: history.work, corrected_lines: Vec::from_iter(corrected_lines) };
+    Some((settled, Outcome { appended, ..outcome }))
 }
 
-fn weigh(evidence: &mut Evidence, history: &History, memo: &Memo<'_>) {
-    evidence.add(&history.footprints, |tallies, probes| Tally::add(tallies, memo, &history.additions, probes));
-    evidence.helper_uses = history.helpers.uses();
+fn weigh(evidence: &mut Evidence, history: &mut History, memo: &Memo<'_>) {
+    let (tallies, probes) = evidence.tallies();
+    Tally::add(tallies, memo, &history.additions, &probes);
+    evidence.count(&history.footprints);
+    evidence.helper_uses = take(&mut history.helper_uses);
 }
 
 fn cache(repo: &Repo, inputs: &Inputs) -> Result<Cache> {
     Ok(Cache::new(repo, "analysis", &format!("{} {}", inputs.fingerprint(), repo.fork_point(inputs.head)?)))
-}
-
-/// Whether a reading still lacks what it lacked, and the ledger adds the same episodes to it.
-fn holds(repo: &Repo, inputs: &Inputs, settled: &Settled, ledger: &Ledger<'_>) -> bool {
-    beyond_history(inputs, ledger, &settled.corrections)
-        .is_ok_and(|recorded| Key::of(&recorded) == settled.recorded_episodes)
-        && !settled.missing.iter().any(|&id| repo.has_object(id))
-}
-
-/// The recorded episodes that this clone's history does not show.
-fn beyond_history(inputs: &Inputs, ledger: &Ledger<'_>, derived: &[Correction]) -> Result<Vec<Entry>> {
-    let derived: BTreeSet<EventKey> = derived.iter().map(|one| one.id.into()).collect();
-    let mut entries = ledger.entries::<Episode>()?;
-    if inputs.are_local() {
-        entries.extend(ledger.local()?.entries::<Episode>()?);
-    }
-    entries.retain(|entry| entry.key().is_none_or(|key| !derived.contains(&key)));
-    Ok(entries)
-}
-
-fn evidence_of(episode: &Episode) -> impl Iterator<Item = EvidenceId> {
-    episode.removals.iter().map(|removal| removal.evidence)
-}
-
-/// The same work can be recorded at several stages. Only the fullest record of it counts.
-fn add_distinct(episodes: &mut Vec<Episode>, mut recorded: Vec<Episode>, mut counted: BTreeSet<EvidenceId>) {
-    recorded.sort_by_key(|episode| std::cmp::Reverse(episode.removals.len()));
-    for episode in recorded.into_iter().filter(Episode::is_plausible) {
-        if !evidence_of(&episode).any(|id| counted.contains(&id)) {
-            counted.extend(evidence_of(&episode));
-            episodes.push(episode);
-        }
-    }
 }

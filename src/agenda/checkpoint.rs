@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cache::{Cache, Json, Key, Shelf};
+use super::lessons::Episodes;
+use crate::cache::{Cache, Json, Key, Shelf, ShelfWriter};
 use crate::detect::Evidence;
-use crate::domain::{Correction, EventKey, Oid, PrNumber, Source};
+use crate::domain::{Correction, Oid, PrNumber, Source};
 use crate::git::{Commit, Repo};
-use crate::history::{Bookmark, Helpers, Inputs, Summary, Work};
-use crate::ledger::Damage;
+use crate::history::{Bookmark, Inputs, Summary, Work};
 use crate::rules::watch::Followed;
 
 /// The commits since a checkpoint are read again for each new one. Past this many, a new checkpoint is cheaper.
 const MAX_LATER_COMMITS: usize = 32;
 
-/// What later commits leave as it is, unless they correct something.
+/// What later commits only append to.
 #[derive(Serialize, Deserialize)]
 pub struct Settled {
     /// Tells readings of one commit apart.
@@ -23,12 +23,8 @@ pub struct Settled {
     pub corrections: Vec<Correction>,
     pub pulls_read: Vec<PrNumber>,
     pub work: Vec<Work>,
-    pub damage: Damage,
-    pub episode_keys: Vec<EventKey>,
     /// The objects that the reading lacked.
     pub missing: BTreeSet<Oid>,
-    /// Stands for the recorded episodes that history does not show.
-    pub recorded_episodes: Key,
 }
 
 /// What later commits add to.
@@ -37,6 +33,7 @@ pub struct Counts {
     pub summary: Summary,
     pub sources: Vec<Source>,
     pub evidence: Evidence,
+    pub episodes: Episodes,
     /// Edits that are no corrections, and are shown only while a finding cites them.
     pub other_edits: Vec<Correction>,
     pub rules: Followed,
@@ -44,31 +41,25 @@ pub struct Counts {
 
 pub struct Checkpoint {
     pub commit: Oid,
-    pub shelf: Shelf,
+    shelf: Shelf,
 }
 
 #[derive(Serialize)]
 enum Part {
     Settled,
     Counts,
-    Helpers,
 }
 
 impl Checkpoint {
-    pub fn write(
-        repo: &Repo,
-        inputs: &Inputs,
-        settled: &Settled,
-        counts: &Counts,
-        helpers: &Helpers,
-        bookmark: &Bookmark,
-    ) {
-        entry(repo, inputs, inputs.head).fill(|shelf| {
-            shelf.put(Key::of(&Part::Settled), &Json(settled));
-            shelf.put(Key::of(&Part::Counts), &Json(counts));
-            shelf.put(Key::of(&Part::Helpers), helpers);
-            bookmark.put(shelf);
-        });
+    /// For the reading to leave its bookmark on.
+    pub fn begin(repo: &Repo, inputs: &Inputs) -> ShelfWriter {
+        entry(repo, inputs, inputs.head).begin()
+    }
+
+    pub fn finish(repo: &Repo, inputs: &Inputs, shelf: ShelfWriter, settled: &Settled, counts: &Counts) {
+        shelf.put(Key::of(&Part::Settled), &Json(settled));
+        shelf.put(Key::of(&Part::Counts), &Json(counts));
+        entry(repo, inputs, inputs.head).finish(shelf);
     }
 
     pub fn open(repo: &Repo, inputs: &Inputs, commit: Oid) -> Option<Self> {
@@ -90,16 +81,18 @@ impl Checkpoint {
         None
     }
 
-    pub fn settled(&self) -> Option<Settled> {
-        self.shelf.get(Key::of(&Part::Settled)).map(|Json(settled)| settled)
+    /// `None` too once an object that the reading lacked has arrived.
+    pub fn settled(&self, repo: &Repo) -> Option<Settled> {
+        let Json::<Settled>(settled) = self.shelf.get(Key::of(&Part::Settled))?;
+        (!settled.missing.iter().any(|&id| repo.has_object(id))).then_some(settled)
     }
 
     pub fn counts(&self) -> Option<Counts> {
         self.shelf.get(Key::of(&Part::Counts)).map(|Json(counts)| counts)
     }
 
-    pub fn helpers(&self) -> Option<Helpers> {
-        self.shelf.get(Key::of(&Part::Helpers))
+    pub fn bookmark(&self) -> Bookmark<'_> {
+        Bookmark(&self.shelf)
     }
 }
 

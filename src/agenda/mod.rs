@@ -7,6 +7,7 @@ mod capture;
 mod checkpoint;
 mod filter;
 pub mod follow_ups;
+mod lessons;
 pub mod objective;
 mod said;
 pub mod transcripts;

@@ -43,7 +43,9 @@ impl Cache {
     }
 
     pub fn write(&self, value: &impl Serialize) {
-        self.fill(|shelf| shelf.put(Key::of(&()), &Json(value)));
+        let shelf = self.begin();
+        shelf.put(Key::of(&()), &Json(value));
+        self.finish(shelf);
     }
 
     /// An entry of several parts, of which a reader pays only for those it asks for.
@@ -51,12 +53,17 @@ impl Cache {
         Shelf::open(&self.path)
     }
 
-    pub fn fill(&self, put: impl FnOnce(&ShelfWriter)) {
-        let prefix = format!("{}-", self.kind);
-        let Some(shelf) = ShelfWriter::create(&self.directory, &prefix) else { return };
-        put(&shelf);
+    pub fn begin(&self) -> ShelfWriter {
+        ShelfWriter::create(&self.directory, &self.prefix()).unwrap_or_default()
+    }
+
+    fn prefix(&self) -> String {
+        format!("{}-", self.kind)
+    }
+
+    pub fn finish(&self, shelf: ShelfWriter) {
         if shelf.finish(&self.path) {
-            let mut entries = files(&self.directory, &prefix);
+            let mut entries = files(&self.directory, &self.prefix());
             entries.sort_by_cached_key(|path| path.metadata().and_then(|file| file.modified()).ok());
             entries.iter().rev().skip(ENTRIES_KEPT).for_each(|path| drop(std::fs::remove_file(path)));
         }

@@ -79,9 +79,13 @@ impl Shelf {
         postcard::from_bytes(&self.at(self.position(key)?)?.1).ok()
     }
 
+    pub fn has(&self, key: Key) -> bool {
+        self.position(key).is_some()
+    }
+
     /// Tells a value that was never put, which is the default, from one that is damaged, which is `None`.
     pub fn get_or_default<T: DeserializeOwned + Default>(&self, key: Key) -> Option<T> {
-        if self.position(key).is_some() { self.get(key) } else { Some(T::default()) }
+        if self.has(key) { self.get(key) } else { Some(T::default()) }
     }
 }
 
@@ -101,7 +105,8 @@ fn read_at(file: &File, offset: u64, length: u64) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// Takes values from any thread. After one failure it drops them all.
+/// Takes values from any thread. After one failure it drops them all, as the default one does from the start.
+#[derive(Default)]
 pub struct ShelfWriter(Mutex<Option<Draft>>);
 
 struct Draft {

@@ -25,7 +25,7 @@ pub fn detect(evidence: &Evidence) -> Detected {
     let merged = Count::exact(evidence.agent_changes.saturating_sub(occasions));
     let summary = format!("{} needed no such fix", count(merged.count, "other agent change"));
     let is_scattered =
-        helpers.iter().all(|helper| helper.occasions == 1) && occasions * RAREST < evidence.corrected_changes;
+        helpers.iter().all(|helper| helper.occasions == 1) && occasions * RAREST < evidence.habits.corrected_changes;
     let objection =
         too_few(occasions, MIN_OCCASIONS).or(is_scattered.then(|| "rare, and no helper was missed twice".into()));
     let mut detected = Detected::default();

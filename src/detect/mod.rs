@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::convention::{convention_id, conventions, is_chatter, points};
 pub use self::evidence::Evidence;
+pub use self::habit::Habits;
 pub use self::missed_helper::without_helpers;
 pub use self::rules::{id_without_section, rule_findings, violations};
 use crate::domain::{Change, Class, Finding, NearMiss, Oid};

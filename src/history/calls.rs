@@ -17,7 +17,7 @@ use crate::syntax;
 const MAX_HUNK_LINES: usize = 10;
 const MAX_LINE_CHARS: usize = 200;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Called {
     pub name: String,
     /// The line that calls it.
@@ -25,7 +25,7 @@ pub struct Called {
 }
 
 /// A new call, with the correction that made it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Call {
     pub called: Called,
     /// Its place in the order of replay.
@@ -46,7 +46,7 @@ impl Call {
         let call = |called| Self {
             called,
             order: (edit.step, edit.file, edit.hunk),
-            base: replay.plan.tree_before(edit.agent),
+            base: replay.plan.origin(edit.agent).base,
             path: correction.path.clone(),
             change: correction.change,
             commit: replay.plan.graph[replay.commit(edit)].id,

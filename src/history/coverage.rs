@@ -41,6 +41,20 @@ pub struct Corrected {
     pub by_agent: BTreeMap<String, usize>,
 }
 
+impl Corrected {
+    /// One more of the total was corrected.
+    pub(super) fn count(&mut self, agent: &str) {
+        self.corrected += 1;
+        *self.by_agent.entry(agent.into()).or_default() += 1;
+    }
+
+    fn add(&mut self, other: Self) {
+        self.total += other.total;
+        self.corrected += other.corrected;
+        other.by_agent.into_iter().for_each(|(agent, count)| *self.by_agent.entry(agent).or_default() += count);
+    }
+}
+
 pub fn summary(plan: &Plan, described: &[Described<'_>], marks: &Marks) -> Summary {
     let graph = &plan.graph;
     let corrections = described.iter().filter(|one| one.correction.verdict == Verdict::Correction);
@@ -48,8 +62,7 @@ pub fn summary(plan: &Plan, described: &[Described<'_>], marks: &Marks) -> Summa
     let tally = |tally: &mut Corrected, commits: &[NodeId]| {
         tally.total += usize::from(graph.any_agent_work(commits));
         if let Some(&commit) = commits.iter().find(|commit| corrected.contains(commit)) {
-            tally.corrected += 1;
-            *tally.by_agent.entry(graph[commit].as_agent().name).or_default() += 1;
+            tally.count(&graph[commit].as_agent().name);
         }
     };
     let mut summary = Summary {
@@ -114,15 +127,15 @@ pub fn history_source(plan: &Plan, steps: &[(NodeId, Delta)], broken: &[(NodeId,
 }
 
 impl Summary {
-    /// Counts later commits, of which none corrects anything, here and in the history's source.
+    /// Counts later commits, here and in the history's source.
     pub fn add_sequel(&mut self, later: Self, sources: &mut [Source]) {
         let (before, after) = (count(self.commits, "commit"), count(self.commits + later.commits, "commit"));
         for source in sources.iter_mut().filter(|source| source.name == HISTORY) {
             source.note = source.note.replacen(&before, &after, 1);
         }
         self.commits += later.commits;
-        self.pull_requests.total += later.pull_requests.total;
-        self.direct_commits.total += later.direct_commits.total;
+        self.pull_requests.add(later.pull_requests);
+        self.direct_commits.add(later.direct_commits);
         self.pending.extend(later.pending);
         self.unmarked_squashes += later.unmarked_squashes;
     }
@@ -136,8 +149,7 @@ impl Summary {
             if !pending.contains(&one.change) {
                 self.recorded_only += 1;
             } else if counted.insert(one.change) {
-                self.pull_requests.corrected += 1;
-                *self.pull_requests.by_agent.entry(one.agent.name.clone()).or_default() += 1;
+                self.pull_requests.count(&one.agent.name);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Building episodes: the agent's lines that a person had before them, and the constructs they took out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -11,24 +11,15 @@ use super::calls::{self, Call, Called};
 use super::delta::Version;
 use super::excerpts::Described;
 use super::generated::Generated;
-use super::graph::NodeId;
-use super::owners::{LineId, Step};
+use super::layout::{Exposed, Layout, PathIndex};
 use super::parsed::{Parsed, Wanted};
 use super::purges::{self, Balance};
 use super::replay::Replay;
 use super::verdict::Action;
-use crate::cache::{Memo, Memos};
+use crate::cache::Memo;
 use crate::domain::{Change, Construct, Episode, Exposure, Oid, Removal, Site};
 use crate::git::Repo;
 use crate::syntax;
-
-/// Something of the agent's that a person could have changed.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Exposed<'a> {
-    Line(LineId),
-    /// A new file as a whole.
-    File(NodeId, &'a str),
-}
 
 /// A place among an episode's exposed lines.
 type Position = u32;
@@ -49,90 +40,102 @@ struct Outline<'a> {
 /// An episode, and what each of its edits starts calling.
 type Filled = (Episode, Vec<Vec<Called>>);
 
-pub fn build(
-    repo: &Repo,
-    replay: &Replay<'_>,
-    described: &[Described<'_>],
-    generated: &Generated,
-    memos: Memos,
-) -> (Vec<Episode>, Vec<Call>) {
+/// The edits that habits are learned from, in the order of each change's first.
+pub fn by_change<'a>(described: &'a [Described<'a>]) -> Vec<(Change, Vec<&'a Described<'a>>)> {
     let mut by_change: BTreeMap<Change, Vec<&Described<'_>>> = BTreeMap::new();
     for one in described.iter().filter(|one| one.edit.judgement.teaches) {
         by_change.entry(one.correction.change).or_default().push(one);
     }
-    let memo = memos.open(repo, "episodes");
-    let step_of: FxHashMap<NodeId, Step> = replay.steps.iter().enumerate().map(|(step, (id, _))| (*id, step)).collect();
-    let build_one = |(change, edits)| {
-        let outline = outline(&memo, replay, &step_of, change, edits);
-        let (episode, called): Filled = memo.get(&outline.inputs(replay, generated), || fill(repo, replay, &outline));
-        let calls = outline.edits.iter().zip(called).flat_map(|((one, _), called)| Call::each(replay, one, called));
-        (episode, calls.collect::<Vec<_>>())
-    };
     let mut changes = Vec::from_iter(by_change);
     changes.sort_by_key(|(change, edits)| (edits[0].edit.step, *change));
-    let (episodes, calls): (Vec<Episode>, Vec<Vec<Call>>) =
-        changes.into_par_iter().with_max_len(16).map(build_one).unzip();
+    changes
+}
+
+/// Each episode is yet to be [`settled`].
+pub fn build(
+    memo: &Memo<'_>,
+    replay: &Replay<'_>,
+    described: &[Described<'_>],
+    generated: &Generated,
+) -> (Vec<(Episode, Layout)>, Vec<Call>) {
+    let build_one = |(change, edits)| {
+        let (outline, layout) = outline(memo, replay, change, edits);
+        let inputs = outline.inputs(replay, generated);
+        let (episode, called): Filled = memo.get(&inputs, || fill(memo.repo, replay, &outline));
+        let calls = outline.edits.iter().zip(called).flat_map(|((one, _), called)| Call::each(replay, one, called));
+        ((episode, layout), calls.collect::<Vec<_>>())
+    };
+    let (episodes, calls): (_, Vec<Vec<Call>>) =
+        by_change(described).into_par_iter().with_max_len(16).map(build_one).unzip();
     (episodes, calls.into_iter().flatten().collect())
+}
+
+/// A line can be reformatted between its first showing and its removal. Only what it was shown with is purged.
+pub fn settled(mut episode: Episode) -> Episode {
+    for removal in &mut episode.removals {
+        removal.purged.retain(|(construct, _)| {
+            let found = episode.exposures.binary_search_by_key(&construct, |exposure| &exposure.construct);
+            found.is_ok_and(|at| episode.exposures[at].sites.iter().any(|site| site.line == removal.line))
+        });
+    }
+    episode
 }
 
 fn outline<'a>(
     memo: &Memo<'_>,
     replay: &Replay<'_>,
-    step_of: &FxHashMap<NodeId, Step>,
     change: Change,
     edits: Vec<&'a Described<'a>>,
-) -> Outline<'a> {
-    let plan = replay.plan;
-    let commits: FxHashSet<NodeId> = match plan.pull(edits[0].edit.agent) {
-        Some(pull) => pull.commits.iter().copied().collect(),
-        None => edits.iter().map(|one| one.edit.agent).collect(),
-    };
-    let deltas = commits.iter().filter_map(|commit| Some(&replay.steps[*step_of.get(commit)?].1));
-    let files = deltas.flat_map(|delta| &delta.files).chain(edits.iter().map(|one| replay.file(one.edit)));
-    let paths: BTreeSet<&Arc<str>> =
-        files.flat_map(|file| file.before.iter().chain(&file.after)).map(|v| &v.path).collect();
+) -> (Outline<'a>, Layout) {
+    let (plan, scope) = (replay.plan, replay.scope(&edits));
+    let (commits, paths) = (&scope.commits, Vec::from_iter(&scope.paths));
     let (mut seen, mut shown) = (FxHashSet::default(), Vec::new());
     for step in edits.chunk_by(|a, b| a.edit.step == b.edit.step).map(|edits| edits[0].edit.step) {
         let Some(tree) = plan.graph.parent_tree(replay.steps[step].0) else { continue };
         let look_up = || paths.iter().map(|path| memo.repo.file(tree, path).ok().flatten()).collect();
         let blobs: Vec<Option<Oid>> = memo.get(&("files", tree, &paths), look_up);
-        for (&path, blob) in paths.iter().zip(blobs).filter_map(|(path, blob)| Some((path, blob?))) {
-            let version = Version { path: path.clone(), blob };
+        for (index, blob) in (0..).zip(blobs).filter_map(|(index, blob)| Some((index, blob?))) {
+            let version = Version { path: paths[index as usize].clone(), blob };
             let owned = replay.owners.before(step, &version);
-            let as_file = owned.creator.filter(|id| commits.contains(id)).map(|id| (None, Exposed::File(id, path)));
-            let own = replay.owners.written_by(owned, |writer| commits.contains(&writer)).into_iter();
-            let exposed = as_file.into_iter().chain(own.map(|(line, id)| (Some(line), Exposed::Line(id))));
+            let as_file = owned.creator.filter(|id| commits.contains(id)).map(|id| (None, Exposed::File(id, index)));
+            let own = replay.owners.runs(owned).filter(|(_, writer)| commits.contains(writer));
+            let own = own.flat_map(|(run, _)| run.lines()).map(|(line, id)| (Some(line), Exposed::Line(id)));
             // A formatter can split one line into several, which then share its id.
-            let fresh: Lines<Exposed<'_>> = exposed.filter(|(_, exposed)| !seen.contains(exposed)).collect();
+            let fresh: Lines<Exposed> = as_file.into_iter().chain(own).filter(|line| !seen.contains(&line.1)).collect();
             seen.extend(fresh.iter().map(|(_, exposed)| *exposed));
-            shown.extend((!fresh.is_empty()).then_some((version, fresh)));
+            shown.extend((!fresh.is_empty()).then_some((index, version, fresh)));
         }
     }
-    shown.sort_by(|a, b| a.0.path.cmp(&b.0.path));
-    let mut positions: FxHashMap<Exposed<'_>, Position> = FxHashMap::default();
-    for &(_, exposed) in shown.iter().flat_map(|(_, lines)| lines) {
-        let next = positions.len() as Position;
-        positions.entry(exposed).or_insert(next);
+    shown.sort_by_key(|(index, ..)| *index);
+    let (mut positions, mut lines) = (FxHashMap::<Exposed, Position>::default(), Vec::new());
+    for (index, exposed) in shown.iter().flat_map(|(index, _, fresh)| fresh.iter().map(|line| (*index, line.1))) {
+        positions.entry(exposed).or_insert_with(|| {
+            lines.push((index, exposed));
+            lines.len() as Position - 1
+        });
     }
-    let place = |lines: Lines<Exposed<'_>>| -> Lines<Position> {
+    let place = |lines: Lines<Exposed>| -> Lines<Position> {
         lines.into_iter().filter_map(|(line, exposed)| Some((line, *positions.get(&exposed)?))).collect()
     };
-    Outline {
+    let outline = Outline {
         change,
         line_count: positions.len() as u32,
-        shown: shown.into_iter().map(|(version, lines)| (version, place(lines))).collect(),
-        edits: edits.into_iter().map(|one| (one, place(removed_by(replay, one)))).collect(),
-    }
+        shown: shown.into_iter().map(|(_, version, lines)| (version, place(lines))).collect(),
+        edits: edits.into_iter().map(|one| (one, place(removed_by(replay, one, &paths)))).collect(),
+    };
+    (outline, Layout { scope, lines })
 }
 
-fn removed_by<'a>(replay: &Replay<'a>, Described { edit, .. }: &Described<'_>) -> Lines<Exposed<'a>> {
+fn removed_by(replay: &Replay<'_>, Described { edit, .. }: &Described<'_>, paths: &[&Arc<str>]) -> Lines<Exposed> {
     let Some(before) = &replay.file(edit).before else { return Vec::new() };
     let owned = replay.owners.before(edit.step, before);
     match replay.hunk(edit).filter(|_| edit.action != Action::Resave) {
         Some(hunk) => {
             hunk.deleted().filter_map(|(line, _)| Some((Some(line), Exposed::Line(owned.at(line)?)))).collect()
         }
-        None => vec![(None, Exposed::File(edit.agent, &before.path))],
+        None => {
+            vec![(None, Exposed::File(edit.agent, paths.partition_point(|&path| *path < before.path) as PathIndex))]
+        }
     }
 }
 
@@ -201,12 +204,6 @@ fn fill(repo: &Repo, replay: &Replay<'_>, outline: &Outline<'_>) -> Filled {
                 }
             }
         }
-    }
-    // A line can be reformatted between its first showing and its removal.
-    for removal in &mut removals {
-        let is_exposed =
-            |construct: &Construct| sites.get(construct).is_some_and(|s| s.iter().any(|s| s.line == removal.line));
-        removal.purged.retain(|(construct, _)| is_exposed(construct));
     }
     let exposures = sites.into_iter().map(|(construct, sites)| Exposure { construct, sites }).collect();
     (Episode { change: outline.change, line_count: outline.line_count, exposures, removals }, called)

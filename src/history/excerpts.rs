@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::delta::{FileDelta, Version};
 use super::edit_type;
+use super::graph::NodeId;
 use super::hunks::LinePair;
 use super::message::Intent;
 use super::replay::{Edit, Replay};
@@ -37,12 +38,13 @@ pub fn describe<'a>(memo: &Memo<'_>, replay: &Replay<'_>, edits: &'a [Edit]) -> 
 }
 
 /// Outside pull requests, the agent commits that share a first correction are one change.
-fn changes_of_direct_commits(replay: &Replay<'_>, edits: &[Edit]) -> FxHashMap<super::graph::NodeId, Change> {
-    let mut changes = FxHashMap::default();
+pub fn changes_of_direct_commits(replay: &Replay<'_>, edits: &[Edit]) -> FxHashMap<NodeId, Change> {
+    let earlier = replay.plan.earlier.iter().filter_map(|(&agent, origin)| Some((agent, origin.filed?)));
+    let mut changes: FxHashMap<NodeId, Change> = earlier.collect();
     for edits in edits.chunk_by(|a, b| a.step == b.step) {
         let corrected =
             edits.iter().filter(|edit| edit.judgement.teaches || edit.judgement.verdict == Verdict::Correction);
-        let direct = corrected.map(|edit| edit.agent).filter(|&agent| replay.plan.pull_id(agent).is_none());
+        let direct = corrected.map(|edit| edit.agent).filter(|&agent| replay.plan.is_direct(agent));
         let new: Vec<_> = direct.filter(|agent| !changes.contains_key(agent)).collect();
         if let Some(&first) = new.iter().min() {
             changes.extend(new.iter().map(|&agent| (agent, replay.plan.change(first))));
@@ -91,7 +93,7 @@ fn describe_file<'a>(
     memo: &Memo<'_>,
     replay: &Replay<'_>,
     edits: &'a [Edit],
-    changes: &FxHashMap<super::graph::NodeId, Change>,
+    changes: &FxHashMap<NodeId, Change>,
 ) -> Vec<Described<'a>> {
     let (plan, file, commit) = (replay.plan, replay.file(&edits[0]), replay.commit(&edits[0]));
     let (path, node) = (file.path(), &plan.graph[commit]);
@@ -100,9 +102,10 @@ fn describe_file<'a>(
     let excerpts = memo.get(&inputs, || excerpts(memo.repo, file, &node.subject, &asked));
     let mut repeats: FxHashMap<(String, String), usize> = FxHashMap::default();
     let describe_one = |(edit, Excerpt { before, after, diff, edit_type }): (&'a Edit, Excerpt)| {
-        let (agent, (removed, added)) = (&plan.graph[edit.agent], lines(replay, edit));
+        let (origin, (removed, added)) = (plan.origin(edit.agent), lines(replay, edit));
         let repeat = repeats.entry((before.clone(), after.clone())).and_modify(|count| *count += 1).or_default();
-        let id = EvidenceId::of(&["correction", path, &agent.time.to_string(), &before, &after, &repeat.to_string()]);
+        let id =
+            EvidenceId::of(&["correction", path, &origin.written_at.to_string(), &before, &after, &repeat.to_string()]);
         let correction = Correction {
             id,
             pr: plan.pull(commit).and_then(|pull| pull.number),
@@ -110,13 +113,13 @@ fn describe_file<'a>(
                 .pull(commit)
                 .filter(|pull| pull.landing != commit && !plan.is_landed(commit))
                 .map(|pull| plan.graph[pull.landing].id),
-            change: changes.get(&edit.agent).copied().unwrap_or_else(|| plan.change(edit.agent)),
+            change: changes.get(&edit.agent).copied().unwrap_or(origin.change),
             path: path.to_string(),
             line: added.start + 1,
             old_line: removed.start + 1,
             old_blob: file.before.as_ref().map(|version| version.blob),
             new_blob: file.after.as_ref().map(|version| version.blob),
-            agent: agent.as_agent(),
+            agent: origin.agent,
             human: node.as_editor(edit.editor),
             diff,
             verdict: edit.judgement.verdict,
@@ -124,8 +127,8 @@ fn describe_file<'a>(
             edit_type,
             before,
             after,
-            skill: agent.skill.clone(),
-            phase: agent.phase.clone(),
+            skill: origin.skill,
+            phase: origin.phase,
             at: node.time,
         };
         Described { edit, correction }

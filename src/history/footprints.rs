@@ -134,7 +134,7 @@ pub fn collect<'a>(
             }
         }
     }
-    for Described { edit, correction } in described {
+    for one @ Described { edit, correction } in described {
         let first_line = |text: &str| text.lines().map(str::trim).find(|line| line.len() > 3).map(str::to_owned);
         let repair = Repair {
             path: correction.path.as_str().into(),
@@ -146,11 +146,16 @@ pub fn collect<'a>(
         let footprint = footprints.entry(plan.change(edit.agent)).or_default();
         if edit.action == Action::Accompany {
             footprint.accompanied.push(repair);
-        } else if !correction.before.trim().is_empty() && Area::of(&correction.path) != Area::Migrations {
-            // Undoing a rewrite is about the rewrite, except where files must not change at all.
-        } else if edit.restores && edit.judgement.teaches && footprint.cut_by_agent.contains(&repair.path) {
+        } else if may_restore(one) && footprint.cut_by_agent.contains(&repair.path) {
             footprint.restored.push(repair);
         }
     }
     footprints
+}
+
+/// Undoing a rewrite is about the rewrite, except where files must not change at all.
+pub fn may_restore(Described { edit, correction }: &Described<'_>) -> bool {
+    edit.restores
+        && edit.judgement.teaches
+        && (correction.before.trim().is_empty() || Area::of(&correction.path) == Area::Migrations)
 }

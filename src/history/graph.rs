@@ -15,7 +15,7 @@ use crate::domain::{Oid, Party, PrNumber, Timestamp};
 use crate::git::{Commit, Repo};
 
 /// A commit's place in the graph. Parents always come before their children.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct NodeId(u32);
 
 #[derive(Serialize, Deserialize)]
@@ -165,6 +165,8 @@ impl Horizon {
 
 #[derive(Default)]
 pub struct Graph {
+    /// Any commit before this one is behind a bookmark.
+    first: NodeId,
     nodes: Vec<Node>,
     by_id: FxHashMap<Oid, NodeId>,
     /// Commits that a child names and this clone lacks.
@@ -172,6 +174,14 @@ pub struct Graph {
 }
 
 impl Graph {
+    pub fn from_id(first: NodeId) -> Self {
+        Self { first, ..Self::default() }
+    }
+
+    pub fn next_id(&self) -> NodeId {
+        NodeId(self.first.0 + self.nodes.len() as u32)
+    }
+
     /// Adds a commit and its ancestors.
     pub fn add(&mut self, commits: &Commits<'_>, tip: Oid, horizon: &Horizon) -> Result<NodeId> {
         if let Some(known) = self.find(tip) {
@@ -202,11 +212,11 @@ impl Graph {
                 }
             }
         }
-        Ok(NodeId(self.nodes.len() as u32 - 1))
+        Ok(NodeId(self.next_id().0 - 1))
     }
 
     pub fn push(&mut self, node: Node) -> NodeId {
-        let id = NodeId(self.nodes.len() as u32);
+        let id = self.next_id();
         self.by_id.insert(node.id, id);
         self.nodes.push(node);
         id
@@ -217,7 +227,7 @@ impl Graph {
     }
 
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
-        (0..self.nodes.len() as u32).map(NodeId)
+        (self.first.0..self.next_id().0).map(NodeId)
     }
 
     pub fn parent_tree(&self, id: NodeId) -> Option<Oid> {
@@ -264,12 +274,12 @@ impl Index<NodeId> for Graph {
     type Output = Node;
 
     fn index(&self, id: NodeId) -> &Node {
-        &self.nodes[id.0 as usize]
+        &self.nodes[(id.0 - self.first.0) as usize]
     }
 }
 
 impl IndexMut<NodeId> for Graph {
     fn index_mut(&mut self, id: NodeId) -> &mut Node {
-        &mut self.nodes[id.0 as usize]
+        &mut self.nodes[(id.0 - self.first.0) as usize]
     }
 }

@@ -22,6 +22,8 @@ use crate::syntax;
 const MAX_DEFINITIONS: usize = 2;
 /// How many likely files to look in for a definition.
 const MAX_FILES_TRIED: usize = 12;
+/// Searching a file for each of this many names is quicker than splitting it into words.
+const FEW_NAMES: usize = 16;
 
 /// A person replaced agent code with a call to an existing helper.
 #[derive(Clone, Debug)]
@@ -160,6 +162,9 @@ impl Helpers {
 fn roles(repo: &Repo, path: &str, blob: Oid, names: &FxHashMap<(Language, &str), usize>) -> Roles {
     let (text, language) = (repo.text(blob).unwrap_or_default(), Language::of(path));
     let mut found = BTreeMap::new();
+    if names.len() <= FEW_NAMES && !names.keys().any(|(_, name)| text.as_str().contains(name)) {
+        return Vec::new();
+    }
     for line in text.as_str().lines() {
         for word in line.split(|c| !is_word_char(c)).filter(|word| word.len() >= 4) {
             let Some(&name) = names.get(&(language, word)) else { continue };

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::authorship::Writer;
 use super::delta::{FileDelta, Version};
 use super::generated::Generated;
+use super::owners::Step;
 use super::replay::Replay;
 use super::tally::Whose;
 use super::{hunks, moves};
@@ -12,7 +13,9 @@ use crate::domain::{Change, Oid, Text, Timestamp};
 use crate::git::{FileEntry, Repo};
 
 /// What one commit added to one file and nobody corrected.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Addition {
+    pub(super) step: Step,
     pub version: Version,
     /// Absent for what was there before the first agent.
     pub change: Option<Change>,
@@ -34,6 +37,7 @@ impl Addition {
     pub fn whole_tree(repo: &Repo, tree: Oid, generated: &Generated) -> Vec<Self> {
         let files = repo.files(tree).unwrap_or_default().into_iter().filter(|file| !generated.covers(&file.path));
         let whole = |file: FileEntry| Self {
+            step: 0,
             version: Version { path: file.path, blob: file.blob },
             change: None,
             at: Timestamp::default(),
@@ -72,6 +76,7 @@ pub fn additions(repo: &Repo, replay: &Replay<'_>, generated: &Generated) -> Vec
             if !agent.is_empty() || !people.is_empty() {
                 let is_new_file = file.before.is_none();
                 additions.push(Addition {
+                    step,
                     version: version.clone(),
                     change: Some(plan.change(*id)),
                     at: node.time,
@@ -89,9 +94,7 @@ pub fn additions(repo: &Repo, replay: &Replay<'_>, generated: &Generated) -> Vec
 pub fn drafts(replay: &Replay<'_>) -> Vec<Addition> {
     let plan = replay.plan;
     let mut drafts = Vec::new();
-    for (id, delta) in
-        replay.steps.iter().filter(|(id, _)| plan.graph[*id].has_agent_work() && plan.squashed_head(*id).is_none())
-    {
+    for (step, (id, delta)) in replay.agent_steps() {
         let node = &plan.graph[*id];
         for (file, version) in delta.files.iter().filter_map(|file| Some((file, file.after.clone()?))) {
             let mut by_agent = Vec::new();
@@ -100,7 +103,15 @@ pub fn drafts(replay: &Replay<'_>) -> Vec<Addition> {
                 .filter(|&line| node.writer_of(&version.path, line) == Writer::Agent)
                 .for_each(|line| extend(&mut by_agent, line));
             let (change, is_new_file) = (Some(plan.change(*id)), file.before.is_none());
-            drafts.push(Addition { version, change, at: node.time, is_new_file, by_agent, by_people: Vec::new() });
+            drafts.push(Addition {
+                step,
+                version,
+                change,
+                at: node.time,
+                is_new_file,
+                by_agent,
+                by_people: Vec::new(),
+            });
         }
     }
     drafts

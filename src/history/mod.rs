@@ -21,10 +21,12 @@ mod heads;
 mod helpers;
 mod hunks;
 mod landed;
+mod layout;
 mod line_notes;
 mod marks;
 mod message;
 mod moves;
+mod origin;
 mod owners;
 mod parsed;
 mod plan;
@@ -49,20 +51,21 @@ pub use self::bookmark::Bookmark;
 pub use self::coverage::{Corrected, Summary};
 pub use self::fetch::{Fetched, fetch};
 pub use self::footprints::{Footprint, Repair};
-pub use self::helpers::{HelperUse, Helpers};
+pub use self::generated::Generated;
+pub use self::helpers::HelperUse;
 pub use self::landed::{Addition, written_lines};
 pub use self::query::Query;
-pub use self::sequel::Sequel;
+pub use self::sequel::{Later, Sequel};
 pub use self::tally::{Opened, Probe, Sight, Tally, Usage, Whose};
 pub use self::work::Work;
 
 use self::delta::{Delta, Differ};
-pub use self::generated::Generated;
 use self::graph::{Horizon, NodeId};
 use self::heads::Heads;
+use self::helpers::Helpers;
 use self::plan::Plan;
 use self::replay::Replay;
-use crate::cache::{Key, Memos};
+use crate::cache::{Key, Memos, ShelfWriter};
 use crate::domain::{Change, Correction, Episode, Oid, PrNumber, Source};
 use crate::git::{Commit, Repo};
 
@@ -116,6 +119,12 @@ impl Inputs {
         self.shallow.contains(&commit)
     }
 
+    /// The branches that have a say in the plan.
+    fn open_branches(&self, is_landed: impl Fn(Oid) -> bool) -> Vec<(String, Oid)> {
+        let is_agents = |name: &str| self.identities.settings.agent_branches.matches(name);
+        self.heads.branches.iter().filter(|(name, tip)| !is_landed(*tip) || is_agents(name)).cloned().collect()
+    }
+
     fn plan(&self, repo: &Repo) -> Result<Plan> {
         self.plan_with(repo, &self.heads)
     }
@@ -126,10 +135,10 @@ impl Inputs {
 }
 
 /// How much of history to describe.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Depth {
-    /// Corrections, and all that detectors need.
-    Findings,
+#[derive(Clone, Copy)]
+pub enum Depth<'a> {
+    /// Corrections, and all that detectors need. It leaves a [`Bookmark`] on the shelf.
+    Findings(&'a ShelfWriter),
     /// What was written, and by whom: all that backtests need.
     Lines,
     /// Every edit to an agent's work, whatever its verdict, and nothing else.
@@ -144,18 +153,16 @@ pub struct History {
     pub corrections: Vec<Correction>,
     pub pulls_read: Vec<PrNumber>,
     pub episodes: Vec<Episode>,
-    pub helpers: Helpers,
+    pub helper_uses: Vec<HelperUse>,
     pub footprints: BTreeMap<Change, Footprint>,
     pub additions: Vec<Addition>,
     pub drafts: Vec<Addition>,
     pub work: Vec<Work>,
-    /// Where a later reading can take up.
-    pub bookmark: Bookmark,
     /// Whether work on it is large enough to be worth remembering.
     pub memos: Memos,
 }
 
-pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress) -> Result<History> {
+pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth<'_>, progress: &dyn Progress) -> Result<History> {
     progress.stage("Reading commits", 0);
     // The stages that read most objects each have the repository to themselves, so that what they mapped is let go.
     let plan = inputs.plan(&repo.reopen()?)?;
@@ -163,32 +170,51 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth, progress: &dyn Progress)
     let (steps, broken) =
         compare(&Differ { repo: &repo.reopen()?, generated: &generated }, &plan, &plan.steps(), Memos::Kept, progress);
     progress.stage("Following lines", 0);
-    let mut replay = Replay::run(&plan, &steps, depth == Depth::EveryEdit);
-    let kind = if depth == Depth::EveryEdit { "edits" } else { "corrections" };
+    let every_edit = matches!(depth, Depth::EveryEdit);
+    let mut replay = Replay::run(&plan, &steps, every_edit);
+    let kind = if every_edit { "edits" } else { "corrections" };
     let mut described = excerpts::describe(&Memos::Kept.open(&repo.reopen()?, kind), &replay, &replay.edits);
     let summary = coverage::summary(&plan, &described, &inputs.identities.marks);
     let mut sources = vec![coverage::history_source(&plan, &steps, &broken, !inputs.shallow.is_empty())];
     sources.extend(plan.notes_source.clone());
     let mut history = History { summary, sources, memos: Memos::Kept, ..History::default() };
     history.pulls_read = plan.agent_squashes(|_| true).0;
-    history.work = work::collect(&replay, &described);
+    history.work = Work::complete(work::collect(&replay), &work::corrected_lines(&plan, &described));
     let companions = footprints::companion_edits(&replay);
-    if depth == Depth::Findings {
+    if let Depth::Findings(shelf) = depth {
         progress.stage("Parsing corrected files", 0);
-        let (episodes, calls) = episodes::build(&repo.reopen()?, &replay, &described, &generated, Memos::Kept);
-        history.episodes = episodes;
-        (history.helpers, history.bookmark) = rayon::join(
-            || Helpers::find(&Memos::Kept.open(repo, "helpers"), calls, inputs.tree, &generated),
-            || Bookmark::after(repo, inputs, &replay),
-        );
+        let (built, calls) =
+            episodes::build(&Memos::Kept.open(&repo.reopen()?, "episodes"), &replay, &described, &generated);
+        let layouts;
+        (history.episodes, layouts) =
+            built.into_par_iter().map(|(one, layout)| (episodes::settled(one), layout)).unzip();
+        let leave_bookmark = || {
+            bookmark::write::episodes(shelf, &history.episodes, layouts);
+            bookmark::write::claims(shelf, inputs, &replay, &described);
+            bookmark::write::outline_and_files(shelf, repo, inputs, &replay);
+        };
+        let find_helpers = || Helpers::find(&Memos::Kept.open(repo, "helpers"), calls, inputs.tree, &generated);
+        let (helpers, ()) = rayon::join(find_helpers, leave_bookmark);
+        bookmark::write::helpers(shelf, &helpers);
+        history.helper_uses = helpers.uses();
     }
     // What follows is the peak of memory, and has no use for these.
     replay.deleted = Default::default();
-    if depth != Depth::EveryEdit {
-        (history.additions, history.drafts) =
-            rayon::join(|| landed::additions(repo, &replay, &generated), || landed::drafts(&replay));
-        described.extend(excerpts::describe(&Memos::Kept.open(repo, "companions"), &replay, &companions));
-        history.footprints = footprints::collect(&replay, described.iter());
+    if !every_edit {
+        let accept = || {
+            let additions = landed::additions(repo, &replay, &generated);
+            if let Depth::Findings(shelf) = depth {
+                bookmark::write::agent_work(shelf, &replay, &described, &additions);
+            }
+            additions
+        };
+        let follow = || {
+            let companions = excerpts::describe(&Memos::Kept.open(repo, "companions"), &replay, &companions);
+            (footprints::collect(&replay, described.iter().chain(&companions)), landed::drafts(&replay), companions)
+        };
+        let companions;
+        (history.additions, (history.footprints, history.drafts, companions)) = rayon::join(accept, follow);
+        described.extend(companions);
     }
     history.corrections = described.into_iter().map(|one| one.correction).collect();
     Ok(history)

@@ -7,25 +7,32 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::delta::Version;
 use super::graph::NodeId;
 use crate::domain::Oid;
 
 /// One line that an agent wrote. It stays the same line through formatting, renames and moves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LineId(u32);
 
 /// Consecutive lines with consecutive ids.
-#[derive(Clone, Copy, Debug)]
-struct Run {
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Run {
     start: u32,
     length: u32,
     first: LineId,
 }
 
+impl Run {
+    pub fn lines(self) -> impl Iterator<Item = (u32, LineId)> {
+        (0..self.length).map(move |offset| (self.start + offset, LineId(self.first.0 + offset)))
+    }
+}
+
 /// The agent's lines in one version of a file.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Owned {
     runs: Vec<Run>,
     /// The agent commit that created the file.
@@ -81,14 +88,14 @@ pub struct Owners {
     versions: FxHashMap<Oid, Vec<Sighting>>,
     /// The first line of each agent commit.
     writers: Vec<(LineId, NodeId)>,
-    line_count: u32,
+    pub next_line: LineId,
     nobody: Arc<Owned>,
 }
 
 impl Owners {
     pub fn new_line(&mut self, writer: NodeId) -> LineId {
-        let id = LineId(self.line_count);
-        self.line_count += 1;
+        let id = self.next_line;
+        self.next_line.0 += 1;
         if self.writers.last().is_none_or(|&(_, last)| last != writer) {
             self.writers.push((id, writer));
         }
@@ -99,22 +106,19 @@ impl Owners {
         self.writers[self.writers.partition_point(|&(first, _)| first <= line) - 1].1
     }
 
-    /// The lines of a version whose writer is wanted.
-    pub fn written_by(&self, owned: &Owned, is_wanted: impl Fn(NodeId) -> bool) -> Vec<(u32, LineId)> {
-        let mut lines = Vec::new();
-        for run in &owned.runs {
-            let (mut line, end) = (run.start, run.start + run.length);
-            while line < end {
-                let first = run.first.0 + line - run.start;
-                let next = self.writers.partition_point(|&(other, _)| other.0 <= first);
-                let length = self.writers.get(next).map_or(u32::MAX, |(other, _)| other.0 - first).min(end - line);
-                if is_wanted(self.writers[next - 1].1) {
-                    lines.extend((0..length).map(|offset| (line + offset, LineId(first + offset))));
-                }
-                line += length;
-            }
-        }
-        lines
+    /// A version's lines, in runs that have one writer each.
+    pub fn runs(&self, owned: &Owned) -> impl Iterator<Item = (Run, NodeId)> {
+        owned.runs.iter().copied().flat_map(move |mut rest| {
+            std::iter::from_fn(move || {
+                let next =
+                    (rest.length > 0).then(|| self.writers.partition_point(|&(first, _)| first <= rest.first))?;
+                let length = self.writers.get(next).map_or(u32::MAX, |(first, _)| first.0 - rest.first.0);
+                let run = Run { length: length.min(rest.length), ..rest };
+                let first = LineId(run.first.0 + run.length);
+                rest = Run { start: run.start + run.length, length: rest.length - run.length, first };
+                Some((run, self.writers[next - 1].1))
+            })
+        })
     }
 
     pub fn record(&mut self, step: Step, version: &Version, owned: Arc<Owned>) {
@@ -128,8 +132,11 @@ impl Owners {
     }
 
     /// Gives a version the owners that it had before the first step.
-    pub fn inherit(&mut self, version: &Version, owned: Owned) {
-        self.versions.entry(version.blob).or_default().push((0, version.path.clone(), Arc::new(owned)));
+    pub fn inherit(&mut self, version: &Version, runs: &[(Run, NodeId)], creator: Option<NodeId>) {
+        self.writers.extend(runs.iter().map(|(run, writer)| (run.first, *writer)));
+        self.writers.sort();
+        let owned = Owned { runs: runs.iter().map(|(run, _)| *run).collect(), creator };
+        self.versions.entry(version.blob).or_default().insert(0, (0, version.path.clone(), Arc::new(owned)));
     }
 
     /// The owners of a version as they were known before `step`.

@@ -11,10 +11,11 @@ use super::commits::Commits;
 use super::doubt::{self, Authors};
 use super::graph::{Graph, Horizon, NodeId};
 use super::heads::Heads;
+use super::origin::Origin;
 use super::squash::Matcher;
 use super::{line_notes, message};
 use crate::cache::Memos;
-use crate::domain::{Change, Oid, PrNumber, Source, Timestamp};
+use crate::domain::{Oid, PrNumber, Source};
 use crate::git::Repo;
 
 /// A longer branch is a line of development, and its commits are judged one by one.
@@ -63,6 +64,8 @@ pub struct Plan {
     pub authors: Authors,
     /// The heads with agent work that no squash names, each by the key of the paths it changes.
     pub sought_by_content: Vec<u64>,
+    /// Agent commits that are before a bookmark, and so not in the graph.
+    pub earlier: FxHashMap<NodeId, Origin>,
 }
 
 impl Plan {
@@ -78,6 +81,7 @@ impl Plan {
             notes_source: None,
             authors: Authors::default(),
             sought_by_content: vec![],
+            earlier: FxHashMap::default(),
         }
     }
 
@@ -149,25 +153,6 @@ impl Plan {
     /// The head that a squash commit stands for, when its lines are credited commit by commit.
     pub fn squashed_head(&self, id: NodeId) -> Option<NodeId> {
         self.pull(id).filter(|pull| pull.landing == id)?.squashed_head
-    }
-
-    /// When a commit's work reached the main line, by author dates.
-    pub fn landed_at(&self, id: NodeId) -> Timestamp {
-        self.graph[self.pull(id).map_or(id, |pull| pull.landing)].time
-    }
-
-    /// The tree that a commit's change started from.
-    pub fn tree_before(&self, id: NodeId) -> Option<Oid> {
-        let first = self.pull(id).and_then(|pull| pull.commits.first());
-        self.graph.parent_tree(*first.unwrap_or(&id))
-    }
-
-    pub fn change(&self, id: NodeId) -> Change {
-        match self.pull(id) {
-            Some(Pull { number: Some(number), .. }) => Change::Pr(*number),
-            Some(pull) => Change::Commit(self.graph[pull.landing].id),
-            None => Change::Commit(self.graph[id].id),
-        }
     }
 
     /// The numbers of the squashed agent pull requests whose own commits were read, and of those still pending.

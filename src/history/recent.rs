@@ -58,7 +58,7 @@ pub fn in_commits(repo: &Repo, identities: &Identities, head: Oid, old_head: Oid
     // A pull request can be weeks older than its squash.
     let horizon = Horizon::recent(repo, oldest, 8 * verdict::SOON, new.len() + 2 * LOOK_BACK)?;
     let plan = Plan::build(repo, head, &heads, &horizon, identities, Memos::Unused)?;
-    let is_new = |id: NodeId| new.contains(&plan.graph[plan.pull(id).map_or(id, |pull| pull.landing)].id);
+    let is_new = |id: NodeId| new.contains(&plan.graph[plan.landing(id)].id);
     let mut captured = mine(repo, &plan, |replay, edit| is_new(replay.commit(edit)));
     (captured.pulls_read, captured.pending) = plan.agent_squashes(|pull| is_new(pull.landing));
     Ok(captured)
@@ -117,7 +117,8 @@ fn mine(repo: &Repo, plan: &Plan, keep: impl Fn(&Replay<'_>, &Edit) -> bool) -> 
     let mut edits = std::mem::take(&mut replay.edits);
     edits.retain(|edit| keep(&replay, edit));
     let described = excerpts::describe(&Memo::unused(repo), &replay, &edits);
-    let (episodes, _) = episodes::build(repo, &replay, &described, &generated, Memos::Unused);
+    let (episodes, _) = episodes::build(&Memo::unused(repo), &replay, &described, &generated);
+    let episodes = episodes.into_iter().map(|(episode, _)| episodes::settled(episode)).collect();
     let corrections = described.into_iter().map(|one| one.correction);
     let corrections =
         corrections.filter(|one| one.verdict == Verdict::Correction || one.verdict == Verdict::Mechanical).collect();

@@ -8,6 +8,7 @@ use super::authorship::Writer;
 use super::delta::{Delta, FileDelta};
 use super::graph::NodeId;
 use super::hunks::{Hunk, Shape};
+use super::layout::Scope;
 use super::message::Intent;
 use super::owners::{LineId, Owned, Owners, Step};
 use super::plan::Plan;
@@ -42,6 +43,9 @@ pub struct Replay<'a> {
     pub rejected: FxHashSet<LineId>,
     /// The agent commit that last deleted a line from a file, and whose line that was.
     pub deleted: FxHashMap<Arc<str>, Deletions>,
+    /// For the corrected commits that are before a bookmark.
+    pub earlier_scopes: FxHashMap<NodeId, Scope>,
+    step_of: FxHashMap<NodeId, Step>,
     keep_every_verdict: bool,
 }
 
@@ -64,8 +68,9 @@ impl<'a> Replay<'a> {
 
     /// A replay that has taken no step, and knows of no line.
     pub fn new(plan: &'a Plan, steps: &'a [(NodeId, Delta)], keep_every_verdict: bool) -> Self {
-        let (owners, edits, rejected, deleted) = Default::default();
-        Self { plan, steps, owners, edits, rejected, deleted, keep_every_verdict }
+        let (owners, edits, rejected, deleted, earlier_scopes) = Default::default();
+        let step_of = steps.iter().enumerate().map(|(step, (id, _))| (*id, step)).collect();
+        Self { plan, steps, owners, edits, rejected, deleted, earlier_scopes, step_of, keep_every_verdict }
     }
 
     pub fn finish(mut self) -> Self {
@@ -78,6 +83,16 @@ impl<'a> Replay<'a> {
             }
         }
         self
+    }
+
+    /// The steps in which an agent wrote lines, which a squash of known commits only repeats.
+    pub fn agent_steps(&self) -> impl Iterator<Item = (Step, &'a (NodeId, Delta))> {
+        let is_agents = |id: NodeId| self.plan.graph[id].has_agent_work() && self.plan.squashed_head(id).is_none();
+        self.steps.iter().enumerate().filter(move |(_, (id, _))| is_agents(*id))
+    }
+
+    pub fn delta_of(&self, commit: NodeId) -> Option<&'a Delta> {
+        self.step_of.get(&commit).map(|&step| &self.steps[step].1)
     }
 
     pub fn file(&self, edit: &Edit) -> &'a FileDelta {
@@ -230,7 +245,10 @@ impl<'a> Replay<'a> {
     fn main_writer(&self, editor: NodeId, lines: &[LineId]) -> Option<NodeId> {
         let mut counts: FxHashMap<NodeId, usize> = FxHashMap::default();
         lines.iter().for_each(|&line| *counts.entry(self.owners.writer(line)).or_default() += 1);
-        counts.into_iter().max_by_key(|&(id, count)| (self.plan.in_same_pull(id, editor), count, id)).map(|(id, _)| id)
+        counts
+            .into_iter()
+            .max_by_key(|&(id, count)| (self.plan.in_same_pull(id, editor), count, self.plan.rank(id)))
+            .map(|(id, _)| id)
     }
 
     fn note(

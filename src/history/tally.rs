@@ -1,7 +1,7 @@
 //! Counting something in the lines that landed, from a sample where that takes parsing.
 //!
 //! The sample is the files with the lowest hashes. So the tally of a longer history is that of the shorter one with
-//! the new lines added.
+//! the new lines added, and those taken out that were corrected since.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -17,6 +17,8 @@ use crate::domain::{Count, Text};
 use crate::git::Repo;
 
 const SAMPLE_FILES: usize = 200;
+/// They take the place of sampled files that are retracted.
+const SPARE_FILES: usize = 8;
 
 /// Something to count.
 pub trait Probe: Sync {
@@ -59,7 +61,10 @@ struct Side {
     /// Hits that were found without parsing.
     certain: usize,
     leads: usize,
+    /// By rank, with the spare files last.
     sample: Vec<Sampled>,
+    /// The lowest rank that there was no room for.
+    cutoff: Option<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -74,8 +79,8 @@ struct Sampled {
 
 impl Tally {
     pub fn usage(&self) -> Usage {
-        let [merged, people] = self.0.each_ref().map(|Side { certain, leads, sample }| {
-            let sum = |of: fn(&Sampled) -> usize| sample.iter().map(of).sum();
+        let [merged, people] = self.0.each_ref().map(|Side { certain, leads, sample, .. }| {
+            let sum = |of: fn(&Sampled) -> usize| sample.iter().take(SAMPLE_FILES).map(of).sum();
             let count = Count::scaled(sum(|one| one.hits), sum(|one| one.leads), *leads);
             Count { count: count.count + certain, ..count }
         });
@@ -89,14 +94,28 @@ impl Tally {
         tallies
     }
 
+    /// Takes additions out of each probe's tally. `None` if too little is known of the rest to replace them.
+    pub fn retract(tallies: &mut [Self], memo: &Memo<'_>, additions: &[Addition], probes: &[&dyn Probe]) -> Option<()> {
+        let (probes, mut tallies) = by_key(tallies, probes);
+        for (index, found) in first_look(memo, additions, &probes) {
+            for (probe, whose, leads) in found {
+                let side = &mut tallies[probe].0[whose as usize];
+                if probes[probe].1.needs_parsing() {
+                    side.leads = side.leads.checked_sub(leads)?;
+                    side.withdraw(rank(&additions[index]))?;
+                } else {
+                    side.certain = side.certain.checked_sub(leads)?;
+                }
+            }
+        }
+        Some(())
+    }
+
     /// Adds to each probe's tally.
     pub fn add(tallies: &mut [Self], memo: &Memo<'_>, additions: &[Addition], probes: &[&dyn Probe]) {
-        let mut keyed: Vec<_> =
-            probes.iter().zip(tallies).map(|(&probe, tally)| ((probe.key(), probe), tally)).collect();
-        keyed.sort_by_key(|((key, _), _)| *key);
-        let (probes, mut tallies): (Vec<(Key, &dyn Probe)>, Vec<&mut Self>) = keyed.into_iter().unzip();
+        let (probes, mut tallies) = by_key(tallies, probes);
         for (index, found) in first_look(memo, additions, &probes) {
-            let rank = Key::of(&additions[index].version).short();
+            let rank = rank(&additions[index]);
             for (probe, whose, leads) in found {
                 let side = &mut tallies[probe].0[whose as usize];
                 if probes[probe].1.needs_parsing() {
@@ -130,9 +149,34 @@ impl Tally {
 
 impl Side {
     fn offer(&mut self, new: Sampled) {
-        self.sample.insert(self.sample.partition_point(|one| one.rank <= new.rank), new);
-        self.sample.truncate(SAMPLE_FILES);
+        if self.cutoff.is_none_or(|cutoff| new.rank < cutoff) {
+            self.sample.insert(self.sample.partition_point(|one| one.rank <= new.rank), new);
+        }
+        if self.sample.len() > SAMPLE_FILES + SPARE_FILES {
+            self.cutoff = self.sample.pop().map(|last| last.rank);
+        }
     }
+
+    /// A file that was added twice has one rank, and there is no telling which is meant.
+    fn withdraw(&mut self, rank: u64) -> Option<()> {
+        let sampled = self.sample.extract_if(.., |one| one.rank == rank).count();
+        let is_full = self.cutoff.is_none() || self.sample.len() >= SAMPLE_FILES;
+        (sampled <= 1 && self.cutoff != Some(rank) && is_full).then_some(())
+    }
+}
+
+fn rank(addition: &Addition) -> u64 {
+    Key::of(&addition.version).short()
+}
+
+/// In one order, whichever they come in, so that they share what is remembered of them.
+fn by_key<'p, 't>(
+    tallies: &'t mut [Tally],
+    probes: &[&'p dyn Probe],
+) -> (Vec<(Key, &'p dyn Probe)>, Vec<&'t mut Tally>) {
+    let mut keyed: Vec<_> = probes.iter().zip(tallies).map(|(&probe, tally)| ((probe.key(), probe), tally)).collect();
+    keyed.sort_by_key(|((key, _), _)| *key);
+    keyed.into_iter().unzip()
 }
 
 /// Each probe's leads in a file, or its hits if it needs no parsing.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::excerpts::Described;
+use super::plan::Plan;
 use super::replay::Replay;
 use crate::domain::{Change, Timestamp, Verdict};
 
@@ -24,13 +25,11 @@ pub struct Work {
     pub is_seen: bool,
 }
 
-/// Oldest first.
-pub fn collect(replay: &Replay<'_>, described: &[Described<'_>]) -> Vec<Work> {
+/// With no corrected lines yet.
+pub fn collect(replay: &Replay<'_>) -> Vec<Work> {
     let plan = replay.plan;
     let mut work: BTreeMap<Change, Work> = BTreeMap::new();
-    for (id, delta) in
-        replay.steps.iter().filter(|(id, _)| plan.graph[*id].has_agent_work() && plan.squashed_head(*id).is_none())
-    {
+    for (_, (id, delta)) in replay.agent_steps() {
         let (node, change) = (&plan.graph[*id], plan.change(*id));
         let one = work.entry(change).or_insert_with(|| Work {
             change,
@@ -43,12 +42,22 @@ pub fn collect(replay: &Replay<'_>, described: &[Described<'_>]) -> Vec<Work> {
         });
         one.lines += delta.files.iter().flat_map(|file| &file.hunks).flat_map(|hunk| hunk.written()).count();
     }
+    work.into_values().collect()
+}
+
+pub fn corrected_lines(plan: &Plan, described: &[Described<'_>]) -> BTreeMap<Change, usize> {
+    let mut lines = BTreeMap::new();
     for Described { edit, correction } in described.iter().filter(|one| one.correction.verdict == Verdict::Correction) {
-        if let Some(one) = work.get_mut(&plan.change(edit.agent)) {
-            one.corrected_lines += correction.before.lines().count().max(1);
-        }
+        *lines.entry(plan.change(edit.agent)).or_default() += correction.before.lines().count().max(1);
     }
-    let mut work: Vec<Work> = work.into_values().collect();
-    work.sort_by_key(|one| (one.at, one.change));
-    work
+    lines
+}
+
+impl Work {
+    /// Adds corrected lines, and puts the oldest work first.
+    pub fn complete(mut work: Vec<Self>, corrected_lines: &BTreeMap<Change, usize>) -> Vec<Self> {
+        work.iter_mut().for_each(|one| one.corrected_lines += corrected_lines.get(&one.change).unwrap_or(&0));
+        work.sort_by_key(|one| (one.at, one.change));
+        work
+    }
 }

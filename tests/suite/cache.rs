@@ -8,7 +8,8 @@ use proptest::test_runner::{Config, RngSeed};
 use crate::harness::*;
 
 /// Everything that is derived from the analysis, with and without its evidence.
-const REPORTS: [&str; 2] = ["agenda --all --rejected --status all --json", "corrections --json"];
+const REPORTS: [&str; 3] =
+    ["agenda --all --rejected --status all --json", "corrections --json", "agenda --all --format html"];
 
 const FILES: [&str; 6] =
     ["e2e/flow1.spec.ts", "e2e/flow2.spec.ts", "src/cart.ts", "src/money.ts", "db/migrate/001.ts", "db/schema.ts"];
@@ -29,7 +30,7 @@ impl Repo {
         files
     }
 
-    fn reports(&self) -> [String; 2] {
+    fn reports(&self) -> [String; 3] {
         REPORTS.map(|report| self.improve(report).success())
     }
 
@@ -59,6 +60,17 @@ impl Repo {
         work();
         self.assert_cache_changes_nothing();
         state() == before
+    }
+
+    /// As if no run had seen any commit before this one.
+    fn forget_checkpoints(&self) {
+        self.items();
+        std::fs::remove_dir_all(self.cache()).unwrap();
+    }
+
+    fn fix(&self, path: &str, old: &str, new: &str) {
+        assert!(self.read(path).contains(old), "{}", self.read(path));
+        self.commit(PERSON, "fix", &[(path, &self.read(path).replacen(old, new, 1))]);
     }
 
     fn append(&self, who: &str, message: &str, path: &str, line: &str) {
@@ -301,6 +313,99 @@ fn commits_that_correct_nothing_are_added_to_the_last_reading() {
     assert!(repo.continues_after(|| drop(repo.note("Keep tests short"))));
 }
 
+fn sleeps(numbers: std::ops::RangeInclusive<u32>) -> String {
+    numbers.map(|number| format!("await page.click(link{number});\nawait page.waitForTimeout({number});\n")).collect()
+}
+
+#[test]
+fn corrections_are_added_to_the_last_reading() {
+    let repo = shop();
+    let item = |class: &str| only(repo.list(&format!("agenda --class {class}"), "items"));
+    let habit = || [item("habit")["occasions"].clone(), item("habit")["against"]["merged"]["count"].clone()];
+    let corrected = |kind: &str| repo.json("agenda")["summary"][kind]["corrected"].clone();
+    let (old, new) = ("e2e/old.spec.ts", "e2e/new.spec.ts");
+    repo.commit(AGENT, "Wait", &[(old, &sleeps(1..=2)), ("src/total.ts", "show(total / 100);\n")]);
+    repo.forget_checkpoints();
+    assert_eq!(habit(), [4, 2]);
+
+    assert!(repo.continues_after(|| repo.fix(old, "await page.waitForTimeout(1);\n", "")));
+    assert_eq!(habit(), [5, 1]);
+    assert!(repo.continues_after(|| drop(repo.commit(AGENT, "Wait (#90)", &[(new, &sleeps(3..=4))]))));
+    assert!(repo.continues_after(|| repo.fix(new, "await page.waitForTimeout(3);\n", "")));
+    assert_eq!(habit(), [6, 2]);
+    assert_eq!([corrected("direct_commits"), corrected("pull_requests")], [1, 8]);
+
+    repo.forget_checkpoints();
+    assert!(repo.continues_after(|| repo.fix(old, "await page.waitForTimeout(2);\n", "")));
+    assert!(repo.continues_after(|| repo.fix("src/total.ts", "total / 100", "formatMoney(total)")));
+    assert_eq!(habit(), [6, 1]);
+    assert_eq!(item("missed-helper")["occasions"], 4);
+    assert_eq!([corrected("direct_commits"), corrected("pull_requests")], [1, 8]);
+}
+
+#[test]
+fn a_correction_joins_those_made_inside_its_pull_request() {
+    let repo = shop();
+    let (first, second) = ("e2e/a.spec.ts", "e2e/b.spec.ts");
+    let number = 40;
+    repo.open_pull(number, || {
+        repo.commit(AGENT, "Draft", &[(second, &sleeps(1..=2))]);
+        repo.fix(second, "click(link1)", "press(link1)");
+        repo.commit(AGENT, "More", &[(first, &sleeps(3..=4))]);
+    });
+    Player { repo: repo.clone(), counter: 0, open: None }.land(number, "squash");
+    assert!(repo.continues_after(|| repo.fix(first, "await page.waitForTimeout(3);\n", "")));
+    assert!(repo.continues_after(|| repo.fix(second, "await page.waitForTimeout(2);\n", "")));
+    let habit = only(repo.list("agenda --class habit", "items"));
+    assert_eq!(habit["detail"].as_str().unwrap().split(':').nth(1).unwrap().split('.').next(), Some(" 6 lines in all"));
+}
+
+#[test]
+fn a_corrected_file_gives_up_its_place_in_the_sample() {
+    let repo = shop();
+    let files: Vec<(String, String)> = (1..=230)
+        .map(|number| {
+            (
+                format!("e2e/many{number}.spec.ts"),
+                format!("{}// waitForTimeout\n", "go();\n".repeat(number % 2))
+                    .replace("go()", "page.waitForTimeout(1)"),
+            )
+        })
+        .collect();
+    repo.commit(AGENT, "Wait", &Vec::from_iter(files.iter().map(|(path, text)| (&**path, &**text))));
+    repo.forget_checkpoints();
+    let fix = |numbers: std::ops::Range<usize>| {
+        let fixed = files[numbers].iter().map(|(path, _)| (&**path, "await page.load();\n"));
+        repo.commit(PERSON, "fix", &Vec::from_iter(fixed));
+    };
+    assert!(repo.continues_after(|| fix(0..6)));
+    assert!(!repo.continues_after(|| fix(6..20)));
+}
+
+#[test]
+fn a_correction_that_shows_a_new_habit_takes_a_new_reading() {
+    let repo = Repo::new();
+    repo.sleepy_pulls(1..=2);
+    repo.commit(
+        AGENT,
+        "Wait",
+        &[("e2e/third.spec.ts", &format!("{}{}", "await page.load();\n".repeat(9), sleeps(1..=1)))],
+    );
+    assert_eq!(repo.items().len(), 0);
+    assert!(!repo.continues_after(|| repo.fix("e2e/third.spec.ts", "await page.waitForTimeout(1);\n", "")));
+    assert_eq!(repo.items().len(), 1);
+}
+
+#[test]
+fn what_a_hook_records_is_added_to_the_last_reading() {
+    let repo = shop();
+    repo.improve("hooks install").success();
+    repo.commit(AGENT, "Wait", &[("e2e/new.spec.ts", &sleeps(1..=2))]);
+    assert!(repo.continues_after(|| repo.fix("e2e/new.spec.ts", "await page.waitForTimeout(1);\n", "")));
+    assert!(repo.continues_after(|| drop(repo.git("reset --hard HEAD^"))));
+    assert_eq!(only(repo.list("agenda --class habit", "items"))["occasions"], 5);
+}
+
 #[test]
 fn a_rule_is_followed_across_added_commits() {
     let repo = shop();
@@ -308,11 +413,7 @@ fn a_rule_is_followed_across_added_commits() {
         |number| repo.append(AGENT, "Wait", &format!("e2e/new{number}.spec.ts"), "await page.waitForTimeout(9);");
     assert!(!repo.continues_after(|| drop(repo.commit(PERSON, "Add a rule", &[NO_SLEEP]))));
     sleep(1);
-    assert!(!repo.continues_after(|| drop(repo.commit(
-        PERSON,
-        "fix",
-        &[("e2e/new1.spec.ts", "await page.load();\n")]
-    ))));
+    assert!(repo.continues_after(|| repo.fix("e2e/new1.spec.ts", "waitForTimeout(9)", "load()")));
     assert!(repo.continues_after(|| (2..=3).for_each(sleep)));
     assert_eq!(only(repo.list("agenda --class rule-health", "items"))["occasions"], 3);
 }
@@ -331,11 +432,8 @@ fn a_rule_follows_the_tag_that_it_starts_from() {
 #[test]
 fn commits_that_change_what_earlier_ones_mean_take_a_new_reading() {
     let repo = shop();
-    repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
-    assert!(!repo.continues_after(|| drop(repo.commit(PERSON, "fix", &[("a.py", FIXED)]))));
-
     repo.commit(AGENT, "Cut", &[("src/cart.ts", "")]);
-    std::fs::remove_dir_all(repo.cache()).unwrap();
+    repo.forget_checkpoints();
     assert!(!repo.continues_after(|| repo.append(PERSON, "Put it back", "src/cart.ts", "formatMoney(total);")));
 
     for (number, how) in [(30, "squash"), (31, "unnamed squash"), (32, "rebase"), (33, "merge")] {

@@ -53,6 +53,8 @@ struct Candidate<'a> {
 pub struct Habits {
     suspects: Vec<Suspect>,
     near_misses: Vec<NearMiss>,
+    /// How many episodes they were tested in.
+    pub(super) corrected_changes: usize,
 }
 
 /// A habit, but for the evidence against it.
@@ -80,10 +82,11 @@ impl Habits {
             purges: one.purges.len(),
             is_burst: one.is_burst(),
         };
-        Self { suspects: passed.iter().map(suspect).collect(), near_misses: rejected.near_misses }
+        let suspects = passed.iter().map(suspect).collect();
+        Self { suspects, near_misses: rejected.near_misses, corrected_changes: episodes.len() }
     }
 
-    pub fn queries(&self) -> impl Iterator<Item = &Query> {
+    pub(super) fn queries(&self) -> impl Iterator<Item = &Query> {
         self.suspects.iter().map(|one| &one.query)
     }
 }

@@ -1,0 +1,83 @@
+//! The episodes that habits are learned from: those of history, and those that only the ledger remembers.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::cache::Key;
+use crate::detect::Habits;
+use crate::domain::{Correction, Episode, EventKey, EvidenceId, Verdict};
+use crate::history::Inputs;
+use crate::ledger::{Damage, Entry, Event, Ledger};
+
+/// What habits were learned from.
+#[derive(Serialize, Deserialize)]
+pub struct Episodes {
+    /// Those of history that can be recorded.
+    pub keys: Vec<EventKey>,
+    /// Stands for the recorded ones that history does not show.
+    recorded: Key,
+    pub damage: Damage,
+}
+
+/// The recorded episodes that this clone's history does not show.
+#[derive(Serialize)]
+pub struct Recorded(Vec<Entry>);
+
+impl Recorded {
+    pub fn beyond<'a>(
+        derived: impl IntoIterator<Item = &'a Correction>,
+        inputs: &Inputs,
+        ledger: &Ledger<'_>,
+    ) -> Result<Self> {
+        let mut entries = ledger.entries::<Episode>()?;
+        if inputs.are_local() {
+            entries.extend(ledger.local()?.entries::<Episode>()?);
+        }
+        if !entries.is_empty() {
+            let derived: BTreeSet<EventKey> = derived.into_iter().map(|one| one.id.into()).collect();
+            entries.retain(|entry| entry.key().is_none_or(|key| !derived.contains(&key)));
+        }
+        Ok(Self(entries))
+    }
+
+    pub fn are_among(&self, episodes: &Episodes) -> bool {
+        Key::of(self) == episodes.recorded
+    }
+
+    /// Tests for habits in these and in history's own. Of those, it leaves the ones that can be recorded.
+    pub fn learn(&self, derived: &mut Vec<Episode>, ledger: &Ledger<'_>) -> (Habits, Episodes) {
+        let (own, mut damage) = (derived.len(), Damage::new());
+        add_distinct(derived, ledger.read(&self.0, &mut damage));
+        let habits = Habits::of(derived);
+        derived.truncate(own);
+        derived.retain(|episode| !episode.removals.is_empty());
+        (habits, Episodes { keys: derived.iter().map(Event::key).collect(), recorded: Key::of(self), damage })
+    }
+}
+
+/// The corrections and the edits that an episode cites, apart from all others.
+pub fn split(edits: Vec<Correction>, episodes: &[Episode]) -> (Vec<Correction>, Vec<Correction>) {
+    let cited: BTreeSet<EvidenceId> = episodes.iter().flat_map(evidence_of).collect();
+    edits.into_iter().partition(|one| one.verdict == Verdict::Correction || cited.contains(&one.id))
+}
+
+fn evidence_of(episode: &Episode) -> impl Iterator<Item = EvidenceId> {
+    episode.removals.iter().map(|removal| removal.evidence)
+}
+
+/// The same work can be recorded at several stages. Only the fullest record of it counts.
+fn add_distinct(episodes: &mut Vec<Episode>, mut recorded: Vec<Episode>) {
+    if recorded.is_empty() {
+        return;
+    }
+    let mut counted: BTreeSet<EvidenceId> = episodes.iter().flat_map(evidence_of).collect();
+    recorded.sort_by_key(|episode| std::cmp::Reverse(episode.removals.len()));
+    for episode in recorded.into_iter().filter(Episode::is_plausible) {
+        if !evidence_of(&episode).any(|id| counted.contains(&id)) {
+            counted.extend(evidence_of(&episode));
+            episodes.push(episode);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! What a reading of history leaves behind, so that commits on top of its HEAD can be read without the rest.
+//!
+//! It is stored in parts, since a commit asks about only a few files, changes and authors.
+
+pub(super) mod write;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::doubt::Author;
+use super::graph::{Node, NodeId};
+use super::layout::{Layout, Scope};
+use super::origin::Origin;
+use super::owners::{LineId, Owned, Run};
+use super::{Addition, Helpers};
+use crate::cache::{Key, Shelf};
+use crate::domain::{Change, Episode, EvidenceId, Oid, PrNumber, Timestamp};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Outline {
+    pub tree: Oid,
+    pub has_agent_work: bool,
+    pub has_heads: bool,
+    /// The branches that could be a pull request, or be an agent's by name.
+    pub open_branches: Vec<(String, Oid)>,
+    /// Where the others point.
+    pub landed_tips: BTreeSet<Oid>,
+    /// The first ids that are free.
+    pub next_node: NodeId,
+    pub next_line: LineId,
+}
+
+/// What agents did to the file at one path.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct FileState {
+    /// Its version at HEAD, if an agent owns any of it.
+    pub blob: Option<Oid>,
+    pub creator: Option<NodeId>,
+    pub runs: Vec<(Run, NodeId)>,
+    pub rejected: Vec<LineId>,
+    /// The keys of the lines that each agent commit was the last to delete.
+    pub deleted: BTreeMap<NodeId, Vec<u64>>,
+}
+
+/// What a correction to a pull request, or to a commit outside any, has to revise.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Past {
+    pub scope: Scope,
+    /// The first of its commits that anyone corrected, and that commit's agent.
+    pub corrected: Option<(NodeId, String)>,
+    /// Where its lines count as accepted, and which they are.
+    pub accepted: Vec<(Addition, Owned)>,
+}
+
+/// A way in which something new could be tied to what is already known.
+#[derive(Serialize)]
+pub(super) enum Claim<'a> {
+    Number(PrNumber),
+    Copy((&'a str, Timestamp, &'a str)),
+    Paths(u64),
+    Edit(EvidenceId),
+}
+
+#[derive(Serialize)]
+enum Part<'a> {
+    Outline,
+    File(&'a str),
+    Claims(u8),
+    Author(&'a str),
+    Origin(NodeId),
+    Past(NodeId),
+    Helpers,
+    /// The changes that have an episode, in order.
+    Corrected,
+    Episode(Change),
+    Layout(Change),
+}
+
+impl Part<'_> {
+    fn key(&self) -> Key {
+        Key::of(&("bookmark", self))
+    }
+}
+
+impl<'a> Claim<'a> {
+    pub fn copy_of(node: &'a Node) -> Self {
+        Self::Copy(node.fingerprint())
+    }
+
+    fn hashed(&self) -> (u8, u64) {
+        let hash = Key::of(self).short();
+        (hash as u8, hash)
+    }
+}
+
+/// Each answer is `None` if its part is damaged.
+#[derive(Clone, Copy)]
+pub struct Bookmark<'a>(pub &'a Shelf);
+
+impl Bookmark<'_> {
+    fn get<T: DeserializeOwned>(self, part: Part<'_>) -> Option<T> {
+        self.0.get(part.key())
+    }
+
+    pub(super) fn outline(self) -> Option<Outline> {
+        self.get(Part::Outline)
+    }
+
+    pub(super) fn file(self, path: &str) -> Option<FileState> {
+        self.0.get_or_default(Part::File(path).key())
+    }
+
+    pub(super) fn author(self, email: &str) -> Option<Author> {
+        self.0.get_or_default(Part::Author(email).key())
+    }
+
+    pub(super) fn is_free(self, claim: &Claim<'_>) -> bool {
+        let (bucket, hash) = claim.hashed();
+        self.0.get_or_default::<Vec<u64>>(Part::Claims(bucket).key()).is_some_and(|taken| !taken.contains(&hash))
+    }
+
+    pub(super) fn origin(self, agent: NodeId) -> Option<Origin> {
+        self.get(Part::Origin(agent))
+    }
+
+    pub(super) fn past(self, landing: NodeId) -> Option<Past> {
+        self.get(Part::Past(landing))
+    }
+
+    pub(super) fn helpers(self) -> Option<Helpers> {
+        self.get(Part::Helpers)
+    }
+
+    /// The inner `None` is for a change that has no episode.
+    pub(super) fn episode(self, change: Change) -> Option<Option<(Episode, Layout)>> {
+        match self.0.has(Part::Layout(change).key()) {
+            true => self.get(Part::Episode(change)).zip(self.get(Part::Layout(change))).map(Some),
+            false => Some(None),
+        }
+    }
+
+    /// Every episode in order, with later ones in place of what they grew from.
+    pub fn episodes(self, later: &[Episode]) -> Option<Vec<Episode>> {
+        let changes: Vec<Change> = self.get(Part::Corrected)?;
+        let current = |&change: &Change| {
+            later.iter().find(|one| one.change == change).cloned().or_else(|| self.get(Part::Episode(change)))
+        };
+        let mut episodes: Vec<Episode> = changes.par_iter().map(current).collect::<Option<_>>()?;
+        episodes.extend(later.iter().filter(|one| !changes.contains(&one.change)).cloned());
+        Some(episodes)
+    }
+}

@@ -1,0 +1,118 @@
+//! Leaving a bookmark. Each part is written as soon as it is known, since memory is at its peak by the end.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{Claim, FileState, Outline, Part, Past};
+use crate::cache::ShelfWriter;
+use crate::domain::{Change, Episode, Oid, Verdict};
+use crate::git::{FileEntry, Repo};
+use crate::history::delta::Version;
+use crate::history::excerpts::{self, Described};
+use crate::history::graph::NodeId;
+use crate::history::layout::Layout;
+use crate::history::origin::Origin;
+use crate::history::owners::Owned;
+use crate::history::replay::Replay;
+use crate::history::{Addition, Helpers, Inputs};
+
+/// Without this part a bookmark is none, so it is left out if the files at HEAD cannot be listed.
+pub fn outline_and_files(shelf: &ShelfWriter, repo: &Repo, inputs: &Inputs, replay: &Replay<'_>) {
+    let (plan, graph) = (replay.plan, &replay.plan.graph);
+    let Ok(at_head) = repo.files(inputs.tree) else { return };
+    let mut files: BTreeMap<Arc<str>, FileState> = BTreeMap::new();
+    for FileEntry { path, blob } in at_head {
+        let owned = replay.owners.before(replay.steps.len(), &Version { path: path.clone(), blob });
+        if !owned.is_empty() {
+            let (creator, runs) = (owned.creator, replay.owners.runs(owned).collect());
+            let rejected = owned.all().map(|(_, id)| id).filter(|id| replay.rejected.contains(id)).collect();
+            files.insert(path, FileState { blob: Some(blob), creator, runs, rejected, deleted: BTreeMap::new() });
+        }
+    }
+    for (path, deleted) in &replay.deleted {
+        let state = files.entry(path.clone()).or_default();
+        deleted.iter().for_each(|(&line, &(by, _))| state.deleted.entry(by).or_default().push(line));
+    }
+    files.iter().for_each(|(path, state)| shelf.put(Part::File(path).key(), state));
+    plan.authors.iter().for_each(|(email, author)| shelf.put(Part::Author(email).key(), author));
+    let is_landed = |tip: Oid| graph.find(tip).is_some_and(|id| plan.is_landed(id));
+    let tips = inputs.heads.branches.iter().map(|&(_, tip)| tip).filter(|&tip| is_landed(tip));
+    let outline = Outline {
+        tree: inputs.tree,
+        has_agent_work: !replay.steps.is_empty(),
+        has_heads: plan.has_heads,
+        open_branches: inputs.open_branches(is_landed),
+        landed_tips: tips.chain([inputs.head]).collect(),
+        next_node: graph.next_id(),
+        next_line: replay.owners.next_line,
+    };
+    shelf.put(Part::Outline.key(), &outline);
+}
+
+pub fn claims(shelf: &ShelfWriter, inputs: &Inputs, replay: &Replay<'_>, described: &[Described<'_>]) {
+    let (plan, graph) = (replay.plan, &replay.plan.graph);
+    let numbers = inputs.heads.numbered.keys().copied().chain(plan.pulls().filter_map(|(_, pull)| pull.number));
+    let copies = graph.ids().filter(|&id| !plan.is_landed(id)).map(|id| Claim::copy_of(&graph[id]));
+    let paths = plan.sought_by_content.iter().copied().map(Claim::Paths);
+    let edits = described.iter().map(|one| Claim::Edit(one.correction.id));
+    let mut buckets: BTreeMap<u8, Vec<u64>> = BTreeMap::new();
+    for (bucket, hash) in numbers.map(Claim::Number).chain(copies).chain(paths).chain(edits).map(|one| one.hashed()) {
+        buckets.entry(bucket).or_default().push(hash);
+    }
+    buckets.iter().for_each(|(&bucket, hashes)| shelf.put(Part::Claims(bucket).key(), hashes));
+}
+
+pub fn episodes(shelf: &ShelfWriter, episodes: &[Episode], layouts: Vec<Layout>) {
+    shelf.put(Part::Corrected.key(), &episodes.iter().map(|one| one.change).collect::<Vec<Change>>());
+    for (episode, layout) in episodes.iter().zip(layouts) {
+        shelf.put(Part::Episode(episode.change).key(), episode);
+        shelf.put(Part::Layout(episode.change).key(), &layout);
+    }
+}
+
+pub fn helpers(shelf: &ShelfWriter, helpers: &Helpers) {
+    shelf.put(Part::Helpers.key(), helpers);
+}
+
+/// The origin of each agent commit, and the past of each piece of work that it is in.
+pub fn agent_work(shelf: &ShelfWriter, replay: &Replay<'_>, described: &[Described<'_>], additions: &[Addition]) {
+    #[derive(Default)]
+    struct Piece<'a> {
+        agents: Vec<NodeId>,
+        corrected: Option<NodeId>,
+        additions: Vec<&'a Addition>,
+    }
+    let (plan, owners) = (replay.plan, &replay.owners);
+    let mut pieces: BTreeMap<NodeId, Piece<'_>> = BTreeMap::new();
+    for (_, &(id, _)) in replay.agent_steps() {
+        pieces.entry(plan.landing(id)).or_default().agents.push(id);
+    }
+    for one in described.iter().filter(|one| one.correction.verdict == Verdict::Correction) {
+        let (agent, piece) = (one.edit.agent, pieces.entry(plan.landing(one.edit.agent)).or_default());
+        piece.corrected = Some(piece.corrected.map_or(agent, |first| first.min(agent)));
+    }
+    let accepted = |addition: &Addition| {
+        let owned = owners.before(addition.step + 1, &addition.version);
+        Owned::new(addition.by_agent.iter().flat_map(|lines| owned.within(lines.clone())).collect(), None)
+    };
+    for addition in additions.iter().filter(|addition| !addition.by_agent.is_empty()) {
+        for (_, writer) in owners.runs(&accepted(addition)) {
+            let known = &mut pieces.entry(plan.landing(writer)).or_default().additions;
+            known.extend(known.last().is_none_or(|&last| !std::ptr::eq(last, addition)).then_some(addition));
+        }
+    }
+    let filed = excerpts::changes_of_direct_commits(replay, &replay.edits);
+    pieces.into_par_iter().for_each(|(landing, Piece { agents, corrected, additions })| {
+        for &agent in &agents {
+            shelf.put(Part::Origin(agent).key(), &Origin { filed: filed.get(&agent).copied(), ..plan.origin(agent) });
+        }
+        let past = Past {
+            scope: replay.scope_of(landing),
+            corrected: corrected.map(|agent| (agent, plan.graph[agent].as_agent().name)),
+            accepted: additions.into_iter().map(|addition| (addition.clone(), accepted(addition))).collect(),
+        };
+        shelf.put(Part::Past(landing).key(), &past);
+    });
+}

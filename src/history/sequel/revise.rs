@@ -1,0 +1,117 @@
+//! What new corrections change about the work before a bookmark: its episodes, its counts and its accepted lines.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Files, Later, Sequel, inherit, require};
+use crate::cache::Memo;
+use crate::domain::{Episode, Verdict, paths};
+use crate::history::bookmark::{Claim, Outline, Past};
+use crate::history::calls::Call;
+use crate::history::excerpts::Described;
+use crate::history::generated::Generated;
+use crate::history::graph::NodeId;
+use crate::history::landed::extend;
+use crate::history::owners::LineId;
+use crate::history::replay::Replay;
+use crate::history::{Addition, episodes, footprints, layout};
+
+impl Sequel<'_> {
+    /// The episodes that the edits start or add to, and what the edits start calling.
+    pub(super) fn episodes(
+        &self,
+        memo: &Memo<'_>,
+        replay: &mut Replay<'_>,
+        described: &[Described<'_>],
+        (outline, files): (&Outline, &Files),
+        generated: &Generated,
+    ) -> Option<(Vec<Episode>, Vec<Call>)> {
+        // A repeated edit counts once, and one that restores lines is weighed against every change.
+        let is_plain = |one: &Described<'_>| {
+            self.bookmark.is_free(&Claim::Edit(one.correction.id)) && !footprints::may_restore(one)
+        };
+        require(described.iter().all(is_plain))?;
+        let mut begun = BTreeMap::new();
+        for (change, edits) in episodes::by_change(described) {
+            let earlier = self.bookmark.episode(change)?;
+            for agent in edits.iter().map(|one| one.edit.agent).filter(|agent| replay.plan.earlier.contains_key(agent))
+            {
+                let scope = match &earlier {
+                    Some((_, layout)) => layout.scope.clone(),
+                    None => self.bookmark.past(replay.plan.landing(agent))?.scope,
+                };
+                require(scope.commits.contains(&agent))?;
+                replay.earlier_scopes.insert(agent, scope);
+            }
+            begun.extend(earlier.map(|earlier| (change, earlier)));
+        }
+        self.inherit_untouched(replay, outline, files)?;
+        let (built, calls) = episodes::build(memo, replay, described, generated);
+        let complete = |later: (Episode, _)| match begun.remove(&later.0.change) {
+            Some(earlier) => layout::join(earlier, later),
+            None => Some(later.0),
+        };
+        let episodes = built.into_iter().map(complete).map(|episode| episode.map(episodes::settled));
+        Some((episodes.collect::<Option<_>>()?, calls))
+    }
+
+    /// An episode is also about the files of its change that no new commit touches.
+    fn inherit_untouched(&self, replay: &mut Replay<'_>, outline: &Outline, touched: &Files) -> Option<()> {
+        let paths = replay.earlier_scopes.values().flat_map(|scope| &scope.paths).cloned();
+        let files = replay.steps.iter().flat_map(|(_, delta)| &delta.files);
+        let versions: Vec<_> = files.flat_map(|file| file.before.iter().chain(&file.after)).collect();
+        for path in paths.filter(|path| !touched.contains_key(path)).collect::<BTreeSet<_>>() {
+            let mut namesakes = versions.iter().filter(|one| paths::file_name(&one.path) == paths::file_name(&path));
+            require(namesakes.all(|one| self.repo.file(outline.tree, &path).is_ok_and(|own| own != Some(one.blob))))?;
+            inherit(replay, &path, &self.bookmark.file(&path)?);
+        }
+        Some(())
+    }
+
+    /// Counts the pull requests and commits that nobody had corrected until now.
+    pub(super) fn count_corrected(
+        &self,
+        replay: &Replay<'_>,
+        described: &[Described<'_>],
+        later: &mut Later,
+    ) -> Option<()> {
+        let corrections = described.iter().filter(|one| one.correction.verdict == Verdict::Correction);
+        let agents: BTreeSet<NodeId> = corrections.map(|one| one.edit.agent).collect();
+        let mut seen = BTreeSet::new();
+        for (id, origin) in agents.into_iter().filter_map(|id| Some((id, replay.plan.earlier.get(&id)?))) {
+            let (summary, agent) = (&mut later.history.summary, &origin.agent.name);
+            match self.bookmark.past(origin.landing)?.corrected {
+                _ if !seen.insert(origin.landing) => {}
+                Some((first, its_agent)) => require(first <= id || its_agent == *agent)?,
+                None if replay.plan.is_direct(id) => summary.direct_commits.count(agent),
+                None => summary.pull_requests.count(agent),
+            }
+        }
+        Some(())
+    }
+
+    /// Takes the newly rejected lines out of the additions that they counted in.
+    pub(super) fn retract(&self, replay: &Replay<'_>, rejected: &[LineId], later: &mut Later) -> Option<()> {
+        let origins = rejected.iter().filter_map(|&line| replay.plan.earlier.get(&replay.owners.writer(line)));
+        let landings: BTreeSet<NodeId> = origins.map(|origin| origin.landing).collect();
+        let pasts: Vec<Past> =
+            landings.into_iter().map(|landing| self.bookmark.past(landing)).collect::<Option<_>>()?;
+        let accepted: BTreeMap<_, _> = (pasts.into_iter().flat_map(|past| past.accepted))
+            .map(|(addition, lines)| ((addition.step, addition.version.clone()), (addition, lines)))
+            .collect();
+        let mut remaining = Vec::new();
+        for (addition, lines) in accepted.into_values() {
+            let mut by_agent = Vec::new();
+            let kept = lines.all().filter(|(_, id)| !replay.rejected.contains(id));
+            kept.for_each(|(line, _)| extend(&mut by_agent, line));
+            if by_agent != addition.by_agent {
+                // The file would then count as people's new file.
+                require(!(addition.is_new_file && by_agent.is_empty()) || addition.by_people.is_empty())?;
+                let agents_part = Addition { by_people: Vec::new(), ..addition };
+                remaining.push(Addition { by_agent, ..agents_part.clone() });
+                later.retracted.push(agents_part);
+            }
+        }
+        later.history.additions.splice(..0, remaining);
+        Some(())
+    }
+}
