@@ -92,22 +92,21 @@ impl Saved {
 
     /// `hidden` are findings that exist now, although `now` leaves them out: a filter does not resolve anything.
     pub fn compare(&self, now: &Self, hidden: &BTreeSet<FindingId>) -> Comparison {
-        let ids = |saved: &Self| -> BTreeSet<FindingId> { saved.items.iter().map(|item| item.id).collect() };
-        let (before, after) = (ids(self), ids(now));
-        let mut comparison = Comparison { head: self.head, ..Comparison::default() };
-        for item in self.items.iter().filter(|item| !after.contains(&item.id) && !hidden.contains(&item.id)) {
-            if now.could_see(item, self) { &mut comparison.resolved } else { &mut comparison.unknown }
-                .push(item.clone());
-        }
-        for item in &now.items {
-            let list = match before.contains(&item.id) {
-                true => &mut comparison.persisting,
-                false if self.could_see(item, now) => &mut comparison.new,
-                false => &mut comparison.unknown,
-            };
-            list.push(item.clone());
-        }
+        let mut comparison = self.compare_alike(now.items.clone());
+        let Comparison { resolved, new, unknown, .. } = &mut comparison;
+        resolved.retain(|item| !hidden.contains(&item.id));
+        unknown.extend(resolved.extract_if(.., |item| !now.could_see(item, self)));
+        unknown.extend(new.extract_if(.., |item| !self.could_see(item, now)));
         comparison
+    }
+
+    /// For items that were looked for in the same sources, so that none is unknown.
+    pub fn compare_alike(&self, now: Vec<Listed>) -> Comparison {
+        let ids = |items: &[Listed]| -> BTreeSet<FindingId> { items.iter().map(|item| item.id).collect() };
+        let (before, after) = (ids(&self.items), ids(&now));
+        let resolved = self.items.iter().filter(|item| !after.contains(&item.id)).cloned().collect();
+        let (persisting, new) = now.into_iter().partition(|item| before.contains(&item.id));
+        Comparison { head: self.head, resolved, persisting, new, unknown: Vec::new() }
     }
 }
 

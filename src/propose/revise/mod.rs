@@ -193,8 +193,7 @@ impl Reviser<'_> {
         let listed = pending.chain(self.jobs.iter().map(|job| &job.item)).filter(|one| seen.insert(one.id));
         let agenda = Saved::of(head.id, &[], listed);
         if self.jobs.is_empty() {
-            let comparison = Comparison { head: agenda.head, persisting: agenda.items, ..Comparison::default() };
-            return Ok(Revised { comparison, ..Revised::default() });
+            return Ok(Revised { comparison: agenda.compare_alike(agenda.items.clone()), ..Revised::default() });
         }
         let (at, ledger) = (repo.now(), Ledger::open(repo, Book::Shared)?.tip);
         let id = RevisionId::of(&[&format!("{} {ledger:?} {at} {branch}", head.id)]);
@@ -227,10 +226,10 @@ impl Reviser<'_> {
         }
         let is_there =
             |survey: &Survey, id| survey.findings().any(|one| one.id == id || id_without_section(one) == Some(id));
-        let (resolved, persisting) =
-            revision.agenda.items.into_iter().partition(|one| is_there(&before, one.id) && !is_there(&after, one.id));
-        let new = after.new_since(&before).map(Listed::from).collect();
-        let comparison = Comparison { head: Some(head.id), resolved, persisting, new, unknown: Vec::new() };
+        // What the first survey did not see either, such as an item from a report, was not repaired.
+        let left = revision.agenda.items.iter().filter(|one| !is_there(&before, one.id) || is_there(&after, one.id));
+        let now = left.cloned().chain(after.new_since(&before).map(Listed::from)).collect();
+        let comparison = revision.agenda.compare_alike(now);
         Ok(Revised { id: Some(id), proposal, attempts, comparison })
     }
 }
