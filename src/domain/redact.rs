@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex, RegexSet};
+use serde_json::Value;
 
 pub const MARK: &str = "[redacted]";
 
@@ -48,6 +49,19 @@ pub fn redact(text: &str) -> Cow<'_, str> {
         }
     }
     text
+}
+
+pub fn redact_strings(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            if let Cow::Owned(redacted) = redact(text) {
+                *text = redacted;
+            }
+        }
+        Value::Array(values) => values.iter_mut().for_each(redact_strings),
+        Value::Object(fields) => fields.values_mut().for_each(redact_strings),
+        _ => {}
+    }
 }
 
 pub fn has_secret(text: &str) -> bool {

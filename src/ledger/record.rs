@@ -3,7 +3,6 @@
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::domain::{EventKey, Oid, paths, redact};
@@ -39,7 +38,7 @@ impl Record {
             event: &'a T,
         }
         let mut value = serde_json::to_value(Typed { r#type: T::TYPE, event })?;
-        redact_strings(&mut value);
+        redact::redact_strings(&mut value);
         let (json, key) = (format!("{value}\n"), event.key());
         let path = format!("events/{}/{key}-{}.json", folder(T::TYPE, key), digest(json.as_bytes()));
         Ok(Self { kind: T::TYPE, path, json, once: T::ONCE })
@@ -60,19 +59,6 @@ impl Record {
 
     pub(super) fn write(&self, repo: &Repo) -> Result<TreeEdit> {
         Ok((self.path.clone(), Some(repo.write_blob(&self.json)?)))
-    }
-}
-
-fn redact_strings(value: &mut Value) {
-    match value {
-        Value::String(text) => {
-            if let std::borrow::Cow::Owned(redacted) = redact::redact(text) {
-                *text = redacted;
-            }
-        }
-        Value::Array(values) => values.iter_mut().for_each(redact_strings),
-        Value::Object(fields) => fields.values_mut().for_each(redact_strings),
-        _ => {}
     }
 }
 

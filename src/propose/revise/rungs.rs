@@ -10,7 +10,7 @@ use super::bench::{Bench, Setback, record};
 use super::mechanical::Draft;
 use super::site::Site;
 use crate::domain::defect::Cause;
-use crate::domain::redact::{has_secret, redact};
+use crate::domain::redact::{has_secret, redact_strings};
 use crate::domain::words::{list_some, shorten};
 use crate::domain::{Finding, MAX_FILE_BYTES, Oid, Text};
 use crate::exec::Failure;
@@ -94,17 +94,8 @@ fn brief(site: &Site<'_>, item: &Finding, earlier: &[&Attempt]) -> Value {
         ("earlier_attempts", json!(earlier)),
     ];
     more.into_iter().for_each(|(field, value)| brief[field] = value);
-    without_secrets(&mut brief);
+    redact_strings(&mut brief);
     brief
-}
-
-fn without_secrets(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = redact(text).into_owned(),
-        Value::Array(values) => values.iter_mut().for_each(without_secrets),
-        Value::Object(fields) => fields.values_mut().for_each(without_secrets),
-        _ => {}
-    }
 }
 
 pub struct Errand<'a> {
