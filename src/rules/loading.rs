@@ -14,7 +14,7 @@ use crate::domain::{Text, paths};
 pub(super) const MAX_IMPORT_HOPS: usize = 4;
 
 /// Whether an instruction file is someone else's, or test data.
-pub(super) fn is_foreign(path: &str) -> bool {
+pub fn is_foreign(path: &str) -> bool {
     let foreign = ["node_modules", "vendor", "third_party", "fixtures", "__fixtures__", "testdata", "test-data"];
     path.split('/').any(|folder| foreign.contains(&folder))
 }

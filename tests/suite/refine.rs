@@ -295,3 +295,15 @@ fn the_file_with_the_marked_block_is_no_note() {
     let request = repo.improve("refine .claude/rules --dry-run").success();
     assert!(request.contains("Be brief.") && !request.contains("Use cents."), "{request}");
 }
+
+#[test]
+fn a_rule_is_reworded_in_a_block_that_its_file_does_not_name() {
+    let repo = Repo::new();
+    repo.propose_and_merge("--text 'Never pause a test.' --name a");
+    repo.commit(PERSON, "Trim", &[(".improve/rules/a.yml", "id: a\ntext: Never pause a test.\n")]);
+    let reworded = set(&[item(&["d1"], "Never pause tests.", "Never pause")], &[]);
+    repo.panel(&reworded, &reworded, "by_size");
+    repo.git(&format!("merge {}", text(&repo.json("refine")["branch"])));
+    assert_eq!(only(repo.list("rules list", "rules"))["text"], "Never pause tests.");
+    assert_contains(&repo.read("AGENTS.md"), "- Never pause tests. <!-- rule: a -->");
+}

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use super::bundle::{Named, Origin, Target};
 use crate::domain::{Refusal, Text, paths};
 use crate::propose::Proposer;
+use crate::rules::loading::is_foreign;
 use crate::rules::markdown::front_matter;
 use crate::rules::sections::{Sections, is_markdown};
 use crate::rules::{Checker, Rule, block};
@@ -42,19 +43,26 @@ fn rules(known: &Proposer<'_>, named: &[Named<'_>]) -> Result<Drafts> {
             Named::Path { .. } => false,
         })
     };
+    let in_block = |file: &str| {
+        known.instructions.text(file).and_then(|text| block::sentences(file, &text).ok()).unwrap_or_default()
+    };
+    let files = known.instructions.files.iter().filter(|file| !is_foreign(&file.path));
+    let blocks: Vec<_> = files.map(|file| (file.path.to_string(), in_block(&file.path))).collect();
     let mut drafts = Vec::new();
     for (path, Checker { rule, .. }) in
         known.rules.rules.iter().filter(|(_, checker)| named.is_empty() || is_named(&checker.rule))
     {
-        let is_in_block = |file: &&String| {
-            known
-                .instructions
-                .text(file)
-                .is_some_and(|text| block::sentences(file, &text).is_ok_and(|own| own.contains_key(&rule.id)))
-        };
-        match rule.stated_in.0.iter().find(|file| !is_in_block(file)) {
-            None => drafts
-                .push((rule.text.trim().to_owned(), Origin::Rule { path: path.clone(), rule: Box::new(rule.clone()) })),
+        match rule.stated_in.0.iter().find(|file| !in_block(file).contains_key(&rule.id)) {
+            None => {
+                // A line in a block outranks the rule's file, so it must change too, even where the file omits it.
+                let mut rule = Box::new(rule.clone());
+                for (file, sentences) in &blocks {
+                    if sentences.contains_key(&rule.id) && !rule.stated_in.0.contains(file) {
+                        rule.stated_in.0.push(file.clone());
+                    }
+                }
+                drafts.push((rule.text.trim().to_owned(), Origin::Rule { path: path.clone(), rule }));
+            }
             Some(_) if named.is_empty() => {}
             Some(file) => bail!(Refusal::new(
                 format!("the rule {} checks a sentence that a person wrote in {file}", rule.id),
