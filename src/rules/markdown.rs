@@ -148,6 +148,36 @@ fn is_inline(event: &Event<'_>) -> bool {
     }
 }
 
+/// The backticks or tildes with which a line would open a code block.
+pub fn fence(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    let sign = line.chars().next().filter(|sign| matches!(sign, '`' | '~'))?;
+    let (run, info) = line.split_at(line.len() - line.trim_start_matches(sign).len());
+    let is_span = sign == '`' && info.contains('`');
+    (run.len() >= 3 && !is_span).then_some(run)
+}
+
+/// Follows code blocks line by line. [`Markdown`] would miss those in a fragment that has lost the list around it, and
+/// those just under a tag.
+#[derive(Default)]
+pub struct Fences<'a>(Option<&'a str>);
+
+impl<'a> Fences<'a> {
+    pub fn is_open(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Takes the next line, and says whether it is part of a code block, as its fences are.
+    pub fn read(&mut self, line: &'a str) -> bool {
+        let was_open = self.is_open();
+        self.0 = match self.0 {
+            Some(opening) => Some(opening).filter(|opening| !line.trim_start().starts_with(opening)),
+            None => fence(line),
+        };
+        was_open || self.is_open()
+    }
+}
+
 /// The length of the front matter, its closing line included.
 pub fn front_matter(source: &str) -> usize {
     let mut lines = source.split_inclusive('\n');

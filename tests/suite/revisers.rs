@@ -236,3 +236,16 @@ fn a_rewrite_of_prose_competes_with_its_deletion_and_may_add_no_claim() {
         assert_eq!(repo.git("show fixes:AGENTS.md"), expected.trim());
     }
 }
+
+#[test]
+fn a_repair_may_not_leave_a_code_block_open() {
+    for fence in ["```", "~~~"] {
+        let repo = Repo::new();
+        let page = format!("# Build\n\n{fence}sh\nls\nbin/old.sh && ls\n{fence}\n");
+        repo.commit(PERSON, "Add", &[("AGENTS.md", &page), ("bin/old.sh", "true\n")]);
+        repo.git("rm bin/old.sh");
+        repo.commit(PERSON, "Remove", &[]);
+        repo.git("config improve.reviser 'sed -i 5,6d AGENTS.md'");
+        assert_contains(&repo.json("revise").to_string(), "no longer parses");
+    }
+}

@@ -9,7 +9,7 @@ use super::bundle::{Named, Origin, Target};
 use crate::domain::{Refusal, Text, paths};
 use crate::propose::Proposer;
 use crate::rules::loading::is_foreign;
-use crate::rules::markdown::front_matter;
+use crate::rules::markdown::{Fences, front_matter};
 use crate::rules::sections::{Sections, is_markdown};
 use crate::rules::{Checker, Rule, block};
 
@@ -145,7 +145,7 @@ pub fn is_list_item(text: &str) -> bool {
 /// Paragraphs, code blocks, and list items with all that is nested in them. Headings, imports and lines that are only a
 /// tag or a comment are the frame, and stay where they are.
 pub fn blocks(text: &Text, lines: Range<u32>) -> Vec<Range<u32>> {
-    let (mut blocks, mut in_code): (Vec<Range<u32>>, _) = (Vec::new(), false);
+    let (mut blocks, mut fences): (Vec<Range<u32>>, _) = (Vec::new(), Fences::default());
     let mut may_continue = false;
     for number in lines {
         let line = text.line(number);
@@ -154,7 +154,7 @@ pub fn blocks(text: &Text, lines: Range<u32>) -> Vec<Range<u32>> {
             || line.trim() == "---";
         let is_adjacent = blocks.last().is_some_and(|last| last.end == number);
         match blocks.last_mut() {
-            Some(last) if in_code => last.end = number + 1,
+            Some(last) if fences.is_open() => last.end = number + 1,
             _ if line.trim().is_empty() => {}
             _ if is_frame => may_continue = false,
             Some(last) if may_continue && (line.starts_with([' ', '\t']) || (is_adjacent && !is_list_item(line))) => {
@@ -165,7 +165,18 @@ pub fn blocks(text: &Text, lines: Range<u32>) -> Vec<Range<u32>> {
                 may_continue = true;
             }
         }
-        in_code ^= line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
+        fences.read(line);
     }
     blocks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_block_that_shows_another_is_one_draft() {
+        let text = Text::decode("````md\n```sh\n# Build\n\nmake\n```\n````\n\nAfter.\n".into()).unwrap();
+        assert_eq!(blocks(&text, 0..text.line_count()), [0..7, 8..9]);
+    }
 }

@@ -9,6 +9,7 @@ use super::vocabulary;
 use crate::domain::comment::Classification;
 use crate::domain::orders::gives_orders;
 use crate::domain::words::pattern;
+use crate::rules::markdown::Fences;
 
 const LASTING: i32 = 3;
 /// What is said later in a long comment is seldom its point.
@@ -193,12 +194,8 @@ pub fn prose(text: &str) -> String {
             _ => part.split_once("-->").map_or("", |(_, after)| after),
         })
         .collect();
-    let mut in_code = false;
-    let own = visible.lines().map(str::trim).filter(|line| {
-        let is_fence = line.starts_with("```") || line.starts_with("~~~");
-        in_code ^= is_fence;
-        !in_code && !is_fence && !line.starts_with('>')
-    });
+    let mut fences = Fences::default();
+    let own = visible.lines().map(str::trim).filter(|line| !fences.read(line) && !line.starts_with('>'));
     let words: Vec<&str> = own.flat_map(str::split_whitespace).skip_while(|word| word.starts_with('@')).collect();
     words.join(" ").replace("**", "").replace('’', "'").chars().take(MAX_READ_CHARS).collect()
 }
@@ -206,6 +203,11 @@ pub fn prose(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn code_is_not_prose_whatever_it_holds() {
+        assert_eq!(prose("One\n```\n~~~~ error\n```\ntwo"), "One two");
+    }
 
     #[test]
     fn wording_decides_the_class() {

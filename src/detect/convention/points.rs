@@ -10,6 +10,7 @@ use super::classify::{Place, classify};
 use crate::domain::EvidenceId;
 use crate::domain::comment::{Classification, Comment, Point};
 use crate::domain::words::pattern;
+use crate::rules::markdown::Fences;
 
 /// A longer list is a log or a table that was pasted in.
 const MAX_POINTS: usize = 50;
@@ -37,25 +38,23 @@ fn split(body: &str) -> Vec<(Option<u32>, String)> {
     static ITEM: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^( {0,3})(#{1,6} +|\*\*|__)?\(?(\d{1,3})[.):](\*\*|__)?[ \t]+"));
     let mut parts: Vec<(Option<u32>, String)> = vec![(None, String::new())];
-    let (mut list_indent, mut in_code, mut after_blank, mut has_heading) = (None, false, false, false);
+    let (mut list_indent, mut fences, mut after_blank, mut has_heading) = (None, Fences::default(), false, false);
     for line in body.lines().flat_map(|line| line.split('\r')) {
+        let in_code = fences.read(line);
         let item =
             ITEM.captures(line).filter(|item| !in_code && list_indent.is_none_or(|indent| item[1].len() < indent + 2));
-        let is_fence = line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
         if let Some(item) = item {
             list_indent = list_indent.or(Some(item[1].len()));
             let text = &line[item.get_match().end()..];
             has_heading = item.get(2).is_some() || (text.starts_with("**") && text.trim_end().ends_with("**"));
             parts.push((item[3].parse().ok(), text.into()));
         } else {
-            let leaves_list =
-                after_blank && !in_code && !is_fence && !has_heading && line.starts_with(char::is_alphanumeric);
+            let leaves_list = after_blank && !in_code && !has_heading && line.starts_with(char::is_alphanumeric);
             if leaves_list && parts.last().is_some_and(|(number, _)| number.is_some()) {
                 parts.push((None, String::new()));
             }
             parts.last_mut().into_iter().for_each(|(_, text)| text.extend(["\n", line]));
         }
-        in_code ^= is_fence;
         after_blank = line.trim().is_empty();
     }
     if parts.len() > MAX_POINTS {
@@ -78,6 +77,12 @@ mod tests {
         assert_eq!(texts("1. a\n   1. inner\n2. b\n```\n3. code\n```"), ["a\n   1. inner", "b\n```\n3. code\n```"]);
         assert_eq!(texts("### 1. a\n\nmore\n\n**2.** b"), ["a\n\nmore", "b"]);
         assert_eq!(texts("1.5 seconds is too long"), ["1.5 seconds is too long"]);
+    }
+
+    #[test]
+    fn only_its_own_fence_ends_a_code_block() {
+        assert_eq!(split("1. a\n````md\n```\n2. code\n```\n````\n2. b").len(), 2);
+        assert_eq!(split("1. a\n```x``` is a span\n2. b").len(), 2);
     }
 
     proptest! {

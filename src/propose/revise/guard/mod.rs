@@ -15,7 +15,7 @@ use crate::domain::words::{is_deceptive, shorten};
 use crate::domain::{Oid, Text, paths, redact};
 use crate::git::Repo;
 use crate::history::Generated;
-use crate::rules::markdown::front_matter;
+use crate::rules::markdown::{fence, front_matter};
 use crate::rules::sections::{Sections, is_markdown};
 use crate::rules::{RuleSet, block};
 use crate::syntax::outline::Outline;
@@ -114,9 +114,10 @@ pub fn still_parses(site: &Site<'_>, new: &Text) -> bool {
             "toml" => usize::from(source.parse::<toml::Table>().is_err()),
             "yml" | "yaml" => usize::from(!is_yaml(source)),
             _ if is_markdown(site.path) => {
-                let fences = source.lines().filter(|line| line.trim_start().starts_with("```")).count();
+                // Counted, since a block that lost its end would be closed by the next one's.
+                let unpaired = |sign| source.lines().filter_map(fence).filter(|run| run.starts_with(sign)).count() % 2;
                 let lost_header = front_matter(source) == 0 && front_matter(site.text.as_str()) > 0;
-                fences % 2 + usize::from(lost_header || !is_yaml(&source[..front_matter(source)]))
+                unpaired('`') + unpaired('~') + usize::from(lost_header || !is_yaml(&source[..front_matter(source)]))
             }
             _ => Outline::parse(site.path, text).map_or(0, |outline| outline.errors()),
         }
