@@ -217,15 +217,17 @@ fn an_enterprise_host_is_known_by_a_setting_or_by_ghs_own_variable() {
 }
 
 #[test]
-fn a_missing_list_of_members_is_not_taken_for_deleted_merge_requests() {
-    let repo = Forge::clone_of("git@gitlab.localhost:group/app.git");
-    let script = r#"#!/bin/sh
+fn only_a_missing_discussion_is_taken_for_a_deleted_merge_request() {
+    for (missing, state) in [("discussions", "read"), ("members/all", "partial")] {
+        let repo = Forge::clone_of("git@gitlab.localhost:group/app.git");
+        let script = r#"#!/bin/sh
 case "$*" in
-*members/all*) echo 'glab: 404 Not Found (HTTP 404)' >&2; exit 1;;
+*MISSING*) printf 'HTTP/2.0 404 Not Found\n\n{}'; echo 'glab: Not found' >&2; exit 1;;
 *) echo '[{"iid": 7, "updated_at": "2025-06-16T10:00:00Z"}]';;
 esac
 "#;
-    repo.write_script("../bin/glab", script);
-    Output::of(repo.command("sh").args(["-c", "PATH=../bin:$PATH git improve fetch"])).success();
-    assert_eq!(repo.source("comments").0, "partial");
+        repo.write_script("../bin/glab", &script.replace("MISSING", missing));
+        Output::of(repo.command("sh").args(["-c", "PATH=../bin:$PATH git improve fetch"])).success();
+        assert_eq!(repo.source("comments").0, state);
+    }
 }

@@ -28,6 +28,19 @@ pub struct Page {
     pub command: String,
 }
 
+pub struct Unread {
+    /// Completes "review comments: …", and ends with the remedy.
+    pub reason: String,
+    /// The forge has no such resource.
+    pub is_missing: bool,
+}
+
+impl From<String> for Unread {
+    fn from(reason: String) -> Self {
+        Self { reason, is_missing: false }
+    }
+}
+
 /// What `--include` prints.
 struct Response<'a> {
     status: Option<u16>,
@@ -44,8 +57,7 @@ impl<'a> Api<'a> {
         format!("{}/{resource}?per_page=100{query}", self.forge.api_path())
     }
 
-    /// The error completes "review comments: …", and ends with the remedy.
-    pub fn get(&self, endpoint: &str) -> Result<Page, String> {
+    pub fn get(&self, endpoint: &str) -> Result<Page, Unread> {
         let (program, version): (_, &[&str]) = match self.forge.kind {
             ForgeKind::GitHub => ("gh", &["--header", "X-GitHub-Api-Version:2022-11-28"]),
             ForgeKind::GitLab => ("glab", &[]),
@@ -70,13 +82,12 @@ impl<'a> Api<'a> {
                     waits += 1;
                 }
                 (Some(wait), _) => {
-                    return Err(format!(
-                        "the rate limit is used up (run again in {} min)",
-                        wait.unsigned_abs().div_ceil(60)
-                    ));
+                    let minutes = wait.unsigned_abs().div_ceil(60);
+                    return Err(format!("the rate limit is used up (run again in {minutes} min)").into());
                 }
                 (None, Err(failure)) => {
-                    return Err(format!("{program} failed: {failure} (check: {program} auth status)"));
+                    let reason = format!("{program} failed: {failure} (check: {program} auth status)");
+                    return Err(Unread { reason, is_missing: response.status == Some(404) });
                 }
                 (None, Ok(_)) => {
                     let items = response.items().ok_or_else(|| {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::api::{Api, Page};
+use super::api::{Api, Page, Unread};
 use super::wire::{self, Wire};
 use super::{Batch, Cursor};
 use crate::domain::{ForgeKind, PrNumber, Timestamp};
@@ -24,7 +24,7 @@ pub struct Feeds<'a> {
     pub batch: Batch,
 }
 
-type Outcome<T = ()> = Result<T, String>;
+type Outcome<T = ()> = Result<T, Unread>;
 
 impl<'a> Feeds<'a> {
     pub fn new(api: Api<'a>, identities: &'a Identities) -> Self {
@@ -47,7 +47,7 @@ impl<'a> Feeds<'a> {
             self.read_members()?;
             match self.reviews(pr) {
                 // A pull request that was deleted since it was listed would otherwise block all older ones.
-                Err(failure) if !failure.contains("HTTP 404") => return Err(failure),
+                Err(unread) if !unread.is_missing => return Err(unread),
                 _ => cursor.pending.remove(&pr),
             };
             progress.advance();
@@ -139,7 +139,7 @@ impl<'a> Feeds<'a> {
             let page = self.api.get(&endpoint)?;
             self.pages_read += 1;
             if !seen.insert(endpoint) {
-                return Err("the forge's pages lead in a circle (try again later)".into());
+                return Err("the forge's pages lead in a circle (try again later)".to_owned().into());
             }
             next = page.next.clone().filter(|_| !page.items.is_empty());
             if !take(self, &page) {

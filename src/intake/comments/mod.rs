@@ -79,7 +79,7 @@ impl Batch {
         let (mut feeds, mut cursor) = (Feeds::new(Api::new(forge), identities), old.clone());
         let outcome = feeds.since(&mut cursor, progress);
         let has_begun = feeds.has_begun();
-        let mut batch = Self { failure: outcome.err(), ..feeds.batch };
+        let mut batch = Self { failure: outcome.err().map(|unread| unread.reason), ..feeds.batch };
         cursor.is_complete = batch.failure.is_none();
         let is_news = has_begun && (cursor != old || old.sequence == 0);
         batch.cursor = is_news.then(|| Cursor { sequence: old.sequence.saturating_add(1), ..cursor });
@@ -90,7 +90,7 @@ impl Batch {
     pub fn of_pull(forge: &Forge, pr: PrNumber, identities: &Identities) -> Self {
         let mut feeds = Feeds::new(Api::new(forge), identities);
         let outcome = feeds.pull(pr);
-        Self { failure: outcome.err(), ..feeds.batch }
+        Self { failure: outcome.err().map(|unread| unread.reason), ..feeds.batch }
     }
 
     fn add(&mut self, value: &Value, wire: &Wire<'_>) {
