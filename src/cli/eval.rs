@@ -1,19 +1,16 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Context, Output, Ui};
-use crate::agenda::Named;
-use crate::domain::incident::Incident;
 use crate::domain::words::count;
-use crate::domain::{CaseId, EditType, EvidenceId, FindingId, MAX_FILE_BYTES, Oid, Refusal, by_prefix};
+use crate::domain::{CaseId, MAX_FILE_BYTES, Oid, Refusal};
 use crate::eval::run::{CaseResult, Run, evaluate};
 use crate::eval::trace::Live;
 use crate::eval::{self, Case, CaseStatus, Cases};
-use crate::ledger::{Book, Ledger, Record};
 use crate::report::eval::{render_case, run_lines, summary};
 use crate::rules::RuleSet;
 
@@ -120,14 +117,13 @@ pub struct Ran<'a> {
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     let mut cases = Cases::load(&context.repo, context.head.tree)?;
     cases.damage.iter().for_each(|record| ui.warn(format!("cannot read {record}")));
-    let is_known = |id: &String| cases.find(id).is_ok() || !matches!(finding_named(&cases, id), Ok(None));
     let needs_history = match &args.action {
         Action::Gen { id, from, .. } => id.is_none() && from.is_none(),
         Action::List { .. } => true,
         Action::Show { id, .. } | Action::Approve(Ruling { id, .. }) | Action::Reject(Ruling { id, .. }) => {
-            !is_known(id)
+            !cases.knows(id)
         }
-        Action::Run { id, .. } => id.as_ref().is_some_and(|id| !is_known(id)),
+        Action::Run { id, .. } => id.as_ref().is_some_and(|id| !cases.knows(id)),
     };
     if needs_history {
         cases.add_slop(&context.repo, &context.board(ui)?);
@@ -135,13 +131,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     match &args.action {
         Action::Gen { id, from, output } => generate(context, ui, &mut cases, id.as_deref(), from.as_ref(), *output)?,
         Action::List { finding, detector, status, json } => {
-            let finding = finding.as_ref().map(|id| finding_named(&cases, id)).transpose()?;
-            let mut shown: Vec<&Case> = cases.all.values().collect();
-            shown.retain(|case| {
-                finding.is_none_or(|named| named.is_some() && case.finding == named)
-                    && detector.as_ref().is_none_or(|detector| case.detector == *detector)
-                    && status.is_none_or(|status| case.status == status)
-            });
+            let shown = cases.matching(finding.as_deref(), detector.as_deref(), *status)?;
             let lines = shown.iter().map(|case| summary(case)).chain([format!("{}.", count(shown.len(), "case"))]);
             Output { json: *json, dry_run: false }.report(ui, &Listing { cases: &shown }, lines)?;
         }
@@ -173,12 +163,6 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The finding that a prefix names, of those that have a case.
-fn finding_named(cases: &Cases, prefix: &str) -> Result<Option<FindingId>, Refusal> {
-    let findings = cases.all.values().flat_map(|case| &case.finding);
-    Ok(by_prefix(prefix, findings, FindingId::to_string)?.copied())
-}
-
 fn generate(
     context: &Context,
     ui: &Ui,
@@ -189,45 +173,14 @@ fn generate(
 ) -> Result<()> {
     let repo = &context.repo;
     let cases: Vec<Case> = match (id, from) {
-        (Some(id), _) => {
-            let board = context.board(ui)?;
-            let (finding, evidence) = match board.resolve(id)? {
-                Named::Item(item) => (Some(&item.finding), board.evidence(&item.finding.evidence)),
-                Named::NearMiss(miss) => (None, board.evidence(&miss.evidence)),
-                Named::Evidence(one) => (None, vec![one]),
-            };
-            let edits = evidence.iter().filter_map(|one| one.correction());
-            let mut made: Vec<(Case, Book)> =
-                edits.map(|edit| (Case::from_correction(repo, edit, finding), board.book_for(&[edit.id]))).collect();
-            let incidents: Vec<&Incident> = evidence.iter().filter_map(|one| one.incident()).collect();
-            let ids: Vec<EvidenceId> = incidents.iter().map(|one| one.id).collect();
-            let card = board.cards.values().find(|card| card.evidence.iter().any(|one| ids.contains(&one.id)));
-            made.extend(card.map(|card| (Case::from_card(card, &incidents, &repo.user_name()), board.book_for(&ids))));
-            let cases: Vec<Case> = made.iter().map(|(case, _)| case.clone()).collect();
-            made.into_iter().for_each(|(case, book)| known.add(case, book));
-            ensure!(
-                !cases.is_empty(),
-                Refusal::new(
-                    format!("{id} has no before and after to make a case of"),
-                    "write one, and import it with --from"
-                )
-            );
-            cases
-        }
+        (Some(id), _) => known.make(repo, &context.board(ui)?, id)?,
         (None, Some(path)) => {
             eval::import(&path.to_string_lossy(), &super::input::read(path, MAX_FILE_BYTES)?, &repo.user_name())?
         }
-        (None, None) => known
-            .all
-            .values()
-            .filter(|case| case.detector == EditType::SlopRemoval.as_str() && case.status == CaseStatus::Candidate)
-            .cloned()
-            .collect(),
+        (None, None) => known.slop_candidates()?.into_iter().cloned().collect(),
     };
-    for book in [Book::Shared, Book::Local].into_iter().filter(|_| !output.dry_run) {
-        Ledger::append(repo, book, "Generate cases", |_| {
-            Record::each(cases.iter().filter(|case| known.book(case.id) == book))
-        })?;
+    if !output.dry_run {
+        known.record(repo, &cases)?;
     }
     let cases: Vec<&Case> = cases.iter().map(|case| known.all.get(&case.id).unwrap_or(case)).collect();
     let last = format!("{} {}.", output.verb("Recorded", "Would record"), count(cases.len(), "case"));
@@ -243,18 +196,7 @@ fn run_cases(
     output: Output,
 ) -> Result<ExitCode> {
     let (repo, rules) = (&context.repo, RuleSet::committed(&context.repo, context.head.tree)?);
-    let finding = id.map(|id| finding_named(cases, id)).transpose()?.flatten();
-    let runnable =
-        cases.all.values().filter(|case| matches!(case.status, CaseStatus::Candidate | CaseStatus::Accepted));
-    let mut chosen: Vec<&Case> =
-        runnable.filter(|case| id.is_none() || (finding.is_some() && case.finding == finding)).collect();
-    // A card's newest case holds all that its older ones do.
-    let age = |case: &Case| case.trace.as_ref().map(|trace| (trace.until, case.id));
-    let newest = chosen.iter().filter_map(|case| age(case)).max();
-    chosen.retain(|case| id.is_none() || case.trace.is_none() || age(case) == newest);
-    if let Some(id) = id.filter(|_| chosen.is_empty()) {
-        chosen.push(cases.find(id)?);
-    }
+    let chosen = cases.to_run(id)?;
     let board = chosen.iter().any(|case| case.trace.is_some()).then(|| context.board(ui)).transpose()?;
     let live =
         board.as_ref().map(|board| Live { repo, board, rules: &rules, settings: &context.settings.scan, traces });
@@ -263,10 +205,8 @@ fn run_cases(
         .map(|case| evaluate(case, &rules, context.settings.judge.as_deref(), live.as_ref()))
         .collect();
     let run = Run { head: context.head.id, at: repo.now(), results };
-    for book in [Book::Shared, Book::Local].into_iter().filter(|_| !output.dry_run) {
-        let results: Vec<_> = run.results.iter().filter(|result| cases.book(result.case) == book).cloned().collect();
-        let run = (!results.is_empty()).then_some(Run { results, ..run });
-        Ledger::append(repo, book, "Run cases", |_| Record::each(&run))?;
+    if !output.dry_run {
+        cases.record_run(repo, &run)?;
     }
     let lines = run_lines(&run.results, cases.damage.len());
     output.report(ui, &Ran { head: run.head, results: &run.results, unreadable: &cases.damage }, lines)?;

@@ -3,6 +3,7 @@
 mod case;
 mod import;
 pub mod run;
+mod select;
 mod store;
 pub mod trace;
 

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::run::Run;
 use super::{Case, CaseStatus};
 use crate::agenda::Board;
 use crate::domain::{CaseId, EditType, EventKey, Oid, Refusal, Timestamp, Verdict, by_prefix};
@@ -89,7 +90,7 @@ impl Cases {
     }
 
     /// Takes in a case, unless it is known.
-    pub fn add(&mut self, case: Case, book: Book) {
+    pub(super) fn add(&mut self, case: Case, book: Book) {
         if let Entry::Vacant(place) = self.all.entry(case.id) {
             self.private.extend((book == Book::Local).then_some(case.id));
             place.insert(case);
@@ -97,7 +98,7 @@ impl Cases {
     }
 
     /// Where a case is recorded, with its rulings and results.
-    pub fn book(&self, case: CaseId) -> Book {
+    fn book(&self, case: CaseId) -> Book {
         if self.private.contains(&case) { Book::Local } else { Book::Shared }
     }
 
@@ -116,6 +117,24 @@ impl Cases {
         let unknown =
             || Refusal::new(format!("no case has the id {prefix:?}"), "list them with: git improve eval list");
         Ok(by_prefix(prefix, self.all.values(), |case| case.id.to_string())?.ok_or_else(unknown)?)
+    }
+
+    pub fn record(&self, repo: &Repo, cases: &[Case]) -> Result<()> {
+        for book in [Book::Shared, Book::Local] {
+            Ledger::append(repo, book, "Generate cases", |_| {
+                Record::each(cases.iter().filter(|case| self.book(case.id) == book))
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn record_run(&self, repo: &Repo, run: &Run) -> Result<()> {
+        for book in [Book::Shared, Book::Local] {
+            let results: Vec<_> = run.results.iter().filter(|result| self.book(result.case) == book).cloned().collect();
+            let run = (!results.is_empty()).then_some(Run { results, ..*run });
+            Ledger::append(repo, book, "Run cases", |_| Record::each(&run))?;
+        }
+        Ok(())
     }
 
     /// Records a person's decision on a case, and the case with it.

@@ -1,0 +1,79 @@
+//! Which cases a command is about, and making them from the evidence that it names.
+
+use anyhow::{Result, ensure};
+
+use super::{Case, CaseStatus, Cases};
+use crate::agenda::{Board, Named};
+use crate::domain::incident::Incident;
+use crate::domain::{EditType, EvidenceId, FindingId, Refusal, by_prefix};
+use crate::git::Repo;
+use crate::ledger::Book;
+
+impl Cases {
+    /// Whether a prefix is that of a case, or of a finding that has one.
+    pub fn knows(&self, prefix: &str) -> bool {
+        self.find(prefix).is_ok() || !matches!(self.finding_named(prefix), Ok(None))
+    }
+
+    /// The finding that a prefix names, of those that have a case.
+    fn finding_named(&self, prefix: &str) -> Result<Option<FindingId>, Refusal> {
+        let findings = self.all.values().flat_map(|case| &case.finding);
+        Ok(by_prefix(prefix, findings, FindingId::to_string)?.copied())
+    }
+
+    pub fn matching(
+        &self,
+        finding: Option<&str>,
+        detector: Option<&str>,
+        status: Option<CaseStatus>,
+    ) -> Result<Vec<&Case>> {
+        let finding = finding.map(|id| self.finding_named(id)).transpose()?;
+        let matches = |case: &&Case| {
+            finding.is_none_or(|named| named.is_some() && case.finding == named)
+                && detector.is_none_or(|detector| case.detector == detector)
+                && status.is_none_or(|status| case.status == status)
+        };
+        Ok(self.all.values().filter(matches).collect())
+    }
+
+    pub fn slop_candidates(&self) -> Result<Vec<&Case>> {
+        self.matching(None, Some(EditType::SlopRemoval.as_str()), Some(CaseStatus::Candidate))
+    }
+
+    /// One case, those of a finding, or with no id all that stand.
+    pub fn to_run(&self, id: Option<&str>) -> Result<Vec<&Case>> {
+        let runnable =
+            self.all.values().filter(|case| matches!(case.status, CaseStatus::Candidate | CaseStatus::Accepted));
+        let Some(id) = id else { return Ok(runnable.collect()) };
+        let finding = self.finding_named(id)?;
+        let mut chosen: Vec<&Case> = runnable.filter(|case| finding.is_some() && case.finding == finding).collect();
+        // A card's newest case holds all that its older ones do.
+        let age = |case: &Case| case.trace.as_ref().map(|trace| (trace.until, case.id));
+        let newest = chosen.iter().filter_map(|case| age(case)).max();
+        chosen.retain(|case| case.trace.is_none() || age(case) == newest);
+        if chosen.is_empty() {
+            chosen.push(self.find(id)?);
+        }
+        Ok(chosen)
+    }
+
+    /// Makes the cases of a finding, a near miss or a piece of evidence, and takes them in.
+    pub fn make(&mut self, repo: &Repo, board: &Board, id: &str) -> Result<Vec<Case>> {
+        let (finding, evidence) = match board.resolve(id)? {
+            Named::Item(item) => (Some(&item.finding), board.evidence(&item.finding.evidence)),
+            Named::NearMiss(miss) => (None, board.evidence(&miss.evidence)),
+            Named::Evidence(one) => (None, vec![one]),
+        };
+        let edits = evidence.iter().filter_map(|one| one.correction());
+        let mut made: Vec<(Case, Book)> =
+            edits.map(|edit| (Case::from_correction(repo, edit, finding), board.book_for(&[edit.id]))).collect();
+        let incidents: Vec<&Incident> = evidence.iter().filter_map(|one| one.incident()).collect();
+        let ids: Vec<EvidenceId> = incidents.iter().map(|one| one.id).collect();
+        let card = board.cards.values().find(|card| card.evidence.iter().any(|one| ids.contains(&one.id)));
+        made.extend(card.map(|card| (Case::from_card(card, &incidents, &repo.user_name()), board.book_for(&ids))));
+        let hint = "write one, and import it with --from";
+        ensure!(!made.is_empty(), Refusal::new(format!("{id} has no before and after to make a case of"), hint));
+        made.iter().for_each(|(case, book)| self.add(case.clone(), *book));
+        Ok(made.into_iter().map(|(case, _)| case).collect())
+    }
+}
