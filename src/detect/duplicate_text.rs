@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::domain::defect::{Bucket, Cause, Defect, Spot};
-use crate::domain::words::{count, shorten};
+use crate::domain::words::{count, one_line, shorten};
 use crate::domain::{Class, Finding, Severity, paths};
 use crate::rules::repeats::{Repeat, normalised};
 
@@ -29,7 +29,7 @@ pub fn detect(repeats: &[Repeat<'_>], allowed: &[String]) -> Vec<Finding> {
 fn finding(section: Option<&str>, about: &str, copies: &[&Repeat<'_>]) -> Finding {
     let &Repeat { file, ref bytes, original, original_start, words, bucket } = copies[0];
     let spot = |copy: &&Repeat<'_>| Spot { line: file.text.line_at(copy.bytes.start) + 1, bytes: copy.bytes.clone() };
-    let text = file.text.as_str()[bytes.clone()].split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = one_line(&file.text.as_str()[bytes.clone()]);
     let (path, line) = (original.path.clone(), original.text.line_at(original_start) + 1);
     let (severity, manual) = match bucket {
         Bucket::Long => (Severity::High, Some("which copy of a long passage to keep is for a person")),

@@ -31,6 +31,10 @@ pub fn shorten(text: &str, most: usize) -> String {
     text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
 }
 
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// Whether a character drives a terminal, reorders what is shown, or hides text from people and not from models.
 pub fn is_deceptive(c: char) -> bool {
     (c.is_control() && c != '\t' && c != '\n')

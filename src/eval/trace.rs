@@ -19,7 +19,7 @@ use crate::domain::{CaseId, SourceState, Status, Timestamp};
 use crate::git::Repo;
 use crate::intake::transcripts::{self, Options, Step};
 use crate::rules::instructions::Instructions;
-use crate::rules::{Rule, RuleSet, block};
+use crate::rules::{Rule, RuleSet, block, stance};
 use crate::settings;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -132,7 +132,10 @@ impl Live<'_> {
         let states = |path: &str| {
             let tree = self.repo.commit(self.board.head).ok()?.tree;
             let text = self.repo.file_text(tree, path).ok()??;
-            Some(text.as_str().contains(&rule.text) || block::sentences(path, &text).ok()?.contains_key(&rule.id))
+            Some(
+                stance::as_written(&text, &rule.text).is_some()
+                    || block::sentences(path, &text).ok()?.contains_key(&rule.id),
+            )
         };
         rule.stated_in.0.iter().map(String::as_str).chain(Instructions::AT_ROOT).any(|path| states(path) == Some(true))
     }

@@ -12,7 +12,7 @@ use super::loading::is_foreign;
 use super::markdown::{BlockKind, Markdown};
 use super::{Checker, RuleSet, block};
 use crate::domain::Text;
-use crate::domain::words::{is_word, tokens};
+use crate::domain::words::{is_word, one_line, tokens};
 use crate::syntax::{self, catalogue};
 
 /// Two sentences that share this much of their words are about the same thing.
@@ -22,7 +22,7 @@ const SAME_TOPIC: f32 = 0.6;
 pub struct Statement {
     pub path: String,
     pub line: u32,
-    /// As it is wrapped in its file, so that it can be searched for.
+    /// On one line, however its file wraps it.
     pub text: String,
 }
 
@@ -42,7 +42,7 @@ pub fn statements(instructions: &Instructions<'_>, rules: &RuleSet) -> Vec<State
     statements.extend(by_hand.map(|(path, checker)| Statement {
         path: path.clone(),
         line: 1,
-        text: checker.rule.text.clone(),
+        text: one_line(&checker.rule.text),
     }));
     statements
 }
@@ -60,9 +60,15 @@ fn in_file(path: &str, text: &Text) -> Vec<Statement> {
     let statement = |bytes: std::ops::Range<usize>| Statement {
         path: path.into(),
         line: text.line_at(bytes.start) + 1,
-        text: text.as_str()[bytes].trim().replace("\r\n", "\n"),
+        text: one_line(&text.as_str()[bytes]),
     };
     sentences.into_iter().map(statement).collect()
+}
+
+/// A sentence with the line breaks that a file gives it, if the file has it.
+pub fn as_written<'t>(text: &'t Text, sentence: &str) -> Option<&'t str> {
+    let words: Vec<String> = sentence.split_whitespace().map(regex::escape).collect();
+    Some(Regex::new(&words.join(r"\s+")).ok()?.find(text.as_str())?.as_str())
 }
 
 /// The first statement that contradicts the rule, or else the first that agrees with it.
@@ -74,12 +80,11 @@ pub fn find<'s>(checker: &Checker, statements: &'s [Statement]) -> Option<(Stanc
 }
 
 pub fn agrees(checker: &Checker, sentence: &str) -> bool {
-    judge(checker, topic(checker).as_ref(), sentence) == Some(Stance::Agrees)
+    judge(checker, topic(checker).as_ref(), &one_line(sentence)) == Some(Stance::Agrees)
 }
 
 fn judge(checker: &Checker, topic: Option<&Regex>, sentence: &str) -> Option<Stance> {
-    let sentence = sentence.split_whitespace().collect::<Vec<_>>().join(" ");
-    topic.and_then(|topic| by_topic(topic, &sentence)).or_else(|| between(&checker.rule.text, &sentence))
+    topic.and_then(|topic| by_topic(topic, sentence)).or_else(|| between(&checker.rule.text, sentence))
 }
 
 /// How people would name the thing that a check forbids.

@@ -228,3 +228,22 @@ fn guidance_that_does_not_fit_waits_for_the_next_distill() {
     let sent = repo.model_calls().concat();
     assert_eq!(["a", "b"].map(|topic| sent.matches(&format!("A guidance on {topic}")).count()), [1, 1]);
 }
+
+#[test]
+fn a_wrapped_sentence_is_dated_and_shown_on_one_line() {
+    for newline in ["\n", "\r\n"] {
+        let repo = Repo::new();
+        repo.sleepy_pulls(1..=4);
+        let page = "- Never sleep\n  in a test.\n".replace('\n', newline);
+        let written = repo.commit(PERSON, "Instruct", &[("AGENTS.md", &page)]);
+        repo.sleepy_pulls(5..=6);
+        let is_followed = || {
+            let tried = only(repo.list("review", "interventions"));
+            assert_eq!((text(&tried["title"]), text(&tried["commit"])), ("Never sleep in a test.", &*written));
+        };
+        is_followed();
+        let staged = repo.propose_and_merge(&repo.top_finding());
+        assert_contains(text(&staged["items"][0]["notes"][0]), "says \"Never sleep in a test.\"");
+        is_followed();
+    }
+}

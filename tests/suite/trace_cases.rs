@@ -89,3 +89,15 @@ fn every_detector_has_a_proposal_and_a_case_that_replays() {
         assert_contains(&run(&repo, id).1, "fail: no rule tells");
     }
 }
+
+#[test]
+fn a_rule_is_stated_however_it_is_wrapped() {
+    let (repo, card, _) = with_a_case();
+    let rule = format!("id: pnpm\ntext: Run the tests with pnpm.\nfinding: '{card}'\n");
+    repo.commit(
+        PERSON,
+        "Rule",
+        &[(".improve/rules/a.yml", &rule), ("AGENTS.md", "- Run the tests\r\n  with pnpm.\r\n")],
+    );
+    assert_contains(&run(&repo, &card).1, "pass: the rule pnpm guards");
+}

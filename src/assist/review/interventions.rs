@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::agenda::Item;
-use crate::domain::words::{count, shorten};
+use crate::domain::words::{count, one_line, shorten};
 use crate::domain::{Class, EventKey, FindingId, Oid, Status, Timestamp, spelled_enum};
 use crate::git::Commit;
 use crate::propose::Proposer;
@@ -68,7 +68,7 @@ pub fn follow(known: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> 
             .0
             .first()
             .filter(|_| checker.is_checked() && rule.since.is_none())
-            .and_then(|_| first_written(known, head, &rule.text));
+            .and_then(|file| first_written(known, head, file, &rule.text));
         let Some(start) =
             older.into_iter().chain(timeline.start(known.trial.repo, path, rule)).min_by_key(|start| start.at)
         else {
@@ -101,16 +101,22 @@ fn instruction(known: &Proposer<'_>, head: &Commit, item: &Item) -> Option<Inter
     let mut statements: Vec<Statement> =
         stance::statements(&known.instructions, &Default::default()).into_iter().filter(agrees).collect();
     statements.sort_by_key(|one| one.path.matches('/').count());
-    let dated =
-        statements.iter().take(STATEMENTS_DATED).filter_map(|one| Some((first_written(known, head, &one.text)?, one)));
+    let dated = statements
+        .iter()
+        .take(STATEMENTS_DATED)
+        .filter_map(|one| Some((first_written(known, head, &one.path, &one.text)?, one)));
     let (start, statement) = dated.min_by_key(|(start, _)| start.at)?;
     checker.rule.text.clone_from(&statement.text);
     Some(in_force(known, &checker, &format!("{}:{}", statement.path, statement.line), start))
 }
 
-fn first_written(known: &Proposer<'_>, head: &Commit, sentence: &str) -> Option<Arrival> {
-    let repo = known.trial.repo;
-    Arrival::of(repo, &repo.first_with(head.id, sentence.trim())?.to_string()).ok()
+fn first_written(known: &Proposer<'_>, head: &Commit, file: &str, sentence: &str) -> Option<Arrival> {
+    let (repo, text) = (known.trial.repo, known.instructions.text(file).unwrap_or_default());
+    // Git searches for exact bytes, and the file may have been wrapped or converted since.
+    let written = stance::as_written(&text, sentence).unwrap_or(sentence.trim());
+    let forms = BTreeSet::from([written.to_owned(), written.replace("\r\n", "\n"), sentence.trim().to_owned()]);
+    let arrival = |form: &String| Arrival::of(repo, &repo.first_with(head.id, form)?.to_string()).ok();
+    forms.iter().filter_map(arrival).min_by_key(|start| start.at)
 }
 
 fn in_force(known: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival) -> Intervention {
@@ -134,7 +140,7 @@ fn in_force(known: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival
         if later > 0 { format!(" People raised it again in {}.", count(later, "change")) } else { String::new() };
     Intervention {
         id: EventKey::of(&["rule", rule.id.as_str()]),
-        title: shorten(rule.text.trim(), 160),
+        title: shorten(&one_line(&rule.text), 160),
         place: place.into(),
         rule: None,
         finding: rule.finding,

@@ -160,7 +160,7 @@ pub fn excerpt(text: &str) -> String {
         Regex::new(&pattern).expect("the pattern is valid")
     });
     let text = ON_A_COMMAND_LINE.replace_all(text, format!("${{1}}{}", redact::MARK));
-    words::shorten(&redact::redact(&text).split_whitespace().collect::<Vec<_>>().join(" "), EXCERPT_CHARS)
+    words::shorten(&words::one_line(&redact::redact(&text)), EXCERPT_CHARS)
 }
 
 #[cfg(test)]

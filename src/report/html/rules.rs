@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::Report;
 use super::markup::{Plain, Prose, bar, date, interval, percent, share};
 use crate::domain::Timestamp;
-use crate::domain::words::{count, grouped};
+use crate::domain::words::{count, grouped, one_line};
 use crate::rules::Rule;
 use crate::rules::effect::{Effect, Rate, Trend};
 
@@ -51,7 +51,7 @@ fn card(report: &Report<'_>, record: &RuleRecord<'_>) -> Markup {
         Some(Trend::TooEarly) => ("low", "Too early to tell"),
         None => ("low", "No check"),
     };
-    let text = record.rule.text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = one_line(&record.rule.text);
     html! {
         article.card.rule id={ "rule-" (record.rule.id) } {
             header { h3 { (Plain(record.rule.id.as_str())) } span class={ "badge " (tone) } { (verdict) } }
