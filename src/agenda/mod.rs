@@ -22,8 +22,9 @@ pub use self::capture::capture;
 pub use self::filter::{Filter, PathFilter};
 pub use self::said::Labels;
 pub use self::triage::{Decision, Item};
-use crate::domain::{Correction, NearMiss, Oid, Source, Verdict};
+use crate::domain::{Correction, EvidenceId, NearMiss, Oid, Source, Verdict};
 use crate::history::Summary;
+use crate::ledger::Book;
 
 const LATEST_CORRECTIONS: usize = 5;
 const MOST_CORRECTED_PATHS: usize = 5;
@@ -42,6 +43,25 @@ pub struct Agenda<'a> {
     pub filtered_out: usize,
     pub latest_corrections: Vec<&'a Correction>,
     pub most_corrected: Vec<CorrectedPath<'a>>,
+    /// Newest first.
+    #[serde(skip)]
+    pub corrections: Vec<&'a Correction>,
+    #[serde(skip)]
+    pub private: Private,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Readers {
+    Owner,
+    /// They are not shown what was learned from conversations that only this clone has.
+    Team,
+}
+
+/// How much was kept from the team.
+pub struct Private {
+    pub findings: usize,
+    pub near_misses: usize,
+    pub corrections: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -51,30 +71,46 @@ pub struct CorrectedPath<'a> {
 }
 
 impl Board {
-    pub fn agenda(&self, filter: &Filter, with_rejected: bool) -> Agenda<'_> {
-        let items: Vec<&Item> =
+    pub fn is_kept_from(&self, readers: Readers, evidence: &[EvidenceId]) -> bool {
+        readers == Readers::Team && self.book_for(evidence) == Book::Local
+    }
+
+    pub fn agenda(&self, filter: &Filter, with_rejected: bool, readers: Readers) -> Agenda<'_> {
+        let mut items: Vec<&Item> =
             self.items.iter().filter(|item| filter.admits_item(item, &self.evidence(&item.finding.evidence))).collect();
-        let rejected =
-            self.near_misses.iter().filter(|miss| filter.admits(miss.class, None, &self.evidence(&miss.evidence)));
+        let is_wanted =
+            |miss: &&NearMiss| with_rejected && filter.admits(miss.class, None, &self.evidence(&miss.evidence));
+        let mut rejected: Vec<&NearMiss> = self.near_misses.iter().filter(is_wanted).collect();
         let mut corrections: Vec<&Correction> = self
             .corrections()
             .filter(|one| one.verdict == Verdict::Correction && filter.admits_correction(one))
             .collect();
-        let most_corrected = most_corrected(&corrections);
+        let private = Private {
+            findings: items.extract_if(.., |item| self.is_kept_from(readers, &item.finding.evidence)).count(),
+            near_misses: rejected.extract_if(.., |miss| self.is_kept_from(readers, &miss.evidence)).count(),
+            corrections: corrections.extract_if(.., |one| self.is_kept_from(readers, &[one.id])).count(),
+        };
         corrections.sort_by(|a, b| a.newest_first(b));
-        corrections.dedup_by_key(|one| one.place());
-        corrections.truncate(LATEST_CORRECTIONS);
+        let places = corrections.chunk_by(|a, b| a.place() == b.place());
         Agenda {
             head: self.head,
             objective_count: items.iter().filter(|item| item.finding.class.is_objective()).count(),
             summary: &self.summary,
             sources: &self.sources,
-            filtered_out: self.items.len() - items.len(),
+            filtered_out: self.items.len() - items.len() - private.findings,
             items,
-            rejected: with_rejected.then(|| rejected.collect()),
-            latest_corrections: corrections,
-            most_corrected,
+            rejected: with_rejected.then_some(rejected),
+            latest_corrections: places.map(|same| same[0]).take(LATEST_CORRECTIONS).collect(),
+            most_corrected: most_corrected(&corrections),
+            corrections,
+            private,
         }
+    }
+}
+
+impl Agenda<'_> {
+    pub fn has_findings(&self) -> bool {
+        self.items.len() + self.private.findings > 0
     }
 }
 

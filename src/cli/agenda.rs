@@ -8,7 +8,7 @@ use super::context::{Reports, Scope};
 use super::{Context, Ui, fetch, html};
 use crate::agenda::baseline::{Comparison, Saved};
 use crate::agenda::objective::Linting;
-use crate::agenda::{Agenda, Filter};
+use crate::agenda::{Agenda, Filter, Item, Readers};
 use crate::domain::{Class, Source, SourceState, Status};
 use crate::report::{self, Page};
 
@@ -129,14 +129,17 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
             "new pull requests, since the fetch failed (run: git improve fetch)",
         ));
     }
-    let mut agenda = board.agenda(&filter, args.rejected);
+    let readers = if matches!(args.format, Format::Md | Format::Html) { Readers::Team } else { Readers::Owner };
+    let mut agenda = board.agenda(&filter, args.rejected, readers);
     if args.sort == Sort::Recent {
         agenda.items.sort_by_key(|item| std::cmp::Reverse(item.last_seen));
     }
     let baseline = baseline.map(|before| {
         let now = Saved::of(board.head, &board.sources, agenda.items.iter().map(|item| &item.finding));
-        let standing = board.items.iter().filter(|item| item.status != Status::Resolved).map(|item| item.finding.id);
-        before.compare(&now, &standing.chain(absorbed.into_values().flatten()).collect())
+        let is_hidden =
+            |item: &&Item| item.status != Status::Resolved || board.is_kept_from(readers, &item.finding.evidence);
+        let hidden = board.items.iter().filter(is_hidden).map(|item| item.finding.id);
+        before.compare(&now, &hidden.chain(absorbed.into_values().flatten()).collect())
     });
     let mut page = if args.output.is_some() { Page::new(false) } else { ui.page() };
     let text = match if args.json { Format::Json } else { args.format } {

@@ -3,6 +3,7 @@
 use super::agenda::{ITEMS_PER_CLASS, whereabouts};
 use super::{Page, wording};
 use crate::agenda::{Agenda, Item};
+use crate::domain::redact::redact;
 use crate::domain::words::count;
 use crate::domain::{SourceState, Subject};
 
@@ -16,6 +17,12 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     for source in agenda.sources.iter().filter(|source| source.state == SourceState::Stale) {
         paragraph(page, &format!("**Stale:** {}", escape(&source.note)));
     }
+    let private = &agenda.private;
+    for (number, noun) in
+        [(private.findings, "finding"), (private.near_misses, "candidate"), (private.corrections, "correction")]
+    {
+        wording::left_out_as_private(number, noun).iter().for_each(|sentence| paragraph(page, sentence));
+    }
     for items in agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class) {
         heading(page, wording::heading(items[0].finding.class));
         let shown = if show_all { items.len() } else { items.len().min(ITEMS_PER_CLASS) };
@@ -24,10 +31,10 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
             paragraph(page, &format!("… and {} more (`--all` shows them).", items.len() - shown));
         }
     }
-    if agenda.items.is_empty() {
+    if !agenda.has_findings() {
         paragraph(page, &wording::no_items(agenda));
     }
-    if agenda.items.is_empty() && agenda.filtered_out == 0 {
+    if !agenda.has_findings() && agenda.filtered_out == 0 {
         if !agenda.latest_corrections.is_empty() {
             heading(page, "Latest corrections");
             for one in &agenda.latest_corrections {
@@ -65,7 +72,8 @@ fn render_item(page: &mut Page, item: &Item) {
         page,
         &format!("`{}` · {} · {} · {}", finding.id, finding.severity, item.status, escape(&whereabouts(finding))),
     );
-    finding.detail.lines().for_each(|line| paragraph(page, &escape(line)));
+    // A key can span lines.
+    redact(&finding.detail).lines().for_each(|line| paragraph(page, &escape(line)));
     if let Subject::Helpers { helpers } = &finding.subject {
         page.gap();
         for helper in helpers {
@@ -82,8 +90,8 @@ fn render_item(page: &mut Page, item: &Item) {
         paragraph(page, &format!("From {}:", example.change));
         // Each line starts with its sign, so none can close the fence.
         paragraph(page, "```diff");
-        example.before.iter().for_each(|line| page.line(format!("- {line}")));
-        example.after.iter().for_each(|line| page.line(format!("+ {line}")));
+        example.before.iter().for_each(|line| page.line(format!("- {}", redact(line))));
+        example.after.iter().for_each(|line| page.line(format!("+ {}", redact(line))));
         page.line("```");
     }
     if let Some(against) = &finding.against {
@@ -91,8 +99,9 @@ fn render_item(page: &mut Page, item: &Item) {
     }
 }
 
-/// Makes text literal, except for code spans, whose content is literal already.
+/// Takes secrets out, and makes text literal, except for code spans, whose content is literal already.
 pub(super) fn escape(text: &str) -> String {
+    let text = redact(text);
     let has_plain_spans = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
     let mut in_span = false;
     let mut escaped = String::new();

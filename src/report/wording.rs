@@ -66,6 +66,10 @@ pub fn no_items(agenda: &Agenda<'_>) -> String {
     }
 }
 
+pub fn left_out_as_private(number: usize, noun: &str) -> Option<String> {
+    (number > 0).then(|| format!("Left out as private: {} from transcripts.", count(number, noun)))
+}
+
 pub fn ways_to_more_evidence(summary: &Summary) -> Vec<String> {
     let mut ways = Vec::new();
     if summary.pending.len() * 2 >= summary.pull_requests.total {

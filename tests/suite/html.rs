@@ -114,6 +114,34 @@ fn private_transcripts_stay_out_of_the_page() {
 }
 
 #[test]
+fn markdown_leaves_out_private_findings_whatever_the_baseline() {
+    let repo = Repo::new();
+    repo.improve("agenda --json --output ../without.json").success();
+    ["one", "two", "three"].into_iter().for_each(|name| repo.wrong_runner(name));
+    repo.improve("scan --write --only failed-then-fixed").success();
+    repo.improve("agenda --json --output ../with.json").success();
+    let markdown = repo.improve("agenda --format md --baseline ../without.json").success();
+    assert!(!markdown.contains("npm") && !markdown.contains("No pattern"), "{markdown}");
+    assert_contains(&markdown, "Left out as private: 1 finding from transcripts.");
+    repo.improve(&format!("triage {} --status resolved", repo.top_finding())).success();
+    assert!(!repo.improve("agenda --format md --baseline ../with.json").success().contains("npm"));
+}
+
+#[test]
+fn secrets_stay_out_of_markdown() {
+    let (repo, token) = (Repo::new(), format!("ghp_{}", "q7Zx".repeat(9)));
+    for number in 1..=3 {
+        let path = format!("e2e/flow{number}.spec.ts");
+        let draft = test_file(number, true).replace("Timeout(", &format!("Timeout('{token}', "));
+        repo.corrected_pull(number, &[(&path, &draft)], &[(&path, &test_file(number, false))]);
+    }
+    repo.commit(PERSON, "Rule", &[NO_SLEEP]);
+    repo.commit(AGENT, "Again", &[("e2e/new.ts", &format!("waitForTimeout(1) // {token}\n"))]);
+    let markdown = repo.improve("agenda --format md").success();
+    assert!(markdown.matches("redacted").count() > 1 && !markdown.contains("q7Zx"), "{markdown}");
+}
+
+#[test]
 fn private_corrections_stay_out_of_the_page() {
     let repo = Repo::new();
     for number in 1..=4 {
@@ -127,6 +155,9 @@ fn private_corrections_stay_out_of_the_page() {
     assert!(!html.contains("waitForTimeout"));
     assert_contains(&html, "Left out as private: 1 finding from transcripts.");
     assert_contains(&html, "Left out as private: 4 corrections from transcripts.");
+    let markdown = repo.improve("agenda --format md --rejected e2e").success();
+    assert!(!markdown.contains("waitForTimeout") && !markdown.contains("e2e/flow"), "{markdown}");
+    assert_contains(&markdown, "Left out as private: 4 corrections from transcripts.");
 }
 
 #[test]

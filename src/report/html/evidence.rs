@@ -9,7 +9,7 @@ use crate::domain::redact::redact;
 use crate::domain::words::{count, grouped, shorten};
 use crate::domain::{Change, Correction, EditType, Evidence, Example, Party, Verdict};
 use crate::report::word_diff::{self, Line};
-use crate::report::{Page, plain};
+use crate::report::{Page, plain, wording};
 
 const CORRECTIONS_SHOWN: usize = 2_000;
 /// Of each side of a hunk.
@@ -53,7 +53,7 @@ pub fn left_out(all: usize, most: usize) -> Markup {
 }
 
 pub fn left_out_as_private(number: usize, noun: &str) -> Markup {
-    html! { @if number > 0 { " Left out as private: " (count(number, noun)) " from transcripts." } }
+    html! { @if let Some(sentence) = wording::left_out_as_private(number, noun) { " " (sentence) } }
 }
 
 pub fn one(report: &Report<'_>, evidence: &Evidence) -> Markup {

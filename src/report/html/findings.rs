@@ -16,13 +16,13 @@ const ITEMS_PER_CLASS: usize = 50;
 const EVIDENCE_SHOWN: usize = 20;
 
 pub fn note(report: &Report<'_>) -> String {
-    let severe = report.items().iter().filter(|item| item.finding.severity == Severity::High).count();
+    let severe = report.agenda.items.iter().filter(|item| item.finding.severity == Severity::High).count();
     format!("{} of high severity", grouped(severe))
 }
 
 fn by_class<'a>(report: &'a Report<'_>) -> BTreeMap<Class, Vec<&'a Item>> {
     let mut classes: BTreeMap<Class, Vec<&Item>> = BTreeMap::new();
-    report.items().into_iter().for_each(|item| classes.entry(item.finding.class).or_default().push(item));
+    report.agenda.items.iter().for_each(|item| classes.entry(item.finding.class).or_default().push(item));
     classes
 }
 
@@ -46,13 +46,11 @@ pub fn filters(report: &Report<'_>) -> Markup {
 
 pub fn section(report: &Report<'_>) -> Markup {
     let (agenda, most) = (report.agenda, report.cap(ITEMS_PER_CLASS));
-    let private = agenda.items.len() - report.items().len();
-    let (rejected, private_misses): (Vec<&NearMiss>, Vec<_>) =
-        agenda.rejected.iter().flatten().copied().partition(|miss| report.is_shared(&miss.evidence));
+    let (rejected, private) = (agenda.rejected.as_deref().unwrap_or_default(), &agenda.private);
     html! {
         section #agenda tabindex="-1" {
             h2 { "Agenda" }
-            @if agenda.items.is_empty() {
+            @if !agenda.has_findings() {
                 div.card {
                     p { (wording::no_items(agenda)) }
                     @if agenda.filtered_out == 0 {
@@ -63,7 +61,7 @@ pub fn section(report: &Report<'_>) -> Markup {
                 p.quiet {
                     "What keeps recurring, with the evidence for and against."
                     @if agenda.filtered_out > 0 { " Filters and triage hide " (count(agenda.filtered_out, "item")) "." }
-                    (evidence::left_out_as_private(private, "finding"))
+                    (evidence::left_out_as_private(private.findings, "finding"))
                 }
             }
             @for (class, items) in by_class(report) {
@@ -73,13 +71,13 @@ pub fn section(report: &Report<'_>) -> Markup {
                     (evidence::left_out(items.len(), most))
                 }
             }
-            @if rejected.len() + private_misses.len() > 0 {
+            @if rejected.len() + private.near_misses > 0 {
                 div.group {
                     h3 { "Near misses" }
                     @for miss in rejected.iter().take(most) { (near_miss(report, miss)) }
                     (evidence::left_out(rejected.len(), most))
-                    @if !private_misses.is_empty() {
-                        p.quiet { (evidence::left_out_as_private(private_misses.len(), "candidate")) }
+                    @if private.near_misses > 0 {
+                        p.quiet { (evidence::left_out_as_private(private.near_misses, "candidate")) }
                     }
                 }
             }

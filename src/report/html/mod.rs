@@ -16,10 +16,9 @@ use self::markup::{Links, Plain, Prose, date, percent};
 use self::rate::Changes;
 pub use self::rules::RuleRecord;
 use super::wording;
-use crate::agenda::{Agenda, Board, Filter, Item};
+use crate::agenda::{Agenda, Board, Filter};
 use crate::domain::words::{count, grouped};
-use crate::domain::{Correction, EvidenceId, Forge, Source, SourceState, Timestamp, Verdict};
-use crate::ledger::Book;
+use crate::domain::{Correction, Forge, Source, SourceState, Timestamp};
 
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("filter.js");
@@ -39,9 +38,7 @@ pub struct Report<'a> {
 }
 
 pub fn render(report: &Report<'_>) -> String {
-    let changes = Changes::of(report);
-    let (corrections, private): (Vec<_>, Vec<_>) =
-        report.corrections().into_iter().partition(|one| report.is_shared(&[one.id]));
+    let (changes, corrections) = (Changes::of(report), &report.agenda.corrections);
     // Should escaping ever fail, a browser still runs and loads nothing but the two parts that are ours.
     let policy = format!(
         "default-src 'none'; style-src '{}'; script-src '{}'; base-uri 'none'; form-action 'none'",
@@ -63,18 +60,18 @@ pub fn render(report: &Report<'_>) -> String {
                 a.skip href="#agenda" { "Skip to the agenda" }
                 (masthead(report))
                 main {
-                    (figures(report, &changes, &corrections))
+                    (figures(report, &changes, corrections))
                     (gaps(report.agenda.sources))
                     (rate_chart::section(report, &changes))
                     (rules::section(report))
                     div.pair {
-                        (areas::section(&corrections))
+                        (areas::section(corrections))
                         div { (areas::files(report)) (rate::by_agent(&changes)) }
                     }
                     div {
                         (findings::filters(report))
                         (findings::section(report))
-                        (evidence::section(report, &corrections, private.len()))
+                        (evidence::section(report, corrections, report.agenda.private.corrections))
                     }
                 }
                 (footer(report))
@@ -88,23 +85,6 @@ pub fn render(report: &Report<'_>) -> String {
 impl Report<'_> {
     fn links(&self) -> Links<'_> {
         Links(self.forge)
-    }
-
-    /// The page is for the team, so it leaves out what was learned from conversations that only this clone has.
-    fn is_shared(&self, evidence: &[EvidenceId]) -> bool {
-        self.board.book_for(evidence) == Book::Shared
-    }
-
-    fn items(&self) -> Vec<&Item> {
-        self.agenda.items.iter().copied().filter(|item| self.is_shared(&item.finding.evidence)).collect()
-    }
-
-    /// Newest first.
-    fn corrections(&self) -> Vec<&Correction> {
-        let admits = |one: &&Correction| one.verdict == Verdict::Correction && self.filter.admits_correction(one);
-        let mut corrections: Vec<&Correction> = self.board.corrections().filter(admits).collect();
-        corrections.sort_by(|a, b| a.newest_first(b));
-        corrections
     }
 
     fn cap(&self, most: usize) -> usize {
@@ -149,7 +129,7 @@ fn figures(report: &Report<'_>, changes: &Changes<'_>, corrections: &[&Correctio
         dl.figures {
             (figure("Correction rate", percent(&rate), format!("{} of {}", grouped(rate.hits), count(rate.opportunities, "agent change"))))
             (figure("Corrections", grouped(corrections.len()), format!("in {}", count(files, "file"))))
-            (figure("On the agenda", grouped(report.items().len()), findings::note(report)))
+            (figure("On the agenda", grouped(report.agenda.items.len()), findings::note(report)))
             (figure("Rules", grouped(report.rules.len()), rules::note(report.rules)))
         }
     }
