@@ -44,12 +44,19 @@ impl Timeline {
 
     /// When a rule began to apply: at the commit it names, or else when its file arrived.
     pub fn start(&self, repo: &Repo, path: &str, rule: &Rule) -> Option<Arrival> {
-        let named = rule.since.as_ref().and_then(|since| Arrival::of(repo, since).ok());
-        named.or_else(|| self.arrival(path))
+        Arrival::named_by(repo, rule).ok().flatten().or_else(|| self.arrival(path))
     }
 }
 
 impl Arrival {
+    /// The commit in a rule's `since`. The error is a gap to report, since the rule then counts from its file.
+    pub fn named_by(repo: &Repo, rule: &Rule) -> Result<Option<Self>, String> {
+        let gap = |since| {
+            format!("{} counts from when its file arrived, as its since ({since:?}) is no commit here", rule.id)
+        };
+        rule.since.as_ref().map(|since| Self::of(repo, since).map_err(|_| gap(since))).transpose()
+    }
+
     pub fn of(repo: &Repo, revision: &str) -> Result<Self> {
         let commit = repo.commit(repo.resolve(revision)?)?;
         Ok(Self { commit: commit.id, at: commit.committer.time })
