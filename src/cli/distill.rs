@@ -49,7 +49,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let board = context.board(ui)?;
     let named: Vec<_> = args.ids.iter().map(|id| board.item(id)).collect::<Result<_>>()?;
     let (history, corrections): (_, Vec<&Correction>) = (context.lines(ui)?, board.corrections().collect());
-    let mut proposer = proposer(context, &board, context.trial(&history, &corrections))?;
+    let mut proposer = proposer(context, ui, &board, context.trial(&history, &corrections))?;
     ui.warn_of_gaps(&board.sources);
     let brief = match session.resumed()? {
         Some(brief) => brief,

@@ -78,7 +78,7 @@ pub struct Dropped<'a> {
 }
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let tracked = proposals::track(&context.repo, &context.head)?;
+    let tracked = tracked(context, ui)?;
     match &args.action {
         Action::List { finding, risk, json } => list(ui, &tracked, finding.as_deref(), *risk, *json),
         Action::Show { id, json } => show(context, ui, find(&tracked, id)?, *json),
@@ -90,6 +90,17 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
             output.report(ui, &Dropped { id: proposal.id, branch: &proposal.branch }, [line])
         }
     }
+}
+
+pub fn tracked(context: &Context, ui: &Ui) -> Result<Vec<Tracked>> {
+    let mut damage = Damage::new();
+    let tracked = proposals::track(&context.repo, &context.head, &mut damage)?;
+    warn_of(ui, &damage);
+    Ok(tracked)
+}
+
+fn warn_of(ui: &Ui, damage: &Damage) {
+    damage.iter().for_each(|record| ui.warn(format!("corrupt record {record}")));
 }
 
 /// By its branch, or else by its id.
@@ -123,7 +134,7 @@ fn list(ui: &Ui, tracked: &[Tracked], finding: Option<&str>, risk: Option<Risk>,
 fn show(context: &Context, ui: &Ui, tracked: &Tracked, json: bool) -> Result<()> {
     let mut damage = Damage::new();
     let revisions = Ledger::open(&context.repo, Book::Shared)?.revisions(&mut damage)?;
-    damage.iter().for_each(|record| ui.warn(format!("corrupt record {record}")));
+    warn_of(ui, &damage);
     let own = revisions.into_iter().filter(|(staged, _)| staged.proposal == tracked.proposal.id);
     let attempts: Vec<Attempt> = own.flat_map(|(_, log)| log).collect();
     if json {

@@ -64,7 +64,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     );
     let (history, corrections): (_, Vec<&Correction>) = (context.lines(ui)?, board.corrections().collect());
     ui.warn_of_gaps(&board.sources);
-    let mut proposer = proposer(context, &board, context.trial(&history, &corrections))?;
+    let mut proposer = proposer(context, ui, &board, context.trial(&history, &corrections))?;
     match items[..] {
         [] if wording.is_given() => proposer.by_hand(&wording)?,
         [] => proposer.cycle()?,
@@ -76,14 +76,14 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     stage_and_report(context, ui, proposer.steps, proposer.skipped, args.branch.as_deref(), args.output)
 }
 
-pub fn proposer<'a>(context: &'a Context, board: &'a Board, trial: Trial<'a>) -> Result<Proposer<'a>> {
+pub fn proposer<'a>(context: &'a Context, ui: &Ui, board: &'a Board, trial: Trial<'a>) -> Result<Proposer<'a>> {
     let (repo, head) = (&context.repo, &context.head);
     Ok(Proposer {
         board,
         trial,
         instructions: Instructions::read(repo, head.tree)?,
         rules: RuleSet::committed(repo, head.tree)?,
-        earlier: proposals::track(repo, head)?,
+        earlier: super::proposals::tracked(context, ui)?,
         guardrails: context.settings.guardrails,
         steps: Vec::new(),
         skipped: Vec::new(),

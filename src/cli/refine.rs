@@ -78,7 +78,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let corrections: Vec<&Correction> = board.corrections().collect();
     let unread = History::default();
     let history;
-    let mut known = proposer(context, &board, context.trial(&unread, &corrections))?;
+    let mut known = proposer(context, ui, &board, context.trial(&unread, &corrections))?;
     // Only the backtest of a check needs history.
     if known.rules.checkers().any(Checker::is_checked) {
         history = context.lines(ui)?;

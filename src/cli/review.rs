@@ -103,5 +103,5 @@ fn brief(context: &Context, ui: &Ui, board: &Board, args: &Args) -> Result<Brief
         paths,
         packet_bytes: context.settings.model.packet_bytes,
     };
-    Brief::new(&proposer(context, board, context.trial(&history, &[]))?, &context.head, plan)
+    Brief::new(&proposer(context, ui, board, context.trial(&history, &[]))?, &context.head, plan)
 }

@@ -128,25 +128,26 @@ impl Tracked {
 }
 
 /// Every proposal with its fate, newest first. One that was staged again counts once.
-pub fn track(repo: &Repo, head: &Commit) -> Result<Vec<Tracked>> {
+pub fn track(repo: &Repo, head: &Commit, damage: &mut Damage) -> Result<Vec<Tracked>> {
     let ledger = Ledger::open(repo, Book::Shared)?;
-    let (mut proposals, dropped): (Vec<Proposal>, _) = (ledger.all(&mut Damage::new())?, ledger.keys::<Dropped>()?);
+    let (mut proposals, dropped): (Vec<Proposal>, _) = (ledger.all(damage)?, ledger.keys::<Dropped>()?);
     let branches = repo.references(&["refs/heads/", "refs/remotes/"])?;
     proposals.sort_by_key(|one| std::cmp::Reverse((one.at, branches.iter().any(|(_, tip)| *tip == one.tip), one.id)));
     let timeline = Timeline::read(repo, head, proposals.last().map_or(head.committer.time, |oldest| oldest.at))?;
-    let mut tracked: Vec<Tracked> = Vec::new();
+    let (mut tracked, mut next_bases) = (Vec::new(), BTreeMap::new());
     for proposal in proposals {
-        let has_arrived = |entry: &Entry| match entry.kind {
-            Kind::Retirement => repo.file(head.tree, &entry.marker).is_ok_and(|file| file.is_none()),
+        let has_arrived = |entry: &Entry, by: &Commit| match entry.kind {
+            Kind::Retirement => repo.file(by.tree, &entry.marker).is_ok_and(|file| file.is_none()),
             Kind::Repair | Kind::Reworded | Kind::Split | Kind::Merged | Kind::Killed | Kind::Added => {
-                has_lines(repo, head, entry).unwrap_or(false)
+                has_lines(repo, by, entry).unwrap_or(false)
             }
-            Kind::Rule | Kind::Check | Kind::Written => {
-                timeline.arrival(&entry.marker).is_some_and(|arrival| !repo.is_ancestor(arrival.commit, proposal.base))
-            }
+            Kind::Rule | Kind::Check | Kind::Written => timeline.arrival(&entry.marker).is_some_and(|arrival| {
+                !repo.is_ancestor(arrival.commit, proposal.base)
+                    && (by.id == head.id || repo.is_ancestor(arrival.commit, by.id))
+            }),
         };
         let is_merged = repo.is_ancestor(proposal.tip, head.id);
-        let accepted: Vec<bool> = proposal.items.iter().map(|entry| is_merged || has_arrived(entry)).collect();
+        let accepted: Vec<bool> = proposal.items.iter().map(|entry| is_merged || has_arrived(entry, head)).collect();
         let state = match () {
             () if is_merged => State::Merged,
             () if dropped.contains(&proposal.id.into()) => State::Dropped,
@@ -154,8 +155,15 @@ pub fn track(repo: &Repo, head: &Commit) -> Result<Vec<Tracked>> {
             () if branches.iter().any(|(name, _)| branch_of(name) == Some(&proposal.branch)) => State::Open,
             () => State::Deleted,
         };
-        let is_replaced = tracked.iter().any(|newer| newer.proposal.branch == proposal.branch);
-        if !is_replaced || matches!(state, State::Merged | State::Dropped) {
+        // What arrived only after the branch was staged again came from the newer proposal.
+        let had_landed =
+            |base| repo.commit(base).is_ok_and(|base| proposal.items.iter().any(|entry| has_arrived(entry, &base)));
+        let stands = next_bases.insert(proposal.branch.clone(), proposal.base).is_none_or(|next_base| match state {
+            State::Merged | State::Dropped => true,
+            State::Squashed => had_landed(next_base),
+            State::Open | State::Deleted => false,
+        });
+        if stands {
             tracked.push(Tracked {
                 accepted: accepted.into_iter().map(|accepted| accepted && state != State::Dropped).collect(),
                 proposal,
@@ -191,14 +199,14 @@ fn has_lines(repo: &Repo, head: &Commit, entry: &Entry) -> Option<bool> {
 
 /// Deletes a proposal's branch, and remembers that it was not wanted.
 pub fn drop_proposal(repo: &Repo, proposal: &Proposal, dry_run: bool) -> Result<()> {
-    let reference = format!("refs/heads/{}", proposal.branch);
-    let tip = repo.reference(&reference)?;
+    let tip = repo.reference(&format!("refs/heads/{}", proposal.branch))?;
     super::stage::ensure_untouched(repo, &proposal.branch, tip, tip == Some(proposal.tip))?;
     if !dry_run {
+        // The branch goes first: a drop that was not recorded can be repeated, and a record cannot be taken back.
+        tip.map(|tip| super::stage::move_branch(repo, &proposal.branch, Some(tip), None)).transpose()?;
         Ledger::append(repo, Book::Shared, &format!("Drop {}", proposal.branch), |_| {
             Ok(vec![Record::new(&Dropped { proposal: proposal.id })?])
         })?;
-        tip.map(|tip| repo.swap_ref(&reference, Some(tip), None)).transpose()?;
     }
     Ok(())
 }

@@ -22,7 +22,7 @@ pub struct Step {
 
 /// Stages the steps on top of HEAD. With `dry_run`, only checks that the branch could be written.
 pub fn stage(repo: &Repo, head: &Commit, branch: &str, steps: Vec<Step>, dry_run: bool) -> Result<Proposal> {
-    let (reference, old_tip) = (format!("refs/heads/{branch}"), ensure_free(repo, branch)?);
+    let old_tip = ensure_free(repo, branch)?;
     let (mut tree, mut tip, mut entries) = (head.tree, head.id, Vec::new());
     for Step { mut entry, body, files } in steps {
         entry.files = files.keys().cloned().collect();
@@ -50,12 +50,15 @@ pub fn stage(repo: &Repo, head: &Commit, branch: &str, steps: Vec<Step>, dry_run
     if !dry_run {
         // The record comes first: a branch without one could never be replaced.
         Ledger::append(repo, Book::Shared, &format!("Propose {branch}"), |_| Ok(vec![Record::new(&proposal)?]))?;
-        ensure!(
-            repo.swap_ref(&reference, old_tip, Some(tip))?,
-            Refusal::new(format!("{branch} moved meanwhile"), "try again")
-        );
+        move_branch(repo, branch, old_tip, Some(tip))?;
     }
     Ok(proposal)
+}
+
+pub(super) fn move_branch(repo: &Repo, branch: &str, old: Option<Oid>, new: Option<Oid>) -> Result<()> {
+    let is_swapped = repo.swap_ref(&format!("refs/heads/{branch}"), old, new)?;
+    ensure!(is_swapped, Refusal::new(format!("{branch} moved meanwhile"), "try again"));
+    Ok(())
 }
 
 /// Checks that a branch could be staged, and returns the tip that would be replaced.

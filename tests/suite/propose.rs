@@ -258,3 +258,41 @@ fn a_proposal_is_open_only_while_its_own_branch_is_here_or_on_a_remote() {
     repo.git("update-ref refs/remotes/origin/other/fixes HEAD");
     assert_eq!(repo.json("proposals show fixes")["state"], "deleted");
 }
+
+#[test]
+fn a_corrupt_proposal_is_named() {
+    let repo = Repo::new();
+    repo.improve("propose --text 'Use cents.'").success();
+    let path = repo.git("ls-tree -r --name-only refs/improve/log events/proposal");
+    repo.tamper(&[(&path, "{")]);
+    for command in ["proposals list", "propose"] {
+        let output = repo.improve(command);
+        assert_contains(&output.stderr, &format!("corrupt record {path}"));
+        output.success();
+    }
+}
+
+#[test]
+fn a_squashed_proposal_outlives_the_reuse_of_its_branch_and_counts_once() {
+    let repo = Repo::new();
+    (0..2).for_each(|_| drop(repo.improve("propose --text 'Use cents.' --branch rules").success()));
+    repo.git("merge --squash rules");
+    repo.commit(PERSON, "Rules", &[]);
+    repo.improve("propose --text 'Log in UTC.' --branch rules").success();
+    assert_eq!(strings(&repo.list("proposals list", "proposals"), "state"), ["open", "squashed"]);
+}
+
+#[test]
+fn a_branch_that_moves_during_a_drop_is_not_dropped() {
+    let repo = Repo::new();
+    repo.improve("propose --text 'Use cents.' --branch rules").success();
+    let moves_first = r#"#!/bin/sh
+PATH=${PATH#*:}
+case "$*" in *update-ref*refs/heads/rules*) git update-ref refs/heads/rules main;; esac
+exec git "$@"
+"#;
+    repo.write_script("../bin/git", moves_first);
+    let dropping = "PATH=$HOME/bin:$PATH git-improve proposals drop rules";
+    Output::of(repo.command("sh").args(["-c", dropping])).refusal("rules moved meanwhile");
+    assert_eq!(repo.json("proposals show rules")["state"], "open");
+}
