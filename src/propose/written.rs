@@ -26,36 +26,32 @@ pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> Step {
             "`.editorconfig`, `.gitattributes` and the formatter's configuration",
         ),
         Subject::Failure(failure) => remedy(failure),
-        _ if finding.class == Class::RuleViolation => (
-            "The code was written without a run of `git improve check`.",
-            "Change the line to follow the rule, or waive it with a reason.",
-            "",
-        ),
-        _ => (
-            "The rule does not reach the agent, or no longer describes this repository.",
-            "Reword the rule, enforce its check in CI, or retire it.",
-            "",
-        ),
+        _ => {
+            let (hypothesis, sketch) = by_class(finding.class);
+            (hypothesis, sketch, "")
+        }
     };
     let seen_in: BTreeSet<&str> = evidence.iter().map(|one| &*one.path).chain(finding.path.as_deref()).collect();
     // A card's detail quotes transcripts, which never go on a branch.
     let is_card = matches!(finding.subject, Subject::Failure(_));
     let seen_in = Some(list_some(seen_in, 5)).filter(|paths| !paths.is_empty());
-    let risk = match is_card {
-        true => "Medium. A wider limit or permission also lets a run that has gone wrong do more.",
-        false => "Low. A new setting may also rewrite existing files once; do that in a commit of its own.",
+    let risk = match finding.subject {
+        Subject::Failure(_) => "Medium. A wider limit or permission also lets a run that has gone wrong do more.",
+        Subject::Habit { .. } => {
+            "Low. A new setting may also rewrite existing files once; do that in a commit of its own."
+        }
+        _ => "Low.",
+    };
+    let files = match seen_in {
+        Some(seen_in) if files.is_empty() => seen_in,
+        Some(seen_in) => format!("{files}. It was seen in {seen_in}"),
+        None if files.is_empty() => "Not known".into(),
+        None => files.into(),
     };
     let sections = [
         ("Hypothesis", format!("{hypothesis} {}", if is_card { "" } else { &finding.detail })),
         ("Sketch of a fix", sketch.into()),
-        (
-            "Likely files",
-            format!(
-                "{files}{}{}.",
-                if files.is_empty() || seen_in.is_none() { "" } else { ". It was seen in " },
-                seen_in.unwrap_or_default()
-            ),
-        ),
+        ("Likely files", format!("{files}.")),
         ("Risk", risk.into()),
         (
             "How to validate",
@@ -76,6 +72,36 @@ pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> Step {
             notes: vec!["This needs no rule, so the commit holds a written proposal.".into()],
             ..Entry::new(Kind::Written, format!("Propose a fix: {title}"), finding.class, Risk::Low, marker)
         },
+    }
+}
+
+/// The hypothesis and the fix, where the class says all.
+fn by_class(class: Class) -> (&'static str, &'static str) {
+    match class {
+        Class::BrokenReference => (
+            "What the instructions name was moved or removed, and they were not updated.",
+            "Name what took its place, or take the mention out; `git improve revise` tries both.",
+        ),
+        Class::DuplicateText => (
+            "The text was copied between instructions that agents load together.",
+            "Keep it in one place, and take it out of the other.",
+        ),
+        Class::RuleViolation => (
+            "The code was written without a run of `git improve check`.",
+            "Change the line to follow the rule, or waive it with a reason.",
+        ),
+        Class::External => (
+            "The linter was not run on this code, or its result was passed over.",
+            "Fix what it reports, and run it where the agent works.",
+        ),
+        Class::FollowUp => (
+            "A review raised this, and it needs a person.",
+            "Do the task or answer the question, and note the outcome with `git improve triage`.",
+        ),
+        _ => (
+            "The rule does not reach the agent, or no longer describes this repository.",
+            "Reword the rule, enforce its check in CI, or retire it.",
+        ),
     }
 }
 

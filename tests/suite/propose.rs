@@ -296,3 +296,14 @@ exec git "$@"
     Output::of(repo.command("sh").args(["-c", dropping])).refusal("rules moved meanwhile");
     assert_eq!(repo.json("proposals show rules")["state"], "open");
 }
+
+#[test]
+fn a_written_proposal_fits_its_finding() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Instructions", &[("AGENTS.md", "See `src/old.py`.\n"), ("src/old.py", DRAFT)]);
+    repo.git("rm src/old.py");
+    repo.commit(PERSON, "Remove", &[]);
+    let page = repo.read(text(&repo.propose_and_merge(&repo.top_finding())["items"][0]["marker"]));
+    assert!(!page.contains("rule") && !page.contains("setting"), "{page}");
+    assert_contains(&page, "git improve revise");
+}
