@@ -3,7 +3,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
 
 use super::ask::Ask;
 use super::propose::{Staged, proposer};
@@ -61,6 +60,13 @@ pub struct Report<'a> {
     refinement: &'a Refinement,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Abandoned<'a> {
+    branch: (),
+    /// The ref that held the run.
+    abandoned: &'a str,
+}
+
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let workshop = format!("refine-{:.8}", digest(&format!("{:?} {:?}", context.paths(&args.drafts)?, args.source)));
     if args.abandon {
@@ -71,7 +77,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         );
         workshop.close()?;
         let line = format!("{} {}", args.output.verb("Deleted", "Would delete"), workshop.reference);
-        return args.output.report(ui, &json!({ "branch": null, "abandoned": workshop.reference }), [line]);
+        return args.output.report(ui, &Abandoned { branch: (), abandoned: &workshop.reference }, [line]);
     }
     let mut session = args.ask.session(context, "refine", &workshop, args.output)?;
     let board = context.board(ui)?;

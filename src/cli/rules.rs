@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::Value;
 
 use super::check_args::CheckArgs;
 use super::{Context, Output, Ui, propose};
@@ -103,6 +103,14 @@ pub struct Report<'a> {
     rules: Vec<Row<'a>>,
     problems: &'a [Problem],
     sources: &'a [Source],
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Exported<'a> {
+    /// In ast-grep's format.
+    rules: Vec<Value>,
+    /// The rules that ast-grep cannot express.
+    skipped: Vec<&'a RuleId>,
 }
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
@@ -231,7 +239,7 @@ fn export_rules(context: &Context, ui: &Ui, set: &RuleSet, folder: Option<&PathB
         None if !output.json => ui.print(&documents.join("---\n")),
         _ => output.report(
             ui,
-            &json!({ "rules": exported, "skipped": skipped }),
+            &Exported { rules: exported, skipped },
             [format!("{} {}.", output.verb("Wrote", "Would write"), count(documents.len(), "file"))],
         ),
     }

@@ -36,6 +36,7 @@ pub fn document() -> Value {
     all.add::<log::Report>(&["log"]);
     all.add::<crate::ledger::Purged>(&["purge"]);
     all.add::<rules::Report<'_>>(&["rules-list", "rules-show", "rules-test"]);
+    all.add::<rules::Exported<'_>>(&["rules-export"]);
     all.add::<eval::Listing<'_>>(&["eval-list", "eval-gen"]);
     all.add::<crate::eval::Case>(&["eval-show"]);
     all.add::<eval::Ruled>(&["eval-approve", "eval-reject"]);
@@ -45,6 +46,7 @@ pub fn document() -> Value {
     all.add::<proposals::Dropped<'_>>(&["proposals-drop"]);
     all.add::<distill::Report<'_>>(&["distill"]);
     all.add::<refine::Report<'_>>(&["refine"]);
+    all.add::<refine::Abandoned<'_>>(&["refine-abandon"]);
     all.add::<ask::Waiting<'_>>(&["waiting-for-a-reply"]);
     all.add::<hooks::Report>(&["hooks"]);
     all.add::<skill::Report<'_>>(&["skill"]);
