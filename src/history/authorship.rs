@@ -9,7 +9,7 @@ use regex::Regex;
 use super::marks::{Marks, strip_prefix};
 use super::message;
 use crate::domain::incident::Written;
-use crate::domain::{EventKey, Oid};
+use crate::domain::{EventKey, Oid, Text};
 use crate::git::{Commit, Mailmap, Repo, Signature, TOOL_EMAIL};
 use crate::settings::Settings;
 
@@ -58,8 +58,8 @@ impl Identities {
     pub fn load(repo: &Repo, tree: Oid, settings: &Settings, seen: BTreeMap<EventKey, String>) -> Result<Self> {
         let committed = repo.file_text(tree, ".mailmap").ok().flatten();
         let mut mailmap_text = committed.map(|text| text.as_str().to_owned()).unwrap_or_default();
-        if let Some(own) = repo.config().get("mailmap.file").and_then(|path| std::fs::read_to_string(path).ok()) {
-            mailmap_text = format!("{mailmap_text}\n{own}");
+        if let Some(own) = repo.config().get("mailmap.file").and_then(|path| std::fs::read(path).ok()) {
+            mailmap_text = format!("{mailmap_text}\n{}", Text::characters(own).0);
         }
         let mailmap = Mailmap::parse(&mailmap_text);
         Ok(Self {

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::Identities;
 use super::graph::Graph;
 use crate::domain::words::count;
-use crate::domain::{Oid, Source, SourceState};
+use crate::domain::{Oid, Source, SourceState, Text};
 use crate::git::Repo;
 
 pub const NOTES_REF: &str = "refs/notes/ai";
@@ -79,7 +79,7 @@ pub fn read(repo: &Repo, wanted: impl Fn(Oid) -> bool + Sync) -> (FxHashMap<Oid,
 
 fn read_one(repo: &Repo, blob: Oid) -> Result<LineAuthors> {
     anyhow::ensure!(repo.blob_size(blob).is_none_or(|size| size <= MAX_NOTE_BYTES), "it is larger than 32 MiB");
-    parse(String::from_utf8_lossy(&repo.blob(blob)?).trim_start_matches('\u{feff}'))
+    parse(&Text::characters(repo.blob(blob)?).0)
 }
 
 #[derive(Deserialize, Default)]

@@ -10,7 +10,7 @@ use super::checker::{Flaw, Kind};
 use super::{Check, List, Words};
 use crate::domain::words::is_word_char;
 use crate::domain::{Construct, Language, paths};
-use crate::syntax::pattern::Pattern;
+use crate::syntax::pattern::{self, Pattern};
 use crate::syntax::{self, catalogue};
 
 pub(super) fn compile(check: &Check) -> Result<Kind, Flaw> {
@@ -37,8 +37,10 @@ pub(super) fn compile(check: &Check) -> Result<Kind, Flaw> {
     }
     if let Some(source) = &check.pattern {
         let language = check.language.as_deref().ok_or_else(|| flaw("pattern", "a pattern needs a language"))?;
-        let pattern = Pattern::new(source, language)
-            .map_err(|cause| flaw(if cause.starts_with("unknown") { "language" } else { "pattern" }, &cause))?;
+        let pattern = Pattern::new(source, language).map_err(|refused| match refused {
+            pattern::Flaw::Language(cause) => flaw("language", &cause),
+            pattern::Flaw::Source(cause) => flaw("pattern", &cause),
+        })?;
         kinds.push(Kind::Pattern(Box::new(pattern)));
     }
     if let Some(words) = &check.words {

@@ -7,7 +7,7 @@ use super::effect::{Opportunity, Whose, opportunities};
 use super::instructions::Instructions;
 use super::run::{self, Violation};
 use super::stance::{self, Stance, Statement};
-use super::{Rule, RuleSet, Timeline, backtest, block};
+use super::{Arrival, Rule, RuleSet, Timeline, backtest, block};
 use crate::cache::{Key, Memos};
 use crate::domain::words::{count, list_some};
 use crate::domain::{Count, Oid, Source, SourceState, Timestamp};
@@ -18,7 +18,7 @@ pub struct Watched {
     pub path: String,
     pub rule: Rule,
     pub arrived: Timestamp,
-    /// What its `since` names today, unless that is a full commit id.
+    /// What its `since` names today, unless that is the full id of a commit in this clone.
     pub named_start: Option<(String, Option<Oid>)>,
     /// Hits at HEAD on lines added since the rule arrived, or on this branch.
     pub violations: Vec<Violation>,
@@ -73,6 +73,7 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
     let at_head = backtest::at_head(&Memos::Kept.open(repo, "hits"), &checkers, head.tree);
     let memo = history.memos.open(repo, "opportunities");
     for ((path, checker), at_head) in set.rules.iter().zip(at_head) {
+        gaps.extend(Arrival::named_by(repo, &checker.rule).err());
         let (rule, Some(start)) = (&checker.rule, timeline.start(repo, path, &checker.rule)) else { continue };
         // A path check is about one change, and means nothing over months of them.
         let base = if checker.is_about_paths() || repo.is_ancestor(fork_point, start.commit) {
@@ -91,8 +92,9 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
             }
         };
         let others: Vec<Statement> = statements.iter().filter(|statement| statement.path != *path).cloned().collect();
-        let is_stated = |file: &&String| {
-            let text = instructions.text(file).unwrap_or_default();
+        let mut is_stated = |file: &&String| {
+            let text = repo.file_text(head.tree, file).map_err(|error| gaps.push(format!("{error:#}")));
+            let Ok(text) = text.map(Option::unwrap_or_default) else { return true };
             block::sentences(file, &text).map_or(true, |sentences| sentences.contains_key(&rule.id))
                 || others.iter().any(|other| other.path == **file && stance::agrees(checker, &other.text))
         };
@@ -100,10 +102,12 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
             path: path.clone(),
             rule: rule.clone(),
             arrived: start.at,
-            named_start: (rule.since.clone().filter(|since| since.parse::<Oid>().is_err())).map(|since| {
-                let commit = repo.resolve(&since).ok();
-                (since, commit)
-            }),
+            named_start: (rule.since.clone().filter(|since| !since.parse().is_ok_and(|id| repo.has_object(id)))).map(
+                |since| {
+                    let commit = repo.resolve(&since).ok();
+                    (since, commit)
+                },
+            ),
             older_violations: Count { count: at_head.count.saturating_sub(outcome.violations.len()), ..at_head },
             violations: outcome.violations,
             by_agents: since(Whose::Agents),

@@ -32,23 +32,29 @@ pub struct Match {
     pub replacement: Option<String>,
 }
 
+/// Which of its two parts a pattern is refused for, and why.
+pub enum Flaw {
+    Language(String),
+    Source(String),
+}
+
 /// A pattern is compiled recursively, so a long one could nest deeper than the stack.
 const MAX_BYTES: usize = 1_000;
 
 impl Pattern {
-    pub fn new(source: &str, language: &str) -> Result<Self, String> {
+    pub fn new(source: &str, language: &str) -> Result<Self, Flaw> {
         let named = language.parse::<SupportLang>().ok();
         let Some(index) = ENABLED.iter().position(|entry| Some(entry.0) == named) else {
             let known: Vec<String> = ENABLED.iter().map(|entry| entry.0.to_string().to_lowercase()).collect();
-            return Err(format!("unknown language {language:?}; use one of {}", known.join(", ")));
+            return Err(Flaw::Language(format!("unknown language {language:?}; use one of {}", known.join(", "))));
         };
         if source.len() > MAX_BYTES {
-            return Err(format!("bad pattern: it has over {MAX_BYTES} bytes"));
+            return Err(Flaw::Source(format!("bad pattern: it has over {MAX_BYTES} bytes")));
         }
         let compiled = ast_grep_core::Pattern::try_new(source, ENABLED[index].0)
-            .map_err(|error| format!("bad pattern: {error}"))?;
+            .map_err(|error| Flaw::Source(format!("bad pattern: {error}")))?;
         if compiled.has_error() {
-            return Err(format!("bad pattern: it is not valid {language}"));
+            return Err(Flaw::Source(format!("bad pattern: it is not valid {language}")));
         }
         // Quotes and other marks may be spelled differently in a match, so only a word is relied on.
         let literal = compiled

@@ -357,22 +357,16 @@ fn a_correction_joins_those_made_inside_its_pull_request() {
     assert!(repo.continues_after(|| repo.fix(first, "await page.waitForTimeout(3);\n", "")));
     assert!(repo.continues_after(|| repo.fix(second, "await page.waitForTimeout(2);\n", "")));
     let habit = only(repo.list("agenda --class habit", "items"));
-    assert_eq!(habit["detail"].as_str().unwrap().split(':').nth(1).unwrap().split('.').next(), Some(" 6 lines in all"));
+    assert!(habit["detail"].as_str().unwrap().contains("in 5 of 5 corrected changes that had it: 6 lines"), "{habit}");
 }
 
 #[test]
 fn a_corrected_file_gives_up_its_place_in_the_sample() {
     let repo = shop();
-    let files: Vec<(String, String)> = (1..=230)
-        .map(|number| {
-            (
-                format!("e2e/many{number}.spec.ts"),
-                format!("{}// waitForTimeout\n", "go();\n".repeat(number % 2))
-                    .replace("go()", "page.waitForTimeout(1)"),
-            )
-        })
-        .collect();
-    repo.commit(AGENT, "Wait", &Vec::from_iter(files.iter().map(|(path, text)| (&**path, &**text))));
+    // Half are only mentions, so that the estimate depends on which files are sampled.
+    let line = |number: usize| ["await page.waitForTimeout(1);\n", "note(page, 'waitForTimeout');\n"][number % 2];
+    let files: Vec<_> = (0..230).map(|number| (format!("e2e/many{number}.spec.ts"), line(number))).collect();
+    repo.commit(AGENT, "Wait", &Vec::from_iter(files.iter().map(|(path, text)| (&**path, *text))));
     repo.forget_checkpoints();
     let fix = |numbers: std::ops::Range<usize>| {
         let fixed = files[numbers].iter().map(|(path, _)| (&**path, "await page.load();\n"));
@@ -430,6 +424,16 @@ fn a_rule_follows_the_tag_that_it_starts_from() {
 }
 
 #[test]
+fn a_rule_that_starts_from_no_commit_is_a_gap_until_there_is_one() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Add a rule", &[(NO_SLEEP.0, &format!("{}since: start\n", NO_SLEEP.1))]);
+    let rules = || repo.list("agenda", "sources").into_iter().find(|source| source["name"] == "rules").unwrap();
+    assert!(rules()["note"].as_str().unwrap().contains("is no commit here"));
+    repo.git("tag start");
+    assert_eq!(rules()["state"], "read");
+}
+
+#[test]
 fn commits_that_change_what_earlier_ones_mean_take_a_new_reading() {
     let repo = shop();
     repo.commit(AGENT, "Cut", &[("src/cart.ts", "")]);
@@ -444,6 +448,7 @@ fn commits_that_change_what_earlier_ones_mean_take_a_new_reading() {
 
     repo.commit(AGENT, "Draft", &[("b.py", DRAFT)]);
     repo.commit(PERSON, &format!("fix\n\n{}", "word ".repeat(40)), &[("b.py", FIXED)]);
+    repo.forget_checkpoints();
     let corrections = repo.corrections().len();
     assert!(repo.continues_after(|| (0..2).for_each(|_| repo.append(PERSON, ASSISTED, "c.py", "pass"))));
     assert!(!repo.continues_after(|| repo.append(PERSON, ASSISTED, "c.py", "pass")));
