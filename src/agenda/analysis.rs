@@ -80,11 +80,11 @@ impl Analysis {
             let outcome = cache
                 .read::<Outcome>()
                 .filter(|it| it.starts.iter().all(|(name, id)| repo.resolve(name).ok() == *id))?;
-            let settled = Checkpoint::open(repo, inputs, outcome.checkpoint.0)?.settled(repo)?;
-            let derived = settled.corrections.iter().chain(&outcome.appended.corrections);
-            let recorded = Recorded::beyond(derived, inputs, ledger).ok()?;
-            (settled.reading == outcome.checkpoint.1 && recorded.are_among(&outcome.episodes))
-                .then_some((settled, outcome))
+            let (commit, reading) = outcome.checkpoint;
+            let checkpoint = Checkpoint::open(repo, inputs, commit).filter(|it| it.reading == reading)?;
+            let recorded = Recorded::beyond(|| checkpoint.keys_with(&outcome.appended.corrections), inputs, ledger);
+            recorded.ok().filter(|recorded| recorded.are_among(&outcome.episodes))?;
+            Some((checkpoint.settled(repo)?, outcome))
         };
         let continued = || continued(repo, inputs, ledger).inspect(|(_, outcome)| cache.write(outcome));
         match recalled().or_else(continued) {
@@ -100,17 +100,16 @@ impl Analysis {
         let head = repo.commit(inputs.head)?;
         let (watched, rules_source) = watch(repo, &head, &history)?;
         let (corrections, mut other_edits) = lessons::split(take(&mut history.corrections), &history.episodes);
-        let (habits, episodes) = Recorded::beyond(&corrections, inputs, ledger)?.learn(&mut history.episodes, ledger);
+        let recorded = Recorded::beyond(|| Some(lessons::keys(&corrections).collect()), inputs, ledger)?;
+        let (habits, episodes) = recorded.learn(&mut history.episodes, ledger);
         let mut evidence = Evidence::of(habits, &history.footprints);
         weigh(&mut evidence, &mut history, &Memos::Kept.open(repo, "usage"));
         let citable: BTreeSet<EvidenceId> = evidence.other_edits().collect();
         other_edits.retain(|one| citable.contains(&one.id));
         let History { summary, sources, pulls_read, work, episodes: derived, .. } = history;
-        let missing = repo.unread_since(failed_reads);
-        let reading = Key::of(&(inputs.fingerprint(), &missing));
-        let settled = Settled { reading, corrections, pulls_read, work, missing };
+        let settled = Settled { corrections, pulls_read, work, missing: repo.unread_since(failed_reads) };
         let counts = Counts { summary, sources, evidence, episodes, other_edits, rules: Followed::of(&watched) };
-        Checkpoint::finish(repo, inputs, shelf, &settled, &counts);
+        let reading = Checkpoint::finish(repo, inputs, shelf, &settled, &counts);
         let outcome = Outcome::of((head.id, reading), counts, &head, &watched, rules_source);
         cache(repo, inputs)?.write(&outcome);
         progress.finish();
@@ -156,39 +155,40 @@ impl Outcome {
         let (answered, appended) = (watched.iter().filter_map(answer).collect(), Appended::default());
         Self { checkpoint, summary, sources, findings, near_misses, answered, cited, episodes, appended, starts }
     }
+
+    fn after(checkpoint: &Checkpoint, sequel: &Sequel<'_>, ledger: &Ledger<'_>) -> Option<Self> {
+        let (Sequel { repo, inputs, bookmark, .. }, memo) = (*sequel, Memo::unused(sequel.repo));
+        let (Later { mut history, retracted, corrected_lines }, mut counts) = (sequel.read()?, checkpoint.counts()?);
+        let head = repo.commit(inputs.head).ok()?;
+        let (mut watched, rules_source) = watch(repo, &head, &history).ok()?;
+        counts.rules.add_to(&mut watched)?;
+        let (corrections, _) = lessons::split(take(&mut history.corrections), &history.episodes);
+        let recorded = Recorded::beyond(|| checkpoint.keys_with(&corrections), inputs, ledger).ok()?;
+        if !history.episodes.is_empty() || !recorded.are_among(&counts.episodes) {
+            let key = Key::of(&(checkpoint.reading, &history.episodes, &recorded));
+            let cache = Cache::new(repo, "habits", &key.to_string());
+            let learn = || Some(recorded.learn(&mut bookmark.episodes(&history.episodes)?, ledger));
+            let (habits, episodes) = cache.read().or_else(|| learn().inspect(|learned| cache.write(learned)))?;
+            (counts.evidence, counts.episodes) = (counts.evidence.with_habits(habits)?, episodes);
+        }
+        let (tallies, probes) = counts.evidence.tallies();
+        Tally::retract(tallies, &memo, &retracted, &probes)?;
+        weigh(&mut counts.evidence, &mut history, &memo);
+        counts.summary.add_sequel(history.summary, &mut counts.sources);
+        let outcome = Self::of((checkpoint.commit, checkpoint.reading), counts, &head, &watched, rules_source);
+        let appended = Appended { corrections, work: history.work, corrected_lines: Vec::from_iter(corrected_lines) };
+        Some(Self { appended, ..outcome })
+    }
 }
 
 /// Adds the commits since the nearest checkpoint to it. `None` if that could differ from a fresh reading.
 fn continued(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>) -> Option<(Settled, Outcome)> {
     let (checkpoint, commits) = Checkpoint::nearest(repo, inputs)?;
-    let head = repo.commit(inputs.head).ok()?;
-    let (failed_reads, bookmark) = (repo.failed_reads(), checkpoint.bookmark());
-    let add_commits = || {
-        let (mut later, mut counts) =
-            (Sequel { repo, inputs, commits: &commits, bookmark }.read()?, checkpoint.counts()?);
-        let (mut watched, rules_source) = watch(repo, &head, &later.history).ok()?;
-        counts.rules.add_to(&mut watched)?;
-        let (memo, (tallies, probes)) = (Memo::unused(repo), counts.evidence.tallies());
-        Tally::retract(tallies, &memo, &later.retracted, &probes)?;
-        weigh(&mut counts.evidence, &mut later.history, &memo);
-        Some((later, counts, watched, rules_source))
-    };
-    let (settled, added) = rayon::join(|| checkpoint.settled(repo), add_commits);
-    let (settled, (Later { history, corrected_lines, .. }, mut counts, watched, rules_source)) = settled.zip(added)?;
-    counts.summary.add_sequel(history.summary, &mut counts.sources);
-    let (corrections, _) = lessons::split(history.corrections, &history.episodes);
-    let recorded = Recorded::beyond(settled.corrections.iter().chain(&corrections), inputs, ledger).ok()?;
-    if !history.episodes.is_empty() || !recorded.are_among(&counts.episodes) {
-        let cache = Cache::new(repo, "habits", &Key::of(&(settled.reading, &history.episodes, &recorded)).to_string());
-        let learn = || Some(recorded.learn(&mut bookmark.episodes(&history.episodes)?, ledger));
-        let (habits, episodes) = cache.read().or_else(|| learn().inspect(|learned| cache.write(learned)))?;
-        (counts.evidence, counts.episodes) = (counts.evidence.with_habits(habits)?, episodes);
-    }
+    let failed_reads = repo.failed_reads();
+    let sequel = Sequel { repo, inputs, commits: &commits, bookmark: checkpoint.bookmark() };
+    let (outcome, settled) = rayon::join(|| Outcome::after(&checkpoint, &sequel, ledger), || checkpoint.settled(repo));
     // The checkpoint says when to look again for what is missing, and knows nothing of these.
-    repo.unread_since(failed_reads).is_subset(&settled.missing).then_some(())?;
-    let outcome = Outcome::of((checkpoint.commit, settled.reading), counts, &head, &watched, rules_source);
-    let appended = Appended { corrections, work: history.work, corrected_lines: Vec::from_iter(corrected_lines) };
-    Some((settled, Outcome { appended, ..outcome }))
+    settled.filter(|settled| repo.unread_since(failed_reads).is_subset(&settled.missing)).zip(outcome)
 }
 
 fn weigh(evidence: &mut Evidence, history: &mut History, memo: &Memo<'_>) {

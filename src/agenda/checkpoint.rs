@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::lessons::Episodes;
+use super::lessons::{self, Episodes};
 use crate::cache::{Cache, Json, Key, Shelf, ShelfWriter};
 use crate::detect::Evidence;
-use crate::domain::{Correction, Oid, PrNumber, Source};
+use crate::domain::{Correction, EventKey, Oid, PrNumber, Source};
 use crate::git::{Commit, Repo};
 use crate::history::{Bookmark, Inputs, Summary, Work};
 use crate::rules::watch::Followed;
@@ -18,8 +18,6 @@ const MAX_LATER_COMMITS: usize = 32;
 /// What later commits only append to.
 #[derive(Serialize, Deserialize)]
 pub struct Settled {
-    /// Tells readings of one commit apart.
-    pub reading: Key,
     pub corrections: Vec<Correction>,
     pub pulls_read: Vec<PrNumber>,
     pub work: Vec<Work>,
@@ -41,12 +39,17 @@ pub struct Counts {
 
 pub struct Checkpoint {
     pub commit: Oid,
+    /// Tells readings of one commit apart.
+    pub reading: Key,
     shelf: Shelf,
 }
 
 #[derive(Serialize)]
 enum Part {
+    Reading,
     Settled,
+    /// The keys of the settled corrections, which are far quicker to read alone.
+    Keys,
     Counts,
 }
 
@@ -56,14 +59,20 @@ impl Checkpoint {
         entry(repo, inputs, inputs.head).begin()
     }
 
-    pub fn finish(repo: &Repo, inputs: &Inputs, shelf: ShelfWriter, settled: &Settled, counts: &Counts) {
+    /// Returns the key of the reading.
+    pub fn finish(repo: &Repo, inputs: &Inputs, shelf: ShelfWriter, settled: &Settled, counts: &Counts) -> Key {
+        let reading = Key::of(&(inputs.fingerprint(), &settled.missing));
+        shelf.put(Key::of(&Part::Reading), &reading);
+        shelf.put(Key::of(&Part::Keys), &Vec::from_iter(lessons::keys(&settled.corrections)));
         shelf.put(Key::of(&Part::Settled), &Json(settled));
         shelf.put(Key::of(&Part::Counts), &Json(counts));
         entry(repo, inputs, inputs.head).finish(shelf);
+        reading
     }
 
     pub fn open(repo: &Repo, inputs: &Inputs, commit: Oid) -> Option<Self> {
-        entry(repo, inputs, commit).open().map(|shelf| Self { commit, shelf })
+        let shelf = entry(repo, inputs, commit).open()?;
+        Some(Self { commit, reading: shelf.get(Key::of(&Part::Reading))?, shelf })
     }
 
     /// The checkpoint that HEAD follows in a short straight line, and the commits of that line, oldest first.
@@ -85,6 +94,12 @@ impl Checkpoint {
     pub fn settled(&self, repo: &Repo) -> Option<Settled> {
         let Json::<Settled>(settled) = self.shelf.get(Key::of(&Part::Settled))?;
         (!settled.missing.iter().any(|&id| repo.has_object(id))).then_some(settled)
+    }
+
+    /// The keys of the settled corrections, and of these later ones.
+    pub fn keys_with(&self, later: &[Correction]) -> Option<BTreeSet<EventKey>> {
+        let settled: Vec<EventKey> = self.shelf.get(Key::of(&Part::Keys))?;
+        Some(settled.into_iter().chain(lessons::keys(later)).collect())
     }
 
     pub fn counts(&self) -> Option<Counts> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Key;
@@ -26,8 +26,9 @@ pub struct Episodes {
 pub struct Recorded(Vec<Entry>);
 
 impl Recorded {
-    pub fn beyond<'a>(
-        derived: impl IntoIterator<Item = &'a Correction>,
+    /// `derived` lists history's corrections, and is asked only if the ledger has episodes.
+    pub fn beyond(
+        derived: impl FnOnce() -> Option<BTreeSet<EventKey>>,
         inputs: &Inputs,
         ledger: &Ledger<'_>,
     ) -> Result<Self> {
@@ -36,7 +37,7 @@ impl Recorded {
             entries.extend(ledger.local()?.entries::<Episode>()?);
         }
         if !entries.is_empty() {
-            let derived: BTreeSet<EventKey> = derived.into_iter().map(|one| one.id.into()).collect();
+            let derived = derived().context("the cache is damaged")?;
             entries.retain(|entry| entry.key().is_none_or(|key| !derived.contains(&key)));
         }
         Ok(Self(entries))
@@ -55,6 +56,10 @@ impl Recorded {
         derived.retain(|episode| !episode.removals.is_empty());
         (habits, Episodes { keys: derived.iter().map(Event::key).collect(), recorded: Key::of(self), damage })
     }
+}
+
+pub fn keys(corrections: &[Correction]) -> impl Iterator<Item = EventKey> {
+    corrections.iter().map(|one| one.id.into())
 }
 
 /// The corrections and the edits that an episode cites, apart from all others.

@@ -12,7 +12,7 @@ use super::doubt::{self, Authors};
 use super::graph::{Graph, Horizon, NodeId};
 use super::heads::Heads;
 use super::origin::Origin;
-use super::squash::Matcher;
+use super::squash::{Diff, Matcher};
 use super::{line_notes, message};
 use crate::cache::Memos;
 use crate::domain::{Oid, PrNumber, Source};
@@ -63,7 +63,7 @@ pub struct Plan {
     pub notes_source: Option<Source>,
     pub authors: Authors,
     /// The heads with agent work that no squash names, each by the key of the paths it changes.
-    pub sought_by_content: Vec<u64>,
+    pub sought_by_content: Vec<(u64, Diff)>,
     /// Agent commits that are before a bookmark, and so not in the graph.
     pub earlier: FxHashMap<NodeId, Origin>,
 }

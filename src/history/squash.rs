@@ -21,7 +21,7 @@ struct Candidate<'a> {
 }
 
 /// A tree, and the tree that it is compared with.
-type Diff = (Oid, Oid);
+pub type Diff = (Oid, Oid);
 
 pub struct Matcher<'a> {
     repo: &'a Repo,
@@ -34,13 +34,13 @@ impl<'a> Matcher<'a> {
         Self { repo, identities, memo: memos.open(repo, "squashes") }
     }
 
-    /// The pull requests found, and the [`paths_key`] of each head that had to be sought by its content.
+    /// The pull requests found, and each head that had to be sought by its content, with its [`paths_key`].
     pub fn match_heads(
         &self,
         plan: &Plan,
         numbered: &[(PrNumber, NodeId)],
         branches: &[(&str, NodeId)],
-    ) -> (Vec<Pull>, Vec<u64>) {
+    ) -> (Vec<Pull>, Vec<(u64, Diff)>) {
         let graph = &plan.graph;
         let free: Vec<NodeId> =
             plan.landed().filter(|&id| plan.pull_id(id).is_none() && !graph[id].is_merge()).collect();
@@ -80,7 +80,7 @@ impl<'a> Matcher<'a> {
         let sought: Vec<(&Candidate<'_>, u64)> =
             unmatched.par_iter().filter_map(|&one| Some((one, self.paths(net_diff(plan, one)?)?))).collect();
         pulls.extend(self.by_content(plan, &sought, &open).into_iter().filter(|pull| taken.insert(pull.landing)));
-        (pulls, sought.into_iter().map(|(_, paths)| paths).collect())
+        (pulls, sought.into_iter().filter_map(|(one, paths)| Some((paths, net_diff(plan, one)?))).collect())
     }
 
     fn changes(&self, (tree, base): Diff) -> Vec<FileChange> {
@@ -125,7 +125,7 @@ impl<'a> Matcher<'a> {
         sought.par_iter().filter_map(find).collect()
     }
 
-    fn is_same(&self, ours: Diff, theirs: Diff) -> bool {
+    pub fn is_same(&self, ours: Diff, theirs: Diff) -> bool {
         self.memo.get(&("same", ours, theirs), || {
             let (ours, theirs) = (self.changes(ours), self.changes(theirs));
             ours.len() == theirs.len() && ours.iter().zip(&theirs).all(|(a, b)| same_edit(self.repo, a, b))

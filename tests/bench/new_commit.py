@@ -3,7 +3,8 @@
 
 usage: new_commit.py BINARY CLONE...
 
-Each clone is copied, and left as it is. The commits edit the source file that changed most often of late.
+Each clone is copied, and left as it is. It is timed as it stands, and again with rules that arrived 300 commits ago.
+The commits edit the source file that changed most often of late.
 """
 
 import os
@@ -18,6 +19,7 @@ from timing import EXTENSIONS, measure, output
 PERSON = "Maintainer <maintainer@example.com>"
 AGENT = "Claude <noreply@anthropic.com>"
 RUNS = 5
+CHECKS = ["regex: 'TODO|FIXME'", "regex: 'sleep\\('", "construct: import-in-function", "construct: comment-trailing"]
 
 
 class Clone:
@@ -48,8 +50,17 @@ class Clone:
             commit = self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=f"{header}parent {commit}\n{rest}")
         self.git("update-ref", "HEAD", commit)
 
-    def correct(self) -> None:
-        self.commit(AGENT)
+    def add_rules(self) -> None:
+        for number, check in enumerate(CHECKS):
+            rule = f"id: rule-{number}\ntext: Rule number {number}.\nsince: {self.git('rev-parse', 'HEAD~300')}\ncheck:\n  {check}\n"
+            blob = self.git("hash-object", "-w", "--stdin", stdin=rule)
+            self.git("update-index", "--add", "--cacheinfo", f"100644,{blob},.improve/rules/rule-{number}.yml")
+        self.commit(PERSON)
+        measure(self.agenda, runs=1)
+
+    def correct(self, after_merge: bool) -> None:
+        """A merge leaves a new checkpoint, so the agent's commit is then part of what the cache has settled."""
+        self.commit(AGENT, merge=after_merge)
         measure(self.agenda, runs=1)
         self.commit(PERSON, replace_last=True)
 
@@ -58,7 +69,8 @@ class Clone:
         kinds = {
             "a person's commit": (lambda: self.commit(PERSON), RUNS),
             "an agent's commit": (lambda: self.commit(AGENT), RUNS),
-            "a correction": (self.correct, slow_runs),
+            "a correction of a new commit": (lambda: self.correct(after_merge=False), RUNS),
+            "a correction of settled work": (lambda: self.correct(after_merge=True), slow_runs),
             "a merge": (lambda: self.commit(PERSON, merge=True), slow_runs),
         }
         lines = []
@@ -76,6 +88,8 @@ def main(binary: str, clones: list[str]) -> None:
             clone = Clone(os.path.abspath(binary), folder)
             print(f"{Path(source).name}: cold {measure(clone.agenda, runs=1).seconds:.2f} s; editing {clone.path}")
             print(clone.report(), flush=True)
+            clone.add_rules()
+            print(f"with {len(CHECKS)} rules\n{clone.report()}", flush=True)
 
 
 if __name__ == "__main__":

@@ -104,7 +104,9 @@ fn clearest_first<'a>(habit: &Candidate<'a>, replacement: Option<&Construct>) ->
         let typical = replacement.is_none_or(|replacement| removal.introduced.contains(replacement));
         let explains = removal.became.is_some() != syntax::is_plain_comment(habit.constructs[0]);
         let fits = removal.text.len().max(removal.became.as_ref().map_or(0, String::len)) <= 80;
-        Reverse(((weight * 4.0) as u32, typical, fits, explains, removal.at))
+        // A link or a row of dashes is a comment, and no example of narrating.
+        let is_worded = !syntax::is_plain_comment(habit.constructs[0]) || is_sentence(&removal.text);
+        Reverse(((weight * 4.0) as u32, typical && is_worded, fits, explains, removal.at))
     };
     let mut dealt = Vec::new();
     for purges in habit.purges.chunk_by(|a, b| a.0 == b.0) {
@@ -114,6 +116,10 @@ fn clearest_first<'a>(habit: &Candidate<'a>, replacement: Option<&Construct>) ->
     }
     dealt.sort_by_key(|(round, purge)| (purge.2 < 0.5, *round, clarity(purge)));
     dealt.into_iter().map(|(_, (episode, removal, _))| (episode, removal)).collect()
+}
+
+fn is_sentence(line: &str) -> bool {
+    !line.contains("://") && line.split_whitespace().filter(|word| word.starts_with(char::is_alphabetic)).count() >= 2
 }
 
 fn title(habit: &Candidate<'_>, episodes: &[Episode], area: Option<Area>) -> String {

@@ -9,13 +9,11 @@ mod describe;
 mod shuffle;
 mod significance;
 
-use std::collections::BTreeMap;
-
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use self::significance::{Null, Weights};
+use self::significance::{Null, Scratch, Weights};
 use super::{Detected, Evidence, MIN_OCCASIONS, commonest, too_few};
 use crate::domain::words::mentions;
 use crate::domain::{Construct, ConstructKind, DAY, Episode, Exposure, Finding, FindingId, NearMiss, Removal};
@@ -72,18 +70,21 @@ impl Habits {
             candidates(episodes).into_iter().partition(|one| one.objection().is_none());
         let passed = fold(passed, &[]);
         near.retain(|one| one.hits.len() >= 2 || (one.is_catalogued() && !one.hits.is_empty()));
-        let mut rejected = Detected::default();
-        for one in fold(near, &passed).iter().take(MAX_NEAR_MISSES) {
-            rejected.push(describe::finding(one, episodes), one.objection());
-        }
+        let rejected = || {
+            let mut rejected = Detected::default();
+            for one in fold(near, &passed).iter().take(MAX_NEAR_MISSES) {
+                rejected.push(describe::finding(one, episodes), one.objection());
+            }
+            rejected.near_misses
+        };
         let suspect = |one: &Candidate<'_>| Suspect {
             finding: describe::finding(one, episodes),
             query: Query::new(one.constructs.iter().copied().cloned().collect(), describe::area(one)),
             purges: one.purges.len(),
             is_burst: one.is_burst(),
         };
-        let suspects = passed.iter().map(suspect).collect();
-        Self { suspects, near_misses: rejected.near_misses, corrected_changes: episodes.len() }
+        let (near_misses, suspects) = rayon::join(rejected, || passed.iter().map(suspect).collect());
+        Self { suspects, near_misses, corrected_changes: episodes.len() }
     }
 
     pub(super) fn queries(&self) -> impl Iterator<Item = &Query> {
@@ -103,30 +104,45 @@ pub fn detect(evidence: &Evidence) -> Detected {
     detected
 }
 
-/// Tests every construct, and adjusts for the number tested in each family.
-fn candidates<'a>(episodes: &'a [Episode]) -> Vec<Candidate<'a>> {
-    let (weights, comment_weights): (Vec<Weights>, Vec<Weights>) =
-        episodes.par_iter().map(|episode| (Weights::of(episode), Weights::for_comments(episode))).unzip();
-    let mut exposures: FxHashMap<&Construct, Vec<(usize, &Exposure)>> = FxHashMap::default();
-    let mut purges: BTreeMap<&Construct, Vec<(usize, &Removal, f32)>> = BTreeMap::new();
+/// The episodes that have each construct, in order.
+fn exposures(episodes: &[Episode]) -> FxHashMap<&Construct, Vec<(usize, &Exposure)>> {
+    let mut exposures: FxHashMap<_, Vec<_>> = FxHashMap::default();
     for (index, episode) in episodes.iter().enumerate() {
-        episode
-            .exposures
-            .iter()
-            .for_each(|exposure| exposures.entry(&exposure.construct).or_default().push((index, exposure)));
-        for removal in &episode.removals {
-            for (construct, weight) in &removal.purged {
-                purges.entry(construct).or_default().push((index, removal, *weight));
-            }
+        episode.exposures.iter().for_each(|one| exposures.entry(&one.construct).or_default().push((index, one)));
+    }
+    exposures
+}
+
+/// The removals that were about each construct, in order.
+fn purges(episodes: &[Episode]) -> FxHashMap<&Construct, Vec<(usize, &Removal, f32)>> {
+    let mut purges: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for (index, removal) in
+        episodes.iter().enumerate().flat_map(|(at, one)| one.removals.iter().map(move |it| (at, it)))
+    {
+        for (construct, weight) in &removal.purged {
+            purges.entry(construct).or_default().push((index, removal, *weight));
         }
     }
-    let test = |(construct, purges): (&'a Construct, _)| {
+    purges
+}
+
+/// Tests every construct, and adjusts for the number tested in each family.
+fn candidates<'a>(episodes: &'a [Episode]) -> Vec<Candidate<'a>> {
+    let weigh = || episodes.par_iter().map(|episode| (Weights::of(episode), Weights::for_comments(episode))).unzip();
+    let (exposures, (purges, (weights, comment_weights))): (_, (_, (Vec<_>, Vec<_>))) =
+        rayon::join(|| exposures(episodes), || (purges(episodes), weigh()));
+    let test = |scratch: &mut Scratch, (construct, purges): (&'a Construct, _)| {
         let weights = if syntax::is_comment(construct) { &comment_weights } else { &weights };
         // What one change had can be no finding, and only as a catalogue entry a near miss.
         let is_of_interest = |seen: &&Vec<_>| seen.len() > 1 || construct.kind == ConstructKind::Catalogue;
-        Some(Candidate::test(construct, exposures.get(construct).filter(is_of_interest)?, purges, weights))
+        Some(Candidate::test(construct, exposures.get(construct).filter(is_of_interest)?, purges, weights, scratch))
     };
-    let mut candidates: Vec<Candidate<'_>> = purges.into_par_iter().filter_map(test).collect();
+    let mut candidates: Vec<Candidate<'_>> = Vec::from_iter(purges)
+        .into_par_iter()
+        .with_max_len(32)
+        .map_init(Scratch::default, test)
+        .flatten_iter()
+        .collect();
     candidates.sort_by(|a, b| a.p.total_cmp(&b.p).then_with(|| a.constructs.cmp(&b.constructs)));
     let family =
         |construct: &Construct| (construct.kind == ConstructKind::Catalogue, construct.kind == ConstructKind::Phrase);
@@ -150,12 +166,13 @@ impl<'a> Candidate<'a> {
         exposures: &[(usize, &Exposure)],
         purges: Vec<(usize, &'a Removal, f32)>,
         weights: &[Weights],
+        scratch: &mut Scratch,
     ) -> Self {
         let (mut null, mut purged_share, mut usual_share) = (Null::default(), 0.0, 0.0);
         for &(episode, exposure) in exposures {
             let from_here = purges[purges.partition_point(|purge| purge.0 < episode)..].iter();
             let purged: f32 = from_here.take_while(|purge| purge.0 == episode).map(|purge| purge.2).sum();
-            null.add(&weights[episode], exposure.sites.iter().map(|site| site.line), purged);
+            null.add(&weights[episode], exposure.sites.iter().map(|site| site.line), purged, scratch);
             purged_share += f64::from(purged) / exposure.sites.len().max(1) as f64;
             usual_share += weights[episode].mean();
         }

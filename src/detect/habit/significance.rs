@@ -52,22 +52,20 @@ impl Weights {
     }
 
     /// The weight that falls on the lines at each shift of the removals, in ascending order and without the zeros.
-    fn shifted_sums(&self, lines: impl ExactSizeIterator<Item = u32>) -> Vec<u32> {
-        let n = self.line_count;
-        // A single line meets each removal once, and most constructs are on a single line.
-        let mut sums: Vec<u32> = if lines.len() == 1 {
-            self.removed.iter().map(|&(_, weight)| weight).collect()
-        } else {
-            let mut sums = vec![0u32; n];
-            for line in lines.map(|line| line as usize % n) {
-                for &(removed, weight) in &self.removed {
-                    let sum = &mut sums[if removed < line { removed + n - line } else { removed - line }];
-                    *sum = sum.saturating_add(weight);
+    fn shifted_sums(&self, lines: impl Iterator<Item = u32>, Scratch(by_shift): &mut Scratch) -> Vec<u32> {
+        let (n, mut shifts) = (self.line_count, Vec::new());
+        by_shift.resize(n.max(by_shift.len()), 0);
+        for line in lines.map(|line| line as usize % n) {
+            for &(removed, weight) in &self.removed {
+                let shift = if removed < line { removed + n - line } else { removed - line };
+                if by_shift[shift] == 0 {
+                    shifts.push(shift as u32);
                 }
+                by_shift[shift] = by_shift[shift].saturating_add(weight);
             }
-            sums.retain(|&sum| sum > 0);
-            sums
-        };
+        }
+        let mut sums: Vec<u32> =
+            shifts.into_iter().map(|shift| std::mem::take(&mut by_shift[shift as usize])).collect();
         sums.sort_unstable();
         sums
     }
@@ -87,6 +85,10 @@ fn thousandths(weight: f32) -> u32 {
     (weight.clamp(0.0, 1e6) * UNIT).round() as u32
 }
 
+/// A sum for each shift, all 0 between uses. Most stay 0, so clearing them would be most of the work.
+#[derive(Default)]
+pub struct Scratch(Vec<u32>);
+
 /// The scores that each episode would give by chance, and the total that was observed.
 #[derive(Default)]
 pub struct Null {
@@ -95,9 +97,9 @@ pub struct Null {
 }
 
 impl Null {
-    pub fn add(&mut self, weights: &Weights, lines: impl ExactSizeIterator<Item = u32>, purged: f32) {
+    pub fn add(&mut self, weights: &Weights, lines: impl Iterator<Item = u32>, purged: f32, scratch: &mut Scratch) {
         let n = weights.line_count;
-        let sums = weights.shifted_sums(lines);
+        let sums = weights.shifted_sums(lines, scratch);
         let score = |value: u32| {
             let as_large = if value == 0 { n } else { (sums.len() - sums.partition_point(|&sum| sum < value)).max(1) };
             (4.0 * -(as_large as f64 / n as f64).ln()).round().min(MAX_SCORE as f64) as usize
@@ -156,9 +158,13 @@ impl Null {
     fn tilted(&self, tilt: f64) -> (f64, f64, f64) {
         let factors: [f64; MAX_SCORE + 1] = std::array::from_fn(|score| (tilt * score as f64).exp());
         self.episodes.iter().fold((0.0, 0.0, 0.0), |(cumulant, mean, variance), chances| {
-            let moment = |power| (0..=MAX_SCORE).map(|s| chances[s] * factors[s] * (s as f64).powi(power)).sum::<f64>();
-            let (mass, own_mean) = (moment(0), moment(1) / moment(0));
-            (cumulant + mass.ln(), mean + own_mean, variance + moment(2) / mass - own_mean * own_mean)
+            let (mut mass, mut first, mut second) = (0.0, 0.0, 0.0);
+            for (score, (chance, factor)) in (0..).map(f64::from).zip(chances.iter().zip(&factors)) {
+                let term = chance * factor;
+                (mass, first, second) = (mass + term, first + term * score, second + term * (score * score));
+            }
+            let own_mean = first / mass;
+            (cumulant + mass.ln(), mean + own_mean, variance + second / mass - own_mean * own_mean)
         })
     }
 }
@@ -189,7 +195,7 @@ mod tests {
     fn p_value(episodes: usize, removed: &[usize], lines: &[u32], purged: f32) -> f64 {
         let weights = Weights { line_count: 10, removed: removed.iter().map(|&line| (line, 1000)).collect() };
         let mut null = Null::default();
-        (0..episodes).for_each(|_| null.add(&weights, lines.iter().copied(), purged));
+        (0..episodes).for_each(|_| null.add(&weights, lines.iter().copied(), purged, &mut Scratch::default()));
         null.p_value()
     }
 
@@ -211,7 +217,12 @@ mod tests {
             let mut null = Null::default();
             for episode in 0..600 {
                 let weights = Weights { line_count: 5 + episode % 30, removed: vec![(1, 1000), (3, 400)] };
-                null.add(&weights, [1].into_iter(), if episode * hits % 600 < hits { 1.0 } else { 0.0 });
+                null.add(
+                    &weights,
+                    [1].into_iter(),
+                    if episode * hits % 600 < hits { 1.0 } else { 0.0 },
+                    &mut Scratch::default(),
+                );
             }
             let (exact, approximate) = (null.exact(), null.approximate());
             assert!((approximate / exact - 1.0).abs() < 0.02, "{hits}: {exact:e}, {approximate:e}");

@@ -15,6 +15,7 @@ use super::graph::{Node, NodeId};
 use super::layout::{Layout, Scope};
 use super::origin::Origin;
 use super::owners::{LineId, Owned, Run};
+use super::squash::Diff;
 use super::{Addition, Helpers};
 use crate::cache::{Key, Shelf};
 use crate::domain::{Change, Episode, EvidenceId, Oid, PrNumber, Timestamp};
@@ -60,7 +61,6 @@ pub(super) struct Past {
 pub(super) enum Claim<'a> {
     Number(PrNumber),
     Copy((&'a str, Timestamp, &'a str)),
-    Paths(u64),
     Edit(EvidenceId),
 }
 
@@ -69,6 +69,8 @@ enum Part<'a> {
     Outline,
     File(&'a str),
     Claims(u8),
+    /// The heads that were sought by their content, and change these paths.
+    Sought(u64),
     Author(&'a str),
     Origin(NodeId),
     Past(NodeId),
@@ -120,6 +122,10 @@ impl Bookmark<'_> {
     pub(super) fn is_free(self, claim: &Claim<'_>) -> bool {
         let (bucket, hash) = claim.hashed();
         self.0.get_or_default::<Vec<u64>>(Part::Claims(bucket).key()).is_some_and(|taken| !taken.contains(&hash))
+    }
+
+    pub(super) fn sought(self, paths: u64) -> Option<Vec<Diff>> {
+        self.0.get_or_default(Part::Sought(paths).key())
     }
 
     pub(super) fn origin(self, agent: NodeId) -> Option<Origin> {

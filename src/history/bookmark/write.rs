@@ -55,13 +55,15 @@ pub fn claims(shelf: &ShelfWriter, inputs: &Inputs, replay: &Replay<'_>, describ
     let (plan, graph) = (replay.plan, &replay.plan.graph);
     let numbers = inputs.heads.numbered.keys().copied().chain(plan.pulls().filter_map(|(_, pull)| pull.number));
     let copies = graph.ids().filter(|&id| !plan.is_landed(id)).map(|id| Claim::copy_of(&graph[id]));
-    let paths = plan.sought_by_content.iter().copied().map(Claim::Paths);
     let edits = described.iter().map(|one| Claim::Edit(one.correction.id));
     let mut buckets: BTreeMap<u8, Vec<u64>> = BTreeMap::new();
-    for (bucket, hash) in numbers.map(Claim::Number).chain(copies).chain(paths).chain(edits).map(|one| one.hashed()) {
+    for (bucket, hash) in numbers.map(Claim::Number).chain(copies).chain(edits).map(|one| one.hashed()) {
         buckets.entry(bucket).or_default().push(hash);
     }
     buckets.iter().for_each(|(&bucket, hashes)| shelf.put(Part::Claims(bucket).key(), hashes));
+    let mut sought: BTreeMap<u64, Vec<_>> = BTreeMap::new();
+    plan.sought_by_content.iter().for_each(|&(paths, diff)| sought.entry(paths).or_default().push(diff));
+    sought.iter().for_each(|(&paths, diffs)| shelf.put(Part::Sought(paths).key(), diffs));
 }
 
 pub fn episodes(shelf: &ShelfWriter, episodes: &[Episode], layouts: Vec<Layout>) {

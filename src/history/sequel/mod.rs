@@ -18,14 +18,16 @@ use super::generated::Generated;
 use super::graph::{Graph, Node, NodeId};
 use super::plan::{Plan, Pull};
 use super::replay::Replay;
+use super::squash::{Matcher, paths_key};
 use super::{
-    Addition, HelperUse, Helpers, History, Inputs, compare, coverage, doubt, excerpts, footprints, landed, squash, work,
+    Addition, HelperUse, Helpers, History, Inputs, compare, coverage, doubt, excerpts, footprints, landed, work,
 };
 use crate::cache::{Memo, Memos};
 use crate::domain::{Change, Oid, Unreadable, paths};
 use crate::git::{Commit, Repo, Signature};
 
 /// Commits in a line, oldest first, and the bookmark of the commit before them.
+#[derive(Clone, Copy)]
 pub struct Sequel<'a> {
     pub repo: &'a Repo,
     pub inputs: &'a Inputs,
@@ -112,10 +114,11 @@ impl Sequel<'_> {
     }
 
     fn files(&self, mut tree: Oid) -> Option<Files> {
-        let mut touched = BTreeSet::new();
+        let (mut touched, matcher) = (BTreeSet::new(), Matcher::new(self.repo, &self.inputs.identities, Memos::Unused));
         for commit in self.commits {
             let changes = self.repo.changes(commit.tree, &[Some(tree)]).ok()?;
-            require(self.bookmark.is_free(&Claim::Paths(squash::paths_key(&changes))))?;
+            let heads = self.bookmark.sought(paths_key(&changes))?;
+            require(!heads.into_iter().any(|head| matcher.is_same(head, (commit.tree, tree))))?;
             touched.extend(changes.into_iter().map(|change| change.path));
             tree = commit.tree;
         }
