@@ -6,6 +6,9 @@ use super::Repo;
 use super::repo::{from_gix, to_gix};
 use crate::domain::{MAX_FILE_BYTES, Oid, Text, Unreadable};
 
+/// Git's default, given so that `diff.renameLimit` cannot make two clones disagree.
+const RENAME_LIMIT: &str = "-l1000";
+
 #[derive(Clone, Copy)]
 pub enum Side {
     Commit(Oid),
@@ -23,6 +26,8 @@ pub struct ChangedFile {
     pub path: String,
     pub before: Option<Oid>,
     pub after: Option<Content>,
+    /// `before` was at another path.
+    pub is_renamed: bool,
 }
 
 impl Repo {
@@ -30,7 +35,7 @@ impl Repo {
     pub fn changed_files(&self, base: Oid, side: Side) -> Result<Vec<ChangedFile>> {
         let git = || super::Git::new(&self.work_tree().unwrap_or_else(|| self.common_dir()));
         let diff = |renames: &str| {
-            let raw = ["--raw", "-z", renames, "--no-abbrev", "--ignore-submodules", &base.to_string()];
+            let raw = ["--raw", "-z", renames, RENAME_LIMIT, "--no-abbrev", "--ignore-submodules", &base.to_string()];
             match side {
                 Side::Commit(commit) => git().args(["diff-tree", "-r"]).args(raw).args([commit.to_string()]).run(),
                 Side::Index => git().args(["diff-index", "--cached"]).args(raw).run(),
@@ -47,7 +52,8 @@ impl Repo {
         while let Some([old_mode, new_mode, old, new, status]) =
             fields.next().and_then(|line| <[&str; 5]>::try_from(line.split(' ').collect::<Vec<_>>()).ok())
         {
-            let Some(path) = fields.nth(usize::from(status.starts_with(['R', 'C']))) else { break };
+            let is_renamed = status.starts_with(['R', 'C']);
+            let Some(path) = fields.nth(usize::from(is_renamed)) else { break };
             let blob = |id: &str| id.parse::<Oid>().ok().filter(|_| id.contains(|digit| digit != '0'));
             let before = blob(old).filter(|_| old_mode.starts_with(":100"));
             let after = new_mode.starts_with("100").then(|| blob(new).map_or(Content::OnDisk, Content::Blob));
@@ -55,6 +61,7 @@ impl Repo {
                 path: path.into(),
                 before,
                 after,
+                is_renamed,
             }));
         }
         let untracked = untracked?.unwrap_or_default();
@@ -63,6 +70,7 @@ impl Repo {
             path: path.into(),
             before: None,
             after: Some(Content::OnDisk),
+            is_renamed: false,
         }));
         files.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(files)

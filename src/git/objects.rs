@@ -135,8 +135,15 @@ impl Repo {
     }
 
     pub fn blob_size(&self, id: Oid) -> Option<u64> {
-        let header = self.is_own_kind(id).then(|| self.gix().try_find_header(to_gix(id)))?;
-        header.ok().flatten().map(|header| header.size())
+        self.header(id).map(|header| header.size())
+    }
+
+    pub(super) fn is_commit(&self, id: Oid) -> bool {
+        self.header(id).is_some_and(|header| header.kind() == Kind::Commit)
+    }
+
+    fn header(&self, id: Oid) -> Option<gix::odb::find::Header> {
+        self.is_own_kind(id).then(|| self.gix().try_find_header(to_gix(id)))?.ok()?
     }
 }
 

@@ -95,6 +95,9 @@ impl Repo {
 
     /// The commit that a revision names.
     pub fn resolve(&self, revision: &str) -> Result<Oid> {
+        if let Some(id) = revision.parse().ok().filter(|&id| self.is_commit(id)) {
+            return Ok(id);
+        }
         let found =
             self.git().args(["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")]).run();
         let unknown = || Refusal::new(format!("{revision:?} is not a commit"), "name a branch, a tag or a commit id");

@@ -35,7 +35,11 @@ impl Addition {
 
     /// Every file of a tree, as people's work.
     pub fn whole_tree(repo: &Repo, tree: Oid, generated: &Generated) -> Vec<Self> {
-        let files = repo.files(tree).unwrap_or_default().into_iter().filter(|file| !generated.covers(&file.path));
+        Self::whole_files(repo.files(tree).unwrap_or_default(), generated)
+    }
+
+    pub fn whole_files(files: impl IntoIterator<Item = FileEntry>, generated: &Generated) -> Vec<Self> {
+        let files = files.into_iter().filter(|file| !generated.covers(&file.path));
         let whole = |file: FileEntry| Self {
             step: 0,
             version: Version { path: file.path, blob: file.blob },

@@ -120,7 +120,7 @@ impl Trial<'_> {
             later_caught: later.iter().filter(|one| caught_ids.contains(&one.id)).count(),
             merged,
             people,
-            at_head: at_head(&Memo::unused(self.repo), &[checker], self.head_tree)[0],
+            at_head: self.at_head(checker),
         };
         (result.verdict, result.reason) = self.judge(checker, &result, !evidence.is_empty());
         result
@@ -174,6 +174,11 @@ impl Trial<'_> {
         } else {
             0
         })
+    }
+
+    fn at_head(&self, checker: &Checker) -> Count {
+        let files = Addition::whole_tree(self.repo, self.head_tree, &Generated::load(self.repo, self.head_tree));
+        Tally::of(&Memo::unused(self.repo), &files, &[checker])[0].usage().people
     }
 
     /// Hits on the agent's work that was merged, and on people's.
@@ -237,10 +242,4 @@ impl Probe for Checker {
     fn hits(&self, sight: &Sight<'_>) -> usize {
         self.unwaived_hits(&File::new(sight.path, sight.text, sight.lines, sight.is_new))
     }
-}
-
-/// Each check's hits in a whole tree.
-pub fn at_head(memo: &Memo<'_>, checkers: &[&dyn Probe], tree: Oid) -> Vec<Count> {
-    let files = Addition::whole_tree(memo.repo, tree, &Generated::load(memo.repo, tree));
-    Tally::of(memo, &files, checkers).iter().map(|tally| tally.usage().people).collect()
 }

@@ -17,6 +17,7 @@ pub mod run;
 pub mod sections;
 mod set;
 pub mod stance;
+mod standing;
 mod timeline;
 pub mod watch;
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::Result;
 use rayon::prelude::*;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::sections::Sections;
 use super::{Checker, File, Level, RuleId};
@@ -16,7 +16,7 @@ use crate::domain::{Oid, Text, Unreadable};
 use crate::git::{ChangedFile, Repo, Side};
 use crate::history::{self, Generated};
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Violation {
     pub rule: RuleId,
     pub level: Level,
@@ -35,7 +35,7 @@ pub struct Violation {
     pub matched: Option<Matched>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Matched {
     pub text: String,
     pub bytes: Range<usize>,
@@ -71,9 +71,12 @@ struct Checked<'f> {
 
 pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: Side) -> Result<Outcome> {
     let (files, generated) = rayon::join(|| repo.changed_files(base, side), || Generated::load(repo, tree));
-    let files = files?;
+    Ok(check_files(repo, checkers, &files?, &generated))
+}
+
+pub(super) fn check_files(repo: &Repo, checkers: &[&Checker], files: &[ChangedFile], generated: &Generated) -> Outcome {
     let checked: Vec<Checked<'_>> =
-        files.par_iter().map(|file| check_file(repo, checkers, file, &generated)).filter(|one| one.differs).collect();
+        files.par_iter().map(|file| check_file(repo, checkers, file, generated)).filter(|one| one.differs).collect();
     let touched: Vec<&str> = checked.iter().map(|one| &*one.file.path).collect();
     let existing: Vec<&str> =
         checked.iter().filter(|one| one.file.before.is_some()).map(|one| &*one.file.path).collect();
@@ -96,7 +99,7 @@ pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: Sid
         let why = one.text.as_ref().err().filter(|why| **why != Unreadable::Binary && is_covered(&one.file.path))?;
         Some(format!("{} ({why})", one.file.path))
     };
-    Ok(Outcome {
+    Outcome {
         files: checked.len(),
         violations,
         waived,
@@ -108,7 +111,7 @@ pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: Sid
             })
             .collect(),
         skipped: checked.iter().filter_map(skip).collect(),
-    })
+    }
 }
 
 fn check_file<'f>(repo: &Repo, checkers: &[&Checker], file: &'f ChangedFile, generated: &Generated) -> Checked<'f> {

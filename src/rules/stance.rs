@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::checker::Kind;
 use super::instructions::Instructions;
@@ -18,7 +18,7 @@ use crate::syntax::{self, catalogue};
 /// Two sentences that share this much of their words are about the same thing.
 const SAME_TOPIC: f32 = 0.6;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Statement {
     pub path: String,
     pub line: u32,

@@ -3,26 +3,40 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Rule;
 use crate::domain::{Oid, Timestamp};
 use crate::git::{Commit, Repo};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Arrival {
     pub commit: Oid,
     pub at: Timestamp,
 }
 
 /// Every file that `.improve/` has held, with the merge or commit that last brought it.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Timeline(BTreeMap<String, Arrival>);
 
 impl Timeline {
     /// Walks back until `.improve/` is gone, and at least as far as `until`.
     pub fn read(repo: &Repo, head: &Commit, until: Timestamp) -> Result<Self> {
+        Self::walk(repo, head, until, None)
+    }
+
+    /// Right for the files that are at `head`. On meeting the commit of a known timeline, it takes that over.
+    pub(super) fn read_after(repo: &Repo, head: &Commit, known: Option<(Oid, &Self)>) -> Result<Self> {
+        Self::walk(repo, head, head.committer.time, known)
+    }
+
+    fn walk(repo: &Repo, head: &Commit, until: Timestamp, known: Option<(Oid, &Self)>) -> Result<Self> {
         let mut arrivals = BTreeMap::new();
         let (mut commit, mut folder) = (head.clone(), repo.folder(head.tree, ".improve")?);
         while folder.is_some() || commit.committer.time > until {
+            if let Some((_, Self(earlier))) = known.filter(|(id, _)| *id == commit.id) {
+                return Ok(Self(earlier.clone().into_iter().chain(arrivals).collect()));
+            }
             let parent = commit.parents.first().and_then(|&parent| repo.commit(parent).ok());
             let earlier = parent.as_ref().and_then(|parent| repo.folder(parent.tree, ".improve").ok().flatten());
             let changes =

@@ -5,20 +5,21 @@ use serde::{Deserialize, Serialize};
 
 use super::effect::{Opportunity, Whose, opportunities};
 use super::instructions::Instructions;
-use super::run::{self, Violation};
+use super::run::Violation;
 use super::stance::{self, Stance, Statement};
-use super::{Arrival, Rule, RuleSet, Timeline, backtest, block};
+use super::standing::{Found, Standing};
+use super::{Arrival, Checker, Rule, RuleSet, block};
 use crate::cache::{Key, Memos};
 use crate::domain::words::{count, list_some};
-use crate::domain::{Count, Oid, Source, SourceState, Timestamp};
-use crate::git::{Commit, Repo, Side};
+use crate::domain::{Count, DAY, Oid, Source, SourceState, Timestamp};
+use crate::git::{Commit, Repo};
 use crate::history::{History, Probe};
 
 pub struct Watched {
     pub path: String,
     pub rule: Rule,
     pub arrived: Timestamp,
-    /// What its `since` names today, unless that is the full id of a commit in this clone.
+    /// What its `since` names today.
     pub named_start: Option<(String, Option<Oid>)>,
     /// Hits at HEAD on lines added since the rule arrived, or on this branch.
     pub violations: Vec<Violation>,
@@ -64,26 +65,27 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
     if set.rules.is_empty() && set.problems.is_empty() {
         return Ok(Default::default());
     }
-    let (timeline, fork_point) = (Timeline::read(repo, head, head.committer.time)?, repo.fork_point(head.id)?);
-    let instructions = Instructions::read(repo, head.tree)?;
-    let statements = stance::statements(&instructions, &set);
-    let (mut watched, mut gaps): (Vec<Watched>, Vec<String>) =
-        (Vec::new(), set.problems.iter().map(ToString::to_string).collect());
-    let checkers: Vec<&dyn Probe> = set.rules.iter().map(|(_, checker)| checker as _).collect();
-    let at_head = backtest::at_head(&Memos::Kept.open(repo, "hits"), &checkers, head.tree);
-    let memo = history.memos.open(repo, "opportunities");
-    for ((path, checker), at_head) in set.rules.iter().zip(at_head) {
-        gaps.extend(Arrival::named_by(repo, &checker.rule).err());
-        let (rule, Some(start)) = (&checker.rule, timeline.start(repo, path, &checker.rule)) else { continue };
-        // A path check is about one change, and means nothing over months of them.
-        let base = if checker.is_about_paths() || repo.is_ancestor(fork_point, start.commit) {
-            fork_point
-        } else {
-            start.commit
-        };
-        let outcome = run::check(repo, &[checker], head.tree, base, Side::Commit(head.id));
-        let outcome =
-            outcome.map_err(|error| gaps.push(format!("cannot check {}: {error:#}", rule.id))).unwrap_or_default();
+    let (standing, fork_point) = (Standing::recall(repo, head)?, repo.commit(repo.fork_point(head.id)?)?);
+    let mut gaps: Vec<String> = set.problems.iter().map(ToString::to_string).collect();
+    let mut started = Vec::new();
+    for (index, (path, checker)) in set.rules.iter().enumerate() {
+        let named = Arrival::named_by(repo, &checker.rule).map_err(|gap| gaps.push(gap)).ok().flatten();
+        started.extend(named.or_else(|| standing.timeline.arrival(path)).map(|start| (index, start, named)));
+    }
+    let based = |&(index, start, _): &(usize, Arrival, _)| {
+        let checker = &set.rules[index].1;
+        (checker, base(repo, checker, start, &fork_point))
+    };
+    let (found, wordings) =
+        rayon::join(|| standing.check(&Vec::from_iter(started.iter().map(based))), || wordings(repo, head, &set));
+    let (wordings, memo, mut watched) = (wordings?, history.memos.open(repo, "opportunities"), Vec::new());
+    for ((index, start, named), Found { hits, violations }) in started.into_iter().zip(found) {
+        let ((path, checker), Wording { contradicted_by, lost_from, unread }) =
+            (&set.rules[index], wordings[index].clone());
+        let rule = &checker.rule;
+        let violations =
+            violations.map_err(|error| gaps.push(format!("cannot check {}: {error:#}", rule.id))).unwrap_or_default();
+        gaps.extend(unread);
         let since = |whose| {
             if checker.is_checked() {
                 opportunities(&memo, history, checker, whose, Timestamp::from_seconds(start.at.seconds() + 1))
@@ -91,31 +93,17 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
                 Vec::new()
             }
         };
-        let others: Vec<Statement> = statements.iter().filter(|statement| statement.path != *path).cloned().collect();
-        let mut is_stated = |file: &&String| {
-            let text = repo.file_text(head.tree, file).map_err(|error| gaps.push(format!("{error:#}")));
-            let Ok(text) = text.map(Option::unwrap_or_default) else { return true };
-            block::sentences(file, &text).map_or(true, |sentences| sentences.contains_key(&rule.id))
-                || others.iter().any(|other| other.path == **file && stance::agrees(checker, &other.text))
-        };
         watched.push(Watched {
             path: path.clone(),
             rule: rule.clone(),
             arrived: start.at,
-            named_start: (rule.since.clone().filter(|since| !since.parse().is_ok_and(|id| repo.has_object(id)))).map(
-                |since| {
-                    let commit = repo.resolve(&since).ok();
-                    (since, commit)
-                },
-            ),
-            older_violations: Count { count: at_head.count.saturating_sub(outcome.violations.len()), ..at_head },
-            violations: outcome.violations,
+            named_start: rule.since.clone().map(|since| (since, named.map(|named| named.commit))),
+            older_violations: Count { count: hits.count.saturating_sub(violations.len()), ..hits },
+            violations,
             by_agents: since(Whose::Agents),
             by_people: since(Whose::People),
-            contradicted_by: stance::find(checker, &others)
-                .filter(|found| found.0 == Stance::Contradicts)
-                .map(|found| found.1.clone()),
-            lost_from: rule.stated_in.0.iter().filter(|file| !is_stated(file)).cloned().collect(),
+            contradicted_by,
+            lost_from,
         });
     }
     let older = watched
@@ -128,4 +116,52 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
     let state = if gaps.is_empty() { SourceState::Read } else { SourceState::Partial };
     let note = [count(set.rules.len(), "rule")].into_iter().chain(older).chain(gaps).collect::<Vec<_>>().join("; ");
     Ok((watched, Some(Source::new("rules", state, note))))
+}
+
+/// The commit after which a rule's hits are violations.
+fn base(repo: &Repo, checker: &Checker, start: Arrival, fork_point: &Commit) -> Oid {
+    // The dates spare a walk through all that came after an old rule.
+    let is_on_branch =
+        || fork_point.committer.time.seconds_after(start.at) <= DAY && repo.is_ancestor(fork_point.id, start.commit);
+    // A path check is about one change, and means nothing over months of them.
+    if checker.is_about_paths() || is_on_branch() { fork_point.id } else { start.commit }
+}
+
+/// What the instruction files say of a rule.
+#[derive(Clone, Serialize, Deserialize)]
+struct Wording {
+    contradicted_by: Option<Statement>,
+    lost_from: Vec<String>,
+    unread: Vec<String>,
+}
+
+/// One for each rule.
+fn wordings(repo: &Repo, head: &Commit, set: &RuleSet) -> Result<Vec<Wording>> {
+    let instructions = Instructions::read(repo, head.tree)?;
+    let files: Vec<_> = instructions.files.iter().map(|file| (&file.path, file.blob)).collect();
+    let rules = set.rules.iter().map(|(path, checker)| {
+        let stated_in = checker.rule.stated_in.0.iter().map(|file| repo.file(head.tree, file).ok());
+        (path, checker.key(), Vec::from_iter(stated_in))
+    });
+    Ok(Memos::Kept.open(repo, "wordings").get(&(files, Vec::from_iter(rules)), || {
+        let statements = stance::statements(&instructions, set);
+        set.rules.iter().map(|(path, checker)| wording(repo, head, path, checker, &statements)).collect()
+    }))
+}
+
+fn wording(repo: &Repo, head: &Commit, path: &str, checker: &Checker, statements: &[Statement]) -> Wording {
+    let others: Vec<Statement> = statements.iter().filter(|statement| statement.path != path).cloned().collect();
+    let (mut lost_from, mut unread) = (Vec::new(), Vec::new());
+    for file in &checker.rule.stated_in.0 {
+        let is_stated = |text| {
+            block::sentences(file, &text).map_or(true, |sentences| sentences.contains_key(&checker.rule.id))
+                || others.iter().any(|other| other.path == *file && stance::agrees(checker, &other.text))
+        };
+        match repo.file_text(head.tree, file) {
+            Ok(text) => lost_from.extend((!is_stated(text.unwrap_or_default())).then(|| file.clone())),
+            Err(error) => unread.push(format!("{error:#}")),
+        }
+    }
+    let contradiction = stance::find(checker, &others).filter(|found| found.0 == Stance::Contradicts);
+    Wording { contradicted_by: contradiction.map(|found| found.1.clone()), lost_from, unread }
 }

@@ -3,7 +3,7 @@
 
 usage: new_commit.py BINARY CLONE...
 
-Each clone is copied, and left as it is. It is timed as it stands, and again with rules that arrived 300 commits ago.
+Each clone is copied, and left as it is. It is timed as it stands, and again with rules that arrived 100 to 400 commits ago.
 The commits edit the source file that changed most often of late.
 """
 
@@ -52,7 +52,8 @@ class Clone:
 
     def add_rules(self) -> None:
         for number, check in enumerate(CHECKS):
-            rule = f"id: rule-{number}\ntext: Rule number {number}.\nsince: {self.git('rev-parse', 'HEAD~300')}\ncheck:\n  {check}\n"
+            since = self.git("rev-parse", f"HEAD~{100 * (number + 1)}")
+            rule = f"id: rule-{number}\ntext: Rule number {number}.\nsince: {since}\ncheck:\n  {check}\n"
             blob = self.git("hash-object", "-w", "--stdin", stdin=rule)
             self.git("update-index", "--add", "--cacheinfo", f"100644,{blob},.improve/rules/rule-{number}.yml")
         self.commit(PERSON)

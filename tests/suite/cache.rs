@@ -14,6 +14,10 @@ const REPORTS: [&str; 3] =
 const FILES: [&str; 6] =
     ["e2e/flow1.spec.ts", "e2e/flow2.spec.ts", "src/cart.ts", "src/money.ts", "db/migrate/001.ts", "db/schema.ts"];
 
+/// Unlike [`NO_SLEEP`], it takes parsing, and follows a file to any folder.
+const NO_CLICK: (&str, &str) =
+    (".improve/rules/no-click.yml", "id: no-click\ntext: Press keys.\ncheck:\n  construct: typescript:call:click\n");
+
 /// An agent's work under a person's own name.
 const ASSISTED: &str = "Work\n\nCo-authored-by: Claude <noreply@anthropic.com>";
 
@@ -261,7 +265,7 @@ impl Player {
             Action::Branch => drop(repo.git("branch --force topic")),
             Action::WaitDays(days) => repo.wait_days(*days),
             Action::Run(command) => drop(repo.improve(command).success()),
-            Action::AddRule => drop(repo.commit(PERSON, "Add a rule", &[NO_SLEEP])),
+            Action::AddRule => drop(repo.commit(PERSON, "Add rules", &[NO_SLEEP, NO_CLICK])),
             Action::MarkGenerated => repo.append(PERSON, "Mark", ".gitattributes", "e2e/flow1* linguist-generated"),
         }
     }
@@ -410,6 +414,32 @@ fn a_rule_is_followed_across_added_commits() {
     assert!(repo.continues_after(|| repo.fix("e2e/new1.spec.ts", "waitForTimeout(9)", "load()")));
     assert!(repo.continues_after(|| (2..=3).for_each(sleep)));
     assert_eq!(only(repo.list("agenda --class rule-health", "items"))["occasions"], 3);
+}
+
+#[test]
+fn violations_follow_files_that_move_and_come_back() {
+    let repo = Repo::new();
+    let (old, new, lines) = ("e2e/old.spec.ts", "e2e/new.spec.ts", sleeps(1..=4));
+    let violations_after = |work: &dyn Fn()| {
+        repo.items();
+        work();
+        repo.assert_cache_changes_nothing();
+        let items = repo.list("agenda --all --class rule-violation", "items");
+        Vec::from_iter(items.iter().map(|item| format!("{}:{}", item["path"].as_str().unwrap(), item["line"])))
+    };
+    repo.commit(PERSON, "Wait", &[(old, &lines)]);
+    repo.commit(PERSON, "Add a rule", &[NO_SLEEP]);
+    let sleep = "await page.waitForTimeout(9);";
+    assert_eq!(violations_after(&|| repo.append(PERSON, "Wait", old, sleep)), [format!("{old}:9")]);
+    assert_eq!(violations_after(&|| drop(repo.commit(PERSON, "Copy", &[(new, &repo.read(old))]))).len(), 6);
+    // The copy does not change, and becomes a rename.
+    let remove = || {
+        repo.git(&format!("rm {old}"));
+        repo.commit(PERSON, "Drop the first", &[]);
+    };
+    assert_eq!(violations_after(&remove), [format!("{new}:9")]);
+    assert_eq!(violations_after(&|| drop(repo.commit(PERSON, "Restore", &[(old, &lines)]))).len(), 5);
+    assert_eq!(violations_after(&|| drop(repo.git("reset --hard HEAD~4"))), [""; 0]);
 }
 
 #[test]

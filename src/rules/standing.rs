@@ -1,0 +1,171 @@
+//! Where each rule's check matches at HEAD, brought forward from the last tree that was looked at.
+//!
+//! A rule may be a year old. Checking all that changed since would be most of the cost of each new commit.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::run::{self, Matched, Violation};
+use super::{Checker, Timeline};
+use crate::cache::{Cache, Key, Memo, Memos};
+use crate::domain::{Count, Oid};
+use crate::git::{ChangedFile, Commit, Content, FileChange, FileEntry, Repo, Side};
+use crate::history::{Addition, Generated, Probe, Tally};
+
+#[derive(Default, Serialize, Deserialize)]
+struct Stored {
+    /// The commit that it is about, and its tree.
+    at: Option<(Oid, Oid)>,
+    timeline: Timeline,
+    /// The objects that were lacking.
+    missing: BTreeSet<Oid>,
+    /// By each rule's key.
+    hits: Vec<(Key, Tally)>,
+    /// By the key of each rule with its base.
+    breaches: Vec<(Key, Breaches)>,
+}
+
+/// One rule's violations on the lines that were added since a base.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Breaches {
+    violations: Vec<(Violation, Option<Matched>)>,
+    /// What each renamed file was in the base.
+    renamed: BTreeMap<String, Oid>,
+    /// A file of the base is gone, so any new one may be its new name.
+    has_losses: bool,
+}
+
+pub struct Standing<'r> {
+    repo: &'r Repo,
+    head: &'r Commit,
+    generated: Generated,
+    cache: Cache,
+    failed_reads: usize,
+    earlier: Stored,
+    /// Since the earlier tree.
+    changes: Vec<FileChange>,
+    pub timeline: Timeline,
+}
+
+/// What one rule's check finds.
+pub struct Found {
+    /// In the whole tree.
+    pub hits: Count,
+    pub violations: Result<Vec<Violation>>,
+}
+
+impl<'r> Standing<'r> {
+    pub fn recall(repo: &'r Repo, head: &'r Commit) -> Result<Self> {
+        let (generated, failed_reads) = (Generated::load(repo, head.tree), repo.failed_reads());
+        let cache = Cache::new(repo, "standing", &format!("{} {:?}", generated.key, repo.shallow_commits()?));
+        let with_changes = |stored: Stored| {
+            let (_, tree) = stored.at.filter(|(_, tree)| repo.has_object(*tree))?;
+            let still_lacks = !stored.missing.iter().any(|&id| repo.has_object(id));
+            Some((stored, repo.changes(head.tree, &[Some(tree)]).ok().filter(|_| still_lacks)?))
+        };
+        let (earlier, changes) = cache.read().and_then(with_changes).unwrap_or_default();
+        let timeline = Timeline::read_after(repo, head, earlier.at.map(|(commit, _)| (commit, &earlier.timeline)))?;
+        Ok(Self { repo, head, generated, cache, failed_reads, earlier, changes, timeline })
+    }
+
+    /// Checks each rule from its base on, and keeps the results for the next commit.
+    pub fn check(self, rules: &[(&Checker, Oid)]) -> Vec<Found> {
+        let probes: Vec<&dyn Probe> = rules.iter().map(|(checker, _)| *checker as _).collect();
+        let check = |&(checker, base): &(&Checker, Oid)| {
+            let key = Key::of(&(checker.key(), base));
+            (key, self.breaches(checker, base, self.earlier.breaches.iter().find(|known| known.0 == key)))
+        };
+        let (tallies, breaches): (_, Vec<_>) =
+            rayon::join(|| self.tallies(&probes), || rules.par_iter().map(check).collect());
+        self.cache.write(&Stored {
+            at: Some((self.head.id, self.head.tree)),
+            missing: &self.earlier.missing | &self.repo.unread_since(self.failed_reads),
+            timeline: self.timeline,
+            hits: probes.iter().map(|probe| probe.key()).zip(tallies.iter().cloned()).collect(),
+            breaches: breaches.iter().filter_map(|(key, found)| Some((*key, found.as_ref().ok()?.clone()))).collect(),
+        });
+        let found = |(tally, (_, breaches)): (Tally, (Key, Result<Breaches>))| Found {
+            hits: tally.usage().people,
+            violations: breaches.map(|breaches| {
+                breaches.violations.into_iter().map(|(violation, matched)| Violation { matched, ..violation }).collect()
+            }),
+        };
+        tallies.into_iter().zip(breaches).map(found).collect()
+    }
+
+    fn tallies(&self, probes: &[&dyn Probe]) -> Vec<Tally> {
+        let side = |blob: fn(&FileChange) -> Option<Oid>| {
+            let file = |change: &FileChange| Some(FileEntry { path: change.path.clone(), blob: blob(change)? });
+            Addition::whole_files(self.changes.iter().filter_map(file), &self.generated)
+        };
+        let updated = || {
+            let known = |probe: &&dyn Probe| {
+                let key = probe.key();
+                self.earlier.hits.iter().find(|known| known.0 == key).map(|known| known.1.clone())
+            };
+            let (mut tallies, memo) = (probes.iter().map(known).collect::<Option<Vec<_>>>()?, Memo::unused(self.repo));
+            Tally::retract(&mut tallies, &memo, &side(|change| change.before[0]), probes)?;
+            // An old version may have been pruned, and then its hits are still counted.
+            self.repo.unread_since(self.failed_reads).is_subset(&self.earlier.missing).then_some(())?;
+            Tally::add(&mut tallies, &memo, &side(|change| change.after), probes);
+            Some(tallies)
+        };
+        updated().unwrap_or_else(|| {
+            let files = Addition::whole_tree(self.repo, self.head.tree, &self.generated);
+            Tally::of(&Memos::Kept.open(self.repo, "hits"), &files, probes)
+        })
+    }
+
+    fn breaches(&self, checker: &Checker, base: Oid, earlier: Option<&(Key, Breaches)>) -> Result<Breaches> {
+        if !checker.is_checked() || base == self.head.id {
+            return Ok(Breaches::default());
+        }
+        // A path check is about all the files together.
+        let earlier = earlier.map(|(_, earlier)| earlier).filter(|_| !checker.is_about_paths());
+        let (mut now, mut files) = match earlier.map(|earlier| self.edited(base, earlier)).transpose()?.flatten() {
+            Some(edited) => edited,
+            None => self.listed(base)?,
+        };
+        if let Some(earlier) = earlier {
+            let changed: BTreeSet<&str> = self.changes.iter().map(|change| &*change.path).collect();
+            let is_stale = |path: &str| changed.contains(path) || earlier.renamed.get(path) != now.renamed.get(path);
+            files.retain(|file| is_stale(&file.path));
+            now.violations = earlier.violations.iter().filter(|(one, _)| !is_stale(&one.path)).cloned().collect();
+        }
+        files.retain(|file| checker.is_about_paths() || checker.covers(&file.path));
+        let found = run::check_files(self.repo, &[checker], &files, &self.generated).violations;
+        now.violations.extend(found.into_iter().map(|mut violation| {
+            let matched = violation.matched.take();
+            (violation, matched)
+        }));
+        now.violations.sort_by(|(a, _), (b, _)| (&a.path, a.line).cmp(&(&b.path, b.line)));
+        Ok(now)
+    }
+
+    /// Every file that differs from the base, with no violations yet.
+    fn listed(&self, base: Oid) -> Result<(Breaches, Vec<ChangedFile>)> {
+        let files = self.repo.changed_files(base, Side::Commit(self.head.id))?;
+        let renamed =
+            files.iter().filter(|file| file.is_renamed).filter_map(|file| Some((file.path.clone(), file.before?)));
+        let has_losses = files.iter().any(|file| file.is_renamed || file.after.is_none());
+        Ok((Breaches { violations: Vec::new(), renamed: renamed.collect(), has_losses }, files))
+    }
+
+    /// The same for only the files that changed since the earlier tree. `None` if git could pair any of them anew.
+    fn edited(&self, base: Oid, earlier: &Breaches) -> Result<Option<(Breaches, Vec<ChangedFile>)>> {
+        let (tree, mut files) = (self.repo.commit(base)?.tree, Vec::new());
+        for change in &self.changes {
+            let (before, after) = (self.repo.file(tree, &change.path)?, change.after.map(Content::Blob));
+            let comes_or_goes = change.before[0].is_none() || after.is_none();
+            if (before.is_some() && comes_or_goes) || (before.is_none() && earlier.has_losses) {
+                return Ok(None);
+            }
+            files.push(ChangedFile { path: change.path.to_string(), before, after, is_renamed: false });
+        }
+        let Breaches { renamed, has_losses, .. } = earlier;
+        Ok(Some((Breaches { violations: Vec::new(), renamed: renamed.clone(), has_losses: *has_losses }, files)))
+    }
+}
