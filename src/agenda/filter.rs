@@ -19,8 +19,9 @@ pub struct Filter {
 
 impl Filter {
     pub fn admits_item(&self, item: &Item, evidence: &[&Evidence]) -> bool {
-        let statuses = if self.statuses.is_empty() { &[Status::Open, Status::Regressed][..] } else { &self.statuses };
-        statuses.contains(&item.status)
+        let has_status =
+            if self.statuses.is_empty() { item.needs_attention() } else { self.statuses.contains(&item.status) };
+        has_status
             && (item.new || !self.only_new)
             && self.admits(item.finding.class, item.finding.path.as_deref(), evidence)
     }

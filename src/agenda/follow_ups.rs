@@ -185,9 +185,3 @@ fn withdrawal(actions: &[Action]) -> Option<&Action> {
         .rfind(|action| action.kind != ActionKind::Guidance)
         .filter(|action| action.kind == ActionKind::Withdrawal)
 }
-
-impl Item {
-    pub fn needs_attention(&self) -> bool {
-        matches!(self.status, Status::Open | Status::Regressed)
-    }
-}

@@ -42,6 +42,10 @@ pub struct Scanned {
 }
 
 impl Item {
+    pub fn needs_attention(&self) -> bool {
+        matches!(self.status, Status::Open | Status::Regressed)
+    }
+
     /// `recorded` holds the versions of the finding that are in the ledger.
     pub fn new(
         mut finding: Finding,

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::{Context, Ui, agenda};
 use crate::domain::Refusal;
-use crate::history::sample;
+use crate::history::demo;
 
 /// Build a small sample history in a temporary folder, and show its agenda
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     let in_use = Refusal::new(format!("{} is not empty", folder.display()), "name a new folder");
     ensure!(!folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()), in_use);
     std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    sample::build(&folder)?;
+    demo::build(&folder)?;
     ui.status("A made-up web shop, with squash-merged pull requests by an agent. This is its real agenda.\n");
     let mut agenda = agenda::Args::default();
     agenda.json = args.json;

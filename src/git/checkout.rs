@@ -108,9 +108,7 @@ impl Checkout {
 
     /// The files that were edited, added or deleted since the last reset, ignored ones apart.
     pub fn touched(&self) -> Result<Vec<String>> {
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"];
-        let listing = self.git().args(status).run()?;
-        Ok(listing.split('\0').filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
+        self.git().status()
     }
 
     /// HEAD, as a command that ran here left it.

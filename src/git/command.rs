@@ -57,6 +57,12 @@ impl Git {
         self
     }
 
+    /// The files that differ from HEAD, untracked ones included and ignored ones not.
+    pub(super) fn status(self) -> Result<Vec<String>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"];
+        Ok(self.args(status).run()?.split('\0').filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
+    }
+
     /// Returns what git printed, or what it complained of.
     pub fn run(self) -> Result<String> {
         let output = self.output()?;

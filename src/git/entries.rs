@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use gix::objs::{Kind, TreeRefIter};
 
 use super::Repo;
 use super::repo::from_gix;
+use super::trees::{MAX_DEPTH, ensure_within_limits};
 use crate::domain::Oid;
-use crate::domain::words::grouped;
-
-const MAX_DEPTH: usize = 512;
-const MAX_NAMES: usize = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry {
@@ -63,8 +60,7 @@ impl Repo {
     pub fn differences(&self, before: Option<Oid>, after: Oid) -> Result<Vec<Difference>> {
         let (mut found, mut folders) = (Vec::new(), vec![(String::new(), 0, [before, Some(after)])]);
         while let Some((prefix, depth, trees)) = folders.pop() {
-            ensure!(depth < MAX_DEPTH, "folders nest more than {MAX_DEPTH} deep");
-            ensure!(found.len() <= MAX_NAMES, "a tree has more than {} files and folders", grouped(MAX_NAMES));
+            ensure_within_limits(depth, found.len())?;
             let mut names: BTreeMap<String, [Option<Entry>; 2]> = BTreeMap::new();
             for (side, tree) in trees.into_iter().enumerate() {
                 self.each_entry(tree, |name, entry| {

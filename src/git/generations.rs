@@ -4,20 +4,18 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-/// Holds about twice `BYTES`.
-pub(super) struct Generations<K, V, const BYTES: usize> {
+pub(super) struct Generations<K, V> {
     young: FxHashMap<K, (V, usize)>,
     old: FxHashMap<K, (V, usize)>,
     young_bytes: usize,
+    most_bytes: usize,
 }
 
-impl<K, V, const BYTES: usize> Default for Generations<K, V, BYTES> {
-    fn default() -> Self {
-        Self { young: FxHashMap::default(), old: FxHashMap::default(), young_bytes: 0 }
+impl<K: Copy + Eq + Hash, V: Clone> Generations<K, V> {
+    pub fn new(most_bytes: usize) -> Self {
+        Self { young: FxHashMap::default(), old: FxHashMap::default(), young_bytes: 0, most_bytes }
     }
-}
 
-impl<K: Copy + Eq + Hash, V: Clone, const BYTES: usize> Generations<K, V, BYTES> {
     pub fn get(&mut self, key: K) -> Option<V> {
         if let Some((value, _)) = self.young.get(&key) {
             return Some(value.clone());
@@ -27,7 +25,7 @@ impl<K: Copy + Eq + Hash, V: Clone, const BYTES: usize> Generations<K, V, BYTES>
     }
 
     pub fn keep(&mut self, key: K, value: V, bytes: usize) -> V {
-        if self.young_bytes > BYTES {
+        if self.young_bytes > self.most_bytes / 2 {
             std::mem::swap(&mut self.young, &mut self.old);
             self.young.clear();
             self.young_bytes = 0;

@@ -1,5 +1,6 @@
 //! The only code that names gix or starts git: gix for objects, git for the network and ref updates.
 
+mod ancestry;
 pub mod checkout;
 mod command;
 mod config;
@@ -7,13 +8,13 @@ mod diffs;
 pub mod entries;
 mod generations;
 mod lines;
+mod listings;
 mod objects;
 mod packs;
 mod refs;
 mod remote;
 mod repo;
 mod search;
-pub mod stream;
 mod trees;
 mod work_tree;
 mod write;

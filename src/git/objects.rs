@@ -37,13 +37,16 @@ impl Commit {
 }
 
 /// What one thread read last. Each version of a file or folder is one commit's result and the next one's start.
-#[derive(Default)]
 pub(super) struct Recent {
-    trees: Generations<Oid, Arc<Vec<u8>>, RECENT_BYTES>,
-    texts: Generations<Oid, Text, RECENT_BYTES>,
+    trees: Generations<Oid, Arc<Vec<u8>>>,
+    texts: Generations<Oid, Text>,
 }
 
-const RECENT_BYTES: usize = 1 << 20;
+impl Default for Recent {
+    fn default() -> Self {
+        Self { trees: Generations::new(2 << 20), texts: Generations::new(2 << 20) }
+    }
+}
 
 impl Repo {
     /// How many times an object could not be read. Work during which this stays the same lacked nothing.

@@ -18,8 +18,9 @@ use crate::domain::MAX_FILE_BYTES;
 
 /// Git writes no longer chain. A crafted one can be a circle.
 const MAX_CHAIN: usize = 4096;
-/// For each thread.
-const KEPT_BYTES: usize = 12 << 20;
+/// Shared out among the threads, though none gets less than the second.
+const KEPT_BYTES: usize = 48 << 20;
+const MIN_KEPT_BYTES: usize = 6 << 20;
 
 pub(super) type Object = (Kind, Arc<Vec<u8>>);
 
@@ -34,11 +35,10 @@ struct Pack {
     data: OnceLock<Option<data::File>>,
 }
 
-#[derive(Default)]
 struct Reader {
     inflate: Inflate,
     /// By pack and offset.
-    kept: Generations<(usize, data::Offset), Object, KEPT_BYTES>,
+    kept: Generations<(usize, data::Offset), Object>,
 }
 
 impl Packs {
@@ -55,7 +55,7 @@ impl Packs {
     /// Never an object that is larger than a file may be, nor one that is made from such an object.
     pub fn read(&self, id: &gix::oid) -> Option<Object> {
         let (number, offset) = (0..).zip(&self.packs).find_map(|(number, pack)| Some((number, pack.offset(id)?)))?;
-        self.readers.get_or_default().borrow_mut().read(&self.packs[number], number, offset)
+        self.readers.get_or(|| Reader::new().into()).borrow_mut().read(&self.packs[number], number, offset)
     }
 }
 
@@ -71,6 +71,11 @@ impl Pack {
 }
 
 impl Reader {
+    fn new() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { inflate: Inflate::default(), kept: Generations::new((KEPT_BYTES / cores).max(MIN_KEPT_BYTES)) }
+    }
+
     fn read(&mut self, pack: &Pack, number: usize, mut offset: data::Offset) -> Option<Object> {
         let (data, mut deltas) = (pack.data()?, Vec::new());
         let (kind, mut bytes) = loop {

@@ -113,10 +113,6 @@ impl Repo {
         Ok(listing.lines().filter_map(|line| line.parse().ok()).collect())
     }
 
-    pub fn is_ancestor(&self, ancestor: Oid, descendant: Oid) -> bool {
-        self.has_object(ancestor) && self.merge_base(ancestor, descendant) == Some(ancestor)
-    }
-
     /// The full name of the branch that HEAD is on.
     pub(super) fn current_branch(&self) -> Option<String> {
         match self.uses_reftable() {

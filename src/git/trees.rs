@@ -14,7 +14,7 @@ use crate::domain::words::grouped;
 use crate::domain::{Oid, Text};
 
 /// Git's own limit on the depth of a tree is of this order; a crafted one could exhaust the stack.
-const MAX_DEPTH: usize = 512;
+pub(super) const MAX_DEPTH: usize = 512;
 /// A few crafted trees that name each other many times over hold a billion files.
 const MAX_ENTRIES: usize = 1_000_000;
 /// A longer path counts as several entries.
@@ -58,7 +58,6 @@ impl Repo {
         entries: &mut usize,
         changes: &mut Vec<FileChange>,
     ) -> Result<()> {
-        ensure!(depth < MAX_DEPTH, "folders nest more than {MAX_DEPTH} deep");
         let read = |side: &Option<Oid>| side.map_or(Ok(Arc::default()), |tree| self.tree_bytes(tree));
         let data: Vec<Arc<Vec<u8>>> = sides.iter().map(read).collect::<Result<_>>()?;
         let mut rests: Vec<&[u8]> = data.iter().map(|data| data.as_slice()).collect();
@@ -85,7 +84,7 @@ impl Repo {
             let ids: Vec<Option<Oid>> = row.iter().map(|id| id.map(from_gix)).collect();
             let path = [prefix, &next.filename.to_str_lossy(), if next.mode.is_tree() { "/" } else { "" }].concat();
             *entries += 1 + path.len() / USUAL_PATH_BYTES;
-            ensure!(*entries <= MAX_ENTRIES, "a tree has more than {} files and folders", grouped(MAX_ENTRIES));
+            ensure_within_limits(depth, *entries)?;
             if next.mode.is_tree() {
                 self.compare(&ids, &path, depth + 1, entries, changes)?;
             } else {
@@ -149,6 +148,12 @@ impl Repo {
         }
         Some(real.join("/"))
     }
+}
+
+pub(super) fn ensure_within_limits(depth: usize, entries: usize) -> Result<()> {
+    ensure!(depth < MAX_DEPTH, "folders nest more than {MAX_DEPTH} deep");
+    ensure!(entries <= MAX_ENTRIES, "a tree has more than {} files and folders", grouped(MAX_ENTRIES));
+    Ok(())
 }
 
 /// An entry is a mode and a name, a zero byte, and an id.

@@ -10,22 +10,9 @@ use crate::domain::{MAX_FILE_BYTES, Oid, Refusal, Unreadable};
 impl Repo {
     /// The files that differ from HEAD, untracked ones included and ignored ones not.
     pub fn dirty_paths(&self) -> Result<Vec<String>> {
-        let status = [
-            "--no-optional-locks",
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=all",
-            "--ignore-submodules",
-        ];
-        let listing = self.git().args(status).run()?;
-        Ok(listing
-            .split('\0')
-            .filter_map(|entry| entry.get(3..))
-            .filter(|path| !path.ends_with('/'))
-            .map(str::to_owned)
-            .collect())
+        let mut paths = self.git().args(["--no-optional-locks"]).status()?;
+        paths.retain(|path| !path.ends_with('/'));
+        Ok(paths)
     }
 
     /// Refuses a path that seems to be in the work tree, and that a link there leads out of it or into `.git`.

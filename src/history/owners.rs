@@ -26,6 +26,25 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn of_line(start: u32, id: LineId) -> Self {
+        Self { start, length: 1, first: id }
+    }
+
+    /// The same lines, in a version that has at `to` what this one has at `from`.
+    pub fn moved(self, from: u32, to: u32) -> Self {
+        Self { start: self.start - from + to, ..self }
+    }
+
+    fn end(self) -> u32 {
+        self.start + self.length
+    }
+
+    fn cut_to(self, lines: &Range<u32>) -> Self {
+        let start = self.start.max(lines.start);
+        let first = LineId(self.first.0 + start - self.start);
+        Self { start, length: self.end().min(lines.end).saturating_sub(start), first }
+    }
+
     pub fn lines(self) -> impl Iterator<Item = (u32, LineId)> {
         (0..self.length).map(move |offset| (self.start + offset, LineId(self.first.0 + offset)))
     }
@@ -41,16 +60,19 @@ pub struct Owned {
 
 impl Owned {
     /// Where a line is given twice, the first wins.
-    pub fn new(mut lines: Vec<(u32, LineId)>, creator: Option<NodeId>) -> Self {
-        lines.sort_by_key(|&(line, _)| line);
-        lines.dedup_by_key(|&mut (line, _)| line);
-        let mut runs: Vec<Run> = Vec::new();
-        for (line, id) in lines {
-            match runs.last_mut() {
-                Some(run) if run.start + run.length == line && run.first.0 + run.length == id.0 => run.length += 1,
-                _ => runs.push(Run { start: line, length: 1, first: id }),
-            }
+    pub fn new(given: Vec<Run>, creator: Option<NodeId>) -> Self {
+        let mut runs = given.clone();
+        runs.sort_by_key(|run| run.start);
+        if runs.windows(2).any(|pair| pair[0].end() > pair[1].start) {
+            runs = given.into_iter().flat_map(Run::lines).map(|(line, id)| Run::of_line(line, id)).collect();
+            runs.sort_by_key(|run| run.start);
+            runs.dedup_by_key(|run| run.start);
         }
+        runs.dedup_by(|next, run| {
+            let goes_on = run.end() == next.start && run.first.0 + run.length == next.first.0;
+            run.length += if goes_on { next.length } else { 0 };
+            goes_on
+        });
         runs.shrink_to_fit();
         Self { runs, creator }
     }
@@ -64,11 +86,12 @@ impl Owned {
     }
 
     pub fn within(&self, lines: Range<u32>) -> impl Iterator<Item = (u32, LineId)> {
-        let first = self.runs.partition_point(|run| run.start + run.length <= lines.start);
-        self.runs[first..].iter().take_while(move |run| run.start < lines.end).flat_map(move |run| {
-            let overlap = run.start.max(lines.start)..(run.start + run.length).min(lines.end);
-            overlap.map(|line| (line, LineId(run.first.0 + line - run.start)))
-        })
+        self.runs_within(lines).flat_map(Run::lines)
+    }
+
+    pub fn runs_within(&self, lines: Range<u32>) -> impl Iterator<Item = Run> {
+        let first = self.runs.partition_point(|run| run.end() <= lines.start);
+        self.runs[first..].iter().map(move |run| run.cut_to(&lines)).take_while(|run| run.length > 0)
     }
 
     pub fn all(&self) -> impl Iterator<Item = (u32, LineId)> {
@@ -114,8 +137,7 @@ impl Owners {
                     (rest.length > 0).then(|| self.writers.partition_point(|&(first, _)| first <= rest.first))?;
                 let length = self.writers.get(next).map_or(u32::MAX, |(first, _)| first.0 - rest.first.0);
                 let run = Run { length: length.min(rest.length), ..rest };
-                let first = LineId(run.first.0 + run.length);
-                rest = Run { start: run.start + run.length, length: rest.length - run.length, first };
+                rest = rest.cut_to(&(run.end()..u32::MAX));
                 Some((run, self.writers[next - 1].1))
             })
         })

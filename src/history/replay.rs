@@ -10,7 +10,7 @@ use super::graph::NodeId;
 use super::hunks::{Hunk, Shape};
 use super::layout::Scope;
 use super::message::Intent;
-use super::owners::{LineId, Owned, Owners, Step};
+use super::owners::{LineId, Owned, Owners, Run, Step};
 use super::plan::Plan;
 use super::verdict::{self, Action, Circumstances, Judgement, Size};
 use crate::domain::Verdict;
@@ -137,10 +137,10 @@ impl<'a> Replay<'a> {
         for index in 0..delta.files.len() {
             self.note_edits(&pass, index);
         }
-        let mut moved: Vec<Vec<(u32, LineId)>> = vec![Vec::new(); delta.files.len()];
+        let mut moved: Vec<Vec<Run>> = vec![Vec::new(); delta.files.len()];
         for block in &delta.moves {
-            let lines = pass.before[block.from_file].within(block.from_line..block.from_line + block.length);
-            moved[block.to_file].extend(lines.map(|(line, id)| (line - block.from_line + block.to_line, id)));
+            let runs = pass.before[block.from_file].runs_within(block.from_line..block.from_line + block.length);
+            moved[block.to_file].extend(runs.map(|run| run.moved(block.from_line, block.to_line)));
         }
         for (index, moved) in moved.into_iter().enumerate() {
             self.carry_forward(&pass, index, moved);
@@ -156,7 +156,7 @@ impl<'a> Replay<'a> {
         }
     }
 
-    fn carry_forward(&mut self, pass: &Pass<'_>, index: usize, mut lines: Vec<(u32, LineId)>) {
+    fn carry_forward(&mut self, pass: &Pass<'_>, index: usize, mut lines: Vec<Run>) {
         let (file, before, node) = (&pass.delta.files[index], &pass.before[index], &self.plan.graph[pass.id]);
         lines.extend(carried(file, before, |hunk| self.respells(pass, hunk)));
         let deleted = self.deleted.get(file.path());
@@ -169,8 +169,8 @@ impl<'a> Replay<'a> {
                     .and_then(|deleted| deleted.get(&{ line.key }))
                     .filter(|_| line.letters >= MIN_RESTORED_LETTERS);
                 match undone.filter(|(deleter, _)| self.plan.in_same_pull(*deleter, pass.id)) {
-                    Some((_, owner)) => lines.extend(owner.map(|owner| (number, owner))),
-                    None => lines.push((number, self.owners.new_line(pass.id))),
+                    Some((_, owner)) => lines.extend(owner.map(|owner| Run::of_line(number, owner))),
+                    None => lines.push(Run::of_line(number, self.owners.new_line(pass.id))),
                 }
             }
         }
@@ -284,24 +284,24 @@ impl<'a> Replay<'a> {
 
 /// The agent lines that outlive a file's hunks, at their new numbers. A respelled hunk's lines keep their owners
 /// in proportion, since a formatter splits and joins lines.
-fn carried(file: &FileDelta, before: &Owned, respells: impl Fn(&Hunk) -> bool) -> Vec<(u32, LineId)> {
+fn carried(file: &FileDelta, before: &Owned, respells: impl Fn(&Hunk) -> bool) -> Vec<Run> {
     let mut lines = Vec::new();
     if before.is_empty() {
         return lines;
     }
     let (mut old, mut new) = (0, 0);
     for hunk in &file.hunks {
-        lines.extend(before.within(old..hunk.before.start).map(|(line, id)| (line - old + new, id)));
+        lines.extend(before.runs_within(old..hunk.before.start).map(|run| run.moved(old, new)));
         if !hunk.before.is_empty() && respells(hunk) {
             let is_moved = |offset: usize| hunk.added.get(offset).is_some_and(|line| line.moved);
             for (offset, line) in hunk.after.clone().enumerate().filter(|&(offset, _)| !is_moved(offset)) {
                 let source = hunk.before.start + (offset * hunk.before.len() / hunk.after.len()) as u32;
-                lines.extend(before.at(source).map(|id| (line, id)));
+                lines.extend(before.at(source).map(|id| Run::of_line(line, id)));
             }
         }
         (old, new) = (hunk.before.end, hunk.after.end);
     }
-    lines.extend(before.within(old..u32::MAX).map(|(line, id)| (line - old + new, id)));
+    lines.extend(before.runs_within(old..u32::MAX).map(|run| run.moved(old, new)));
     lines
 }
 

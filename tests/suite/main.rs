@@ -27,6 +27,7 @@ mod merges;
 mod models;
 mod objective;
 mod ownership;
+mod packs;
 mod project;
 mod propose;
 mod references;

@@ -97,7 +97,7 @@ pub fn agent_work(shelf: &ShelfWriter, replay: &Replay<'_>, described: &[Describ
     }
     let accepted = |addition: &Addition| {
         let owned = owners.before(addition.step + 1, &addition.version);
-        Owned::new(addition.by_agent.iter().flat_map(|lines| owned.within(lines.clone())).collect(), None)
+        Owned::new(addition.by_agent.iter().flat_map(|lines| owned.runs_within(lines.clone())).collect(), None)
     };
     for addition in additions.iter().filter(|addition| !addition.by_agent.is_empty()) {
         for (_, writer) in owners.runs(&accepted(addition)) {
