@@ -22,6 +22,7 @@ mod write;
 pub use command::{Git, REPOSITORY_VARIABLES};
 pub use config::Config;
 pub use diffs::{ChangedFile, Content, Side};
+pub use generations::Generations;
 pub use lines::diff_keys;
 pub use objects::{Commit, Mailmap, Signature};
 pub use remote::Remote;

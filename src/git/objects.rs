@@ -44,7 +44,7 @@ pub(super) struct Recent {
 
 impl Default for Recent {
     fn default() -> Self {
-        Self { trees: Generations::new(2 << 20), texts: Generations::new(2 << 20) }
+        Self { trees: Generations::new(2 << 20), texts: Generations::new(8 << 20) }
     }
 }
 

@@ -19,8 +19,8 @@ use crate::domain::MAX_FILE_BYTES;
 /// Git writes no longer chain. A crafted one can be a circle.
 const MAX_CHAIN: usize = 4096;
 /// Shared out among the threads, though none gets less than the second.
-const KEPT_BYTES: usize = 48 << 20;
-const MIN_KEPT_BYTES: usize = 6 << 20;
+const KEPT_BYTES: usize = 32 << 20;
+const MIN_KEPT_BYTES: usize = 4 << 20;
 
 pub(super) type Object = (Kind, Arc<Vec<u8>>);
 

@@ -1,20 +1,23 @@
 //! What one commit changed: its files, with renames paired, compared line by line.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use thread_local::ThreadLocal;
 
 use super::generated::Generated;
 use super::hunks::{self, Hunk, Shape};
 use super::moves::{self, Move};
 use crate::domain::{Oid, Text, Unreadable, paths};
-use crate::git::{FileChange, Repo};
+use crate::git::{FileChange, Generations, Repo};
 use crate::syntax;
 
 /// Beyond this many pairs of a deleted and an added file, only files of the same name are compared.
 const MAX_RENAME_PAIRS: usize = 2_500;
+const RECENT_BYTES: usize = 4 << 20;
 
 /// One version of one file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -23,7 +26,7 @@ pub struct Version {
     pub blob: Oid,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct FileDelta {
     pub before: Option<Version>,
     pub after: Option<Version>,
@@ -52,12 +55,20 @@ pub struct Delta {
     pub unread: Vec<(Version, Unreadable)>,
 }
 
+/// What one thread compared last. A squash repeats the edit of every file that its pull request touched once.
+type Compared = Generations<[Option<Oid>; 2], Arc<FileDelta>>;
+
 pub struct Differ<'a> {
     pub repo: &'a Repo,
     pub generated: &'a Generated,
+    recent: ThreadLocal<RefCell<Compared>>,
 }
 
-impl Differ<'_> {
+impl<'a> Differ<'a> {
+    pub fn new(repo: &'a Repo, generated: &'a Generated) -> Self {
+        Self { repo, generated, recent: ThreadLocal::new() }
+    }
+
     /// An ordinary commit.
     pub fn commit(&self, tree: Oid, parent: Option<Oid>) -> Result<Delta> {
         let mut delta = Delta::default();
@@ -105,6 +116,19 @@ impl Differ<'_> {
     }
 
     fn compare(&self, before: Option<Version>, after: Option<Version>, delta: &mut Delta) -> Option<FileDelta> {
+        let recent = &mut self.recent.get_or(|| Generations::new(RECENT_BYTES).into()).borrow_mut();
+        let blobs = [&before, &after].map(|version| version.as_ref().map(|version| version.blob));
+        if let Some(known) = recent.get(blobs).filter(|known| (&known.before, &known.after) == (&before, &after)) {
+            return Some(FileDelta::clone(&known));
+        }
+        let file = self.compare_texts(before, after, delta)?;
+        let bytes =
+            file.hunks.iter().map(|hunk| size_of::<Hunk>() + size_of_val(&*hunk.removed) + size_of_val(&*hunk.added));
+        recent.keep(blobs, Arc::new(file.clone()), bytes.sum());
+        Some(file)
+    }
+
+    fn compare_texts(&self, before: Option<Version>, after: Option<Version>, delta: &mut Delta) -> Option<FileDelta> {
         let mut read = |version: &Option<Version>| match version {
             None => Some(Text::default()),
             Some(version) => self.repo.text(version.blob).map_err(|why| delta.unread.push((version.clone(), why))).ok(),

@@ -168,7 +168,7 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth<'_>, progress: &dyn Progr
     let plan = inputs.plan(&repo.reopen()?)?;
     let generated = Generated::load(repo, inputs.tree);
     let (steps, broken) =
-        compare(&Differ { repo: &repo.reopen()?, generated: &generated }, &plan, &plan.steps(), Memos::Kept, progress);
+        compare(&Differ::new(&repo.reopen()?, &generated), &plan, &plan.steps(), Memos::Kept, progress);
     progress.stage("Following lines", 0);
     let every_edit = matches!(depth, Depth::EveryEdit);
     let mut replay = Replay::run(&plan, &steps, every_edit);

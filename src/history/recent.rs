@@ -112,7 +112,7 @@ pub fn in_stages(repo: &Repo, identities: &Identities, base: Oid, stages: &[Stag
 
 fn mine(repo: &Repo, plan: &Plan, keep: impl Fn(&Replay<'_>, &Edit) -> bool) -> Captured {
     let generated = Generated::load(repo, plan.graph[plan.head].tree);
-    let (steps, _) = compare(&Differ { repo, generated: &generated }, plan, &plan.steps(), Memos::Unused, &());
+    let (steps, _) = compare(&Differ::new(repo, &generated), plan, &plan.steps(), Memos::Unused, &());
     let mut replay = Replay::run(plan, &steps, false);
     let mut edits = std::mem::take(&mut replay.edits);
     edits.retain(|edit| keep(&replay, edit));

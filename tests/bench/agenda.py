@@ -6,27 +6,34 @@ usage: agenda.py BINARY CLONE...
 
 import shutil
 import statistics
-import subprocess
 import sys
 from pathlib import Path
 
 from timing import EXTENSIONS, measure, output
 
 ROUNDS = 5
+REFS = ["HEAD", "--glob=refs/pull/*/head"]
 
 
-def succeeds(command: list[str]) -> bool:
-    return subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode == 0
+def incomplete_files(clone: str) -> set[str]:
+    """The files of which the clone lacks a version. Git would stop at the first."""
+    objects = output(["git", "-C", clone, "rev-list", "--objects", "--missing=print", "--quiet", *REFS])
+    missing = {line[1:] for line in objects.splitlines()}
+    raw = ["-c", "core.quotePath=false", "log", "--format=", "--raw", "--no-abbrev", "--no-renames"]
+    changes = (line.split("\t") for line in output(["git", "-C", clone, *raw, *REFS]).splitlines() if line)
+    return {path for summary, path in changes if missing.intersection(summary.split())}
 
 
 def main(binary: str, clones: list[str]) -> None:
     for clone in clones:
         cache = Path(clone, output(["git", "-C", clone, "rev-parse", "--git-common-dir"]), "improve", "cache")
-        log = ["git", "-C", clone, "log", "-p", "--no-merges", "HEAD", "--glob=refs/pull/*/head", "--"]
+        log = ["git", "-C", clone, "log", "-p", "--no-merges", "--full-history", *REFS, "--"]
         agenda = [binary, "-C", clone, "agenda"]
-        baselines = {"git log -p": log, "source files": log + [f"*.{extension}" for extension in EXTENSIONS]}
-        # A clone that lacks a blob stops git.
-        commands = {name: command for name, command in baselines.items() if succeeds(command)}
+        lacking = [f":(exclude,literal){path}" for path in incomplete_files(clone)]
+        commands = {
+            "git log -p": log + lacking,
+            "source files": log + lacking + [f"*.{extension}" for extension in EXTENSIONS],
+        }
         seconds: dict[str, list[float]] = {name: [] for name in [*commands, "cold", "warm"]}
         megabytes = 0
         # In turns, since a shared machine's speed drifts.

@@ -60,7 +60,7 @@ impl Sequel<'_> {
         require(outline.has_agent_work || !plan.graph.any_agent_work(&new))?;
         let steps = if outline.has_agent_work { &new[..] } else { &[] };
         let generated = Generated::load(repo, inputs.tree);
-        let (steps, broken) = compare(&Differ { repo, generated: &generated }, &plan, steps, Memos::Unused, &());
+        let (steps, broken) = compare(&Differ::new(repo, &generated), &plan, steps, Memos::Unused, &());
         let hides_nothing = |(id, delta): &(NodeId, Delta)| {
             delta.unread.iter().all(|(_, why)| *why != Unreadable::Missing && !plan.graph[*id].has_agent_work())
         };
