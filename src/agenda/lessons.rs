@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::cache::Key;
+use crate::cache::{Key, Memos};
 use crate::detect::Habits;
-use crate::domain::{Correction, Episode, EventKey, EvidenceId, Verdict};
+use crate::domain::{Correction, Episode, EventKey, EvidenceId, Verdict, paths};
 use crate::history::Inputs;
 use crate::ledger::{Damage, Entry, Event, Ledger};
 
@@ -47,10 +48,22 @@ impl Recorded {
         Key::of(self) == episodes.recorded
     }
 
+    /// A folder at a time, since each correction needs them all again and a new event changes one folder.
+    fn read(&self, ledger: &Ledger<'_>) -> (Vec<Episode>, Damage) {
+        let memo = Memos::Kept.open(ledger.repo(), "recorded");
+        let read = |entries: &[Entry]| {
+            let mut damage = Damage::new();
+            (ledger.read::<Episode>(entries, &mut damage), damage)
+        };
+        let folders = self.0.par_chunk_by(|a, b| paths::directory(&a.path) == paths::directory(&b.path));
+        let (episodes, damage): (Vec<_>, Vec<_>) = folders.map(|entries| memo.get(&entries, || read(entries))).unzip();
+        (episodes.into_iter().flatten().collect(), damage.concat())
+    }
+
     /// Tests for habits in these and in history's own. Of those, it leaves the ones that can be recorded.
     pub fn learn(&self, derived: &mut Vec<Episode>, ledger: &Ledger<'_>) -> (Habits, Episodes) {
-        let (own, mut damage) = (derived.len(), Damage::new());
-        add_distinct(derived, ledger.read(&self.0, &mut damage));
+        let (own, (recorded, damage)) = (derived.len(), self.read(ledger));
+        add_distinct(derived, recorded);
         let habits = Habits::of(derived);
         derived.truncate(own);
         derived.retain(|episode| !episode.removals.is_empty());

@@ -59,6 +59,13 @@ impl Repo {
         self.failures()[count..].iter().copied().collect()
     }
 
+    /// Whether objects that could not be read are all absent still. If so, they count as failed reads again.
+    pub fn still_lacks(&self, objects: &BTreeSet<Oid>) -> bool {
+        let lacks = !objects.iter().any(|&id| self.has_object(id));
+        self.failures().extend(objects.iter().filter(|_| lacks));
+        lacks
+    }
+
     fn failures(&self) -> MutexGuard<'_, Vec<Oid>> {
         self.failed_reads.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -209,6 +209,17 @@ fn take_exact_renames(changes: &mut Vec<FileChange>) -> Vec<FileDelta> {
 }
 
 impl Delta {
+    /// All of history's deltas are in memory at once, and name the same few paths over and over.
+    pub fn share_paths(&mut self, known: &mut FxHashSet<Arc<str>>) {
+        let files = self.files.iter_mut().chain(&mut self.merged);
+        for Version { path, .. } in files.flat_map(|file| file.before.iter_mut().chain(&mut file.after)) {
+            match known.get(path) {
+                Some(shared) => *path = shared.clone(),
+                None => drop(known.insert(path.clone())),
+            }
+        }
+    }
+
     pub fn swaps(&self) -> impl Iterator<Item = (usize, &Hunk, u64)> {
         let hunks =
             self.files.iter().enumerate().flat_map(|(index, file)| file.hunks.iter().map(move |hunk| (index, hunk)));

@@ -41,10 +41,12 @@ mod tally;
 mod verdict;
 mod work;
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rayon::prelude::*;
+use thread_local::ThreadLocal;
 
 pub use self::authorship::{Authorship, Identities, TOOL_TRAILER, Writer};
 pub use self::bookmark::Bookmark;
@@ -60,6 +62,7 @@ pub use self::tally::{Opened, Probe, Sight, Tally, Usage, Whose};
 pub use self::work::Work;
 
 use self::delta::{Delta, Differ};
+use self::excerpts::Described;
 use self::graph::{Horizon, NodeId};
 use self::heads::Heads;
 use self::helpers::Helpers;
@@ -173,7 +176,16 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth<'_>, progress: &dyn Progr
     let every_edit = matches!(depth, Depth::EveryEdit);
     let mut replay = Replay::run(&plan, &steps, every_edit);
     let kind = if every_edit { "edits" } else { "corrections" };
-    let mut described = excerpts::describe(&Memos::Kept.open(&repo.reopen()?, kind), &replay, &replay.edits);
+    let shelf = if let Depth::Findings(shelf) = depth { Some(shelf) } else { None };
+    let (mut described, _) = {
+        let (repo, edits) = (&repo.reopen()?, &replay.edits);
+        rayon::join(
+            || excerpts::describe(&Memos::Kept.open(repo, kind), &replay, edits),
+            || shelf.map(|shelf| bookmark::write::outline_and_files(shelf, repo, inputs, &replay)),
+        )
+    };
+    // Memory is near its peak from here on, and nothing has a use for these.
+    replay.deleted = Default::default();
     let summary = coverage::summary(&plan, &described, &inputs.identities.marks);
     let mut sources = vec![coverage::history_source(&plan, &steps, &broken, !inputs.shallow.is_empty())];
     sources.extend(plan.notes_source.clone());
@@ -181,43 +193,46 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth<'_>, progress: &dyn Progr
     history.pulls_read = plan.agent_squashes(|_| true).0;
     history.work = Work::complete(work::collect(&replay), &work::corrected_lines(&plan, &described));
     let companions = footprints::companion_edits(&replay);
-    if let Depth::Findings(shelf) = depth {
+    if let Some(shelf) = shelf {
         progress.stage("Parsing corrected files", 0);
-        let (built, calls) =
-            episodes::build(&Memos::Kept.open(&repo.reopen()?, "episodes"), &replay, &described, &generated);
-        let layouts;
-        (history.episodes, layouts) =
-            built.into_par_iter().map(|(one, layout)| (episodes::settled(one), layout)).unzip();
-        let leave_bookmark = || {
-            bookmark::write::episodes(shelf, &history.episodes, layouts);
-            bookmark::write::claims(shelf, inputs, &replay, &described);
-            bookmark::write::outline_and_files(shelf, repo, inputs, &replay);
-        };
-        let find_helpers = || Helpers::find(&Memos::Kept.open(repo, "helpers"), calls, inputs.tree, &generated);
-        let (helpers, ()) = rayon::join(find_helpers, leave_bookmark);
-        bookmark::write::helpers(shelf, &helpers);
-        history.helper_uses = helpers.uses();
+        (history.episodes, history.helper_uses) = parse(repo, inputs, &replay, &described, &generated, shelf)?;
     }
-    // What follows is the peak of memory, and has no use for these.
-    replay.deleted = Default::default();
     if !every_edit {
+        let companions = excerpts::describe(&Memos::Kept.open(&repo.reopen()?, "companions"), &replay, &companions);
         let accept = || {
             let additions = landed::additions(repo, &replay, &generated);
-            if let Depth::Findings(shelf) = depth {
-                bookmark::write::agent_work(shelf, &replay, &described, &additions);
-            }
+            shelf.inspect(|shelf| bookmark::write::agent_work(shelf, &replay, &described, &additions));
             additions
         };
-        let follow = || {
-            let companions = excerpts::describe(&Memos::Kept.open(repo, "companions"), &replay, &companions);
-            (footprints::collect(&replay, described.iter().chain(&companions)), landed::drafts(&replay), companions)
-        };
-        let companions;
-        (history.additions, (history.footprints, history.drafts, companions)) = rayon::join(accept, follow);
+        let follow = || (footprints::collect(&replay, described.iter().chain(&companions)), landed::drafts(&replay));
+        (history.additions, (history.footprints, history.drafts)) = rayon::join(accept, follow);
         described.extend(companions);
     }
     history.corrections = described.into_iter().map(|one| one.correction).collect();
     Ok(history)
+}
+
+/// What the corrections removed, and the helpers that they started to call.
+fn parse(
+    repo: &Repo,
+    inputs: &Inputs,
+    replay: &Replay<'_>,
+    described: &[Described<'_>],
+    generated: &Generated,
+    shelf: &ShelfWriter,
+) -> Result<(Vec<Episode>, Vec<HelperUse>)> {
+    let (built, calls) = episodes::build(&Memos::Kept.open(&repo.reopen()?, "episodes"), replay, described, generated);
+    let (episodes, layouts): (Vec<_>, _) =
+        built.into_par_iter().map(|(one, layout)| (episodes::settled(one), layout)).unzip();
+    let leave_bookmark = || {
+        bookmark::write::episodes(shelf, &episodes, layouts);
+        bookmark::write::claims(shelf, inputs, replay, described);
+    };
+    let repo = &repo.reopen()?;
+    let find_helpers = || Helpers::find(&Memos::Kept.open(repo, "helpers"), calls, inputs.tree, generated);
+    let (helpers, ()) = rayon::join(find_helpers, leave_bookmark);
+    bookmark::write::helpers(shelf, &helpers);
+    Ok((episodes, helpers.uses()))
 }
 
 /// The pull requests that these commits say they landed.
@@ -250,8 +265,14 @@ fn compare(
             None => differ.commit(node.tree, graph.parent_tree(id)),
         })
     };
+    let known_paths = ThreadLocal::<RefCell<_>>::new();
+    let compact = |mut delta: Delta| {
+        delta.share_paths(&mut known_paths.get_or_default().borrow_mut());
+        delta
+    };
     // Packs store old versions as deltas from new ones, so newest first keeps the bases in the cache.
-    let deltas: Vec<Result<Delta>> = steps.par_iter().rev().with_max_len(256).map(compare_one).collect();
+    let deltas: Vec<Result<Delta>> =
+        steps.par_iter().rev().with_max_len(256).map(|id| compare_one(id).map(compact)).collect();
     let mut broken = Vec::new();
     let mut settle = |id: NodeId, delta: Result<Delta>| {
         delta.map_err(|error| broken.push((id, format!("{error:#}")))).unwrap_or_default()

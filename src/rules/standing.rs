@@ -63,8 +63,8 @@ impl<'r> Standing<'r> {
         let cache = Cache::new(repo, "standing", &format!("{} {:?}", generated.key, repo.shallow_commits()?));
         let with_changes = |stored: Stored| {
             let (_, tree) = stored.at.filter(|(_, tree)| repo.has_object(*tree))?;
-            let still_lacks = !stored.missing.iter().any(|&id| repo.has_object(id));
-            Some((stored, repo.changes(head.tree, &[Some(tree)]).ok().filter(|_| still_lacks)?))
+            let changes = repo.still_lacks(&stored.missing).then(|| repo.changes(head.tree, &[Some(tree)]).ok())??;
+            Some((stored, changes))
         };
         let (earlier, changes) = cache.read().and_then(with_changes).unwrap_or_default();
         let timeline = Timeline::read_after(repo, head, earlier.at.map(|(commit, _)| (commit, &earlier.timeline)))?;
@@ -82,7 +82,7 @@ impl<'r> Standing<'r> {
             rayon::join(|| self.tallies(&probes), || rules.par_iter().map(check).collect());
         self.cache.write(&Stored {
             at: Some((self.head.id, self.head.tree)),
-            missing: &self.earlier.missing | &self.repo.unread_since(self.failed_reads),
+            missing: self.repo.unread_since(self.failed_reads),
             timeline: self.timeline,
             hits: probes.iter().map(|probe| probe.key()).zip(tallies.iter().cloned()).collect(),
             breaches: breaches.iter().filter_map(|(key, found)| Some((*key, found.as_ref().ok()?.clone()))).collect(),

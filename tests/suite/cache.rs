@@ -34,6 +34,11 @@ impl Repo {
         files
     }
 
+    fn loose_object(&self, name: &str) -> PathBuf {
+        let id = self.git(&format!("rev-parse {name}"));
+        self.root.join(format!(".git/objects/{}/{}", &id[..2], &id[2..]))
+    }
+
     fn reports(&self) -> [String; 3] {
         REPORTS.map(|report| self.improve(report).success())
     }
@@ -489,14 +494,27 @@ fn commits_that_change_what_earlier_ones_mean_take_a_new_reading() {
 fn an_object_that_arrives_late_is_read() {
     let repo = Repo::new();
     repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
-    let blob = repo.git("rev-parse HEAD:a.py");
+    let (object, aside) = (repo.loose_object("HEAD:a.py"), repo.root.join(".git/aside"));
     repo.commit(PERSON, "fix", &[("a.py", FIXED)]);
-    let (object, aside) =
-        (repo.root.join(format!(".git/objects/{}/{}", &blob[..2], &blob[2..])), repo.root.join(".git/aside"));
     std::fs::rename(&object, &aside).unwrap();
     assert_eq!(repo.corrections().len(), 0);
     std::fs::rename(&aside, &object).unwrap();
     assert_eq!(repo.corrections().len(), 1);
+}
+
+#[test]
+fn an_object_that_arrives_late_is_checked() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Add a rule", &[NO_SLEEP]);
+    repo.append(PERSON, "Wait", FILES[0], "await page.waitForTimeout(9);");
+    let object = repo.loose_object(&format!("HEAD:{}", FILES[0]));
+    std::fs::rename(&object, repo.root.join(".git/aside")).unwrap();
+    assert_eq!(repo.items().len(), 0);
+    // The second reading takes over what the first found of the rule, and so does not ask for the object itself.
+    repo.cache_files("checkpoint").into_iter().for_each(|file| std::fs::remove_file(file).unwrap());
+    assert_eq!(repo.items().len(), 0);
+    std::fs::rename(repo.root.join(".git/aside"), &object).unwrap();
+    assert_eq!(repo.items().len(), 1);
 }
 
 #[test]
