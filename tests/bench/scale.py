@@ -10,6 +10,7 @@ twelvefold, or takes 1 GB.
 import multiprocessing
 import os
 import shutil
+import statistics
 import sys
 import tempfile
 from collections.abc import Callable
@@ -21,8 +22,10 @@ from timing import Measurement, measure, output
 
 MAX_GROWTH = 12
 MAX_MEGABYTES = 1000
+ROUNDS = 5
 
-Results = dict[str, Measurement]
+# For each command, on the small repository and the large one.
+Results = dict[str, list[Measurement]]
 
 
 def kept(clone: Path, make: Callable[[Path], None]) -> str:
@@ -38,40 +41,53 @@ def kept(clone: Path, make: Callable[[Path], None]) -> str:
     return str(clone)
 
 
-def cold_and_warm(binary: str, clone: str, runs: int) -> Results:
-    agenda = [binary, "-C", clone, "agenda"]
-    cold = measure(agenda, runs, before=lambda: shutil.rmtree(Path(clone, "improve"), ignore_errors=True))
-    return {"cold agenda": cold, "warm agenda": measure(agenda, runs=5)}
+def in_turns(binary: str, clones: list[str], command: str, is_cold: bool = False) -> list[Measurement]:
+    """One for each clone. They take turns, since a shared machine's speed drifts."""
+
+    def once(clone: str) -> Measurement:
+        if is_cold:
+            shutil.rmtree(Path(clone, "improve"), ignore_errors=True)
+        return measure([binary, "-C", clone, *command.split()], runs=1)
+
+    rounds = [[once(clone) for clone in clones] for _ in range(ROUNDS)]
+    return [
+        Measurement(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
+        for runs in zip(*rounds)
+    ]
 
 
-def history(binary: str, folder: Path, commits: int) -> Results:
-    source = kept(folder / f"h{commits}", lambda clone: generate.history(clone, commits))
-    with tempfile.TemporaryDirectory() as clone:
-        output(["git", "clone", "-q", "--mirror", "--shared", source, clone])
-        results = cold_and_warm(binary, clone, runs=3 if commits < 100_000 else 2)
-        print(f"{commits:,} commits\n{Clone(binary, clone).report(slow_runs=1)}", flush=True)
+def grow(binary: str, sources: list[str], commands: list[str]) -> Results:
+    with tempfile.TemporaryDirectory() as folder:
+        clones = [str(Path(folder, Path(source).name)) for source in sources]
+        for source, clone in zip(sources, clones):
+            output(["git", "clone", "-q", "--mirror", "--shared", source, clone])
+        results = {"cold agenda": in_turns(binary, clones, "agenda", is_cold=True)}
+        results["warm agenda"] = in_turns(binary, clones, "agenda")
+        for clone in clones if commands else []:
+            output([binary, "-C", clone, "note", "Keep tests short"])
+        results |= {command: in_turns(binary, clones, command) for command in commands}
+        for clone in clones:
+            print(f"{Path(clone).name}\n{Clone(binary, clone).report(slow_runs=1)}", flush=True)
         return results
 
 
-def ledger(binary: str, folder: Path, events: int) -> Results:
-    def make(clone: Path) -> None:
+def history(binary: str, folder: Path) -> Results:
+    sources = [kept(folder / f"h{size}", lambda clone: generate.history(clone, size)) for size in (20_000, 200_000)]
+    return grow(binary, sources, [])
+
+
+def ledger(binary: str, folder: Path) -> Results:
+    def make(clone: Path, events: int) -> None:
         generate.history(clone, 2_000)
         generate.ledger(binary, clone, events)
 
-    source = kept(folder / f"l{events}", make)
-    with tempfile.TemporaryDirectory() as clone:
-        output(["git", "clone", "-q", "--mirror", "--shared", source, clone])
-        results = cold_and_warm(binary, clone, runs=3)
-        output([binary, "-C", clone, "note", "Keep tests short"])
-        for command in ("log", "capture --dry-run", "sync --dry-run"):
-            results[command] = measure([binary, "-C", clone, *command.split()], runs=3 if events < 100_000 else 1)
-        print(f"{events:,} events\n{Clone(binary, clone).report(slow_runs=1)}", flush=True)
-        return results
+    sources = [kept(folder / f"l{size}", lambda clone: make(clone, size)) for size in (10_000, 100_000)]
+    return grow(binary, sources, ["log", "capture --dry-run", "sync --dry-run"])
 
 
-def compare(small: Results, large: Results) -> bool:
+def compare(results: Results) -> bool:
     passes = True
-    for name, (a, b) in zip(small, zip(small.values(), large.values())):
+    for name, (a, b) in results.items():
         time, memory = b.seconds / a.seconds, b.megabytes / a.megabytes
         print(
             f"{name}: {a.seconds:.3f} s to {b.seconds:.3f} s ({time:.1f}x);"
@@ -84,8 +100,7 @@ def compare(small: Results, large: Results) -> bool:
 def main(binary: str, folder: str, only: str | None = None) -> None:
     binary, place = os.path.abspath(binary), Path(folder).resolve()
     place.mkdir(parents=True, exist_ok=True)
-    benchmarks = [(run, size) for run, size in ((history, 20_000), (ledger, 10_000)) if only in (None, run.__name__)]
-    sys.exit(not all([compare(run(binary, place, size), run(binary, place, 10 * size)) for run, size in benchmarks]))
+    sys.exit(not all([compare(run(binary, place)) for run in (history, ledger) if only in (None, run.__name__)]))
 
 
 if __name__ == "__main__":
