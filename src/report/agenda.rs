@@ -46,7 +46,7 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
 }
 
 fn next_steps(agenda: &Agenda<'_>) -> String {
-    let open = agenda.items.iter().filter(|item| matches!(item.status, Status::Open | Status::Regressed));
+    let open = agenda.items.iter().filter(|item| item.needs_attention());
     let needs_a_rule = |item: &&&Item| {
         item.answered_by.is_none()
             && !matches!(item.finding.subject, Subject::Rule { .. } | Subject::Defect(_) | Subject::FollowUp { .. })

@@ -78,8 +78,8 @@ fn a_stray_match_in_a_large_commit_attributes_nothing() {
     assert_eq!(repo.json("scan --write")["stored"]["attributed_commits"], 0);
 }
 
-#[test]
-fn edits_before_commits_add_up_to_a_habit() {
+/// Four sleeps that a person took out before committing, which only this clone's transcripts show.
+pub fn with_a_private_habit() -> Repo {
     let repo = Repo::new();
     for number in 1..=4 {
         repo.wait_days(8);
@@ -88,6 +88,12 @@ fn edits_before_commits_add_up_to_a_habit() {
         repo.commit(PERSON, "Add a test", &[(&path, &test_file(number, false))]);
     }
     repo.improve("scan --write --since all").success();
+    repo
+}
+
+#[test]
+fn edits_before_commits_add_up_to_a_habit() {
+    let repo = with_a_private_habit();
     let item = only(repo.items());
     assert_eq!((text(&item["class"]), &item["occasions"]), ("habit", &json!(4)));
     repo.improve(&format!("triage {} --status deferred", text(&item["id"]))).success();

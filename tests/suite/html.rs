@@ -143,14 +143,7 @@ fn secrets_stay_out_of_markdown() {
 
 #[test]
 fn private_corrections_stay_out_of_the_page() {
-    let repo = Repo::new();
-    for number in 1..=4 {
-        repo.wait_days(8);
-        let path = format!("e2e/flow{number}.spec.ts");
-        repo.session(&path[4..9]).writes(&path, &test_file(number, true)).save(&repo);
-        repo.commit(PERSON, "Add a test", &[(&path, &test_file(number, false))]);
-    }
-    repo.improve("scan --write --since all").success();
+    let repo = crate::attribution::with_a_private_habit();
     let html = page(&repo, "--rejected");
     assert!(!html.contains("waitForTimeout"));
     assert_contains(&html, "Left out as private: 1 finding from transcripts.");

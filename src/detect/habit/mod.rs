@@ -116,11 +116,11 @@ fn exposures(episodes: &[Episode]) -> FxHashMap<&Construct, Vec<(usize, &Exposur
 /// The removals that were about each construct, in order.
 fn purges(episodes: &[Episode]) -> FxHashMap<&Construct, Vec<(usize, &Removal, f32)>> {
     let mut purges: FxHashMap<_, Vec<_>> = FxHashMap::default();
-    for (index, removal) in
-        episodes.iter().enumerate().flat_map(|(at, one)| one.removals.iter().map(move |it| (at, it)))
-    {
-        for (construct, weight) in &removal.purged {
-            purges.entry(construct).or_default().push((index, removal, *weight));
+    for (index, episode) in episodes.iter().enumerate() {
+        for removal in &episode.removals {
+            for (construct, weight) in &removal.purged {
+                purges.entry(construct).or_default().push((index, removal, *weight));
+            }
         }
     }
     purges

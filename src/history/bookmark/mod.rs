@@ -47,7 +47,7 @@ pub(super) struct FileState {
 }
 
 /// What a correction to a pull request, or to a commit outside any, has to revise.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Past {
     pub scope: Scope,
     /// The first of its commits that anyone corrected, and that commit's agent.
