@@ -1,6 +1,6 @@
 //! Reading history and running the detectors over it, or as little of that as the cache allows.
 //!
-//! A reading of all history leaves a [`Checkpoint`]. A line of commits on top of it is added to its counts.
+//! A reading of all history leaves a [`Checkpoint`]. A few commits on top of it are added to its counts.
 //! Anything else takes another reading, in which memos stand in for the work that was done before.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -157,7 +157,7 @@ impl Outcome {
     }
 
     fn after(checkpoint: &Checkpoint, sequel: &Sequel<'_>, ledger: &Ledger<'_>) -> Option<Self> {
-        let (Sequel { repo, inputs, bookmark, .. }, memo) = (*sequel, Memo::unused(sequel.repo));
+        let (Sequel { repo, inputs, bookmark }, memo) = (*sequel, Memo::unused(sequel.repo));
         let (Later { mut history, retracted, corrected_lines }, mut counts) = (sequel.read()?, checkpoint.counts()?);
         let head = repo.commit(inputs.head).ok()?;
         let (mut watched, rules_source) = watch(repo, &head, &history).ok()?;
@@ -174,7 +174,7 @@ impl Outcome {
         let (tallies, probes) = counts.evidence.tallies();
         Tally::retract(tallies, &memo, &retracted, &probes)?;
         weigh(&mut counts.evidence, &mut history, &memo);
-        counts.summary.add_sequel(history.summary, &mut counts.sources);
+        counts.summary.add_sequel(history.summary, &mut counts.sources)?;
         let outcome = Self::of((checkpoint.commit, checkpoint.reading), counts, &head, &watched, rules_source);
         let appended = Appended { corrections, work: history.work, corrected_lines: Vec::from_iter(corrected_lines) };
         Some(Self { appended, ..outcome })
@@ -183,9 +183,9 @@ impl Outcome {
 
 /// Adds the commits since the nearest checkpoint to it. `None` if that could differ from a fresh reading.
 fn continued(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>) -> Option<(Settled, Outcome)> {
-    let (checkpoint, commits) = Checkpoint::nearest(repo, inputs)?;
+    let checkpoint = Checkpoint::nearest(repo, inputs)?;
     let failed_reads = repo.failed_reads();
-    let sequel = Sequel { repo, inputs, commits: &commits, bookmark: checkpoint.bookmark() };
+    let sequel = Sequel { repo, inputs, bookmark: checkpoint.bookmark() };
     let (outcome, settled) = rayon::join(|| Outcome::after(&checkpoint, &sequel, ledger), || checkpoint.settled(repo));
     // The checkpoint says when to look again for what is missing, and knows nothing of these.
     settled.filter(|settled| repo.unread_since(failed_reads).is_subset(&settled.missing)).zip(outcome)

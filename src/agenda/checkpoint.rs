@@ -8,12 +8,9 @@ use super::lessons::{self, Episodes};
 use crate::cache::{Cache, Json, Key, Shelf, ShelfWriter};
 use crate::detect::Evidence;
 use crate::domain::{Correction, EventKey, Oid, PrNumber, Source};
-use crate::git::{Commit, Repo};
-use crate::history::{Bookmark, Inputs, Summary, Work};
+use crate::git::Repo;
+use crate::history::{Bookmark, Inputs, MAX_LATER_COMMITS, Summary, Work};
 use crate::rules::watch::Followed;
-
-/// The commits since a checkpoint are read again for each new one. Past this many, a new checkpoint is cheaper.
-const MAX_LATER_COMMITS: usize = 32;
 
 /// What later commits only append to.
 #[derive(Serialize, Deserialize)]
@@ -75,17 +72,14 @@ impl Checkpoint {
         Some(Self { commit, reading: shelf.get(Key::of(&Part::Reading))?, shelf })
     }
 
-    /// The checkpoint that HEAD follows in a short straight line, and the commits of that line, oldest first.
-    pub fn nearest(repo: &Repo, inputs: &Inputs) -> Option<(Self, Vec<Commit>)> {
-        let (mut id, mut later) = (inputs.head, Vec::new());
-        while later.len() <= MAX_LATER_COMMITS {
+    /// The last checkpoint among HEAD's recent first parents.
+    pub fn nearest(repo: &Repo, inputs: &Inputs) -> Option<Self> {
+        let mut id = inputs.head;
+        for _ in 0..=MAX_LATER_COMMITS {
             if let Some(checkpoint) = Self::open(repo, inputs, id) {
-                later.reverse();
-                return Some((checkpoint, later));
+                return Some(checkpoint);
             }
-            let commit = repo.commit(id).ok().filter(|_| !inputs.is_cut_at(id))?;
-            [id] = commit.parents[..].try_into().ok()?;
-            later.push(commit);
+            id = *repo.commit(id).ok()?.parents.first()?;
         }
         None
     }

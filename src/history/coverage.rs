@@ -127,8 +127,11 @@ pub fn history_source(plan: &Plan, steps: &[(NodeId, Delta)], broken: &[(NodeId,
 }
 
 impl Summary {
-    /// Counts later commits, here and in the history's source.
-    pub fn add_sequel(&mut self, later: Self, sources: &mut [Source]) {
+    /// Counts later commits, here and in the history's source. `None` if it takes all of them to name the prefix.
+    pub fn add_sequel(&mut self, later: Self, sources: &mut [Source]) -> Option<()> {
+        if let Some(prefix) = later.unmarked_branch_prefix {
+            (*self.unmarked_branch_prefix.get_or_insert_with(|| prefix.clone()) == prefix).then_some(())?;
+        }
         let (before, after) = (count(self.commits, "commit"), count(self.commits + later.commits, "commit"));
         for source in sources.iter_mut().filter(|source| source.name == HISTORY) {
             source.note = source.note.replacen(&before, &after, 1);
@@ -138,6 +141,7 @@ impl Summary {
         self.direct_commits.add(later.direct_commits);
         self.pending.extend(later.pending);
         self.unmarked_squashes += later.unmarked_squashes;
+        Some(())
     }
 
     /// Counts the corrections that the ledger has and this clone's history does not show.

@@ -11,7 +11,8 @@ use super::calls::{self, Call, Called};
 use super::delta::Version;
 use super::excerpts::Described;
 use super::generated::Generated;
-use super::layout::{Exposed, Layout, PathIndex};
+use super::layout::{Exposed, Layout, PathIndex, Scope};
+use super::owners::Step;
 use super::parsed::{Parsed, Wanted};
 use super::purges::{self, Balance};
 use super::replay::Replay;
@@ -81,30 +82,42 @@ pub fn settled(mut episode: Episode) -> Episode {
     episode
 }
 
+/// The files of a scope, as each commit with one of these edits found them.
+pub fn files_before(
+    memo: &Memo<'_>,
+    replay: &Replay<'_>,
+    edits: &[&Described<'_>],
+    Scope { paths, .. }: &Scope,
+) -> Vec<(Step, PathIndex, Oid)> {
+    let mut files = Vec::new();
+    for step in edits.chunk_by(|a, b| a.edit.step == b.edit.step).map(|edits| edits[0].edit.step) {
+        let Some(tree) = replay.plan.graph.parent_tree(replay.steps[step].0) else { continue };
+        let look_up = || paths.iter().map(|path| memo.repo.file(tree, path).ok().flatten()).collect();
+        let blobs: Vec<Option<Oid>> = memo.get(&("files", tree, paths), look_up);
+        files.extend((0..).zip(blobs).filter_map(|(index, blob)| Some((step, index, blob?))));
+    }
+    files
+}
+
 fn outline<'a>(
     memo: &Memo<'_>,
     replay: &Replay<'_>,
     change: Change,
     edits: Vec<&'a Described<'a>>,
 ) -> (Outline<'a>, Layout) {
-    let (plan, scope) = (replay.plan, replay.scope(&edits));
+    let scope = replay.scope(&edits);
     let (commits, paths) = (&scope.commits, Vec::from_iter(&scope.paths));
     let (mut seen, mut shown) = (FxHashSet::default(), Vec::new());
-    for step in edits.chunk_by(|a, b| a.edit.step == b.edit.step).map(|edits| edits[0].edit.step) {
-        let Some(tree) = plan.graph.parent_tree(replay.steps[step].0) else { continue };
-        let look_up = || paths.iter().map(|path| memo.repo.file(tree, path).ok().flatten()).collect();
-        let blobs: Vec<Option<Oid>> = memo.get(&("files", tree, &paths), look_up);
-        for (index, blob) in (0..).zip(blobs).filter_map(|(index, blob)| Some((index, blob?))) {
-            let version = Version { path: paths[index as usize].clone(), blob };
-            let owned = replay.owners.before(step, &version);
-            let as_file = owned.creator.filter(|id| commits.contains(id)).map(|id| (None, Exposed::File(id, index)));
-            let own = replay.owners.runs(owned).filter(|(_, writer)| commits.contains(writer));
-            let own = own.flat_map(|(run, _)| run.lines()).map(|(line, id)| (Some(line), Exposed::Line(id)));
-            // A formatter can split one line into several, which then share its id.
-            let fresh: Lines<Exposed> = as_file.into_iter().chain(own).filter(|line| !seen.contains(&line.1)).collect();
-            seen.extend(fresh.iter().map(|(_, exposed)| *exposed));
-            shown.extend((!fresh.is_empty()).then_some((index, version, fresh)));
-        }
+    for (step, index, blob) in files_before(memo, replay, &edits, &scope) {
+        let version = Version { path: paths[index as usize].clone(), blob };
+        let owned = replay.owners.before(step, &version);
+        let as_file = owned.creator.filter(|id| commits.contains(id)).map(|id| (None, Exposed::File(id, index)));
+        let own = replay.writers.runs(owned).filter(|(_, writer)| commits.contains(writer));
+        let own = own.flat_map(|(run, _)| run.lines()).map(|(line, id)| (Some(line), Exposed::Line(id)));
+        // A formatter can split one line into several, which then share its id.
+        let fresh: Lines<Exposed> = as_file.into_iter().chain(own).filter(|line| !seen.contains(&line.1)).collect();
+        seen.extend(fresh.iter().map(|(_, exposed)| *exposed));
+        shown.extend((!fresh.is_empty()).then_some((index, version, fresh)));
     }
     shown.sort_by_key(|(index, ..)| *index);
     let (mut positions, mut lines) = (FxHashMap::<Exposed, Position>::default(), Vec::new());

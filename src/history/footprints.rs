@@ -123,7 +123,7 @@ pub fn collect<'a>(
             footprint.by_agent.insert(file.path());
             let Some(before) = &file.before else { continue };
             let owned = replay.owners.before(step, before);
-            let is_own = |line| owned.at(line).is_some_and(|line| plan.in_same_pull(replay.owners.writer(line), *id));
+            let is_own = |line| owned.at(line).is_some_and(|line| plan.in_same_pull(replay.writers.of(line), *id));
             if file
                 .hunks
                 .iter()

@@ -69,6 +69,12 @@ impl Node {
         }
     }
 
+    /// Stands for a commit that was read before, and so says nothing but which files it has.
+    pub fn of_settled(commit: Commit, ancestors: Vec<NodeId>, identities: &Identities) -> Self {
+        let (author, committer, message) = Default::default();
+        Self { is_boundary: true, ..Self::new(&Commit { author, committer, message, ..commit }, ancestors, identities) }
+    }
+
     /// What a rebase keeps of a commit.
     pub fn fingerprint(&self) -> (&str, Timestamp, &str) {
         (&self.email, self.time, &self.subject)

@@ -72,7 +72,7 @@ pub fn additions(repo: &Repo, replay: &Replay<'_>, generated: &Generated) -> Vec
             let (mut agent, mut people) = (Vec::new(), Vec::new());
             for (line, _) in file.hunks.iter().flat_map(|hunk| hunk.written()) {
                 match owned.at(line) {
-                    Some(id) if !replay.rejected.contains(&id) => extend(&mut agent, line),
+                    Some(id) if !replay.rejected.contains(id) => extend(&mut agent, line),
                     None if by_people(&version.path, line) => extend(&mut people, line),
                     _ => {}
                 }

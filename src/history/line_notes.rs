@@ -5,11 +5,10 @@ use std::ops::{Range, RangeInclusive};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::Identities;
-use super::graph::Graph;
+use super::graph::{Graph, NodeId};
 use crate::domain::words::count;
 use crate::domain::{Oid, Source, SourceState, Text};
 use crate::git::Repo;
@@ -52,8 +51,8 @@ pub fn attach_transcripts(graph: &mut Graph, identities: &Identities) {
     }
 }
 
-/// Reads the notes on the wanted commits, and says how that went.
-pub fn read(repo: &Repo, wanted: impl Fn(Oid) -> bool + Sync) -> (FxHashMap<Oid, LineAuthors>, Option<Source>) {
+/// Reads the notes on a graph's commits, and says how that went. An unreadable one is `None`.
+pub fn read(repo: &Repo, graph: &Graph) -> (Vec<(NodeId, Option<LineAuthors>)>, Option<Source>) {
     let source = |state, note: String| Some(Source::new("ai-notes", state, note));
     let files =
         match repo.reference(NOTES_REF).and_then(|tip| tip.map(|tip| repo.files(repo.commit(tip)?.tree)).transpose()) {
@@ -61,12 +60,12 @@ pub fn read(repo: &Repo, wanted: impl Fn(Oid) -> bool + Sync) -> (FxHashMap<Oid,
             Ok(None) => return Default::default(),
             Err(error) => return (Default::default(), source(SourceState::Failed, format!("{NOTES_REF}: {error:#}"))),
         };
-    let notes: Vec<(Oid, Result<LineAuthors>)> = files
+    let notes: Vec<(NodeId, Option<LineAuthors>)> = files
         .par_iter()
-        .filter_map(|file| Some((file.path.replace('/', "").parse().ok().filter(|&commit| wanted(commit))?, file.blob)))
-        .map(|(commit, blob)| (commit, read_one(repo, blob)))
+        .filter_map(|file| Some((graph.find(file.path.replace('/', "").parse().ok()?)?, file.blob)))
+        .map(|(id, blob)| (id, read_one(repo, blob).ok()))
         .collect();
-    let broken: Vec<Oid> = notes.iter().filter(|(_, note)| note.is_err()).map(|(commit, _)| *commit).collect();
+    let broken: Vec<Oid> = notes.iter().filter(|(_, note)| note.is_none()).map(|(id, _)| graph[*id].id).collect();
     let source = match broken.first() {
         None => source(SourceState::Read, format!("line authors for {}", count(notes.len(), "commit"))),
         Some(first) => source(
@@ -74,7 +73,7 @@ pub fn read(repo: &Repo, wanted: impl Fn(Oid) -> bool + Sync) -> (FxHashMap<Oid,
             format!("cannot read {} (see: git notes --ref=ai show {})", count(broken.len(), "note"), first.short()),
         ),
     };
-    (notes.into_iter().filter_map(|(commit, note)| Some((commit, note.ok()?))).collect(), source)
+    (notes, source)
 }
 
 fn read_one(repo: &Repo, blob: Oid) -> Result<LineAuthors> {

@@ -57,7 +57,7 @@ pub use self::generated::Generated;
 pub use self::helpers::HelperUse;
 pub use self::landed::{Addition, written_lines};
 pub use self::query::Query;
-pub use self::sequel::{Later, Sequel};
+pub use self::sequel::{Later, MAX_LATER_COMMITS, Sequel};
 pub use self::tally::{Opened, Probe, Sight, Tally, Usage, Whose};
 pub use self::work::Work;
 
@@ -181,7 +181,7 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth<'_>, progress: &dyn Progr
         let (repo, edits) = (&repo.reopen()?, &replay.edits);
         rayon::join(
             || excerpts::describe(&Memos::Kept.open(repo, kind), &replay, edits),
-            || shelf.map(|shelf| bookmark::write::outline_and_files(shelf, repo, inputs, &replay)),
+            || shelf.map(|shelf| bookmark::write::owners(shelf, &replay)),
         )
     };
     // Memory is near its peak from here on, and nothing has a use for these.
@@ -225,6 +225,7 @@ fn parse(
     let (episodes, layouts): (Vec<_>, _) =
         built.into_par_iter().map(|(one, layout)| (episodes::settled(one), layout)).unzip();
     let leave_bookmark = || {
+        bookmark::write::outline(shelf, inputs, replay, generated);
         bookmark::write::episodes(shelf, &episodes, layouts);
         bookmark::write::claims(shelf, inputs, replay, described);
     };

@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,28 @@ use crate::domain::Oid;
 /// One line that an agent wrote. It stays the same line through formatting, renames and moves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LineId(u32);
+
+/// A set of lines, at one bit each.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct LineSet(FixedBitSet);
+
+impl LineSet {
+    pub fn contains(&self, line: LineId) -> bool {
+        self.0.contains(line.0 as usize)
+    }
+
+    pub fn extend(&mut self, lines: impl IntoIterator<Item = LineId>) {
+        for LineId(line) in lines {
+            // Growing copies the set.
+            self.0.grow((line as usize + 1).next_power_of_two());
+            self.0.insert(line as usize);
+        }
+    }
+
+    pub fn without(&self, other: &Self) -> Vec<LineId> {
+        self.0.difference(&other.0).map(|line| LineId(line as u32)).collect()
+    }
+}
 
 /// Consecutive lines with consecutive ids.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -103,44 +126,60 @@ impl Owned {
 pub type Step = usize;
 
 /// From which step on some content is known, at which path, and with which owners.
-type Sighting = (Step, Arc<str>, Arc<Owned>);
+pub type Sighting = (Step, Arc<str>, Arc<Owned>);
 
-#[derive(Default)]
-pub struct Owners {
-    /// The same content can come about more than once, at one path or at several.
-    versions: FxHashMap<Oid, Vec<Sighting>>,
-    /// The first line of each agent commit.
-    writers: Vec<(LineId, NodeId)>,
-    pub next_line: LineId,
-    nobody: Arc<Owned>,
+/// The agent commit that wrote each line.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Writers {
+    /// The first line of each commit.
+    starts: Vec<(LineId, NodeId)>,
+    next_line: LineId,
 }
 
-impl Owners {
+impl Writers {
     pub fn new_line(&mut self, writer: NodeId) -> LineId {
         let id = self.next_line;
         self.next_line.0 += 1;
-        if self.writers.last().is_none_or(|&(_, last)| last != writer) {
-            self.writers.push((id, writer));
+        if self.starts.last().is_none_or(|&(_, last)| last != writer) {
+            self.starts.push((id, writer));
         }
         id
     }
 
-    pub fn writer(&self, line: LineId) -> NodeId {
-        self.writers[self.writers.partition_point(|&(first, _)| first <= line) - 1].1
+    pub fn of(&self, line: LineId) -> NodeId {
+        self.starts[self.starts.partition_point(|&(first, _)| first <= line) - 1].1
     }
 
     /// A version's lines, in runs that have one writer each.
     pub fn runs(&self, owned: &Owned) -> impl Iterator<Item = (Run, NodeId)> {
         owned.runs.iter().copied().flat_map(move |mut rest| {
             std::iter::from_fn(move || {
-                let next =
-                    (rest.length > 0).then(|| self.writers.partition_point(|&(first, _)| first <= rest.first))?;
-                let length = self.writers.get(next).map_or(u32::MAX, |(first, _)| first.0 - rest.first.0);
+                let next = (rest.length > 0).then(|| self.starts.partition_point(|&(first, _)| first <= rest.first))?;
+                let length = self.starts.get(next).map_or(u32::MAX, |(first, _)| first.0 - rest.first.0);
                 let run = Run { length: length.min(rest.length), ..rest };
                 rest = rest.cut_to(&(run.end()..u32::MAX));
-                Some((run, self.writers[next - 1].1))
+                Some((run, self.starts[next - 1].1))
             })
         })
+    }
+}
+
+#[derive(Default)]
+pub struct Owners {
+    /// The same content can come about more than once, at one path or at several.
+    versions: FxHashMap<Oid, Vec<Sighting>>,
+    nobody: Arc<Owned>,
+}
+
+impl Owners {
+    /// Each content that an agent had a part in, with its sightings, oldest first.
+    pub fn contents(&self) -> impl Iterator<Item = (&Oid, &Vec<Sighting>)> {
+        self.versions.iter()
+    }
+
+    /// The owners of every version.
+    pub fn all(&self) -> impl Iterator<Item = &Owned> {
+        self.versions.values().flatten().map(|(.., owned)| &**owned)
     }
 
     pub fn record(&mut self, step: Step, version: &Version, owned: Arc<Owned>) {
@@ -153,12 +192,12 @@ impl Owners {
         }
     }
 
-    /// Gives a version the owners that it had before the first step.
-    pub fn inherit(&mut self, version: &Version, runs: &[(Run, NodeId)], creator: Option<NodeId>) {
-        self.writers.extend(runs.iter().map(|(run, writer)| (run.first, *writer)));
-        self.writers.sort();
-        let owned = Owned { runs: runs.iter().map(|(run, _)| *run).collect(), creator };
-        self.versions.entry(version.blob).or_default().insert(0, (0, version.path.clone(), Arc::new(owned)));
+    /// Makes the sightings of an earlier replay known from the first step on.
+    pub fn inherit(&mut self, blob: Oid, earlier: Vec<Sighting>) {
+        if !earlier.is_empty() {
+            let earlier = earlier.into_iter().map(|(_, path, owned)| (0, path, owned));
+            self.versions.entry(blob).or_default().splice(..0, earlier);
+        }
     }
 
     /// The owners of a version as they were known before `step`.

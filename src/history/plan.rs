@@ -1,8 +1,5 @@
 //! Grouping commits into pull requests, however they were merged, and ordering them for replay.
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -40,7 +37,7 @@ pub struct Pull {
 
 impl Pull {
     /// A squash that stands in for its commits.
-    pub fn of_squash(number: Option<PrNumber>, landing: NodeId, lacks_head: bool) -> Self {
+    fn of_squash(number: Option<PrNumber>, landing: NodeId, lacks_head: bool) -> Self {
         Self { number, landing, squashed_head: None, commits: vec![landing], branch: None, lacks_head }
     }
 }
@@ -112,12 +109,17 @@ impl Plan {
         let branches: Vec<(&str, NodeId)> =
             branches.filter_map(|(name, id)| Some((&**name, plan.graph.add(&commits, *id, horizon).ok()?))).collect();
         plan.attach_line_notes(repo, identities);
-        plan.group_merges(&numbered);
-        plan.group_copies(&Matcher::new(repo, identities, memos), &numbered, &branches);
-        plan.credit_agent_branches(&branches, identities);
-        plan.collapse_squashes_without_agent_work();
-        doubt::apply(&mut plan.graph, &mut plan.authors);
+        plan.group(&Matcher::new(repo, identities, memos), &numbered, &branches);
         Ok(plan)
+    }
+
+    /// Finds the pull requests, and then settles who wrote each commit.
+    pub fn group(&mut self, matcher: &Matcher<'_>, numbered: &[(PrNumber, NodeId)], branches: &[(&str, NodeId)]) {
+        self.group_merges(numbered);
+        self.group_copies(matcher, numbered, branches);
+        self.credit_agent_branches(branches, matcher.identities);
+        self.collapse_squashes_without_agent_work();
+        doubt::apply(&mut self.graph, &mut self.authors);
     }
 
     pub fn is_landed(&self, id: NodeId) -> bool {
@@ -204,20 +206,17 @@ impl Plan {
         Some(commits)
     }
 
-    /// Returns how many commits have a note, readable or not.
-    pub fn attach_line_notes(&mut self, repo: &Repo, identities: &Identities) -> usize {
+    /// Returns the commits that have a note, readable or not.
+    pub fn attach_line_notes(&mut self, repo: &Repo, identities: &Identities) -> Vec<NodeId> {
         line_notes::attach_transcripts(&mut self.graph, identities);
-        let noted = AtomicUsize::new(0);
-        let is_wanted = |commit| self.graph.find(commit).inspect(|_| _ = noted.fetch_add(1, Relaxed)).is_some();
-        let (notes, source) = line_notes::read(repo, is_wanted);
+        let (notes, source) = line_notes::read(repo, &self.graph);
         self.notes_source = source;
-        for (commit, mut lines) in notes {
+        let noted = notes.iter().map(|(id, _)| *id).collect();
+        for (id, mut lines) in notes.into_iter().filter_map(|(id, lines)| Some((id, lines?))) {
             lines.agent = lines.agent.map(|tool| identities.marks.agent_name(&tool));
-            if let Some(id) = self.graph.find(commit) {
-                self.graph[id].lines = Some(Box::new(lines));
-            }
+            self.graph[id].lines = Some(Box::new(lines));
         }
-        noted.into_inner()
+        noted
     }
 
     /// Pull requests whose own commits are on the main line, under a merge commit.

@@ -10,7 +10,7 @@ use super::graph::NodeId;
 use super::hunks::{Hunk, Shape};
 use super::layout::Scope;
 use super::message::Intent;
-use super::owners::{LineId, Owned, Owners, Run, Step};
+use super::owners::{LineId, LineSet, Owned, Owners, Run, Step, Writers};
 use super::plan::Plan;
 use super::verdict::{self, Action, Circumstances, Judgement, Size};
 use crate::domain::Verdict;
@@ -38,9 +38,10 @@ pub struct Replay<'a> {
     pub plan: &'a Plan,
     pub steps: &'a [(NodeId, Delta)],
     pub owners: Owners,
+    pub writers: Writers,
     pub edits: Vec<Edit>,
     /// Agent lines that a correction removed, or that never reached the main line.
-    pub rejected: FxHashSet<LineId>,
+    pub rejected: LineSet,
     /// The agent commit that last deleted a line from a file, and whose line that was.
     pub deleted: FxHashMap<Arc<str>, Deletions>,
     /// For the corrected commits that are before a bookmark.
@@ -68,9 +69,9 @@ impl<'a> Replay<'a> {
 
     /// A replay that has taken no step, and knows of no line.
     pub fn new(plan: &'a Plan, steps: &'a [(NodeId, Delta)], keep_every_verdict: bool) -> Self {
-        let (owners, edits, rejected, deleted, earlier_scopes) = Default::default();
+        let (owners, writers, edits, rejected, deleted, earlier_scopes) = Default::default();
         let step_of = steps.iter().enumerate().map(|(step, (id, _))| (*id, step)).collect();
-        Self { plan, steps, owners, edits, rejected, deleted, earlier_scopes, step_of, keep_every_verdict }
+        Self { plan, steps, owners, writers, edits, rejected, deleted, earlier_scopes, step_of, keep_every_verdict }
     }
 
     pub fn finish(mut self) -> Self {
@@ -170,7 +171,7 @@ impl<'a> Replay<'a> {
                     .filter(|_| line.letters >= MIN_RESTORED_LETTERS);
                 match undone.filter(|(deleter, _)| self.plan.in_same_pull(*deleter, pass.id)) {
                     Some((_, owner)) => lines.extend(owner.map(|owner| Run::of_line(number, owner))),
-                    None => lines.push(Run::of_line(number, self.owners.new_line(pass.id))),
+                    None => lines.push(Run::of_line(number, self.writers.new_line(pass.id))),
                 }
             }
         }
@@ -244,7 +245,7 @@ impl<'a> Replay<'a> {
     /// The agent commit with most of these lines, preferring one in the editor's own pull request.
     fn main_writer(&self, editor: NodeId, lines: &[LineId]) -> Option<NodeId> {
         let mut counts: FxHashMap<NodeId, usize> = FxHashMap::default();
-        lines.iter().for_each(|&line| *counts.entry(self.owners.writer(line)).or_default() += 1);
+        lines.iter().for_each(|&line| *counts.entry(self.writers.of(line)).or_default() += 1);
         counts
             .into_iter()
             .max_by_key(|&(id, count)| (self.plan.in_same_pull(id, editor), count, self.plan.rank(id)))

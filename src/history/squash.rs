@@ -25,7 +25,7 @@ pub type Diff = (Oid, Oid);
 
 pub struct Matcher<'a> {
     repo: &'a Repo,
-    identities: &'a Identities,
+    pub identities: &'a Identities,
     memo: Memo<'a>,
 }
 

@@ -77,6 +77,15 @@ impl Repo {
         std::fs::remove_dir_all(self.cache()).unwrap();
     }
 
+    /// Works on no branch from some commits back, returns to the main line, and gives the last commit of the work.
+    fn branch_off(&self, behind: usize, work: impl FnOnce()) -> String {
+        self.git(&format!("switch --detach HEAD~{behind}"));
+        work();
+        let tip = self.git("rev-parse HEAD");
+        self.git("switch main");
+        tip
+    }
+
     fn fix(&self, path: &str, old: &str, new: &str) {
         assert!(self.read(path).contains(old), "{}", self.read(path));
         self.commit(PERSON, "fix", &[(path, &self.read(path).replacen(old, new, 1))]);
@@ -137,6 +146,14 @@ enum Author {
     Squash,
 }
 
+/// What the subject of a merge names.
+#[derive(Clone, Copy, Debug)]
+enum Subject {
+    Pull,
+    Branch(&'static str),
+    Nothing,
+}
+
 #[derive(Clone, Debug)]
 enum Action {
     Commit(Author, usize, Edit),
@@ -144,6 +161,10 @@ enum Action {
     Open(usize, Line, Option<Edit>),
     /// Brings the last pull request to the main line.
     Land(&'static str),
+    /// Merges work that left the main line some commits ago, and that no ref has named.
+    Merge(Subject, usize, Vec<Action>),
+    /// On a branch, merges the main line.
+    CatchUp(Subject),
     Rewind(usize),
     Amend,
     Branch,
@@ -168,8 +189,16 @@ fn action() -> impl Strategy<Value = Action> {
         use Author::*;
         select(&[Person, Person, Person, Agent, Agent, Agent, Bot, AssistedPerson, WordyPerson, Squash])
     };
+    let commit =
+        || (authors.clone(), 0..FILES.len(), edit()).prop_map(|(who, file, edit)| Action::Commit(who, file, edit));
+    let subject = || {
+        use Subject::*;
+        select(&[Pull, Pull, Branch("topic"), Branch("codex/topic"), Branch("cursor/topic"), Branch("main"), Nothing])
+    };
+    let side = prop::collection::vec(prop_oneof![6 => commit(), 1 => subject().prop_map(Action::CatchUp)], 1..5);
     prop_oneof![
-        14 => (authors, 0..FILES.len(), edit()).prop_map(|(who, file, edit)| Action::Commit(who, file, edit)),
+        14 => commit(),
+        6 => (subject(), 0..4usize, side).prop_map(|(subject, behind, side)| Action::Merge(subject, behind, side)),
         3 => (0..FILES.len(), line(), prop::option::of(edit())).prop_map(|(file, line, fix)| Action::Open(file, line, fix)),
         3 => select(&["squash", "unnamed squash", "merge", "rebase"]).prop_map(Action::Land),
         1 => (1..4usize).prop_map(Action::Rewind),
@@ -236,6 +265,17 @@ impl Player {
         }
     }
 
+    /// A conflict is committed as it stands.
+    fn merge(&self, subject: Subject, commit: &str) {
+        let message = match subject {
+            Subject::Pull => format!("Merge pull request #{} from team/topic", self.counter),
+            Subject::Branch(name) => format!("Merge branch '{name}'"),
+            Subject::Nothing => "Join".into(),
+        };
+        self.repo.git_command(PERSON).args(["merge", "--no-ff", "--no-commit", commit]).output().unwrap();
+        self.repo.commit(PERSON, &message, &[]);
+    }
+
     fn act(&mut self, action: &Action) {
         let repo = self.repo.clone();
         self.counter += 1;
@@ -265,6 +305,11 @@ impl Player {
                 });
             }
             Action::Land(how) => self.open.take().into_iter().for_each(|number| self.land(number, how)),
+            Action::Merge(subject, behind, side) => {
+                let tip = repo.branch_off(*behind, || side.iter().for_each(|action| self.act(action)));
+                self.merge(*subject, &tip);
+            }
+            Action::CatchUp(subject) => self.merge(*subject, "main"),
             Action::Rewind(commits) => drop(repo.git(&format!("reset --hard HEAD~{commits}"))),
             Action::Amend => drop(repo.git("commit --amend --allow-empty -m Amended")),
             Action::Branch => drop(repo.git("branch --force topic")),
@@ -367,6 +412,40 @@ fn a_correction_joins_those_made_inside_its_pull_request() {
     assert!(repo.continues_after(|| repo.fix(second, "await page.waitForTimeout(2);\n", "")));
     let habit = only(repo.list("agenda --class habit", "items"));
     assert!(habit["detail"].as_str().unwrap().contains("in 5 of 5 corrected changes that had it: 6 lines"), "{habit}");
+}
+
+#[test]
+fn a_merge_is_added_to_the_last_reading() {
+    let repo = shop();
+    let habit = || {
+        let habit = only(repo.list("agenda --class habit", "items"));
+        [habit["occasions"].clone(), habit["against"]["merged"]["count"].clone()]
+    };
+    let merge = |number: u32, tip: &str| {
+        Player { repo: repo.clone(), counter: number, open: None }.merge(Subject::Pull, tip);
+    };
+    let (old, new) = ("e2e/old.spec.ts", "e2e/new.spec.ts");
+    repo.commit(AGENT, "Wait", &[(old, &sleeps(1..=4))]);
+    repo.append(PERSON, "Load", old, "await page.load();");
+    repo.forget_checkpoints();
+    assert_eq!(habit(), [4, 4]);
+
+    // The branch corrects a version of the file that the main line has since replaced.
+    let tip = repo.branch_off(1, || repo.fix(old, "await page.waitForTimeout(1);\n", ""));
+    assert!(repo.continues_after(|| merge(50, &tip)));
+    assert_eq!(habit(), [5, 3]);
+
+    let tip = repo.branch_off(0, || {
+        repo.commit(AGENT, "Draft", &[(new, &sleeps(5..=6))]);
+        repo.fix(new, "await page.waitForTimeout(5);\n", "");
+    });
+    assert!(repo.continues_after(|| merge(51, &tip)));
+    assert_eq!(habit(), [6, 4]);
+    assert_eq!(repo.json("agenda")["summary"]["pull_requests"]["corrected"], 8);
+
+    // The merged version has each side's lines.
+    assert!(repo.continues_after(|| repo.fix(old, "await page.waitForTimeout(2);\n", "")));
+    assert_eq!(habit(), [6, 3]);
 }
 
 #[test]

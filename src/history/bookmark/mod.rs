@@ -14,7 +14,7 @@ use super::doubt::Author;
 use super::graph::{Node, NodeId};
 use super::layout::{Layout, Scope};
 use super::origin::Origin;
-use super::owners::{LineId, Owned, Run};
+use super::owners::{LineSet, Owned, Sighting, Writers};
 use super::squash::Diff;
 use super::{Addition, Helpers};
 use crate::cache::{Key, Shelf};
@@ -22,29 +22,22 @@ use crate::domain::{Change, Episode, EvidenceId, Oid, PrNumber, Timestamp};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Outline {
+    pub commit: Oid,
     pub tree: Oid,
+    /// The key of the generated files.
+    pub generated: u64,
     pub has_agent_work: bool,
     pub has_heads: bool,
     /// The branches that could be a pull request, or be an agent's by name.
     pub open_branches: Vec<(String, Oid)>,
     /// Where the others point.
     pub landed_tips: BTreeSet<Oid>,
-    /// The first ids that are free.
+    /// The first id that is free.
     pub next_node: NodeId,
-    pub next_line: LineId,
 }
 
-/// What agents did to the file at one path.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct FileState {
-    /// Its version at HEAD, if an agent owns any of it.
-    pub blob: Option<Oid>,
-    pub creator: Option<NodeId>,
-    pub runs: Vec<(Run, NodeId)>,
-    pub rejected: Vec<LineId>,
-    /// The keys of the lines that each agent commit was the last to delete.
-    pub deleted: BTreeMap<NodeId, Vec<u64>>,
-}
+/// The keys of the lines that each agent commit was the last to delete from one file.
+pub(super) type Deleted = BTreeMap<NodeId, Vec<u64>>;
 
 /// What a correction to a pull request, or to a commit outside any, has to revise.
 #[derive(Serialize, Deserialize)]
@@ -67,7 +60,13 @@ pub(super) enum Claim<'a> {
 #[derive(Serialize)]
 enum Part<'a> {
     Outline,
-    File(&'a str),
+    /// The commits of the main line, by [`bucket`].
+    Landed(u16),
+    /// Who wrote each line, and which were rejected.
+    Lines,
+    /// The owners of every version of every file, by the [`bucket`] of its content.
+    Contents(u16),
+    Deleted(&'a str),
     Claims(u8),
     /// The heads that were sought by their content, and change these paths.
     Sought(u64),
@@ -85,6 +84,11 @@ impl Part<'_> {
     fn key(&self) -> Key {
         Key::of(&("bookmark", self))
     }
+}
+
+/// Spreads objects over few enough parts to keep the shelf's index small.
+fn bucket(id: Oid) -> u16 {
+    u16::from_le_bytes([id.as_bytes()[0], id.as_bytes()[1] % 8])
 }
 
 impl<'a> Claim<'a> {
@@ -111,8 +115,21 @@ impl Bookmark<'_> {
         self.get(Part::Outline)
     }
 
-    pub(super) fn file(self, path: &str) -> Option<FileState> {
-        self.0.get_or_default(Part::File(path).key())
+    pub(super) fn has_landed(self, commit: Oid) -> Option<bool> {
+        Some(self.0.get_or_default::<Vec<Oid>>(Part::Landed(bucket(commit)).key())?.contains(&commit))
+    }
+
+    pub(super) fn lines(self) -> Option<(Writers, LineSet)> {
+        self.get(Part::Lines)
+    }
+
+    pub(super) fn sightings(self, blob: Oid) -> Option<Vec<Sighting>> {
+        let contents: Vec<(Oid, Vec<Sighting>)> = self.0.get_or_default(Part::Contents(bucket(blob)).key())?;
+        Some(contents.into_iter().find(|content| content.0 == blob).map(|content| content.1).unwrap_or_default())
+    }
+
+    pub(super) fn deleted(self, path: &str) -> Option<Deleted> {
+        self.0.get_or_default(Part::Deleted(path).key())
     }
 
     pub(super) fn author(self, email: &str) -> Option<Author> {

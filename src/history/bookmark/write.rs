@@ -1,52 +1,58 @@
 //! Leaving a bookmark. Each part is written as soon as it is known, since memory is at its peak by the end.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use rayon::prelude::*;
+use serde::Serialize;
 
-use super::{Claim, FileState, Outline, Part, Past};
+use super::{Claim, Deleted, Outline, Part, Past, bucket};
 use crate::cache::ShelfWriter;
 use crate::domain::{Change, Episode, Oid, Verdict};
-use crate::git::{FileEntry, Repo};
-use crate::history::delta::Version;
 use crate::history::excerpts::{self, Described};
 use crate::history::graph::NodeId;
 use crate::history::layout::Layout;
 use crate::history::origin::Origin;
 use crate::history::owners::Owned;
 use crate::history::replay::Replay;
-use crate::history::{Addition, Helpers, Inputs};
+use crate::history::{Addition, Generated, Helpers, Inputs};
 
-/// Without this part a bookmark is none, so it is left out if the files at HEAD cannot be listed.
-pub fn outline_and_files(shelf: &ShelfWriter, repo: &Repo, inputs: &Inputs, replay: &Replay<'_>) {
+pub fn owners(shelf: &ShelfWriter, replay: &Replay<'_>) {
+    shelf.put(Part::Lines.key(), &(&replay.writers, &replay.rejected));
+    put_in_buckets(shelf, Part::Contents, replay.owners.contents().collect(), |content| *content.0);
+    for (path, lines) in &replay.deleted {
+        let mut deleted = Deleted::new();
+        lines.iter().for_each(|(&line, &(by, _))| deleted.entry(by).or_default().push(line));
+        shelf.put(Part::Deleted(path).key(), &deleted);
+    }
+}
+
+fn put_in_buckets<T: Serialize>(
+    shelf: &ShelfWriter,
+    part: fn(u16) -> Part<'static>,
+    mut all: Vec<T>,
+    id: fn(&T) -> Oid,
+) {
+    all.sort_by_cached_key(|one| bucket(id(one)));
+    for same in all.chunk_by(|a, b| bucket(id(a)) == bucket(id(b))) {
+        shelf.put(part(bucket(id(&same[0]))).key(), &same);
+    }
+}
+
+pub fn outline(shelf: &ShelfWriter, inputs: &Inputs, replay: &Replay<'_>, generated: &Generated) {
     let (plan, graph) = (replay.plan, &replay.plan.graph);
-    let Ok(at_head) = repo.files(inputs.tree) else { return };
-    let mut files: BTreeMap<Arc<str>, FileState> = BTreeMap::new();
-    for FileEntry { path, blob } in at_head {
-        let owned = replay.owners.before(replay.steps.len(), &Version { path: path.clone(), blob });
-        if !owned.is_empty() {
-            let (creator, runs) = (owned.creator, replay.owners.runs(owned).collect());
-            let rejected = owned.all().map(|(_, id)| id).filter(|id| replay.rejected.contains(id)).collect();
-            files.insert(path, FileState { blob: Some(blob), creator, runs, rejected, deleted: BTreeMap::new() });
-        }
-    }
-    for (path, deleted) in &replay.deleted {
-        let state = files.entry(path.clone()).or_default();
-        deleted.iter().for_each(|(&line, &(by, _))| state.deleted.entry(by).or_default().push(line));
-    }
-    files.iter().for_each(|(path, state)| shelf.put(Part::File(path).key(), state));
+    put_in_buckets(shelf, Part::Landed, plan.landed().map(|id| &graph[id].id).collect(), |id| **id);
     plan.authors.iter().for_each(|(email, author)| shelf.put(Part::Author(email).key(), author));
     let is_landed = |tip: Oid| graph.find(tip).is_some_and(|id| plan.is_landed(id));
     let tips = inputs.heads.branches.iter().map(|&(_, tip)| tip).filter(|&tip| is_landed(tip));
     let outline = Outline {
+        commit: inputs.head,
         tree: inputs.tree,
+        generated: generated.key,
         has_agent_work: !replay.steps.is_empty(),
         has_heads: plan.has_heads,
         open_branches: inputs.open_branches(is_landed),
         landed_tips: tips.chain([inputs.head]).collect(),
         next_node: graph.next_id(),
-        next_line: replay.owners.next_line,
     };
     shelf.put(Part::Outline.key(), &outline);
 }
@@ -100,7 +106,7 @@ pub fn agent_work(shelf: &ShelfWriter, replay: &Replay<'_>, described: &[Describ
         Owned::new(addition.by_agent.iter().flat_map(|lines| owned.runs_within(lines.clone())).collect(), None)
     };
     for addition in additions.iter().filter(|addition| !addition.by_agent.is_empty()) {
-        for (_, writer) in owners.runs(&accepted(addition)) {
+        for (_, writer) in replay.writers.runs(&accepted(addition)) {
             let known = &mut pieces.entry(plan.landing(writer)).or_default().additions;
             known.extend(known.last().is_none_or(|&last| !std::ptr::eq(last, addition)).then_some(addition));
         }

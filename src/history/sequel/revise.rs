@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Files, Later, Sequel, inherit, require};
+use super::{Later, Sequel, require};
 use crate::cache::Memo;
-use crate::domain::{Episode, Verdict, paths};
-use crate::history::bookmark::{Claim, Outline, Past};
+use crate::domain::{Episode, Verdict};
+use crate::history::bookmark::{Claim, Past};
 use crate::history::calls::Call;
 use crate::history::excerpts::Described;
 use crate::history::generated::Generated;
@@ -22,7 +22,6 @@ impl Sequel<'_> {
         memo: &Memo<'_>,
         replay: &mut Replay<'_>,
         described: &[Described<'_>],
-        (outline, files): (&Outline, &Files),
         generated: &Generated,
     ) -> Option<(Vec<Episode>, Vec<Call>)> {
         // A repeated edit counts once, and one that restores lines is weighed against every change.
@@ -30,7 +29,7 @@ impl Sequel<'_> {
             self.bookmark.is_free(&Claim::Edit(one.correction.id)) && !footprints::may_restore(one)
         };
         require(described.iter().all(is_plain))?;
-        let mut begun = BTreeMap::new();
+        let (mut begun, mut shown) = (BTreeMap::new(), BTreeSet::new());
         for (change, edits) in episodes::by_change(described) {
             let earlier = self.bookmark.episode(change)?;
             for agent in edits.iter().map(|one| one.edit.agent).filter(|agent| replay.plan.earlier.contains_key(agent))
@@ -43,8 +42,13 @@ impl Sequel<'_> {
                 replay.earlier_scopes.insert(agent, scope);
             }
             begun.extend(earlier.map(|earlier| (change, earlier)));
+            let files = episodes::files_before(memo, replay, &edits, &replay.scope(&edits));
+            shown.extend(files.into_iter().map(|(.., blob)| blob));
         }
-        self.inherit_untouched(replay, outline, files)?;
+        // An episode is also about the files of its change that no new commit touches.
+        for blob in shown {
+            replay.owners.inherit(blob, self.bookmark.sightings(blob)?);
+        }
         let (built, calls) = episodes::build(memo, replay, described, generated);
         let complete = |later: (Episode, _)| match begun.remove(&later.0.change) {
             Some(earlier) => layout::join(earlier, later),
@@ -52,19 +56,6 @@ impl Sequel<'_> {
         };
         let episodes = built.into_iter().map(complete).map(|episode| episode.map(episodes::settled));
         Some((episodes.collect::<Option<_>>()?, calls))
-    }
-
-    /// An episode is also about the files of its change that no new commit touches.
-    fn inherit_untouched(&self, replay: &mut Replay<'_>, outline: &Outline, touched: &Files) -> Option<()> {
-        let paths = replay.earlier_scopes.values().flat_map(|scope| &scope.paths).cloned();
-        let files = replay.steps.iter().flat_map(|(_, delta)| &delta.files);
-        let versions: Vec<_> = files.flat_map(|file| file.before.iter().chain(&file.after)).collect();
-        for path in paths.filter(|path| !touched.contains_key(path)).collect::<BTreeSet<_>>() {
-            let mut namesakes = versions.iter().filter(|one| paths::file_name(&one.path) == paths::file_name(&path));
-            require(namesakes.all(|one| self.repo.file(outline.tree, &path).is_ok_and(|own| own != Some(one.blob))))?;
-            inherit(replay, &path, &self.bookmark.file(&path)?);
-        }
-        Some(())
     }
 
     /// Counts the pull requests and commits that nobody had corrected until now.
@@ -91,7 +82,7 @@ impl Sequel<'_> {
 
     /// Takes the newly rejected lines out of the additions that they counted in.
     pub(super) fn retract(&self, replay: &Replay<'_>, rejected: &[LineId], later: &mut Later) -> Option<()> {
-        let origins = rejected.iter().filter_map(|&line| replay.plan.earlier.get(&replay.owners.writer(line)));
+        let origins = rejected.iter().filter_map(|&line| replay.plan.earlier.get(&replay.writers.of(line)));
         let landings: BTreeSet<NodeId> = origins.map(|origin| origin.landing).collect();
         let pasts: Vec<Past> =
             landings.into_iter().map(|landing| self.bookmark.past(landing)).collect::<Option<_>>()?;
@@ -101,7 +92,7 @@ impl Sequel<'_> {
         let mut remaining = Vec::new();
         for (addition, lines) in accepted.into_values() {
             let mut by_agent = Vec::new();
-            let kept = lines.all().filter(|(_, id)| !replay.rejected.contains(id));
+            let kept = lines.all().filter(|(_, id)| !replay.rejected.contains(*id));
             kept.for_each(|(line, _)| extend(&mut by_agent, line));
             if by_agent != addition.by_agent {
                 // The file would then count as people's new file.
