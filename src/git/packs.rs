@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use gix::objs::Kind;
 use gix::odb::pack::data::entry::Header;
 use gix::odb::pack::{data, index};
-use gix::zlib::Inflate;
+use libdeflater::Decompressor;
 use thread_local::ThreadLocal;
 
 use super::generations::Generations;
@@ -36,7 +36,7 @@ struct Pack {
 }
 
 struct Reader {
-    inflate: Inflate,
+    decompressor: Decompressor,
     /// By pack and offset.
     kept: Generations<(usize, data::Offset), Object>,
 }
@@ -73,7 +73,7 @@ impl Pack {
 impl Reader {
     fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { inflate: Inflate::default(), kept: Generations::new((KEPT_BYTES / cores).max(MIN_KEPT_BYTES)) }
+        Self { decompressor: Decompressor::new(), kept: Generations::new((KEPT_BYTES / cores).max(MIN_KEPT_BYTES)) }
     }
 
     fn read(&mut self, pack: &Pack, number: usize, mut offset: data::Offset) -> Option<Object> {
@@ -102,7 +102,9 @@ impl Reader {
 
     fn inflate(&mut self, data: &data::File, entry: &data::Entry) -> Option<Vec<u8>> {
         let mut bytes = vec![0; usize::try_from(entry.decompressed_size).ok().filter(|&size| size <= MAX_FILE_BYTES)?];
-        data.decompress_entry(entry, &mut self.inflate, &mut bytes).ok().map(|_| bytes)
+        // Only inflating an entry tells where it ends.
+        let rest = data.entry_slice(entry.data_offset..data.pack_end() as u64)?;
+        (self.decompressor.zlib_decompress(rest, &mut bytes).ok()? == bytes.len()).then_some(bytes)
     }
 
     fn keep(&mut self, place: (usize, data::Offset), kind: Kind, bytes: Vec<u8>) -> Object {
