@@ -38,13 +38,13 @@ pub struct Flaw {
     pub cause: String,
 }
 
-/// The lines of a file to check. It is parsed at most once, however many rules look at it.
+/// The lines of a file to check. It is parsed whole at most once, however many rules look at it.
 pub struct File<'a> {
     pub path: &'a str,
     pub text: &'a Text,
     lines: Vec<Range<u32>>,
     is_new: bool,
-    constructs: OnceCell<Vec<Occurrence>>,
+    document: OnceCell<Document>,
     searchable: OnceCell<Option<Searchable>>,
 }
 
@@ -64,11 +64,20 @@ pub struct Hit {
 impl<'a> File<'a> {
     pub fn new(path: &'a str, text: &'a Text, lines: &[Range<u32>], is_new: bool) -> Self {
         let lines = lines.iter().map(|range| range.start..range.end.min(text.line_count())).collect();
-        Self { path, text, lines, is_new, constructs: OnceCell::new(), searchable: OnceCell::new() }
+        Self { path, text, lines, is_new, document: OnceCell::new(), searchable: OnceCell::new() }
     }
 
     fn lines(&self) -> impl Iterator<Item = (u32, &'a str)> {
         self.lines.iter().cloned().flatten().map(|line| (line, self.text.line(line)))
+    }
+
+    /// The constructs on the lines that match a hint.
+    fn constructs(&self, hint: &Regex) -> Vec<Occurrence> {
+        let hinted = self.lines().filter(|(_, text)| hint.is_match(text));
+        let hinted: Vec<Range<u32>> = hinted.map(|(line, _)| line..line + 1).collect();
+        let focused = self.document.get().is_none().then(|| Document::focused(self.path, self.text, &hinted)).flatten();
+        let whole = || self.document.get_or_init(|| Document::parse(self.path, self.text.clone()));
+        focused.as_ref().unwrap_or_else(whole).constructs(&hinted)
     }
 
     /// A hit for each line that matches, with edits if every match on it has a replacement.
@@ -180,10 +189,9 @@ impl Checker {
                 };
                 matches.map(hit).collect()
             }
-            Kind::Constructs(constructs, _) => {
+            Kind::Constructs(constructs, hint) => {
                 let traits = if file.is_new { syntax::file_traits(file.path, file.text) } else { Vec::new() };
-                let parse = || Document::around(file.path, file.text, &file.lines).constructs(&file.lines);
-                let occurrences = if self.needs_parsing() { &file.constructs.get_or_init(parse)[..] } else { &[] };
+                let occurrences = if self.needs_parsing() { file.constructs(hint) } else { Vec::new() };
                 let all = traits
                     .iter()
                     .map(|found| (0, found))

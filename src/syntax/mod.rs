@@ -54,9 +54,13 @@ impl Document {
 
     /// A document that answers only for the wanted lines, which must be sorted. Far cheaper, if they are few.
     pub fn around(path: &str, text: &Text, wanted: &[Range<u32>]) -> Self {
-        let focused = focus::on(Language::of(path), text, wanted)
-            .map(|focus| Self { numbers: Some(focus.numbers), ..Self::parse(path, focus.text) });
-        focused.filter(Self::is_sound).unwrap_or_else(|| Self::parse(path, text.clone()))
+        Self::focused(path, text, wanted).unwrap_or_else(|| Self::parse(path, text.clone()))
+    }
+
+    /// The same, but `None` where it takes the whole file.
+    pub fn focused(path: &str, text: &Text, wanted: &[Range<u32>]) -> Option<Self> {
+        let focus = focus::on(Language::of(path), text, wanted)?;
+        Some(Self { numbers: Some(focus.numbers), ..Self::parse(path, focus.text) }).filter(Self::is_sound)
     }
 
     fn is_sound(&self) -> bool {

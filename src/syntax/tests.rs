@@ -133,6 +133,9 @@ fn csharp_java_ruby_and_c() {
                 &["var", "call:All", "call-with:Assert.IsTrue(true)"],
             ),
             ("try { Thread.Sleep(5); } catch (Exception) { }", &["catch-all", "sleep"]),
+            ("b = (byte)'a';", &["cast"]),
+            ("c = (string?)\"a\";", &["cast"]),
+            ("d = (int)-e;", &["cast"]),
             ("} }", &[]),
         ],
     );
@@ -148,6 +151,8 @@ fn csharp_java_ruby_and_c() {
         "a.rb",
         &[
             ("# frozen_string_literal: true", &[]),
+            ("=begin", &["comment-outside"]),
+            ("=end", &[]),
             ("def f", &[]),
             ("  require 'csv'", &["import-in-function"]),
             ("  user&.send(:name, force: true)", &["dynamic-attribute", "argument:force=true"]),
@@ -183,6 +188,8 @@ fn other_files_get_comments() {
         "ci.yml",
         &[("# Build it", &["comment-outside"]), ("a: b # why", &["comment-trailing"]), ("a: 'b # c'", &[])],
     );
+    assert_lines("a.sql", &[("-- All", &["comment-outside"]), ("select 1; -- why", &["comment-trailing"])]);
+    assert_lines("a.html", &[("<!-- All -->", &["comment-outside"]), ("<p> <!-- why -->", &["comment-trailing"])]);
 }
 
 #[test]
