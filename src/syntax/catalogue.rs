@@ -47,6 +47,12 @@ pub(super) enum Target {
     Node,
 }
 
+impl Entry {
+    pub(super) fn is_made_by(&self, language: Language, target: Target, text: &str) -> bool {
+        self.matchers.iter().any(|one| one.on == target && one.applies_to(language) && one.is_match(text))
+    }
+}
+
 impl Matcher {
     pub fn applies_to(&self, language: Language) -> bool {
         self.languages.is_empty() || self.languages.contains(&language)
@@ -82,9 +88,7 @@ pub fn construct(language: Language, id: &str) -> Construct {
 
 /// The ids of the entries that a piece of text makes.
 pub(super) fn matching(language: Language, target: Target, text: &str) -> impl Iterator<Item = &'static str> {
-    let applies =
-        move |matcher: &Matcher| matcher.on == target && matcher.applies_to(language) && matcher.is_match(text);
-    entries().iter().filter(move |entry| entry.matchers.iter().any(applies)).map(|entry| entry.id.as_str())
+    entries().iter().filter(move |entry| entry.is_made_by(language, target, text)).map(|entry| entry.id.as_str())
 }
 
 /// The directive or callee that makes a line an instance of a catalogue construct.

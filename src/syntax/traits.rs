@@ -8,7 +8,8 @@ const HEADER_LINES: u32 = 5;
 pub fn file_traits(path: &str, text: &Text) -> Vec<Construct> {
     let language = Language::of(path);
     let header = text.span(0..HEADER_LINES);
-    let licensed = catalogue::matching(language, Target::Comment, header).any(|id| id == "licence-header");
+    let licensed = catalogue::entry(&catalogue::construct(language, "licence-header"))
+        .is_some_and(|entry| entry.is_made_by(language, Target::Comment, header));
     let traits = [
         Some(if text.form.bom { "new-file-with-bom" } else { "new-file-without-bom" }),
         Some(if text.form.crlf { "new-file-with-crlf" } else { "new-file-with-lf" }),

@@ -33,14 +33,23 @@ impl Symbols {
 
     /// Forgets what these changes may have made untrue. Returns whether that was anything.
     pub fn forget(&mut self, blobs: &Blobs<'_>, changes: &[Difference]) -> bool {
-        let known = self.0.len();
-        for change in changes.iter().filter(|change| is_searched(&change.path)) {
-            let is_at_stake = |witness: &Option<String>| witness.as_ref().is_none_or(|path| *path == change.path);
-            let at_stake = self.0.iter().filter(|(_, witness)| is_at_stake(witness)).map(|(symbol, _)| symbol.as_str());
-            let found = change.after.and_then(Entry::file).map(|blob| search(blobs, blob, &at_stake.collect()));
-            let found: BTreeSet<String> = found.into_iter().flatten().map(str::to_owned).collect();
-            self.0.retain(|symbol, witness| !is_at_stake(witness) || witness.is_some() == found.contains(symbol));
+        let changes = Vec::from_iter(changes.iter().filter(|change| is_searched(&change.path)));
+        let changed: FxHashSet<&str> = changes.iter().map(|change| &*change.path).collect();
+        let is_at_stake = |witness: &Option<String>| witness.as_deref().is_none_or(|path| changed.contains(path));
+        let at_stake = self.0.iter().filter(|(_, witness)| is_at_stake(witness)).map(|(symbol, _)| &**symbol).collect();
+        let search = |change: &&Difference| {
+            let found = change.after.and_then(Entry::file).map(|blob| search(blobs, blob, &at_stake));
+            found.into_iter().flatten().map(|symbol| (symbol.to_owned(), change.path.clone())).collect::<Vec<_>>()
+        };
+        let mut homes: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for (symbol, path) in changes.par_iter().flat_map_iter(search).collect::<Vec<_>>() {
+            homes.entry(symbol).or_default().push(path);
         }
+        let known = self.0.len();
+        self.0.retain(|symbol, witness| match (witness, homes.get(symbol)) {
+            (None, homes) => homes.is_none(),
+            (Some(path), homes) => !changed.contains(&**path) || homes.is_some_and(|homes| homes.contains(path)),
+        });
         self.0.len() < known
     }
 
