@@ -98,7 +98,7 @@ impl Analysis {
         let mut history = history::read(repo, inputs, Depth::Findings(&shelf), progress)?;
         progress.stage("Weighing the evidence", 0);
         let head = repo.commit(inputs.head)?;
-        let (watched, rules_source) = watch(repo, &head, &history)?;
+        let (watched, rules_source) = watch(&Memos::Kept.open(repo, "opportunities"), &head, &history)?;
         let (corrections, mut other_edits) = lessons::split(take(&mut history.corrections), &history.episodes);
         let recorded = Recorded::beyond(|| Some(lessons::keys(&corrections).collect()), inputs, ledger)?;
         let (habits, episodes) = recorded.learn(&mut history.episodes, ledger);
@@ -157,10 +157,10 @@ impl Outcome {
     }
 
     fn after(checkpoint: &Checkpoint, sequel: &Sequel<'_>, ledger: &Ledger<'_>) -> Option<Self> {
-        let (Sequel { repo, inputs, bookmark }, memo) = (*sequel, Memo::unused(sequel.repo));
+        let (Sequel { memo, inputs, bookmark }, repo) = (*sequel, sequel.memo.repo);
         let (Later { mut history, retracted, corrected_lines }, mut counts) = (sequel.read()?, checkpoint.counts()?);
         let head = repo.commit(inputs.head).ok()?;
-        let (mut watched, rules_source) = watch(repo, &head, &history).ok()?;
+        let (mut watched, rules_source) = watch(memo, &head, &history).ok()?;
         counts.rules.add_to(&mut watched)?;
         let (corrections, _) = lessons::split(take(&mut history.corrections), &history.episodes);
         let recorded = Recorded::beyond(|| checkpoint.keys_with(&corrections), inputs, ledger).ok()?;
@@ -172,8 +172,8 @@ impl Outcome {
             (counts.evidence, counts.episodes) = (counts.evidence.with_habits(habits)?, episodes);
         }
         let (tallies, probes) = counts.evidence.tallies();
-        Tally::retract(tallies, &memo, &retracted, &probes)?;
-        weigh(&mut counts.evidence, &mut history, &memo);
+        Tally::retract(tallies, memo, &retracted, &probes)?;
+        weigh(&mut counts.evidence, &mut history, memo);
         counts.summary.add_sequel(history.summary, &mut counts.sources)?;
         let outcome = Self::of((checkpoint.commit, checkpoint.reading), counts, &head, &watched, rules_source);
         let appended = Appended { corrections, work: history.work, corrected_lines: Vec::from_iter(corrected_lines) };
@@ -185,7 +185,7 @@ impl Outcome {
 fn continued(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>) -> Option<(Settled, Outcome)> {
     let checkpoint = Checkpoint::nearest(repo, inputs)?;
     let failed_reads = repo.failed_reads();
-    let sequel = Sequel { repo, inputs, bookmark: checkpoint.bookmark() };
+    let sequel = Sequel { memo: &Memos::Kept.open(repo, "sequel"), inputs, bookmark: checkpoint.bookmark() };
     let (outcome, settled) = rayon::join(|| Outcome::after(&checkpoint, &sequel, ledger), || checkpoint.settled(repo));
     // The checkpoint says when to look again for what is missing, and knows nothing of these.
     settled.filter(|settled| repo.unread_since(failed_reads).is_subset(&settled.missing)).zip(outcome)

@@ -15,10 +15,9 @@ use crate::git::Repo;
 const MAX_SHELVES: usize = 8;
 
 /// Whether a piece of work uses memos. Opening one costs in proportion to all of history, which hooks cannot afford.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub enum Memos {
     Kept,
-    #[default]
     Unused,
 }
 

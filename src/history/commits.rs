@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::authorship::Identities;
 use super::graph::{Horizon, Node};
-use crate::cache::{Key, Memo, Memos};
+use crate::cache::{Key, Memo};
 use crate::domain::{Oid, Timestamp};
-use crate::git::Repo;
 
 /// A commit that has no place in a graph yet.
 #[derive(Serialize, Deserialize)]
@@ -22,18 +21,17 @@ pub struct Read {
 }
 
 pub struct Commits<'a> {
-    repo: &'a Repo,
     identities: &'a Identities,
     identities_key: Key,
-    memo: Memo<'a>,
+    memo: &'a Memo<'a>,
     /// `None` while a thread is reading the commit, or if it failed to.
     ahead: Mutex<FxHashMap<Oid, Option<Box<Read>>>>,
 }
 
 impl<'a> Commits<'a> {
-    pub fn new(repo: &'a Repo, identities: &'a Identities, memos: Memos) -> Self {
+    pub fn new(memo: &'a Memo<'a>, identities: &'a Identities) -> Self {
         let identities_key = Key::of(&identities.fingerprint());
-        Self { repo, identities, identities_key, memo: memos.open(repo, "commits"), ahead: Mutex::default() }
+        Self { identities, identities_key, memo, ahead: Mutex::default() }
     }
 
     /// Reads all that the tips reach, in parallel.
@@ -60,7 +58,7 @@ impl<'a> Commits<'a> {
 
     fn read(&self, id: Oid) -> Result<Box<Read>> {
         self.memo.try_get(&(id, self.identities_key), || {
-            let commit = self.repo.commit(id)?;
+            let commit = self.memo.repo.commit(id)?;
             let node = Node::new(&commit, Vec::new(), self.identities);
             Ok(Box::new(Read { node, parents: commit.parents, committed: commit.committer.time }))
         })

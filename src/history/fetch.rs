@@ -12,7 +12,7 @@ use super::graph::{Graph, Horizon};
 use super::heads::{self, Anchor, Heads};
 use super::plan::Plan;
 use super::{Inputs, Progress};
-use crate::cache::Memos;
+use crate::cache::Memo;
 use crate::domain::{Oid, PrNumber};
 use crate::git::{Remote, Repo};
 
@@ -85,7 +85,8 @@ pub fn fetch(
 /// A shallow remote sends heads without their ancestors. Keeping one alive would make this repository corrupt.
 fn keep_whole_heads(repo: &Repo, inputs: &Inputs, plan: &Plan, heads: &mut Vec<(PrNumber, Oid)>) {
     let cut = Horizon::at(plan.landed().map(|id| plan.graph[id].id));
-    let (mut graph, commits) = (Graph::default(), Commits::new(repo, &inputs.identities, Memos::Unused));
+    let memo = Memo::unused(repo);
+    let (mut graph, commits) = (Graph::default(), Commits::new(&memo, &inputs.identities));
     heads.retain(|(_, id)| {
         let whole = graph.add(&commits, *id, &cut).is_ok() && graph.missing.is_empty();
         if !whole {

@@ -68,7 +68,7 @@ use self::heads::Heads;
 use self::helpers::Helpers;
 use self::plan::Plan;
 use self::replay::Replay;
-use crate::cache::{Key, Memos, ShelfWriter};
+use crate::cache::{Key, Memo, Memos, ShelfWriter};
 use crate::domain::{Change, Correction, Episode, Oid, PrNumber, Source};
 use crate::git::{Commit, Repo};
 
@@ -161,8 +161,6 @@ pub struct History {
     pub additions: Vec<Addition>,
     pub drafts: Vec<Addition>,
     pub work: Vec<Work>,
-    /// Whether work on it is large enough to be worth remembering.
-    pub memos: Memos,
 }
 
 pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth<'_>, progress: &dyn Progress) -> Result<History> {
@@ -170,8 +168,10 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth<'_>, progress: &dyn Progr
     // The stages that read most objects each have the repository to themselves, so that what they mapped is let go.
     let plan = inputs.plan(&repo.reopen()?)?;
     let generated = Generated::load(repo, inputs.tree);
-    let (steps, broken) =
-        compare(&Differ::new(&repo.reopen()?, &generated), &plan, &plan.steps(), Memos::Kept, progress);
+    let (steps, broken) = {
+        let repo = &repo.reopen()?;
+        compare(&Differ::new(repo, &generated), &plan, &plan.steps(), &Memos::Kept.open(repo, "deltas"), progress)
+    };
     progress.stage("Following lines", 0);
     let every_edit = matches!(depth, Depth::EveryEdit);
     let mut replay = Replay::run(&plan, &steps, every_edit);
@@ -189,7 +189,7 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth<'_>, progress: &dyn Progr
     let summary = coverage::summary(&plan, &described, &inputs.identities.marks);
     let mut sources = vec![coverage::history_source(&plan, &steps, &broken, !inputs.shallow.is_empty())];
     sources.extend(plan.notes_source.clone());
-    let mut history = History { summary, sources, memos: Memos::Kept, ..History::default() };
+    let mut history = History { summary, sources, ..History::default() };
     history.pulls_read = plan.agent_squashes(|_| true).0;
     history.work = Work::complete(work::collect(&replay), &work::corrected_lines(&plan, &described));
     let companions = footprints::companion_edits(&replay);
@@ -248,10 +248,10 @@ fn compare(
     differ: &Differ<'_>,
     plan: &Plan,
     steps: &[NodeId],
-    memos: Memos,
+    memo: &Memo<'_>,
     progress: &dyn Progress,
 ) -> (Vec<(NodeId, Delta)>, Broken) {
-    let (graph, memo) = (&plan.graph, memos.open(differ.repo, "deltas"));
+    let graph = &plan.graph;
     progress.stage("Comparing commits", steps.len());
     let compare_one = |&id: &NodeId| {
         progress.advance();

@@ -90,7 +90,8 @@ impl Plan {
         identities: &Identities,
         memos: Memos,
     ) -> Result<Self> {
-        let (mut graph, commits) = (Graph::default(), Commits::new(repo, identities, memos));
+        let memo = memos.open(repo, "commits");
+        let (mut graph, commits) = (Graph::default(), Commits::new(&memo, identities));
         if horizon.is_fixed() {
             let tips = heads.numbered.values().chain(heads.branches.iter().map(|(_, tip)| tip));
             commits.read_ahead(&[head].iter().chain(tips).copied().collect::<Vec<_>>(), horizon);
@@ -109,7 +110,7 @@ impl Plan {
         let branches: Vec<(&str, NodeId)> =
             branches.filter_map(|(name, id)| Some((&**name, plan.graph.add(&commits, *id, horizon).ok()?))).collect();
         plan.attach_line_notes(repo, identities);
-        plan.group(&Matcher::new(repo, identities, memos), &numbered, &branches);
+        plan.group(&Matcher::new(&memos.open(repo, "squashes"), identities), &numbered, &branches);
         Ok(plan)
     }
 

@@ -33,7 +33,7 @@ pub struct Captured {
 pub fn in_commit(repo: &Repo, identities: &Identities, commit: &Commit) -> Result<Captured> {
     let horizon = Horizon::recent(repo, commit.author.time, verdict::SOON, LOOK_BACK)?;
     let mut graph = Graph::default();
-    let head = graph.add(&Commits::new(repo, identities, Memos::Unused), commit.id, &horizon)?;
+    let head = graph.add(&Commits::new(&Memo::unused(repo), identities), commit.id, &horizon)?;
     // Most commits follow no agent, or touch nothing that it did.
     let paths = |id: NodeId| {
         repo.changes(graph[id].tree, &[graph.parent_tree(id)]).into_iter().flatten().map(|change| change.path)
@@ -112,7 +112,7 @@ pub fn in_stages(repo: &Repo, identities: &Identities, base: Oid, stages: &[Stag
 
 fn mine(repo: &Repo, plan: &Plan, keep: impl Fn(&Replay<'_>, &Edit) -> bool) -> Captured {
     let generated = Generated::load(repo, plan.graph[plan.head].tree);
-    let (steps, _) = compare(&Differ::new(repo, &generated), plan, &plan.steps(), Memos::Unused, &());
+    let (steps, _) = compare(&Differ::new(repo, &generated), plan, &plan.steps(), &Memo::unused(repo), &());
     let mut replay = Replay::run(plan, &steps, false);
     let mut edits = std::mem::take(&mut replay.edits);
     edits.retain(|edit| keep(&replay, edit));

@@ -9,7 +9,7 @@ use super::authorship::Identities;
 use super::graph::NodeId;
 use super::hunks;
 use super::plan::{Plan, Pull};
-use crate::cache::{Key, Memo, Memos};
+use crate::cache::{Key, Memo};
 use crate::domain::{Oid, PrNumber, Text, Timestamp, paths};
 use crate::git::{FileChange, Repo};
 
@@ -26,15 +26,15 @@ pub type Diff = (Oid, Oid);
 pub struct Matcher<'a> {
     repo: &'a Repo,
     pub identities: &'a Identities,
-    memo: Memo<'a>,
+    memo: &'a Memo<'a>,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(repo: &'a Repo, identities: &'a Identities, memos: Memos) -> Self {
-        Self { repo, identities, memo: memos.open(repo, "squashes") }
+    pub fn new(memo: &'a Memo<'a>, identities: &'a Identities) -> Self {
+        Self { repo: memo.repo, identities, memo }
     }
 
-    /// The pull requests found, and each head that had to be sought by its content, with its [`paths_key`].
+    /// The pull requests found, and each head that had to be sought by its content, with its [`Self::paths`].
     pub fn match_heads(
         &self,
         plan: &Plan,
@@ -87,9 +87,11 @@ impl<'a> Matcher<'a> {
         self.repo.changes(tree, &[Some(base)]).unwrap_or_default()
     }
 
-    fn paths(&self, diff: Diff) -> Option<u64> {
+    /// Equal for two diffs of the same files, and `None` for one of no files.
+    pub fn paths(&self, diff: Diff) -> Option<u64> {
         self.memo.get(&("paths", diff), || {
-            Some(self.changes(diff)).filter(|changes| !changes.is_empty()).map(|changes| paths_key(&changes))
+            let paths = Vec::from_iter(self.changes(diff).into_iter().map(|change| change.path));
+            (!paths.is_empty()).then(|| Key::of(&paths).short())
         })
     }
 
@@ -131,11 +133,6 @@ impl<'a> Matcher<'a> {
             ours.len() == theirs.len() && ours.iter().zip(&theirs).all(|(a, b)| same_edit(self.repo, a, b))
         })
     }
-}
-
-/// Equal for two diffs of the same files.
-pub fn paths_key(changes: &[FileChange]) -> u64 {
-    Key::of(&changes.iter().map(|change| &change.path).collect::<Vec<_>>()).short()
 }
 
 fn rebased(
@@ -181,7 +178,7 @@ fn net_diff(plan: &Plan, candidate: &Candidate<'_>) -> Option<Diff> {
     Some((plan.graph[candidate.tip].tree, plan.graph[base(plan, candidate)?].tree))
 }
 
-fn own_diff(plan: &Plan, id: NodeId) -> Option<Diff> {
+pub fn own_diff(plan: &Plan, id: NodeId) -> Option<Diff> {
     Some((plan.graph[id].tree, plan.graph.parent_tree(id)?))
 }
 

@@ -9,7 +9,7 @@ use super::run::Violation;
 use super::stance::{self, Stance, Statement};
 use super::standing::{Found, Standing};
 use super::{Arrival, Checker, Rule, RuleSet, block};
-use crate::cache::{Key, Memos};
+use crate::cache::{Key, Memo, Memos};
 use crate::domain::words::{count, list_some};
 use crate::domain::{Count, DAY, Oid, Source, SourceState, Timestamp};
 use crate::git::{Commit, Repo};
@@ -60,7 +60,8 @@ impl Watched {
     }
 }
 
-pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watched>, Option<Source>)> {
+pub fn watch(memo: &Memo<'_>, head: &Commit, history: &History) -> Result<(Vec<Watched>, Option<Source>)> {
+    let repo = memo.repo;
     let set = RuleSet::committed(repo, head.tree)?;
     if set.rules.is_empty() && set.problems.is_empty() {
         return Ok(Default::default());
@@ -78,7 +79,7 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
     };
     let (found, wordings) =
         rayon::join(|| standing.check(&Vec::from_iter(started.iter().map(based))), || wordings(repo, head, &set));
-    let (wordings, memo, mut watched) = (wordings?, history.memos.open(repo, "opportunities"), Vec::new());
+    let (wordings, mut watched) = (wordings?, Vec::new());
     for ((index, start, named), Found { hits, violations }) in started.into_iter().zip(found) {
         let ((path, checker), Wording { contradicted_by, lost_from, unread }) =
             (&set.rules[index], wordings[index].clone());
@@ -88,7 +89,7 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<Watch
         gaps.extend(unread);
         let since = |whose| {
             if checker.is_checked() {
-                opportunities(&memo, history, checker, whose, Timestamp::from_seconds(start.at.seconds() + 1))
+                opportunities(memo, history, checker, whose, Timestamp::from_seconds(start.at.seconds() + 1))
             } else {
                 Vec::new()
             }

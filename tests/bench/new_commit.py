@@ -3,8 +3,9 @@
 
 usage: new_commit.py BINARY CLONE...
 
-Each clone is copied, and left as it is. It is timed as it stands, and again with rules that arrived 100 to 400 commits ago.
-The commits edit the source file that changed most often of late.
+Each clone is copied, and left as it is. First its own last commits arrive one by one, in a copy of its main branch alone.
+Then made-up commits edit the source file that changed most often of late, in a copy with every ref: as it stands, and
+again with rules that arrived 100 to 400 commits ago.
 """
 
 import os
@@ -12,6 +13,7 @@ import statistics
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 from timing import EXTENSIONS, measure, output
@@ -19,6 +21,7 @@ from timing import EXTENSIONS, measure, output
 PERSON = "Maintainer <maintainer@example.com>"
 AGENT = "Claude <noreply@anthropic.com>"
 RUNS = 5
+OWN_COMMITS = 100
 CHECKS = ["regex: 'TODO|FIXME'", "regex: 'sleep\\('", "construct: import-in-function", "construct: comment-trailing"]
 
 
@@ -44,10 +47,11 @@ class Clone:
         self.git("update-index", "--cacheinfo", f"100644,{blob},{self.path}")
         head, signature = self.git("rev-parse", "HEAD"), f"{who} {self.time} +0000"
         header = f"tree {self.git('write-tree')}\nparent {head}\n"
-        rest = f"author {signature}\ncommitter {signature}\n\nCount the cost\n"
-        commit = self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=header + rest)
+        people = f"author {signature}\ncommitter {signature}\n"
+        write = ["hash-object", "-w", "-t", "commit", "--stdin"]
+        commit = self.git(*write, stdin=f"{header}{people}\nCount the cost\n")
         if merge:
-            commit = self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=f"{header}parent {commit}\n{rest}")
+            commit = self.git(*write, stdin=f"{header}parent {commit}\n{people}\nMerge branch 'cost'\n")
         self.git("update-ref", "HEAD", commit)
 
     def add_rules(self) -> None:
@@ -59,35 +63,64 @@ class Clone:
         self.commit(PERSON)
         measure(self.agenda, runs=1)
 
-    def correct(self, after_merge: bool) -> None:
-        """A merge leaves a new checkpoint, so the agent's commit is then part of what the cache has settled."""
-        self.commit(AGENT, merge=after_merge)
+    def checkpoints(self) -> set[Path]:
+        return set(Path(self.folder, "improve", "cache").glob("checkpoint-*"))
+
+    def settle(self) -> None:
+        """Makes the next agenda replay history, which leaves a checkpoint at HEAD."""
+        for checkpoint in self.checkpoints():
+            checkpoint.unlink()
+
+    def correct(self, is_settled: bool) -> None:
+        self.commit(AGENT)
+        if is_settled:
+            self.settle()
         measure(self.agenda, runs=1)
         self.commit(PERSON, replace_last=True)
+
+    def first_and_warm(self, change: Callable[[], object]) -> tuple[float, float]:
+        return measure(self.agenda, 1, change).seconds, measure(self.agenda, 3).seconds
 
     def report(self, slow_runs: int = 3) -> str:
         """Expects a warm cache."""
         kinds = {
             "a person's commit": (lambda: self.commit(PERSON), RUNS),
             "an agent's commit": (lambda: self.commit(AGENT), RUNS),
-            "a correction of a new commit": (lambda: self.correct(after_merge=False), RUNS),
-            "a correction of settled work": (lambda: self.correct(after_merge=True), slow_runs),
-            "a merge": (lambda: self.commit(PERSON, merge=True), slow_runs),
+            "a correction of a new commit": (lambda: self.correct(is_settled=False), RUNS),
+            "a correction of settled work": (lambda: self.correct(is_settled=True), slow_runs),
+            "a merge": (lambda: self.commit(AGENT, merge=True), RUNS),
+            "a replay": (self.settle, slow_runs),
         }
         lines = []
-        for kind, (commit, runs) in kinds.items():
-            pairs = [(measure(self.agenda, 1, commit).seconds, measure(self.agenda, 3).seconds) for _ in range(runs)]
+        for kind, (change, runs) in kinds.items():
+            pairs = [self.first_and_warm(change) for _ in range(runs)]
             first, warm = (statistics.median(times) for times in zip(*pairs))
             lines.append(f"  after {kind}: {first * 1e3:.0f} ms; warm {warm * 1e3:.0f} ms ({first / warm:.1f}x)")
         return "\n".join(lines)
+
+    def report_own_commits(self) -> str:
+        start, *commits = self.git("rev-list", "--first-parent", "--reverse", f"-{OWN_COMMITS + 1}", "HEAD").split()
+        measure(self.agenda, 1, lambda: self.git("update-ref", "HEAD", start))
+        ratios: list[float] = []
+        replays = 0
+        for commit in commits:
+            before = self.checkpoints()
+            first, warm = self.first_and_warm(lambda: self.git("update-ref", "HEAD", commit))
+            ratios.append(first / warm)
+            replays += self.checkpoints() != before
+        within = sum(ratio <= 2 for ratio in ratios)
+        return f"  after its own commits: {statistics.median(ratios):.1f}x; {within} of {len(ratios)} within 2x; {replays} replays"
 
 
 def main(binary: str, clones: list[str]) -> None:
     for source in clones:
         with tempfile.TemporaryDirectory() as folder:
+            output(["git", "clone", "-q", "--bare", "--shared", "--single-branch", "--no-tags", source, folder])
+            print(f"{Path(source).name}\n{Clone(os.path.abspath(binary), folder).report_own_commits()}")
+        with tempfile.TemporaryDirectory() as folder:
             output(["git", "clone", "-q", "--mirror", "--shared", source, folder])
             clone = Clone(os.path.abspath(binary), folder)
-            print(f"{Path(source).name}: cold {measure(clone.agenda, runs=1).seconds:.2f} s; editing {clone.path}")
+            print(f"cold {measure(clone.agenda, runs=1).seconds:.2f} s; editing {clone.path}")
             print(clone.report(), flush=True)
             clone.add_rules()
             print(f"with {len(CHECKS)} rules\n{clone.report()}", flush=True)

@@ -86,6 +86,12 @@ impl Repo {
         tip
     }
 
+    /// A conflict is committed as it stands.
+    fn merge(&self, message: &str, commit: &str) {
+        self.git_command(PERSON).args(["merge", "--no-ff", "--no-commit", commit]).output().unwrap();
+        self.commit(PERSON, message, &[]);
+    }
+
     fn fix(&self, path: &str, old: &str, new: &str) {
         assert!(self.read(path).contains(old), "{}", self.read(path));
         self.commit(PERSON, "fix", &[(path, &self.read(path).replacen(old, new, 1))]);
@@ -265,15 +271,13 @@ impl Player {
         }
     }
 
-    /// A conflict is committed as it stands.
     fn merge(&self, subject: Subject, commit: &str) {
         let message = match subject {
             Subject::Pull => format!("Merge pull request #{} from team/topic", self.counter),
             Subject::Branch(name) => format!("Merge branch '{name}'"),
             Subject::Nothing => "Join".into(),
         };
-        self.repo.git_command(PERSON).args(["merge", "--no-ff", "--no-commit", commit]).output().unwrap();
-        self.repo.commit(PERSON, &message, &[]);
+        self.repo.merge(&message, commit);
     }
 
     fn act(&mut self, action: &Action) {
@@ -421,9 +425,7 @@ fn a_merge_is_added_to_the_last_reading() {
         let habit = only(repo.list("agenda --class habit", "items"));
         [habit["occasions"].clone(), habit["against"]["merged"]["count"].clone()]
     };
-    let merge = |number: u32, tip: &str| {
-        Player { repo: repo.clone(), counter: number, open: None }.merge(Subject::Pull, tip);
-    };
+    let merge = |number: u32, tip: &str| repo.merge(&format!("Merge pull request #{number} from team/topic"), tip);
     let (old, new) = ("e2e/old.spec.ts", "e2e/new.spec.ts");
     repo.commit(AGENT, "Wait", &[(old, &sleeps(1..=4))]);
     repo.append(PERSON, "Load", old, "await page.load();");
@@ -560,6 +562,19 @@ fn commits_that_change_what_earlier_ones_mean_take_a_new_reading() {
         assert!(!repo.continues_after(|| player.act(&Action::Land(how))), "{how}");
     }
 
+    let companion = repo.branch_off(0, || {
+        repo.append(AGENT, "Migrate", "db/migrate/040.ts", "createTable(carts);");
+        repo.append(PERSON, "Add the schema", "db/schema.ts", "createTable(carts);");
+    });
+    assert!(!repo.continues_after(|| repo.merge("Merge branch 'carts'", &companion)));
+    assert_eq!(only(repo.list("agenda --class process", "items"))["occasions"], 4);
+
+    // The branch's own merge makes a pull request of a commit that had stood alone.
+    repo.append(AGENT, "Alone", "src/alone.ts", "show(alone);");
+    repo.forget_checkpoints();
+    let regrouping = repo.branch_off(1, || repo.merge("Merge branch 'alone'", "main"));
+    assert!(!repo.continues_after(|| repo.merge("Join", &regrouping)));
+
     repo.commit(AGENT, "Draft", &[("b.py", DRAFT)]);
     repo.commit(PERSON, &format!("fix\n\n{}", "word ".repeat(40)), &[("b.py", FIXED)]);
     repo.forget_checkpoints();
@@ -619,7 +634,12 @@ fn the_cache_does_not_grow_with_the_number_of_runs() {
         repo.sleepy_pulls([number]);
         repo.items();
     }
+    for number in 1..=12 {
+        repo.append(AGENT, "Wait", FILES[0], &format!("await page.waitForTimeout({number});"));
+        repo.items();
+    }
     assert_eq!(repo.cache_files("checkpoint").len(), 4);
+    assert!((1..=8).contains(&repo.cache_files("memo-sequel").len()));
     assert!((1..=8).contains(&repo.cache_files("memo-deltas").len()));
     repo.assert_cache_changes_nothing();
 }

@@ -17,9 +17,8 @@ use super::delta::{Delta, Differ};
 use super::generated::Generated;
 use super::graph::NodeId;
 use super::{Addition, HelperUse, Helpers, History, Inputs, compare, coverage, excerpts, footprints, landed, work};
-use crate::cache::{Memo, Memos};
+use crate::cache::Memo;
 use crate::domain::{Change, Oid, Unreadable};
-use crate::git::Repo;
 
 /// The commits since a bookmark are read again for each new one. Past this many, a new bookmark is cheaper.
 pub const MAX_LATER_COMMITS: usize = 32;
@@ -27,7 +26,8 @@ pub const MAX_LATER_COMMITS: usize = 32;
 /// The bookmark of a commit that HEAD reaches by first parents.
 #[derive(Clone, Copy)]
 pub struct Sequel<'a> {
-    pub repo: &'a Repo,
+    /// Spares the work on each of the commits when they are read again for the next one.
+    pub memo: &'a Memo<'a>,
     pub inputs: &'a Inputs,
     pub bookmark: Bookmark<'a>,
 }
@@ -44,14 +44,14 @@ pub struct Later {
 
 impl Sequel<'_> {
     pub fn read(&self) -> Option<Later> {
-        let Self { repo, inputs, bookmark } = *self;
+        let (Self { memo, inputs, bookmark }, repo) = (*self, self.memo.repo);
         let (outline, generated) = (bookmark.outline()?, Generated::load(repo, inputs.tree));
         require(generated.key == outline.generated)?;
         let (mut plan, new) = self.plan(&outline)?;
         // Before the first agent, no commit is compared.
         require(outline.has_agent_work || !plan.graph.any_agent_work(&new))?;
         let steps = if outline.has_agent_work { &new[..] } else { &[] };
-        let (steps, broken) = compare(&Differ::new(repo, &generated), &plan, steps, Memos::Unused, &());
+        let (steps, broken) = compare(&Differ::new(repo, &generated), &plan, steps, memo, &());
         let hides_nothing = |(id, delta): &(NodeId, Delta)| {
             delta.unread.iter().all(|(_, why)| *why != Unreadable::Missing && !plan.graph[*id].has_agent_work())
         };
@@ -62,17 +62,15 @@ impl Sequel<'_> {
         let mut replay = inheritance.into_replay(&plan, &steps).finish();
         // A file that people had to add is weighed against every change.
         require(footprints::companion_edits(&replay).is_empty())?;
-        // The commits are read again for each one that follows them.
-        let memo = Memos::Kept.open(repo, "sequel");
         let edits = std::mem::take(&mut replay.edits);
-        let described = excerpts::describe(&memo, &replay, &edits);
-        let (episodes, calls) = self.episodes(&memo, &mut replay, &described, &generated)?;
+        let described = excerpts::describe(memo, &replay, &edits);
+        let (episodes, calls) = self.episodes(&mut replay, &described, &generated)?;
         let mut summary = coverage::summary(&plan, &described, &inputs.identities.marks);
         summary.commits = new.len();
         let history = History {
             summary,
             episodes,
-            helper_uses: self.helper_uses(&memo, calls, outline.tree, &generated)?,
+            helper_uses: self.helper_uses(calls, outline.tree, &generated)?,
             footprints: footprints::collect(&replay, std::iter::empty()),
             additions: landed::additions(repo, &replay, &generated),
             drafts: landed::drafts(&replay),
@@ -88,19 +86,15 @@ impl Sequel<'_> {
     }
 
     /// `tree` is the bookmark's.
-    fn helper_uses(
-        &self,
-        memo: &Memo<'_>,
-        calls: Vec<Call>,
-        tree: Oid,
-        generated: &Generated,
-    ) -> Option<Vec<HelperUse>> {
-        let (unused, mut all) = (Memo::unused(self.repo), vec![self.bookmark.helpers()?]);
+    fn helper_uses(&self, calls: Vec<Call>, tree: Oid, generated: &Generated) -> Option<Vec<HelperUse>> {
+        let (memo, mut all) = (self.memo, vec![self.bookmark.helpers()?]);
         if !calls.is_empty() {
-            all.push(memo.get(&(tree, &calls), || Helpers::find(&unused, calls.clone(), tree, generated)));
+            all.push(
+                memo.get(&(tree, &calls), || Helpers::find(&Memo::unused(memo.repo), calls.clone(), tree, generated)),
+            );
         }
-        let changes = self.repo.changes(self.inputs.tree, &[Some(tree)]).ok()?;
-        all.iter_mut().for_each(|helpers| helpers.follow(&unused, &changes, generated));
+        let changes = memo.repo.changes(self.inputs.tree, &[Some(tree)]).ok()?;
+        all.iter_mut().for_each(|helpers| helpers.follow(memo, &changes, generated));
         Some(all.iter().flat_map(Helpers::uses).collect())
     }
 }

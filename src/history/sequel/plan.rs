@@ -3,30 +3,29 @@
 use std::collections::BTreeSet;
 
 use super::{MAX_LATER_COMMITS, Sequel, require};
-use crate::cache::Memos;
 use crate::domain::Oid;
 use crate::history::bookmark::{Claim, Outline};
 use crate::history::commits::Commits;
 use crate::history::doubt::Author;
 use crate::history::graph::{Graph, Horizon, Node, NodeId};
 use crate::history::plan::Plan;
-use crate::history::squash::{Matcher, paths_key};
+use crate::history::squash::{Matcher, own_diff};
 
 impl Sequel<'_> {
     /// A plan and its new commits. `None` if any of them is tied to what the bookmark knows.
     pub(super) fn plan(&self, outline: &Outline) -> Option<(Plan, Vec<NodeId>)> {
-        let Self { repo, inputs, bookmark } = *self;
+        let Self { memo, inputs, bookmark } = *self;
         let (mut graph, start) = self.settled_commits(outline)?;
-        let commits = Commits::new(repo, &inputs.identities, Memos::Unused);
+        let commits = Commits::new(memo, &inputs.identities);
         let head = graph.add(&commits, inputs.head, &Horizon::default()).ok()?;
         let (mut plan, is_new) = (Plan::of_graph(graph, head), |id: &NodeId| *id > start);
         let is_landed = |tip: Oid| outline.landed_tips.contains(&tip) || plan.graph.find(tip).is_some();
         require(inputs.open_branches(is_landed) == outline.open_branches)?;
-        require(!plan.attach_line_notes(repo, &inputs.identities).iter().any(is_new))?;
+        require(!plan.attach_line_notes(memo.repo, &inputs.identities).iter().any(is_new))?;
         let new = Vec::from_iter(plan.landed().filter(is_new));
-        let matcher = Matcher::new(repo, &inputs.identities, Memos::Unused);
+        let matcher = Matcher::new(memo, &inputs.identities);
         for &id in &new {
-            self.require_original(&matcher, &plan.graph, id)?;
+            self.require_original(&matcher, &plan, id)?;
             plan.authors.insert(plan.graph[id].email.clone(), bookmark.author(&plan.graph[id].email)?);
         }
         let numbered = inputs.heads.numbered.iter().filter_map(|(&number, &tip)| Some((number, plan.graph.find(tip)?)));
@@ -49,12 +48,12 @@ impl Sequel<'_> {
                 forks.extend((id != outline.commit).then_some(id));
             } else if new.insert(id) {
                 require(new.len() <= MAX_LATER_COMMITS && !self.inputs.is_cut_at(id))?;
-                unvisited.extend(self.repo.commit(id).ok()?.parents);
+                unvisited.extend(self.memo.repo.commit(id).ok()?.parents);
             }
         }
         let mut graph = Graph::from_id(outline.next_node);
         let mut add = |id: Oid, ancestors| {
-            Some(graph.push(Node::of_settled(self.repo.commit(id).ok()?, ancestors, &self.inputs.identities)))
+            Some(graph.push(Node::of_settled(self.memo.repo.commit(id).ok()?, ancestors, &self.inputs.identities)))
         };
         let forks = forks.into_iter().map(|id| add(id, Vec::new())).collect::<Option<_>>()?;
         let start = add(outline.commit, forks)?;
@@ -62,10 +61,10 @@ impl Sequel<'_> {
     }
 
     /// A commit must be no copy of a known head's commit, and no squash of a known head.
-    fn require_original(&self, matcher: &Matcher<'_>, graph: &Graph, id: NodeId) -> Option<()> {
-        require(self.bookmark.is_free(&Claim::copy_of(&graph[id])))?;
-        let Some(base) = graph.parent_tree(id).filter(|_| !graph[id].is_merge()) else { return Some(()) };
-        let heads = self.bookmark.sought(paths_key(&self.repo.changes(graph[id].tree, &[Some(base)]).ok()?))?;
-        require(!heads.into_iter().any(|head| matcher.is_same(head, (graph[id].tree, base))))
+    fn require_original(&self, matcher: &Matcher<'_>, plan: &Plan, id: NodeId) -> Option<()> {
+        require(self.bookmark.is_free(&Claim::copy_of(&plan.graph[id])))?;
+        let diff = own_diff(plan, id).filter(|_| !plan.graph[id].is_merge());
+        let Some((diff, paths)) = diff.and_then(|diff| Some((diff, matcher.paths(diff)?))) else { return Some(()) };
+        require(!self.bookmark.sought(paths)?.into_iter().any(|head| matcher.is_same(head, diff)))
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Later, Sequel, require};
-use crate::cache::Memo;
 use crate::domain::{Episode, Verdict};
 use crate::history::bookmark::{Claim, Past};
 use crate::history::calls::Call;
@@ -19,7 +18,6 @@ impl Sequel<'_> {
     /// The episodes that the edits start or add to, and what the edits start calling.
     pub(super) fn episodes(
         &self,
-        memo: &Memo<'_>,
         replay: &mut Replay<'_>,
         described: &[Described<'_>],
         generated: &Generated,
@@ -42,14 +40,14 @@ impl Sequel<'_> {
                 replay.earlier_scopes.insert(agent, scope);
             }
             begun.extend(earlier.map(|earlier| (change, earlier)));
-            let files = episodes::files_before(memo, replay, &edits, &replay.scope(&edits));
+            let files = episodes::files_before(self.memo, replay, &edits, &replay.scope(&edits));
             shown.extend(files.into_iter().map(|(.., blob)| blob));
         }
         // An episode is also about the files of its change that no new commit touches.
         for blob in shown {
             replay.owners.inherit(blob, self.bookmark.sightings(blob)?);
         }
-        let (built, calls) = episodes::build(memo, replay, described, generated);
+        let (built, calls) = episodes::build(self.memo, replay, described, generated);
         let complete = |later: (Episode, _)| match begun.remove(&later.0.change) {
             Some(earlier) => layout::join(earlier, later),
             None => Some(later.0),
