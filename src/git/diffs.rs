@@ -21,6 +21,7 @@ pub enum Content {
     OnDisk,
 }
 
+#[derive(Clone)]
 pub struct ChangedFile {
     pub path: String,
     pub before: Option<Oid>,

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,9 @@ struct Breaches {
     /// A file of the base is gone, so any new one may be its new name.
     has_losses: bool,
 }
+
+/// Files that differ from a base, with no violations yet.
+type Listing = (Breaches, Vec<ChangedFile>);
 
 pub struct Standing<'r> {
     repo: &'r Repo,
@@ -74,12 +77,7 @@ impl<'r> Standing<'r> {
     /// Checks each rule from its base on, and keeps the results for the next commit.
     pub fn check(self, rules: &[(&Checker, Oid)]) -> Vec<Found> {
         let probes: Vec<&dyn Probe> = rules.iter().map(|(checker, _)| *checker as _).collect();
-        let check = |&(checker, base): &(&Checker, Oid)| {
-            let key = Key::of(&(checker.key(), base));
-            (key, self.breaches(checker, base, self.earlier.breaches.iter().find(|known| known.0 == key)))
-        };
-        let (tallies, breaches): (_, Vec<_>) =
-            rayon::join(|| self.tallies(&probes), || rules.par_iter().map(check).collect());
+        let (tallies, breaches) = rayon::join(|| self.tallies(&probes), || self.breaches(rules));
         self.cache.write(&Stored {
             at: Some((self.head.id, self.head.tree)),
             missing: self.repo.unread_since(self.failed_reads),
@@ -119,16 +117,31 @@ impl<'r> Standing<'r> {
         })
     }
 
-    fn breaches(&self, checker: &Checker, base: Oid, earlier: Option<&(Key, Breaches)>) -> Result<Breaches> {
-        if !checker.is_checked() || base == self.head.id {
-            return Ok(Breaches::default());
-        }
-        // A path check is about all the files together.
-        let earlier = earlier.map(|(_, earlier)| earlier).filter(|_| !checker.is_about_paths());
-        let (mut now, mut files) = match earlier.map(|earlier| self.edited(base, earlier)).transpose()?.flatten() {
-            Some(edited) => edited,
-            None => self.listed(base)?,
+    /// One for each rule, with its key. Rules that arrived together share one search for renames.
+    fn breaches(&self, rules: &[(&Checker, Oid)]) -> Vec<(Key, Result<Breaches>)> {
+        let recall = |&(checker, base): &(&Checker, Oid)| {
+            let key = Key::of(&(checker.key(), base));
+            if !checker.is_checked() || base == self.head.id {
+                return (key, None, Some(Listing::default()));
+            }
+            // A path check is about all the files together.
+            let known = self.earlier.breaches.iter().find(|known| known.0 == key && !checker.is_about_paths());
+            let earlier = known.map(|(_, earlier)| earlier);
+            (key, earlier, earlier.and_then(|earlier| self.edited(base, earlier)))
         };
+        let recalled: Vec<_> = rules.iter().map(recall).collect();
+        let unlisted = rules.iter().zip(&recalled).filter(|(_, (.., listing))| listing.is_none());
+        let bases: BTreeSet<Oid> = unlisted.map(|(&(_, base), _)| base).collect();
+        let listed: BTreeMap<Oid, _> = bases.into_par_iter().map(|base| (base, self.listed(base))).collect();
+        let check = |(&(checker, base), (key, earlier, listing)): (&(&Checker, Oid), (Key, _, Option<Listing>))| {
+            let whole = || listed[&base].as_ref().cloned().map_err(|error| anyhow!("{error:#}"));
+            (key, listing.map_or_else(whole, Ok).map(|listing| self.checked(checker, listing, earlier)))
+        };
+        rules.par_iter().zip(recalled).map(check).collect()
+    }
+
+    /// Checks the listed files of which nothing is known that still holds.
+    fn checked(&self, checker: &Checker, (mut now, mut files): Listing, earlier: Option<&Breaches>) -> Breaches {
         if let Some(earlier) = earlier {
             let changed: BTreeSet<&str> = self.changes.iter().map(|change| &*change.path).collect();
             let is_stale = |path: &str| changed.contains(path) || earlier.renamed.get(path) != now.renamed.get(path);
@@ -142,11 +155,11 @@ impl<'r> Standing<'r> {
             (violation, matched)
         }));
         now.violations.sort_by(|(a, _), (b, _)| (&a.path, a.line).cmp(&(&b.path, b.line)));
-        Ok(now)
+        now
     }
 
-    /// Every file that differs from the base, with no violations yet.
-    fn listed(&self, base: Oid) -> Result<(Breaches, Vec<ChangedFile>)> {
+    /// Every file that differs from the base.
+    fn listed(&self, base: Oid) -> Result<Listing> {
         let files = self.repo.changed_files(base, Side::Commit(self.head.id))?;
         let renamed =
             files.iter().filter(|file| file.is_renamed).filter_map(|file| Some((file.path.clone(), file.before?)));
@@ -155,17 +168,17 @@ impl<'r> Standing<'r> {
     }
 
     /// The same for only the files that changed since the earlier tree. `None` if git could pair any of them anew.
-    fn edited(&self, base: Oid, earlier: &Breaches) -> Result<Option<(Breaches, Vec<ChangedFile>)>> {
-        let (tree, mut files) = (self.repo.commit(base)?.tree, Vec::new());
+    fn edited(&self, base: Oid, earlier: &Breaches) -> Option<Listing> {
+        let (tree, mut files) = (self.repo.commit(base).ok()?.tree, Vec::new());
         for change in &self.changes {
-            let (before, after) = (self.repo.file(tree, &change.path)?, change.after.map(Content::Blob));
+            let (before, after) = (self.repo.file(tree, &change.path).ok()?, change.after.map(Content::Blob));
             let comes_or_goes = change.before[0].is_none() || after.is_none();
             if (before.is_some() && comes_or_goes) || (before.is_none() && earlier.has_losses) {
-                return Ok(None);
+                return None;
             }
             files.push(ChangedFile { path: change.path.to_string(), before, after, is_renamed: false });
         }
         let Breaches { renamed, has_losses, .. } = earlier;
-        Ok(Some((Breaches { violations: Vec::new(), renamed: renamed.clone(), has_losses: *has_losses }, files)))
+        Some((Breaches { violations: Vec::new(), renamed: renamed.clone(), has_losses: *has_losses }, files))
     }
 }
