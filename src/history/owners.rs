@@ -129,7 +129,7 @@ pub type Step = usize;
 pub type Sighting = (Step, Arc<str>, Arc<Owned>);
 
 /// The agent commit that wrote each line.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Writers {
     /// The first line of each commit.
     starts: Vec<(LineId, NodeId)>,

@@ -24,14 +24,13 @@ struct Candidate<'a> {
 pub type Diff = (Oid, Oid);
 
 pub struct Matcher<'a> {
-    repo: &'a Repo,
     pub identities: &'a Identities,
     memo: &'a Memo<'a>,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(memo: &'a Memo<'a>, identities: &'a Identities) -> Self {
-        Self { repo: memo.repo, identities, memo }
+        Self { identities, memo }
     }
 
     /// The pull requests found, and each head that had to be sought by its content, with its [`Self::paths`].
@@ -84,7 +83,7 @@ impl<'a> Matcher<'a> {
     }
 
     fn changes(&self, (tree, base): Diff) -> Vec<FileChange> {
-        self.repo.changes(tree, &[Some(base)]).unwrap_or_default()
+        self.memo.repo.changes(tree, &[Some(base)]).unwrap_or_default()
     }
 
     /// Equal for two diffs of the same files, and `None` for one of no files.
@@ -130,7 +129,7 @@ impl<'a> Matcher<'a> {
     pub fn is_same(&self, ours: Diff, theirs: Diff) -> bool {
         self.memo.get(&("same", ours, theirs), || {
             let (ours, theirs) = (self.changes(ours), self.changes(theirs));
-            ours.len() == theirs.len() && ours.iter().zip(&theirs).all(|(a, b)| same_edit(self.repo, a, b))
+            ours.len() == theirs.len() && ours.iter().zip(&theirs).all(|(a, b)| same_edit(self.memo.repo, a, b))
         })
     }
 }

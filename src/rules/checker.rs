@@ -71,10 +71,13 @@ impl<'a> File<'a> {
         self.lines.iter().cloned().flatten().map(|line| (line, self.text.line(line)))
     }
 
+    fn hinted(&self, hint: &Regex) -> impl Iterator<Item = u32> {
+        self.lines().filter(|(_, text)| hint.is_match(text)).map(|(line, _)| line)
+    }
+
     /// The constructs on the lines that match a hint.
     fn constructs(&self, hint: &Regex) -> Vec<Occurrence> {
-        let hinted = self.lines().filter(|(_, text)| hint.is_match(text));
-        let hinted: Vec<Range<u32>> = hinted.map(|(line, _)| line..line + 1).collect();
+        let hinted: Vec<Range<u32>> = self.hinted(hint).map(|line| line..line + 1).collect();
         let focused = self.document.get().is_none().then(|| Document::focused(self.path, self.text, &hinted)).flatten();
         let whole = || self.document.get_or_init(|| Document::parse(self.path, self.text.clone()));
         focused.as_ref().unwrap_or_else(whole).constructs(&hinted)
@@ -144,9 +147,7 @@ impl Checker {
     pub fn leads(&self, file: &File<'_>) -> usize {
         match &self.kind {
             _ if self.is_about_new_files() => usize::from(file.is_new),
-            Kind::Regex(hint) | Kind::Words(hint, _) | Kind::Constructs(_, hint) => {
-                file.lines().filter(|(_, line)| hint.is_match(line)).count()
-            }
+            Kind::Regex(hint) | Kind::Words(hint, _) | Kind::Constructs(_, hint) => file.hinted(hint).count(),
             Kind::Pattern(pattern) => file.lines().filter(|(_, line)| line.contains(&pattern.literal)).count(),
             _ => 0,
         }

@@ -30,7 +30,7 @@ pub(super) struct Outline {
     pub has_heads: bool,
     /// The branches that could be a pull request, or be an agent's by name.
     pub open_branches: Vec<(String, Oid)>,
-    /// Where the others point.
+    /// Where the others point, which spares a look-up for each.
     pub landed_tips: BTreeSet<Oid>,
     /// The first id that is free.
     pub next_node: NodeId,

@@ -51,7 +51,7 @@ pub fn outline(shelf: &ShelfWriter, inputs: &Inputs, replay: &Replay<'_>, genera
         has_agent_work: !replay.steps.is_empty(),
         has_heads: plan.has_heads,
         open_branches: inputs.open_branches(is_landed),
-        landed_tips: tips.chain([inputs.head]).collect(),
+        landed_tips: tips.collect(),
         next_node: graph.next_id(),
     };
     shelf.put(Part::Outline.key(), &outline);

@@ -37,19 +37,13 @@ impl Symbols {
         let changed: FxHashSet<&str> = changes.iter().map(|change| &*change.path).collect();
         let is_at_stake = |witness: &Option<String>| witness.as_deref().is_none_or(|path| changed.contains(path));
         let at_stake = self.0.iter().filter(|(_, witness)| is_at_stake(witness)).map(|(symbol, _)| &**symbol).collect();
-        let search = |change: &&Difference| {
+        let sighted = |change: &&Difference| {
             let found = change.after.and_then(Entry::file).map(|blob| search(blobs, blob, &at_stake));
-            found.into_iter().flatten().map(|symbol| (symbol.to_owned(), change.path.clone())).collect::<Vec<_>>()
+            let has_a_say = |symbol: &&str| self.0[*symbol].as_ref().is_none_or(|witness| *witness == change.path);
+            Vec::from_iter(found.into_iter().flatten().filter(has_a_say).map(str::to_owned))
         };
-        let mut homes: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        for (symbol, path) in changes.par_iter().flat_map_iter(search).collect::<Vec<_>>() {
-            homes.entry(symbol).or_default().push(path);
-        }
-        let known = self.0.len();
-        self.0.retain(|symbol, witness| match (witness, homes.get(symbol)) {
-            (None, homes) => homes.is_none(),
-            (Some(path), homes) => !changed.contains(&**path) || homes.is_some_and(|homes| homes.contains(path)),
-        });
+        let (found, known): (BTreeSet<String>, _) = (changes.par_iter().flat_map_iter(sighted).collect(), self.0.len());
+        self.0.retain(|symbol, witness| !is_at_stake(witness) || witness.is_some() == found.contains(symbol));
         self.0.len() < known
     }
 
