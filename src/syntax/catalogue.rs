@@ -49,7 +49,13 @@ pub(super) enum Target {
 
 impl Entry {
     pub(super) fn is_made_by(&self, language: Language, target: Target, text: &str) -> bool {
-        self.matchers.iter().any(|one| one.on == target && one.applies_to(language) && one.is_match(text))
+        self.place_in(language, target, text).is_some()
+    }
+
+    /// The byte at which a text makes this construct.
+    pub(super) fn place_in(&self, language: Language, target: Target, text: &str) -> Option<usize> {
+        let mut matchers = self.matchers.iter().filter(|one| one.on == target && one.applies_to(language));
+        matchers.find_map(|one| Some(one.regex().find(text)?.start()))
     }
 }
 

@@ -2,9 +2,9 @@
 
 use tree_sitter::{Node, Tree};
 
+use super::Found;
 use super::catalogue::{self, Target};
 use super::grammar::{Grammar, Role, walk};
-use super::{Found, comments};
 use crate::domain::words::is_word_char;
 use crate::domain::{Construct, ConstructKind, Language, Text};
 
@@ -86,10 +86,7 @@ impl<'a> Reader<'a, '_> {
         let lead = self.text.as_str().get(self.text.offset(line)..node.start_byte()).unwrap_or_default();
         // A comment in JSX sits in braces of its own.
         let trailing = !matches!(lead.trim(), "" | "{");
-        let id = comments::classify(self.found.language, self.source(node), trailing, self.in_function(ancestors));
-        if let Some(id) = id {
-            self.found.catalogued(line, id, None);
-        }
+        self.found.comment(line, self.source(node), trailing, self.in_function(ancestors));
     }
 
     fn is_docstring(&self, node: Node<'_>, ancestors: &[Node<'_>]) -> bool {

@@ -4,21 +4,27 @@ use super::Found;
 use super::catalogue::{self, Target};
 use crate::domain::{Construct, ConstructKind, Language, Text, paths};
 
-/// The catalogue id of a comment, or `None` for one that is addressed to a tool.
-pub(super) fn classify(language: Language, comment: &str, trailing: bool, in_function: bool) -> Option<&'static str> {
-    if let Some(id) = catalogue::matching(language, Target::Comment, comment).next() {
-        return Some(id);
+/// What starts a comment that is not for people to read.
+const FOR_TOOLS: &[&str] = &["#!", "//go:", "# frozen_string_literal", "# -*-", "/// <reference"];
+
+impl Found<'_> {
+    /// Takes a comment that starts on a line. A marker such as `TODO` is on whichever of its lines has it.
+    pub(super) fn comment(&mut self, line: u32, comment: &str, trailing: bool, in_function: bool) {
+        let mut entries = catalogue::entries().iter();
+        let marked = entries.find_map(|entry| Some((entry, entry.place_in(self.language, Target::Comment, comment)?)));
+        if let Some((entry, at)) = marked {
+            return self.catalogued(line + comment[..at].matches('\n').count() as u32, &entry.id, None);
+        }
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| comment.starts_with(prefix));
+        let id = match () {
+            () if starts(FOR_TOOLS) => return,
+            () if starts(&["///", "//!", "/**"]) => "doc-comment",
+            () if trailing => "comment-trailing",
+            () if in_function => "comment-in-function",
+            () => "comment-outside",
+        };
+        self.catalogued(line, id, None);
     }
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| comment.starts_with(prefix));
-    if starts(&["#!", "//go:", "# frozen_string_literal", "# -*-", "/// <reference"]) {
-        return None;
-    }
-    Some(match () {
-        () if starts(&["///", "//!", "/**"]) => "doc-comment",
-        () if trailing => "comment-trailing",
-        () if in_function => "comment-in-function",
-        () => "comment-outside",
-    })
 }
 
 /// Whether this is an ordinary comment, wherever it stands.
@@ -77,8 +83,8 @@ pub(super) fn collect_without_grammar(path: &str, text: &Text, found: &mut Found
         let line = text.line(number).trim();
         let whole_line = is_comment_line(path, line);
         let comment = if whole_line { line } else { line[without_trailing_comment(path, line).len()..].trim() };
-        if let Some(id) = classify(found.language, comment, !whole_line, false).filter(|_| !comment.is_empty()) {
-            found.catalogued(number, id, None);
+        if !comment.is_empty() {
+            found.comment(number, comment, !whole_line, false);
         }
     }
 }

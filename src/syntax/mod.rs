@@ -113,7 +113,8 @@ pub fn hint(constructs: &[Construct]) -> Regex {
     let hint = |construct: &Construct| match catalogue::entry(construct) {
         Some(entry) => format!("(?:{})", entry.hint.as_deref().unwrap_or_default()),
         None => {
-            let words = construct.name.split(|c| !is_word_char(c)).filter(|word| !word.is_empty());
+            let first_line = construct.name.lines().next().unwrap_or_default();
+            let words = first_line.split(|c| !is_word_char(c)).filter(|word| !word.is_empty());
             let words: Vec<String> = words.map(regex::escape).collect();
             let case = if construct.kind == ConstructKind::Phrase { "i" } else { "-i" };
             // A call's argument may be on a later line than its name.

@@ -79,6 +79,9 @@ fn typescript_and_javascript() {
         &[
             ("import { useMemo } from 'react';", &["import:useMemo", "import:react"]),
             ("// TODO: later", &["todo"]),
+            ("/*", &[]),
+            (" * Copyright (c) The Shop", &["licence-header"]),
+            (" */", &[]),
             ("const f = async (a: any) => {", &["any-type"]),
             ("  await page", &[]),
             ("    .waitForTimeout(200);", &["sleep", "call:waitForTimeout"]),
@@ -136,6 +139,8 @@ fn csharp_java_ruby_and_c() {
             ("b = (byte)'a';", &["cast"]),
             ("c = (string?)\"a\";", &["cast"]),
             ("d = (int)-e;", &["cast"]),
+            ("f = (List<int>)", &["cast"]),
+            ("    g;", &[]),
             ("} }", &[]),
         ],
     );

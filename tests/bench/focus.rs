@@ -1,23 +1,61 @@
-//! Whether lines read the same when only the statements around them are parsed, in every source file of real clones.
+//! Whether the two ways to parse less, hints and focus, lose anything in the files of real clones.
 //!
 //! It needs the parser, so it is compiled into the library's tests. `docs/measurements.md` has the command.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
-use crate::domain::Language;
+use crate::domain::{Construct, Language, Text};
 use crate::git::{FileEntry, Repo};
-use crate::syntax::Document;
+use crate::syntax::{Document, hint};
 
 const WINDOW: u32 = 5;
 const WINDOWS_PER_FILE: u32 = 4;
+
+/// Each clone, with its files at HEAD.
+fn clones() -> Vec<(PathBuf, Repo, Vec<FileEntry>)> {
+    let open = |path: PathBuf| {
+        let repo = Repo::open(&path).unwrap();
+        let files = repo.files(repo.commit(repo.head().unwrap()).unwrap().tree).unwrap();
+        (path, repo, files)
+    };
+    std::env::split_paths(&std::env::var_os("REPOSITORIES").unwrap()).map(open).collect()
+}
+
+#[test]
+#[ignore = "a benchmark: set REPOSITORIES to a list of clones"]
+#[expect(clippy::print_stdout)]
+fn hints_match_the_lines_of_their_constructs() {
+    for (path, repo, files) in clones() {
+        let read = |file: &FileEntry| {
+            let (text, path) = (repo.text(file.blob).unwrap_or_default(), file.path.clone());
+            let found = Document::parse(&path, text.clone()).constructs(std::slice::from_ref(&(0..text.line_count())));
+            found.into_iter().map(move |one| (one.construct, (path.clone(), text.clone(), one.line)))
+        };
+        let sources = files.par_iter().filter(|file| Language::of(&file.path).is_code());
+        let mut places: BTreeMap<Construct, Vec<(Arc<str>, Text, u32)>> = BTreeMap::new();
+        for (construct, place) in sources.flat_map_iter(read).collect::<Vec<_>>() {
+            places.entry(construct).or_default().push(place);
+        }
+        let missed = places.par_iter().flat_map_iter(|(construct, places)| {
+            let hint = hint(std::slice::from_ref(construct));
+            let missed = places.iter().filter(move |(_, text, line)| !hint.is_match(text.line(*line)));
+            missed.map(|(path, _, line)| println!("  {path}:{}: {}", line + 1, construct.name))
+        });
+        let (missed, all) = (missed.count(), places.values().map(Vec::len).sum::<usize>());
+        println!("{}: hints miss {missed} of {all} constructs", path.display());
+        assert!(missed * 10_000 <= all);
+    }
+}
 
 #[test]
 #[ignore = "a benchmark: set REPOSITORIES to a list of clones"]
 #[expect(clippy::print_stdout)]
 fn focused_parsing_agrees_with_whole_files() {
-    for path in std::env::split_paths(&std::env::var_os("REPOSITORIES").unwrap()) {
-        let repo = Repo::open(&path).unwrap();
-        let files = repo.files(repo.commit(repo.head().unwrap()).unwrap().tree).unwrap();
+    for (path, repo, files) in clones() {
         let try_windows = |file: &FileEntry| {
             let text = repo.text(file.blob).unwrap_or_default();
             let whole = Document::parse(&file.path, text.clone());

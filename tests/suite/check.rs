@@ -54,6 +54,16 @@ fn each_kind_of_check_finds_its_hit_and_gives_the_replacement() {
 }
 
 #[test]
+fn a_marker_that_is_added_to_an_old_comment_is_found_on_its_own_line() {
+    let repo = Repo::new();
+    let source = |note: &str| format!("one();\n/*\n * Adds up.\n{note} */\ntwo();\n");
+    repo.commit(PERSON, "Add up", &[("a.ts", &source(""))]);
+    repo.write(".improve/rules/r.yml", "id: r\ntext: Finish it.\ncheck: {construct: todo}");
+    repo.write("a.ts", source(" * TODO: round\n"));
+    assert_eq!(places(&repo, ""), ["a.ts:4"]);
+}
+
+#[test]
 fn a_phrase_wins_over_the_word_that_it_starts_with() {
     let repo = Repo::new();
     repo.write(".improve/rules/r.yml", "id: r\ntext: Say it our way.\ncheck: {words: {log: journal, log in: sign in}}");
