@@ -5,9 +5,6 @@ use anyhow::Result;
 use super::Repo;
 use crate::domain::{MAX_FILE_BYTES, Oid, Text, Unreadable};
 
-/// Git's default, given so that `diff.renameLimit` cannot make two clones disagree.
-const RENAME_LIMIT: &str = "-l1000";
-
 #[derive(Clone, Copy)]
 pub enum Side {
     Commit(Oid),
@@ -21,39 +18,33 @@ pub enum Content {
     OnDisk,
 }
 
-#[derive(Clone)]
 pub struct ChangedFile {
     pub path: String,
     pub before: Option<Oid>,
     pub after: Option<Content>,
-    /// `before` was at another path.
-    pub is_renamed: bool,
 }
 
 impl Repo {
-    /// Regular files only, with renames followed. The plumbing that this uses never refreshes the index.
+    /// Regular files only. The plumbing that this uses never refreshes the index.
     pub fn changed_files(&self, base: Oid, side: Side) -> Result<Vec<ChangedFile>> {
         let git = || super::Git::new(&self.work_tree().unwrap_or_else(|| self.common_dir()));
-        let diff = |renames: &str| {
-            let raw = ["--raw", "-z", renames, RENAME_LIMIT, "--no-abbrev", "--ignore-submodules", &base.to_string()];
+        let listing = || {
+            let raw = ["--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules", &base.to_string()];
             match side {
                 Side::Commit(commit) => git().args(["diff-tree", "-r"]).args(raw).args([commit.to_string()]).run(),
                 Side::Index => git().args(["diff-index", "--cached"]).args(raw).run(),
                 Side::WorkTree => git().args(["diff-index"]).args(raw).run(),
             }
         };
-        // Telling a rename with edits takes the files' contents, of which this clone may lack one.
-        let listing = || diff("-M").or_else(|_| diff("-M100%"));
         let others =
             matches!(side, Side::WorkTree).then(|| git().args(["ls-files", "-z", "--others", "--exclude-standard"]));
         let (listing, untracked) = rayon::join(listing, || others.map(super::Git::run).transpose());
         let (listing, mut files) = (listing?, Vec::new());
         let mut fields = listing.split('\0');
-        while let Some([old_mode, new_mode, old, new, status]) =
+        while let Some([old_mode, new_mode, old, new, _status]) =
             fields.next().and_then(|line| <[&str; 5]>::try_from(line.split(' ').collect::<Vec<_>>()).ok())
         {
-            let is_renamed = status.starts_with(['R', 'C']);
-            let Some(path) = fields.nth(usize::from(is_renamed)) else { break };
+            let Some(path) = fields.next() else { break };
             let blob = |id: &str| id.parse::<Oid>().ok().filter(|_| id.contains(|digit| digit != '0'));
             let before = blob(old).filter(|_| old_mode.starts_with(":100"));
             let after = new_mode.starts_with("100").then(|| blob(new).map_or(Content::OnDisk, Content::Blob));
@@ -61,7 +52,6 @@ impl Repo {
                 path: path.into(),
                 before,
                 after,
-                is_renamed,
             }));
         }
         let untracked = untracked?.unwrap_or_default();
@@ -70,7 +60,6 @@ impl Repo {
             path: path.into(),
             before: None,
             after: Some(Content::OnDisk),
-            is_renamed: false,
         }));
         files.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(files)

@@ -10,12 +10,13 @@ use thread_local::ThreadLocal;
 
 use super::generated::Generated;
 use super::hunks::{self, Hunk, Shape};
+use super::likeness::{Contents, Likeness};
 use super::moves::{self, Move};
 use crate::domain::{Oid, Text, Unreadable, paths};
 use crate::git::{FileChange, Generations, Repo};
 use crate::syntax;
 
-/// Beyond this many pairs of a deleted and an added file, only files of the same name are compared.
+/// Beyond this many pairs of a deleted and an added file, only files of the same name are paired.
 const MAX_RENAME_PAIRS: usize = 2_500;
 const RECENT_BYTES: usize = 4 << 20;
 
@@ -148,24 +149,22 @@ impl<'a> Differ<'a> {
 
     /// Joins a deleted and an added file that share half their lines.
     fn pair_similar_files(&self, delta: &mut Delta) {
-        let keys = |keep: fn(&FileDelta) -> bool| -> Vec<(usize, FxHashSet<u64>)> {
-            let files = delta.files.iter().enumerate().filter(|(_, file)| keep(file));
-            let lines = |file: &FileDelta| -> FxHashSet<u64> {
-                let lines = file.hunks.iter().flat_map(|hunk| hunk.removed.iter().chain(&hunk.added));
-                lines.filter(|line| line.letters > 0).map(|line| line.key).collect()
-            };
-            files.map(|(index, file)| (index, lines(file))).collect()
+        let files = |keep: fn(&FileDelta) -> bool| -> Vec<usize> {
+            (0..delta.files.len()).filter(|&index| keep(&delta.files[index])).collect()
         };
-        let deleted = keys(|file| file.after.is_none());
-        let added = if deleted.is_empty() { Vec::new() } else { keys(|file| file.before.is_none()) };
+        let (deleted, added) = (files(|file| file.after.is_none()), files(|file| file.before.is_none()));
+        if deleted.is_empty() || added.is_empty() {
+            return;
+        }
+        let contents = |&index: &usize| Contents::of_hunks(&delta.files[index].hunks);
+        let likeness = Likeness::of(&Vec::from_iter(deleted.iter().map(contents)));
         let any_name = deleted.len() * added.len() <= MAX_RENAME_PAIRS;
         let name = |index: usize| paths::file_name(delta.files[index].path());
         let mut pairs = Vec::new();
-        for (old, old_keys) in &deleted {
-            for (new, new_keys) in added.iter().filter(|(new, _)| any_name || name(*new) == name(*old)) {
-                let percent = 100 * old_keys.intersection(new_keys).count() / old_keys.len().max(new_keys.len()).max(1);
-                pairs.extend((percent >= 50).then_some((std::cmp::Reverse(percent), *old, *new)));
-            }
+        for &new in &added {
+            let lines = contents(&new);
+            let sources = likeness.sources(&lines).map(|(share, source)| (share, deleted[source], new));
+            pairs.extend(sources.filter(|&(_, old, _)| any_name || name(old) == name(new)));
         }
         pairs.sort();
         let (mut replaced, mut gone) = (FxHashSet::default(), FxHashSet::default());

@@ -11,6 +11,7 @@ pub mod loading;
 pub mod markdown;
 pub mod messages;
 pub mod references;
+mod renames;
 pub mod repeats;
 mod rule;
 pub mod run;

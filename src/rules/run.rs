@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::sections::Sections;
-use super::{Checker, File, Level, RuleId};
+use super::{Checker, File, Level, RuleId, renames};
 use crate::domain::defect::Edit;
 use crate::domain::words::shorten;
 use crate::domain::{Oid, Text, Unreadable};
@@ -71,7 +71,7 @@ struct Checked<'f> {
 
 pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: Side) -> Result<Outcome> {
     let (files, generated) = rayon::join(|| repo.changed_files(base, side), || Generated::load(repo, tree));
-    Ok(check_files(repo, checkers, &files?, &generated))
+    Ok(check_files(repo, checkers, &renames::follow(repo, files?), &generated))
 }
 
 pub(super) fn check_files(repo: &Repo, checkers: &[&Checker], files: &[ChangedFile], generated: &Generated) -> Outcome {

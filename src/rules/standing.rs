@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::renames::Lost;
 use super::run::{self, Matched, Violation};
 use super::{Checker, Timeline};
 use crate::cache::{Cache, Key, Memo, Memos};
@@ -24,22 +25,25 @@ struct Stored {
     missing: BTreeSet<Oid>,
     /// By each rule's key.
     hits: Vec<(Key, Tally)>,
-    /// By the key of each rule with its base.
+    /// By each group's key.
     breaches: Vec<(Key, Breaches)>,
 }
 
-/// One rule's violations on the lines that were added since a base.
+/// Rules that are checked from one base, and so read the same files.
+struct Group<'c> {
+    base: Oid,
+    checkers: Vec<&'c Checker>,
+}
+
+/// A group's violations on the lines that were added since its base.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Breaches {
     violations: Vec<(Violation, Option<Matched>)>,
-    /// What each renamed file was in the base.
-    renamed: BTreeMap<String, Oid>,
-    /// A file of the base is gone, so any new one may be its new name.
-    has_losses: bool,
+    /// The new files whose violations depend on which of the base's files are gone.
+    newcomers: BTreeSet<String>,
+    /// A tree that lacks the same files of the base, if any are gone.
+    losses: Option<Oid>,
 }
-
-/// Files that differ from a base, with no violations yet.
-type Listing = (Breaches, Vec<ChangedFile>);
 
 pub struct Standing<'r> {
     repo: &'r Repo,
@@ -77,21 +81,31 @@ impl<'r> Standing<'r> {
     /// Checks each rule from its base on, and keeps the results for the next commit.
     pub fn check(self, rules: &[(&Checker, Oid)]) -> Vec<Found> {
         let probes: Vec<&dyn Probe> = rules.iter().map(|(checker, _)| *checker as _).collect();
-        let (tallies, breaches) = rayon::join(|| self.tallies(&probes), || self.breaches(rules));
+        let group_of = |&(checker, base): &(&Checker, Oid)| (base, checker.is_about_paths());
+        let mut groups: BTreeMap<_, Group<'_>> = BTreeMap::new();
+        for rule @ &(checker, base) in rules.iter().filter(|rule| rule.0.is_checked() && rule.1 != self.head.id) {
+            groups.entry(group_of(rule)).or_insert(Group { base, checkers: Vec::new() }).checkers.push(checker);
+        }
+        let memo = Memos::Kept.open(self.repo, "losses");
+        let follow = || groups.par_iter().map(|(&id, group)| (id, self.breaches(&memo, group))).collect();
+        let (tallies, breaches): (_, BTreeMap<_, Result<Breaches>>) = rayon::join(|| self.tallies(&probes), follow);
+        let checked = breaches.iter().filter_map(|(id, found)| Some((groups[id].key(), found.as_ref().ok()?.clone())));
         self.cache.write(&Stored {
             at: Some((self.head.id, self.head.tree)),
             missing: self.repo.unread_since(self.failed_reads),
             timeline: self.timeline,
             hits: probes.iter().map(|probe| probe.key()).zip(tallies.iter().cloned()).collect(),
-            breaches: breaches.iter().filter_map(|(key, found)| Some((*key, found.as_ref().ok()?.clone()))).collect(),
+            breaches: checked.collect(),
         });
-        let found = |(tally, (_, breaches)): (Tally, (Key, Result<Breaches>))| Found {
+        let found = |(rule, tally): (&(&Checker, Oid), Tally)| Found {
             hits: tally.usage().people,
-            violations: breaches.map(|breaches| {
-                breaches.violations.into_iter().map(|(violation, matched)| Violation { matched, ..violation }).collect()
-            }),
+            violations: match breaches.get(&group_of(rule)) {
+                Some(Ok(breaches)) => Ok(breaches.of(rule.0)),
+                Some(Err(error)) => Err(anyhow!("{error:#}")),
+                None => Ok(Vec::new()),
+            },
         };
-        tallies.into_iter().zip(breaches).map(found).collect()
+        rules.iter().zip(tallies).map(found).collect()
     }
 
     fn tallies(&self, probes: &[&dyn Probe]) -> Vec<Tally> {
@@ -117,68 +131,70 @@ impl<'r> Standing<'r> {
         })
     }
 
-    /// One for each rule, with its key. Rules that arrived together share one search for renames.
-    fn breaches(&self, rules: &[(&Checker, Oid)]) -> Vec<(Key, Result<Breaches>)> {
-        let recall = |&(checker, base): &(&Checker, Oid)| {
-            let key = Key::of(&(checker.key(), base));
-            if !checker.is_checked() || base == self.head.id {
-                return (key, None, Some(Listing::default()));
-            }
-            // A path check is about all the files together.
-            let known = self.earlier.breaches.iter().find(|known| known.0 == key && !checker.is_about_paths());
-            let earlier = known.map(|(_, earlier)| earlier);
-            (key, earlier, earlier.and_then(|earlier| self.edited(base, earlier)))
-        };
-        let recalled: Vec<_> = rules.iter().map(recall).collect();
-        let unlisted = rules.iter().zip(&recalled).filter(|(_, (.., listing))| listing.is_none());
-        let bases: BTreeSet<Oid> = unlisted.map(|(&(_, base), _)| base).collect();
-        let listed: BTreeMap<Oid, _> = bases.into_par_iter().map(|base| (base, self.listed(base))).collect();
-        let check = |(&(checker, base), (key, earlier, listing)): (&(&Checker, Oid), (Key, _, Option<Listing>))| {
-            let whole = || listed[&base].as_ref().cloned().map_err(|error| anyhow!("{error:#}"));
-            (key, listing.map_or_else(whole, Ok).map(|listing| self.checked(checker, listing, earlier)))
-        };
-        rules.par_iter().zip(recalled).map(check).collect()
-    }
-
-    /// Checks the listed files of which nothing is known that still holds.
-    fn checked(&self, checker: &Checker, (mut now, mut files): Listing, earlier: Option<&Breaches>) -> Breaches {
-        if let Some(earlier) = earlier {
-            let changed: BTreeSet<&str> = self.changes.iter().map(|change| &*change.path).collect();
-            let is_stale = |path: &str| changed.contains(path) || earlier.renamed.get(path) != now.renamed.get(path);
-            files.retain(|file| is_stale(&file.path));
-            now.violations = earlier.violations.iter().filter(|(one, _)| !is_stale(&one.path)).cloned().collect();
+    /// Checks the files of which nothing is known that still holds.
+    fn breaches(&self, memo: &Memo<'_>, group: &Group<'_>) -> Result<Breaches> {
+        let (repo, head, Group { base, checkers }) = (self.repo, self.head, group);
+        // A path check is about all the files together.
+        if checkers.iter().any(|checker| checker.is_about_paths()) {
+            let outcome = run::check(repo, checkers, head.tree, *base, Side::Commit(head.id))?;
+            return Ok(Breaches::default().with(outcome.violations));
         }
-        files.retain(|file| checker.is_about_paths() || checker.covers(&file.path));
-        let found = run::check_files(self.repo, &[checker], &files, &self.generated).violations;
-        now.violations.extend(found.into_iter().map(|mut violation| {
+        let (base, key) = (repo.commit(*base)?.tree, group.key());
+        let since_base = || repo.changes(head.tree, &[Some(base)]);
+        let (mut now, changes) = match self.earlier.breaches.iter().find(|known| known.0 == key) {
+            Some((_, earlier)) => (earlier.clone(), self.changes.clone()),
+            None => (Breaches::default(), since_base()?),
+        };
+        let mut stale: BTreeSet<String> = changes.iter().map(|change| change.path.to_string()).collect();
+        for change in changes.iter().filter(|change| change.before[0].is_none() || change.after.is_none()) {
+            if repo.file(base, &change.path)?.is_some() {
+                now.losses = Some(head.tree);
+                stale.append(&mut now.newcomers);
+                break;
+            }
+        }
+        now.violations.retain(|(violation, _)| !stale.contains(&violation.path));
+        now.newcomers.retain(|path| !stale.contains(path));
+
+        let mut files = Vec::new();
+        for path in stale.into_iter().filter(|path| checkers.iter().any(|checker| checker.covers(path))) {
+            let Some(blob) = repo.file(head.tree, &path)? else { continue };
+            files.push(ChangedFile { before: repo.file(base, &path)?, after: Some(Content::Blob(blob)), path });
+        }
+        let (mut new, old): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.before.is_none());
+        if now.losses.is_some() && !new.is_empty() {
+            let gone = |change: FileChange| change.before[0].filter(|_| change.after.is_none());
+            let read = || since_base().map(|all| Lost::of(repo, all.into_iter().filter_map(gone).collect()));
+            let lost = memo.try_get(&(base, now.losses), read)?;
+            new.par_iter_mut().for_each(|file| file.before = lost.source(repo, file));
+        }
+        let check = |files: &[ChangedFile]| run::check_files(repo, checkers, files, &self.generated).violations;
+        let (in_new, in_old) = rayon::join(|| check(&new), || check(&old));
+        // A file that is clean when all of it counts as added is clean whatever it was before.
+        let renamed = new.iter().filter(|file| file.before.is_some()).map(|file| &file.path);
+        now.newcomers.extend(renamed.chain(in_new.iter().map(|violation| &violation.path)).cloned());
+        Ok(now.with(in_new.into_iter().chain(in_old)))
+    }
+}
+
+impl Group<'_> {
+    fn key(&self) -> Key {
+        Key::of(&(self.base, Vec::from_iter(self.checkers.iter().map(|checker| checker.key()))))
+    }
+}
+
+impl Breaches {
+    fn with(mut self, found: impl IntoIterator<Item = Violation>) -> Self {
+        self.violations.extend(found.into_iter().map(|mut violation| {
             let matched = violation.matched.take();
             (violation, matched)
         }));
-        now.violations.sort_by(|(a, _), (b, _)| (&a.path, a.line).cmp(&(&b.path, b.line)));
-        now
+        self.violations.sort_by(|(a, _), (b, _)| (&a.path, a.line).cmp(&(&b.path, b.line)));
+        self
     }
 
-    /// Every file that differs from the base.
-    fn listed(&self, base: Oid) -> Result<Listing> {
-        let files = self.repo.changed_files(base, Side::Commit(self.head.id))?;
-        let renamed =
-            files.iter().filter(|file| file.is_renamed).filter_map(|file| Some((file.path.clone(), file.before?)));
-        let has_losses = files.iter().any(|file| file.is_renamed || file.after.is_none());
-        Ok((Breaches { violations: Vec::new(), renamed: renamed.collect(), has_losses }, files))
-    }
-
-    /// The same for only the files that changed since the earlier tree. `None` if git could pair any of them anew.
-    fn edited(&self, base: Oid, earlier: &Breaches) -> Option<Listing> {
-        let (tree, mut files) = (self.repo.commit(base).ok()?.tree, Vec::new());
-        for change in &self.changes {
-            let (before, after) = (self.repo.file(tree, &change.path).ok()?, change.after.map(Content::Blob));
-            let comes_or_goes = change.before[0].is_none() || after.is_none();
-            if (before.is_some() && comes_or_goes) || (before.is_none() && earlier.has_losses) {
-                return None;
-            }
-            files.push(ChangedFile { path: change.path.to_string(), before, after, is_renamed: false });
-        }
-        let Breaches { renamed, has_losses, .. } = earlier;
-        Some((Breaches { violations: Vec::new(), renamed: renamed.clone(), has_losses: *has_losses }, files))
+    fn of(&self, checker: &Checker) -> Vec<Violation> {
+        let own = self.violations.iter().filter(|(violation, _)| violation.rule == checker.rule.id);
+        own.cloned().map(|(violation, matched)| Violation { matched, ..violation }).collect()
     }
 }

@@ -33,6 +33,19 @@ fn only_added_lines_count_on_the_branch_in_the_index_or_in_a_range() {
 }
 
 #[test]
+fn a_moved_file_keeps_its_old_lines_before_git_is_told() {
+    let repo = Repo::new();
+    let (old, twin) = (test_file(1, true), test_file(2, true));
+    repo.commit(PERSON, "Rule", &[NO_SLEEP, ("e2e/old.ts", &old), ("e2e/twin.ts", &twin)]);
+    std::fs::rename(repo.root.join("e2e/twin.ts"), repo.root.join("e2e/same.ts")).unwrap();
+    std::fs::remove_file(repo.root.join("e2e/old.ts")).unwrap();
+    repo.write("e2e/edited.ts", format!("waitForTimeout(1)\n{old}"));
+    repo.write("e2e/other.ts", "  await page.waitForTimeout(100);\n");
+    assert_eq!(places(&repo, ""), ["e2e/edited.ts:1", "e2e/other.ts:1"]);
+    assert_eq!(repo.json("check")["files"], 2);
+}
+
+#[test]
 fn each_kind_of_check_finds_its_hit_and_gives_the_replacement() {
     let source = "def f(a):\n    import os\n    # print(a) is for the tenant\n    print(a)\n";
     for (check, line, replacement) in [
