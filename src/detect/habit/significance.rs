@@ -4,6 +4,7 @@
 //! patterns and breaks only the link between them, which gives a null distribution with no randomness.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 
@@ -52,20 +53,21 @@ impl Weights {
     }
 
     /// The weight that falls on the lines at each shift of the removals, in ascending order and without the zeros.
-    fn shifted_sums(&self, lines: impl Iterator<Item = u32>, Scratch(by_shift): &mut Scratch) -> Vec<u32> {
-        let (n, mut shifts) = (self.line_count, Vec::new());
+    fn shifted_sums<'s>(&self, lines: impl Iterator<Item = u32>, scratch: &'s mut Scratch) -> &'s [u32] {
+        let (n, Scratch { by_shift, met }, mut count) = (self.line_count, scratch, 0);
         by_shift.resize(n.max(by_shift.len()), 0);
+        met.resize(by_shift.len() + 1, 0);
         for line in lines.map(|line| line as usize % n) {
             for &(removed, weight) in &self.removed {
                 let shift = if removed < line { removed + n - line } else { removed - line };
-                if by_shift[shift] == 0 {
-                    shifts.push(shift as u32);
-                }
+                // Whether a shift is new is too random for a branch.
+                met[count] = shift as u32;
+                count += usize::from(by_shift[shift] == 0);
                 by_shift[shift] = by_shift[shift].saturating_add(weight);
             }
         }
-        let mut sums: Vec<u32> =
-            shifts.into_iter().map(|shift| std::mem::take(&mut by_shift[shift as usize])).collect();
+        let sums = &mut met[..count];
+        sums.iter_mut().for_each(|shift| *shift = std::mem::take(&mut by_shift[*shift as usize]));
         sums.sort_unstable();
         sums
     }
@@ -85,9 +87,20 @@ fn thousandths(weight: f32) -> u32 {
     (weight.clamp(0.0, 1e6) * UNIT).round() as u32
 }
 
-/// A sum for each shift, all 0 between uses. Most stay 0, so clearing them would be most of the work.
 #[derive(Default)]
-pub struct Scratch(Vec<u32>);
+pub struct Scratch {
+    /// All 0 between uses. Most stay 0, so clearing them would be most of the work.
+    by_shift: Vec<u32>,
+    /// The shifts that are not 0, and then their sums.
+    met: Vec<u32>,
+}
+
+/// How surprising a sum is that only this share of the shifts reach: `-4 ln(share)`, rounded.
+fn score(share: f64) -> usize {
+    static BOUNDS: LazyLock<[f64; MAX_SCORE]> =
+        LazyLock::new(|| std::array::from_fn(|score| (-(score as f64 + 0.5) / 4.0).exp()));
+    BOUNDS.partition_point(|&bound| share <= bound)
+}
 
 /// The scores that each episode would give by chance, and the total that was observed.
 #[derive(Default)]
@@ -98,20 +111,19 @@ pub struct Null {
 
 impl Null {
     pub fn add(&mut self, weights: &Weights, lines: impl Iterator<Item = u32>, purged: f32, scratch: &mut Scratch) {
-        let n = weights.line_count;
-        let sums = weights.shifted_sums(lines, scratch);
-        let score = |value: u32| {
-            let as_large = if value == 0 { n } else { (sums.len() - sums.partition_point(|&sum| sum < value)).max(1) };
-            (4.0 * -(as_large as f64 / n as f64).ln()).round().min(MAX_SCORE as f64) as usize
-        };
-        let mut chances = [0.0; MAX_SCORE + 1];
-        chances[0] = (n - sums.len()) as f64 / n as f64;
+        let (n, sums) = (weights.line_count as f64, weights.shifted_sums(lines, scratch));
+        let (mut chances, mut as_large) = ([0.0; MAX_SCORE + 1], sums.len());
+        chances[0] = (n - sums.len() as f64) / n;
         for equal in sums.chunk_by(|a, b| a == b) {
-            chances[score(equal[0])] += equal.len() as f64 / n as f64;
+            chances[score(as_large as f64 / n)] += equal.len() as f64 / n;
+            as_large -= equal.len();
         }
         // Rounding must not lift the observed sum above the unshifted one.
         let observed = thousandths(purged).min(sums.last().copied().unwrap_or(0));
-        self.observed += score(observed.saturating_sub(weights.removed.len().min(10) as u32));
+        let observed = observed.saturating_sub(weights.removed.len().min(10) as u32);
+        if observed > 0 {
+            self.observed += score((sums.len() - sums.partition_point(|&sum| sum < observed)) as f64 / n);
+        }
         self.episodes.push(chances);
     }
 
@@ -139,19 +151,29 @@ impl Null {
     /// normal one, it keeps its relative accuracy far into the tail.
     fn approximate(&self) -> f64 {
         let target = self.observed as f64 - 0.5;
-        let (mut low, mut high) = (-8.0, 8.0);
-        for _ in 0..32 {
-            let middle = f64::midpoint(low, high);
-            *(if self.tilted(middle).1 < target { &mut low } else { &mut high }) = middle;
-        }
         // At the mean itself the formula is 0 / 0.
-        let tilt: f64 = if low.abs() < 1e-4 { 1e-4 } else { low };
+        let tilt = Some(self.tilt_to(target)).filter(|tilt| tilt.abs() >= 1e-4).unwrap_or(1e-4);
         let (cumulant, mean, variance) = self.tilted(tilt);
         let w = (2.0 * (tilt * mean - cumulant)).max(0.0).sqrt().copysign(tilt);
         let u = 2.0 * (tilt / 2.0).sinh() * variance.sqrt();
         let p = normal_tail(w + (u / w).ln() / w);
         // Scores that cannot vary prove nothing.
         if p.is_nan() { 1.0 } else { p }
+    }
+
+    /// The tilt that moves the mean to a total, by Newton's method. A step that leaves the bracket halves it instead.
+    fn tilt_to(&self, total: f64) -> f64 {
+        let (mut low, mut high, mut tilt) = (-8.0, 8.0, 0.0);
+        for _ in 0..64 {
+            let (_, mean, variance) = self.tilted(tilt);
+            *(if mean < total { &mut low } else { &mut high }) = tilt;
+            let step = (total - mean) / variance;
+            if step.abs() < 1e-9 || high - low < 1e-9 {
+                break;
+            }
+            tilt = Some(tilt + step).filter(|next| (low..high).contains(next)).unwrap_or(f64::midpoint(low, high));
+        }
+        tilt
     }
 
     /// The total's cumulant generating function, and its first two derivatives.
@@ -227,6 +249,11 @@ mod tests {
             let (exact, approximate) = (null.exact(), null.approximate());
             assert!((approximate / exact - 1.0).abs() < 0.02, "{hits}: {exact:e}, {approximate:e}");
         }
+    }
+
+    #[test]
+    fn a_score_is_four_times_the_surprise_up_to_a_cap() {
+        assert_eq!([1.0, 0.89, 0.88, 0.5, 0.1, 0.01, 0.001].map(score), [0, 0, 1, 3, 9, 18, MAX_SCORE]);
     }
 
     #[test]
