@@ -25,6 +25,7 @@ pub use diffs::{ChangedFile, Content, Side};
 pub use generations::Generations;
 pub use lines::diff_keys;
 pub use objects::{Commit, Mailmap, Signature};
+pub use refs::branch_of;
 pub use remote::Remote;
 pub use repo::Repo;
 pub use trees::{FileChange, FileEntry};

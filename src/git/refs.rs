@@ -11,6 +11,12 @@ use crate::domain::{Oid, Refusal};
 
 const STALE_LOCK: Duration = Duration::from_secs(2);
 
+/// The branch that a local or remote-tracking ref stands for.
+pub fn branch_of(reference: &str) -> Option<&str> {
+    let remote = || Some(reference.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+    reference.strip_prefix("refs/heads/").or_else(remote)
+}
+
 impl Repo {
     /// gix cannot read a reftable, and reports its refs as absent instead of failing.
     fn uses_reftable(&self) -> bool {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use crate::domain::{Oid, PrNumber};
-use crate::git::{Repo, Signature};
+use crate::git::{Repo, Signature, branch_of};
 
 /// One ref that keeps every fetched head alive: they are its ancestors, and its tree lists them.
 const ANCHOR_REF: &str = "refs/improve/local/pulls";
@@ -22,10 +22,7 @@ impl Heads {
     pub fn find(repo: &Repo) -> Result<Self> {
         let mut heads = Self { numbered: Anchor::read(repo)?.heads, branches: Vec::new() };
         for (name, id) in repo.references(&["refs/heads/", "refs/remotes/", "refs/pull/", "refs/merge-requests/"])? {
-            let branch = name
-                .strip_prefix("refs/heads/")
-                .or_else(|| Some(name.strip_prefix("refs/remotes/")?.split_once('/')?.1));
-            match (number_in(&name), branch) {
+            match (number_in(&name), branch_of(&name)) {
                 // The anchor holds what the forge said after the merge; a copy may be older.
                 (Some(number), _) => drop(heads.numbered.entry(number).or_insert(id)),
                 (None, Some(branch)) if !branch.starts_with("improve/") => heads.branches.push((branch.to_owned(), id)),

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{Class, EventKey, FindingId, Oid, ProposalId, Timestamp, spelled_enum};
-use crate::git::{Commit, Repo};
+use crate::git::{Commit, Repo, branch_of};
 use crate::ledger::{Book, Damage, Event, Ledger, Record};
 use crate::rules::backtest::Backtest;
 use crate::rules::{RuleId, Timeline};
@@ -172,12 +172,6 @@ pub fn track(repo: &Repo, head: &Commit, damage: &mut Damage) -> Result<Vec<Trac
         }
     }
     Ok(tracked)
-}
-
-/// The branch that a local or remote-tracking ref stands for.
-fn branch_of(reference: &str) -> Option<&str> {
-    let remote = || Some(reference.strip_prefix("refs/remotes/")?.split_once('/')?.1);
-    reference.strip_prefix("refs/heads/").or_else(remote)
 }
 
 /// Whether a commit's lines are in HEAD, however they got there: each has become rarer or commoner as it made them.
