@@ -31,7 +31,7 @@ pub(super) struct Packs {
 }
 
 struct Pack {
-    index: index::File,
+    index: Arc<index::File>,
     data: OnceLock<Option<data::File>>,
 }
 
@@ -46,10 +46,16 @@ impl Packs {
     pub fn open(directories: &[PathBuf], hash: gix::hash::Kind) -> Self {
         let entries = directories.iter().flat_map(|directory| directory.join("pack").read_dir()).flatten().flatten();
         let paths = entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == "idx"));
-        let open = |path| Some(Pack { index: index::File::at(path, hash).ok()?, data: OnceLock::new() });
+        let open = |path| Some(Pack { index: index::File::at(path, hash).ok()?.into(), data: OnceLock::new() });
         let mut packs: Vec<Pack> = paths.filter_map(open).collect();
         packs.sort_by_key(|pack| std::cmp::Reverse(pack.index.num_objects()));
         Self { packs, readers: ThreadLocal::new() }
+    }
+
+    /// The same packs, mapped anew. The indexes are shared, since any use soon touches all of one.
+    pub fn reopen(&self) -> Self {
+        let packs = self.packs.iter().map(|pack| Pack { index: pack.index.clone(), data: OnceLock::new() });
+        Self { packs: packs.collect(), readers: ThreadLocal::new() }
     }
 
     /// Never an object that is larger than a file may be, nor one that is made from such an object.

@@ -45,7 +45,7 @@ impl Repo {
         let mut handle = self.shared.to_thread_local();
         handle.reload()?;
         let fresh = Self::new(&self.start, Ok(handle.into_sync()))?;
-        Ok(Self { failed_reads: self.failed_reads.clone(), ..fresh })
+        Ok(Self { failed_reads: self.failed_reads.clone(), packs: self.packs().reopen().into(), ..fresh })
     }
 
     pub(super) fn gix(&self) -> &gix::Repository {
