@@ -41,6 +41,9 @@ pub fn is_deceptive(c: char) -> bool {
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
 }
 
+/// Asking whether a text [`mentions`] each of this many words is quicker than splitting it.
+pub const FEW_WORDS: usize = 32;
+
 #[inline]
 pub fn is_word_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
@@ -68,8 +71,11 @@ pub fn is_word(token: &str) -> bool {
 
 /// Whether `word` occurs in `text` other than as part of a longer word.
 pub fn mentions(text: &str, word: &str) -> bool {
-    text.match_indices(word)
-        .any(|(at, _)| !text[..at].ends_with(is_word_char) && !text[at + word.len()..].starts_with(is_word_char))
+    let is_whole = |at: usize| {
+        text.split_at_checked(at)
+            .is_some_and(|(lead, rest)| !lead.ends_with(is_word_char) && !rest[word.len()..].starts_with(is_word_char))
+    };
+    memchr::memmem::find_iter(text.as_bytes(), word).any(is_whole)
 }
 
 /// Compiles a pattern of our own for English, ignoring case. Its classes are ASCII, which compiles far faster.

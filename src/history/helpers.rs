@@ -13,7 +13,7 @@ use super::calls::Call;
 use super::generated::Generated;
 use crate::cache::{Key, Memo};
 use crate::domain::paths::{self, Area};
-use crate::domain::words::{is_word_char, mentions};
+use crate::domain::words::{FEW_WORDS, is_word_char, mentions};
 use crate::domain::{Change, EvidenceId, Language, Oid};
 use crate::git::{FileChange, FileEntry, Repo};
 use crate::syntax;
@@ -22,8 +22,6 @@ use crate::syntax;
 const MAX_DEFINITIONS: usize = 2;
 /// How many likely files to look in for a definition.
 const MAX_FILES_TRIED: usize = 12;
-/// Searching a file for each of this many names is quicker than splitting it into words.
-const FEW_NAMES: usize = 16;
 
 /// A person replaced agent code with a call to an existing helper.
 #[derive(Clone, Debug)]
@@ -162,7 +160,7 @@ impl Helpers {
 fn roles(repo: &Repo, path: &str, blob: Oid, names: &FxHashMap<(Language, &str), usize>) -> Roles {
     let (text, language) = (repo.text(blob).unwrap_or_default(), Language::of(path));
     let mut found = BTreeMap::new();
-    if names.len() <= FEW_NAMES && !names.keys().any(|(_, name)| text.as_str().contains(name)) {
+    if names.len() <= FEW_WORDS && !names.keys().any(|(_, name)| mentions(text.as_str(), name)) {
         return Vec::new();
     }
     for line in text.as_str().lines() {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Blobs, Tree};
-use crate::domain::words::is_word_char;
+use crate::domain::words::{FEW_WORDS, is_word_char, mentions};
 use crate::domain::{Language, Oid, paths};
 use crate::git::entries::{Difference, Entry};
 use crate::rules::sections::is_markdown;
@@ -74,6 +74,9 @@ fn is_searched(path: &str) -> bool {
 /// Those of the words that a file has.
 pub(super) fn search<'w>(blobs: &Blobs<'_>, blob: Oid, words: &FxHashSet<&'w str>) -> Vec<&'w str> {
     let text = if words.is_empty() { None } else { blobs.text(blob).ok() }.unwrap_or_default();
+    if words.len() <= FEW_WORDS {
+        return Vec::from_iter(words.iter().copied().filter(|word| mentions(text.as_str(), word)));
+    }
     let found = text.as_str().split(|c| !is_word_char(c)).filter(|word| word.len() >= MIN_SYMBOL_BYTES);
     Vec::from_iter(found.filter_map(|word| words.get(word).copied()).collect::<BTreeSet<_>>())
 }
