@@ -1,6 +1,5 @@
 //! Running rules on what was added since a commit.
 
-use std::cell::LazyCell;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -8,6 +7,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::checker::Hit;
 use super::sections::Sections;
 use super::{Checker, File, Level, RuleId, renames};
 use crate::domain::defect::Edit;
@@ -131,22 +131,23 @@ fn check_file<'f>(repo: &Repo, checkers: &[&Checker], file: &'f ChangedFile, gen
 
 /// Waived or not.
 pub fn violations(checkers: &[&Checker], file: &File<'_>) -> Vec<Violation> {
-    let (text, sections) = (file.text, LazyCell::new(|| Sections::of(file.path, file.text)));
     let hits = checkers.iter().flat_map(|checker| checker.hits(file).into_iter().map(move |hit| (checker, hit)));
-    hits.map(|(checker, hit)| Violation {
+    let (text, hits) = (file.text, Vec::from_iter(hits));
+    let sections = Sections::anchors_at(file.path, text, &Vec::from_iter(hits.iter().map(|(_, hit)| hit.line)));
+    let describe = |((checker, hit), section): ((&&Checker, Hit), _)| Violation {
         line: hit.line + 1,
         text: shorten(text.line(hit.line).trim(), 200),
         replacement: hit.replacement,
         reason: hit.waived,
-        section: sections.anchor_at(hit.line).map(str::to_owned),
+        section,
         matched: (!checker.is_about_new_files()).then(|| Matched {
             text: shorten(text.as_str().get(hit.bytes.clone()).unwrap_or_default().trim(), 200),
             bytes: hit.bytes,
             edits: hit.edits,
         }),
         ..violation(checker, file.path)
-    })
-    .collect()
+    };
+    hits.into_iter().zip(sections).map(describe).collect()
 }
 
 fn violation(checker: &Checker, path: &str) -> Violation {

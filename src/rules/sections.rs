@@ -1,11 +1,12 @@
 //! The sections of a file: what lies under each heading in Markdown, and each definition in code.
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::markdown::{BlockKind, Markdown};
 use crate::domain::{Text, paths};
-use crate::syntax::outline::Outline;
+use crate::syntax::outline::{Definition, Outline, definitions_around};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Section {
@@ -28,11 +29,21 @@ pub fn is_markdown(path: &str) -> bool {
 
 impl Sections {
     pub fn of(path: &str, text: &Text) -> Self {
+        Self::with(path, text, || Outline::parse(path, text).map(|outline| outline.definitions()).unwrap_or_default())
+    }
+
+    /// The anchor of the innermost section around each line. It parses no more than it must.
+    pub fn anchors_at(path: &str, text: &Text, lines: &[u32]) -> Vec<Option<String>> {
+        let wanted = Vec::from_iter(BTreeSet::from_iter(lines).into_iter().map(|&line| line..line + 1));
+        let sections = LazyCell::new(|| Self::with(path, text, || definitions_around(path, text, &wanted)));
+        lines.iter().map(|&line| sections.anchor_at(line).map(str::to_owned)).collect()
+    }
+
+    fn with(path: &str, text: &Text, definitions: impl FnOnce() -> Vec<Definition>) -> Self {
         if is_markdown(path) {
             return Self::of_markdown(&Markdown::parse(text.as_str()), text);
         }
-        let definitions = Outline::parse(path, text).map(|outline| outline.definitions()).unwrap_or_default();
-        let all = definitions.into_iter().map(|one| Section { anchor: one.name, lines: one.lines }).collect();
+        let all = definitions().into_iter().map(|one| Section { anchor: one.name, lines: one.lines }).collect();
         Self { all, line_count: text.line_count() }
     }
 

@@ -173,6 +173,11 @@ mod tests {
 
     use super::*;
     use crate::syntax::Document;
+    use crate::syntax::outline::{Definition, Outline, definitions_around};
+
+    pub(super) fn names_at(line: u32, definitions: Vec<Definition>) -> Vec<String> {
+        definitions.into_iter().filter(|one| one.lines.contains(&line)).map(|one| one.name).collect()
+    }
 
     /// Each has code inside strings, and brackets and quotes where they count for nothing.
     const SAMPLES: [(&str, &str); 6] = [
@@ -185,7 +190,8 @@ mod tests {
         ),
         (
             "a.tsx",
-            "import {\n  a,\n} from 'a';\nconst t = `\nsleep(1);\n${one({ b: `}` })}\n`;\ntest('{', async () => {\n  two(/[(']/);\n  \
+            "import {\n  a,\n} from 'a';\non(() => {\n  first();\n  second();\n}, () => {\n  third();\n});\n\
+             const t = `\nsleep(1);\n${one({ b: `}` })}\n`;\ntest('{', async () => {\n  two(/[(']/);\n  \
              if (a) {\n    three();\n  }\n  // late\n  else {\n    four();\n  }\n  /*\n  five();\n  */\n  return (\n    <p n={\n      1\n    \
              }>Don't {six()}</p>\n  );\n});\nvar z = seven();\n",
         ),
@@ -221,6 +227,9 @@ mod tests {
                 let wanted = Vec::from_iter(Some(line..line + 1));
                 let focused = Document::around(path, &text, &wanted);
                 assert_eq!(focused.constructs(&wanted), whole.constructs(&wanted), "{path}: {}", text.line(line));
+                let around = names_at(line, definitions_around(path, &text, &wanted));
+                let all = Outline::parse(path, &text).unwrap().definitions();
+                assert_eq!(around, names_at(line, all), "{path}: {}", text.line(line));
                 focused_lines += u32::from(focused.text.as_str() != source);
             }
             assert!(focused_lines * 3 >= text.line_count(), "{path}: only {focused_lines} lines spared any parsing");

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
+use super::Document;
 use super::grammar::{Grammar, walk};
 use crate::domain::Text;
 use crate::domain::words::shorten;
@@ -22,6 +23,22 @@ pub struct Definition {
     pub name: String,
     /// Counted from 0.
     pub lines: Range<u32>,
+}
+
+/// The definitions that hold the wanted lines, which must be sorted, and perhaps others. Far cheaper than all of them,
+/// but one may end early.
+pub fn definitions_around(path: &str, text: &Text, wanted: &[Range<u32>]) -> Vec<Definition> {
+    let focused = || {
+        let document = Document::focused(path, text, wanted)?;
+        let outline = Outline { text: &document.text, grammar: Grammar::of(path)?, tree: document.tree.clone()? };
+        // A name that quotes a block may lack some of its statements.
+        let placed = |Definition { name, lines }| {
+            let lines = document.number_of(lines.start)..document.number_of(lines.end - 1) + 1;
+            (!name.contains('{')).then_some(Definition { name, lines })
+        };
+        outline.definitions().into_iter().map(placed).collect::<Option<_>>()
+    };
+    focused().or_else(|| Some(Outline::parse(path, text)?.definitions())).unwrap_or_default()
 }
 
 impl<'a> Outline<'a> {

@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::tests::names_at;
 use crate::domain::{Construct, Language, Text};
 use crate::git::{FileEntry, Repo};
+use crate::syntax::outline::{Outline, definitions_around};
 use crate::syntax::{Document, hint};
 
 const WINDOW: u32 = 5;
@@ -63,7 +65,9 @@ fn focused_parsing_agrees_with_whole_files() {
                 let first = text.line_count() * (2 * index + 1) / (2 * WINDOWS_PER_FILE);
                 let wanted = Vec::from_iter(Some(first..(first + WINDOW).min(text.line_count())));
                 let focused = Document::around(&file.path, &text, &wanted);
-                let differs = focused.constructs(&wanted) != whole.constructs(&wanted);
+                let all = Outline::parse(&file.path, &text).map(|outline| outline.definitions()).unwrap_or_default();
+                let differs = focused.constructs(&wanted) != whole.constructs(&wanted)
+                    || names_at(first, definitions_around(&file.path, &text, &wanted)) != names_at(first, all);
                 if differs {
                     println!(
                         "  {}:{}{}",
