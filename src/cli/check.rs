@@ -82,6 +82,11 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
         if args.range.is_some() { RuleSet::committed(repo, head.tree)? } else { RuleSet::current(repo, head.tree)? };
     let checkers: Vec<&Checker> = rules.checkers().collect();
     let mut outcome = run::check(repo, &checkers, head.tree, base, side)?;
+    // What a merge in progress brings in was written elsewhere.
+    for incoming in if args.range.is_none() { repo.merging() } else { Vec::new() } {
+        let base = if args.staged { incoming } else { repo.fork_point(incoming)? };
+        outcome.narrow_to(&run::check(repo, &checkers, head.tree, base, side)?);
+    }
     if checkers.iter().any(|checker| messages::is_vocabulary(checker)) {
         let tip = if let Side::Commit(tip) = side { tip } else { head.id };
         let mut all = messages::of_commits(repo, base, tip)?;

@@ -77,10 +77,12 @@ impl Repo {
         }
     }
 
-    /// The index also lists a file of which only the timestamp has changed.
-    pub fn is_unchanged_on_disk(&self, file: &ChangedFile) -> bool {
-        let (Some(blob), Some(Content::OnDisk), Some(root)) = (file.before, file.after, self.work_tree()) else {
-            return false;
+    /// Git also lists a file of which only the name, the mode or the timestamp has changed.
+    pub fn is_unchanged(&self, file: &ChangedFile) -> bool {
+        let (blob, root) = match (file.before, file.after, self.work_tree()) {
+            (Some(before), Some(Content::Blob(after)), _) => return before == after,
+            (Some(before), Some(Content::OnDisk), Some(root)) => (before, root),
+            _ => return false,
         };
         let path = root.join(&file.path);
         path.metadata().ok().map(|file| file.len()) == self.blob_size(blob)

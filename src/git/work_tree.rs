@@ -63,6 +63,12 @@ impl Repo {
         step.or_else(|| git_dir.join("rebase-apply").exists().then(String::new))
     }
 
+    /// The commits that a merge in progress brings in.
+    pub fn merging(&self) -> Vec<Oid> {
+        let listing = std::fs::read_to_string(self.gix().git_dir().join("MERGE_HEAD")).unwrap_or_default();
+        listing.lines().filter_map(|line| line.parse().ok()).filter(|&id| self.is_commit(id)).collect()
+    }
+
     /// Where git looks for hooks, whatever `core.hooksPath` says.
     pub fn hooks_folder(&self) -> Result<PathBuf> {
         Ok(self

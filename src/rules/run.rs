@@ -1,5 +1,6 @@
 //! Running rules on what was added since a commit.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -61,6 +62,18 @@ pub struct Unchecked {
     pub verify: Option<String>,
 }
 
+impl Outcome {
+    /// Keeps what a check of the same files from another base found too.
+    pub fn narrow_to(&mut self, other: &Self) {
+        for (own, others) in [(&mut self.violations, &other.violations), (&mut self.waived, &other.waived)] {
+            let places = BTreeSet::from_iter(others.iter().map(|one| (&one.rule, &one.path, one.line)));
+            own.retain(|one| places.contains(&(&one.rule, &one.path, one.line)));
+        }
+        self.unchecked.retain(|one| other.unchecked.iter().any(|same| same.rule == one.rule));
+        self.skipped.retain(|one| other.skipped.contains(one));
+    }
+}
+
 /// One changed file after checking.
 struct Checked<'f> {
     file: &'f ChangedFile,
@@ -118,7 +131,7 @@ fn check_file<'f>(repo: &Repo, checkers: &[&Checker], file: &'f ChangedFile, gen
     let new = file.after.map_or(Ok(Text::default()), |content| repo.content(&file.path, content));
     let old = file.before.map_or(Ok(Text::default()), |blob| repo.text(blob));
     let (Ok(old), Ok(text)) = (&old, &new) else {
-        return Checked { file, found: Vec::new(), differs: !repo.is_unchanged_on_disk(file), text: old.and(new) };
+        return Checked { file, found: Vec::new(), differs: !repo.is_unchanged(file), text: old.and(new) };
     };
     let lines = history::written_lines(old, text);
     let mut found = violations(checkers, &File::new(&file.path, text, &lines, file.before.is_none()));

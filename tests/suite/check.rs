@@ -46,6 +46,25 @@ fn a_moved_file_keeps_its_old_lines_before_git_is_told() {
 }
 
 #[test]
+fn what_a_merge_in_progress_brings_in_is_not_added() {
+    let repo = Repo::new();
+    let frozen = (".improve/rules/frozen.yml", "id: frozen\ntext: Add a new one.\ncheck: {existing: db}");
+    repo.commit(PERSON, "Rules", &[NO_SLEEP, frozen, ("db/1.sql", "a\n")]);
+    repo.git("branch topic");
+    repo.commit(PERSON, "Elsewhere", &[("e2e/theirs.ts", "waitForTimeout(1)\n"), ("db/1.sql", "b\n")]);
+    repo.git("switch topic");
+    repo.commit(AGENT, "Work", &[("e2e/ours.ts", "waitForTimeout(2)\n")]);
+    repo.git("merge --no-commit main");
+    repo.write("e2e/theirs.ts", "waitForTimeout(1)\nwaitForTimeout(3)\n");
+    repo.git("add e2e");
+    assert_eq!(places(&repo, "--staged"), ["e2e/theirs.ts:2"]);
+    let during = places(&repo, "");
+    assert_eq!(during, ["e2e/ours.ts:1", "e2e/theirs.ts:2"]);
+    repo.commit(PERSON, "Merge main", &[]);
+    assert_eq!(places(&repo, ""), during);
+}
+
+#[test]
 fn each_kind_of_check_finds_its_hit_and_gives_the_replacement() {
     let source = "def f(a):\n    import os\n    # print(a) is for the tenant\n    print(a)\n";
     for (check, line, replacement) in [
@@ -104,8 +123,10 @@ fn path_checks() {
         (".improve/rules/a.yml", "id: shipped\ntext: Add a new one.\ncheck: {existing: db/migrate}"),
         (".improve/rules/b.yml", "id: schema\ntext: Update it.\ncheck: {changed: db/migrate, without: db/schema.ts}"),
     ];
-    repo.commit(PERSON, "Rules", &[rules[0], rules[1], ("db/migrate/1.sql", "a\n")]);
+    repo.commit(PERSON, "Rules", &[rules[0], rules[1], ("db/migrate/1.sql", "a\n"), ("db/migrate/a.bin", "\0")]);
     let broken = || strings(&repo.list("check", "violations"), "rule");
+    repo.git("mv db/migrate/a.bin db/migrate/b.bin");
+    assert!(broken().is_empty());
     repo.write("db/migrate/2.sql", "b\n");
     assert_eq!(broken(), ["schema"]);
     repo.write("db/schema.ts", "b\n");
