@@ -78,6 +78,18 @@ fn harmless_forms_raise_no_alarm_even_where_the_name_once_existed() {
 }
 
 #[test]
+fn a_file_that_became_each_persons_own_and_a_target_that_became_a_pattern_are_not_gone() {
+    let repo = Repo::new();
+    let instructions = "Put keys in `config/app.env`. Run `make test-unit`, `make lint` and `make docs`.\n";
+    let makefile = "test-unit:\n\tunit\nlint:\n\tlint\ndocs:\n\tdocs\n";
+    repo.commit(PERSON, "Add", &[("AGENTS.md", instructions), ("config/app.env", BUILD), ("Makefile", makefile)]);
+    repo.git("mv config/app.env config/app.env.example");
+    let makefile = "CHECKS = fmt \\\n  lint\ntest-%:\n\trun $*\n$(CHECKS):\n\trun $@\n";
+    repo.commit(PERSON, "Tidy", &[(".gitignore", "*.env\n"), ("Makefile", makefile)]);
+    assert_eq!(titles(&repo), ["`make docs` is gone"]);
+}
+
+#[test]
 fn a_name_that_was_already_gone_when_it_was_written_is_a_near_miss() {
     let repo = Repo::new();
     repo.commit(PERSON, "Add", &[("docs/a.md", "A\n")]);

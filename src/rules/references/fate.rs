@@ -131,9 +131,8 @@ impl Tracer<'_> {
         // A name that a reader can still find is broken only if it is plain which file it meant.
         let is_findable = reference.standing == Standing::Elsewhere && (today.is_none() || tree.endings(name) > 1);
         let is_bare = !name.path().trim_end_matches('/').contains('/');
-        if (is_findable && is_bare)
-            || (name.kind.is_path() && today.is_none() && self.blobs.repo.ignores(tree.id, &first.path))
-        {
+        // A file that is now ignored is each person's own, even where the tracked one lives on as a template.
+        if (is_findable && is_bare) || (name.kind.is_path() && self.blobs.repo.ignores(tree.id, &first.path)) {
             return None;
         }
         // Where the target stayed, it was the instructions that moved.

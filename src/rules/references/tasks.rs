@@ -55,6 +55,7 @@ pub fn parse(kind: Kind, text: &str) -> Option<BTreeMap<String, String>> {
         let scripts = package["scripts"].as_object().into_iter().flatten();
         return Some(scripts.map(|(name, body)| (name.clone(), body.to_string())).collect());
     }
+    let text = text.replace("\\\r\n", " ").replace("\\\n", " ");
     let (mut tasks, mut lines) = (BTreeMap::new(), text.lines().peekable());
     while let Some(line) = lines.next() {
         let Some((names, rest)) = line.split_once(':').filter(|_| !line.starts_with([' ', '\t', '#'])) else {
@@ -71,7 +72,7 @@ pub fn parse(kind: Kind, text: &str) -> Option<BTreeMap<String, String>> {
                 (_, true) => continue,
                 (Kind::Just, _) => words.next().into_iter().collect(),
                 _ if names.contains('=') => continue,
-                _ => words.collect(),
+                _ => words.flat_map(|word| spelled_out(word, &text)).collect(),
             };
         if names.contains(&"%") {
             return None;
@@ -79,6 +80,27 @@ pub fn parse(kind: Kind, text: &str) -> Option<BTreeMap<String, String>> {
         tasks.extend(names.into_iter().map(|name| (name.to_owned(), body.clone())));
     }
     Some(tasks)
+}
+
+/// The targets that a word may stand for: for a variable, every word that the file assigns to it.
+fn spelled_out<'t>(word: &'t str, makefile: &'t str) -> Vec<&'t str> {
+    let Some(variable) = word.strip_prefix('$').map(|name| name.trim_matches(['(', ')', '{', '}'])) else {
+        return vec![word];
+    };
+    let assignments = makefile.lines().filter_map(|line| line.split_once('='));
+    let own = assignments
+        .filter(|(name, _)| name.trim_end_matches([':', '?', '+']).trim_end().rsplit(' ').next() == Some(variable));
+    own.flat_map(|(_, value)| value.split([' ', '\t', ',', ')']))
+        .filter(|word| !word.is_empty() && *word != "%")
+        .collect()
+}
+
+/// Whether a task as it is defined takes a name: `test-%` takes `test-unit`.
+pub fn takes(task: &str, name: &str) -> bool {
+    match task.split_once('%') {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => task == name,
+    }
 }
 
 #[cfg(test)]
@@ -92,6 +114,11 @@ mod tests {
         let names = |kind, text| parse(kind, text).unwrap().into_keys().collect::<Vec<_>>();
         assert_eq!(names(Kind::Make, "A := b\nB = c:d\nlint fmt: x ## doc\n\tgo: x\n"), ["fmt", "lint"]);
         assert_eq!(names(Kind::Just, "v := '1'\nalias t := test\n@test a='b':\n  run\n"), ["t", "test"]);
+        assert_eq!(
+            names(Kind::Make, "T = build \\\n  lint\nT += fmt\nU = no\n$(T):\n\t./x $@\n"),
+            ["build", "fmt", "lint"]
+        );
+        assert_eq!(["test-unit", "lint-unit", "test"].map(|name| takes("test-%", name)), [true, false, false]);
         assert_eq!(parse(Kind::Make, "%:\n\t$(MAKE) -C sub $@\n"), None);
     }
 

@@ -53,7 +53,7 @@ impl<'r> Blobs<'r> {
                 let inner = percent_encoding::percent_decode_str(inner).decode_utf8_lossy();
                 Sections::of("any.md", &text).find(&inner).is_some() || text.as_str().contains(&format!("=\"{inner}\""))
             }
-            _ => tasks::parse(kind, text.as_str())?.contains_key(inner),
+            _ => tasks::parse(kind, text.as_str())?.keys().any(|task| tasks::takes(task, inner)),
         })
     }
 }
@@ -126,7 +126,8 @@ impl Tree {
                 .is_none_or(|blob| blobs.has_inner(Kind::Anchor, name.inner(), blob) != Some(false)),
             Kind::Script | Kind::Make | Kind::Just => {
                 let known = self.tasks.get_or_init(|| self.read_tasks(blobs)).get(&name.kind);
-                known.is_some_and(|known| known.as_ref().is_none_or(|known| known.contains(name.inner())))
+                let takes_it = |known: &BTreeSet<String>| known.iter().any(|task| tasks::takes(task, name.inner()));
+                known.is_some_and(|known| known.as_ref().is_none_or(takes_it))
                     || (name.kind == Kind::Make && self.has(name.inner()))
             }
             _ => candidates.is_empty() || candidates.iter().any(|path| self.has(path)),
