@@ -34,6 +34,9 @@ fn finding(section: Option<&str>, about: &str, copies: &[&Repeat<'_>]) -> Findin
     let (severity, manual) = match bucket {
         Bucket::Long => (Severity::High, Some("which copy of a long passage to keep is for a person")),
         Bucket::Quoted => (Severity::Low, Some("a quotation or an example may be repeated on purpose")),
+        Bucket::Short if copies.iter().any(|copy| copy.is_framed_apart()) => {
+            (Severity::Low, Some("the two stand under different conditions, and may both be needed"))
+        }
         Bucket::Short if original.loading.readers.include(file.loading.readers) => (Severity::Medium, None),
         Bucket::Short => (Severity::Medium, Some("some agents load only this copy")),
     };

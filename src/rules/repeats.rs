@@ -21,6 +21,26 @@ const LONG_WORDS: usize = 30;
 /// How many earlier places to try for words that occur very often.
 const MAX_ORIGINS: usize = 32;
 
+/// Words in a heading or a lead-in that change what the sentences under it mean.
+const CONDITIONS: [&str; 16] = [
+    "no",
+    "not",
+    "never",
+    "dont",
+    "donts",
+    "avoid",
+    "forbidden",
+    "bad",
+    "wrong",
+    "may",
+    "allowed",
+    "if",
+    "when",
+    "unless",
+    "only",
+    "except",
+];
+
 pub struct Repeat<'a> {
     /// The copy is in the file that is loaded least, so that deleting it loses least.
     pub file: &'a Loaded,
@@ -77,6 +97,28 @@ pub fn repeats(files: &[Loaded]) -> Vec<Repeat<'_>> {
         }
     }
     found
+}
+
+impl Repeat<'_> {
+    /// Whether the two stand under different conditions, such as "you may" and "you must never".
+    pub fn is_framed_apart(&self) -> bool {
+        let frames = [frame(self.file, self.bytes.start), frame(self.original, self.original_start)];
+        frames[0] != frames[1]
+            && frames.iter().flat_map(|frame| frame.split(' ')).any(|word| CONDITIONS.contains(&word))
+    }
+}
+
+/// The words of the heading over a place, and of the line that leads in to its list.
+fn frame(file: &Loaded, offset: usize) -> String {
+    let (text, line) = (&file.text, file.text.line_at(offset));
+    let heading = file.sections.at(line).map(|section| section.lines.start);
+    let is_in_list = |line: &&str| line.chars().next().is_none_or(|c| " \t-*+".contains(c) || c.is_ascii_digit());
+    let is_lead_in = |line: &&str| line.trim_end_matches(['*', '_', ' ']).ends_with(':');
+    let mut above = (heading.map_or(0, |heading| heading + 1)..=line).rev().map(|line| text.line(line));
+    let lead_in =
+        above.next().filter(is_in_list).and_then(|_| above.find(|line| is_lead_in(line) || !is_in_list(line)));
+    let parts = [heading.map(|heading| text.line(heading)), lead_in.filter(is_lead_in)];
+    normalised(&parts.map(Option::unwrap_or_default).join(" "))
 }
 
 /// The words at the start of `later` that `earlier` starts with too.

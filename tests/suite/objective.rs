@@ -75,6 +75,19 @@ fn long_and_quoted_runs_are_for_a_person() {
 }
 
 #[test]
+fn a_sentence_under_two_conditions_is_for_a_person() {
+    for (first, second, expected) in [
+        ("# Allowed in tests\n\n", "# Never in production\n\n", "low false"),
+        ("When you release:\n\n- ", "If it is a hotfix, do not:\n\n- ", "low false"),
+        ("# Tests\n\n", "# Pull requests\n\n", "medium true"),
+    ] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Add", &[("AGENTS.md", &format!("{first}{SENTENCE}\n\n{second}{SENTENCE}\n"))]);
+        assert_eq!(summary(&repo.items(), &["severity", "unattended"]), [expected], "{first}");
+    }
+}
+
+#[test]
 fn a_report_joins_the_agenda_by_section_and_goes_stale() {
     let repo = Repo::new();
     repo.commit(PERSON, "Add", &[("src/app.py", APP)]);

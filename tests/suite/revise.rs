@@ -59,15 +59,13 @@ fn mechanical_repairs_are_staged_and_once_merged_not_proposed_again() {
 
 #[test]
 fn a_sentence_with_a_second_clause_is_not_deleted() {
-    let repo = Repo::new();
-    repo.commit(
-        PERSON,
-        "Add",
-        &[("AGENTS.md", "Names are tested in `t/a.py`; never change one.\n"), ("t/a.py", "a\n")],
-    );
-    repo.git("rm t/a.py");
-    repo.commit(PERSON, "Remove", &[]);
-    assert_eq!(outcomes(&repo, ""), ["escalated"]);
+    for sentence in ["Names are tested in `t/a.py`; never change one.", "Run `t/a.py` and update the changelog."] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Add", &[("AGENTS.md", sentence), ("t/a.py", "a\n")]);
+        repo.git("rm t/a.py");
+        repo.commit(PERSON, "Remove", &[]);
+        assert_eq!(outcomes(&repo, ""), ["escalated"], "{sentence}");
+    }
 }
 
 #[test]

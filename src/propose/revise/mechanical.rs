@@ -11,6 +11,8 @@ use crate::rules::repeats::normalised;
 
 /// A longer sentence says more than where something is.
 const MAX_DELETED_WORDS: usize = 24;
+/// They join on a second thing or a second order, which may still hold.
+const CONJUNCTIONS: [&str; 7] = ["and", "or", "andor", "nor", "but", "then", "plus"];
 const JOINERS: [&str; 5] = [", and ", ", or ", ", ", " and ", " or "];
 
 pub struct Draft {
@@ -130,6 +132,7 @@ impl Prose<'_> {
             }
             _ if rest.contains(['`', ';', '—'])
                 || rest.contains("](")
+                || normalised(&rest).split(' ').any(|word| CONJUNCTIONS.contains(&word))
                 || rest.split_whitespace().count() > MAX_DELETED_WORDS =>
             {
                 None
