@@ -66,6 +66,9 @@ pub struct Report<'a> {
     problems: &'a [Problem],
 }
 
+const NO_MAIN_LINE: &str =
+    "this branch's commits (no main branch here shares its history; fetch one, or give a range such as BASE..HEAD)";
+
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     let (repo, head) = (&context.repo, &context.head);
     let has_work_tree = repo.work_tree().is_some();
@@ -73,15 +76,17 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
         has_work_tree || !args.staged,
         Refusal::new("a bare repository has nothing staged", "give a range of commits")
     );
-    let (base, side) = match &args.range {
-        Some(range) => commits(context, range)?,
-        None if args.staged => (head.id, Side::Index),
-        None => (repo.fork_point(head.id)?, if has_work_tree { Side::WorkTree } else { Side::Commit(head.id) }),
+    let (known_base, side) = match &args.range {
+        Some(range) => commits(context, range).map(|(base, side)| (Some(base), side))?,
+        None if args.staged => (Some(head.id), Side::Index),
+        None => (repo.known_fork_point(head.id)?, if has_work_tree { Side::WorkTree } else { Side::Commit(head.id) }),
     };
+    let base = known_base.unwrap_or(head.id);
     let rules =
         if args.range.is_some() { RuleSet::committed(repo, head.tree)? } else { RuleSet::current(repo, head.tree)? };
     let checkers: Vec<&Checker> = rules.checkers().collect();
     let mut outcome = run::check(repo, &checkers, head.tree, base, side)?;
+    outcome.skipped.extend(known_base.is_none().then(|| NO_MAIN_LINE.into()));
     // What a merge in progress brings in was written elsewhere.
     for incoming in if args.range.is_none() { repo.merging() } else { Vec::new() } {
         let base = if args.staged { incoming } else { repo.fork_point(incoming)? };
@@ -90,7 +95,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     if checkers.iter().any(|checker| messages::is_vocabulary(checker)) {
         let tip = if let Side::Commit(tip) = side { tip } else { head.id };
         let mut all = messages::of_commits(repo, base, tip)?;
-        all.extend(given_messages(args)?);
+        all.extend(given_messages(context, args)?);
         messages::check(&checkers, &all, &mut outcome);
     }
     let mut page = ui.page();
@@ -109,11 +114,18 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(says_no)))
 }
 
-fn given_messages(args: &Args) -> Result<Vec<Message>> {
-    let in_file = args.pr_body_file.as_ref().map(|file| input::read(file, MAX_FILE_BYTES)).transpose()?;
-    let given =
-        [("pull request title", args.pr_title.clone()), ("pull request body", in_file.or(args.pr_body.clone()))];
-    Ok(given.into_iter().filter_map(|(name, text)| Some(Message { name: name.into(), text: text? })).collect())
+fn given_messages(context: &Context, args: &Args) -> Result<Vec<Message>> {
+    let named = |name: &str, text: String| Message { name: name.into(), text };
+    let mut given = Vec::from_iter(args.pr_title.clone().map(|title| named("pull request title", title)));
+    given.extend(args.pr_body.clone().map(|body| named("pull request body", body)));
+    if let Some(file) = &args.pr_body_file {
+        let (text, name) = (input::read(file, MAX_FILE_BYTES)?, file.file_name().unwrap_or_default());
+        given.push(match name == "COMMIT_EDITMSG" || name == "MERGE_MSG" {
+            true => Message::being_edited(&context.repo, &text),
+            false => named("pull request body", text),
+        });
+    }
+    Ok(given)
 }
 
 /// The commit that a range starts from, and its end. What happened on the first side since they parted is left out.

@@ -6,6 +6,8 @@ use super::Repo;
 use super::repo::{from_gix, to_gix};
 use crate::domain::Oid;
 
+const MAIN_LINES: [&str; 4] = ["main", "master", "trunk", "develop"];
+
 impl Repo {
     pub fn is_ancestor(&self, ancestor: Oid, descendant: Oid) -> bool {
         self.has_object(ancestor) && self.merge_base(ancestor, descendant) == Some(ancestor)
@@ -18,23 +20,26 @@ impl Repo {
         self.gix().merge_bases_many(to_gix(a), &[to_gix(b)]).ok()?.first().map(|base| from_gix(base))
     }
 
-    /// Where the current branch left the main line; HEAD itself if it has not.
+    /// Where the current branch left the main line; HEAD itself if it has not, or there is no telling.
     pub fn fork_point(&self, head: Oid) -> Result<Oid> {
+        Ok(self.known_fork_point(head)?.unwrap_or(head))
+    }
+
+    /// `None` on a branch that shares no history with any main line, as in a shallow checkout.
+    pub fn known_fork_point(&self, head: Oid) -> Result<Option<Oid>> {
         let current = self.current_branch();
-        let names = [
-            "remotes/origin/HEAD",
-            "remotes/origin/main",
-            "remotes/origin/master",
-            "heads/main",
-            "heads/master",
-            "heads/trunk",
-        ];
-        let mut newest: Option<Oid> = None;
-        for name in names.map(|name| format!("refs/{name}")).iter().filter(|&name| Some(name) != current.as_ref()) {
-            if let Some(base) = self.reference(name)?.and_then(|tip| self.merge_base(head, tip)) {
-                newest = newest.filter(|&newest| self.is_ancestor(base, newest)).or(Some(base));
-            }
+        let is_on = |name: &str| current.as_deref().and_then(|branch| branch.strip_prefix("refs/heads/")) == Some(name);
+        let is_on_release_line = MAIN_LINES.iter().any(|&name| name != "develop" && is_on(name));
+        let local = MAIN_LINES.iter().filter(|&&name| !(is_on(name) || (name == "develop" && is_on_release_line)));
+        let mut names = Vec::from_iter(local.map(|name| format!("refs/heads/{name}")));
+        for remote in ["origin", "upstream"] {
+            names.extend(MAIN_LINES.iter().chain(&["HEAD"]).map(|name| format!("refs/remotes/{remote}/{name}")));
         }
-        Ok(newest.unwrap_or(head))
+        let (mut tips, mut newest) = (self.targets(&names)?, None);
+        tips.dedup();
+        for base in tips.into_iter().filter_map(|tip| self.merge_base(head, tip)) {
+            newest = newest.filter(|&newest| self.is_ancestor(base, newest)).or(Some(base));
+        }
+        Ok(newest.or(MAIN_LINES.iter().any(|name| is_on(name)).then_some(head)))
     }
 }

@@ -32,9 +32,7 @@ impl Repo {
     /// What a fully named ref points to.
     pub fn reference(&self, name: &str) -> Result<Option<Oid>> {
         if self.uses_reftable() {
-            let answer =
-                self.git().args(["cat-file", "--batch-check=%(objectname)"]).input(format!("{name}\n")).run()?;
-            return Ok(answer.trim().parse().ok());
+            return Ok(self.targets(&[name.into()])?.pop());
         }
         let mut name = name.to_owned();
         for _ in 0..5 {
@@ -46,6 +44,15 @@ impl Repo {
             }
         }
         Ok(None)
+    }
+
+    /// Where those of the refs point that exist.
+    pub(super) fn targets(&self, names: &[String]) -> Result<Vec<Oid>> {
+        if self.uses_reftable() {
+            let answers = self.git().args(["cat-file", "--batch-check=%(objectname)"]).input(names.join("\n") + "\n");
+            return Ok(answers.run()?.lines().filter_map(|answer| answer.parse().ok()).collect());
+        }
+        names.iter().filter_map(|name| self.reference(name).transpose()).collect()
     }
 
     /// The refs under any of the prefixes, sorted by name. Symbolic and broken ones are left out.

@@ -121,13 +121,16 @@ pub fn drafts(replay: &Replay<'_>) -> Vec<Addition> {
     drafts
 }
 
-/// The lines of a new version that are neither old, nor moved, nor merely reformatted.
-pub fn written_lines(before: &Text, after: &Text) -> Vec<Range<u32>> {
+/// The lines that are gone from an old version, and those that are new: neither moved nor merely reformatted.
+pub fn edited_lines(before: &Text, after: &Text) -> (Vec<Range<u32>>, Vec<Range<u32>>) {
     let mut file = [FileDelta { before: None, after: None, hunks: hunks::compare(before, after), resaved: false }];
     moves::mark(&mut file);
-    let mut lines = Vec::new();
-    file[0].hunks.iter().flat_map(|hunk| hunk.written()).for_each(|(line, _)| extend(&mut lines, line));
-    lines
+    let (mut deleted, mut written) = (Vec::new(), Vec::new());
+    for hunk in &file[0].hunks {
+        hunk.deleted().for_each(|(line, _)| extend(&mut deleted, line));
+        hunk.written().for_each(|(line, _)| extend(&mut written, line));
+    }
+    (deleted, written)
 }
 
 pub(super) fn extend(ranges: &mut Vec<Range<u32>>, line: u32) {

@@ -56,7 +56,7 @@ pub use self::fetch::{Fetched, fetch};
 pub use self::footprints::{Footprint, Repair};
 pub use self::generated::Generated;
 pub use self::helpers::HelperUse;
-pub use self::landed::{Addition, written_lines};
+pub use self::landed::{Addition, edited_lines};
 pub use self::likeness::{Contents, Likeness};
 pub use self::query::Query;
 pub use self::sequel::{Later, MAX_LATER_COMMITS, Sequel};

@@ -65,7 +65,11 @@ impl Proposer<'_> {
         let statements = stance::statements(&self.instructions, &self.rules);
         let existing = match stance::find(&checker, &statements) {
             Some((Stance::Contradicts, other)) => {
-                return Ok(Err(format!("it contradicts {}:{}: \"{}\"", other.path, other.line, other.text)));
+                let way_out = "reword one of them, narrow the rule with --paths, or write its file by hand";
+                return Ok(Err(format!(
+                    "it contradicts {}:{}: \"{}\" ({way_out})",
+                    other.path, other.line, other.text
+                )));
             }
             found => found.map(|(_, statement)| statement),
         };

@@ -7,7 +7,7 @@ use std::ops::Range;
 use regex::{Captures, Regex};
 
 use super::Rule;
-use super::compile::{Globs, compile};
+use super::compile::{Globs, compile, vet_fix};
 use crate::domain::defect::Edit;
 use crate::domain::words::is_word_char;
 use crate::domain::{Construct, Language, Text};
@@ -114,6 +114,7 @@ impl Checker {
         }
         rule.slip().map_or(Ok(()), Err)?;
         let kind = rule.check.as_ref().map_or(Ok(Kind::Unchecked), compile)?;
+        rule.fix.iter().try_for_each(|fix| vet_fix(fix, &kind))?;
         Ok(Self { scope: Globs::new("paths", &rule.paths)?, kind, rule })
     }
 
@@ -143,13 +144,17 @@ impl Checker {
             }
     }
 
-    /// The lines that could be hits, found without parsing.
+    /// How many hits there could be, found without parsing.
     pub fn leads(&self, file: &File<'_>) -> usize {
+        if self.is_about_new_files() { usize::from(file.is_new) } else { self.lead_lines(file).len() }
+    }
+
+    pub(super) fn lead_lines(&self, file: &File<'_>) -> Vec<u32> {
         match &self.kind {
-            _ if self.is_about_new_files() => usize::from(file.is_new),
-            Kind::Regex(hint) | Kind::Words(hint, _) | Kind::Constructs(_, hint) => file.hinted(hint).count(),
-            Kind::Pattern(pattern) => file.lines().filter(|(_, line)| line.contains(&pattern.literal)).count(),
-            _ => 0,
+            _ if self.is_about_new_files() => Vec::new(),
+            Kind::Regex(hint) | Kind::Words(hint, _) | Kind::Constructs(_, hint) => file.hinted(hint).collect(),
+            Kind::Pattern(pattern) => pattern.leads(file.text, &file.lines),
+            _ => Vec::new(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Turning a check as it is written into what runs, or into the reason that it cannot.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use clap::ValueEnum;
 use globset::GlobMatcher;
@@ -89,6 +90,34 @@ pub(super) fn compile(check: &Check) -> Result<Kind, Flaw> {
     }
     let only = kinds.pop().filter(|_| kinds.is_empty());
     only.ok_or_else(|| flaw("check", "a check is exactly one of regex, pattern, construct, words, existing or changed"))
+}
+
+/// A name that the check does not capture would stand for nothing, and so the fix would erase code.
+pub(super) fn vet_fix(fix: &str, kind: &Kind) -> Result<(), Flaw> {
+    static GROUP: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$(?:\$|\{([^}]*)\}|([0-9A-Za-z_]+))").expect("the pattern is valid"));
+    static VARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$([A-Z_][0-9A-Z_]*)").expect("the pattern is valid"));
+    let unknown = |names: &Regex, is_known: &dyn Fn(&str) -> bool| {
+        let mut used = names.captures_iter(fix);
+        used.find(|found| found.get(1).or(found.get(2)).is_some_and(|name| !is_known(name.as_str())))
+            .map(|found| found[0].to_owned())
+    };
+    let cause = match kind {
+        Kind::Regex(regex) if fix.contains('$') => {
+            let is_group = |name: &str| match name.parse::<usize>() {
+                Ok(number) => number < regex.captures_len(),
+                Err(_) => regex.capture_names().any(|group| group == Some(name)),
+            };
+            let advice = "write ${1} where a letter follows, and $$ for a dollar sign";
+            unknown(&GROUP, &is_group).map(|used| format!("the regex has no group {used}; {advice}"))
+        }
+        Kind::Pattern(pattern) if fix.contains('$') => {
+            unknown(&VARIABLE, &|name| pattern.defines(name)).map(|used| format!("the pattern has no variable {used}"))
+        }
+        _ => None,
+    };
+    cause.map_or(Ok(()), |cause| Err(Flaw { key: "fix", cause }))
 }
 
 /// A catalogue id stands for that construct in every language.

@@ -17,10 +17,7 @@ pub fn to_ast_grep(checker: &Checker, files: &[FileEntry]) -> Vec<Value> {
     let in_use: BTreeSet<Language> =
         files.iter().filter(|file| checker.covers(&file.path)).map(|file| Language::of(&file.path)).collect();
     let mut bodies: Vec<(String, Value)> = match &checker.kind {
-        Kind::Pattern(pattern) => {
-            let source = rule.check.as_ref().and_then(|check| check.pattern.as_deref());
-            pattern.dialect_names().into_iter().map(|dialect| (dialect, json!({ "pattern": source }))).collect()
-        }
+        Kind::Pattern(pattern) => pattern.exported(),
         Kind::Regex(regex) | Kind::Words(regex, _) => {
             in_use.iter().flat_map(|&language| regex_rules(language, regex.as_str())).collect()
         }

@@ -8,10 +8,25 @@ use crate::domain::{Oid, Text};
 use crate::git::Repo;
 use crate::history::TOOL_TRAILER;
 
+/// `git commit --verbose` puts the diff below this.
+const SCISSORS: &str = "------------------------ >8 ------------------------";
+
 /// Prose that goes with a change, and the name that stands where a file's path would.
 pub struct Message {
     pub name: String,
     pub text: String,
+}
+
+impl Message {
+    /// What git will keep of the file that it gives a `commit-msg` hook. Lines keep their numbers.
+    pub fn being_edited(repo: &Repo, file: &str) -> Self {
+        let config = repo.config();
+        let marker = config.get("core.commentString").or(config.get("core.commentChar"));
+        let marker = marker.filter(|marker| !["", "auto"].contains(marker)).unwrap_or("#");
+        let written = file.lines().take_while(|line| !(line.starts_with(marker) && line.ends_with(SCISSORS)));
+        let lines = Vec::from_iter(written.map(|line| if line.starts_with(marker) { "" } else { line }));
+        Self { name: "commit message".into(), text: lines.join("\n") }
+    }
 }
 
 /// Those of the commits after `base`, up to `tip`. This tool's own quote the words that they ban.

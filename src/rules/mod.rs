@@ -4,6 +4,7 @@ pub mod backtest;
 pub mod block;
 mod checker;
 mod compile;
+mod departures;
 pub mod effect;
 pub mod export;
 pub mod instructions;

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::checker::Hit;
+use super::departures::{Departure, Surroundings, drop_moved};
 use super::sections::Sections;
 use super::{Checker, File, Level, RuleId, renames};
 use crate::domain::defect::Edit;
@@ -41,6 +42,7 @@ pub struct Matched {
     pub text: String,
     pub bytes: Range<usize>,
     pub edits: Vec<Edit>,
+    pub(super) surroundings: Surroundings,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -50,7 +52,7 @@ pub struct Outcome {
     pub waived: Vec<Violation>,
     /// Rules with no check that apply to the changed files. A person has to look.
     pub unchecked: Vec<Unchecked>,
-    /// Files that a rule covers and that could not be read.
+    /// What a rule covers and could not be read: files, messages or commits.
     pub skipped: Vec<String>,
 }
 
@@ -78,16 +80,25 @@ impl Outcome {
 struct Checked<'f> {
     file: &'f ChangedFile,
     found: Vec<Violation>,
+    departures: Vec<Departure>,
     differs: bool,
     text: Result<Text, Unreadable>,
 }
 
 pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: Side) -> Result<Outcome> {
     let (files, generated) = rayon::join(|| repo.changed_files(base, side), || Generated::load(repo, tree));
-    Ok(check_files(repo, checkers, &renames::follow(repo, files?), &generated))
+    let (mut outcome, departures) = check_files(repo, checkers, &renames::follow(repo, files?), &generated);
+    drop_moved(&mut outcome.violations, &departures);
+    Ok(outcome)
 }
 
-pub(super) fn check_files(repo: &Repo, checkers: &[&Checker], files: &[ChangedFile], generated: &Generated) -> Outcome {
+/// Lines that moved between the files are still among the violations.
+pub(super) fn check_files(
+    repo: &Repo,
+    checkers: &[&Checker],
+    files: &[ChangedFile],
+    generated: &Generated,
+) -> (Outcome, Vec<Departure>) {
     let checked: Vec<Checked<'_>> =
         files.par_iter().map(|file| check_file(repo, checkers, file, generated)).filter(|one| one.differs).collect();
     let touched: Vec<&str> = checked.iter().map(|one| &*one.file.path).collect();
@@ -112,7 +123,7 @@ pub(super) fn check_files(repo: &Repo, checkers: &[&Checker], files: &[ChangedFi
         let why = one.text.as_ref().err().filter(|why| **why != Unreadable::Binary && is_covered(&one.file.path))?;
         Some(format!("{} ({why})", one.file.path))
     };
-    Outcome {
+    let outcome = Outcome {
         files: checked.len(),
         violations,
         waived,
@@ -124,22 +135,35 @@ pub(super) fn check_files(repo: &Repo, checkers: &[&Checker], files: &[ChangedFi
             })
             .collect(),
         skipped: checked.iter().filter_map(skip).collect(),
-    }
+    };
+    (outcome, checked.into_iter().flat_map(|one| one.departures).collect())
 }
 
 fn check_file<'f>(repo: &Repo, checkers: &[&Checker], file: &'f ChangedFile, generated: &Generated) -> Checked<'f> {
     let new = file.after.map_or(Ok(Text::default()), |content| repo.content(&file.path, content));
     let old = file.before.map_or(Ok(Text::default()), |blob| repo.text(blob));
     let (Ok(old), Ok(text)) = (&old, &new) else {
-        return Checked { file, found: Vec::new(), differs: !repo.is_unchanged(file), text: old.and(new) };
+        return Checked {
+            file,
+            found: Vec::new(),
+            departures: Vec::new(),
+            differs: !repo.is_unchanged(file),
+            text: old.and(new),
+        };
     };
-    let lines = history::written_lines(old, text);
+    let (deleted, lines) = history::edited_lines(old, text);
     let mut found = violations(checkers, &File::new(&file.path, text, &lines, file.before.is_none()));
     if !found.is_empty() && (generated.covers(&file.path) || Generated::declares_itself(text)) {
         found.clear();
     }
     let is_unchanged = file.before.is_some() && file.after.is_some() && old.as_str().lines().eq(text.as_str().lines());
-    Checked { file, found, differs: !is_unchanged, text: new }
+    Checked {
+        file,
+        found,
+        departures: Departure::each(checkers, &file.path, old, &deleted),
+        differs: !is_unchanged,
+        text: new,
+    }
 }
 
 /// Waived or not.
@@ -157,6 +181,7 @@ pub fn violations(checkers: &[&Checker], file: &File<'_>) -> Vec<Violation> {
             text: shorten(text.as_str().get(hit.bytes.clone()).unwrap_or_default().trim(), 200),
             bytes: hit.bytes,
             edits: hit.edits,
+            surroundings: Surroundings::of(text, hit.line, |_| true),
         }),
         ..violation(checker, file.path)
     };

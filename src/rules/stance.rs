@@ -7,12 +7,13 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::checker::Kind;
+use super::compile::from_root;
 use super::instructions::Instructions;
 use super::loading::is_foreign;
 use super::markdown::{BlockKind, Markdown};
-use super::{Checker, RuleSet, block};
-use crate::domain::Text;
-use crate::domain::words::{is_word, one_line, tokens};
+use super::{Checker, Rule, RuleSet, block};
+use crate::domain::words::{is_word, one_line, pattern, telling_words, tokens};
+use crate::domain::{Text, paths};
 use crate::syntax::{self, catalogue};
 
 /// Two sentences that share this much of their words are about the same thing.
@@ -74,9 +75,36 @@ pub fn as_written<'t>(text: &'t Text, sentence: &str) -> Option<&'t str> {
 /// The first statement that contradicts the rule, or else the first that agrees with it.
 pub fn find<'s>(checker: &Checker, statements: &'s [Statement]) -> Option<(Stance, &'s Statement)> {
     let topic = topic(checker);
-    let judged =
-        statements.iter().filter_map(|statement| Some((judge(checker, topic.as_ref(), &statement.text)?, statement)));
+    let judged = statements.iter().filter_map(|statement| {
+        let stance = judge(checker, topic.as_ref(), &statement.text)?;
+        let is_elsewhere = is_for_another_folder(&checker.rule, &statement.path)
+            || (stance == Stance::Contradicts && is_for_another_place(&checker.rule, &statement.text));
+        (!is_elsewhere).then_some((stance, statement))
+    });
     judged.min_by_key(|(stance, _)| *stance == Stance::Agrees)
+}
+
+/// Whether an instruction file is for a folder in which none of a rule's paths can lie.
+fn is_for_another_folder(rule: &Rule, file: &str) -> bool {
+    let is_nested = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"].contains(&paths::file_name(file)) && !file.starts_with('.');
+    let folder = file.strip_suffix(paths::file_name(file)).unwrap_or_default();
+    let globs = rule.paths.0.iter().map(|glob| from_root(glob)).filter(|(_, includes)| *includes);
+    let mut starts =
+        globs.map(|(glob, _)| glob.split(['*', '?', '[', '{']).next().unwrap_or_default().to_owned()).peekable();
+    is_nested
+        && starts.peek().is_some()
+        && starts.all(|start| !start.starts_with(folder) && !folder.starts_with(&start))
+}
+
+/// Whether a rule holds only in some places, and a sentence is about another: "use it freely in tests".
+fn is_for_another_place(rule: &Rule, sentence: &str) -> bool {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:in|inside|within|under) ([^,;]+)"));
+    static EXEMPTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(outside|except|unless|other than)\b"));
+    let Some(place) = PLACE.captures(sentence).map(|found| telling_words(&found[1])) else { return false };
+    let exemption = EXEMPTION.find(&rule.text).map(|found| found.start());
+    let included = Vec::from_iter(rule.paths.0.iter().filter(|glob| !glob.starts_with('!')).cloned()).join(" ");
+    let own_places = telling_words(&format!("{} {included}", &rule.text[..exemption.unwrap_or(rule.text.len())]));
+    (exemption.is_some() || !rule.paths.is_empty()) && place.is_disjoint(&own_places)
 }
 
 pub fn agrees(checker: &Checker, sentence: &str) -> bool {
@@ -120,11 +148,13 @@ fn by_topic(topic: &Regex, sentence: &str) -> Option<Stance> {
     });
     static EXCEPTION: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i)\b(only|unless|if|except|sparingly)\b").expect("the pattern is valid"));
+    static SEARCH: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(grep|rg|search\w*|look\w* for|check\w* for)\b"));
     let found = topic.captures(sentence)?;
     let lead = sentence[..found.get_match().start()].rsplit(';').next().unwrap_or_default();
     match (NEGATION.is_match(lead) || BANNED.is_match(sentence), found.name("cure").is_some()) {
         (true, false) | (false, true) => Some(Stance::Agrees),
         (true, true) => None,
+        (false, false) if SEARCH.is_match(lead) => None,
         (false, false) => (DEMAND.is_match(lead) && !EXCEPTION.is_match(sentence)).then_some(Stance::Contradicts),
     }
 }
@@ -157,7 +187,32 @@ pub fn between(rule: &str, sentence: &str) -> Option<Stance> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::{Check, List, Rule};
+    use crate::rules::{Check, List};
+
+    #[test]
+    fn a_sentence_about_somewhere_else_contradicts_nothing() {
+        let (plain, exempting) = ("Do not use `unwrap()`.", "Do not use `unwrap()` outside tests.");
+        for (text, paths, file, sentence, contradicts) in [
+            (plain, &[][..], "AGENTS.md", "Use `unwrap()` freely in tests.", true),
+            (plain, &["tests/**"], "AGENTS.md", "Use `unwrap()` freely in tests.", true),
+            (plain, &["src/**"], "AGENTS.md", "Use `unwrap()` freely in tests.", false),
+            (plain, &["!tests"], "AGENTS.md", "Use `unwrap()` freely in tests.", false),
+            (exempting, &[], "AGENTS.md", "Use `unwrap()` freely in tests.", false),
+            (exempting, &["src/**"], "AGENTS.md", "Use `unwrap()` freely.", true),
+            (plain, &["server/**"], "cli/AGENTS.md", "Use `unwrap()` freely.", false),
+            (plain, &["cli/src"], "cli/AGENTS.md", "Use `unwrap()` freely.", true),
+            (plain, &["*.rs"], "cli/AGENTS.md", "Use `unwrap()` freely.", true),
+            (plain, &["server/**"], ".claude/CLAUDE.md", "Use `unwrap()` freely.", true),
+            (plain, &[], "AGENTS.md", "Use `git grep unwrap` to find what is left.", false),
+        ] {
+            let check = Some(Check { regex: Some(r"unwrap\(".into()), ..Check::default() });
+            let rule =
+                Rule { check, paths: List::of(paths.iter().copied()), ..Rule::new("a".parse().unwrap(), text.into()) };
+            let statements = [Statement { path: file.into(), line: 1, text: sentence.into() }];
+            let stance = find(&Checker::new(rule).ok().unwrap(), &statements).map(|found| found.0);
+            assert_eq!(stance, contradicts.then_some(Stance::Contradicts), "{text} {paths:?} {file}: {sentence}");
+        }
+    }
 
     #[test]
     fn wording_decides_the_stance() {

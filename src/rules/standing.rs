@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::departures::{Departure, drop_moved};
 use super::renames::Lost;
 use super::run::{self, Matched, Violation};
 use super::{Checker, Timeline};
@@ -39,6 +40,8 @@ struct Group<'c> {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Breaches {
     violations: Vec<(Violation, Option<Matched>)>,
+    /// From the files that are in the base, at their path there.
+    departures: Vec<Departure>,
     /// The new files whose violations depend on which of the base's files are gone.
     newcomers: BTreeSet<String>,
     /// A tree that lacks the same files of the base, if any are gone.
@@ -154,12 +157,13 @@ impl<'r> Standing<'r> {
             }
         }
         now.violations.retain(|(violation, _)| !stale.contains(&violation.path));
+        now.departures.retain(|departure| !stale.contains(&departure.path));
         now.newcomers.retain(|path| !stale.contains(path));
 
         let mut files = Vec::new();
         for path in stale.into_iter().filter(|path| checkers.iter().any(|checker| checker.covers(path))) {
-            let Some(blob) = repo.file(head.tree, &path)? else { continue };
-            files.push(ChangedFile { before: repo.file(base, &path)?, after: Some(Content::Blob(blob)), path });
+            let (before, after) = (repo.file(base, &path)?, repo.file(head.tree, &path)?);
+            files.extend((before != after).then(|| ChangedFile { before, after: after.map(Content::Blob), path }));
         }
         let (mut new, old): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.before.is_none());
         if now.losses.is_some() && !new.is_empty() {
@@ -168,12 +172,14 @@ impl<'r> Standing<'r> {
             let lost = memo.try_get(&(base, now.losses), read)?;
             new.par_iter_mut().for_each(|file| file.before = lost.source(repo, file));
         }
-        let check = |files: &[ChangedFile]| run::check_files(repo, checkers, files, &self.generated).violations;
-        let (in_new, in_old) = rayon::join(|| check(&new), || check(&old));
+        let check = |files: &[ChangedFile]| run::check_files(repo, checkers, files, &self.generated);
+        let ((in_new, _), (in_old, departures)) = rayon::join(|| check(&new), || check(&old));
+        now.departures.extend(departures);
+        now.departures.sort_by(|a, b| a.path.cmp(&b.path));
         // A file that is clean when all of it counts as added is clean whatever it was before.
         let renamed = new.iter().filter(|file| file.before.is_some()).map(|file| &file.path);
-        now.newcomers.extend(renamed.chain(in_new.iter().map(|violation| &violation.path)).cloned());
-        Ok(now.with(in_new.into_iter().chain(in_old)))
+        now.newcomers.extend(renamed.chain(in_new.violations.iter().map(|violation| &violation.path)).cloned());
+        Ok(now.with(in_new.violations.into_iter().chain(in_old.violations)))
     }
 }
 
@@ -195,6 +201,8 @@ impl Breaches {
 
     fn of(&self, checker: &Checker) -> Vec<Violation> {
         let own = self.violations.iter().filter(|(violation, _)| violation.rule == checker.rule.id);
-        own.cloned().map(|(violation, matched)| Violation { matched, ..violation }).collect()
+        let mut own = own.cloned().map(|(violation, matched)| Violation { matched, ..violation }).collect();
+        drop_moved(&mut own, &self.departures);
+        own
     }
 }

@@ -1,22 +1,26 @@
 //! Structural patterns in ast-grep's syntax.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use ast_grep_core::AstGrep;
 use ast_grep_core::matcher::MatcherExt;
+use ast_grep_core::meta_var::MetaVariable;
 use ast_grep_core::tree_sitter::StrDoc;
+use ast_grep_core::{AstGrep, Language as _, NodeMatch};
 use ast_grep_language::{LanguageExt, SupportLang};
+use serde_json::{Value, json};
 
 use super::grammar::{self, ENABLED};
+use crate::domain::words::{is_word, is_word_char, mentions};
 use crate::domain::{Language, Text};
 
 /// A pattern for one language, which applies to all of its dialects.
 pub struct Pattern {
     source: String,
     pub language: Language,
-    /// A piece of text that every match holds.
-    pub literal: String,
+    /// The words that every match holds, the longest first. Quotes and other marks may be spelled differently.
+    words: Vec<String>,
     dialects: [OnceLock<Option<ast_grep_core::Pattern>>; ENABLED.len()],
 }
 
@@ -40,6 +44,7 @@ pub enum Flaw {
 
 /// A pattern is compiled recursively, so a long one could nest deeper than the stack.
 const MAX_BYTES: usize = 1_000;
+const CALL: &str = "call_expression";
 
 impl Pattern {
     pub fn new(source: &str, language: &str) -> Result<Self, Flaw> {
@@ -51,52 +56,62 @@ impl Pattern {
         if source.len() > MAX_BYTES {
             return Err(Flaw::Source(format!("bad pattern: it has over {MAX_BYTES} bytes")));
         }
-        let compiled = ast_grep_core::Pattern::try_new(source, ENABLED[index].0)
-            .map_err(|error| Flaw::Source(format!("bad pattern: {error}")))?;
+        let compiled = compile(source, index).map_err(|error| Flaw::Source(format!("bad pattern: {error}")))?;
         if compiled.has_error() {
             return Err(Flaw::Source(format!("bad pattern: it is not valid {language}")));
         }
-        // Quotes and other marks may be spelled differently in a match, so only a word is relied on.
-        let literal = compiled
-            .fixed_string()
-            .split(|c: char| !c.is_alphanumeric())
-            .max_by_key(|word| word.len())
-            .unwrap_or_default()
-            .to_owned();
-        let pattern = Self { source: source.into(), language: ENABLED[index].1, literal, dialects: Default::default() };
+        let words = source.split(|c| !is_word_char(c) && c != '$').filter(|word| is_word(word) && !word.contains('$'));
+        let mut words = Vec::from_iter(words.map(str::to_owned));
+        words.sort_by_key(|word| Reverse(word.len()));
+        let pattern = Self { source: source.into(), language: ENABLED[index].1, words, dialects: Default::default() };
         pattern.dialects[index].get_or_init(|| Some(compiled));
         Ok(pattern)
     }
 
     fn in_dialect(&self, dialect: usize) -> Option<&ast_grep_core::Pattern> {
-        let compile = || {
-            ast_grep_core::Pattern::try_new(&self.source, ENABLED[dialect].0)
-                .ok()
-                .filter(|pattern| !pattern.has_error())
-        };
+        let compile = || compile(&self.source, dialect).ok().filter(|pattern| !pattern.has_error());
         self.dialects[dialect].get_or_init(compile).as_ref()
     }
 
-    /// The names that ast-grep has for the dialects in which the pattern is valid.
-    pub fn dialect_names(&self) -> Vec<String> {
+    /// The pattern as ast-grep takes it, with the name of each dialect in which it is valid.
+    pub fn exported(&self) -> Vec<(String, Value)> {
         let valid =
             (0..ENABLED.len()).filter(|&index| ENABLED[index].1 == self.language && self.in_dialect(index).is_some());
-        valid.map(|index| ENABLED[index].0.to_string()).collect()
+        let written = |index| match call_in_context(&self.source, index) {
+            Some(context) => json!({ "context": context, "selector": CALL }),
+            None => json!(self.source),
+        };
+        valid.map(|index| (ENABLED[index].0.to_string(), json!({ "pattern": written(index) }))).collect()
     }
 
-    /// The matches whose literal part is on one of the lines. `fix` may use the pattern's variables.
+    /// Whether a fix may use a variable.
+    pub fn defines(&self, variable: &str) -> bool {
+        let mut compiled = self.dialects.iter().filter_map(|dialect| dialect.get()?.as_ref());
+        compiled.any(|pattern| pattern.defined_vars().contains(variable))
+    }
+
+    /// Those of the lines that could hold a part of a match.
+    pub fn leads(&self, text: &Text, lines: &[Range<u32>]) -> Vec<u32> {
+        let has_all = self.words.iter().all(|word| mentions(text.as_str(), word));
+        let is_lead =
+            |&line: &u32| self.words.is_empty() || self.words.iter().any(|word| mentions(text.line(line), word));
+        lines.iter().filter(|_| has_all).cloned().flatten().filter(is_lead).collect()
+    }
+
+    /// The matches of which a word is on one of the lines. `fix` may use the pattern's variables.
     pub fn find(&self, file: &Searchable, text: &Text, lines: &[Range<u32>], fix: Option<&str>) -> Vec<Match> {
         let Some(pattern) = self.in_dialect(file.dialect) else { return Vec::new() };
-        let telling: Vec<u32> =
-            lines.iter().cloned().flatten().filter(|&line| text.line(line).contains(&self.literal)).collect();
-        let (mut stack, mut found) = (vec![file.root.root()], Vec::new());
+        let (leads, mut stack, mut found) = (self.leads(text, lines), vec![file.root.root()], Vec::new());
         while let Some(node) = stack.pop() {
             let (first, last) = (node.start_pos().line() as u32, node.end_pos().line() as u32);
-            let Some(&line) = telling.get(telling.partition_point(|&line| line < first)).filter(|&&line| line <= last)
-            else {
+            let leads =
+                &leads[leads.partition_point(|&line| line < first)..leads.partition_point(|&line| line <= last)];
+            if leads.is_empty() {
                 continue;
-            };
-            if let Some(matched) = pattern.match_node(node.clone()) {
+            }
+            if let Some(matched) = pattern.match_node(node.clone())
+                && let Some(line) = self.telling_line(&matched, text, leads)
+            {
                 let replacement =
                     fix.map(|fix| String::from_utf8_lossy(&matched.replace_by(fix).inserted_text).into_owned());
                 found.push(Match { line, bytes: node.range(), replacement });
@@ -107,6 +122,45 @@ impl Pattern {
         found.dedup_by_key(|found| found.line);
         found
     }
+
+    /// The line with the longest of the match's own words. An edit to what a variable stands for makes no new match.
+    fn telling_line(&self, matched: &NodeMatch<'_, StrDoc<SupportLang>>, text: &Text, leads: &[u32]) -> Option<u32> {
+        let captures = matched.get_env();
+        let captured = |variable| match variable {
+            MetaVariable::Capture(name, _) => Vec::from_iter(captures.get_match(&name).cloned()),
+            MetaVariable::MultiCapture(name) => captures.get_multiple_matches(&name),
+            _ => Vec::new(),
+        };
+        let free = Vec::from_iter(captures.get_matched_variables().flat_map(captured).map(|node| node.range()));
+        let is_own = |at: usize| matched.range().contains(&at) && !free.iter().any(|bytes| bytes.contains(&at));
+        let has = |line: u32, word: &str| {
+            let within = matched.range().start.max(text.offset(line))..matched.range().end.min(text.offset(line + 1));
+            let part = text.as_str().get(within.clone()).unwrap_or_default();
+            part.match_indices(word).any(|(at, _)| is_own(within.start + at))
+        };
+        let telling = self.words.iter().find_map(|word| leads.iter().find(|&&line| has(line, word)));
+        telling.or(leads.first().filter(|_| self.words.is_empty())).copied()
+    }
+}
+
+fn compile(source: &str, dialect: usize) -> Result<ast_grep_core::Pattern, ast_grep_core::PatternError> {
+    match call_in_context(source, dialect) {
+        Some(context) => ast_grep_core::Pattern::contextual(&context, CALL, ENABLED[dialect].0),
+        None => ast_grep_core::Pattern::try_new(source, ENABLED[dialect].0),
+    }
+}
+
+/// On its own, a call in Go or C can read as a conversion or a declaration, and then matches no call.
+fn call_in_context(source: &str, dialect: usize) -> Option<String> {
+    let (parser, source) = (ENABLED[dialect].0, source.trim());
+    let context = match parser {
+        SupportLang::Go => format!("func _() {{ {source} }}"),
+        SupportLang::C => format!("void _() {{ {source}; }}"),
+        _ => return None,
+    };
+    let parsed = parser.ast_grep(parser.pre_process_pattern(&context));
+    let is_call = parsed.root().dfs().find(|node| node.kind() == CALL)?.text() == parser.pre_process_pattern(source);
+    is_call.then_some(context)
 }
 
 impl Searchable {

@@ -524,12 +524,14 @@ fn violations_follow_files_that_move_and_come_back() {
         repo.commit(PERSON, "Drop the first", &[]);
     };
     assert_eq!(violations_after(&remove), [format!("{new}:9")]);
-    // It is no rename while most of it is new.
+    // It is no rename while most of it is new, and then only lines that kept a neighbour have moved.
     let (renamed, steps) = (repo.read(new), Vec::from_iter((1..=12).map(|step| format!("step({step});\n"))).concat());
-    assert_eq!(violations_after(&|| drop(repo.commit(PERSON, "Grow", &[(new, &(renamed.clone() + &steps))]))).len(), 5);
+    let grow = |grown: String| violations_after(&|| drop(repo.commit(PERSON, "Grow", &[(new, &grown)])));
+    assert_eq!(grow(renamed.clone() + &steps), [format!("{new}:9")]);
+    assert_eq!(grow(renamed.replace('\n', "\nwait();\n") + &steps).len(), 5);
     assert_eq!(violations_after(&|| drop(repo.commit(PERSON, "Shrink", &[(new, &renamed)]))), [format!("{new}:9")]);
     assert_eq!(violations_after(&|| drop(repo.commit(PERSON, "Restore", &[(old, &lines)]))).len(), 5);
-    assert_eq!(violations_after(&|| drop(repo.git("reset --hard HEAD~6"))), [""; 0]);
+    assert_eq!(violations_after(&|| drop(repo.git("reset --hard HEAD~7"))), [""; 0]);
 }
 
 #[test]

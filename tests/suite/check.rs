@@ -46,6 +46,64 @@ fn a_moved_file_keeps_its_old_lines_before_git_is_told() {
 }
 
 #[test]
+fn code_that_moves_between_files_is_not_new_and_a_copy_is() {
+    let repo = Repo::new();
+    let (stays, moves) = (test_file(1, false) + &test_file(2, false), test_file(3, true));
+    repo.commit(PERSON, "Add", &[("e2e/big.ts", &format!("{stays}{moves}"))]);
+    repo.commit(PERSON, "Rule", &[NO_SLEEP]);
+    repo.commit(AGENT, "Split", &[("e2e/big.ts", &stays), ("e2e/part.ts", &moves)]);
+    assert_eq!((places(&repo, "HEAD~1"), repo.items()), (vec![], vec![]));
+    repo.commit(AGENT, "Copy", &[("e2e/twin.ts", &moves)]);
+    assert_eq!(places(&repo, "HEAD~2"), ["e2e/twin.ts:7"]);
+    assert_eq!(only(repo.items())["path"], "e2e/twin.ts");
+}
+
+#[test]
+fn a_branch_is_checked_from_the_nearest_main_line_or_says_that_there_is_none() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Rule", &[NO_SLEEP]);
+    repo.git("switch -c develop");
+    repo.commit(PERSON, "Others", &[("e2e/theirs.ts", "waitForTimeout(1)\n")]);
+    repo.git("switch -c topic");
+    repo.commit(AGENT, "Work", &[("e2e/ours.ts", "waitForTimeout(2)\n")]);
+    assert_eq!((places(&repo, ""), repo.list("check", "skipped")), (vec!["e2e/ours.ts:1".into()], vec![]));
+    repo.git("update-ref refs/remotes/upstream/main develop");
+    repo.git("branch -D develop");
+    assert_eq!(places(&repo, ""), ["e2e/ours.ts:1"]);
+    let in_ci = repo.cloned("ci", "--depth 1 --branch topic");
+    in_ci.git("remote set-head origin --delete");
+    assert_contains(text(&only(in_ci.list("check", "skipped"))), "this branch's commits");
+}
+
+#[test]
+fn a_pattern_matches_a_call_in_go_and_c_and_one_that_spans_lines() {
+    for (language, pattern, path, old, new, line) in [
+        ("go", "fmt.Println($A)", "a.go", "", "package a\nfunc f() {\n\tfmt.Println(1)\n}\n", Some(3)),
+        ("c", "strcpy($A)", "a.c", "", "void f() {\n\tint n = strcpy(a);\n}\n", Some(2)),
+        ("python", "request($A, tls=False)", "a.py", "request(\n a,\n)\n", "request(\n a,\n tls=False,\n)\n", Some(3)),
+        ("python", "request($A)", "a.py", "request(\n a\n)\n", "request(\n request\n)\n", None),
+    ] {
+        let repo = Repo::new();
+        let rule = format!("id: r\ntext: Do not.\ncheck: {{pattern: '{pattern}', language: {language}}}");
+        repo.commit(PERSON, "Rule", &[(".improve/rules/r.yml", &rule), (path, old)]);
+        repo.write(path, new);
+        assert_eq!(places(&repo, ""), Vec::from_iter(line.map(|line| format!("{path}:{line}"))), "{pattern}");
+    }
+}
+
+#[test]
+fn a_message_being_edited_is_read_as_git_will_keep_it() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Rule", &[(".improve/rules/r.yml", "id: r\ntext: Say workspace.\ncheck: {words: [tenant]}")]);
+    let scissors = "# ------------------------ >8 ------------------------";
+    let message = format!("Add\n# On branch tenant\nFor each tenant.\n{scissors}\n-tenant = 1\n");
+    repo.write(".git/COMMIT_EDITMSG", &message);
+    assert_eq!(places(&repo, "--staged --pr-body-file .git/COMMIT_EDITMSG"), ["commit message:3"]);
+    repo.write(".git/body.md", &message);
+    assert_eq!(places(&repo, "--staged --pr-body-file .git/body.md").len(), 3);
+}
+
+#[test]
 fn what_a_merge_in_progress_brings_in_is_not_added() {
     let repo = Repo::new();
     let frozen = (".improve/rules/frozen.yml", "id: frozen\ntext: Add a new one.\ncheck: {existing: db}");
@@ -163,6 +221,12 @@ fn a_broken_rule_is_named_with_its_line_and_the_others_still_run() {
             "id: z\ntext: a\ncheck:\n  pattern: f()\n  language: kotlin\n",
             "z.yml:5: unknown language",
         ),
+        (".improve/rules/z.yml", "id: z\ntext: a\ncheck: {regex: (a)}\nfix: $1_b\n", "z.yml:4: the regex has no group"),
+        (
+            ".improve/rules/z.yml",
+            "id: z\ntext: a\ncheck: {pattern: f($A), language: python}\nfix: g($B)\n",
+            "z.yml:4: the pattern has no variable $B",
+        ),
         (".improve/rules/z.yml", "id: z\ntext: a\nlevle: warn\n", "z.yml:3: "),
         (".improve/rules/z.yml", "id: z\ntext: [a\n", "z.yml:2: "),
         (".improve/rules/z.yml", "id: ../z\ntext: a\n", "z.yml:1: "),
@@ -186,6 +250,7 @@ fn exported_rules_find_the_same_lines_in_ast_grep() {
     let repo = Repo::new();
     let checks = [
         "{pattern: 'print($A)', language: python}",
+        "{pattern: 'fmt.Println($A)', language: go}",
         "{regex: 'waitForTimeout\\('}",
         "{construct: [sleep, import-in-function, suppress-types]}",
     ];
@@ -203,6 +268,7 @@ fn exported_rules_find_the_same_lines_in_ast_grep() {
         &[
             ("src/a.py", python),
             ("src/a.ts", &test_file(1, true)),
+            ("src/a.go", "package a\nfunc f() {\n\tfmt.Println(1)\n}\n"),
             ("other/a.py", python),
             ("sgconfig.yml", "ruleDirs: [exported]\n"),
         ],
@@ -215,6 +281,6 @@ fn exported_rules_find_the_same_lines_in_ast_grep() {
         .map(|one| format!("{}:{}", text(&one["file"]), one["range"]["start"]["line"].as_u64().unwrap() + 1))
         .collect();
     theirs.sort();
-    assert_eq!(theirs.len(), 6);
+    assert_eq!(theirs.len(), 7);
     assert_eq!(theirs, places(&repo, "HEAD~1"));
 }
