@@ -10,7 +10,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::{Checkpoint, Counts, Settled};
+use super::checkpoint::{Checkpoint, Counts, Place, Settled};
 use super::lessons::{self, Episodes, Recorded};
 use crate::cache::{Cache, Key, Memo, Memos};
 use crate::detect::{DETECTORS, Evidence, rule_findings};
@@ -51,8 +51,8 @@ pub struct Answer {
 /// The part of an analysis that each new commit changes.
 #[derive(Serialize, Deserialize)]
 struct Outcome {
-    /// The commit of the checkpoint that has the other part, and which reading of it that is.
-    checkpoint: (Oid, Key),
+    /// The checkpoint that has the other part, and which reading of it that is.
+    checkpoint: (Place, Key),
     summary: Summary,
     sources: Vec<Source>,
     findings: Vec<Finding>,
@@ -80,8 +80,8 @@ impl Analysis {
             let outcome = cache
                 .read::<Outcome>()
                 .filter(|it| it.starts.iter().all(|(name, id)| repo.resolve(name).ok() == *id))?;
-            let (commit, reading) = outcome.checkpoint;
-            let checkpoint = Checkpoint::open(repo, inputs, commit).filter(|it| it.reading == reading)?;
+            let (place, reading) = outcome.checkpoint;
+            let checkpoint = Checkpoint::open(repo, inputs, place).filter(|it| it.reading == reading)?;
             let recorded = Recorded::beyond(|| checkpoint.keys_with(&outcome.appended.corrections), inputs, ledger);
             recorded.ok().filter(|recorded| recorded.are_among(&outcome.episodes))?;
             Some((checkpoint.settled(repo)?, outcome))
@@ -110,7 +110,7 @@ impl Analysis {
         let settled = Settled { corrections, pulls_read, work, missing: repo.unread_since(failed_reads) };
         let counts = Counts { summary, sources, evidence, episodes, other_edits, rules: Followed::of(&watched) };
         let reading = Checkpoint::finish(repo, inputs, shelf, &settled, &counts);
-        let outcome = Outcome::of((head.id, reading), counts, &head, &watched, rules_source);
+        let outcome = Outcome::of(((head.id, inputs.seen), reading), counts, &head, &watched, rules_source);
         cache(repo, inputs)?.write(&outcome);
         progress.finish();
         Ok(Self { episodes: derived, ..Self::new(inputs, settled, outcome) })
@@ -139,7 +139,7 @@ impl Analysis {
 }
 
 impl Outcome {
-    fn of(checkpoint: (Oid, Key), counts: Counts, head: &Commit, watched: &[Watched], rules: Option<Source>) -> Self {
+    fn of(checkpoint: (Place, Key), counts: Counts, head: &Commit, watched: &[Watched], rules: Option<Source>) -> Self {
         let Counts { summary, mut sources, evidence, episodes, other_edits: mut cited, .. } = counts;
         sources.extend(rules);
         let (mut findings, mut near_misses) = (rule_findings(watched, head.committer.time), Vec::new());
@@ -175,7 +175,7 @@ impl Outcome {
         Tally::retract(tallies, memo, &retracted, &probes)?;
         weigh(&mut counts.evidence, &mut history, memo);
         counts.summary.add_sequel(history.summary, &mut counts.sources)?;
-        let outcome = Self::of((checkpoint.commit, checkpoint.reading), counts, &head, &watched, rules_source);
+        let outcome = Self::of((checkpoint.place, checkpoint.reading), counts, &head, &watched, rules_source);
         let appended = Appended { corrections, work: history.work, corrected_lines: Vec::from_iter(corrected_lines) };
         Some(Self { appended, ..outcome })
     }

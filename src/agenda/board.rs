@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::follow_ups::{FollowUps, Handoff};
 use super::said::Said;
 use super::triage::{Item, Scanned};
-use super::{Analysis, transcripts};
+use super::{Analysis, lessons, objective, transcripts};
 use crate::domain::by_prefix;
 use crate::domain::incident::Card;
 use crate::domain::words::{count, list_some};
@@ -61,7 +61,8 @@ impl Board {
         let mut entries = [ledger.entries::<Correction>()?, local.entries::<Correction>()?].concat();
         let mut listed = derived.clone();
         entries.retain(|entry| entry.key().is_none_or(|key| listed.insert(key)));
-        let recorded: Vec<Correction> = ledger.read(&entries, &mut damage);
+        let mut recorded: Vec<Correction> = ledger.read(&entries, &mut damage);
+        lessons::drop_rewritten(&mut recorded, &corrections);
         let said = Said::read(ledger, summary.pull_requests.total > 0, &mut damage)?;
         let follow_ups = FollowUps::read(ledger, &mut damage)?;
         findings.extend(said.findings.iter().cloned().chain(follow_ups.findings()));
@@ -111,7 +112,8 @@ impl Board {
                 .get(&finding.id)
                 .map(|card| Scanned { detector: card.failure.detector(), occurrences: card.occurrences });
             let is_untouched = triages.is_empty();
-            let item = Item::new(finding, triages, answer, &remembered, &evidence);
+            let arose = (!is_untouched).then(|| objective::last_arose(ledger.repo(), head, &finding)).flatten();
+            let item = Item::new(finding, triages, answer, &remembered, &evidence, arose);
             // No capture records a card, so it is new until someone decides on it.
             let new = if scanned.is_some() { is_untouched || item.status == Status::Regressed } else { item.new };
             Item { scanned, new, ..item }

@@ -9,7 +9,7 @@ use crate::cache::{Cache, Json, Key, Shelf, ShelfWriter};
 use crate::detect::Evidence;
 use crate::domain::{Correction, EventKey, Oid, PrNumber, Source};
 use crate::git::Repo;
-use crate::history::{Bookmark, Inputs, MAX_LATER_COMMITS, Summary, Work};
+use crate::history::{Bookmark, Digest, Inputs, MAX_LATER_COMMITS, Summary, Work};
 use crate::rules::watch::Followed;
 
 /// What later commits only append to.
@@ -34,8 +34,11 @@ pub struct Counts {
     pub rules: Followed,
 }
 
+/// A commit, and what hooks had seen by then.
+pub type Place = (Oid, Digest);
+
 pub struct Checkpoint {
-    pub commit: Oid,
+    pub place: Place,
     /// Tells readings of one commit apart.
     pub reading: Key,
     shelf: Shelf,
@@ -53,7 +56,7 @@ enum Part {
 impl Checkpoint {
     /// For the reading to leave its bookmark on.
     pub fn begin(repo: &Repo, inputs: &Inputs) -> ShelfWriter {
-        entry(repo, inputs, inputs.head).begin()
+        entry(repo, inputs, (inputs.head, inputs.seen)).begin()
     }
 
     /// Returns the key of the reading.
@@ -63,25 +66,18 @@ impl Checkpoint {
         shelf.put(Key::of(&Part::Keys), &Vec::from_iter(lessons::keys(&settled.corrections)));
         shelf.put(Key::of(&Part::Settled), &Json(settled));
         shelf.put(Key::of(&Part::Counts), &Json(counts));
-        entry(repo, inputs, inputs.head).finish(shelf);
+        entry(repo, inputs, (inputs.head, inputs.seen)).finish(shelf);
         reading
     }
 
-    pub fn open(repo: &Repo, inputs: &Inputs, commit: Oid) -> Option<Self> {
-        let shelf = entry(repo, inputs, commit).open()?;
-        Some(Self { commit, reading: shelf.get(Key::of(&Part::Reading))?, shelf })
+    pub fn open(repo: &Repo, inputs: &Inputs, place: Place) -> Option<Self> {
+        let shelf = entry(repo, inputs, place).open()?;
+        Some(Self { place, reading: shelf.get(Key::of(&Part::Reading))?, shelf })
     }
 
     /// The last checkpoint among HEAD's recent first parents.
     pub fn nearest(repo: &Repo, inputs: &Inputs) -> Option<Self> {
-        let mut id = inputs.head;
-        for _ in 0..=MAX_LATER_COMMITS {
-            if let Some(checkpoint) = Self::open(repo, inputs, id) {
-                return Some(checkpoint);
-            }
-            id = *repo.commit(id).ok()?.parents.first()?;
-        }
-        None
+        inputs.earlier(repo).take(MAX_LATER_COMMITS + 1).find_map(|place| Self::open(repo, inputs, place))
     }
 
     /// `None` too once an object that the reading lacked has arrived.
@@ -105,6 +101,6 @@ impl Checkpoint {
     }
 }
 
-fn entry(repo: &Repo, inputs: &Inputs, commit: Oid) -> Cache {
-    Cache::new(repo, "checkpoint", &format!("{} {commit}", inputs.setting()))
+fn entry(repo: &Repo, inputs: &Inputs, (commit, seen): Place) -> Cache {
+    Cache::new(repo, "checkpoint", &format!("{} {commit} {seen:?}", inputs.setting()))
 }

@@ -1,14 +1,15 @@
 //! The episodes that habits are learned from: those of history, and those that only the ledger remembers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{Key, Memos};
 use crate::detect::Habits;
-use crate::domain::{Correction, Episode, EventKey, EvidenceId, Verdict, paths};
+use crate::domain::{Change, Correction, Episode, EventKey, EvidenceId, Oid, Verdict, paths};
 use crate::history::Inputs;
 use crate::ledger::{Damage, Entry, Event, Ledger};
 
@@ -63,8 +64,9 @@ impl Recorded {
     /// Tests for habits in these and in history's own. Of those, it leaves the ones that can be recorded.
     pub fn learn(&self, derived: &mut Vec<Episode>, ledger: &Ledger<'_>) -> (Habits, Episodes) {
         let (own, (recorded, damage)) = (derived.len(), self.read(ledger));
-        add_distinct(derived, recorded);
+        let originals = add_distinct(derived, recorded);
         let habits = Habits::of(derived);
+        originals.into_iter().for_each(|(at, original)| derived[at] = original);
         derived.truncate(own);
         derived.retain(|episode| !episode.removals.is_empty());
         (habits, Episodes { keys: derived.iter().map(Event::key).collect(), recorded: Key::of(self), damage })
@@ -85,17 +87,50 @@ fn evidence_of(episode: &Episode) -> impl Iterator<Item = EvidenceId> {
     episode.removals.iter().map(|removal| removal.evidence)
 }
 
-/// The same work can be recorded at several stages. Only the fullest record of it counts.
-fn add_distinct(episodes: &mut Vec<Episode>, mut recorded: Vec<Episode>) {
+/// The same work can be recorded at several stages, and only the fullest record of it counts. Other work on one change
+/// joins that change's episode. Returns the episodes of history that grew so, as they were.
+fn add_distinct(episodes: &mut Vec<Episode>, mut recorded: Vec<Episode>) -> BTreeMap<usize, Episode> {
+    let (own, mut originals) = (episodes.len(), BTreeMap::new());
+    if recorded.is_empty() {
+        return originals;
+    }
+    let mut counted: FxHashSet<EvidenceId> = episodes.iter().flat_map(evidence_of).collect();
+    let mut lines: FxHashSet<u32> = episodes.iter().flat_map(|one| &one.removals).map(|one| one.fingerprint).collect();
+    let mut places: FxHashMap<Change, usize> = episodes.iter().enumerate().map(|(at, one)| (one.change, at)).collect();
+    recorded.sort_by_key(|episode| std::cmp::Reverse(episode.removals.len()));
+    for episode in recorded.into_iter().filter(Episode::is_plausible) {
+        let is_rewritten = episode.removals.iter().all(|removal| lines.contains(&removal.fingerprint));
+        if is_rewritten || evidence_of(&episode).any(|id| counted.contains(&id)) {
+            continue;
+        }
+        counted.extend(evidence_of(&episode));
+        lines.extend(episode.removals.iter().map(|removal| removal.fingerprint));
+        let at = *places.entry(episode.change).or_insert(episodes.len());
+        if at < own {
+            originals.entry(at).or_insert_with(|| episodes[at].clone());
+        }
+        match episodes.get_mut(at) {
+            Some(earlier) => earlier.absorb(episode),
+            None => episodes.push(episode),
+        }
+    }
+    originals
+}
+
+/// A fix that was amended, or given a new date, has a new id. History's version of it counts, or else the newest.
+pub fn drop_rewritten(recorded: &mut Vec<Correction>, derived: &[Correction]) {
     if recorded.is_empty() {
         return;
     }
-    let mut counted: BTreeSet<EvidenceId> = episodes.iter().flat_map(evidence_of).collect();
-    recorded.sort_by_key(|episode| std::cmp::Reverse(episode.removals.len()));
-    for episode in recorded.into_iter().filter(Episode::is_plausible) {
-        if !evidence_of(&episode).any(|id| counted.contains(&id)) {
-            counted.extend(evidence_of(&episode));
-            episodes.push(episode);
+    let mut newest_first = Vec::from_iter(recorded.iter());
+    newest_first.sort_by_key(|one| std::cmp::Reverse(one.at));
+    let (mut by_version, mut rewritten) = (FxHashMap::<Oid, Vec<&Correction>>::default(), FxHashSet::default());
+    for one in derived.iter().chain(newest_first).filter(|one| one.verdict == Verdict::Correction) {
+        let Some(others) = one.old_blob.map(|blob| by_version.entry(blob).or_default()) else { continue };
+        match others.iter().any(|other| other.is_version_of(one)) {
+            true => drop(rewritten.insert(one.id)),
+            false => others.push(one),
         }
     }
+    recorded.retain(|one| !rewritten.contains(&one.id));
 }

@@ -46,13 +46,14 @@ impl Item {
         matches!(self.status, Status::Open | Status::Regressed)
     }
 
-    /// `recorded` holds the versions of the finding that are in the ledger.
+    /// `recorded` holds the versions of the finding that are in the ledger. `arose` dates one that has no evidence.
     pub fn new(
         mut finding: Finding,
         mut notes: Vec<Triage>,
         answer: Option<Answer>,
         recorded: &[Finding],
         evidence: &BTreeMap<EvidenceId, Evidence>,
+        arose: Option<Timestamp>,
     ) -> Self {
         notes.sort_by(|a, b| (a.sequence, a.at, a.status, &a.note).cmp(&(b.sequence, b.at, b.status, &b.note)));
         let decision = notes.iter().rfind(|triage| triage.status.is_some());
@@ -66,7 +67,7 @@ impl Item {
             }
         }
         let dates = || finding.evidence.iter().filter_map(|id| Some(evidence.get(id)?.at()));
-        let is_later = |decision: &Triage| dates().any(|at| at > decision.at.max(decision.evidence_until));
+        let is_later = |decision: &Triage| dates().chain(arose).any(|at| at > decision.at.max(decision.evidence_until));
         if status == Status::Resolved && decision.is_some_and(is_later) {
             status = Status::Regressed;
         }

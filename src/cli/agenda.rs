@@ -115,10 +115,10 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let (mut board, absorbed) = context.board_with(ui, Linting { afresh: true, ..args.reports.linting() })?;
     match &fetched {
         // JSON is the same for the same repository, however it came to be so.
-        Some(Ok(comments)) if !args.json && matches!(args.format, Format::Text) => {
-            fetch::reword_gaps(&mut board.sources, comments)
+        Some(Ok(fetched)) if !args.json && matches!(args.format, Format::Text) => {
+            fetched.reword_gaps(&mut board.sources)
         }
-        Some(Ok(comments)) if comments.state != SourceState::Read => ui.status(format!("Not read: {}", comments.note)),
+        Some(Ok(fetched)) => fetched.gap().into_iter().for_each(|gap| ui.status(format!("Not read: {}", gap.note))),
         _ => {}
     }
     if let Some(Err(error)) = fetched {

@@ -123,7 +123,7 @@ fn catch_up(context: &Context, args: &Args) -> Result<Vec<Record>> {
     if args.output.dry_run {
         Ok(Vec::new())
     } else {
-        hooks::catch_up(&context.repo, &context.identities()?, &context.head)
+        hooks::catch_up(&context.repo, context.identities()?, &context.head)
     }
 }
 

@@ -8,7 +8,7 @@ use super::Ui;
 use crate::agenda::objective::{Absorbed, Linting, Objective};
 use crate::agenda::{Analysis, Board, Filter, PathFilter};
 use crate::domain::{Correction, Forge, Refusal, Since};
-use crate::git::{Commit, Repo};
+use crate::git::{Commit, Remote, Repo};
 use crate::history::{self, Depth, History, Identities, Inputs};
 use crate::intake;
 use crate::intake::transcripts::attribution;
@@ -66,8 +66,13 @@ impl Context {
         Ok(Self { repo, head, settings })
     }
 
+    /// The remote that has the pull requests, unless another is asked for.
+    pub fn forge_remote(&self, asked: Option<&str>, show_progress: bool) -> Result<Remote<'_>> {
+        self.repo.remote(asked.or(history::remote_of_heads(&self.repo).as_deref()), show_progress)
+    }
+
     pub fn forge(&self) -> Option<Forge> {
-        self.repo.remote(None, false).ok()?.forge(self.settings.forge)
+        self.forge_remote(None, false).ok()?.forge(self.settings.forge)
     }
 
     pub fn identities(&self) -> Result<Identities> {

@@ -15,7 +15,7 @@ use crate::intake::comments::{self, Batch, Recorded};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve fetch upstream")]
 pub struct Args {
-    /// A remote or a URL [default: origin]
+    /// A remote or a URL [default: the remote that last brought heads, or origin]
     remote: Option<String>,
 
     /// Bring only the heads
@@ -25,6 +25,8 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
 }
+
+const IN_A_FORK: &str = "in a fork, name the original's remote: git improve fetch upstream";
 
 #[derive(Serialize, JsonSchema)]
 pub struct Report {
@@ -36,11 +38,7 @@ pub struct Report {
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let report = fetch(context, ui, args)?;
-    let gaps = report
-        .sources
-        .iter()
-        .filter(|source| source.state != SourceState::Read)
-        .map(|source| format!("Not read: {}", source.note));
+    let gaps = report.gap().map(|source| format!("Not read: {}", source.note));
     args.output.report(
         ui,
         &report,
@@ -48,28 +46,36 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     )
 }
 
-/// Fetches on behalf of another command, whose own result has stdout. Returns how far the comments were read.
-pub fn before_reading(context: &Context, ui: &Ui) -> Result<Source> {
+/// Fetches on behalf of another command, whose own result has stdout.
+pub fn before_reading(context: &Context, ui: &Ui) -> Result<Report> {
     let args = Args { remote: None, no_comments: false, output: Output { dry_run: false, json: false } };
     let report = fetch(context, ui, &args)?;
     describe(&report, "Fetched").iter().for_each(|line| ui.status(line));
-    let [comments] = report.sources;
-    Ok(comments)
+    Ok(report)
 }
 
-/// Straight after a fetch, another one is no remedy for what is still missing.
-pub fn reword_gaps(sources: &mut [Source], comments: &Source) {
-    for source in sources.iter_mut().filter(|source| source.state != SourceState::Read) {
-        match source.name == comments.name {
-            true if comments.state != SourceState::Read => source.note.clone_from(&comments.note),
-            _ => source.note = source.note.replace("(run: git improve fetch)", "(the remote no longer has them)"),
+impl Report {
+    /// What the comments lack, if anything.
+    pub fn gap(&self) -> Option<&Source> {
+        self.sources.iter().find(|source| source.state != SourceState::Read)
+    }
+
+    /// Straight after a fetch, the same one is no remedy for what is still missing.
+    pub fn reword_gaps(&self, sources: &mut [Source]) {
+        let remedy =
+            if self.heads.offered == 0 { format!("({IN_A_FORK})") } else { "(the remote no longer has them)".into() };
+        for source in sources.iter_mut().filter(|source| source.state != SourceState::Read) {
+            source.note = match self.gap().filter(|gap| gap.name == source.name) {
+                Some(gap) => gap.note.clone(),
+                None => source.note.replace("(run: git improve fetch)", &remedy),
+            };
         }
     }
 }
 
 fn fetch(context: &Context, ui: &Ui, args: &Args) -> Result<Report> {
     let (repo, dry_run) = (&context.repo, args.output.dry_run);
-    let remote = repo.remote(args.remote.as_deref(), ui.shows_progress())?;
+    let remote = context.forge_remote(args.remote.as_deref(), ui.shows_progress())?;
     let heads = history::fetch(repo, &context.inputs()?, &remote, dry_run, ui)?;
     let skipped = |why: &str| {
         (Batch::default(), Source::new(comments::SOURCE, SourceState::Absent, format!("review comments: {why}")))
@@ -90,7 +96,7 @@ fn fetch(context: &Context, ui: &Ui, args: &Args) -> Result<Report> {
 fn describe(report: &Report, verb: &str) -> Vec<String> {
     let Report { heads: fetched, comments, sources: [source] } = report;
     let mut lines = vec![match fetched.offered {
-        0 => "The remote offers no pull request heads. In a fork, name the upstream remote.".into(),
+        0 => format!("The remote offers no pull request heads ({IN_A_FORK})."),
         _ => format!(
             "{verb} {}; {} already here.",
             count(fetched.fetched.len(), "pull request head"),

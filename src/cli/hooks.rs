@@ -26,6 +26,7 @@ enum Action {
     /// Add the post-commit, post-merge and post-rewrite hooks, keeping any that are there
     Install(Change),
     /// Remove what `install` added; with --agent, only that agent's hooks
+    #[command(mut_arg("agent", |agent| agent.help("Remove only the hooks of this agent (repeatable)")))]
     Uninstall(Change),
     /// Say which hooks run, and what to add where a hook manager owns them
     Status {

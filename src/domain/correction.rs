@@ -89,6 +89,19 @@ impl Correction {
         (other.at, &self.path, self.line).cmp(&(self.at, &other.path, other.line))
     }
 
+    /// Whether two are one fix, before and after its commit was rewritten.
+    pub fn is_version_of(&self, other: &Self) -> bool {
+        let end = |one: &Self| one.old_line.saturating_add(one.before.lines().count().max(1) as u32);
+        let has_same_subjects =
+            (&self.agent.subject, &self.human.subject) == (&other.agent.subject, &other.human.subject);
+        let has_same_origin =
+            self.agent.commit.is_some() && (self.agent.commit == other.agent.commit || has_same_subjects);
+        (self.old_blob, &self.path) == (other.old_blob, &other.path)
+            && (self.at == other.at || has_same_origin)
+            && (self.new_blob != other.new_blob || self.old_line == other.old_line)
+            && (self.old_line < end(other) && other.old_line < end(self))
+    }
+
     /// Where a reader would look for the edit: its pull request, or else its commit.
     pub fn place(&self) -> Change {
         self.pr.map(Change::Pr).or(self.human.commit.map(Change::Commit)).unwrap_or(self.change)

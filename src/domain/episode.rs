@@ -1,8 +1,12 @@
 //! What an agent wrote in one corrected change, and which of it people removed.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Construct, EvidenceId, Oid, Timestamp};
+
+const MAX_LINES: u32 = 1_000_000;
 
 /// The agent's lines that were alive when a person corrected them, numbered in file order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,7 +62,26 @@ impl<'de> Deserialize<'de> for Site {
 impl Episode {
     /// A recorded episode comes from outside, and the test allocates by its size.
     pub fn is_plausible(&self) -> bool {
-        self.line_count <= 1_000_000 && self.removals.iter().all(|removal| removal.line < self.line_count)
+        self.line_count <= MAX_LINES && self.removals.iter().all(|removal| removal.line < self.line_count)
+    }
+
+    /// Adds another round of corrections to the same change, with its lines after these. A line is removed only once.
+    pub fn absorb(&mut self, mut other: Self) {
+        let first = self.line_count;
+        if first + other.line_count > MAX_LINES {
+            return;
+        }
+        self.line_count += other.line_count;
+        let known: BTreeSet<u32> = self.removals.iter().map(|removal| removal.fingerprint).collect();
+        other.removals.retain(|removal| !known.contains(&removal.fingerprint));
+        self.removals.extend(other.removals.into_iter().map(|one| Removal { line: first + one.line, ..one }));
+        for Exposure { construct, sites } in other.exposures {
+            let sites = sites.into_iter().map(|site| Site { line: first.saturating_add(site.line), ..site });
+            match self.exposures.binary_search_by_key(&&construct, |exposure| &exposure.construct) {
+                Ok(at) => self.exposures[at].sites.extend(sites),
+                Err(at) => self.exposures.insert(at, Exposure { construct, sites: sites.collect() }),
+            }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod episode;
 mod evidence;
 mod finding;
 mod forge;
+pub mod handiwork;
 mod ids;
 pub mod incident;
 mod language;

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::Repo;
 use super::repo::{from_gix, to_gix};
+use super::{Commit, Repo, branch_of};
 use crate::domain::Oid;
 
 const MAIN_LINES: [&str; 4] = ["main", "master", "trunk", "develop"];
@@ -18,6 +18,19 @@ impl Repo {
             return Some(a);
         }
         self.gix().merge_bases_many(to_gix(a), &[to_gix(b)]).ok()?.first().map(|base| from_gix(base))
+    }
+
+    /// The tree of a commit's first parent, or an empty one.
+    pub fn tree_before(&self, commit: &Commit) -> Result<Oid> {
+        commit.parents.first().map_or_else(|| self.write_tree(None, &[]), |&parent| Ok(self.commit(parent)?.tree))
+    }
+
+    /// The commits of a topic branch up to `tip`, newest first. None on a main line, or if there are over `most`.
+    pub fn topic_commits(&self, tip: Oid, most: usize) -> Result<Vec<Oid>> {
+        let is_main_line = |name: String| branch_of(&name).is_some_and(|name| MAIN_LINES.contains(&name));
+        let fork = if self.current_branch().is_some_and(is_main_line) { tip } else { self.fork_point(tip)? };
+        let commits = if fork == tip { Vec::new() } else { self.revisions(&format!("{fork}..{tip}"), Some(most + 1))? };
+        Ok(if commits.len() > most { Vec::new() } else { commits })
     }
 
     /// Where the current branch left the main line; HEAD itself if it has not, or there is no telling.

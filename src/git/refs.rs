@@ -126,6 +126,15 @@ impl Repo {
         Ok(listing.lines().filter_map(|line| line.parse().ok()).collect())
     }
 
+    /// Where HEAD was before it last moved, if git keeps a log of that.
+    pub fn previous_head(&self) -> Option<Oid> {
+        if self.uses_reftable() {
+            return self.resolve("HEAD@{1}").ok();
+        }
+        let head = self.gix().head().ok()?;
+        Some(from_gix(&head.log_iter().rev().ok()??.next()?.ok()?.previous_oid))
+    }
+
     /// The full name of the branch that HEAD is on.
     pub(super) fn current_branch(&self) -> Option<String> {
         match self.uses_reftable() {

@@ -14,6 +14,10 @@ pub struct Remote<'a> {
 }
 
 impl Repo {
+    pub fn has_remote(&self, name: &str) -> bool {
+        self.config().get(&format!("remote.{name}.url")).is_some()
+    }
+
     /// The remote that was asked for; otherwise `origin`, or the only one.
     pub fn remote(&self, asked: Option<&str>, show_progress: bool) -> Result<Remote<'_>> {
         let config = self.config();

@@ -25,17 +25,20 @@ impl Repo {
 
     /// The commit of the main line that first brought a text into a Markdown or rules file, whichever has it now.
     pub fn first_with(&self, head: Oid, text: &str) -> Option<Oid> {
-        let options = [
-            "log",
-            "--first-parent",
-            "--no-renames",
-            "--no-patch",
-            "--no-show-signature",
-            "--no-textconv",
-            "--format=%H",
-        ];
-        let places = ["--", ":/*.md", ":/*.mdc", ":/*rules"];
-        let listing = self.git().args(options).args([format!("-S{text}"), head.to_string()]).args(places).run().ok()?;
-        listing.lines().last()?.parse().ok()
+        self.pickaxe(head, text, &["--first-parent"], &[":/*.md", ":/*.mdc", ":/*rules"]).pop()
+    }
+
+    /// The last commit that changed how often a file holds a text.
+    pub fn last_with(&self, head: Oid, path: &str, text: &str) -> Option<Oid> {
+        self.pickaxe(head, text, &["--max-count=1"], &[&format!(":(top,literal){path}")]).pop()
+    }
+
+    /// Newest first.
+    fn pickaxe(&self, head: Oid, text: &str, options: &[&str], places: &[&str]) -> Vec<Oid> {
+        let plain =
+            ["log", "--no-renames", "--no-follow", "--no-patch", "--no-show-signature", "--no-textconv", "--format=%H"];
+        let git = self.git().args(plain).args(options).args([format!("-S{text}"), head.to_string(), "--".into()]);
+        let listing = (!text.is_empty()).then(|| git.args(places).run().ok()).flatten().unwrap_or_default();
+        listing.lines().filter_map(|id| id.parse().ok()).collect()
     }
 }

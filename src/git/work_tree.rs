@@ -4,14 +4,34 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::Repo;
-use crate::domain::{MAX_FILE_BYTES, Oid, Refusal, Unreadable};
+use super::{Commit, Repo};
+use crate::domain::{MAX_FILE_BYTES, Oid, Refusal, Timestamp, Unreadable};
+
+const STASH: &str = "refs/stash";
 
 impl Repo {
     /// The files that differ from HEAD, untracked ones included and ignored ones not.
     pub fn dirty_paths(&self) -> Result<Vec<String>> {
         let mut paths = self.git().args(["--no-optional-locks"]).status()?;
         paths.retain(|path| !path.ends_with('/'));
+        Ok(paths)
+    }
+
+    /// The files that were put in the stash since a time, and are still there.
+    pub fn stashed_since(&self, time: Timestamp) -> Result<Vec<String>> {
+        let is_recent = |stash: &Commit| stash.committer.time >= time;
+        if !self.reference(STASH)?.is_some_and(|newest| self.commit(newest).is_ok_and(|newest| is_recent(&newest))) {
+            return Ok(Vec::new());
+        }
+        let (listing, mut paths) = (self.git().args(["rev-list", "--walk-reflogs", STASH, "--"]).run()?, Vec::new());
+        for stash in listing.lines().filter_map(|id| self.commit(id.parse().ok()?).ok()).filter(is_recent) {
+            let mut changes = self.changes(stash.tree, &[Some(self.tree_before(&stash)?)])?;
+            // A third parent holds the files that were untracked.
+            if let Some(&untracked) = stash.parents.get(2) {
+                changes.extend(self.changes(self.commit(untracked)?.tree, &[None])?);
+            }
+            paths.extend(changes.into_iter().map(|change| change.path.to_string()));
+        }
         Ok(paths)
     }
 

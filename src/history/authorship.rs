@@ -8,8 +8,9 @@ use regex::Regex;
 
 use super::marks::{Marks, strip_prefix};
 use super::message;
+use super::sightings::Sightings;
 use crate::domain::incident::Written;
-use crate::domain::{EventKey, Oid, Text};
+use crate::domain::{Oid, Text};
 use crate::git::{Commit, Mailmap, Repo, Signature, TOOL_EMAIL};
 use crate::settings::Settings;
 
@@ -46,8 +47,7 @@ pub struct Identities {
     pub settings: Settings,
     mailmap: Mailmap,
     mailmap_text: String,
-    /// Unmarked commits that an agent was seen making, by [`Self::fingerprint_of`].
-    seen: BTreeMap<EventKey, String>,
+    pub seen: Sightings,
     /// The lines of unmarked commits that transcripts show agents writing.
     pub(super) written: BTreeMap<Oid, Written>,
     /// Some of that is known only to this clone.
@@ -55,7 +55,7 @@ pub struct Identities {
 }
 
 impl Identities {
-    pub fn load(repo: &Repo, tree: Oid, settings: &Settings, seen: BTreeMap<EventKey, String>) -> Result<Self> {
+    pub fn load(repo: &Repo, tree: Oid, settings: &Settings, seen: Sightings) -> Result<Self> {
         let committed = repo.file_text(tree, ".mailmap").ok().flatten();
         let mut mailmap_text = committed.map(|text| text.as_str().to_owned()).unwrap_or_default();
         if let Some(own) = repo.config().get("mailmap.file").and_then(|path| std::fs::read(path).ok()) {
@@ -80,16 +80,16 @@ impl Identities {
         Self { written: written.into_iter().map(|one| (one.commit, one)).collect(), is_local, ..self }
     }
 
-    /// Differs whenever any commit could be classified differently.
+    /// Differs whenever any commit could be classified differently, but for what hooks saw.
     pub fn fingerprint(&self) -> String {
         let Settings { agents, humans, agent_branches, .. } = &self.settings;
-        let Self { marks, seen, written, mailmap_text, .. } = self;
-        format!("{marks:?} {agents:?} {humans:?} {agent_branches:?} {seen:?} {written:?} {mailmap_text}")
+        let Self { marks, written, mailmap_text, .. } = self;
+        format!("{marks:?} {agents:?} {humans:?} {agent_branches:?} {written:?} {mailmap_text}")
     }
 
-    /// Names a commit by what a rebase keeps of it.
-    pub fn fingerprint_of(commit: &Commit) -> EventKey {
-        EventKey::of(&[&commit.author.email, &commit.author.time.to_string(), commit.subject()])
+    /// Whether any of a commit may be a person's work.
+    pub fn shows_a_person(&self, commit: &Commit) -> bool {
+        self.classify(commit).writer == Writer::Human || self.seen.hands(Sightings::fingerprint_of(commit)).is_some()
     }
 
     pub fn canonical(&self, who: &Signature) -> Signature {
@@ -116,8 +116,7 @@ impl Identities {
             .map(|agent| Authorship { reason: format!("a co-author {}", agent.reason), ..agent.clone() })
             .or_else(|| self.marked_in_message(commit))
             .or_else(|| {
-                self.seen
-                    .get(&Self::fingerprint_of(commit))
+                (self.seen.shell_of(commit))
                     .map(|agent| Authorship::new(Writer::Agent, agent, "a hook saw it made from the agent's shell"))
             });
         if self.accepts_suggestion(commit, marked.is_some(), co_author(Writer::Suggestion).is_some()) {
@@ -259,7 +258,7 @@ mod tests {
             settings,
             mailmap: Mailmap::parse(mailmap),
             mailmap_text: mailmap.into(),
-            seen: BTreeMap::new(),
+            seen: Sightings::default(),
             written: BTreeMap::new(),
             is_local: false,
         }

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::authorship::Identities;
 use super::graph::{Horizon, Node};
+use super::sightings::Sightings;
 use crate::cache::{Key, Memo};
-use crate::domain::{Oid, Timestamp};
+use crate::domain::{EventKey, Oid, Timestamp};
 
 /// A commit that has no place in a graph yet.
 #[derive(Serialize, Deserialize)]
@@ -18,6 +19,9 @@ pub struct Read {
     pub node: Node,
     pub parents: Vec<Oid>,
     pub committed: Timestamp,
+    fingerprint: EventKey,
+    /// It was classified with a hook's word for it.
+    was_seen: bool,
 }
 
 pub struct Commits<'a> {
@@ -57,10 +61,20 @@ impl<'a> Commits<'a> {
     }
 
     fn read(&self, id: Oid) -> Result<Box<Read>> {
-        self.memo.try_get(&(id, self.identities_key), || {
-            let commit = self.memo.repo.commit(id)?;
-            let node = Node::new(&commit, Vec::new(), self.identities);
-            Ok(Box::new(Read { node, parents: commit.parents, committed: commit.committer.time }))
-        })
+        let (seen, repo) = (&self.identities.seen, self.memo.repo);
+        let read = || -> Result<Box<Read>> {
+            let commit = repo.commit(id)?;
+            let (node, fingerprint) =
+                (Node::new(&commit, Vec::new(), self.identities), Sightings::fingerprint_of(&commit));
+            let (committed, was_seen) = (commit.committer.time, seen.shells.contains_key(&fingerprint));
+            Ok(Box::new(Read { node, parents: commit.parents, committed, fingerprint, was_seen }))
+        };
+        let mut commit = self.memo.try_get(&(id, self.identities_key), read)?;
+        // What a hook saw concerns one commit, and so is no part of every commit's key.
+        if commit.was_seen || seen.shells.contains_key(&commit.fingerprint) {
+            commit = read()?;
+        }
+        commit.node.hands = seen.hands(commit.fingerprint).cloned().map(Box::new);
+        Ok(commit)
     }
 }

@@ -67,7 +67,7 @@ pub fn fetch(
         if !dry_run {
             remote.fetch(&batch.iter().map(|(_, id)| *id).collect::<Vec<_>>())?;
             keep_whole_heads(repo, inputs, &plan, &mut batch);
-            anchor.add(repo, &batch)?;
+            anchor.add(repo, &remote.name, &batch)?;
         }
         fetched.fetched.extend(batch.iter().map(|(number, _)| *number));
     }

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::authorship::{Authorship, Identities, Writer};
 use super::commits::{Commits, Read};
+use super::hunks::{Hunk, Line};
 use super::line_notes::LineAuthors;
 use super::message;
+use crate::domain::handiwork::{Hands, Shares};
 use crate::domain::{Oid, Party, PrNumber, Timestamp};
 use crate::git::{Commit, Repo};
 
@@ -30,6 +32,9 @@ pub struct Node {
     pub who: Authorship,
     #[serde(skip)]
     pub lines: Option<Box<LineAuthors>>,
+    /// What hooks saw. It counts only where there are no `lines`.
+    #[serde(skip)]
+    pub hands: Option<Box<Hands>>,
     /// The person or bot in the author field, after the mailmap.
     pub author: String,
     pub email: String,
@@ -56,6 +61,7 @@ impl Node {
             is_boundary,
             is_committed: true,
             lines: None,
+            hands: None,
             time: author.time,
             author: author.name,
             email: author.email.to_lowercase(),
@@ -95,17 +101,34 @@ impl Node {
     }
 
     fn noted_agent(&self) -> Option<&str> {
-        self.lines.as_ref()?.agent.as_deref()
+        self.lines.as_ref().map_or_else(|| self.hands.as_ref()?.agent.as_deref(), |lines| lines.agent.as_deref())
+    }
+
+    pub fn shares(&self, path: &str) -> Option<&Shares> {
+        self.hands.as_ref().filter(|_| self.lines.is_none())?.files.get(path)
     }
 
     /// Who wrote one line that this commit adds.
-    pub fn writer_of(&self, path: &str, line: u32) -> Writer {
-        match self.lines.as_ref().and_then(|lines| lines.by_agent(path, line)) {
-            Some(true) => Writer::Agent,
-            Some(false) => Writer::Human,
-            None if self.noted_agent().is_some() => Writer::Unknown,
-            None => self.who.writer,
+    pub fn writer_of(&self, path: &str, number: u32, line: &Line) -> Writer {
+        match (self.shares(path), self.lines.as_ref().and_then(|lines| lines.by_agent(path, number))) {
+            (Some(shares), _) => shares.writer_of(line).into(),
+            (_, Some(true)) => Writer::Agent,
+            (_, Some(false)) => Writer::Human,
+            _ => self.writer_of_the_rest(),
         }
+    }
+
+    /// Who made one of this commit's edits.
+    pub fn editor_of(&self, path: &str, hunk: &Hunk) -> Writer {
+        if self.lines.is_none() {
+            return self.shares(path).map_or(self.who.writer, |shares| shares.editor_of(hunk).into());
+        }
+        let wrote = |writer| hunk.written().any(|(number, line)| self.writer_of(path, number, line) == writer);
+        [Writer::Agent, Writer::Human].into_iter().find(|&writer| wrote(writer)).unwrap_or(self.writer_of_the_rest())
+    }
+
+    fn writer_of_the_rest(&self) -> Writer {
+        if self.lines.as_ref().is_some_and(|lines| lines.agent.is_some()) { Writer::Unknown } else { self.who.writer }
     }
 
     /// This commit as the side that wrote the lines.

@@ -10,6 +10,7 @@ use crate::git::{Repo, Signature, branch_of};
 /// One ref that keeps every fetched head alive: they are its ancestors, and its tree lists them.
 const ANCHOR_REF: &str = "refs/improve/local/pulls";
 const ANCHOR_FILE: &str = "heads";
+const REMOTE_FILE: &str = "remote";
 
 #[derive(Debug, Default)]
 pub struct Heads {
@@ -40,6 +41,13 @@ pub fn number_in(name: &str) -> Option<PrNumber> {
     matches!(parts.next()?, "pull" | "pulls" | "pr" | "mr" | "merge-requests").then_some(PrNumber(number))
 }
 
+/// The remote that heads last came from, if it is still configured. In a fork, `origin` has other pull requests under
+/// the same numbers.
+pub fn remote_of_heads(repo: &Repo) -> Option<String> {
+    let tree = repo.commit(repo.reference(ANCHOR_REF).ok()??).ok()?.tree;
+    Some(repo.file_text(tree, REMOTE_FILE).ok()??.as_str().to_owned()).filter(|name| repo.has_remote(name))
+}
+
 /// The heads that `git improve fetch` brought.
 #[derive(Default)]
 pub struct Anchor {
@@ -68,10 +76,15 @@ impl Anchor {
         Ok(Self { tip: Some(tip), heads })
     }
 
-    pub fn add(&mut self, repo: &Repo, heads: &[(PrNumber, Oid)]) -> Result<()> {
+    pub fn add(&mut self, repo: &Repo, remote: &str, heads: &[(PrNumber, Oid)]) -> Result<()> {
         self.heads.extend(heads.iter().copied());
         let listing: String = self.heads.iter().map(|(number, id)| format!("{} {id}\n", number.0)).collect();
-        let tree = repo.write_tree(None, &[(ANCHOR_FILE.into(), Some(repo.write_blob(listing)?))])?;
+        let mut files = vec![(ANCHOR_FILE.into(), Some(repo.write_blob(listing)?))];
+        // A URL may hold a password.
+        if repo.has_remote(remote) {
+            files.push((REMOTE_FILE.into(), Some(repo.write_blob(remote)?)));
+        }
+        let tree = repo.write_tree(None, &files)?;
         let mut parents: Vec<Oid> = heads.iter().map(|(_, id)| *id).collect();
         parents.sort();
         parents.dedup();
@@ -79,7 +92,7 @@ impl Anchor {
         let tip = repo.write_commit(tree, &parents, &Signature::tool(repo.now()), "Keep pull request heads\n")?;
         if !repo.swap_ref(ANCHOR_REF, self.tip, Some(tip))? {
             *self = Self::read(repo)?;
-            return self.add(repo, heads);
+            return self.add(repo, remote, heads);
         }
         self.tip = Some(tip);
         Ok(())

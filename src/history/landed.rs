@@ -65,15 +65,16 @@ pub fn additions(repo: &Repo, replay: &Replay<'_>, generated: &Generated) -> Vec
     additions.reserve_exact(landed.clone().map(|(_, (_, delta))| delta.files.len()).sum());
     for (step, (id, delta)) in landed {
         let node = &plan.graph[*id];
-        let by_people =
-            |path: &str, line| plan.squashed_head(*id).is_some() || node.writer_of(path, line) == Writer::Human;
+        let by_people = |path: &str, number, line| {
+            plan.squashed_head(*id).is_some() || node.writer_of(path, number, line) == Writer::Human
+        };
         for (file, version) in delta.files.iter().filter_map(|file| Some((file, file.after.as_ref()?))) {
             let owned = replay.owners.before(step + 1, version);
             let (mut agent, mut people) = (Vec::new(), Vec::new());
-            for (line, _) in file.hunks.iter().flat_map(|hunk| hunk.written()) {
-                match owned.at(line) {
-                    Some(id) if !replay.rejected.contains(id) => extend(&mut agent, line),
-                    None if by_people(&version.path, line) => extend(&mut people, line),
+            for (number, line) in file.hunks.iter().flat_map(|hunk| hunk.written()) {
+                match owned.at(number) {
+                    Some(id) if !replay.rejected.contains(id) => extend(&mut agent, number),
+                    None if by_people(&version.path, number, line) => extend(&mut people, number),
                     _ => {}
                 }
             }
@@ -102,10 +103,10 @@ pub fn drafts(replay: &Replay<'_>) -> Vec<Addition> {
         let node = &plan.graph[*id];
         for (file, version) in delta.files.iter().filter_map(|file| Some((file, file.after.clone()?))) {
             let mut by_agent = Vec::new();
-            let written = file.hunks.iter().flat_map(|hunk| hunk.written()).map(|(line, _)| line);
+            let written = file.hunks.iter().flat_map(|hunk| hunk.written());
             written
-                .filter(|&line| node.writer_of(&version.path, line) == Writer::Agent)
-                .for_each(|line| extend(&mut by_agent, line));
+                .filter(|&(number, line)| node.writer_of(&version.path, number, line) == Writer::Agent)
+                .for_each(|(number, _)| extend(&mut by_agent, number));
             let (change, is_new_file) = (Some(plan.change(*id)), file.before.is_none());
             drafts.push(Addition {
                 step,

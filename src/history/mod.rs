@@ -18,6 +18,7 @@ mod fetch;
 mod footprints;
 mod generated;
 mod graph;
+mod hands;
 mod heads;
 mod helpers;
 mod hunks;
@@ -37,6 +38,7 @@ mod query;
 pub mod recent;
 mod replay;
 mod sequel;
+mod sightings;
 mod squash;
 mod tally;
 mod verdict;
@@ -55,11 +57,13 @@ pub use self::coverage::{Corrected, Summary};
 pub use self::fetch::{Fetched, fetch};
 pub use self::footprints::{Footprint, Repair};
 pub use self::generated::Generated;
+pub use self::heads::remote_of_heads;
 pub use self::helpers::HelperUse;
 pub use self::landed::{Addition, edited_lines};
 pub use self::likeness::{Contents, Likeness};
 pub use self::query::Query;
 pub use self::sequel::{Later, MAX_LATER_COMMITS, Sequel};
+pub use self::sightings::{Digest, Sightings};
 pub use self::tally::{Opened, Probe, Sight, Tally, Usage, Whose};
 pub use self::work::Work;
 
@@ -93,6 +97,7 @@ pub struct Inputs {
     identities: Identities,
     shallow: Vec<Oid>,
     setting: Key,
+    pub seen: Digest,
 }
 
 impl Inputs {
@@ -101,7 +106,7 @@ impl Inputs {
         let (heads, shallow) = (Heads::find(repo)?, repo.shallow_commits()?);
         let setting =
             Key::of(&(&heads.numbered, &shallow, repo.reference(line_notes::NOTES_REF)?, identities.fingerprint()));
-        Ok(Self { head, tree, heads, identities, shallow, setting })
+        Ok(Self { head, tree, heads, seen: identities.seen.digest(), identities, shallow, setting })
     }
 
     /// Whether they draw on this clone's transcripts, so that the result is for this clone alone.
@@ -109,14 +114,26 @@ impl Inputs {
         self.identities.is_local
     }
 
-    /// Stands for all of the inputs but HEAD and the branches, which each new commit moves.
+    /// Stands for all of the inputs but those that a new commit changes: HEAD, the branches and what hooks saw.
     pub fn setting(&self) -> Key {
         self.setting
     }
 
+    /// HEAD and its first parents, each with what hooks had seen when it was HEAD.
+    pub fn earlier<'a>(&'a self, repo: &'a Repo) -> impl Iterator<Item = (Oid, Digest)> + 'a {
+        let step_back = |(commit, seen): &(Commit, Digest)| {
+            let parent = repo.commit(*commit.parents.first()?).ok()?;
+            // Otherwise an earlier commit could have the same fingerprint.
+            let is_new = commit.author.time > parent.committer.time;
+            Some((parent, if is_new { self.identities.seen.before(commit, *seen) } else { *seen }))
+        };
+        let head = repo.commit(self.head).ok().map(|head| (head, self.seen));
+        std::iter::successors(head, step_back).map(|(commit, seen)| (commit.id, seen))
+    }
+
     /// Equal for two runs only if they would read the same history the same way.
     pub fn fingerprint(&self) -> Key {
-        Key::of(&(self.setting, self.head, &self.heads.branches))
+        Key::of(&(self.setting, self.seen, self.head, &self.heads.branches))
     }
 
     /// Whether a shallow clone's history ends at a commit.

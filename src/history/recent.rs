@@ -3,16 +3,18 @@
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
-use super::authorship::{Authorship, Identities};
+use super::authorship::{Authorship, Identities, Writer};
 use super::commits::Commits;
-use super::delta::Differ;
+use super::delta::{Differ, Version};
 use super::generated::Generated;
 use super::graph::{Graph, Horizon, Node, NodeId};
 use super::heads::Heads;
 use super::plan::{Plan, Pull};
 use super::replay::{Edit, Replay};
-use super::{compare, episodes, excerpts, verdict};
+use super::sightings::Sightings;
+use super::{compare, episodes, excerpts, hands, verdict};
 use crate::cache::{Memo, Memos};
+use crate::domain::handiwork::Hands;
 use crate::domain::{Correction, Episode, Oid, PrNumber, Timestamp, Verdict};
 use crate::git::{Commit, Repo, Signature};
 
@@ -27,6 +29,15 @@ pub struct Captured {
     pub episodes: Vec<Episode>,
     pub pulls_read: Vec<PrNumber>,
     pub pending: Vec<PrNumber>,
+}
+
+impl Captured {
+    pub fn extend(&mut self, more: Self) {
+        self.corrections.extend(more.corrections);
+        self.episodes.extend(more.episodes);
+        self.pulls_read.extend(more.pulls_read);
+        self.pending.extend(more.pending);
+    }
 }
 
 /// The corrections in one new commit.
@@ -71,43 +82,73 @@ pub struct Stage {
     /// Absent for a state that was never committed.
     pub commit: Option<Oid>,
     pub who: Authorship,
+    pub hands: Option<Hands>,
     pub time: Timestamp,
     pub message: String,
 }
 
-/// The corrections in a run of states that are all one piece of work: an amended commit, or a work tree.
-pub fn in_stages(repo: &Repo, identities: &Identities, base: Oid, stages: &[Stage]) -> Captured {
-    let mut graph = Graph::default();
-    let mut push = |stage: Option<&Stage>, parent: Option<NodeId>| {
-        let author = Signature { time: stage.map(|stage| stage.time).unwrap_or_default(), ..Signature::default() };
-        let (tree, message) =
-            (stage.map_or(base, |stage| stage.tree), stage.map(|stage| stage.message.clone()).unwrap_or_default());
-        let id = stage.and_then(|stage| stage.commit).unwrap_or(tree);
-        let commit = Commit { id, tree, parents: Vec::new(), committer: author.clone(), author, message };
-        let mut node = Node::new(&commit, parent.into_iter().collect(), identities);
-        if let Some(stage) = stage {
-            (node.who, node.is_committed) = (stage.who.clone(), stage.commit.is_some());
+impl Stage {
+    pub fn of(commit: &Commit, identities: &Identities) -> Self {
+        Self {
+            tree: commit.tree,
+            commit: Some(commit.id),
+            who: identities.classify(commit),
+            hands: identities.seen.hands(Sightings::fingerprint_of(commit)).cloned(),
+            time: commit.author.time,
+            message: commit.message.clone(),
         }
-        graph.push(node)
+    }
+
+    pub fn has_agent_work(&self) -> bool {
+        self.who.writer == Writer::Agent || self.hands.as_ref().is_some_and(|hands| hands.agent.is_some())
+    }
+
+    fn node(&self, parent: Option<NodeId>, identities: &Identities) -> Node {
+        let author = Signature { time: self.time, ..Signature::default() };
+        let (id, tree, message) = (self.commit.unwrap_or(self.tree), self.tree, self.message.clone());
+        let commit = Commit { id, tree, parents: Vec::new(), committer: author.clone(), author, message };
+        let mut node = Node::new(&commit, Vec::from_iter(parent), identities);
+        (node.who, node.hands) = (self.who.clone(), self.hands.clone().map(Box::new));
+        node.is_committed = self.commit.is_some();
+        node
+    }
+}
+
+/// The corrections in a run of states that are all one piece of work: an amended commit, or a work tree.
+/// What is gone from a `waiting` file may only have been put aside.
+pub fn in_stages(repo: &Repo, identities: &Identities, base: Oid, stages: &[Stage], waiting: &[String]) -> Captured {
+    let (mut graph, who) = (Graph::default(), Authorship::new(Writer::Unknown, "", ""));
+    let start =
+        Stage { tree: base, commit: None, who, hands: None, time: Timestamp::default(), message: String::new() };
+    let mut head = graph.push(start.node(None, identities));
+    let push = |stage: &Stage| {
+        head = graph.push(stage.node(Some(head), identities));
+        head
     };
-    let mut head = push(None, None);
-    let commits: Vec<NodeId> = stages
-        .iter()
-        .map(|stage| {
-            head = push(Some(stage), Some(head));
-            head
-        })
-        .collect();
+    let commits: Vec<NodeId> = stages.iter().map(push).collect();
     let mut plan = Plan::of_graph(graph, head);
     plan.add_pull(Pull { number: None, landing: head, squashed_head: None, commits, branch: None, lacks_head: false });
-    // A file that is back as it was may only have been stashed.
-    mine(repo, &plan, |replay, edit| {
-        replay
-            .file(edit)
-            .after
-            .as_ref()
-            .is_some_and(|after| repo.file(base, &after.path).ok().flatten() != Some(after.blob))
-    })
+    // So may a whole edit, if its file is back as it was.
+    let was_edited = |after: &Version| {
+        !waiting.iter().any(|path| *path == *after.path)
+            && repo.file(base, &after.path).ok().flatten() != Some(after.blob)
+    };
+    mine(repo, &plan, |replay, edit| replay.file(edit).after.as_ref().is_some_and(was_edited))
+}
+
+/// Who did what in a commit that came about in these steps, each from a tree to a stage.
+pub fn hands(repo: &Repo, identities: &Identities, commit: &Commit, steps: &[(Oid, Stage)]) -> Result<Hands> {
+    let writer = identities.classify(commit).writer;
+    let is_as_named = |(_, stage): &(Oid, Stage)| stage.who.writer == writer && stage.hands.is_none();
+    if !matches!(writer, Writer::Agent | Writer::Human) || steps.iter().all(is_as_named) {
+        return Ok(Hands::default());
+    }
+    let generated = Generated::load(repo, commit.tree);
+    let differ = Differ::new(repo, &generated);
+    let compare =
+        |(before, stage): &(Oid, Stage)| Ok((stage.node(None, identities), differ.commit(stage.tree, Some(*before))?));
+    let steps: Vec<_> = steps.iter().map(compare).collect::<Result<_>>()?;
+    Ok(hands::share_out(&steps, &differ.commit(commit.tree, Some(repo.tree_before(commit)?))?, writer))
 }
 
 fn mine(repo: &Repo, plan: &Plan, keep: impl Fn(&Replay<'_>, &Edit) -> bool) -> Captured {

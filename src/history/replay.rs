@@ -165,7 +165,9 @@ impl<'a> Replay<'a> {
             if self.respells(pass, hunk) && !hunk.before.is_empty() {
                 continue;
             }
-            for (number, line) in hunk.written().filter(|(n, _)| node.writer_of(file.path(), *n) == Writer::Agent) {
+            for (number, line) in
+                hunk.written().filter(|one| node.writer_of(file.path(), one.0, one.1) == Writer::Agent)
+            {
                 let undone = deleted
                     .and_then(|deleted| deleted.get(&{ line.key }))
                     .filter(|_| line.letters >= MIN_RESTORED_LETTERS);
@@ -189,13 +191,7 @@ impl<'a> Replay<'a> {
     }
 
     fn editor(&self, pass: &Pass<'_>, file: &FileDelta, hunk: &Hunk) -> Writer {
-        let node = &self.plan.graph[pass.id];
-        if node.lines.is_none() {
-            return node.who.writer;
-        }
-        let writers: Vec<Writer> = hunk.written().map(|(line, _)| node.writer_of(file.path(), line)).collect();
-        let found = [Writer::Agent, Writer::Human].into_iter().find(|writer| writers.contains(writer));
-        found.unwrap_or_else(|| node.writer_of("", 0))
+        self.plan.graph[pass.id].editor_of(file.path(), hunk)
     }
 
     fn note_edits(&mut self, pass: &Pass<'_>, index: usize) {
@@ -261,10 +257,10 @@ impl<'a> Replay<'a> {
         agent: NodeId,
         restores: bool,
     ) -> Verdict {
-        let delta = &pass.delta.files[file];
+        let (delta, node) = (&pass.delta.files[file], &self.plan.graph[pass.id]);
         let editor = match hunk {
             Some(hunk) => self.editor(pass, delta, &delta.hunks[hunk]),
-            None => self.plan.graph[pass.id].who.writer,
+            None => node.shares(delta.path()).map_or(node.who.writer, |shares| shares.rest.into()),
         };
         // Resaving edits no lines, so it is bulk by the files it touches.
         let files = if action == Action::Resave { pass.delta.files.len() } else { pass.size.files };

@@ -11,15 +11,16 @@ use anyhow::Result;
 
 use crate::domain::Oid;
 use crate::git::Repo;
-use crate::history::Identities;
 use crate::history::recent::Captured;
+use crate::history::{Identities, Sightings};
 use crate::ledger::{Attribution, Book, Damage, Ledger, Pending, PullRead, Record, notes};
 use crate::settings::Settings;
 
-/// Who is who, with the unmarked commits that hooks saw agents make.
+/// Who is who, with what hooks saw of how commits were made.
 pub fn identities(repo: &Repo, tree: Oid, settings: &Settings) -> Result<Identities> {
-    let seen: Vec<Attribution> = Ledger::open(repo, Book::Local)?.all(&mut Damage::new())?;
-    Identities::load(repo, tree, settings, seen.into_iter().map(|one| (one.fingerprint, one.agent)).collect())
+    let (ledger, damage) = (Ledger::open(repo, Book::Local)?, &mut Damage::new());
+    let shells = ledger.all::<Attribution>(damage)?.into_iter().map(|one| (one.fingerprint, one.agent)).collect();
+    Identities::load(repo, tree, settings, Sightings::new(shells, ledger.all(damage)?))
 }
 
 pub fn records(captured: &Captured) -> Result<Vec<Record>> {

@@ -183,8 +183,14 @@ impl<'r> Chain<'r> {
 }
 
 fn stage(snapshot: &Commit, turn: &Turn, committed: &Stage) -> Stage {
-    let uncommitted =
-        |who, message| Stage { tree: snapshot.tree, commit: None, who, time: snapshot.author.time, message };
+    let uncommitted = |who, message| Stage {
+        tree: snapshot.tree,
+        commit: None,
+        who,
+        hands: None,
+        time: snapshot.author.time,
+        message,
+    };
     match turn {
         Turn::Agent { name, skill, phase } => {
             let trailer = |key: &str, value: &Option<String>| {

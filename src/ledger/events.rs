@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Damage, Entry, Event, Ledger, Record};
+use crate::domain::handiwork::Handiwork;
 use crate::domain::incident::{Card, Incident, Written};
 use crate::domain::{Correction, Episode, EventKey, Finding, FindingId, Note, Oid, PrNumber, Status, Timestamp};
 use crate::git::Repo;
@@ -151,6 +152,15 @@ pub struct Attribution {
 impl Event for Attribution {
     const TYPE: &'static str = "attribution";
     const ONCE: bool = true;
+
+    fn key(&self) -> EventKey {
+        self.fingerprint
+    }
+}
+
+impl Event for Handiwork {
+    const TYPE: &'static str = "handiwork";
+    const ONCE: bool = false;
 
     fn key(&self) -> EventKey {
         self.fingerprint

@@ -491,6 +491,32 @@ fn what_a_hook_records_is_added_to_the_last_reading() {
 }
 
 #[test]
+fn what_a_hook_sees_of_a_new_commit_is_added_and_of_an_old_one_is_not() {
+    let repo = shop();
+    repo.improve("hooks install").success();
+    let from_shell = |arguments: &str| {
+        Output::of(repo.git_command(PERSON).args(split(arguments)).env("GEMINI_CLI", "1")).success();
+    };
+    let edit = |number: u32| repo.write("src/cart.ts", format!("{}total({number});\n", repo.read("src/cart.ts")));
+    assert!(repo.continues_after(|| {
+        edit(1);
+        from_shell("commit -am Count");
+    }));
+    assert!(repo.continues_after(|| {
+        edit(2);
+        repo.improve("capture --snapshot --agent claude").success();
+        repo.commit(PERSON, "Count on", &[]);
+    }));
+    assert!(repo.continues_after(|| repo.fix("src/cart.ts", "total(2)", "sum(3)")));
+    repo.forget_checkpoints();
+    assert!(!repo.continues_after(|| {
+        edit(4);
+        from_shell("commit -a --amend --no-edit");
+        repo.git("reset --hard HEAD@{1}");
+    }));
+}
+
+#[test]
 fn a_rule_is_followed_across_added_commits() {
     let repo = shop();
     let sleep =

@@ -31,6 +31,21 @@ fn a_clone_says_what_it_cannot_see_and_fetch_brings_it() {
 }
 
 #[test]
+fn in_a_fork_the_pull_requests_keep_coming_from_the_original() {
+    let forge = Repo::new();
+    forge.sleepy_pulls(1..=3);
+    let fork = forge.cloned("fork", "");
+    let clone = fork.cloned("clone", "");
+    assert_contains(&clone.improve("agenda --fetch").success(), "git improve fetch upstream");
+    clone.git(&format!("remote add upstream '{}'", forge.root.display()));
+    clone.improve("fetch upstream").success();
+    fork.open_pull(1, || drop(fork.commit(PERSON, "The fork's own", &[("a.py", DRAFT)])));
+    assert_eq!(clone.list("agenda --fetch", "items"), forge.items());
+    clone.git("remote remove upstream");
+    assert_eq!(clone.list("fetch --dry-run", "fetched"), [1]);
+}
+
+#[test]
 fn a_rebased_pull_request_names_no_number_and_is_fetched_too() {
     let forge = Repo::new();
     forge.open_pull(7, || {

@@ -1,5 +1,7 @@
 //! Hooks capture, and get in nobody's way.
 
+use std::collections::BTreeSet;
+
 use crate::harness::*;
 
 fn hooked(format: &str) -> Repo {
@@ -64,6 +66,91 @@ fn an_unmarked_commit_from_an_agents_shell_is_the_agents() {
     Output::of(repo.git_command(PERSON).args(["commit", "-m", "Draft"]).env("GEMINI_CLI", "1")).success();
     amend(&repo, PERSON, &[]);
     assert_eq!(repo.correction()["agent"]["name"], "Gemini CLI");
+}
+
+#[test]
+fn a_commit_from_an_agents_shell_stays_the_agents_when_it_is_reworded() {
+    for reword in ["commit --amend -m Better", "commit --amend --reset-author --no-edit", "rebase --ignore-date HEAD~1"]
+    {
+        let repo = hooked("");
+        repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+        repo.write("a.py", FIXED);
+        Output::of(repo.git_command(PERSON).args(["commit", "-am", "Fix"]).env("GEMINI_CLI", "1")).success();
+        repo.git(reword);
+        assert_eq!(repo.verdicts(), ["self_fix"], "{reword}");
+    }
+}
+
+#[test]
+fn what_an_agent_amends_into_a_persons_commit_is_no_correction() {
+    let repo = hooked("");
+    repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+    repo.commit(PERSON, "Mine", &[("b.py", "b = 1\n")]);
+    amend(&repo, PERSON, &[("CLAUDECODE", "1")]);
+    assert_eq!(repo.verdicts(), ["self_fix"]);
+}
+
+#[test]
+fn the_lines_that_a_person_amends_in_stay_theirs() {
+    let repo = hooked("");
+    repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+    for (mine, command) in
+        [("first", "commit --amend -am Draft"), ("second", "commit --amend -am Draft"), ("third", "commit -am fix")]
+    {
+        repo.write("a.py", format!("{FIXED}\nprint(total({mine}))\n"));
+        repo.git(command);
+        assert_contains(text(&repo.correction()["before"]), "item.cost");
+    }
+}
+
+#[test]
+fn what_is_taken_out_of_a_commit_and_kept_was_not_removed() {
+    let repo = hooked("");
+    repo.commit(AGENT, "Draft", &[("a.py", &format!("{DRAFT}print(total(basket))\n"))]);
+    let whole = repo.read("a.py");
+    repo.write("a.py", DRAFT);
+    repo.git("add a.py");
+    repo.write("a.py", whole);
+    repo.git("commit --amend --no-edit");
+    assert!(repo.corrections().is_empty());
+}
+
+#[test]
+fn a_fix_that_is_rewritten_counts_once() {
+    let repo = hooked("");
+    repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+    repo.commit(PERSON, "fix", &[("a.py", &DRAFT.replace("cost", "prize"))]);
+    amend(&repo, PERSON, &[]);
+    assert_contains(text(&repo.correction()["after"]), "item.price");
+    repo.git("rebase --ignore-date HEAD~2");
+    assert_eq!(repo.correction()["human"]["commit"], repo.git("rev-parse HEAD"));
+}
+
+#[test]
+fn all_the_fixes_of_one_commit_or_one_branch_are_one_change() {
+    for (start, commit, changes) in [
+        ("status", "commit -a --amend --no-edit", 1),
+        ("switch -c topic", "commit -am fix", 1),
+        ("status", "commit -am fix", 3),
+    ] {
+        let (repo, is_amended) = (hooked(""), commit.contains("amend"));
+        let write = |number, sleeps| repo.write(&format!("e2e/{number}.spec.ts"), test_file(number, sleeps));
+        let base = repo.git("rev-parse HEAD");
+        repo.git(start);
+        (1..=3).filter(|_| is_amended).for_each(|number| write(number, true));
+        for number in 1..=3 {
+            write(number, true);
+            (number == 1 || !is_amended).then(|| repo.commit(AGENT, "Draft", &[]));
+            write(number, false);
+            repo.git(commit);
+        }
+        // Only the ledger is left to tell.
+        repo.git(&format!("switch -C main {base}"));
+        repo.git("update-ref -d refs/heads/topic");
+        let filed = BTreeSet::from_iter(repo.corrections().iter().map(|one| one["change"].to_string()));
+        assert_eq!((repo.corrections().len(), filed.len()), (3, changes), "{start}: {commit}");
+        assert_eq!(repo.items().len(), changes / 3, "{start}: {commit}");
+    }
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn the_next_commit_is_compared_with_what_the_agent_left() {
         let found = repo.correction();
         assert_eq!((&found["agent"]["commit"], text(&found["human"]["commit"])), (&Value::Null, &*commit));
         assert_eq!((text(&found["agent"]["name"]), text(&found["skill"])), ("Claude Code", "coder"));
-        assert_eq!(repo.git("for-each-ref refs/improve/local"), "");
+        assert_eq!(repo.git("for-each-ref refs/improve/local/snapshots"), "");
     }
 }
 
@@ -70,6 +70,48 @@ fn what_is_not_staged_yet_was_not_removed() {
     assert!(repo.corrections().is_empty());
     repo.commit(PERSON, "The rest", &[("a.py", FIXED)]);
     assert_eq!(repo.correction()["path"], "a.py");
+}
+
+#[test]
+fn what_an_agent_did_in_its_turn_stays_its_own_when_a_person_commits_it() {
+    let later = FIXED.replace("result = 0", "result = start()");
+    for commit in ["commit -am Fix", "commit -a --amend -m Reworded", "commit -a --fixup HEAD"] {
+        let repo = hooked();
+        repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+        repo.commit(PERSON, "Mine", &[("b.py", "b = 1\n")]);
+        agent_turn(&repo, "a.py", FIXED);
+        repo.git(commit);
+        assert_eq!(repo.verdicts(), ["self_fix"], "{commit}");
+        for rewrite in ["rebase --autosquash --ignore-date --root", "commit --amend -m Again"] {
+            repo.git(rewrite);
+            repo.improve("capture").success();
+            assert_eq!(repo.verdicts(), ["self_fix"], "{commit}, {rewrite}");
+        }
+        repo.commit(PERSON, "fix", &[("a.py", &later.replace("price", "total"))]);
+        assert_eq!(strings(&repo.corrections(), "after").len(), 2, "{commit}");
+    }
+}
+
+#[test]
+fn a_persons_own_fix_counts_beside_an_agents_in_one_file() {
+    let repo = hooked();
+    repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+    agent_turn(&repo, "a.py", &DRAFT.replace("result = 0", "result = start()"));
+    repo.commit(PERSON, "Both", &[("a.py", &FIXED.replace("result = 0", "result = start()"))]);
+    assert_contains(text(&repo.correction()["after"]), "item.price");
+    assert_eq!(repo.events("correction").len(), 1);
+}
+
+#[test]
+fn what_is_in_the_stash_was_not_removed() {
+    for (stash, expected) in [("stash -u", 0), ("checkout .", 1)] {
+        let repo = hooked();
+        repo.commit(PERSON, "Start", &[("a.py", "import os\n\n")]);
+        agent_turn(&repo, "a.py", &format!("import os\n\n{DRAFT}"));
+        repo.git(stash);
+        repo.commit(PERSON, "Urgent", &[("a.py", "import sys\n\n")]);
+        assert_eq!(repo.corrections().len(), expected, "{stash}");
+    }
 }
 
 #[test]

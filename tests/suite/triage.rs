@@ -96,3 +96,22 @@ fn the_agenda_suggests_proposing_only_what_is_open() {
     repo.improve(&format!("triage {id} --status dismissed --note fine")).success();
     assert!(!repo.improve("agenda --status all").success().contains("git improve propose"));
 }
+
+#[test]
+fn a_resolved_defect_regresses_when_it_comes_back_and_not_while_its_repair_is_on_the_way() {
+    let script = ("a/build.sh", "make all\n");
+    for (fault, repair) in [("rm a/build.sh", script), ("add e2e", ("e2e/a.ts", "run()\n"))] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Add", &[script, NO_SLEEP, ("AGENTS.md", "Run `a/build.sh`.\n")]);
+        repo.write("e2e/a.ts", "waitForTimeout(1)\n");
+        repo.git(fault);
+        repo.git("commit -m Break");
+        repo.git("clean -fd");
+        repo.improve(&format!("triage {} --status resolved", repo.top_finding())).success();
+        repo.commit(PERSON, "Other", &[("AGENTS.md", "Run `a/build.sh`.\nBe brief.\n")]);
+        assert!(repo.items().is_empty());
+        repo.commit(PERSON, "Repair", &[repair]);
+        repo.git("revert --no-edit HEAD");
+        assert_eq!(only(repo.items())["status"], "regressed", "{fault}");
+    }
+}

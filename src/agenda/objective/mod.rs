@@ -15,7 +15,8 @@ pub use self::merge::{Absorbed, merge};
 use super::Analysis;
 use crate::cache::Cache;
 use crate::detect::id_without_section;
-use crate::domain::{Finding, NearMiss, Source, SourceState};
+use crate::domain::defect::Cause;
+use crate::domain::{Finding, NearMiss, Oid, Source, SourceState, Timestamp};
 use crate::exec::Job;
 use crate::git::checkout::Checkout;
 use crate::git::{Commit, Repo};
@@ -87,6 +88,14 @@ fn keep_triaged_ids(findings: &mut Vec<Finding>, ledger: &Ledger<'_>) -> Result<
         });
     }
     Ok(())
+}
+
+/// When a finding's text was last added to its file or taken out, or what it names went away.
+pub fn last_arose(repo: &Repo, head: Oid, finding: &Finding) -> Option<Timestamp> {
+    let defect = finding.defect()?;
+    let removal = if let Cause::Gone { commit, .. } = defect.cause { Some(commit) } else { None };
+    let edit = finding.path.as_ref().and_then(|path| repo.last_with(head, path, &defect.text));
+    removal.into_iter().chain(edit).filter_map(|id| Some(repo.commit(id).ok()?.author.time)).max()
 }
 
 /// Records the findings in the instruction files, so that they no longer count as new.

@@ -4,6 +4,7 @@ pub mod agents;
 pub mod failures;
 pub mod install;
 mod run;
+mod witness;
 
 use std::path::Path;
 

@@ -3,40 +3,46 @@
 use anyhow::Result;
 
 use super::Hook;
+use super::witness::Witness;
 use crate::domain::Oid;
 use crate::git::{Commit, Repo};
 use crate::history::recent::{self, Captured, Stage};
 use crate::history::{Authorship, Identities, Writer};
 use crate::intake::snapshots::Chain;
 use crate::intake::{self, record};
-use crate::ledger::{Attribution, Book, Ledger, Record};
+use crate::ledger::Record;
 use crate::settings::Settings;
 
 /// `arguments` and `input` are what git gave the hook.
 pub fn run(repo: &Repo, hook: Hook, arguments: &[String], input: &str) -> Result<()> {
     let head = repo.commit(repo.head()?)?;
     let identities = intake::identities(repo, head.tree, &Settings::load(repo, head.tree)?)?;
-    let agent = identities.marks.agent_in_environment();
-    let hooked = Hooked { repo, identities: &identities, head, agent };
-    let rewritten = || -> Vec<Oid> { input.lines().filter_map(|line| line.split(' ').next()?.parse().ok()).collect() };
+    let agent = identities.marks.agent_in_environment().map(str::to_owned);
+    let mut hooked = Hooked { repo, witness: Witness::new(repo, identities), head, agent };
+    let pair = |line: &str| {
+        let mut ids = line.split(' ').map(|id| id.parse().ok());
+        ids.next()?.zip(ids.next()?)
+    };
+    let rewritten: Vec<(Oid, Oid)> = input.lines().filter_map(pair).collect();
     // The pre-commit framework passes on neither the argument nor the input.
     let command = arguments.first().cloned().or_else(|| std::env::var("PRE_COMMIT_REWRITE_COMMAND").ok());
     let captured = match (hook, command.as_deref()) {
-        (Hook::PostCommit, _) => vec![hooked.after_commit()?],
-        (Hook::PostMerge, _) => vec![hooked.after_arrival(repo.reference("ORIG_HEAD")?)?],
+        (Hook::PostCommit, _) => hooked.after_commit()?,
+        (Hook::PostMerge, _) => hooked.after_arrival(repo.reference("ORIG_HEAD")?)?,
         (Hook::PostRewrite, Some("amend")) => {
-            let old = rewritten().first().copied().or_else(|| repo.resolve("HEAD@{1}").ok());
-            old.map(|old| hooked.after_amend(old)).into_iter().collect::<Result<_>>()?
+            match rewritten.first().map(|pair| pair.0).or_else(|| repo.previous_head()) {
+                Some(old) => hooked.after_amend(&repo.commit(old)?)?,
+                None => Captured::default(),
+            }
         }
-        (Hook::PostRewrite, _) => hooked.after_rebase(input, rewritten().last().copied())?,
+        (Hook::PostRewrite, _) => hooked.after_rebase(&rewritten)?,
     };
-    captured
-        .iter()
-        .try_for_each(|captured| record(repo, captured, Vec::new(), &format!("Capture ({hook})"), false).map(drop))
+    hooked.witness.save()?;
+    record(repo, &captured, Vec::new(), &format!("Capture ({hook})"), false).map(drop)
 }
 
 /// Compares waiting snapshots with the commit that followed them, where no hook did.
-pub fn catch_up(repo: &Repo, identities: &Identities, head: &Commit) -> Result<Vec<Record>> {
+pub fn catch_up(repo: &Repo, identities: Identities, head: &Commit) -> Result<Vec<Record>> {
     const MAX_COMMITS_SINCE: usize = 32;
     let chain = Chain::read(repo)?;
     let Some(taken_on) = chain.head().filter(|&taken_on| taken_on != head.id) else { return Ok(Vec::new()) };
@@ -48,61 +54,79 @@ pub fn catch_up(repo: &Repo, identities: &Identities, head: &Commit) -> Result<V
     if identities.classify(&next).writer != Writer::Human || next.author.email != next.committer.email {
         return Ok(Vec::new());
     }
-    let captured = Hooked { repo, identities, head: next, agent: None }.since_snapshots(chain)?;
+    let mut hooked = Hooked { repo, witness: Witness::new(repo, identities), head: next, agent: None };
+    let captured = hooked.since_snapshots(chain)?;
+    let captured = hooked.witness.file(captured, &hooked.head)?;
+    hooked.witness.save()?;
     record(repo, &captured, Vec::new(), "Capture (snapshot)", false)
 }
 
 struct Hooked<'r> {
     repo: &'r Repo,
-    identities: &'r Identities,
+    witness: Witness<'r>,
     head: Commit,
     /// The agent whose shell git was run from.
-    agent: Option<&'r str>,
+    agent: Option<String>,
 }
 
 impl Hooked<'_> {
-    fn after_commit(&self) -> Result<Captured> {
-        // A rebase makes every commit again; its own hook runs at the end.
-        if self.repo.rebase_step().is_some() || self.head.parents.len() != 1 {
-            return Ok(Captured::default());
-        }
-        let chain = Chain::read(self.repo)?;
-        let agent = self.agent;
-        let writer = self.identities.classify(&self.head).writer;
-        // An amend keeps the author date, and is judged by the rewrite hook.
-        let is_fresh = self.head.committer.time.seconds_after(self.head.author.time) < 2;
-        if let Some(agent) = agent.filter(|_| writer == Writer::Human && is_fresh) {
-            let seen = Attribution {
-                fingerprint: Identities::fingerprint_of(&self.head),
-                commit: self.head.id,
-                agent: agent.into(),
-            };
-            Ledger::append(self.repo, Book::Local, "Attribute", |_| Ok(vec![Record::new(&seen)?]))?;
-        }
-        if chain.head() == Some(self.head.parents[0]) {
-            return self.since_snapshots(chain);
-        }
-        if agent.is_some() || chain.head().is_some_and(|_| chain.is_mid_turn()) || writer != Writer::Human {
-            return Ok(Captured::default());
-        }
-        recent::in_commit(self.repo, self.identities, &self.head)
+    fn identities(&self) -> &Identities {
+        &self.witness.identities
     }
 
-    fn since_snapshots(&self, chain: Chain<'_>) -> Result<Captured> {
+    fn after_commit(&mut self) -> Result<Captured> {
+        // A rebase makes every commit again. It has its own hook, and so has an amend.
+        let replaces = |old: Oid| self.repo.commit(old).is_ok_and(|old| old.parents == self.head.parents);
+        let is_amend = || self.repo.previous_head().is_some_and(replaces);
+        if self.repo.rebase_step().is_some() || self.head.parents.len() > 1 || is_amend() {
+            return Ok(Captured::default());
+        }
+        // A commit that was picked from elsewhere keeps its author date.
+        let is_fresh = self.head.committer.time.seconds_after(self.head.author.time) < 2;
+        let is_unmarked = self.identities().classify(&self.head).writer == Writer::Human;
+        if let Some(agent) = self.agent.as_deref().filter(|_| is_unmarked && is_fresh) {
+            self.witness.saw_shell(&self.head, agent)?;
+        }
+        let chain = Chain::read(self.repo)?;
+        let is_by_person = self.committed_stage(&chain).who.writer == Writer::Human;
+        let has_snapshots = chain.head().is_some() && chain.head() == self.head.parents.first().copied();
+        let drafted = if has_snapshots { self.since_snapshots(chain)? } else { Captured::default() };
+        self.with_fixes_to_earlier_work(drafted, is_by_person)
+    }
+
+    fn with_fixes_to_earlier_work(&mut self, mut captured: Captured, is_by_person: bool) -> Result<Captured> {
+        if is_by_person && self.identities().shows_a_person(&self.head) {
+            captured.extend(recent::in_commit(self.repo, self.identities(), &self.head)?);
+        }
+        self.witness.file(captured, &self.head)
+    }
+
+    fn since_snapshots(&mut self, chain: Chain<'_>) -> Result<Captured> {
         let last = self.committed_stage(&chain);
         let (base, stages) = chain.settle(&self.head, last)?;
-        Ok(recent::in_stages(self.repo, self.identities, base, &stages))
+        self.in_stages(base, &stages, Vec::new())
+    }
+
+    /// The corrections among the stages that led to HEAD, but for files with lines that are `waiting` elsewhere.
+    fn in_stages(&mut self, base: Oid, stages: &[Stage], mut waiting: Vec<String>) -> Result<Captured> {
+        let trees = std::iter::once(base).chain(stages.iter().map(|stage| stage.tree));
+        self.witness.saw_steps(&self.head, &Vec::from_iter(trees.zip(stages.iter().cloned())))?;
+        if !stages.iter().any(Stage::has_agent_work) {
+            return Ok(Captured::default());
+        }
+        waiting.extend(self.repo.stashed_since(stages[0].time)?);
+        Ok(recent::in_stages(self.repo, self.identities(), base, stages, &waiting))
     }
 
     /// HEAD as the work of its committer, unless an agent explains it.
     fn committed_stage(&self, chain: &Chain<'_>) -> Stage {
-        let who = match self.agent {
+        let who = match &self.agent {
             Some(agent) => Authorship::new(Writer::Agent, agent, "the commit was made from the agent's shell"),
             None if chain.is_mid_turn() => {
                 Authorship::new(Writer::Unknown, &self.head.committer.name, "an agent's turn did not end")
             }
             None => {
-                let committer = self.identities.identify(&self.head.committer);
+                let committer = self.identities().identify(&self.head.committer);
                 Authorship { reason: format!("the committer {}", committer.reason), ..committer }
             }
         };
@@ -110,55 +134,62 @@ impl Hooked<'_> {
             tree: self.head.tree,
             commit: Some(self.head.id),
             who,
+            hands: None,
             time: self.head.committer.time,
             message: self.head.subject().into(),
         }
     }
 
-    fn after_amend(&self, old: Oid) -> Result<Captured> {
-        let old = self.repo.commit(old)?;
+    fn after_amend(&mut self, old: &Commit) -> Result<Captured> {
         // A fixup's changes are its author's, not those of whoever runs the rebase.
         let is_fixup = self.repo.rebase_step().is_some_and(|step| step.starts_with(['f', 's']));
         if is_fixup || old.parents != self.head.parents || old.parents.len() > 1 {
             return Ok(Captured::default());
         }
+        self.witness.carry(old, &self.head)?;
         let chain = Chain::read(self.repo)?;
         let last = self.committed_stage(&chain);
-        let later = if chain.head() == Some(old.id) { chain.settle(&self.head, last)?.1 } else { vec![last] };
-        let who = self.identities.classify(&old);
-        let first =
-            Stage { tree: old.tree, commit: Some(old.id), who, time: old.author.time, message: old.message.clone() };
-        let stages: Vec<Stage> = std::iter::once(first).chain(later).collect();
-        if stages.iter().all(|stage| stage.who.writer != Writer::Agent) {
-            return Ok(Captured::default());
+        let is_by_person = last.who.writer == Writer::Human;
+        // Lines that are taken out of a commit, and are still in the work tree, are on their way to another.
+        let (later, waiting) = match chain.head() == Some(old.id) {
+            true => (chain.settle(&self.head, last)?.1, Vec::new()),
+            false => (vec![last], self.repo.dirty_paths()?),
+        };
+        let stages = Vec::from_iter(std::iter::once(Stage::of(old, self.identities())).chain(later));
+        let captured = self.in_stages(self.repo.tree_before(old)?, &stages, waiting)?;
+        if !captured.corrections.is_empty() {
+            self.witness.keep_id(old.id, &self.head)?;
         }
-        Ok(recent::in_stages(self.repo, self.identities, self.tree_before(&old)?, &stages))
-    }
-
-    fn tree_before(&self, commit: &Commit) -> Result<Oid> {
-        commit
-            .parents
-            .first()
-            .map_or_else(|| self.repo.write_tree(None, &[]), |&parent| Ok(self.repo.commit(parent)?.tree))
+        self.with_fixes_to_earlier_work(captured, is_by_person)
     }
 
     /// Fixups that the rebase folded away, then whatever a `pull --rebase` brought.
-    fn after_rebase(&self, input: &str, old_tip: Option<Oid>) -> Result<Vec<Captured>> {
-        let pairs: Vec<(&str, &str)> = input.lines().filter_map(|line| line.split_once(' ')).collect();
-        let folded =
-            pairs.chunk_by(|a, b| a.1 == b.1).flat_map(|same| &same[1..]).filter_map(|(old, _)| old.parse().ok());
-        let mut captured = Vec::new();
-        if self.agent.is_none() && !Chain::read(self.repo)?.is_mid_turn() {
-            for fixup in folded {
-                captured.push(recent::in_commit(self.repo, self.identities, &self.repo.commit(fixup)?)?);
+    fn after_rebase(&mut self, rewritten: &[(Oid, Oid)]) -> Result<Captured> {
+        let is_by_person = self.agent.is_none() && !Chain::read(self.repo)?.is_mid_turn();
+        let mut captured = Captured::default();
+        for folded in rewritten.chunk_by(|a, b| a.1 == b.1) {
+            let olds: Vec<Commit> = folded.iter().map(|pair| self.repo.commit(pair.0)).collect::<Result<_>>()?;
+            for fixup in olds[1..].iter().filter(|_| is_by_person) {
+                let found = recent::in_commit(self.repo, self.identities(), fixup)?;
+                captured.extend(self.witness.file(found, fixup)?);
+            }
+            let step = |old| Ok((self.repo.tree_before(old)?, Stage::of(old, self.identities())));
+            let (steps, new) = (olds.iter().map(step).collect::<Result<Vec<_>>>()?, self.repo.commit(folded[0].1)?);
+            self.witness.carry(&olds[0], &new)?;
+            if steps.len() > 1 {
+                self.witness.saw_steps(&new, &steps)?;
+            }
+            if steps.len() > 1 && !captured.corrections.is_empty() {
+                self.witness.keep_id(olds[0].id, &new)?;
             }
         }
-        captured.push(self.after_arrival(old_tip.or(self.repo.reference("ORIG_HEAD")?))?);
+        let old_tip = rewritten.last().map(|pair| pair.0).or(self.repo.reference("ORIG_HEAD")?);
+        captured.extend(self.after_arrival(old_tip)?);
         Ok(captured)
     }
 
     fn after_arrival(&self, old_head: Option<Oid>) -> Result<Captured> {
-        old_head
-            .map_or(Ok(Captured::default()), |old| recent::in_commits(self.repo, self.identities, self.head.id, old))
+        let arrived = |old| recent::in_commits(self.repo, self.identities(), self.head.id, old);
+        old_head.map_or(Ok(Captured::default()), arrived)
     }
 }

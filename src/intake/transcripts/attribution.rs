@@ -144,6 +144,7 @@ impl Matcher<'_> {
                 tree: self.repo.write_tree(Some(base), drafted)?,
                 commit: None,
                 who: Authorship::new(Writer::Agent, &written.agent, "its transcript has the edit"),
+                hands: None,
                 time,
                 message: format!("Work in progress\n{skill}"),
             },
@@ -151,11 +152,12 @@ impl Matcher<'_> {
                 tree: self.repo.write_tree(Some(base), &committed)?,
                 commit: Some(commit.id),
                 who: Authorship::new(Writer::Human, &person, "no edit or command in a transcript explains it"),
+                hands: None,
                 time: commit.author.time,
                 message: commit.subject().into(),
             },
         ];
-        Ok(recent::in_stages(self.repo, self.identities, base, &stages))
+        Ok(recent::in_stages(self.repo, self.identities, base, &stages, &[]))
     }
 }
 

@@ -1,0 +1,53 @@
+//! What hooks saw of how a commit was made, which its author and message do not say.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{EventKey, Oid};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handiwork {
+    /// A hash of what a rebase keeps of the commit.
+    pub fingerprint: EventKey,
+    /// One more than that of the record it replaces.
+    pub sequence: u64,
+    /// The commit's id when its work was first corrected. It names the change through amends and rebases.
+    pub first_id: Option<Oid>,
+    #[serde(flatten)]
+    pub hands: Hands,
+}
+
+/// Who did what in a commit that is not all its author's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Hands {
+    /// The agent, where the commit passes for a person's.
+    pub agent: Option<String>,
+    /// A file that is not listed is the work of whoever the commit names.
+    pub files: BTreeMap<String, Shares>,
+}
+
+/// Lines go by a hash of their text, since a rebase changes their numbers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Shares {
+    pub written_by_people: BTreeSet<u64>,
+    pub deleted_by_people: BTreeSet<u64>,
+    /// Whose all other lines are.
+    pub rest: Hand,
+}
+
+/// Of several hands in one file, the last of these is taken for the lines that nobody accounts for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hand {
+    #[default]
+    Person,
+    Agent,
+    Unknown,
+}
+
+impl Handiwork {
+    pub fn new(fingerprint: EventKey) -> Self {
+        Self { fingerprint, sequence: 0, first_id: None, hands: Hands::default() }
+    }
+}
