@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::follow_ups::{FollowUps, Handoff};
 use super::said::Said;
 use super::triage::{Item, Scanned};
-use super::{Analysis, lessons, objective, transcripts};
+use super::{Analysis, objective, rewritten, transcripts};
 use crate::domain::by_prefix;
 use crate::domain::incident::Card;
 use crate::domain::words::{count, list_some};
@@ -53,7 +53,7 @@ impl Board {
             near_misses,
             mut damage,
             mut answered,
-            work,
+            mut work,
             ..
         } = analysis;
         let derived: BTreeSet<EventKey> = corrections.iter().map(|one| one.id.into()).collect();
@@ -62,7 +62,8 @@ impl Board {
         let mut listed = derived.clone();
         entries.retain(|entry| entry.key().is_none_or(|key| listed.insert(key)));
         let mut recorded: Vec<Correction> = ledger.read(&entries, &mut damage);
-        lessons::drop_rewritten(&mut recorded, &corrections);
+        rewritten::drop_earlier_versions(&mut recorded, &corrections);
+        rewritten::credit(&mut recorded, &mut work, &mut summary);
         let said = Said::read(ledger, summary.pull_requests.total > 0, &mut damage)?;
         let follow_ups = FollowUps::read(ledger, &mut damage)?;
         findings.extend(said.findings.iter().cloned().chain(follow_ups.findings()));

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::{Key, Memos};
 use crate::detect::Habits;
-use crate::domain::{Change, Correction, Episode, EventKey, EvidenceId, Oid, Verdict, paths};
+use crate::domain::{Change, Correction, Episode, EventKey, EvidenceId, Verdict, paths};
 use crate::history::Inputs;
 use crate::ledger::{Damage, Entry, Event, Ledger};
 
@@ -115,22 +115,4 @@ fn add_distinct(episodes: &mut Vec<Episode>, mut recorded: Vec<Episode>) -> BTre
         }
     }
     originals
-}
-
-/// A fix that was amended, or given a new date, has a new id. History's version of it counts, or else the newest.
-pub fn drop_rewritten(recorded: &mut Vec<Correction>, derived: &[Correction]) {
-    if recorded.is_empty() {
-        return;
-    }
-    let mut newest_first = Vec::from_iter(recorded.iter());
-    newest_first.sort_by_key(|one| std::cmp::Reverse(one.at));
-    let (mut by_version, mut rewritten) = (FxHashMap::<Oid, Vec<&Correction>>::default(), FxHashSet::default());
-    for one in derived.iter().chain(newest_first).filter(|one| one.verdict == Verdict::Correction) {
-        let Some(others) = one.old_blob.map(|blob| by_version.entry(blob).or_default()) else { continue };
-        match others.iter().any(|other| other.is_version_of(one)) {
-            true => drop(rewritten.insert(one.id)),
-            false => others.push(one),
-        }
-    }
-    recorded.retain(|one| !rewritten.contains(&one.id));
 }

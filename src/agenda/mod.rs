@@ -9,6 +9,7 @@ mod filter;
 pub mod follow_ups;
 mod lessons;
 pub mod objective;
+mod rewritten;
 mod said;
 pub mod transcripts;
 mod triage;

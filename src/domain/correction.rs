@@ -80,6 +80,8 @@ pub struct Correction {
     pub edit_type: EditType,
     pub skill: Option<String>,
     pub phase: Option<String>,
+    /// The author date of the agent's work.
+    pub written_at: Option<Timestamp>,
     /// The author date of the edit.
     pub at: Timestamp,
 }
@@ -89,9 +91,14 @@ impl Correction {
         (other.at, &self.path, self.line).cmp(&(self.at, &other.path, other.line))
     }
 
+    /// The lines that were corrected. An insertion counts as one.
+    pub fn line_count(&self) -> usize {
+        self.before.lines().count().max(1)
+    }
+
     /// Whether two are one fix, before and after its commit was rewritten.
     pub fn is_version_of(&self, other: &Self) -> bool {
-        let end = |one: &Self| one.old_line.saturating_add(one.before.lines().count().max(1) as u32);
+        let end = |one: &Self| one.old_line.saturating_add(one.line_count() as u32);
         let has_same_subjects =
             (&self.agent.subject, &self.human.subject) == (&other.agent.subject, &other.human.subject);
         let has_same_origin =

@@ -10,6 +10,7 @@ use super::excerpts::Described;
 use super::graph::NodeId;
 use super::marks::Marks;
 use super::plan::Plan;
+use super::work::Work;
 use crate::domain::words::{count, list_some};
 use crate::domain::{Change, Correction, PrNumber, Source, SourceState, Unreadable, Verdict};
 
@@ -142,6 +143,11 @@ impl Summary {
         self.pending.extend(later.pending);
         self.unmarked_squashes += later.unmarked_squashes;
         Some(())
+    }
+
+    /// Counts work that history shows nobody correcting.
+    pub fn count_corrected(&mut self, work: &Work) {
+        if work.is_direct { &mut self.direct_commits } else { &mut self.pull_requests }.count(&work.agent);
     }
 
     /// Counts the corrections that the ledger has and this clone's history does not show.

@@ -129,6 +129,7 @@ fn describe_file<'a>(
             after,
             skill: origin.skill,
             phase: origin.phase,
+            written_at: Some(origin.written_at),
             at: node.time,
         };
         Described { edit, correction }

@@ -14,12 +14,16 @@ pub struct Work {
     pub change: Change,
     /// When its first agent commit was written.
     pub at: Timestamp,
+    /// The author dates of all its agent commits.
+    pub dates: Vec<Timestamp>,
+    /// It is outside any pull request.
+    pub is_direct: bool,
     pub agent: String,
     /// The model, where a commit names one.
     pub model: Option<String>,
     /// Lines that the agent wrote.
     pub lines: usize,
-    /// The agent's lines that people corrected. An insertion counts as one.
+    /// The agent's lines that people corrected.
     pub corrected_lines: usize,
     /// False for a squash whose own commits this clone lacks: nothing says whether it was corrected.
     pub is_seen: bool,
@@ -34,12 +38,15 @@ pub fn collect(replay: &Replay<'_>) -> Vec<Work> {
         let one = work.entry(change).or_insert_with(|| Work {
             change,
             at: node.time,
+            dates: Vec::with_capacity(1),
+            is_direct: plan.is_direct(*id),
             agent: node.as_agent().name,
             model: node.model.clone(),
             lines: 0,
             corrected_lines: 0,
             is_seen: plan.pull(*id).is_none_or(|pull| !pull.lacks_head),
         });
+        one.dates.push(node.time);
         one.lines += delta.files.iter().flat_map(|file| &file.hunks).flat_map(|hunk| hunk.written()).count();
     }
     work.into_values().collect()
@@ -48,7 +55,7 @@ pub fn collect(replay: &Replay<'_>) -> Vec<Work> {
 pub fn corrected_lines(plan: &Plan, described: &[Described<'_>]) -> BTreeMap<Change, usize> {
     let mut lines = BTreeMap::new();
     for Described { edit, correction } in described.iter().filter(|one| one.correction.verdict == Verdict::Correction) {
-        *lines.entry(plan.change(edit.agent)).or_default() += correction.before.lines().count().max(1);
+        *lines.entry(plan.change(edit.agent)).or_default() += correction.line_count();
     }
     lines
 }

@@ -43,6 +43,19 @@ fn a_persons_amend_is_a_correction() {
 }
 
 #[test]
+fn a_fix_that_went_into_the_agents_commit_counts_in_the_rate() {
+    let repo = hooked("");
+    repo.commit(AGENT, "Fine", &[("b.py", "b = 1\n")]);
+    repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+    amend(&repo, PERSON, &[]);
+    repo.write("c.py", DRAFT.replace("total", "other"));
+    repo.improve("capture --snapshot --agent claude").success();
+    repo.commit(PERSON, "Another", &[("c.py", &FIXED.replace("total", "other"))]);
+    repo.git("rebase --force-rebase HEAD~3");
+    assert_contains(&repo.improve("agenda").success(), "People corrected 2 of 3 direct agent commits");
+}
+
+#[test]
 fn an_agents_amend_is_not() {
     for (who, environment, snapshot) in
         [(AGENT, &[][..], false), (PERSON, &[("CLAUDECODE", "1")], false), (PERSON, &[], true)]

@@ -93,7 +93,7 @@ impl Period {
         let corrected =
             board.corrections().filter(|edit| edit.verdict == Verdict::Correction).filter_map(|edit: &Correction| {
                 let own = edit.agent.commit.and_then(|commit| work.get(&Change::Commit(commit)));
-                let count = edit.before.lines().count().max(1);
+                let count = edit.line_count();
                 Some(Lines {
                     work: own.or(work.get(&edit.change))?,
                     path: &edit.path,
