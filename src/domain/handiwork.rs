@@ -14,7 +14,6 @@ pub struct Handiwork {
     pub sequence: u64,
     /// The commit's id when its work was first corrected. It names the change through amends and rebases.
     pub first_id: Option<Oid>,
-    #[serde(flatten)]
     pub hands: Hands,
 }
 

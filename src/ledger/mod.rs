@@ -4,6 +4,7 @@
 //! event is present is one lookup, however many there are.
 
 mod events;
+mod kept;
 mod merge;
 pub mod notes;
 mod purge;
@@ -19,6 +20,7 @@ use rayon::prelude::*;
 
 use self::events::Tombstone;
 pub use self::events::{Attribution, Pending, PullRead, Triage};
+pub use self::kept::all_kept;
 pub use self::purge::{Purged, Target, purge};
 pub use self::record::{Entry, Event, Record};
 pub use self::sync::{Synced, sync};
@@ -92,14 +94,16 @@ impl<'r> Ledger<'r> {
         }
     }
 
+    /// The tree of a folder of `events/`.
+    fn folder(&self, folder: &str) -> Result<Option<Oid>> {
+        self.tree.map_or(Ok(None), |tree| self.repo.folder(tree, format!("events/{folder}").trim_end_matches('/')))
+    }
+
     /// Every event under a folder of `events/`, without reading any.
     fn list(&self, folder: &str) -> Result<Vec<Entry>> {
-        let folder = format!("events/{folder}");
+        let Some(tree) = self.folder(folder)? else { return Ok(Vec::new()) };
+        let (files, folder) = (self.repo.files(tree).context("the ledger is damaged")?, format!("events/{folder}"));
         let folder = folder.trim_end_matches('/');
-        let Some(tree) = self.tree.map(|tree| self.repo.folder(tree, folder)).transpose()?.flatten() else {
-            return Ok(Vec::new());
-        };
-        let files = self.repo.files(tree).context("the ledger is damaged")?;
         Ok(files.into_iter().map(|file| Entry { path: format!("{folder}/{}", file.path), blob: file.blob }).collect())
     }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times `git commit` with and without the hooks, with an empty ledger and with 100,000 events.
+"""Times `git commit` with and without the hooks, with empty ledgers and with full ones.
 
 usage: hooks.py BINARY [REPOSITORY]
 
@@ -13,6 +13,7 @@ import os
 import statistics
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from timing import measure, output
@@ -21,15 +22,25 @@ AGENT = "--author=Claude <noreply@anthropic.com>"
 COUNTER = itertools.count()
 
 
-def fill_ledger(events: int) -> None:
-    commands = ["commit refs/improve/log", "committer A <a@example.com> 0 +0000", "data 0", "M 100644 inline version"]
-    commands += ["data 2", "1"]
-    for number in range(events):
+def fill_ledger(ref: str, count: int, events: Callable[[str], list[dict[str, object]]]) -> None:
+    commands = [f"commit {ref}", "committer A <a@example.com> 0 +0000", "data 0", "M 100644 inline version", "data 2", "1"]
+    for number in range(count):
         key = hashlib.sha256(str(number).encode()).hexdigest()[:12]
-        event = json.dumps({"type": "correction", "id": key})
-        digest = hashlib.sha256(event.encode()).hexdigest()[:16]
-        commands += [f"M 100644 inline events/correction/{key[:2]}/{key}-{digest}.json", f"data {len(event)}", event]
+        for event in events(key):
+            text = json.dumps(event)
+            digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+            path = f"events/{event['type']}/{key[:2]}/{key}-{digest}.json"
+            commands += [f"M 100644 inline {path}", f"data {len(text)}", text]
     output(["git", "fast-import", "--quiet", "--force"], stdin="\n".join(commands) + "\n")
+
+
+def sightings(key: str) -> list[dict[str, object]]:
+    shares = {"written_by_people": [int(key, 16)], "deleted_by_people": [], "rest": "agent"}
+    hands = {"agent": "Claude Code", "files": {f"src/{key}/{name}.py": shares for name in "abc"}}
+    return [
+        {"type": "attribution", "fingerprint": key, "commit": key.ljust(40, "0"), "agent": "Claude Code"},
+        {"type": "handiwork", "fingerprint": key, "sequence": 1, "first_id": None, "hands": hands},
+    ]
 
 
 def edit(path: str) -> None:
@@ -70,8 +81,10 @@ def main(binary: str, repository: str | None = None) -> None:
             output(["git", "config", key, value])
         output([binary, "hooks", "install"])
         compare("empty ledger")
-        fill_ledger(100_000)
+        fill_ledger("refs/improve/log", 100_000, lambda key: [{"type": "correction", "id": key}])
         compare("100,000 events")
+        fill_ledger("refs/improve/local/log", 2_000, sightings)
+        compare("and 2,000 commits seen")
 
 
 if __name__ == "__main__":

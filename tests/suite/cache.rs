@@ -517,6 +517,42 @@ fn what_a_hook_sees_of_a_new_commit_is_added_and_of_an_old_one_is_not() {
 }
 
 #[test]
+fn who_wrote_what_is_saved_and_follows_its_ledger() {
+    let repo = Repo::new();
+    repo.improve("hooks install").success();
+    let line = |file: &str| format!("total_{} = sum(item.cost for item in items)\n", file.replace(".py", ""));
+    let mut run = repo.session("a");
+    for number in 0..17 {
+        let [scanned, shell, turn] = ["scanned", "shell", "turn"].map(|name| format!("{name}{number}.py"));
+        run.writes(&scanned, &line(&scanned));
+        repo.commit(PERSON, &scanned, &[(&scanned, &line(&scanned))]);
+        repo.write(&shell, line(&shell));
+        repo.git("add .");
+        Output::of(repo.git_command(PERSON).args(["commit", "-m", &shell]).env("GEMINI_CLI", "1")).success();
+        repo.write(&turn, line(&turn));
+        repo.improve("capture --snapshot --agent claude").success();
+        repo.commit(PERSON, &turn, &[]);
+    }
+    run.save(&repo);
+    repo.improve("scan --write").success();
+    repo.improve("hooks uninstall").success();
+    ["scanned", "shell", "turn"].iter().for_each(|name| repo.fix(&format!("{name}16.py"), "cost", "price"));
+    assert_eq!(repo.corrections().len(), 3);
+
+    let saved = || {
+        let date = |kind| repo.cache_files(kind)[0].metadata().unwrap().modified().unwrap();
+        ["attribution", "handiwork", "written"].map(date)
+    };
+    let before = saved();
+    for left in [3, 2, 1, 0] {
+        repo.assert_cache_changes_nothing();
+        assert_eq!(repo.corrections().len(), left);
+        repo.git("update-ref refs/improve/local/log refs/improve/local/log^");
+    }
+    assert_eq!(saved(), before);
+}
+
+#[test]
 fn a_rule_is_followed_across_added_commits() {
     let repo = shop();
     let sleep =
