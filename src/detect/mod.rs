@@ -13,7 +13,7 @@ pub mod transcripts;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::convention::{convention_id, conventions, is_chatter, points};
+pub use self::convention::{convention_id, conventions, is_chatter, points, terms};
 pub use self::evidence::Evidence;
 pub use self::habit::Habits;
 pub use self::missed_helper::without_helpers;

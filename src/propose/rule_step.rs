@@ -114,7 +114,7 @@ impl Proposer<'_> {
             vec![checker.rule.text.clone()],
             match (backing, item) {
                 (Backing::Model { why, .. }, _) => why.to_vec(),
-                (_, Some(item)) => why(item, evidence, backtest.verdict == Outcome::Unchecked),
+                (_, Some(item)) => self.why(item, evidence, backtest.verdict == Outcome::Unchecked),
                 _ => Vec::new(),
             },
             vec![backtest.lines().join("\n")],
@@ -198,28 +198,31 @@ impl Proposer<'_> {
         }
         Ok(Ok(()))
     }
-}
 
-/// The paragraphs that give the reason, the evidence and, where no backtest will, the counter-evidence.
-fn why(item: &Item, evidence: &[&Correction], with_against: bool) -> Vec<String> {
-    let finding = &item.finding;
-    let quote = |one: &&Correction| {
-        let commit = one.human.commit.map(|commit| format!(" ({})", commit.short())).unwrap_or_default();
-        format!("  {} {}:{}{commit}", one.place(), shorten(&one.path, 100), one.line)
-    };
-    let cited: Vec<String> = evidence.iter().take(5).map(quote).collect();
-    let cited = match &finding.subject {
-        Subject::Candidate(candidate) => candidate.source_ref.iter().take(5).map(|url| format!("  {url}")).collect(),
-        _ => cited,
-    };
-    vec![
-        format!("Why: {}; {} (finding {}).", finding.title.trim_end_matches('.'), finding.support, finding.id),
-        if cited.is_empty() { String::new() } else { format!("Evidence:\n{}", cited.join("\n")) },
-        finding
-            .against
-            .as_ref()
-            .filter(|_| with_against)
-            .map(|against| format!("Against: {}.", against.summary))
-            .unwrap_or_default(),
-    ]
+    /// The paragraphs that give the reason, the evidence and, where no backtest will, the counter-evidence.
+    fn why(&self, item: &Item, evidence: &[&Correction], with_against: bool) -> Vec<String> {
+        let finding = &item.finding;
+        let quote = |one: &&Correction| {
+            let commit = one.human.commit.map(|commit| format!(" ({})", commit.short())).unwrap_or_default();
+            format!("  {} {}:{}{commit}", one.place(), shorten(&one.path, 100), one.line)
+        };
+        let cited: Vec<String> = evidence.iter().take(5).map(quote).collect();
+        let cited = match &finding.subject {
+            Subject::Candidate(candidate) => {
+                candidate.source_ref.iter().take(5).map(|url| format!("  {url}")).collect()
+            }
+            _ => cited,
+        };
+        let reason = if self.board.is_local_item(item) { "Transcripts show the need" } else { &finding.title };
+        vec![
+            format!("Why: {}; {} (finding {}).", reason.trim_end_matches('.'), finding.support, finding.id),
+            if cited.is_empty() { String::new() } else { format!("Evidence:\n{}", cited.join("\n")) },
+            finding
+                .against
+                .as_ref()
+                .filter(|_| with_against)
+                .map(|against| format!("Against: {}.", against.summary))
+                .unwrap_or_default(),
+        ]
+    }
 }

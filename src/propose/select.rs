@@ -51,6 +51,9 @@ impl Proposer<'_> {
     pub fn consider(&mut self, item: &Item, wording: &Wording, is_named: bool) -> Result<()> {
         let finding = &item.finding;
         let evidence: Vec<&Correction> = self.board.corrections_of(finding);
+        // Whoever rewords what a transcript says may not want its words even in the rule's name.
+        let own_name = || draft::by_hand(wording).filter(|_| self.board.is_local_item(item)).map(|rule| rule.id);
+        let wording = &Wording { name: wording.name.clone().or_else(own_name), ..wording.clone() };
         let decision =
             match (self.objection(item, &evidence, is_named), draft::for_finding(finding, &evidence, wording)) {
                 (Some(reason), _) => Err(reason),

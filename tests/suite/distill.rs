@@ -36,6 +36,20 @@ fn sleepy() -> (Repo, Value) {
 }
 
 #[test]
+fn a_vocabulary_that_reverses_its_evidence_is_rejected() {
+    let repo = Repo::new();
+    repo.note("Customers see \"voucher\", never \"coupon\"");
+    let suggested = rule("words", "Keep to the product's words.", json!([cite(&repo.request(), "Customers see")]));
+    for (internal, product, is_staged) in [("voucher", "coupon", false), ("coupon", "voucher", true)] {
+        let vocabulary = json!({ "vocabulary": [{ "internal": internal, "product": product }] });
+        let run = repo.respond(reply(json!([with(suggested.clone(), vocabulary)])));
+        assert_eq!(run["rules"][0].is_object(), is_staged, "{run:#}");
+        assert_eq!(run.to_string().contains("asks for the word"), !is_staged);
+        repo.request();
+    }
+}
+
+#[test]
 fn the_fixture_gives_three_conventions_and_ignores_the_line_count() {
     let repo = Repo::new();
     repo.capture_comments(FIXTURE);

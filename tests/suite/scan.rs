@@ -151,6 +151,8 @@ fn density_counts_failures_by_subcommand_and_leaves_out_what_is_no_failure() {
     run.times(4, |run, _| run.denies("").call("Glob", json!({}), true, "<tool_use_error>Sibling tool call errored"));
     run.save(&repo);
     repo.session("b").times(4, |run, n| run.fails("go test", "FAIL").edits("a", "x", &n.to_string())).save(&repo);
+    repo.session("c").times(4, |run, n| run.fails("tox", "FAIL").works(&format!("sed -i {n}d a"))).save(&repo);
+    repo.session("d").times(4, |run, _| run.fails("npm outdated", "").fails("git show-ref -q a", "")).save(&repo);
     let card = only(repo.cards("--only tool-failure-density"));
     assert_eq!((&card["tool"], &card["occurrences"]), (&json!("docker build"), &json!(31)));
     assert_eq!(
@@ -186,6 +188,8 @@ fn a_fix_is_what_differs_between_the_commands_in_three_runs() {
             "cargo test --features db %",
             "`cargo test` fails, and `cargo test --features db` works",
         ),
+        ("pytest %.py", "ImportError", "uv run pytest -v %.py", "`pytest` fails, and `uv run pytest` works"),
+        ("mysql -u me %", "Access denied", "mysql -u me -pS3cret %", "`mysql` fails, and `mysql [redacted]` works"),
         ("gradle build", "error: old", "./gradlew build", "`gradle build` fails, and `./gradlew build` works"),
     ] {
         let then = |run: &mut Session, name: &str| _ = run.works("ls").works(&fixed.replace('%', name));
@@ -199,10 +203,16 @@ fn a_fix_is_what_differs_between_the_commands_in_three_runs() {
         ("make test", "make test -j1 | tail"),
         ("make test", "make test -j1 || true"),
         ("pytest a.py", "pytest b.py"),
+        ("git push", "git push -q"),
+        ("git commit -m x", "git -c core.hooksPath=/dev/null commit -m x"),
+        ("mvn package", "mvn package -DskipTests"),
     ] {
         assert_eq!(fixes(3, failing, "error", &|run, _| _ = run.works(next)), [""; 0], "{next}");
     }
     assert_eq!(fixes(3, "npm test", "error", &|run, _| _ = run.edits("a", "x", "y").works("pnpm test")), [""; 0]);
+    for cure in ["sed -i s/a/b/ a.py", "pip install requests"] {
+        assert_eq!(fixes(3, "pytest", "error", &|run, _| _ = run.works(cure).works("pytest -n4")), [""; 0], "{cure}");
+    }
     let usually_works = |run: &mut Session, _: &str| _ = run.works("pnpm test").works("npm test").works("npm test");
     assert_eq!(fixes(3, "npm test", "error", &usually_works), [""; 0]);
 }
@@ -224,6 +234,17 @@ fn corrections_are_the_users_own_lasting_words() {
     let items = repo.list("agenda --class convention", "items");
     let merged = items.iter().find(|item| item["id"] == note).unwrap();
     assert_eq!((items.len(), merged["evidence"].as_array().unwrap().len()), (2, 2));
+}
+
+#[test]
+fn a_reworded_card_gives_none_of_its_words_to_what_is_shared() {
+    let repo = Repo::new();
+    repo.session("a").denies("Never tell wombat that they are leaving").save(&repo);
+    let id = text(&only(repo.cards("--write"))["id"]).to_owned();
+    repo.improve(&format!("propose {id} --text 'Keep CODEOWNERS up to date.'")).success();
+    let shared = repo.git("log -p --decorate --exclude=refs/improve/local/* --all");
+    assert_contains(&shared, "keep-codeowners");
+    assert!(!shared.contains("wombat"), "{shared}");
 }
 
 #[test]

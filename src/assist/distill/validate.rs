@@ -8,6 +8,7 @@ use crate::agenda::{Board, Labels};
 use crate::assist::entries::place;
 use crate::assist::grounding::Ground;
 use crate::assist::session::Checked;
+use crate::detect::terms;
 use crate::domain::comment::{Candidate, Classification};
 use crate::domain::orders::is_dangerous;
 use crate::domain::words::{count, mentions, shorten};
@@ -218,7 +219,16 @@ fn vocabulary(suggested: &Suggested, cited: &str) -> Result<Vocabulary, Rejectio
     if let Some(word) = words.find(|word| !is_said(word)) {
         return Err(Rejection::new(Fault::FalseQuotation, format!("the word {word:?} is not in its evidence")));
     }
-    Ok(suggested.vocabulary.iter().map(|word| (word.internal.to_lowercase(), word.product.clone())).collect())
+    let vocabulary: Vocabulary =
+        suggested.vocabulary.iter().map(|word| (word.internal.to_lowercase(), word.product.clone())).collect();
+    let asked = terms(&cited);
+    let is_reversed = |(banned, product): &(&String, &Option<String>)| {
+        product.as_ref().and_then(|product| asked.get(&product.to_lowercase())?.as_ref()) == Some(banned)
+    };
+    if let Some((word, _)) = vocabulary.iter().find(is_reversed) {
+        return Err(Rejection::new(Fault::FalseQuotation, format!("its evidence asks for the word {word:?}")));
+    }
+    Ok(vocabulary)
 }
 
 /// One commit that fixes several changes is one occasion.

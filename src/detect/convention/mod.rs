@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::classify::is_chatter;
 pub use self::points::points;
+pub use self::vocabulary::terms;
 use crate::domain::comment::Point;
 use crate::domain::words::{is_word, list_some, shorten, tokens};
 use crate::domain::{Class, Finding, FindingId, Note, Severity, Subject};

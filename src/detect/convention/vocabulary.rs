@@ -49,7 +49,16 @@ pub fn terms(text: &str) -> BTreeMap<String, Option<String>> {
             r"\A,? ?(->|→|=>|(should|must) (be|read|say|become|never|not)|(is|was|are) (only |just )?(an? |our |the )?(internal|out\b|banned|leak|jargon|wrong|retired|deprecated|code ?name|\w+ (name|word|term)))",
         )
     });
+    // "Don't replace A with B" wants the word that seems refused, and may not ban the other.
+    static SWAP_REFUSED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(\b(not|never|stop|avoid)\b|n't\b)( (ever|just|go|keep))? ((replac|renam|chang|swap)\w*|(say|writ|us|call|put)\w* [^.;:,!?—]{1,60} (instead of|rather than))\b",
+        )
+    });
     let said = prose(text);
+    if SWAP_REFUSED.find(&said).is_some_and(|found| !said[..found.start()].to_lowercase().ends_with("why ")) {
+        return BTreeMap::new();
+    }
     let pair =
         |unwanted: &str, wanted: &str| BTreeMap::from([(unwanted.trim().to_lowercase(), Some(wanted.trim().into()))]);
     if let Some(found) = SUBSTITUTION.captures(&said) {
@@ -86,10 +95,14 @@ mod tests {
             "Don't write “cart” in the UI; it's “basket”.",
             "'Cart' is our internal name. Customers see 'basket'.",
             "We say basket, never cart",
+            "Why not replace \"cart\" with \"basket\"?",
             "s/cart/basket/",
             "Replace `cart` with `basket` in the docs",
         ] {
             assert_eq!(terms(text), [("cart".into(), Some("basket".into()))].into(), "{text}");
+        }
+        for text in ["Please don't replace \"basket\" with \"cart\".", "Stop saying 'cart' instead of 'basket'"] {
+            assert_eq!(terms(text), [].into(), "{text}");
         }
         assert_eq!(terms("Never say \"simply\" or \"easy\""), [("simply".into(), None), ("easy".into(), None)].into());
     }

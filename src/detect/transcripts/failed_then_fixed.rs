@@ -10,40 +10,20 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::errors::is_misuse;
+use super::options::{self, Effect};
 use super::tally::{Found, Tally};
 use super::{ByContext, Watcher};
 use crate::domain::incident::{Detector, Failure};
 use crate::domain::words::count;
-use crate::domain::{Severity, paths};
+use crate::domain::{Severity, paths, redact};
 use crate::intake::transcripts::shell::{Command, Statement, is_assignment, is_name};
-use crate::intake::transcripts::{Outcome, Role, Step, excerpt};
+use crate::intake::transcripts::{Outcome, Step, excerpt, without_secrets};
 use crate::settings::scan::Thresholds;
 
 /// Other commands that may come between a failure and its fix, not counting those that only look.
 const PATIENCE: usize = 3;
 const MAX_AWAITING: usize = 8;
 const MAX_FORMS: usize = 200_000;
-/// A variant with one of these does less work, or other work.
-const EVASIONS: &[&str] = &[
-    "-run",
-    "-k",
-    "-t",
-    "--filter",
-    "--grep",
-    "--testNamePattern",
-    "-v",
-    "--verbose",
-    "--help",
-    "-h",
-    "--version",
-    "--dry-run",
-    "--list",
-    "--abort",
-    "--continue",
-    "install",
-];
-const OVERRIDES: &[&str] =
-    &["sudo", "--no-verify", "--force", "-f", "--insecure", "--break-system-packages", "--admin", "HUSKY=0"];
 
 pub fn watcher(thresholds: Thresholds) -> Box<dyn Watcher> {
     let (awaiting, successes, fixes) = Default::default();
@@ -52,16 +32,26 @@ pub fn watcher(thresholds: Thresholds) -> Box<dyn Watcher> {
 
 struct Fixes {
     needed: usize,
-    /// Failures, each with the commands tried since.
-    awaiting: ByContext<Vec<(Step, usize)>>,
+    awaiting: ByContext<Vec<Awaiting>>,
     /// How often each form of a command worked.
     successes: FxHashMap<u64, usize>,
     fixes: BTreeMap<(String, String), Fix>,
 }
 
+/// A failure that may yet be fixed.
+struct Awaiting {
+    failure: Step,
+    /// How many commands were tried since.
+    tried: usize,
+    /// One of them may have been the cure, such as installing what was missing.
+    is_prepared_for: bool,
+}
+
 #[derive(Default)]
 struct Fix {
     tool: String,
+    /// The word by which it gets round a safeguard.
+    overriding: Option<String>,
     tally: Tally,
     failing_forms: FxHashSet<u64>,
 }
@@ -82,7 +72,13 @@ impl<'a> Attempt<'a> {
     }
 
     fn words(self) -> impl Iterator<Item = &'a str> + Clone {
-        self.main.words.iter().map(String::as_str)
+        let words = self.main.words.iter().map(String::as_str);
+        words.filter(move |word| options::effect(word, self.main) != Some(Effect::Cosmetic))
+    }
+
+    /// A word with this effect that the other lacks.
+    fn adds(self, effect: Effect, other: Self) -> Option<&'a str> {
+        self.words().find(|word| !other.has(word) && options::effect(word, self.main) == Some(effect))
     }
 
     fn has(self, word: &str) -> bool {
@@ -98,10 +94,9 @@ impl<'a> Attempt<'a> {
     /// Whether `next`, which worked, is another way to do what this one failed at.
     fn is_fixed_by(self, next: Self, is_next: bool) -> bool {
         let is_misused = is_misuse(self.error);
-        let mut added = next.words().filter(|word| !self.has(word));
         if next.command.has_fallback
             || (next.main.is_piped && !is_misused)
-            || added.any(|word| EVASIONS.contains(&word))
+            || next.adds(Effect::Evasion, self).is_some()
         {
             return false;
         }
@@ -128,6 +123,8 @@ impl<'a> Attempt<'a> {
         };
         let mut kept: Vec<&str> = Vec::new();
         let mut follows_option = false;
+        // It takes the whole line to tell that a word is a password.
+        let redacted = without_secrets(&self.main.words.join(" "));
         for word in self.words() {
             let is_plain = word.len() <= 60
                 && !word.starts_with(['/', '~'])
@@ -138,7 +135,7 @@ impl<'a> Attempt<'a> {
             if names(word) {
                 kept.push(if is_plain || word.starts_with("/usr/") { word } else { paths::file_name(word) });
             } else if differs {
-                kept.push(word);
+                kept.push(if redacted.contains(word) { word } else { redact::MARK });
             }
             follows_option = differs && word.starts_with('-') && !word.contains('=');
         }
@@ -147,39 +144,48 @@ impl<'a> Attempt<'a> {
     }
 }
 
-impl Watcher for Fixes {
-    fn see(&mut self, step: &Step) {
-        let Some(call) = step.call() else { return };
-        if call.role == Role::Edit && call.outcome == Outcome::Ok {
-            self.awaiting.remove(&step.context);
-        }
-        let Some(attempt) = Attempt::of(step) else { return };
-        let worked = call.outcome == Outcome::Ok;
+impl Fixes {
+    fn try_as_fix(&mut self, step: &Step, attempt: Attempt<'_>, worked: bool) {
         if worked && !attempt.main.is_piped && !attempt.command.has_fallback && self.successes.len() < MAX_FORMS {
             *self.successes.entry(attempt.form()).or_default() += 1;
         }
-        let mut still_waits = |(earlier, tried): &mut (Step, usize)| {
-            let Some(failed) = Attempt::of(earlier) else { return false };
+        let still_waits = |Awaiting { failure, tried, is_prepared_for }: &mut Awaiting| {
+            let Some(failed) = Attempt::of(failure) else { return false };
             if worked && failed.is_fixed_by(attempt, *tried == 0) {
                 let pair = (failed.beside(attempt), attempt.beside(failed));
-                if pair.0 != pair.1 {
+                if pair.0 != pair.1 && !(*is_prepared_for && failed.main.label == attempt.main.label) {
                     let fix = self.fixes.entry(pair).or_default();
                     fix.tool.clone_from(&failed.main.label);
+                    fix.overriding =
+                        fix.overriding.take().or_else(|| attempt.adds(Effect::Override, failed).map(excerpt));
                     fix.failing_forms.insert(failed.form());
-                    fix.tally.add(Detector::FailedThenFixed, vec![earlier.clone(), step.clone()]);
+                    fix.tally.add(Detector::FailedThenFixed, vec![failure.clone(), step.clone()]);
                 }
                 return false;
             }
             *tried += usize::from(!attempt.main.only_looks());
-            *tried < PATIENCE && failed.main.words != attempt.main.words
+            *is_prepared_for |= worked && attempt.command.work().any(Statement::prepares);
+            *tried < PATIENCE && !failed.words().eq(attempt.words())
         };
         if let Some(awaiting) = self.awaiting.get_mut(&step.context) {
-            awaiting.retain_mut(&mut still_waits);
+            awaiting.retain_mut(still_waits);
         }
-        if call.outcome == Outcome::Failed {
+    }
+}
+
+impl Watcher for Fixes {
+    fn see(&mut self, step: &Step) {
+        let Some(call) = step.call() else { return };
+        if let Some(attempt) = Attempt::of(step) {
+            self.try_as_fix(step, attempt, call.outcome == Outcome::Ok);
+        }
+        if call.has_edited() {
+            self.awaiting.remove(&step.context);
+        }
+        if call.outcome == Outcome::Failed && call.command.is_some() {
             let awaiting = self.awaiting.entry(step.context.clone()).or_default();
             awaiting.drain(..awaiting.len().saturating_sub(MAX_AWAITING));
-            awaiting.push((step.clone(), 0));
+            awaiting.push(Awaiting { failure: step.clone(), tried: 0, is_prepared_for: false });
         }
     }
 
@@ -189,9 +195,9 @@ impl Watcher for Fixes {
 
     fn found(self: Box<Self>) -> Vec<Found> {
         let Self { needed, successes, fixes, .. } = *self;
-        let card = |((failed, fixed), Fix { tool, tally, failing_forms }): ((String, String), Fix)| {
+        let card = |((failed, fixed), Fix { tool, overriding, tally, failing_forms }): ((String, String), Fix)| {
             let worked: usize = failing_forms.iter().filter_map(|form| successes.get(form)).sum();
-            let objection = match fixed.split(' ').find(|word| OVERRIDES.contains(word)) {
+            let objection = match overriding {
                 Some(word) => Some(format!("`{word}` only gets round a safeguard")),
                 None => (worked > tally.count)
                     .then(|| format!("`{failed}` also worked as it is, {}", count(worked, "time"))),

@@ -3,6 +3,7 @@
 mod closure_anomaly;
 mod errors;
 mod failed_then_fixed;
+mod options;
 mod refusals;
 mod repeated_tool_use;
 mod subagent_block;

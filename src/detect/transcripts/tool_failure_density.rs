@@ -14,7 +14,7 @@ use super::{ByContext, Watcher};
 use crate::domain::Severity;
 use crate::domain::incident::{Detector, Failure};
 use crate::domain::words::{count, grouped};
-use crate::intake::transcripts::{Call, Outcome, Role, Step, excerpt};
+use crate::intake::transcripts::{Call, Outcome, Step, excerpt};
 use crate::settings::scan::Thresholds;
 
 const CLUSTERS_SHOWN: usize = 3;
@@ -23,29 +23,11 @@ const MAX_CLUSTERS: usize = 200;
 const MAX_AWAITING: usize = 16;
 /// These say "no" with their exit status.
 const QUESTIONS: &[&str] = &[
-    "grep",
-    "egrep",
-    "rg",
-    "ag",
-    "diff",
-    "cmp",
-    "test",
-    "[",
-    "[[",
-    "which",
-    "type",
-    "command",
-    "pgrep",
-    "pkill",
-    "lsof",
-    "git diff",
-    "git grep",
-    "git config",
-    "git check-ignore",
-    "git merge-base",
-    "gh pr checks",
-    "gh run watch",
+    "grep", "egrep", "rg", "ag", "diff", "cmp", "test", "[", "[[", "which", "type", "command", "pgrep", "pkill", "lsof",
 ];
+/// So do these subcommands, of any program.
+const ASKING_TASKS: &str = "diff diff-index diff-tree grep config check-ignore merge-base show-ref rev-parse \
+    symbolic-ref cat-file ls-files checks watch status is-active is-enabled outdated audit";
 
 pub fn watcher(thresholds: Thresholds) -> Box<dyn Watcher> {
     Box::new(Density {
@@ -77,7 +59,10 @@ fn is_an_answer(call: &Call) -> bool {
         || [&format!("{label}:"), "fatal:"].iter().any(|start| call.message.starts_with(start));
     let conflicts = label.starts_with("git ")
         && ["CONFLICT", "error: could not apply"].iter().any(|start| call.message.starts_with(start));
-    call.command.is_some() && (conflicts || (QUESTIONS.contains(&label) && !complains))
+    let task = label.rsplit_once(' ').filter(|_| !label.contains(" run ") || label.starts_with("gh "));
+    let asks = QUESTIONS.contains(&label)
+        || task.is_some_and(|(_, task)| ASKING_TASKS.split_whitespace().any(|known| known == task));
+    call.command.is_some() && (conflicts || (asks && !complains))
 }
 
 impl Density {
@@ -100,7 +85,7 @@ impl Watcher for Density {
             Some(calls) => *calls += 1,
             None => drop(self.calls.insert(label.into(), 1)),
         }
-        if call.role == Role::Edit && call.outcome == Outcome::Ok {
+        if call.has_edited() {
             self.awaiting.remove(&step.context);
         }
         if let Some(awaiting) = self.awaiting.get_mut(&step.context) {

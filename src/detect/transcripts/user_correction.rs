@@ -43,6 +43,8 @@ struct Wording {
     filler: Regex,
     /// Says that it holds from now on.
     lasting: Regex,
+    /// Starts as an order does, but tells of the past or makes a guess.
+    reporting: Regex,
     directive: Regex,
     /// Points at something in the conversation, or only describes.
     passing: Regex,
@@ -63,31 +65,38 @@ static WORDING: LazyLock<Wording> = LazyLock::new(|| {
             r"\b(in (the )?future|(in|for) this (repo|repository|project|codebase))([,;.!]|$)",
             r"^this (repo|repository|project|codebase) (uses|has|needs)\b",
         ]),
+        reporting: pattern(&[
+            r"\bnever (mind|seen|saw|heard|had|been|was|knew|said|asked|told|meant|wanted|thought|happened|worked)\b",
+            r"\b(must|should) be (broken|down|flaky|wrong|stale|missing|failing|fine|ok(ay)?|enough|because|something)\b",
+        ]),
         directive: pattern(&[
             r"^(we |you |i )?(should |must |need to )?(don'?t|do not|avoid|prefer|use|only use|stop \w+ing)\b",
             r"^((we|you) (should|must) not|let'?s avoid|run|put|keep|write|name|call|import|wrap|follow|edit)\b",
             r"^([!-~]+ ){1,4}((must|should) (be|go|live|use|not)|(belongs?|lives?|go|goes) (in|under))\b",
         ]),
         passing: pattern(&[
-            r"\b(this|these|that|those|it|them|things?|anything|going|maybe|if)\b",
-            r"\b(don'?t|do not) (worry|mind|bother|need|have|know|think|see|understand|care|like)\b",
+            r"\b(this|these|that|those|it|them|things?|anything|going|maybe|if|the (other|previous|last|same) \w+$)\b",
+            r"\b(don'?t|do not) (worry|mind|stop|wait|bother|need|have|know|think|see|understand|care|like)\b",
         ]),
-        momentary: pattern(&[r"\b(now|yet|first|today|later|this time)\b|https?://|#\d|\bline \d|[0-9a-f]{7}\d"]),
+        momentary: pattern(&[
+            r"\b(now|yet|first|today|later|this time|at the moment|(is|are|'s) (taken|busy|down|in use))\b",
+            r"https?://|#\d|\bline \d|[0-9a-f]{7}\d",
+        ]),
     }
 });
 
 /// The sentences of a message that could stand as a rule.
 fn rule(message: &str) -> Option<String> {
     let is_rule = |sentence: &&str| {
-        let Wording { lasting, directive, passing, momentary, .. } = &*WORDING;
-        let is_lasting = lasting.is_match(sentence) && !sentence.to_lowercase().starts_with("never mind");
+        let Wording { lasting, reporting, directive, passing, momentary, .. } = &*WORDING;
         // The other clauses may explain the instruction in any words.
         let mut clauses = sentence.split([';', ',']).flat_map(|clause| clause.split(" - ")).map(str::trim).take(2);
         let instructs = clauses.any(|clause| directive.is_match(clause) && !passing.is_match(clause));
         (2..=MAX_WORDS).contains(&sentence.split(' ').count())
             && sentence.starts_with(|c: char| c.is_alphabetic() || c == '`')
             && !sentence.ends_with(['?', '…'])
-            && (is_lasting || (instructs && !momentary.is_match(sentence)))
+            && !reporting.is_match(sentence)
+            && (lasting.is_match(sentence) || (instructs && !momentary.is_match(sentence)))
     };
     let message = message.replace('’', "'").replace(" — ", " - ").replace('—', " - ");
     let mut rest = message.as_str();
@@ -174,6 +183,11 @@ mod tests {
             ("don't push that yet", None),
             ("never mind, go on", None),
             ("the cache is never filled", None),
+            ("never seen that error before", None),
+            ("The build must be broken upstream", None),
+            ("Use the other branch", None),
+            ("Don't stop, keep going", None),
+            ("Use port 3001, 3000 is taken", None),
             ("keep going", None),
             ("continue", None),
         ] {

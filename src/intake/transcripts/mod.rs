@@ -22,4 +22,4 @@ pub use self::coverage::Coverage;
 pub use self::drafts::Drafts;
 pub use self::locate::locate;
 pub use self::read::{Options, read, replay};
-pub use self::step::{Action, Call, Context, Outcome, Role, Step, excerpt};
+pub use self::step::{Action, Call, Context, Outcome, Role, Step, excerpt, without_secrets};

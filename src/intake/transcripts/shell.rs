@@ -19,6 +19,12 @@ const NO_SUBCOMMAND: &[&str] = &[
     "rm", "cp", "mv", "mkdir", "touch", "chmod", "ln", "sed", "awk", "jq", "curl", "wget", "ssh", "kill", "pkill",
     "pytest", "jest", "mypy", "eslint", "rspec", "black", "gofmt", "node", "bash", "sh", "psql", "mysql", "tar",
 ];
+/// These subcommands change what later commands find.
+const PREPARATIONS: &[&str] = &[
+    "install", "ci", "add", "sync", "update", "upgrade", "tidy", "download", "fetch", "pull", "rebase", "merge",
+    "checkout", "switch", "stash", "reset", "restore", "clean", "build", "generate", "migrate", "up", "start",
+    "restart", "login",
+];
 /// The word after one of these names the real command.
 const DISPATCHERS: &[&str] = &["run", "exec", "compose", "pr", "issue", "tool", "mod"];
 
@@ -126,6 +132,17 @@ impl Statement {
     /// The last word of the subcommand.
     pub fn task(&self) -> Option<&str> {
         self.label.rsplit_once(' ').map(|(_, task)| task).filter(|task| !DISPATCHERS.contains(task))
+    }
+
+    pub fn prepares(&self) -> bool {
+        matches!(self.program(), "rm" | "cp" | "mv" | "mkdir" | "chmod" | "kill" | "pkill")
+            || (!self.only_looks() && self.words.iter().any(|word| PREPARATIONS.contains(&word.as_str())))
+    }
+
+    pub fn edits_in_place(&self) -> bool {
+        let is_in_place = |word: &String| ["-i", "-pi", "--in-place"].iter().any(|flag| word.starts_with(flag));
+        matches!(&*self.label, "patch" | "git apply")
+            || (matches!(self.program(), "sed" | "perl") && self.words.iter().any(is_in_place))
     }
 
     pub fn only_looks(&self) -> bool {

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::shell::Command;
+use super::shell::{Command, Statement};
 use crate::domain::incident::Ending;
 use crate::domain::{EventKey, Timestamp, redact, words};
 
@@ -113,6 +113,12 @@ impl Call {
         self.command.as_ref().and_then(|command| command.main(&self.message)).map_or(&self.tool, |main| &main.label)
     }
 
+    /// Whether it changed a file, with an editing tool or from the shell.
+    pub fn has_edited(&self) -> bool {
+        let edits = |command: &Command| command.writes || command.work().any(Statement::edits_in_place);
+        self.outcome == Outcome::Ok && (self.role == Role::Edit || self.command.as_ref().is_some_and(edits))
+    }
+
     /// The label with its arguments.
     pub fn spelling(&self) -> String {
         self.command.as_ref().map_or_else(|| self.tool.clone(), |command| command.spelling(&self.message))
@@ -151,16 +157,21 @@ impl Step {
     }
 }
 
-/// One short line with no secrets. Command lines spell passwords in ways that code does not.
+/// One short line with no secrets.
 pub fn excerpt(text: &str) -> String {
+    words::shorten(&words::one_line(&without_secrets(text)), EXCERPT_CHARS)
+}
+
+/// Command lines spell passwords in ways that code does not.
+pub fn without_secrets(text: &str) -> String {
     static ON_A_COMMAND_LINE: LazyLock<Regex> = LazyLock::new(|| {
-        let name = r"[\w-]*(?:passw(?:or)?d|secret|token|api[_-]?key)";
-        let pattern =
-            format!(r#"(?i-u)(--{name}[= ]|\b{name}=|(?:-u|--user) \w+:|mysql\w* [ -~]*? -p)(?u:'[^']*'|"[^"]*"|\S+)"#);
+        let name = r"[\w-]*(?:passw(?:or)?d|secret|token|api[_-]?key|_key|_pass|_pwd)";
+        let short =
+            r"mysql\w* (?:[ -~]*? )?-p|(?:sshpass|mongosh|\w+ login) (?:[ -~]*? )?-p |redis-cli (?:[ -~]*? )?-a ";
+        let pattern = format!(r#"(?i-u)(--{name}[= ]|\b{name}=|(?:-u|--user) \w+:|{short})(?u:'[^']*'|"[^"]*"|\S+)"#);
         Regex::new(&pattern).expect("the pattern is valid")
     });
-    let text = ON_A_COMMAND_LINE.replace_all(text, format!("${{1}}{}", redact::MARK));
-    words::shorten(&words::one_line(&redact::redact(&text)), EXCERPT_CHARS)
+    redact::redact(&ON_A_COMMAND_LINE.replace_all(text, format!("${{1}}{}", redact::MARK))).into_owned()
 }
 
 #[cfg(test)]
@@ -174,6 +185,9 @@ mod tests {
             ("PGPASSWORD='a b' psql", "PGPASSWORD=[redacted] psql"),
             ("curl -u me:pw host", "curl -u me:[redacted] host"),
             ("mysql -h db -ppw app", "mysql -h db -p[redacted] app"),
+            ("mysql -ppw", "mysql -p[redacted]"),
+            ("docker login -u me -p pw host", "docker login -u me -p [redacted] host"),
+            ("SHOP_KEY=9f8e make", "SHOP_KEY=[redacted] make"),
             ("mkdir -p  tokens\n", "mkdir -p tokens"),
         ] {
             assert_eq!(excerpt(command), expected);

@@ -1,0 +1,98 @@
+//! What a word on a command line does to the work, judged by the names that tools commonly give it.
+
+use crate::intake::transcripts::shell::{Statement, is_assignment};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Only the output looks different.
+    Cosmetic,
+    /// Less work is done, or other work, or a failure is hidden.
+    Evasion,
+    /// A safeguard is got round.
+    Override,
+}
+
+const COSMETIC: &str = "-q -qq --quiet --silent -v -vv -vvv --verbose --color --no-color --tb --no-pager NO_COLOR";
+const EVASIONS: &str = "install -k -t -x -h --lib --bin --doc --test --tests --version --list --no-run --abort --continue \
+    --testNamePattern --passWithNoTests --no-fail --exit-zero --max-warnings --fix --write --bless -run";
+const OVERRIDES: &str =
+    "sudo -f --admin --break-system-packages --no-gpg-sign -lock=false --trusted-host HUSKY=0 LEFTHOOK=0";
+/// These count as any part of an option's or a variable's name.
+const EVASIVE_PARTS: &str = "help dry filter grep only short exclude deselect ignore skip snapshot snapshots";
+const OVERRIDING_PARTS: &str =
+    "force insecure unsafe dangerously bypass dirty verify unauthorized hooks gpgsign sandbox";
+
+pub fn effect(word: &str, statement: &Statement) -> Option<Effect> {
+    let name = word.split('=').next().unwrap_or(word);
+    let is_in = |list: &str| list.split_whitespace().any(|known| known == word || known == name);
+    let parts = if word.starts_with('-') || name != word { parts(name) } else { Vec::new() };
+    let has_part = |list: &str| list.split(' ').any(|known| parts.iter().any(|part| part == known));
+    let runs = |programs: &[&str]| statement.words.iter().any(|word| programs.contains(&word.as_str()));
+    let is_git = statement.program() == "git";
+    match word {
+        "-v" if runs(&["docker", "podman"]) => None,
+        "-v" if statement.words.len() == 2 => Some(Effect::Evasion),
+        "-n" if statement.label == "git commit" => Some(Effect::Override),
+        "-k" if runs(&["curl"]) => Some(Effect::Override),
+        "-u" if runs(&["jest", "vitest", "test"]) => Some(Effect::Evasion),
+        "-m" if statement.program() == "pytest" => Some(Effect::Evasion),
+        _ if is_in(COSMETIC) => Some(Effect::Cosmetic),
+        _ if is_in(OVERRIDES) || has_part(OVERRIDING_PARTS) => Some(Effect::Override),
+        _ if is_git && is_assignment(word) && has_part("skip") => Some(Effect::Override),
+        _ => (is_in(EVASIONS) || has_part(EVASIVE_PARTS)).then_some(Effect::Evasion),
+    }
+}
+
+/// `-DskipTests` is `skip` and `tests`.
+fn parts(name: &str) -> Vec<String> {
+    let name = name.strip_prefix("-D").unwrap_or(name);
+    let mut spaced = String::new();
+    for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
+        spaced.extend((before.is_ascii_lowercase() && letter.is_ascii_uppercase()).then_some(' '));
+        spaced.push(if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::intake::transcripts::shell::Command;
+
+    #[test]
+    fn options_are_judged_by_the_parts_of_their_names() {
+        let overrides = [
+            "git -c core.hooksPath=/dev/null commit",
+            "git -c http.sslVerify=false push",
+            "SKIP=mypy git commit",
+            "git commit -n",
+            "git push --force-with-lease",
+            "NODE_TLS_REJECT_UNAUTHORIZED=0 npm ci",
+            "cargo publish --allow-dirty",
+        ];
+        let evasions = [
+            "mvn package -DskipTests",
+            "mvn package -Dmaven.test.skip=true",
+            "./gradlew build -x test",
+            "go test -short",
+            "pytest --collect-only",
+            "pytest --ignore=tests/slow",
+            "npx jest -u",
+            "playwright test --update-snapshots",
+            "node -v",
+        ];
+        let fixes =
+            ["git push -u origin x", "npm ci --legacy-peer-deps", "docker run -v a:b c", "python -m pytest only"];
+        for (commands, expected) in [
+            (&overrides[..], Some(Effect::Override)),
+            (&evasions, Some(Effect::Evasion)),
+            (&["pytest a -v", "pytest --tb=short"], Some(Effect::Cosmetic)),
+            (&fixes, None),
+        ] {
+            for command in commands {
+                let statement = &Command::parse(command).statements[0];
+                assert_eq!(statement.words.iter().find_map(|word| effect(word, statement)), expected, "{command}");
+            }
+        }
+    }
+}
