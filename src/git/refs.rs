@@ -19,7 +19,7 @@ pub fn branch_of(reference: &str) -> Option<&str> {
 
 impl Repo {
     /// gix cannot read a reftable, and reports its refs as absent instead of failing.
-    fn uses_reftable(&self) -> bool {
+    pub(super) fn uses_reftable(&self) -> bool {
         self.gix().config_snapshot().string("extensions.refStorage").is_some_and(|storage| storage == "reftable")
     }
 
@@ -124,15 +124,6 @@ impl Repo {
         let listing = listing
             .map_err(|error| Refusal::new(format!("{error:#}"), "give a range of commits, such as main..HEAD"))?;
         Ok(listing.lines().filter_map(|line| line.parse().ok()).collect())
-    }
-
-    /// Where HEAD was before it last moved, if git keeps a log of that.
-    pub fn previous_head(&self) -> Option<Oid> {
-        if self.uses_reftable() {
-            return self.resolve("HEAD@{1}").ok();
-        }
-        let head = self.gix().head().ok()?;
-        Some(from_gix(&head.log_iter().rev().ok()??.next()?.ok()?.previous_oid))
     }
 
     /// The full name of the branch that HEAD is on.

@@ -17,10 +17,14 @@ impl Repo {
         Ok(paths)
     }
 
+    pub fn newest_stash(&self) -> Result<Option<Oid>> {
+        self.reference(STASH)
+    }
+
     /// The files that were put in the stash since a time, and are still there.
     pub fn stashed_since(&self, time: Timestamp) -> Result<Vec<String>> {
         let is_recent = |stash: &Commit| stash.committer.time >= time;
-        if !self.reference(STASH)?.is_some_and(|newest| self.commit(newest).is_ok_and(|newest| is_recent(&newest))) {
+        if !self.newest_stash()?.is_some_and(|newest| self.commit(newest).is_ok_and(|newest| is_recent(&newest))) {
             return Ok(Vec::new());
         }
         let (listing, mut paths) = (self.git().args(["rev-list", "--walk-reflogs", STASH, "--"]).run()?, Vec::new());

@@ -41,6 +41,15 @@ impl Repo {
         self.edit_tree(base, edits, |_| false)
     }
 
+    /// `onto`, with the files that differ between `from` and `to` as they are in `to`.
+    pub fn graft(&self, onto: Oid, from: Oid, to: Oid) -> Result<Oid> {
+        let changes = self.changes(to, &[Some(from)])?;
+        let mut edits: Vec<TreeEdit> = changes.iter().map(|change| (change.path.to_string(), change.after)).collect();
+        // A file may give way to a folder.
+        edits.sort_by_key(|(_, blob)| blob.is_some());
+        self.write_tree(Some(onto), &edits)
+    }
+
     /// Applies edits to tracked files, each of which keeps its mode.
     pub fn edit_files(&self, base: Oid, edits: &[TreeEdit]) -> Result<Oid> {
         let is_executable = |path: &str| matches!(self.lookup(base, path, EntryMode::is_executable), Ok(Some(_)));

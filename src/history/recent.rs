@@ -54,7 +54,34 @@ pub fn in_commit(repo: &Repo, identities: &Identities, commit: &Commit) -> Resul
     if !by_agent.any(|id| paths(id).any(|path| touched.contains(&path))) {
         return Ok(Captured::default());
     }
-    Ok(mine(repo, &Plan::of_graph(graph, head), |replay, edit| replay.commit(edit) == head))
+    let plan = with_squashed_heads(repo, identities, commit, &graph)?.unwrap_or_else(|| Plan::of_graph(graph, head));
+    Ok(mine(repo, &plan, |replay, edit| replay.commit(edit) == plan.head))
+}
+
+/// A plan that sees inside recent squashes, if this clone has the head of any. Some of their lines may be people's.
+fn with_squashed_heads(repo: &Repo, identities: &Identities, commit: &Commit, recent: &Graph) -> Result<Option<Plan>> {
+    let mut heads = Heads::find(repo)?;
+    heads.numbered.retain(|&number, _| recent.ids().any(|id| recent[id].pr == Some(number)));
+    heads.branches.retain(|&(_, tip)| recent.ids().all(|id| recent[id].id != tip));
+    if heads.numbered.is_empty() && heads.branches.is_empty() {
+        return Ok(None);
+    }
+    let plan = plan_back_from(repo, identities, commit.id, &heads, (commit.author.time, 1))?;
+    let has_one = plan.pulls().any(|(_, pull)| pull.squashed_head.is_some());
+    Ok(has_one.then_some(plan))
+}
+
+/// `new` is the date of the oldest new commit, and how many there are.
+fn plan_back_from(
+    repo: &Repo,
+    identities: &Identities,
+    head: Oid,
+    heads: &Heads,
+    new: (Timestamp, usize),
+) -> Result<Plan> {
+    // A pull request can be weeks older than its squash.
+    let horizon = Horizon::recent(repo, new.0, 8 * verdict::SOON, new.1 + 2 * LOOK_BACK)?;
+    Plan::build(repo, head, heads, &horizon, identities, Memos::Unused)
 }
 
 /// The corrections in newly arrived commits, and in any copy of their pull requests that this clone has.
@@ -66,9 +93,7 @@ pub fn in_commits(repo: &Repo, identities: &Identities, head: Oid, old_head: Oid
     let mut heads = Heads::find(repo)?;
     let named: Vec<PrNumber> = commits.iter().filter_map(|commit| super::message::pr_number(&commit.message)).collect();
     heads.numbered.retain(|number, _| named.contains(number));
-    // A pull request can be weeks older than its squash.
-    let horizon = Horizon::recent(repo, oldest, 8 * verdict::SOON, new.len() + 2 * LOOK_BACK)?;
-    let plan = Plan::build(repo, head, &heads, &horizon, identities, Memos::Unused)?;
+    let plan = plan_back_from(repo, identities, head, &heads, (oldest, new.len()))?;
     let is_new = |id: NodeId| new.contains(&plan.graph[plan.landing(id)].id);
     let mut captured = mine(repo, &plan, |replay, edit| is_new(replay.commit(edit)));
     (captured.pulls_read, captured.pending) = plan.agent_squashes(|pull| is_new(pull.landing));

@@ -6,6 +6,7 @@ pub mod sarif;
 pub mod skills;
 pub mod snapshots;
 pub mod transcripts;
+mod work;
 
 use anyhow::Result;
 

@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{DAY, EventKey, MAX_FILE_BYTES, Oid, Refusal, Text, redact};
+use super::work::Work;
+use crate::domain::{DAY, EventKey, MAX_FILE_BYTES, Oid, Refusal, Text, Timestamp, redact};
 use crate::git::{Commit, Repo, Signature, TreeEdit};
 use crate::history::recent::Stage;
 use crate::history::{Authorship, Writer};
@@ -28,7 +29,7 @@ pub enum Turn {
         phase: Option<String>,
     },
     Person,
-    /// An agent's turn began and never reported its end.
+    /// An agent's turn began and never reported its end, or git changed files too.
     Unknown,
 }
 
@@ -39,6 +40,11 @@ struct Label {
     head: Oid,
     /// An agent's turn starts here.
     opens_turn: bool,
+    /// HEAD had moved, so this snapshot is no change to the one before.
+    #[serde(default)]
+    is_apart: bool,
+    #[serde(default)]
+    stash: Option<Oid>,
 }
 
 pub struct Chain<'r> {
@@ -73,6 +79,11 @@ impl<'r> Chain<'r> {
         self.snapshots.last().map(|(_, label)| label.head)
     }
 
+    /// When the newest snapshot was taken.
+    pub fn time(&self) -> Option<Timestamp> {
+        self.snapshots.last().map(|(snapshot, _)| snapshot.committer.time)
+    }
+
     pub fn is_mid_turn(&self) -> bool {
         self.snapshots.last().is_some_and(|(_, label)| label.opens_turn)
     }
@@ -89,11 +100,14 @@ impl<'r> Chain<'r> {
         }
         let opens_turn = agent.is_none();
         let turn = agent.unwrap_or(if self.is_mid_turn() { Turn::Unknown } else { Turn::Person });
-        // After a checkout or a pull, differences from the last snapshot are nobody's edits.
-        let moved_mid_turn = self.head() != Some(head.id) && self.is_mid_turn();
-        if self.head() != Some(head.id) {
+        // What a checkout, a pull or a stash changes is nobody's edit.
+        let (is_apart, stash) = (self.head() != Some(head.id), self.repo.newest_stash()?);
+        let was_stashed = self.snapshots.last().is_some_and(|(_, label)| label.stash != stash);
+        let mut is_doubtful = is_apart && self.is_mid_turn();
+        if is_apart && !self.is_uncommitted(&dirty)? {
             self.snapshots.clear();
         }
+        is_doubtful |= was_stashed && !self.snapshots.is_empty();
         let mut edits: Vec<TreeEdit> = Vec::new();
         for path in &dirty {
             match std::fs::symlink_metadata(root.join(path)) {
@@ -106,10 +120,40 @@ impl<'r> Chain<'r> {
             }
         }
         let tree = self.repo.write_tree(Some(head.tree), &edits)?;
-        self.push(tree, Label { turn: if moved_mid_turn { Turn::Unknown } else { turn }, head: head.id, opens_turn })?;
+        let turn = if is_doubtful { Turn::Unknown } else { turn };
+        self.push(tree, Label { turn, head: head.id, opens_turn, is_apart, stash })?;
         self.save()?;
         delete_expired(self.repo)?;
         Ok(dirty)
+    }
+
+    /// Whether a file that the snapshots changed is among the `dirty` ones, or in the stash.
+    fn is_uncommitted(&self, dirty: &[String]) -> Result<bool> {
+        let Some((first, _)) = self.snapshots.first() else { return Ok(false) };
+        let stashed = self.repo.stashed_since(first.committer.time)?;
+        let waiting: BTreeSet<&str> = dirty.iter().chain(&stashed).map(String::as_str).collect();
+        for (snapshot, label) in self.snapshots.iter().filter(|_| !waiting.is_empty()) {
+            let changes = self.repo.changes(snapshot.tree, &[self.tree_of(label.head)])?;
+            if changes.iter().any(|change| waiting.contains(&*change.path)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// A commit that was rewritten may be gone.
+    fn tree_of(&self, head: Oid) -> Option<Oid> {
+        self.repo.commit(head).ok().map(|head| head.tree)
+    }
+
+    /// Each snapshot as a step from the tree before it.
+    fn steps(&self, committed: &Stage) -> Vec<(Oid, Stage)> {
+        let previous = std::iter::once(None).chain(self.snapshots.iter().map(|(snapshot, _)| Some(snapshot.tree)));
+        let step = |(previous, (snapshot, label)): (Option<Oid>, &(Commit, Label))| {
+            let before = previous.filter(|_| !label.is_apart).or_else(|| self.tree_of(label.head));
+            (before.unwrap_or(snapshot.tree), stage(snapshot, &label.turn, committed))
+        };
+        previous.zip(&self.snapshots).map(step).collect()
     }
 
     /// Stores a text file without its secrets.
@@ -140,14 +184,24 @@ impl<'r> Chain<'r> {
         (new != self.tip).then(|| self.repo.swap_ref(&self.name, self.tip, new)).transpose().map(drop)
     }
 
-    /// Ends the chain at a new commit by `last`, and returns the tree it started from with every stage since.
+    /// Ends the chain at a new commit that was made on `start`, and puts its snapshots before the commit's `work`.
     /// What the commit left out stays in the chain for the next one.
-    pub fn settle(mut self, commit: &Commit, last: Stage) -> Result<(Oid, Vec<Stage>)> {
+    pub fn settle(mut self, start: Oid, commit: &Commit, mut work: Work) -> Result<Work> {
         let repo = self.repo;
-        let ((_, first), (newest, label)) =
-            self.snapshots.first().zip(self.snapshots.last()).context("there is no snapshot")?;
-        let (base, mid_turn) = (repo.commit(first.head)?.tree, label.opens_turn);
-        let dirty: BTreeSet<String> = repo.dirty_paths()?.into_iter().collect();
+        let (Some((newest, label)), Some(last)) = (self.snapshots.last(), work.stages.last().cloned()) else {
+            return Ok(work);
+        };
+        let (dirty, mid_turn, mut steps) = (repo.dirty_paths()?, label.opens_turn, self.steps(&last));
+        if label.head != start {
+            work.base = repo.graft(work.base, self.tree_of(label.head).unwrap_or(newest.tree), newest.tree)?;
+            work.earlier.extend(steps);
+            if !mid_turn && !self.is_uncommitted(&dirty)? {
+                self.snapshots.clear();
+            }
+            return self.save().map(|()| work);
+        }
+        let run = steps.split_off(self.snapshots.iter().rposition(|(_, label)| label.is_apart).unwrap_or(0));
+        let dirty: BTreeSet<String> = dirty.into_iter().collect();
         // Lines that are merely not staged yet were not removed.
         let committed = repo
             .changes(commit.tree, &[Some(repo.commit(label.head)?.tree)])?
@@ -162,23 +216,22 @@ impl<'r> Chain<'r> {
             }
         }
         let tree = repo.write_tree(Some(newest.tree), &edits)?;
-        let mut stages: Vec<Stage> =
-            self.snapshots.iter().map(|(snapshot, label)| stage(snapshot, &label.turn, &last)).collect();
         let is_unfinished =
             repo.changes(tree, &[Some(commit.tree)])?.iter().any(|change| dirty.contains(&*change.path));
-        if !is_unfinished {
+        if !is_unfinished && (mid_turn || !self.is_uncommitted(&[])?) {
             self.snapshots.clear();
         }
         if is_unfinished || mid_turn {
             // Whatever this commit corrected is recorded now, and must not be counted again.
-            self.push(
-                if is_unfinished { tree } else { commit.tree },
-                Label { turn: Turn::Unknown, head: commit.id, opens_turn: mid_turn },
-            )?;
+            let (turn, stash) = (Turn::Unknown, repo.newest_stash()?);
+            let label = Label { turn, head: commit.id, opens_turn: mid_turn, is_apart: false, stash };
+            self.push(if is_unfinished { tree } else { commit.tree }, label)?;
         }
         self.save()?;
-        stages.push(Stage { tree, ..last });
-        Ok((base, stages))
+        work.earlier.extend(steps);
+        work.base = run.first().map_or(work.base, |(before, _)| *before);
+        work.stages = run.into_iter().map(|(_, stage)| stage).chain([Stage { tree, ..last }]).collect();
+        Ok(work)
     }
 }
 
@@ -205,9 +258,10 @@ fn stage(snapshot: &Commit, turn: &Turn, committed: &Stage) -> Stage {
             let who = Authorship::new(Writer::Human, name, "it was made between an agent's turns");
             Stage { commit: committed.commit, ..uncommitted(who, committed.message.clone()) }
         }
-        Turn::Unknown => {
-            uncommitted(Authorship::new(Writer::Unknown, "", "an agent's turn did not end"), String::new())
-        }
+        Turn::Unknown => uncommitted(
+            Authorship::new(Writer::Unknown, "", "an agent's turn did not end, or git changed the files"),
+            String::new(),
+        ),
     }
 }
 

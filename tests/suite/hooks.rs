@@ -167,6 +167,70 @@ fn all_the_fixes_of_one_commit_or_one_branch_are_one_change() {
 }
 
 #[test]
+fn commits_that_a_reset_joins_keep_their_writers() {
+    for format in FORMATS {
+        let repo = hooked(format);
+        repo.commit(PERSON, "Mine", &[("mine.py", DRAFT)]);
+        repo.git("reset --soft HEAD^");
+        Output::of(repo.git_command(PERSON).args(["commit", "-m", "Joined"]).env("GEMINI_CLI", "1")).success();
+        repo.commit(PERSON, "fix", &[("mine.py", FIXED)]);
+        assert_eq!(repo.verdicts(), [""; 0], "{format}");
+
+        repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+        repo.commit(AGENT, "Fix", &[("a.py", FIXED)]);
+        repo.git("reset --soft HEAD^");
+        repo.git("commit --amend --no-edit");
+        assert_eq!(repo.verdicts(), [""; 0], "{format}");
+
+        repo.git("reset HEAD^");
+        repo.commit(PERSON, "Under my name", &[]);
+        repo.commit(PERSON, "fix", &[("a.py", DRAFT)]);
+        assert_eq!(repo.verdicts(), ["correction"], "{format}");
+    }
+}
+
+#[test]
+fn commits_that_a_reset_moves_to_another_branch_were_not_corrected() {
+    let repo = hooked("");
+    repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+    repo.git("branch topic");
+    repo.git("reset --hard HEAD^");
+    repo.commit(PERSON, "Mine", &[("a.py", "rate = lookup(country)\n")]);
+    repo.commit(PERSON, "fix", &[("a.py", "rate = lookup(region)\n")]);
+    assert_eq!(repo.verdicts(), [""; 0]);
+}
+
+#[test]
+fn the_lines_that_settle_a_conflict_are_the_persons() {
+    let repo = hooked("");
+    repo.commit(PERSON, "Start", &[("a.py", "limit = 1\n")]);
+    repo.git("branch topic");
+    repo.commit(PERSON, "Raise", &[("a.py", "limit = 2\n")]);
+    repo.git("switch topic");
+    repo.commit(AGENT, "Draft", &[("a.py", "limit = 3\n"), ("b.py", DRAFT)]);
+    repo.git_command(PERSON).args(["rebase", "main"]).output().unwrap();
+    repo.write("a.py", "limit = configured()\n");
+    repo.git("add a.py");
+    Output::of(repo.git_command(PERSON).args(["rebase", "--continue"]).env("GIT_EDITOR", "true")).success();
+    repo.commit(PERSON, "fix", &[("a.py", "limit = configured(9)\n"), ("b.py", FIXED)]);
+    assert_eq!(repo.correction()["path"], "b.py");
+}
+
+#[test]
+fn a_persons_lines_in_a_marked_squash_stay_theirs_while_its_branch_is_here() {
+    let repo = hooked("");
+    repo.git("switch -c topic");
+    repo.commit(PERSON, "Mine", &[("mine.py", "rate = lookup(country)\n")]);
+    repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+    repo.git("switch main");
+    repo.git("merge --squash topic");
+    repo.commit(AGENT, "Add totals", &[]);
+    repo.commit(PERSON, "fix", &[("mine.py", "rate = lookup(region)\n"), ("a.py", FIXED)]);
+    assert_eq!(only(repo.events("correction"))["path"], "a.py");
+    assert_eq!(repo.correction()["path"], "a.py");
+}
+
+#[test]
 fn a_fixup_is_its_authors() {
     for (who, expected) in [(PERSON, 1), (AGENT, 0)] {
         let repo = Repo::new();

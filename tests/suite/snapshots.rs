@@ -115,6 +115,68 @@ fn what_is_in_the_stash_was_not_removed() {
 }
 
 #[test]
+fn an_agents_fix_stays_its_own_when_head_moves_under_it() {
+    let detours: [&dyn Fn(&Repo); 3] = [
+        &|repo| drop(repo.git("pull --rebase --autostash")),
+        &|repo| {
+            repo.git("pull --rebase --autostash");
+            agent_turn(repo, "c.py", "c = 1\n");
+        },
+        &|repo| {
+            repo.git("stash");
+            repo.commit(PERSON, "Urgent", &[("d.py", "d = 1\n")]);
+            repo.git("stash pop");
+        },
+    ];
+    for (index, detour) in detours.into_iter().enumerate() {
+        for commit in ["commit -am Fix", "commit -a --amend --no-edit"] {
+            let forge = Repo::new();
+            forge.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
+            let repo = forge.cloned("clone", "");
+            repo.improve("hooks install").success();
+            forge.commit(PERSON, "Elsewhere", &[("b.py", "b = 1\n")]);
+            agent_turn(&repo, "a.py", FIXED);
+            detour(&repo);
+            repo.git(commit);
+            assert_eq!(repo.verdicts(), ["self_fix"], "{index}, {commit}");
+        }
+    }
+}
+
+#[test]
+fn a_pulled_commit_is_not_compared_with_the_snapshots() {
+    for format in FORMATS {
+        let forge = Repo::with(format);
+        forge.commit(PERSON, "Start", &[("a.py", "import os\n\n\n\n")]);
+        let repo = forge.cloned("clone", format.split(' ').next().unwrap());
+        forge.commit(PERSON, "Elsewhere", &[("a.py", "import sys\n\n\n\n")]);
+        agent_turn(&repo, "a.py", &format!("import os\n\n\n\n{DRAFT}"));
+        repo.git("pull --rebase --autostash");
+        repo.commit(PERSON, "Add total", &[]);
+        repo.improve("capture").success();
+        assert_eq!(repo.verdicts(), [""; 0], "{format}");
+        repo.commit(PERSON, "fix", &[("a.py", &repo.read("a.py").replace("cost", "price"))]);
+        assert_eq!(repo.verdicts(), ["correction"], "{format}");
+    }
+}
+
+#[test]
+fn what_an_agent_stashes_or_pops_is_not_its_work() {
+    for (before, during, after) in [("status", "stash", "stash pop"), ("stash", "stash pop", "status")] {
+        let repo = hooked();
+        repo.commit(PERSON, "Start", &[("a.py", "")]);
+        repo.write("a.py", DRAFT);
+        repo.git(before);
+        repo.improve("capture --snapshot --begin --agent claude").success();
+        repo.git(during);
+        repo.improve("capture --snapshot --agent claude").success();
+        repo.git(after);
+        repo.commit(PERSON, "Add total", &[("a.py", FIXED)]);
+        assert_eq!(repo.verdicts(), [""; 0], "{during}");
+    }
+}
+
+#[test]
 fn snapshots_expire() {
     let repo = hooked();
     agent_turn(&repo, "a.py", DRAFT);

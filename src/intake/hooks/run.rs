@@ -5,10 +5,11 @@ use anyhow::Result;
 use super::Hook;
 use super::witness::Witness;
 use crate::domain::Oid;
-use crate::git::{Commit, Repo};
+use crate::git::{Cause, Commit, Repo};
 use crate::history::recent::{self, Captured, Stage};
 use crate::history::{Authorship, Identities, Writer};
 use crate::intake::snapshots::Chain;
+use crate::intake::work::Work;
 use crate::intake::{self, record};
 use crate::ledger::Record;
 use crate::settings::Settings;
@@ -46,16 +47,21 @@ pub fn catch_up(repo: &Repo, identities: Identities, head: &Commit) -> Result<Ve
     const MAX_COMMITS_SINCE: usize = 32;
     let chain = Chain::read(repo)?;
     let Some(taken_on) = chain.head().filter(|&taken_on| taken_on != head.id) else { return Ok(Vec::new()) };
-    let ancestors = std::iter::successors(Some(head.clone()), |commit| repo.commit(*commit.parents.first()?).ok());
-    let Some(next) = ancestors.take(MAX_COMMITS_SINCE).find(|commit| commit.parents == [taken_on]) else {
-        return Ok(Vec::new());
+    // A commit that was pulled is not what became of this work tree.
+    let moves = repo.head_moves(4 * MAX_COMMITS_SINCE);
+    let follows = |commit: &Commit| {
+        moves.iter().any(|one| one.to == commit.id && one.cause == Cause::Commit)
+            && (commit.parents == [taken_on] || Some(commit.committer.time) > chain.time())
     };
+    let ancestors = std::iter::successors(Some(head.clone()), |commit| repo.commit(*commit.parents.first()?).ok());
+    let since = ancestors.take(MAX_COMMITS_SINCE).take_while(|commit| commit.id != taken_on);
+    let Some(next) = since.filter(follows).last() else { return Ok(Vec::new()) };
     // The shell that made the commit is gone, so its marks are all that can speak for an agent.
     if identities.classify(&next).writer != Writer::Human || next.author.email != next.committer.email {
         return Ok(Vec::new());
     }
     let mut hooked = Hooked { repo, witness: Witness::new(repo, identities), head: next, agent: None };
-    let captured = hooked.since_snapshots(chain)?;
+    let captured = hooked.before_commit(chain)?;
     let captured = hooked.witness.file(captured, &hooked.head)?;
     hooked.witness.save()?;
     record(repo, &captured, Vec::new(), "Capture (snapshot)", false)
@@ -89,8 +95,7 @@ impl Hooked<'_> {
         }
         let chain = Chain::read(self.repo)?;
         let is_by_person = self.committed_stage(&chain).who.writer == Writer::Human;
-        let has_snapshots = chain.head().is_some() && chain.head() == self.head.parents.first().copied();
-        let drafted = if has_snapshots { self.since_snapshots(chain)? } else { Captured::default() };
+        let drafted = self.before_commit(chain)?;
         self.with_fixes_to_earlier_work(drafted, is_by_person)
     }
 
@@ -101,16 +106,29 @@ impl Hooked<'_> {
         self.witness.file(captured, &self.head)
     }
 
-    fn since_snapshots(&mut self, chain: Chain<'_>) -> Result<Captured> {
-        let last = self.committed_stage(&chain);
-        let (base, stages) = chain.settle(&self.head, last)?;
-        self.in_stages(base, &stages, Vec::new())
+    /// The corrections in what snapshots show of the way to HEAD.
+    fn before_commit(&mut self, chain: Chain<'_>) -> Result<Captured> {
+        let Some(&start) = self.head.parents.first() else { return Ok(Captured::default()) };
+        let (mut last, was_watched) = (self.committed_stage(&chain), chain.head() == Some(start));
+        let named = self.identities().classify(&self.head);
+        // Snapshots from elsewhere say nothing against a commit's own marks.
+        if !was_watched && named.writer != Writer::Human {
+            last.who = named;
+        }
+        let work = self.work_on(&self.repo.commit(start)?, last, chain)?;
+        if !was_watched && work.earlier.is_empty() {
+            return Ok(Captured::default());
+        }
+        self.witness.saw_steps(&self.head, &work.steps())?;
+        self.in_stages(work.base, &work.stages, work.paths_of_others(self.repo)?)
+    }
+
+    fn work_on(&self, start: &Commit, last: Stage, chain: Chain<'_>) -> Result<Work> {
+        chain.settle(start.id, &self.head, Work::on(self.repo, self.identities(), start, last)?)
     }
 
     /// The corrections among the stages that led to HEAD, but for files with lines that are `waiting` elsewhere.
-    fn in_stages(&mut self, base: Oid, stages: &[Stage], mut waiting: Vec<String>) -> Result<Captured> {
-        let trees = std::iter::once(base).chain(stages.iter().map(|stage| stage.tree));
-        self.witness.saw_steps(&self.head, &Vec::from_iter(trees.zip(stages.iter().cloned())))?;
+    fn in_stages(&self, base: Oid, stages: &[Stage], mut waiting: Vec<String>) -> Result<Captured> {
         if !stages.iter().any(Stage::has_agent_work) {
             return Ok(Captured::default());
         }
@@ -151,12 +169,12 @@ impl Hooked<'_> {
         let last = self.committed_stage(&chain);
         let is_by_person = last.who.writer == Writer::Human;
         // Lines that are taken out of a commit, and are still in the work tree, are on their way to another.
-        let (later, waiting) = match chain.head() == Some(old.id) {
-            true => (chain.settle(&self.head, last)?.1, Vec::new()),
-            false => (vec![last], self.repo.dirty_paths()?),
-        };
-        let stages = Vec::from_iter(std::iter::once(Stage::of(old, self.identities())).chain(later));
-        let captured = self.in_stages(self.repo.tree_before(old)?, &stages, waiting)?;
+        let mut waiting = if chain.head() == Some(old.id) { Vec::new() } else { self.repo.dirty_paths()? };
+        let (work, base) = (self.work_on(old, last, chain)?, self.repo.tree_before(old)?);
+        waiting.extend(work.paths_of_others(self.repo)?);
+        let first = Stage::of(old, self.identities());
+        self.witness.saw_steps(&self.head, &[vec![(base, first.clone())], work.steps()].concat())?;
+        let captured = self.in_stages(base, &[vec![first], work.stages].concat(), waiting)?;
         if !captured.corrections.is_empty() {
             self.witness.keep_id(old.id, &self.head)?;
         }
@@ -166,7 +184,7 @@ impl Hooked<'_> {
     /// Fixups that the rebase folded away, then whatever a `pull --rebase` brought.
     fn after_rebase(&mut self, rewritten: &[(Oid, Oid)]) -> Result<Captured> {
         let is_by_person = self.agent.is_none() && !Chain::read(self.repo)?.is_mid_turn();
-        let mut captured = Captured::default();
+        let (mut captured, moves) = (Captured::default(), self.repo.head_moves(2 * rewritten.len() + 2));
         for folded in rewritten.chunk_by(|a, b| a.1 == b.1) {
             let olds: Vec<Commit> = folded.iter().map(|pair| self.repo.commit(pair.0)).collect::<Result<_>>()?;
             for fixup in olds[1..].iter().filter(|_| is_by_person) {
@@ -174,12 +192,23 @@ impl Hooked<'_> {
                 captured.extend(self.witness.file(found, fixup)?);
             }
             let step = |old| Ok((self.repo.tree_before(old)?, Stage::of(old, self.identities())));
-            let (steps, new) = (olds.iter().map(step).collect::<Result<Vec<_>>>()?, self.repo.commit(folded[0].1)?);
+            let (mut steps, new) = (olds.iter().map(step).collect::<Result<Vec<_>>>()?, self.repo.commit(folded[0].1)?);
+            // The lines that settle a conflict are in none of the old commits.
+            if is_by_person
+                && steps.iter().any(|(_, stage)| stage.has_agent_work())
+                && moves.iter().any(|one| one.to == new.id && one.cause == Cause::Continue)
+            {
+                let who = self.identities().identify(&new.committer);
+                steps.push((
+                    self.repo.tree_before(&new)?,
+                    Stage { who, hands: None, ..Stage::of(&new, self.identities()) },
+                ));
+            }
             self.witness.carry(&olds[0], &new)?;
             if steps.len() > 1 {
                 self.witness.saw_steps(&new, &steps)?;
             }
-            if steps.len() > 1 && !captured.corrections.is_empty() {
+            if olds.len() > 1 && !captured.corrections.is_empty() {
                 self.witness.keep_id(olds[0].id, &new)?;
             }
         }
