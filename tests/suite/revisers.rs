@@ -153,7 +153,9 @@ fn interrupted_or_killed_it_leaves_nothing_behind() {
     for signal in ["INT", "TERM", "KILL"] {
         let repo = repo_with_reviser(HANG);
         let before = state(&repo);
-        let mut running = repo.command(BINARY).arg("revise").stderr(Stdio::null()).spawn().unwrap();
+        // A shell's background job ignores INT, and so would all that it starts.
+        let interruptible = ["-e", "$SIG{INT} = 'DEFAULT'; exec @ARGV", BINARY, "revise"];
+        let mut running = repo.command("perl").args(interruptible).stderr(Stdio::null()).spawn().unwrap();
         wait_until("the reviser starts", || repo.root.join("../pid").exists());
         repo.improve("revise").refusal("another revise");
         Output::of(repo.command("sh").args(["-c", &format!("kill -{signal} {}", running.id())])).success();
