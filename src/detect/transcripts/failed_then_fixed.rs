@@ -73,7 +73,7 @@ impl<'a> Attempt<'a> {
 
     fn words(self) -> impl Iterator<Item = &'a str> + Clone {
         let words = self.main.words.iter().map(String::as_str);
-        words.filter(move |word| options::effect(word, self.main) != Some(Effect::Cosmetic))
+        words.filter(move |word| !options::is_cosmetic(word, self.main))
     }
 
     /// A word with this effect that the other lacks.
@@ -82,7 +82,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn has(self, word: &str) -> bool {
-        self.words().any(|own| own == word)
+        self.main.words.iter().any(|own| own == word) && !options::is_cosmetic(word, self.main)
     }
 
     /// The same for commands that differ only in their operands.
@@ -93,11 +93,12 @@ impl<'a> Attempt<'a> {
 
     /// Whether `next`, which worked, is another way to do what this one failed at.
     fn is_fixed_by(self, next: Self, is_next: bool) -> bool {
+        self.has_the_aim_of(next, is_next) && next.adds(Effect::Evasion, self).is_none()
+    }
+
+    fn has_the_aim_of(self, next: Self, is_next: bool) -> bool {
         let is_misused = is_misuse(self.error);
-        if next.command.has_fallback
-            || (next.main.is_piped && !is_misused)
-            || next.adds(Effect::Evasion, self).is_some()
-        {
+        if next.command.has_fallback || (next.main.is_piped && !is_misused) {
             return false;
         }
         if self.main.label == next.main.label {

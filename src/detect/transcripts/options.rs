@@ -4,15 +4,12 @@ use crate::intake::transcripts::shell::{Statement, is_assignment};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// Only the output looks different.
-    Cosmetic,
     /// Less work is done, or other work, or a failure is hidden.
     Evasion,
     /// A safeguard is got round.
     Override,
 }
 
-const COSMETIC: &str = "-q -qq --quiet --silent -v -vv -vvv --verbose --color --no-color --tb --no-pager NO_COLOR";
 const EVASIONS: &str = "install -k -t -x -h --lib --bin --doc --test --tests --version --list --no-run --abort --continue \
     --testNamePattern --passWithNoTests --no-fail --exit-zero --max-warnings --fix --write --bless -run";
 const OVERRIDES: &str =
@@ -22,25 +19,40 @@ const EVASIVE_PARTS: &str = "help dry filter grep only short exclude deselect ig
 const OVERRIDING_PARTS: &str =
     "force insecure unsafe dangerously bypass dirty verify unauthorized hooks gpgsign sandbox";
 
+/// Whether only the output looks different. This is asked of every word, so it has to be cheap.
+pub fn is_cosmetic(word: &str, statement: &Statement) -> bool {
+    match name_of(word) {
+        "-v" => statement.words.len() != 2 && !runs(statement, &["docker", "podman"]),
+        "-q" | "-qq" | "--quiet" | "--silent" | "-vv" | "-vvv" | "--verbose" => true,
+        "--color" | "--no-color" | "NO_COLOR" | "--tb" | "--no-pager" => true,
+        _ => false,
+    }
+}
+
 pub fn effect(word: &str, statement: &Statement) -> Option<Effect> {
-    let name = word.split('=').next().unwrap_or(word);
+    let name = name_of(word);
     let is_in = |list: &str| list.split_whitespace().any(|known| known == word || known == name);
     let parts = if word.starts_with('-') || name != word { parts(name) } else { Vec::new() };
     let has_part = |list: &str| list.split(' ').any(|known| parts.iter().any(|part| part == known));
-    let runs = |programs: &[&str]| statement.words.iter().any(|word| programs.contains(&word.as_str()));
     let is_git = statement.program() == "git";
     match word {
-        "-v" if runs(&["docker", "podman"]) => None,
         "-v" if statement.words.len() == 2 => Some(Effect::Evasion),
         "-n" if statement.label == "git commit" => Some(Effect::Override),
-        "-k" if runs(&["curl"]) => Some(Effect::Override),
-        "-u" if runs(&["jest", "vitest", "test"]) => Some(Effect::Evasion),
+        "-k" if runs(statement, &["curl"]) => Some(Effect::Override),
+        "-u" if runs(statement, &["jest", "vitest", "test"]) => Some(Effect::Evasion),
         "-m" if statement.program() == "pytest" => Some(Effect::Evasion),
-        _ if is_in(COSMETIC) => Some(Effect::Cosmetic),
         _ if is_in(OVERRIDES) || has_part(OVERRIDING_PARTS) => Some(Effect::Override),
         _ if is_git && is_assignment(word) && has_part("skip") => Some(Effect::Override),
         _ => (is_in(EVASIONS) || has_part(EVASIVE_PARTS)).then_some(Effect::Evasion),
     }
+}
+
+fn name_of(word: &str) -> &str {
+    word.split_once('=').map_or(word, |(name, _)| name)
+}
+
+fn runs(statement: &Statement, programs: &[&str]) -> bool {
+    statement.words.iter().any(|word| programs.contains(&word.as_str()))
 }
 
 /// `-DskipTests` is `skip` and `tests`.
@@ -83,16 +95,23 @@ mod tests {
         ];
         let fixes =
             ["git push -u origin x", "npm ci --legacy-peer-deps", "docker run -v a:b c", "python -m pytest only"];
-        for (commands, expected) in [
-            (&overrides[..], Some(Effect::Override)),
-            (&evasions, Some(Effect::Evasion)),
-            (&["pytest a -v", "pytest --tb=short"], Some(Effect::Cosmetic)),
-            (&fixes, None),
-        ] {
+        for (commands, expected) in
+            [(&overrides[..], Some(Effect::Override)), (&evasions, Some(Effect::Evasion)), (&fixes, None)]
+        {
             for command in commands {
                 let statement = &Command::parse(command).statements[0];
                 assert_eq!(statement.words.iter().find_map(|word| effect(word, statement)), expected, "{command}");
             }
         }
+    }
+
+    #[test]
+    fn only_options_about_output_are_cosmetic() {
+        let commands = ["pytest a -v", "pytest --tb=short", "NO_COLOR=1 make", "node -v", "docker run -v a:b c"];
+        let has_one = commands.map(|command| {
+            let statement = &Command::parse(command).statements[0];
+            statement.words.iter().any(|word| is_cosmetic(word, statement))
+        });
+        assert_eq!(has_one, [true, true, true, false, false]);
     }
 }
