@@ -25,6 +25,11 @@ impl Repo {
         commit.parents.first().map_or_else(|| self.write_tree(None, &[]), |&parent| Ok(self.commit(parent)?.tree))
     }
 
+    /// `tip`, then each first parent in turn, as far as this clone has them.
+    pub fn first_parents(&self, tip: &Commit) -> impl Iterator<Item = Commit> {
+        std::iter::successors(Some(tip.clone()), |commit| self.commit(*commit.parents.first()?).ok())
+    }
+
     /// The commits of a topic branch up to `tip`, newest first. None on a main line, or if there are over `most`.
     pub fn topic_commits(&self, tip: Oid, most: usize) -> Result<Vec<Oid>> {
         let is_main_line = |name: String| branch_of(&name).is_some_and(|name| MAIN_LINES.contains(&name));

@@ -56,8 +56,8 @@ fn undone(repo: &Repo) -> Vec<Commit> {
     // A stash is logged as a reset that goes nowhere.
     let last = moves.windows(2).find(|pair| pair[0].cause != Cause::Commit && pair[0].to != pair[1].to);
     let Some([reset, before]) = last.filter(|pair| pair[0].cause == Cause::Reset) else { return Vec::new() };
-    let parent = |commit: &Commit| repo.commit(*commit.parents.first()?).ok();
-    let line = std::iter::successors(repo.commit(before.to).ok(), parent).take(MAX_UNDONE);
+    let Ok(newest) = repo.commit(before.to) else { return Vec::new() };
+    let line = repo.first_parents(&newest).take(MAX_UNDONE);
     let undone: Vec<Commit> = line.take_while(|commit| commit.id != reset.to && commit.parents.len() == 1).collect();
     if undone.last().is_some_and(|oldest| oldest.parents == [reset.to]) { undone } else { Vec::new() }
 }

@@ -58,9 +58,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn at(&self, head: &Commit) -> Result<Reading> {
-        let ancestors = std::iter::successors(Some(head.clone()), |one| self.repo.commit(*one.parents.first()?).ok());
         let mut since = Vec::new();
-        let known = ancestors.take(MAX_COMMITS_SINCE).find_map(|commit| {
+        let known = self.repo.first_parents(head).take(MAX_COMMITS_SINCE).find_map(|commit| {
             since.push(commit.tree);
             Some(Reading { found: self.cached(commit.id)?, memory: self.cache("references", commit.id).read()? })
         });

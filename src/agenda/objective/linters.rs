@@ -179,8 +179,7 @@ impl Subject<'_> {
             return modified > made;
         }
         let made = made.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs() as i64);
-        let ancestors =
-            std::iter::successors(Some(self.head.clone()), |one| self.repo.commit(*one.parents.first()?).ok());
+        let ancestors = self.repo.first_parents(self.head);
         let then = ancestors.take(MAX_COMMITS_SINCE).find(|commit| commit.committer.time.seconds() <= made);
         then.is_none_or(|then| blob(then.tree) != blob(self.head.tree))
     }

@@ -53,8 +53,7 @@ pub fn catch_up(repo: &Repo, identities: Identities, head: &Commit) -> Result<Ve
         moves.iter().any(|one| one.to == commit.id && one.cause == Cause::Commit)
             && (commit.parents == [taken_on] || Some(commit.committer.time) > chain.time())
     };
-    let ancestors = std::iter::successors(Some(head.clone()), |commit| repo.commit(*commit.parents.first()?).ok());
-    let since = ancestors.take(MAX_COMMITS_SINCE).take_while(|commit| commit.id != taken_on);
+    let since = repo.first_parents(head).take(MAX_COMMITS_SINCE).take_while(|commit| commit.id != taken_on);
     let Some(next) = since.filter(follows).last() else { return Ok(Vec::new()) };
     // The shell that made the commit is gone, so its marks are all that can speak for an agent.
     if identities.classify(&next).writer != Writer::Human || next.author.email != next.committer.email {

@@ -44,7 +44,7 @@ pub fn locate(repo: &Repo, since: Timestamp, located: &mut Located) -> Result<()
 
 /// The files that the ref already had at a time, and which can hold nothing later.
 fn files_before(repo: &Repo, tip: &Commit, time: Timestamp) -> FxHashSet<crate::domain::Oid> {
-    let mut commits = std::iter::successors(Some(tip.clone()), |commit| repo.commit(*commit.parents.first()?).ok());
+    let mut commits = repo.first_parents(tip);
     let files = commits.find(|commit| commit.committer.time < time).and_then(|commit| repo.files(commit.tree).ok());
     files.into_iter().flatten().map(|file| file.blob).collect()
 }
