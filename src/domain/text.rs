@@ -3,6 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
+use bytestring::ByteString;
+
 /// Larger files are skipped and named: at this size they are data, not something a person corrects.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -34,7 +37,7 @@ pub struct Form {
 /// Decoded text, without its byte order mark, indexed by line from 0. Copies share it.
 #[derive(Clone, Debug, Default)]
 pub struct Text {
-    content: Arc<String>,
+    content: ByteString,
     /// The offset just past each line, its terminator included.
     ends: Arc<Vec<u32>>,
     pub form: Form,
@@ -42,11 +45,22 @@ pub struct Text {
 
 impl Text {
     pub fn decode(bytes: Vec<u8>) -> Result<Self, Unreadable> {
+        Self::sharing(bytes.into())
+    }
+
+    /// Plain UTF-8, which is nearly every file, is not copied.
+    pub fn sharing(bytes: Bytes) -> Result<Self, Unreadable> {
         if bytes.len() > MAX_FILE_BYTES {
             return Err(Unreadable::TooLarge);
         }
-        let (content, bom) = Self::characters(bytes);
-        let raw = content.as_bytes();
+        let (content, bom) = match ByteString::try_from(bytes.clone()) {
+            Ok(plain) if !plain.starts_with('\u{feff}') => (plain, false),
+            _ => {
+                let (content, bom) = Self::characters(bytes.into());
+                (content.into(), bom)
+            }
+        };
+        let raw: &[u8] = content.as_ref();
         if memchr::memchr(0, &raw[..raw.len().min(8000)]).is_some() {
             return Err(Unreadable::Binary);
         }
@@ -56,7 +70,7 @@ impl Text {
         if !final_newline {
             ends.push(raw.len() as u32);
         }
-        Ok(Self { content: content.into(), ends: ends.into(), form: Form { bom, crlf, final_newline } })
+        Ok(Self { content, ends: ends.into(), form: Form { bom, crlf, final_newline } })
     }
 
     /// Reads UTF-8, UTF-16 with a byte order mark, and otherwise Latin-1. Also says whether there was a mark.
@@ -105,6 +119,13 @@ impl Text {
         match raw.as_bytes() {
             [line @ .., b'\r', b'\n'] | [line @ .., b'\n' | b'\r'] | line => &raw[..line.len()],
         }
+    }
+
+    /// Each of these lines with its terminator, as bytes: far quicker than [`Self::span`] for each.
+    pub fn raw_lines(&self, lines: Range<u32>) -> impl ExactSizeIterator<Item = &[u8]> {
+        let (bytes, mut start): (&[u8], _) = (self.content.as_ref(), self.offset(lines.start));
+        let ends = self.ends.get(lines.start as usize..lines.end as usize).unwrap_or_default();
+        ends.iter().map(move |&end| &bytes[std::mem::replace(&mut start, end as usize)..end as usize])
     }
 
     /// Lines joined by plain newlines, with none at the end.

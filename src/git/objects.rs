@@ -1,10 +1,11 @@
 //! Reading commits and blobs.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::{MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
+use bytes::Bytes;
 use gix::objs::{CommitRef, Find, Kind};
 
 use super::Repo;
@@ -38,7 +39,7 @@ impl Commit {
 
 /// What one thread read last. Each version of a file or folder is one commit's result and the next one's start.
 pub(super) struct Recent {
-    trees: Generations<Oid, Arc<Vec<u8>>>,
+    trees: Generations<Oid, Bytes>,
     texts: Generations<Oid, Text>,
 }
 
@@ -70,7 +71,7 @@ impl Repo {
         self.failed_reads.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn object(&self, id: Oid, expected: Kind) -> Result<Arc<Vec<u8>>> {
+    pub(super) fn object(&self, id: Oid, expected: Kind) -> Result<Bytes> {
         let read = || {
             let (kind, bytes) = self.packed(id).map_or_else(|| self.find(id), Ok)?;
             ensure!(kind == expected, "object {id} is a {kind}, not a {expected}");
@@ -79,7 +80,7 @@ impl Repo {
         read().inspect_err(|_| self.failures().push(id))
     }
 
-    pub(super) fn tree_bytes(&self, id: Oid) -> Result<Arc<Vec<u8>>> {
+    pub(super) fn tree_bytes(&self, id: Oid) -> Result<Bytes> {
         let trees = &mut self.recent.get_or_default().borrow_mut().trees;
         if let Some(known) = trees.get(id) {
             return Ok(known);
@@ -99,7 +100,7 @@ impl Repo {
         let data = found.with_context(|| format!("object {id} is missing"))?;
         let (kind, len) = (data.kind, data.data.len());
         buffer.truncate(len);
-        Ok((kind, Arc::new(buffer)))
+        Ok((kind, buffer.into()))
     }
 
     fn is_own_kind(&self, id: Oid) -> bool {
@@ -125,7 +126,7 @@ impl Repo {
     }
 
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
-        self.object(id, Kind::Blob).map(Arc::unwrap_or_clone)
+        self.object(id, Kind::Blob).map(Vec::from)
     }
 
     /// A blob as text. A large one is refused from its header, before it takes any memory.
@@ -135,13 +136,13 @@ impl Repo {
             return Ok(known);
         }
         let bytes = match self.packed(id) {
-            Some((Kind::Blob, bytes)) => Arc::unwrap_or_clone(bytes),
+            Some((Kind::Blob, bytes)) => bytes,
             _ if self.blob_size(id).is_some_and(|size| size > MAX_FILE_BYTES as u64) => {
                 return Err(Unreadable::TooLarge);
             }
-            _ => self.blob(id).map_err(|_| Unreadable::Missing)?,
+            _ => self.object(id, Kind::Blob).map_err(|_| Unreadable::Missing)?,
         };
-        Text::decode(bytes).map(|text| texts.keep(id, text.clone(), text.as_str().len()))
+        Text::sharing(bytes).map(|text| texts.keep(id, text.clone(), text.as_str().len()))
     }
 
     pub fn blob_size(&self, id: Oid) -> Option<u64> {

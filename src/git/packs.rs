@@ -4,9 +4,11 @@
 //! for every neighbour. Reading history is reading neighbours, so this keeps every link, as git does.
 
 use std::cell::RefCell;
+use std::cmp::Ordering;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use gix::objs::Kind;
 use gix::odb::pack::data::entry::Header;
 use gix::odb::pack::{data, index};
@@ -18,11 +20,12 @@ use crate::domain::MAX_FILE_BYTES;
 
 /// Git writes no longer chain. A crafted one can be a circle.
 const MAX_CHAIN: usize = 4096;
+const MAX_GUESSES: usize = 8;
 /// Shared out among the threads, though none gets less than the second.
 const KEPT_BYTES: usize = 32 << 20;
 const MIN_KEPT_BYTES: usize = 4 << 20;
 
-pub(super) type Object = (Kind, Arc<Vec<u8>>);
+pub(super) type Object = (Kind, Bytes);
 
 pub(super) struct Packs {
     /// The largest first.
@@ -67,7 +70,30 @@ impl Packs {
 
 impl Pack {
     fn offset(&self, id: &gix::oid) -> Option<data::Offset> {
-        self.index.lookup(id).map(|at| self.index.pack_offset_at_index(at))
+        self.position(id).or_else(|| self.index.lookup(id)).map(|at| self.index.pack_offset_at_index(at))
+    }
+
+    /// Ids are spread evenly, so each one that is met tells about how far away the wanted one is. That takes a few
+    /// steps where bisecting takes a dozen, and each waits for memory.
+    fn position(&self, id: &gix::oid) -> Option<index::EntryIndex> {
+        let count = i64::from(self.index.num_objects());
+        let share =
+            |id: &gix::oid| id.as_bytes().first_chunk().map_or(0, |&top| i64::from(u32::from_be_bytes(top)) >> 1);
+        let (mut range, mut at) = (0..count, (share(id) * count) >> 31);
+        for _ in 0..MAX_GUESSES {
+            if range.is_empty() {
+                break;
+            }
+            at = at.clamp(range.start, range.end - 1);
+            let met = self.index.oid_at_index(at as u32);
+            match id.cmp(met) {
+                Ordering::Equal => return Some(at as u32),
+                Ordering::Less => range.end = at,
+                Ordering::Greater => range.start = at + 1,
+            }
+            at += ((share(id) - share(met)) * count) >> 31;
+        }
+        None
     }
 
     fn data(&self) -> Option<&data::File> {
@@ -92,6 +118,8 @@ impl Reader {
             let base = match entry.header {
                 Header::OfsDelta { base_distance } => offset.checked_sub(base_distance)?,
                 Header::RefDelta { base_id } => pack.offset(&base_id)?,
+                // A commit is read once, and is seldom a base.
+                Header::Commit if deltas.is_empty() => return Some((Kind::Commit, self.inflate(data, &entry)?.into())),
                 whole => {
                     let bytes = self.inflate(data, &entry)?;
                     break self.keep((number, offset), whole.as_kind()?, bytes);
@@ -115,7 +143,7 @@ impl Reader {
 
     fn keep(&mut self, place: (usize, data::Offset), kind: Kind, bytes: Vec<u8>) -> Object {
         let size = bytes.len();
-        self.kept.keep(place, (kind, Arc::new(bytes)), size)
+        self.kept.keep(place, (kind, bytes.into()), size)
     }
 }
 

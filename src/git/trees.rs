@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bstr::ByteSlice;
+use bytes::Bytes;
 use gix::objs::TreeRefIter;
 use gix::objs::tree::EntryMode;
 
@@ -58,9 +59,9 @@ impl Repo {
         entries: &mut usize,
         changes: &mut Vec<FileChange>,
     ) -> Result<()> {
-        let read = |side: &Option<Oid>| side.map_or(Ok(Arc::default()), |tree| self.tree_bytes(tree));
-        let data: Vec<Arc<Vec<u8>>> = sides.iter().map(read).collect::<Result<_>>()?;
-        let mut rests: Vec<&[u8]> = data.iter().map(|data| data.as_slice()).collect();
+        let read = |side: &Option<Oid>| side.map_or(Ok(Bytes::new()), |tree| self.tree_bytes(tree));
+        let data: Vec<Bytes> = sides.iter().map(read).collect::<Result<_>>()?;
+        let mut rests: Vec<&[u8]> = data.iter().map(|data| &data[..]).collect();
         let hash = self.gix().object_hash();
         let (mut firsts, mut row) = (Vec::with_capacity(sides.len()), Vec::with_capacity(sides.len()));
         loop {

@@ -46,7 +46,7 @@ pub fn classify(path: &str, before: &str, after: &str, intent: Intent, restores:
     if Language::of(path) == Language::Prose {
         return classify_prose(&old, &new);
     }
-    let only_imports = old_code.lines().all(is_import);
+    let only_imports = old_code.lines().map(str::as_bytes).all(is_import);
     match () {
         () if only_imports && old_code.starts_with([' ', '\t']) => EditType::StructuralChange,
         () if only_imports => EditType::Unclassified,

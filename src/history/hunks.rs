@@ -54,6 +54,11 @@ impl Hunk {
         self.before.clone().zip(&self.removed).filter(|(_, line)| !line.moved)
     }
 
+    /// The line with this number, if it is really gone.
+    pub fn deleted_at(&self, number: u32) -> Option<&Line> {
+        self.removed.get(number.checked_sub(self.before.start)? as usize).filter(|line| !line.moved)
+    }
+
     /// The lines that are really new, with their numbers.
     pub fn written(&self) -> impl Iterator<Item = (u32, &Line)> {
         self.after.clone().zip(&self.added).filter(|(_, line)| !line.moved)
@@ -67,17 +72,14 @@ impl Hunk {
 /// The lines whose bytes differ.
 pub fn differing_lines(before: &Text, after: &Text) -> Vec<LinePair> {
     let (old, new) = differing_middle(before, after);
-    let keys = |text: &Text, lines: &Range<u32>| -> Vec<u64> {
-        lines.clone().map(|line| xxh3_64(text.span(line..line + 1).as_bytes())).collect()
-    };
+    let keys = |text: &Text, lines: &Range<u32>| Vec::from_iter(text.raw_lines(lines.clone()).map(xxh3_64));
     shifted(diff_keys(&keys(before, &old), &keys(after, &new)), old.start, new.start)
 }
 
 /// Every difference, in order.
 pub fn compare(before: &Text, after: &Text) -> Vec<Hunk> {
     let (old, new) = differing_middle(before, after);
-    let keys =
-        |text: &Text, lines: &Range<u32>| -> Vec<u64> { lines.clone().map(|n| trimmed_key(text.line(n))).collect() };
+    let keys = |text: &Text, lines: &Range<u32>| Vec::from_iter(text.raw_lines(lines.clone()).map(trimmed_key));
     let changed = match old.is_empty() || new.is_empty() {
         true => vec![(old.clone(), new.clone())],
         false => shifted(diff_keys(&keys(before, &old), &keys(after, &new)), old.start, new.start),
@@ -141,8 +143,8 @@ fn split_edit(
     buffer: &mut Vec<u8>,
     hunks: &mut Vec<Hunk>,
 ) {
-    let removed: Vec<Line> = old.clone().map(|line| reduce(before.line(line), buffer)).collect();
-    let added: Vec<Line> = new.clone().map(|line| reduce(after.line(line), buffer)).collect();
+    let removed: Vec<Line> = before.raw_lines(old.clone()).map(|line| reduce(line, buffer)).collect();
+    let added: Vec<Line> = after.raw_lines(new.clone()).map(|line| reduce(line, buffer)).collect();
     let keys = |lines: &[Line]| lines.iter().map(|line| line.key).collect::<Vec<u64>>();
     let edits = match (old.is_empty(), new.is_empty()) {
         (true, true) => return,
@@ -168,32 +170,47 @@ fn split_edit(
     push_reformat(hunks, at.0..old.end, at.1..new.end);
 }
 
-pub fn is_import(line: &str) -> bool {
+pub fn is_import(line: &[u8]) -> bool {
     let line = line.trim_ascii_start();
-    match line.as_bytes() {
-        [b'i', b'm', ..] => line.starts_with("import "),
-        [b'f', b'r', ..] => line.starts_with("from "),
-        [b'u', b's', ..] => line.starts_with("use ") || line.starts_with("using "),
-        [b'r', b'e', b'q', ..] => line.starts_with("require ") || line.starts_with("require_relative "),
-        [b'#', b'i', ..] => line.starts_with("#include"),
+    match line {
+        [b'i', b'm', ..] => line.starts_with(b"import "),
+        [b'f', b'r', ..] => line.starts_with(b"from "),
+        [b'u', b's', ..] => line.starts_with(b"use ") || line.starts_with(b"using "),
+        [b'r', b'e', b'q', ..] => line.starts_with(b"require ") || line.starts_with(b"require_relative "),
+        [b'#', b'i', ..] => line.starts_with(b"#include"),
         _ => false,
     }
 }
 
 /// Indentation is formatting, except that an import inside a function differs from one at the top.
-fn seed(line: &str, is_import: bool) -> u64 {
-    u64::from(is_import && line.starts_with([' ', '\t']))
+fn seed(line: &[u8], code: &[u8]) -> u64 {
+    u64::from(is_import(code) && matches!(line, [b' ' | b'\t', ..]))
 }
 
-fn trimmed_key(line: &str) -> u64 {
-    let code = line.trim_ascii_start();
-    xxh3_64_with_seed(code.trim_ascii_end().as_bytes(), seed(line, is_import(code)))
+fn trimmed_key(line: &[u8]) -> u64 {
+    let code = unindented(line);
+    xxh3_64_with_seed(code.trim_ascii_end(), seed(line, code))
+}
+
+/// Counts spaces eight at a time, since how many there are is too random for a branch on each.
+fn unindented(mut line: &[u8]) -> &[u8] {
+    while let Some(&eight) = line.first_chunk() {
+        let spaces = (u64::from_le_bytes(eight) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8;
+        line = &line[spaces..];
+        if spaces < 8 {
+            break;
+        }
+    }
+    line.trim_ascii_start()
 }
 
 /// The key is that of the line with one kind of quote, and with white space only where it parts two words.
-fn reduce(line: &str, buffer: &mut Vec<u8>) -> Line {
-    let is_import = is_import(line);
-    let code = line.trim_ascii().trim_end_matches([',', ';']).as_bytes();
+fn reduce(line: &[u8], buffer: &mut Vec<u8>) -> Line {
+    let whole = unindented(line);
+    let mut code = whole.trim_ascii_end();
+    while let [rest @ .., b',' | b';'] = code {
+        code = rest;
+    }
     buffer.resize(buffer.len().max(code.len() + 1), 0);
     // Every changed byte of history passes here, so nothing branches: each byte is written, and then kept or not.
     let (mut length, mut letters, mut after_word, mut after_gap) = (0, 0, false, false);
@@ -206,8 +223,8 @@ fn reduce(line: &str, buffer: &mut Vec<u8>) -> Line {
         letters += usize::from(is_word);
         (after_word, after_gap) = (is_word | (after_word & is_space), is_space);
     }
-    let key = xxh3_64_with_seed(&buffer[..length], seed(line, is_import));
-    Line { key, letters: letters.min(255) as u8, is_import, moved: false }
+    let key = xxh3_64_with_seed(&buffer[..length], seed(line, whole));
+    Line { key, letters: letters.min(255) as u8, is_import: is_import(whole), moved: false }
 }
 
 /// For each byte: how it counts, whether it is part of a word, and whether it is white space.
@@ -240,17 +257,18 @@ fn shape(before: &str, after: &str, old_lines: usize, new_lines: usize) -> Shape
     if is_reflow(before, after, old_lines != new_lines) {
         return Shape::Reformat;
     }
-    let (old, new): (Vec<&str>, Vec<&str>) = (tokens(before).collect(), tokens(after).collect());
     let is_name = |token: &str| is_word(token) && !token.starts_with(|c: char| c.is_ascii_digit());
-    let mut differences = old.iter().zip(&new).filter(|(a, b)| a != b);
-    if let Some(pair) = differences.next().filter(|(a, b)| old.len() == new.len() && is_name(a) && is_name(b))
+    let mut differences = tokens(before).zip(tokens(after)).filter(|(a, b)| a != b);
+    let counts = || tokens(before).count().cmp(&tokens(after).count());
+    if let Some(pair) = differences.next().filter(|(a, b)| is_name(a) && is_name(b))
         && differences.all(|other| other == pair)
+        && counts().is_eq()
     {
         return Shape::Swap(xxh3_64_with_seed(pair.0.as_bytes(), xxh3_64(pair.1.as_bytes())));
     }
-    let mut remaining = new.iter();
-    let kept = old.len() < new.len() && old.iter().all(|token| remaining.any(|other| other == token));
-    if kept { Shape::Extension } else { Shape::Rewrite }
+    let mut remaining = tokens(after);
+    let is_kept = tokens(before).all(|token| remaining.any(|other| other == token));
+    if is_kept && counts().is_lt() { Shape::Extension } else { Shape::Rewrite }
 }
 
 #[cfg(test)]

@@ -58,6 +58,19 @@ impl Run {
         Self { start: self.start - from + to, ..self }
     }
 
+    /// Lengthens the last run, if this one goes on from it.
+    pub fn append_to(self, runs: &mut Vec<Self>) {
+        if !runs.last_mut().is_some_and(|last| last.absorb(self)) {
+            runs.push(self);
+        }
+    }
+
+    fn absorb(&mut self, next: Self) -> bool {
+        let goes_on = self.end() == next.start && self.first.0 + self.length == next.first.0;
+        self.length += if goes_on { next.length } else { 0 };
+        goes_on
+    }
+
     fn end(self) -> u32 {
         self.start + self.length
     }
@@ -91,11 +104,7 @@ impl Owned {
             runs.sort_by_key(|run| run.start);
             runs.dedup_by_key(|run| run.start);
         }
-        runs.dedup_by(|next, run| {
-            let goes_on = run.end() == next.start && run.first.0 + run.length == next.first.0;
-            run.length += if goes_on { next.length } else { 0 };
-            goes_on
-        });
+        runs.dedup_by(|next, run| run.absorb(*next));
         runs.shrink_to_fit();
         Self { runs, creator }
     }
@@ -148,6 +157,18 @@ impl Writers {
 
     pub fn of(&self, line: LineId) -> NodeId {
         self.starts[self.starts.partition_point(|&(first, _)| first <= line) - 1].1
+    }
+
+    /// The writer of each stretch of these lines that has only one, and its length.
+    pub fn tally(&self, mut lines: &[LineId]) -> impl Iterator<Item = (NodeId, usize)> {
+        std::iter::from_fn(move || {
+            let next = lines.first().map(|&line| self.starts.partition_point(|&(first, _)| first <= line))?;
+            let ((first, writer), end) =
+                (self.starts[next - 1], self.starts.get(next).map_or(self.next_line, |one| one.0));
+            let count = lines.iter().take_while(|line| (first..end).contains(line)).count();
+            lines = &lines[count.max(1)..];
+            Some((writer, count))
+        })
     }
 
     /// A version's lines, in runs that have one writer each.

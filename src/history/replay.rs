@@ -173,7 +173,7 @@ impl<'a> Replay<'a> {
                     .filter(|_| line.letters >= MIN_RESTORED_LETTERS);
                 match undone.filter(|(deleter, _)| self.plan.in_same_pull(*deleter, pass.id)) {
                     Some((_, owner)) => lines.extend(owner.map(|owner| Run::of_line(number, owner))),
-                    None => lines.push(Run::of_line(number, self.writers.new_line(pass.id))),
+                    None => Run::of_line(number, self.writers.new_line(pass.id)).append_to(&mut lines),
                 }
             }
         }
@@ -200,9 +200,10 @@ impl<'a> Replay<'a> {
             self.note(pass, index, None, Action::Resave, creator, false);
         }
         for (h, hunk) in file.hunks.iter().enumerate() {
-            let said_something = hunk.deleted().filter(|(_, line)| line.letters > 0);
-            let deleted: Vec<LineId> = said_something.filter_map(|(line, _)| before.at(line)).collect();
-            let touched: Vec<LineId> = before.within(hunk.before.clone()).map(|(_, id)| id).collect();
+            let said_something = |(line, _): &(u32, _)| hunk.deleted_at(*line).is_some_and(|line| line.letters > 0);
+            let owned = || before.within(hunk.before.clone());
+            let deleted: Vec<LineId> = owned().filter(said_something).map(|(_, id)| id).collect();
+            let touched: Vec<LineId> = owned().map(|(_, id)| id).collect();
             let deleter = self.restored_from(pass, file, hunk);
             let (action, lines) = match () {
                 () if file.after.is_none() => (Action::DeleteFile, &touched),
@@ -241,7 +242,7 @@ impl<'a> Replay<'a> {
     /// The agent commit with most of these lines, preferring one in the editor's own pull request.
     fn main_writer(&self, editor: NodeId, lines: &[LineId]) -> Option<NodeId> {
         let mut counts: FxHashMap<NodeId, usize> = FxHashMap::default();
-        lines.iter().for_each(|&line| *counts.entry(self.writers.of(line)).or_default() += 1);
+        self.writers.tally(lines).for_each(|(writer, count)| *counts.entry(writer).or_default() += count);
         counts
             .into_iter()
             .max_by_key(|&(id, count)| (self.plan.in_same_pull(id, editor), count, self.plan.rank(id)))
@@ -312,7 +313,8 @@ fn size(delta: &Delta, before: &[Arc<Owned>]) -> Size {
         for hunk in &file.hunks {
             size.written += hunk.written().count();
             size.deleted += hunk.deleted().count();
-            size.deleted_from_agent += hunk.deleted().filter(|(line, _)| owned.at(*line).is_some()).count();
+            size.deleted_from_agent +=
+                owned.within(hunk.before.clone()).filter_map(|one| hunk.deleted_at(one.0)).count();
         }
     }
     size

@@ -1,5 +1,6 @@
 //! The grammars compiled in, and the role each node kind plays, read from `languages.toml`.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::{LazyLock, OnceLock};
@@ -123,7 +124,12 @@ impl Grammar {
     }
 
     pub fn parse(&self, text: &Text) -> Option<Tree> {
-        let mut parser = Parser::new();
+        thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
+        PARSER.with_borrow_mut(|parser| self.parse_with(parser, text))
+    }
+
+    fn parse_with(&self, parser: &mut Parser, text: &Text) -> Option<Tree> {
+        // This also forgets a parse that was stopped.
         parser.set_language(&self.parser_language).ok()?;
         let bytes = text.as_str().as_bytes();
         let mut checkpoints = 0;
