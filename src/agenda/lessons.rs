@@ -67,7 +67,9 @@ impl Recorded {
         let originals = add_distinct(derived, recorded);
         let habits = Habits::of(derived);
         originals.into_iter().for_each(|(at, original)| derived[at] = original);
-        derived.truncate(own);
+        let recorded = derived.split_off(own);
+        // Freeing them takes a tenth as long as testing them.
+        rayon::spawn(|| drop(recorded));
         derived.retain(|episode| !episode.removals.is_empty());
         (habits, Episodes { keys: derived.iter().map(Event::key).collect(), recorded: Key::of(self), damage })
     }

@@ -11,7 +11,10 @@ mod process;
 mod rules;
 pub mod transcripts;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
 
 pub use self::convention::{convention_id, conventions, is_chatter, points, terms};
 pub use self::evidence::Evidence;
@@ -60,10 +63,10 @@ fn too_few(occasions: usize, needed: usize) -> Option<String> {
 }
 
 /// The value that occurs most often, with its count. The smallest wins a tie.
-fn commonest<T: Ord>(values: impl IntoIterator<Item = T>) -> Option<(T, usize)> {
-    let mut counts = BTreeMap::new();
+fn commonest<T: Ord + Hash>(values: impl IntoIterator<Item = T>) -> Option<(T, usize)> {
+    let mut counts = FxHashMap::default();
     values.into_iter().for_each(|value| *counts.entry(value).or_insert(0) += 1);
-    counts.into_iter().rev().max_by_key(|(_, count)| *count)
+    counts.into_iter().max_by(|a, b| a.1.cmp(&b.1).then_with(|| b.0.cmp(&a.0)))
 }
 
 /// Counts changes, where one commit that fixes several of them is one occasion.

@@ -110,12 +110,12 @@ fn clearest_first<'a>(habit: &Candidate<'a>, replacement: Option<&Construct>) ->
     };
     let mut dealt = Vec::new();
     for purges in habit.purges.chunk_by(|a, b| a.0 == b.0) {
-        let mut purges = purges.to_vec();
-        purges.sort_by_key(clarity);
+        let mut purges = Vec::from_iter(purges.iter().map(|purge| (clarity(purge), purge)));
+        purges.sort_by_key(|(clarity, _)| *clarity);
         dealt.extend(purges.into_iter().enumerate());
     }
-    dealt.sort_by_key(|(round, purge)| (purge.2 < 0.5, *round, clarity(purge)));
-    dealt.into_iter().map(|(_, (episode, removal, _))| (episode, removal)).collect()
+    dealt.sort_by_key(|&(round, (clarity, purge))| (purge.2 < 0.5, round, clarity));
+    dealt.into_iter().map(|(_, (_, &(episode, removal, _)))| (episode, removal)).collect()
 }
 
 fn is_sentence(line: &str) -> bool {

@@ -12,6 +12,7 @@ mod significance;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use self::significance::{Null, Scratch, Weights};
 use super::{Detected, Evidence, MIN_OCCASIONS, commonest, too_few};
@@ -28,6 +29,8 @@ const HIT_WEIGHT: f32 = 0.5;
 /// Hits this close together may all be one clean-up or migration.
 const BURST: i64 = 14 * DAY;
 const MAX_NEAR_MISSES: usize = 20;
+/// Room is made for up to this many at once, since growing a table hashes them all again.
+const USUAL_CONSTRUCTS: usize = 50_000;
 
 /// An episode, and a position in it.
 type Line = (usize, u32);
@@ -71,10 +74,10 @@ impl Habits {
         let passed = fold(passed, &[]);
         near.retain(|one| one.hits.len() >= 2 || (one.is_catalogued() && !one.hits.is_empty()));
         let rejected = || {
-            let mut rejected = Detected::default();
-            for one in fold(near, &passed).iter().take(MAX_NEAR_MISSES) {
-                rejected.push(describe::finding(one, episodes), one.objection());
-            }
+            let (near, mut rejected) = (fold(near, &passed), Detected::default());
+            let describe = |one| (describe::finding(one, episodes), one.objection());
+            let described: Vec<_> = near.par_iter().take(MAX_NEAR_MISSES).map(describe).collect();
+            described.into_iter().for_each(|(finding, objection)| rejected.push(finding, objection));
             rejected.near_misses
         };
         let suspect = |one: &Candidate<'_>| Suspect {
@@ -83,7 +86,7 @@ impl Habits {
             purges: one.purges.len(),
             is_burst: one.is_burst(),
         };
-        let (near_misses, suspects) = rayon::join(rejected, || passed.iter().map(suspect).collect());
+        let (near_misses, suspects) = rayon::join(rejected, || passed.par_iter().map(suspect).collect());
         Self { suspects, near_misses, corrected_changes: episodes.len() }
     }
 
@@ -104,9 +107,10 @@ pub fn detect(evidence: &Evidence) -> Detected {
     detected
 }
 
-/// The episodes that have each construct, in order.
-fn exposures(episodes: &[Episode]) -> FxHashMap<&Construct, Vec<(usize, &Exposure)>> {
-    let mut exposures: FxHashMap<_, Vec<_>> = FxHashMap::default();
+/// The episodes that have each construct, in order. Most constructs are in only one.
+fn exposures(episodes: &[Episode]) -> FxHashMap<&Construct, SmallVec<[(usize, &Exposure); 1]>> {
+    let mut exposures: FxHashMap<_, SmallVec<_>> = FxHashMap::default();
+    exposures.reserve(episodes.iter().map(|episode| episode.exposures.len()).sum::<usize>().min(USUAL_CONSTRUCTS));
     for (index, episode) in episodes.iter().enumerate() {
         episode.exposures.iter().for_each(|one| exposures.entry(&one.construct).or_default().push((index, one)));
     }
@@ -134,7 +138,7 @@ fn candidates<'a>(episodes: &'a [Episode]) -> Vec<Candidate<'a>> {
     let test = |scratch: &mut Scratch, (construct, purges): (&'a Construct, _)| {
         let weights = if syntax::is_comment(construct) { &comment_weights } else { &weights };
         // What one change had can be no finding, and only as a catalogue entry a near miss.
-        let is_of_interest = |seen: &&Vec<_>| seen.len() > 1 || construct.kind == ConstructKind::Catalogue;
+        let is_of_interest = |seen: &&SmallVec<_>| seen.len() > 1 || construct.kind == ConstructKind::Catalogue;
         Some(Candidate::test(construct, exposures.get(construct).filter(is_of_interest)?, purges, weights, scratch))
     };
     let mut candidates: Vec<Candidate<'_>> = Vec::from_iter(purges)

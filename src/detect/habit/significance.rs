@@ -3,10 +3,10 @@
 //! Removals come in runs, and so do constructs. Sliding the removals around the episode's lines keeps both
 //! patterns and breaks only the link between them, which gives a null distribution with no randomness.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashSet;
+use fixedbitset::FixedBitSet;
 
 use crate::domain::{Construct, Episode, Removal};
 use crate::syntax;
@@ -27,11 +27,12 @@ pub struct Weights {
 impl Weights {
     /// What any construct but a comment is compared with.
     pub fn of(episode: &Episode) -> Self {
-        let has_construct: FxHashSet<u32> =
-            episode.exposures.iter().flat_map(|one| &one.sites).map(|site| site.line).collect();
+        let mut has_construct = FixedBitSet::with_capacity(episode.line_count as usize);
+        let lines = episode.exposures.iter().flat_map(|one| &one.sites).map(|site| site.line);
+        has_construct.extend(lines.filter(|&line| line < episode.line_count).map(|line| line as usize));
         // Otherwise any line with a construct would look likelier to go than one without.
         Self::by(episode, |removal| {
-            if has_construct.contains(&removal.line) { largest(removal, |_| true) } else { removal.weight }
+            if has_construct.contains(removal.line as usize) { largest(removal, |_| true) } else { removal.weight }
         })
     }
 
@@ -41,15 +42,11 @@ impl Weights {
     }
 
     fn by(episode: &Episode, weight: impl Fn(&Removal) -> f32) -> Self {
-        let mut removed = BTreeMap::new();
-        for removal in &episode.removals {
-            let entry = removed.entry(removal.line as usize).or_insert(0);
-            *entry = thousandths(weight(removal)).max(*entry);
-        }
-        Self {
-            line_count: (episode.line_count as usize).max(1),
-            removed: removed.into_iter().filter(|&(_, w)| w > 0).collect(),
-        }
+        let weighed = episode.removals.iter().map(|removal| (removal.line as usize, thousandths(weight(removal))));
+        let mut removed = Vec::from_iter(weighed.filter(|&(_, weight)| weight > 0));
+        removed.sort_unstable_by_key(|&(line, weight)| (line, Reverse(weight)));
+        removed.dedup_by_key(|(line, _)| *line);
+        Self { line_count: (episode.line_count as usize).max(1), removed }
     }
 
     /// The weight that falls on the lines at each shift of the removals, in ascending order and without the zeros.
