@@ -20,6 +20,7 @@ use crate::domain::MAX_FILE_BYTES;
 
 /// Git writes no longer chain. A crafted one can be a circle.
 const MAX_CHAIN: usize = 4096;
+/// Crafted ids can lie close together. After this many guesses at where one is, the index is bisected.
 const MAX_GUESSES: usize = 8;
 /// Shared out among the threads, though none gets less than the second.
 const KEPT_BYTES: usize = 32 << 20;
@@ -70,7 +71,7 @@ impl Packs {
 
 impl Pack {
     fn offset(&self, id: &gix::oid) -> Option<data::Offset> {
-        self.position(id).or_else(|| self.index.lookup(id)).map(|at| self.index.pack_offset_at_index(at))
+        self.position(id).map(|at| self.index.pack_offset_at_index(at))
     }
 
     /// Ids are spread evenly, so each one that is met tells about how far away the wanted one is. That takes a few
@@ -82,7 +83,7 @@ impl Pack {
         let (mut range, mut at) = (0..count, (share(id) * count) >> 31);
         for _ in 0..MAX_GUESSES {
             if range.is_empty() {
-                break;
+                return None;
             }
             at = at.clamp(range.start, range.end - 1);
             let met = self.index.oid_at_index(at as u32);
@@ -93,7 +94,7 @@ impl Pack {
             }
             at += ((share(id) - share(met)) * count) >> 31;
         }
-        None
+        self.index.lookup(id)
     }
 
     fn data(&self) -> Option<&data::File> {
