@@ -41,6 +41,11 @@ impl FileDelta {
         &self.after.as_ref().or(self.before.as_ref()).expect("a changed file has a version").path
     }
 
+    fn without_lines(mut self) -> Self {
+        self.hunks.iter_mut().for_each(|hunk| (hunk.removed, hunk.added) = Default::default());
+        self
+    }
+
     /// Lines written or deleted, leaving out moves and formatting.
     pub fn edited_lines(&self) -> usize {
         self.hunks.iter().map(|hunk| hunk.deleted().count() + hunk.written().count()).sum()
@@ -51,7 +56,8 @@ impl FileDelta {
 pub struct Delta {
     pub files: Vec<FileDelta>,
     pub moves: Vec<Move>,
-    /// Other versions that a file of a merge or squash takes lines from, each compared with that file.
+    /// Other versions that a file of a merge or squash takes lines from, each compared with that file. Their
+    /// hunks only say where they are.
     pub merged: Vec<FileDelta>,
     pub unread: Vec<(Version, Unreadable)>,
 }
@@ -103,7 +109,8 @@ impl<'a> Differ<'a> {
         Ok(delta)
     }
 
-    fn changes(&self, tree: Oid, others: &[Option<Oid>]) -> Result<Vec<FileChange>> {
+    /// Those of a commit's changes that are compared.
+    pub fn changes(&self, tree: Oid, others: &[Option<Oid>]) -> Result<Vec<FileChange>> {
         let mut changes = self.repo.changes(tree, others)?;
         changes.retain(|change| !self.generated.covers(&change.path));
         Ok(changes)
@@ -112,7 +119,7 @@ impl<'a> Differ<'a> {
     fn compare_sides(&self, change: &FileChange, sides: &[Option<Oid>], delta: &mut Delta) {
         for &side in sides.iter().filter(|side| side.is_some() && change.after.is_some()) {
             let compared = self.compare(version(change, side), version(change, change.after), delta);
-            delta.merged.extend(compared);
+            delta.merged.extend(compared.map(FileDelta::without_lines));
         }
     }
 
