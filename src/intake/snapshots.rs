@@ -202,20 +202,7 @@ impl<'r> Chain<'r> {
         }
         let run = steps.split_off(self.snapshots.iter().rposition(|(_, label)| label.is_apart).unwrap_or(0));
         let dirty: BTreeSet<String> = dirty.into_iter().collect();
-        // Lines that are merely not staged yet were not removed.
-        let committed = repo
-            .changes(commit.tree, &[Some(repo.commit(label.head)?.tree)])?
-            .into_iter()
-            .filter(|change| !dirty.contains(&*change.path));
-        let mut edits: Vec<TreeEdit> = Vec::new();
-        for change in committed {
-            match change.after {
-                None => edits.insert(0, (change.path.to_string(), None)),
-                Some(blob) if repo.text(blob).is_ok() => edits.extend(self.store(&change.path, repo.blob(blob)?)?),
-                Some(_) => {}
-            }
-        }
-        let tree = repo.write_tree(Some(newest.tree), &edits)?;
+        let tree = repo.write_tree(Some(newest.tree), &self.committed_files(start, commit, &dirty)?)?;
         let is_unfinished =
             repo.changes(tree, &[Some(commit.tree)])?.iter().any(|change| dirty.contains(&*change.path));
         if !is_unfinished && (mid_turn || !self.is_uncommitted(&[])?) {
@@ -232,6 +219,20 @@ impl<'r> Chain<'r> {
         work.base = run.first().map_or(work.base, |(before, _)| *before);
         work.stages = run.into_iter().map(|(_, stage)| stage).chain([Stage { tree, ..last }]).collect();
         Ok(work)
+    }
+
+    /// A commit's changes, but for `dirty` files: lines that are merely not staged yet were not removed.
+    fn committed_files(&self, start: Oid, commit: &Commit, dirty: &BTreeSet<String>) -> Result<Vec<TreeEdit>> {
+        let (repo, mut edits) = (self.repo, Vec::new());
+        for change in repo.changes(commit.tree, &[Some(repo.commit(start)?.tree)])? {
+            match change.after {
+                _ if dirty.contains(&*change.path) => {}
+                None => edits.insert(0, (change.path.to_string(), None)),
+                Some(blob) if repo.text(blob).is_ok() => edits.extend(self.store(&change.path, repo.blob(blob)?)?),
+                Some(_) => {}
+            }
+        }
+        Ok(edits)
     }
 }
 
