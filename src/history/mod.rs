@@ -26,6 +26,7 @@ mod landed;
 mod layout;
 mod likeness;
 mod line_notes;
+mod lineage;
 mod marks;
 mod message;
 mod moves;

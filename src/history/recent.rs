@@ -5,14 +5,14 @@ use rustc_hash::FxHashSet;
 
 use super::authorship::{Authorship, Identities, Writer};
 use super::commits::Commits;
-use super::delta::{Differ, Version};
+use super::delta::{Differ, FileDelta, Version};
 use super::generated::Generated;
 use super::graph::{Graph, Horizon, Node, NodeId};
 use super::heads::Heads;
+use super::lineage::Lineage;
 use super::plan::{Plan, Pull};
-use super::replay::{Edit, Replay};
 use super::sightings::Sightings;
-use super::{compare, episodes, excerpts, hands, verdict};
+use super::{episodes, excerpts, hands, verdict};
 use crate::cache::{Memo, Memos};
 use crate::domain::handiwork::Hands;
 use crate::domain::{Correction, Episode, Oid, PrNumber, Timestamp, Verdict};
@@ -54,8 +54,14 @@ pub fn in_commit(repo: &Repo, identities: &Identities, commit: &Commit) -> Resul
     if !by_agent.any(|id| paths(id).any(|path| touched.contains(&path))) {
         return Ok(Captured::default());
     }
-    let plan = with_squashed_heads(repo, identities, commit, &graph)?.unwrap_or_else(|| Plan::of_graph(graph, head));
-    Ok(mine(repo, &plan, |replay, edit| replay.commit(edit) == plan.head))
+    let (plain, generated) = (Plan::of_graph(graph, head), Generated::load(repo, commit.tree));
+    let differ = Differ::new(repo, &generated);
+    // Seeking squashed heads reads every branch, so it waits until there is something to doubt.
+    if Lineage::of(&differ, &plain, |id| id == head).edits_by(|id| id == head).1.is_empty() {
+        return Ok(Captured::default());
+    }
+    let plan = with_squashed_heads(repo, identities, commit, &plain.graph)?.unwrap_or(plain);
+    Ok(mine(&differ, &plan, |id| id == plan.head, |_| true))
 }
 
 /// A plan that sees inside recent squashes, if this clone has the head of any. Some of their lines may be people's.
@@ -95,7 +101,8 @@ pub fn in_commits(repo: &Repo, identities: &Identities, head: Oid, old_head: Oid
     heads.numbered.retain(|number, _| named.contains(number));
     let plan = plan_back_from(repo, identities, head, &heads, (oldest, new.len()))?;
     let is_new = |id: NodeId| new.contains(&plan.graph[plan.landing(id)].id);
-    let mut captured = mine(repo, &plan, |replay, edit| is_new(replay.commit(edit)));
+    let generated = Generated::load(repo, plan.graph[plan.head].tree);
+    let mut captured = mine(&Differ::new(repo, &generated), &plan, is_new, |_| true);
     (captured.pulls_read, captured.pending) = plan.agent_squashes(|pull| is_new(pull.landing));
     Ok(captured)
 }
@@ -158,7 +165,8 @@ pub fn in_stages(repo: &Repo, identities: &Identities, base: Oid, stages: &[Stag
         !waiting.iter().any(|path| *path == *after.path)
             && repo.file(base, &after.path).ok().flatten() != Some(after.blob)
     };
-    mine(repo, &plan, |replay, edit| replay.file(edit).after.as_ref().is_some_and(was_edited))
+    let generated = Generated::load(repo, plan.graph[head].tree);
+    mine(&Differ::new(repo, &generated), &plan, |_| true, |file| file.after.as_ref().is_some_and(was_edited))
 }
 
 /// Who did what in a commit that came about in these steps, each from a tree to a stage.
@@ -176,14 +184,22 @@ pub fn hands(repo: &Repo, identities: &Identities, commit: &Commit, steps: &[(Oi
     Ok(hands::share_out(&steps, &differ.commit(commit.tree, Some(repo.tree_before(commit)?))?, writer))
 }
 
-fn mine(repo: &Repo, plan: &Plan, keep: impl Fn(&Replay<'_>, &Edit) -> bool) -> Captured {
-    let generated = Generated::load(repo, plan.graph[plan.head].tree);
-    let (steps, _) = compare(&Differ::new(repo, &generated), plan, &plan.steps(), &Memo::unused(repo), &());
-    let mut replay = Replay::run(plan, &steps, false);
-    let mut edits = std::mem::take(&mut replay.edits);
-    edits.retain(|edit| keep(&replay, edit));
-    let described = excerpts::describe(&Memo::unused(repo), &replay, &edits);
-    let (episodes, _) = episodes::build(&Memo::unused(repo), &replay, &described, &generated);
+/// The corrections that the new commits make in the files that count.
+fn mine(
+    differ: &Differ<'_>,
+    plan: &Plan,
+    is_new: impl Fn(NodeId) -> bool,
+    counts: impl Fn(&FileDelta) -> bool,
+) -> Captured {
+    let (mut lineage, memo) = (Lineage::of(differ, plan, &is_new), Memo::unused(differ.repo));
+    // An episode is about every file of the change that was corrected.
+    let corrected: FxHashSet<NodeId> =
+        lineage.edits_by(&is_new).1.iter().map(|edit| plan.landing(edit.agent)).collect();
+    lineage.follow(|id| corrected.contains(&plan.landing(id)));
+    let (replay, mut edits) = lineage.edits_by(&is_new);
+    edits.retain(|edit| counts(replay.file(edit)));
+    let described = excerpts::describe(&memo, &replay, &edits);
+    let (episodes, _) = episodes::build(&memo, &replay, &described, differ.generated);
     let episodes = episodes.into_iter().map(|(episode, _)| episodes::settled(episode)).collect();
     let corrections = described.into_iter().map(|one| one.correction);
     let corrections =

@@ -3,7 +3,8 @@
 
 usage: hooks.py BINARY [REPOSITORY]
 
-Without a repository it makes a small one. A given one is cloned, and left as it is.
+Without a repository it makes a small one. A given one is cloned, and left as it is. Its own last commits are made again
+first, each as a person's, on its parent and at its date, so that the hooks have real recent work to look through.
 """
 
 import hashlib
@@ -20,6 +21,7 @@ from timing import measure, output
 
 AGENT = "--author=Claude <noreply@anthropic.com>"
 COUNTER = itertools.count()
+OWN_COMMITS = 50
 
 
 def fill_ledger(ref: str, count: int, events: Callable[[str], list[dict[str, object]]]) -> None:
@@ -69,6 +71,29 @@ def compare(label: str) -> None:
         print(f"{label}, {prepare.__name__}: {without * 1e3:.1f} ms, {with_hooks * 1e3:.1f} ms ({with_hooks / without:.1f}x)")
 
 
+def own_commits() -> None:
+    times: list[tuple[float, float]] = []
+    for line in output(["git", "log", "--first-parent", f"-{OWN_COMMITS}", "--format=%H %ct"]).splitlines():
+        commit, time = line.split()
+        date = f"{time} +0000"
+        os.environ.update(GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
+
+        def prepare() -> None:
+            output(["git", "update-ref", "HEAD", f"{commit}^"])
+            output(["git", "read-tree", "--reset", "-u", commit])
+
+        make = ["commit", "--allow-empty", "-qm", "Edit"]
+        plain = measure(["git", "-c", "core.hooksPath=/dev/null", *make], 3, prepare)
+        times.append((plain.seconds, measure(["git", *make], 1, prepare).seconds))
+    del os.environ["GIT_AUTHOR_DATE"], os.environ["GIT_COMMITTER_DATE"]
+    without, with_hooks = (statistics.median(column) for column in zip(*times))
+    within, slowest = sum(hooked <= 3 * plain for plain, hooked in times), max(hooked for _, hooked in times)
+    print(
+        f"its own commits: {without * 1e3:.1f} ms, {with_hooks * 1e3:.1f} ms ({with_hooks / without:.1f}x);"
+        f" {within} of {len(times)} within 3x; slowest {slowest * 1e3:.0f} ms"
+    )
+
+
 def main(binary: str, repository: str | None = None) -> None:
     binary, path = os.path.abspath(binary), os.environ["PATH"]
     with tempfile.TemporaryDirectory() as folder:
@@ -80,6 +105,8 @@ def main(binary: str, repository: str | None = None) -> None:
         for key, value in (("user.name", "A"), ("user.email", "a@example.com"), ("gc.auto", "0")):
             output(["git", "config", key, value])
         output([binary, "hooks", "install"])
+        if repository:
+            own_commits()
         compare("empty ledger")
         fill_ledger("refs/improve/log", 100_000, lambda key: [{"type": "correction", "id": key}])
         compare("100,000 events")

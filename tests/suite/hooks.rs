@@ -31,6 +31,54 @@ fn a_commit_is_captured_as_it_is_made_in_any_work_tree() {
     }
 }
 
+/// What a hook records of one more commit by a person, which must be what a reading of all history records of it.
+fn captured_by_a_hook(repo: &Repo, files: &[(&str, &str)]) -> Vec<String> {
+    repo.improve("hooks install").success();
+    let commit = repo.commit(PERSON, "Mend", files);
+    let whole = repo.cloned("whole", "");
+    whole.improve("capture").success();
+    let of_commit = |repo: &Repo, kind| {
+        let events = repo.events(kind).into_iter().filter(|event| event.to_string().contains(&commit));
+        strings(&Vec::from_iter(events), "event")
+    };
+    for kind in ["correction", "episode"] {
+        assert_eq!(of_commit(repo, kind), of_commit(&whole, kind));
+    }
+    strings(&repo.events("correction"), "path")
+}
+
+#[test]
+fn a_hook_follows_lines_through_files_that_the_commit_does_not_touch() {
+    let (repo, mine) = (Repo::new(), "import os\nimport re\nimport sys\n");
+    repo.commit(PERSON, "Start", &[("a.py", "LIMIT = 1\n"), ("b.py", mine)]);
+    repo.commit(AGENT, "Draft", &[("a.py", &format!("LIMIT = 1\n{DRAFT}")), ("d.py", "SIZE = 2\n")]);
+    repo.commit(PERSON, "Tidy", &[("a.py", "LIMIT = 1\n"), ("b.py", &format!("{mine}{DRAFT}"))]);
+    repo.git("mv b.py c.py");
+    repo.commit(PERSON, "Tidy again", &[]);
+    repo.commit(PERSON, "And again", &[("c.py", mine), ("d.py", &format!("SIZE = 2\n{DRAFT}"))]);
+    assert_eq!(captured_by_a_hook(&repo, &[("d.py", &format!("SIZE = 2\n{FIXED}"))]), ["d.py"]);
+}
+
+#[test]
+fn a_hook_knows_a_persons_rewording_from_a_sweep() {
+    let call = |name: &str, argument: &str| format!("def run():\n    return {name}({argument})\n");
+    for (other_writer, corrected) in [(AGENT, &[][..]), (PERSON, &["a.py"])] {
+        let repo = Repo::new();
+        repo.commit(AGENT, "Draft", &[("a.py", &call("fetch", "url"))]);
+        repo.commit(other_writer, "More", &[("b.py", &call("fetch", "page"))]);
+        repo.commit(PERSON, "Tidy", &[("a.py", &call("load", "url")), ("b.py", &call("load", "page"))]);
+        assert_eq!(captured_by_a_hook(&repo, &[("a.py", &call("cached", "1 + 2"))]), corrected);
+    }
+}
+
+#[test]
+fn a_hooks_episode_has_the_other_files_of_the_corrected_change() {
+    let (repo, other) = (Repo::new(), DRAFT.replace("total", "other"));
+    repo.commit(AGENT, "Draft", &[("a.py", DRAFT), ("b.py", &other)]);
+    repo.commit(PERSON, "Tidy", &[("b.py", &format!("import os\n{other}"))]);
+    assert_eq!(captured_by_a_hook(&repo, &[("a.py", FIXED)]), ["a.py"]);
+}
+
 #[test]
 fn a_persons_amend_is_a_correction() {
     for format in FORMATS {
