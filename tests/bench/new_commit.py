@@ -101,15 +101,18 @@ class Clone:
     def report_own_commits(self) -> str:
         start, *commits = self.git("rev-list", "--first-parent", "--reverse", f"-{OWN_COMMITS + 1}", "HEAD").split()
         measure(self.agenda, 1, lambda: self.git("update-ref", "HEAD", start))
-        ratios: list[float] = []
+        pairs: list[tuple[float, float]] = []
         replays = 0
         for commit in commits:
             before = self.checkpoints()
-            first, warm = self.first_and_warm(lambda: self.git("update-ref", "HEAD", commit))
-            ratios.append(first / warm)
+            pairs.append(self.first_and_warm(lambda: self.git("update-ref", "HEAD", commit)))
             replays += self.checkpoints() != before
+        ratios = [first / warm for first, warm in pairs]
         within = sum(ratio <= 2 for ratio in ratios)
-        return f"  after its own commits: {statistics.median(ratios):.1f}x; {within} of {len(ratios)} within 2x; {replays} replays"
+        return (
+            f"  after its own commits: median {statistics.median(ratios):.1f}x, mean {statistics.mean(ratios):.1f}x;"
+            f" {within} of {len(ratios)} within 2x; {replays} replays"
+        )
 
 
 def main(binary: str, clones: list[str]) -> None:
