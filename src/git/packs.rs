@@ -4,7 +4,6 @@
 //! for every neighbour. Reading history is reading neighbours, so this keeps every link, as git does.
 
 use std::cell::RefCell;
-use std::cmp::Ordering;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -20,8 +19,6 @@ use crate::domain::MAX_FILE_BYTES;
 
 /// Git writes no longer chain. A crafted one can be a circle.
 const MAX_CHAIN: usize = 4096;
-/// Crafted ids can lie close together. After this many guesses at where one is, the index is bisected.
-const MAX_GUESSES: usize = 8;
 /// Shared out among the threads, though none gets less than the second.
 const KEPT_BYTES: usize = 32 << 20;
 const MIN_KEPT_BYTES: usize = 4 << 20;
@@ -71,30 +68,7 @@ impl Packs {
 
 impl Pack {
     fn offset(&self, id: &gix::oid) -> Option<data::Offset> {
-        self.position(id).map(|at| self.index.pack_offset_at_index(at))
-    }
-
-    /// Ids are spread evenly, so each one that is met tells about how far away the wanted one is. That takes a few
-    /// steps where bisecting takes a dozen, and each waits for memory.
-    fn position(&self, id: &gix::oid) -> Option<index::EntryIndex> {
-        let count = i64::from(self.index.num_objects());
-        let share =
-            |id: &gix::oid| id.as_bytes().first_chunk().map_or(0, |&top| i64::from(u32::from_be_bytes(top)) >> 1);
-        let (mut range, mut at) = (0..count, (share(id) * count) >> 31);
-        for _ in 0..MAX_GUESSES {
-            if range.is_empty() {
-                return None;
-            }
-            at = at.clamp(range.start, range.end - 1);
-            let met = self.index.oid_at_index(at as u32);
-            match id.cmp(met) {
-                Ordering::Equal => return Some(at as u32),
-                Ordering::Less => range.end = at,
-                Ordering::Greater => range.start = at + 1,
-            }
-            at += ((share(id) - share(met)) * count) >> 31;
-        }
-        self.index.lookup(id)
+        self.index.lookup(id).map(|at| self.index.pack_offset_at_index(at))
     }
 
     fn data(&self) -> Option<&data::File> {

@@ -1,6 +1,5 @@
 //! The grammars compiled in, and the role each node kind plays, read from `languages.toml`.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::{LazyLock, OnceLock};
@@ -124,12 +123,7 @@ impl Grammar {
     }
 
     pub fn parse(&self, text: &Text) -> Option<Tree> {
-        thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
-        PARSER.with_borrow_mut(|parser| self.parse_with(parser, text))
-    }
-
-    fn parse_with(&self, parser: &mut Parser, text: &Text) -> Option<Tree> {
-        // This also forgets a parse that was stopped.
+        let mut parser = Parser::new();
         parser.set_language(&self.parser_language).ok()?;
         let bytes = text.as_str().as_bytes();
         let mut checkpoints = 0;
