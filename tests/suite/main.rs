@@ -17,6 +17,7 @@ mod fetch;
 mod forge;
 mod fuzz;
 mod harness;
+mod hook_scripts;
 mod hooks;
 mod html;
 mod install;
