@@ -73,7 +73,8 @@ def compare(label: str) -> None:
 
 def own_commits() -> None:
     times: list[tuple[float, float]] = []
-    for line in output(["git", "log", "--first-parent", f"-{OWN_COMMITS}", "--format=%H %ct"]).splitlines():
+    log = output(["git", "log", "--first-parent", "--min-parents=1", f"-{OWN_COMMITS}", "--format=%H %ct"])
+    for line in log.splitlines():
         commit, time = line.split()
         date = f"{time} +0000"
         os.environ.update(GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
