@@ -156,17 +156,22 @@ impl Writers {
     }
 
     pub fn of(&self, line: LineId) -> NodeId {
-        self.starts[self.starts.partition_point(|&(first, _)| first <= line) - 1].1
+        self.around(line).0
+    }
+
+    /// A line's writer, and the ids next to its own that the same commit wrote.
+    fn around(&self, line: LineId) -> (NodeId, Range<LineId>) {
+        let next = self.starts.partition_point(|&(first, _)| first <= line);
+        let (first, writer) = self.starts[next - 1];
+        (writer, first..self.starts.get(next).map_or(LineId(u32::MAX), |&(end, _)| end))
     }
 
     /// The writer of each stretch of these lines that has only one, and its length.
     pub fn tally(&self, mut lines: &[LineId]) -> impl Iterator<Item = (NodeId, usize)> {
         std::iter::from_fn(move || {
-            let next = lines.first().map(|&line| self.starts.partition_point(|&(first, _)| first <= line))?;
-            let ((first, writer), end) =
-                (self.starts[next - 1], self.starts.get(next).map_or(self.next_line, |one| one.0));
-            let count = lines.iter().take_while(|line| (first..end).contains(line)).count();
-            lines = &lines[count.max(1)..];
+            let (writer, own) = self.around(*lines.first()?);
+            let count = lines.iter().take_while(|line| own.contains(line)).count();
+            lines = &lines[count..];
             Some((writer, count))
         })
     }
@@ -175,11 +180,10 @@ impl Writers {
     pub fn runs(&self, owned: &Owned) -> impl Iterator<Item = (Run, NodeId)> {
         owned.runs.iter().copied().flat_map(move |mut rest| {
             std::iter::from_fn(move || {
-                let next = (rest.length > 0).then(|| self.starts.partition_point(|&(first, _)| first <= rest.first))?;
-                let length = self.starts.get(next).map_or(u32::MAX, |(first, _)| first.0 - rest.first.0);
-                let run = Run { length: length.min(rest.length), ..rest };
+                let (writer, own) = (rest.length > 0).then(|| self.around(rest.first))?;
+                let run = Run { length: rest.length.min(own.end.0 - rest.first.0), ..rest };
                 rest = rest.cut_to(&(run.end()..u32::MAX));
-                Some((run, self.starts[next - 1].1))
+                Some((run, writer))
             })
         })
     }
