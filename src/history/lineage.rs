@@ -23,6 +23,8 @@ pub struct Lineage<'a> {
     /// The paths that each step changes, until it is compared.
     waiting: Vec<Vec<Arc<str>>>,
     followed: Names,
+    /// The commits whose edits are asked for.
+    new: FxHashSet<NodeId>,
 }
 
 /// Files go by name alone, since a merge can carry one to another folder with its owners.
@@ -30,8 +32,8 @@ pub struct Lineage<'a> {
 struct Names(FxHashSet<String>);
 
 impl<'a> Lineage<'a> {
-    /// Starts by following the files of the chosen commits.
-    pub fn of(differ: &'a Differ<'a>, plan: &'a Plan, is_chosen: impl Fn(NodeId) -> bool) -> Self {
+    /// Starts by following the files of the new commits.
+    pub fn of(differ: &'a Differ<'a>, plan: &'a Plan, is_new: impl Fn(NodeId) -> bool) -> Self {
         let (graph, steps) = (&plan.graph, plan.steps());
         let paths = |&id: &NodeId| {
             let mut parents = Vec::from_iter(graph[id].parents.iter().map(|&parent| Some(graph[parent].tree)));
@@ -40,17 +42,18 @@ impl<'a> Lineage<'a> {
             changes.into_iter().flatten().map(|change| change.path).collect()
         };
         let waiting = steps.par_iter().map(paths).collect();
+        let new = steps.iter().copied().filter(|&id| is_new(id)).collect();
         let steps = steps.into_iter().map(|id| (id, Delta::default())).collect();
-        let mut lineage = Self { differ, plan, steps, waiting, followed: Names::default() };
-        lineage.follow(is_chosen);
+        let mut lineage = Self { differ, plan, steps, waiting, followed: Names::default(), new };
+        lineage.follow(is_new);
         lineage
     }
 
-    /// What commits whose files are followed did to an agent's work.
-    pub fn edits_by(&self, is_chosen: impl Fn(NodeId) -> bool) -> (Replay<'_>, Vec<Edit>) {
+    /// What the new commits did to an agent's work.
+    pub fn edits(&self) -> (Replay<'_>, Vec<Edit>) {
         let mut replay = Replay::run(self.plan, &self.steps, false);
         let mut edits = std::mem::take(&mut replay.edits);
-        edits.retain(|edit| is_chosen(replay.commit(edit)));
+        edits.retain(|edit| self.new.contains(&replay.commit(edit)));
         (replay, edits)
     }
 

@@ -57,7 +57,7 @@ pub fn in_commit(repo: &Repo, identities: &Identities, commit: &Commit) -> Resul
     let (plain, generated) = (Plan::of_graph(graph, head), Generated::load(repo, commit.tree));
     let differ = Differ::new(repo, &generated);
     // Seeking squashed heads reads every branch, so it waits until there is something to doubt.
-    if Lineage::of(&differ, &plain, |id| id == head).edits_by(|id| id == head).1.is_empty() {
+    if Lineage::of(&differ, &plain, |id| id == head).edits().1.is_empty() {
         return Ok(Captured::default());
     }
     let plan = with_squashed_heads(repo, identities, commit, &plain.graph)?.unwrap_or(plain);
@@ -191,12 +191,11 @@ fn mine(
     is_new: impl Fn(NodeId) -> bool,
     counts: impl Fn(&FileDelta) -> bool,
 ) -> Captured {
-    let (mut lineage, memo) = (Lineage::of(differ, plan, &is_new), Memo::unused(differ.repo));
+    let (mut lineage, memo) = (Lineage::of(differ, plan, is_new), Memo::unused(differ.repo));
     // An episode is about every file of the change that was corrected.
-    let corrected: FxHashSet<NodeId> =
-        lineage.edits_by(&is_new).1.iter().map(|edit| plan.landing(edit.agent)).collect();
+    let corrected: FxHashSet<NodeId> = lineage.edits().1.iter().map(|edit| plan.landing(edit.agent)).collect();
     lineage.follow(|id| corrected.contains(&plan.landing(id)));
-    let (replay, mut edits) = lineage.edits_by(&is_new);
+    let (replay, mut edits) = lineage.edits();
     edits.retain(|edit| counts(replay.file(edit)));
     let described = excerpts::describe(&memo, &replay, &edits);
     let (episodes, _) = episodes::build(&memo, &replay, &described, differ.generated);
