@@ -1,7 +1,7 @@
 //! Reading history and running the detectors over it, or as little of that as the cache allows.
 //!
-//! A reading of all history leaves a [`Checkpoint`]. A few commits on top of it are added to its counts.
-//! Anything else takes another reading, in which memos stand in for the work that was done before.
+//! A reading of all history leaves a [`Checkpoint`]. A few commits on top of it are added to its counts, and
+//! now and then make a checkpoint of their own. Anything else takes another reading, in which memos stand in for the work that was done before.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
@@ -10,15 +10,15 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::{Checkpoint, Counts, Place, Settled};
+use super::checkpoint::{self, Checkpoint, Counts, Settled};
 use super::lessons::{self, Episodes, Recorded};
-use crate::cache::{Cache, Key, Memo, Memos};
+use crate::cache::{Cache, Key, LayerWriter, Memo, Memos};
 use crate::detect::{DETECTORS, Evidence, rule_findings};
 use crate::domain::{
-    Change, Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Timestamp,
+    Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Timestamp,
 };
 use crate::git::{Commit, Repo};
-use crate::history::{self, Depth, History, Inputs, Later, Progress, Sequel, Summary, Tally, Work};
+use crate::history::{self, Depth, History, Inputs, Later, Place, Progress, Sequel, Summary, Tally, Work};
 use crate::ledger::{Damage, Ledger};
 use crate::rules::RuleId;
 use crate::rules::watch::{Followed, Watched, watch};
@@ -60,17 +60,10 @@ struct Outcome {
     answered: BTreeMap<FindingId, Answer>,
     cited: Vec<Correction>,
     episodes: Episodes,
-    appended: Appended,
+    /// What the commits since the checkpoint add to its settled part.
+    appended: Settled,
     /// The tags and branches that rules start from, which can move.
     starts: Vec<(String, Option<Oid>)>,
-}
-
-/// What the commits since a checkpoint add to its [`Settled`] part.
-#[derive(Default, Serialize, Deserialize)]
-struct Appended {
-    corrections: Vec<Correction>,
-    work: Vec<Work>,
-    corrected_lines: Vec<(Change, usize)>,
 }
 
 impl Analysis {
@@ -94,8 +87,8 @@ impl Analysis {
     }
 
     pub fn fresh(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<Self> {
-        let (failed_reads, shelf) = (repo.failed_reads(), Checkpoint::begin(repo, inputs));
-        let mut history = history::read(repo, inputs, Depth::Findings(&shelf), progress)?;
+        let (failed_reads, base) = (repo.failed_reads(), Checkpoint::begin(repo, inputs));
+        let mut history = history::read(repo, inputs, Depth::Findings(&base), progress)?;
         progress.stage("Weighing the evidence", 0);
         let head = repo.commit(inputs.head)?;
         let (watched, rules_source) = watch(&Memos::Kept.open(repo, "opportunities"), &head, &history)?;
@@ -107,20 +100,21 @@ impl Analysis {
         let citable: BTreeSet<EvidenceId> = evidence.other_edits().collect();
         other_edits.retain(|one| citable.contains(&one.id));
         let History { summary, sources, pulls_read, work, episodes: derived, .. } = history;
-        let settled = Settled { corrections, pulls_read, work, missing: repo.unread_since(failed_reads) };
+        let missing = repo.unread_since(failed_reads);
+        let settled = Settled { corrections, pulls_read, work, corrected_lines: Vec::new(), missing };
         let counts = Counts { summary, sources, evidence, episodes, other_edits, rules: Followed::of(&watched) };
-        let reading = Checkpoint::finish(repo, inputs, shelf, &settled, &counts);
-        let outcome = Outcome::of(((head.id, inputs.seen), reading), counts, &head, &watched, rules_source);
+        checkpoint::store(&base, &settled, &counts);
+        let reading = Checkpoint::finish(repo, inputs, base, &settled.missing);
+        let outcome = Outcome::of((inputs.place(), reading), counts, &head, &watched, rules_source);
         cache(repo, inputs)?.write(&outcome);
         progress.finish();
         Ok(Self { episodes: derived, ..Self::new(inputs, settled, outcome) })
     }
 
     fn new(inputs: &Inputs, settled: Settled, outcome: Outcome) -> Self {
-        let Settled { mut corrections, pulls_read, mut work, .. } = settled;
         let Outcome { summary, sources, findings, near_misses, answered, cited, episodes, appended, .. } = outcome;
-        corrections.extend(appended.corrections.into_iter().chain(cited));
-        work.extend(appended.work);
+        let Settled { mut corrections, pulls_read, work, corrected_lines, .. } = settled.followed_by(appended);
+        corrections.extend(cited);
         Self {
             head: inputs.head,
             summary,
@@ -130,7 +124,7 @@ impl Analysis {
             near_misses,
             answered,
             pulls_read,
-            work: Work::complete(work, &appended.corrected_lines.into_iter().collect()),
+            work: Work::complete(work, corrected_lines),
             damage: episodes.damage,
             episodes: Vec::new(),
             episode_keys: episodes.keys,
@@ -152,14 +146,20 @@ impl Outcome {
         cited.retain(|one| ids.contains(&one.id));
         let answer = |one: &Watched| Some((one.rule.finding?, Answer { rule: one.rule.id.clone(), at: one.arrived }));
         let starts = watched.iter().filter_map(|one| one.named_start.clone()).collect();
-        let (answered, appended) = (watched.iter().filter_map(answer).collect(), Appended::default());
+        let (answered, appended) = (watched.iter().filter_map(answer).collect(), Settled::default());
         Self { checkpoint, summary, sources, findings, near_misses, answered, cited, episodes, appended, starts }
     }
 
-    fn after(checkpoint: &Checkpoint, sequel: &Sequel<'_>, ledger: &Ledger<'_>) -> Option<Self> {
+    /// With the layer that makes a checkpoint of it, if one is due.
+    fn after<'a>(
+        checkpoint: &'a Checkpoint,
+        sequel: &Sequel<'a>,
+        ledger: &Ledger<'_>,
+    ) -> Option<(Self, Option<LayerWriter<'a>>)> {
         let (Sequel { memo, inputs, bookmark }, repo) = (*sequel, sequel.memo.repo);
-        let (Later { mut history, retracted, corrected_lines }, mut counts) = (sequel.read()?, checkpoint.counts()?);
-        let head = repo.commit(inputs.head).ok()?;
+        let Later { mut history, retracted, corrected_lines, layer } =
+            sequel.read(|| checkpoint.begin_next(repo, inputs))?;
+        let (mut counts, head) = (checkpoint.counts()?, repo.commit(inputs.head).ok()?);
         let (mut watched, rules_source) = watch(memo, &head, &history).ok()?;
         counts.rules.add_to(&mut watched)?;
         let (corrections, _) = lessons::split(take(&mut history.corrections), &history.episodes);
@@ -175,9 +175,13 @@ impl Outcome {
         Tally::retract(tallies, memo, &retracted, &probes)?;
         weigh(&mut counts.evidence, &mut history, memo);
         counts.summary.add_sequel(history.summary, &mut counts.sources)?;
+        let appended = Settled { corrections, work: history.work, corrected_lines, ..Settled::default() };
+        if let Some(layer) = &layer {
+            counts.rules = Followed::of(&watched);
+            checkpoint::store(layer, &appended, &counts);
+        }
         let outcome = Self::of((checkpoint.place, checkpoint.reading), counts, &head, &watched, rules_source);
-        let appended = Appended { corrections, work: history.work, corrected_lines: Vec::from_iter(corrected_lines) };
-        Some(Self { appended, ..outcome })
+        Some((Self { appended, ..outcome }, layer))
     }
 }
 
@@ -188,7 +192,10 @@ fn continued(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>) -> Option<(Settl
     let sequel = Sequel { memo: &Memos::Kept.open(repo, "sequel"), inputs, bookmark: checkpoint.bookmark() };
     let (outcome, settled) = rayon::join(|| Outcome::after(&checkpoint, &sequel, ledger), || checkpoint.settled(repo));
     // The checkpoint says when to look again for what is missing, and knows nothing of these.
-    settled.filter(|settled| repo.unread_since(failed_reads).is_subset(&settled.missing)).zip(outcome)
+    let settled = settled.filter(|settled| repo.unread_since(failed_reads).is_subset(&settled.missing))?;
+    let (outcome, layer) = outcome?;
+    layer.into_iter().for_each(|layer| checkpoint.finish_next(repo, inputs, layer));
+    Some((settled, outcome))
 }
 
 fn weigh(evidence: &mut Evidence, history: &mut History, memo: &Memo<'_>) {

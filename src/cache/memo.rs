@@ -115,7 +115,7 @@ impl Drop for Memo<'_> {
         if shelves.len() >= MAX_SHELVES {
             for (path, shelf, used) in shelves {
                 let used = (0..shelf.len()).filter(|&position| used[position].load(Relaxed));
-                used.filter_map(|at| shelf.at(at)).for_each(|(key, bytes)| learned.put_bytes(key, Some(&bytes)));
+                used.filter_map(|at| shelf.at(at)).for_each(|(key, bytes)| learned.put_bytes(key, &bytes));
                 useless.push(path);
             }
         }

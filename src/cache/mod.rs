@@ -3,6 +3,7 @@
 //! A [`Cache`] entry holds one whole result. A [`Memo`] holds the many small results that a whole one is made from.
 //! Both are stored as [`Shelf`] files.
 
+mod layers;
 mod memo;
 mod shelf;
 
@@ -12,6 +13,7 @@ use std::sync::LazyLock;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::layers::{LayerWriter, Layers};
 pub use self::memo::{Memo, Memos};
 pub use self::shelf::{Key, Shelf, ShelfWriter};
 use crate::git::Repo;

@@ -8,6 +8,7 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
@@ -42,6 +43,8 @@ type Trailer = [[u8; 8]; 2];
 
 pub struct Shelf {
     file: File,
+    /// Where the values end.
+    length: u64,
     index: Vec<u8>,
 }
 
@@ -52,7 +55,7 @@ impl Shelf {
         let trailer = read_at(&file, end, size_of::<Trailer>() as u64)?;
         let [start, checksum] = Trailer::try_from(trailer.as_chunks().0).ok()?.map(u64::from_be_bytes);
         let index = read_at(&file, start, end.checked_sub(start)?)?;
-        (xxh3_64(&index) == checksum).then_some(Self { file, index })
+        (xxh3_64(&index) == checksum).then_some(Self { file, length: start, index })
     }
 
     fn rows(&self) -> &[Row] {
@@ -75,17 +78,16 @@ impl Shelf {
         (xxh3_64(&bytes) == checksum).then(|| (key_of(row), bytes))
     }
 
+    pub(super) fn bytes(&self, key: Key) -> Option<Vec<u8>> {
+        Some(self.at(self.position(key)?)?.1)
+    }
+
     pub fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
-        postcard::from_bytes(&self.at(self.position(key)?)?.1).ok()
+        postcard::from_bytes(&self.bytes(key)?).ok()
     }
 
-    pub fn has(&self, key: Key) -> bool {
+    pub(super) fn has(&self, key: Key) -> bool {
         self.position(key).is_some()
-    }
-
-    /// Tells a value that was never put, which is the default, from one that is damaged, which is `None`.
-    pub fn get_or_default<T: DeserializeOwned + Default>(&self, key: Key) -> Option<T> {
-        if self.has(key) { self.get(key) } else { Some(T::default()) }
     }
 }
 
@@ -115,6 +117,17 @@ struct Draft {
     rows: Vec<Row>,
 }
 
+impl Draft {
+    fn push(&mut self, key: Key, bytes: &[u8], checksum: u64) -> Option<()> {
+        let key = u128::from_be_bytes(key.0);
+        self.file.write_all(bytes).ok()?;
+        self.rows
+            .push([(key >> 64) as u64, key as u64, self.length, bytes.len() as u64, checksum].map(u64::to_be_bytes));
+        self.length += bytes.len() as u64;
+        Some(())
+    }
+}
+
 impl ShelfWriter {
     pub(super) fn create(directory: &Path, prefix: &str) -> Option<Self> {
         std::fs::create_dir_all(directory).ok()?;
@@ -123,21 +136,37 @@ impl ShelfWriter {
     }
 
     pub fn put(&self, key: Key, value: &impl Serialize) {
-        self.put_bytes(key, postcard::to_extend(value, Vec::with_capacity(256)).ok().as_deref());
+        match postcard::to_extend(value, Vec::with_capacity(256)) {
+            Ok(bytes) => self.put_bytes(key, &bytes),
+            Err(_) => self.abandon(),
+        }
     }
 
-    pub(super) fn put_bytes(&self, key: Key, bytes: Option<&[u8]>) {
-        let checksum = bytes.map(xxh3_64);
-        let Ok(mut slot) = self.0.lock() else { return };
-        let append = |mut draft: Draft| {
-            let (bytes, key) = (bytes?, u128::from_be_bytes(key.0));
-            draft.file.write_all(bytes).ok()?;
-            let row = [(key >> 64) as u64, key as u64, draft.length, bytes.len() as u64, checksum?];
-            draft.rows.push(row.map(u64::to_be_bytes));
-            draft.length += bytes.len() as u64;
-            Some(draft)
-        };
-        *slot = slot.take().and_then(append);
+    pub(super) fn put_bytes(&self, key: Key, bytes: &[u8]) {
+        let checksum = xxh3_64(bytes);
+        self.attempt(|draft| draft.push(key, bytes, checksum));
+    }
+
+    /// Copies the values of the keys that were not put. Each keeps its checksum, so damage stays damage.
+    pub(super) fn fill_from(&self, older: &Shelf) {
+        self.attempt(|draft| {
+            let (values, taken) =
+                (read_at(&older.file, 0, older.length)?, FxHashSet::from_iter(draft.rows.iter().map(key_of)));
+            older.rows().iter().filter(|row| !taken.contains(&key_of(row))).try_for_each(|row| {
+                let [.., offset, length, checksum] = row.map(u64::from_be_bytes);
+                draft.push(key_of(row), values.get(offset as usize..)?.get(..length as usize)?, checksum)
+            })
+        });
+    }
+
+    pub(super) fn abandon(&self) {
+        self.attempt(|_| None);
+    }
+
+    fn attempt(&self, write: impl FnOnce(&mut Draft) -> Option<()>) {
+        if let Ok(mut slot) = self.0.lock() {
+            slot.take_if(|draft| write(draft).is_none());
+        }
     }
 
     /// Whether the file is now at `path`.
@@ -169,15 +198,16 @@ mod tests {
         assert!(writer.finish(&path));
         let (intact, shelf) = (std::fs::read(&path).unwrap(), Shelf::open(&path).unwrap());
         assert!((0..8).all(|number| shelf.get(Key::of(&number)) == Some(value(number))));
-        assert_eq!(shelf.get_or_default(Key::of(&8usize)), Some(String::new()));
+        assert!(!shelf.has(Key::of(&8usize)));
         let size = intact.len();
         proptest!(crate::testing::seeded(256), |(at in 0..size, byte: u8, cut in prop::option::of(0..size))| {
             let mut bytes = intact.clone();
             bytes[at] = byte;
             std::fs::write(&path, &bytes[..cut.unwrap_or(size)]).unwrap();
             for number in 0..8 {
-                let found = Shelf::open(&path).and_then(|shelf| shelf.get_or_default::<String>(Key::of(&number)));
-                prop_assert!(found.is_none_or(|found| found == value(number)));
+                let Some(shelf) = Shelf::open(&path) else { break };
+                prop_assert!(shelf.has(Key::of(&number)));
+                prop_assert!(shelf.get::<String>(Key::of(&number)).is_none_or(|found| found == value(number)));
             }
         });
     }

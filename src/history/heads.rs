@@ -32,6 +32,11 @@ impl Heads {
         }
         Ok(heads)
     }
+
+    /// Of the branches.
+    pub fn tips(&self) -> impl Iterator<Item = Oid> {
+        self.branches.iter().map(|&(_, tip)| tip)
+    }
 }
 
 /// The number in `refs/pull/7/head`, `refs/remotes/origin/pr/7` and their kin.

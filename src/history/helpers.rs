@@ -105,6 +105,28 @@ impl Helpers {
         helpers
     }
 
+    /// Takes in the helpers of later corrections, which were found in the same files.
+    pub fn absorb(&mut self, later: Self) {
+        let calls = self.names.iter().flat_map(|one| &one.calls);
+        let (steps, known) = (calls.map(|(call, _)| call.order.0 + 1).max().unwrap_or(0), self.names.len());
+        let mut places = Vec::new();
+        for mut name in later.names {
+            name.calls.iter_mut().for_each(|(call, _)| call.order.0 += steps);
+            let same =
+                self.names[..known].iter().position(|one| (one.language, &one.name) == (name.language, &name.name));
+            places.push(same.is_none().then_some(self.names.len()));
+            match same {
+                Some(place) => self.names[place].calls.append(&mut name.calls),
+                None => self.names.push(name),
+            }
+        }
+        for (path, (blob, roles)) in later.files {
+            for role in roles.into_iter().filter_map(|(name, role)| Some((places[name]?, role))) {
+                self.files.entry(path.clone()).or_insert((blob, Roles::new())).1.push(role);
+            }
+        }
+    }
+
     /// Takes in changes to the files at HEAD.
     pub fn follow(&mut self, memo: &Memo<'_>, changes: &[FileChange], generated: &Generated) {
         let spellings: Vec<(Language, &str)> = self.names.iter().map(|one| (one.language, &*one.name)).collect();

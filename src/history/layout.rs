@@ -68,11 +68,11 @@ impl Replay<'_> {
 }
 
 /// The episode that one reading of both would have built. `None` if the later one has another scope.
-pub fn join((earlier, first): (Episode, Layout), (later, second): (Episode, Layout)) -> Option<Episode> {
+pub fn join((earlier, first): (Episode, Layout), (later, second): (Episode, Layout)) -> Option<(Episode, Layout)> {
     (first.scope == second.scope).then_some(())?;
     let known: FxHashSet<Exposed> = first.lines.iter().map(|line| line.1).collect();
     let mut lines: Vec<_> =
-        first.lines.iter().chain(second.lines.iter().filter(|line| !known.contains(&line.1))).collect();
+        first.lines.iter().chain(second.lines.iter().filter(|line| !known.contains(&line.1))).copied().collect();
     lines.sort_by_key(|line| line.0);
     let positions: FxHashMap<Exposed, u32> = lines.iter().map(|line| line.1).zip(0..).collect();
     let (mut sites, mut removals) = (BTreeMap::<Construct, Vec<Site>>::new(), Vec::new());
@@ -94,5 +94,5 @@ pub fn join((earlier, first): (Episode, Layout), (later, second): (Episode, Layo
         }
     }
     let exposures = sites.into_iter().map(|(construct, sites)| Exposure { construct, sites }).collect();
-    Some(Episode { change, line_count: lines.len() as u32, exposures, removals })
+    Some((Episode { change, line_count: lines.len() as u32, exposures, removals }, Layout { lines, ..first }))
 }

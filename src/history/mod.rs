@@ -64,10 +64,11 @@ pub use self::landed::{Addition, edited_lines};
 pub use self::likeness::{Contents, Likeness};
 pub use self::query::Query;
 pub use self::sequel::{Later, MAX_LATER_COMMITS, Sequel};
-pub use self::sightings::{Digest, Sightings};
+pub use self::sightings::Sightings;
 pub use self::tally::{Opened, Probe, Sight, Tally, Usage, Whose};
 pub use self::work::Work;
 
+use self::bookmark::Outline;
 use self::delta::{Delta, Differ};
 use self::excerpts::Described;
 use self::graph::{Horizon, NodeId};
@@ -75,7 +76,8 @@ use self::heads::Heads;
 use self::helpers::Helpers;
 use self::plan::Plan;
 use self::replay::Replay;
-use crate::cache::{Key, Memo, Memos, ShelfWriter};
+use self::sightings::Digest;
+use crate::cache::{Key, LayerWriter, Memo, Memos};
 use crate::domain::{Change, Correction, Episode, Oid, PrNumber, Source};
 use crate::git::{Commit, Repo};
 
@@ -90,6 +92,9 @@ pub trait Progress: Sync {
 /// Reports nothing.
 impl Progress for () {}
 
+/// A commit, and what hooks had seen when it was HEAD.
+pub type Place = (Oid, Digest);
+
 /// All that a reading of history depends on, gathered without reading any.
 pub struct Inputs {
     pub head: Oid,
@@ -98,7 +103,7 @@ pub struct Inputs {
     identities: Identities,
     shallow: Vec<Oid>,
     setting: Key,
-    pub seen: Digest,
+    seen: Digest,
 }
 
 impl Inputs {
@@ -120,8 +125,12 @@ impl Inputs {
         self.setting
     }
 
-    /// HEAD and its first parents, each with what hooks had seen when it was HEAD.
-    pub fn earlier<'a>(&'a self, repo: &'a Repo) -> impl Iterator<Item = (Oid, Digest)> + 'a {
+    pub fn place(&self) -> Place {
+        (self.head, self.seen)
+    }
+
+    /// HEAD and its first parents.
+    pub fn earlier<'a>(&'a self, repo: &'a Repo) -> impl Iterator<Item = Place> + 'a {
         let step_back = |(commit, seen): &(Commit, Digest)| {
             let parent = repo.commit(*commit.parents.first()?).ok()?;
             // Otherwise an earlier commit could have the same fingerprint.
@@ -160,8 +169,8 @@ impl Inputs {
 /// How much of history to describe.
 #[derive(Clone, Copy)]
 pub enum Depth<'a> {
-    /// Corrections, and all that detectors need. It leaves a [`Bookmark`] on the shelf.
-    Findings(&'a ShelfWriter),
+    /// Corrections, and all that detectors need. It leaves a [`Bookmark`] in the layer.
+    Findings(&'a LayerWriter<'a>),
     /// What was written, and by whom: all that backtests need.
     Lines,
     /// Every edit to an agent's work, whatever its verdict, and nothing else.
@@ -196,12 +205,12 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth<'_>, progress: &dyn Progr
     let every_edit = matches!(depth, Depth::EveryEdit);
     let mut replay = Replay::run(&plan, &steps, every_edit);
     let kind = if every_edit { "edits" } else { "corrections" };
-    let shelf = if let Depth::Findings(shelf) = depth { Some(shelf) } else { None };
+    let layer = if let Depth::Findings(layer) = depth { Some(layer) } else { None };
     let (mut described, _) = {
         let (repo, edits) = (&repo.reopen()?, &replay.edits);
         rayon::join(
             || excerpts::describe(&Memos::Kept.open(repo, kind), &replay, edits),
-            || shelf.map(|shelf| bookmark::write::owners(shelf, &replay)),
+            || layer.map(|layer| bookmark::write::owners(layer, &replay)),
         )
     };
     // Memory is near its peak from here on, and nothing has a use for these.
@@ -211,17 +220,20 @@ pub fn read(repo: &Repo, inputs: &Inputs, depth: Depth<'_>, progress: &dyn Progr
     sources.extend(plan.notes_source.clone());
     let mut history = History { summary, sources, ..History::default() };
     history.pulls_read = plan.agent_squashes(|_| true).0;
-    history.work = Work::complete(work::collect(&replay), &work::corrected_lines(&plan, &described));
+    history.work = Work::complete(work::collect(&replay), work::corrected_lines(&plan, &described));
     let companions = footprints::companion_edits(&replay);
-    if let Some(shelf) = shelf {
+    if let Some(layer) = layer {
         progress.stage("Parsing corrected files", 0);
-        (history.episodes, history.helper_uses) = parse(repo, inputs, &replay, &described, &generated, shelf)?;
+        (history.episodes, history.helper_uses) = parse(repo, inputs, &replay, &described, &generated, layer)?;
     }
     if !every_edit {
         let companions = excerpts::describe(&Memos::Kept.open(&repo.reopen()?, "companions"), &replay, &companions);
         let accept = || {
             let additions = landed::additions(repo, &replay, &generated);
-            shelf.inspect(|shelf| bookmark::write::agent_work(shelf, &replay, &described, &additions));
+            if let Some(layer) = layer {
+                bookmark::write::origins(layer, &replay, &replay.edits);
+                bookmark::write::pasts(layer, &replay, &described, &additions);
+            }
             additions
         };
         let follow = || (footprints::collect(&replay, described.iter().chain(&companions)), landed::drafts(&replay));
@@ -239,20 +251,20 @@ fn parse(
     replay: &Replay<'_>,
     described: &[Described<'_>],
     generated: &Generated,
-    shelf: &ShelfWriter,
+    layer: &LayerWriter<'_>,
 ) -> Result<(Vec<Episode>, Vec<HelperUse>)> {
     let (built, calls) = episodes::build(&Memos::Kept.open(&repo.reopen()?, "episodes"), replay, described, generated);
     let (episodes, layouts): (Vec<_>, _) =
         built.into_par_iter().map(|(one, layout)| (episodes::settled(one), layout)).unzip();
     let leave_bookmark = || {
-        bookmark::write::outline(shelf, inputs, replay, generated);
-        bookmark::write::episodes(shelf, &episodes, layouts);
-        bookmark::write::claims(shelf, inputs, replay, described);
+        bookmark::write::outline(layer, &Outline::of(inputs, replay, generated), replay.plan);
+        bookmark::write::episodes(layer, &episodes, layouts);
+        bookmark::write::claims(layer, inputs, replay.plan, described);
     };
     let repo = &repo.reopen()?;
     let find_helpers = || Helpers::find(&Memos::Kept.open(repo, "helpers"), calls, inputs.tree, generated);
     let (helpers, ()) = rayon::join(find_helpers, leave_bookmark);
-    bookmark::write::helpers(shelf, &helpers);
+    bookmark::write::helpers(layer, &helpers);
     Ok((episodes, helpers.uses()))
 }
 

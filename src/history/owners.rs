@@ -197,9 +197,10 @@ pub struct Owners {
 }
 
 impl Owners {
-    /// Each content that an agent had a part in, with its sightings, oldest first.
-    pub fn contents(&self) -> impl Iterator<Item = (&Oid, &Vec<Sighting>)> {
-        self.versions.iter()
+    /// Each content that an agent had a part in, with the sightings that were not inherited, oldest first.
+    pub fn contents(&self) -> impl Iterator<Item = (&Oid, &[Sighting])> {
+        let own = self.versions.iter().map(|(blob, all)| (blob, &all[all.partition_point(|one| one.0 == 0)..]));
+        own.filter(|(_, sightings)| !sightings.is_empty())
     }
 
     /// The owners of every version.

@@ -93,8 +93,8 @@ impl Plan {
         let memo = memos.open(repo, "commits");
         let (mut graph, commits) = (Graph::default(), Commits::new(&memo, identities));
         if horizon.is_fixed() {
-            let tips = heads.numbered.values().chain(heads.branches.iter().map(|(_, tip)| tip));
-            commits.read_ahead(&[head].iter().chain(tips).copied().collect::<Vec<_>>(), horizon);
+            let tips = heads.numbered.values().copied().chain(heads.tips());
+            commits.read_ahead(&Vec::from_iter([head].into_iter().chain(tips)), horizon);
         }
         let head = graph.add(&commits, head, horizon)?;
         let mut plan = Self::of_graph(graph, head);

@@ -52,18 +52,18 @@ pub fn collect(replay: &Replay<'_>) -> Vec<Work> {
     work.into_values().collect()
 }
 
-pub fn corrected_lines(plan: &Plan, described: &[Described<'_>]) -> BTreeMap<Change, usize> {
-    let mut lines = BTreeMap::new();
-    for Described { edit, correction } in described.iter().filter(|one| one.correction.verdict == Verdict::Correction) {
-        *lines.entry(plan.change(edit.agent)).or_default() += correction.line_count();
-    }
-    lines
+/// One count for each correction.
+pub fn corrected_lines(plan: &Plan, described: &[Described<'_>]) -> Vec<(Change, usize)> {
+    let corrections = described.iter().filter(|one| one.correction.verdict == Verdict::Correction);
+    corrections.map(|one| (plan.change(one.edit.agent), one.correction.line_count())).collect()
 }
 
 impl Work {
     /// Adds corrected lines, and puts the oldest work first.
-    pub fn complete(mut work: Vec<Self>, corrected_lines: &BTreeMap<Change, usize>) -> Vec<Self> {
-        work.iter_mut().for_each(|one| one.corrected_lines += corrected_lines.get(&one.change).unwrap_or(&0));
+    pub fn complete(mut work: Vec<Self>, corrected_lines: Vec<(Change, usize)>) -> Vec<Self> {
+        let mut by_change = BTreeMap::<Change, usize>::new();
+        corrected_lines.into_iter().for_each(|(change, lines)| *by_change.entry(change).or_default() += lines);
+        work.iter_mut().for_each(|one| one.corrected_lines += by_change.get(&one.change).unwrap_or(&0));
         work.sort_by_key(|one| (one.at, one.change));
         work
     }

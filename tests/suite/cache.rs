@@ -77,6 +77,23 @@ impl Repo {
         std::fs::remove_dir_all(self.cache()).unwrap();
     }
 
+    /// Commits enough for the agenda to store what it has read since the last checkpoint, and runs it.
+    fn idle(&self) {
+        (0..8).for_each(|_| drop(self.commit(PERSON, "Idle", &[])));
+        self.items();
+    }
+
+    /// Like [`Self::continues_after`], and what comes later finds the work in a layer.
+    #[track_caller]
+    fn continues_in_a_layer_after(&self, work: impl FnOnce()) -> bool {
+        let before = self.cache_files("layer");
+        let continues = self.continues_after(|| {
+            work();
+            self.idle();
+        });
+        continues && self.cache_files("layer") != before
+    }
+
     /// Works on no branch from some commits back, returns to the main line, and gives the last commit of the work.
     fn branch_off(&self, behind: usize, work: impl FnOnce()) -> String {
         self.git(&format!("switch --detach HEAD~{behind}"));
@@ -171,6 +188,7 @@ enum Action {
     Merge(Subject, usize, Vec<Action>),
     /// On a branch, merges the main line.
     CatchUp(Subject),
+    Idle,
     Rewind(usize),
     Amend,
     Branch,
@@ -207,6 +225,7 @@ fn action() -> impl Strategy<Value = Action> {
         6 => (subject(), 0..4usize, side).prop_map(|(subject, behind, side)| Action::Merge(subject, behind, side)),
         3 => (0..FILES.len(), line(), prop::option::of(edit())).prop_map(|(file, line, fix)| Action::Open(file, line, fix)),
         3 => select(&["squash", "unnamed squash", "merge", "rebase"]).prop_map(Action::Land),
+        8 => Just(Action::Idle),
         1 => (1..4usize).prop_map(Action::Rewind),
         2 => select(&[2, 10, 200]).prop_map(Action::WaitDays),
         2 => select(&["capture", "note 'Keep tests short'"]).prop_map(Action::Run),
@@ -314,6 +333,7 @@ impl Player {
                 self.merge(*subject, &tip);
             }
             Action::CatchUp(subject) => self.merge(*subject, "main"),
+            Action::Idle => repo.idle(),
             Action::Rewind(commits) => drop(repo.git(&format!("reset --hard HEAD~{commits}"))),
             Action::Amend => drop(repo.git("commit --amend --allow-empty -m Amended")),
             Action::Branch => drop(repo.git("branch --force topic")),
@@ -399,6 +419,75 @@ fn corrections_are_added_to_the_last_reading() {
     assert_eq!(habit(), [6, 1]);
     assert_eq!(item("missed-helper")["occasions"], 4);
     assert_eq!([corrected("direct_commits"), corrected("pull_requests")], [1, 8]);
+}
+
+#[test]
+fn one_change_is_corrected_again_and_again_across_layers() {
+    let repo = shop();
+    let habit = || {
+        let habit = only(repo.list("agenda --class habit", "items"));
+        [habit["occasions"].clone(), habit["against"]["merged"]["count"].clone()]
+    };
+    let (old, new) = ("e2e/old.spec.ts", "e2e/new.spec.ts");
+    let remove = |path, number| repo.fix(path, &format!("await page.waitForTimeout({number});\n"), "");
+    repo.commit(AGENT, "Wait", &[(old, &sleeps(1..=4))]);
+    repo.forget_checkpoints();
+    assert_eq!(habit(), [4, 4]);
+
+    assert!(repo.continues_in_a_layer_after(|| remove(old, 1)));
+    assert!(repo.continues_in_a_layer_after(|| drop(repo.commit(AGENT, "Wait (#90)", &[(new, &sleeps(5..=7))]))));
+    assert_eq!(habit(), [5, 6]);
+    assert!(repo.continues_in_a_layer_after(|| remove(old, 2)));
+    assert!(repo.continues_in_a_layer_after(|| remove(new, 5)));
+    assert!(repo.continues_after(|| [(old, 3), (new, 6)].into_iter().for_each(|(path, number)| remove(path, number))));
+    assert_eq!(habit(), [6, 2]);
+    let corrected = |kind: &str| repo.json("agenda")["summary"][kind]["corrected"].clone();
+    assert_eq!([corrected("direct_commits"), corrected("pull_requests")], [1, 8]);
+}
+
+#[test]
+fn helpers_and_rules_are_followed_across_layers() {
+    let repo = shop();
+    let helpers = || repo.list("agenda --class missed-helper", "items")[0]["occasions"].clone();
+    repo.commit(PERSON, "Add a rule", &[NO_SLEEP]);
+    repo.commit(
+        PERSON,
+        "Dates",
+        &[("src/dates.ts", "export function formatDay(day) {}\n"), ("src/log.ts", "formatDay(now);\n")],
+    );
+    repo.forget_checkpoints();
+    repo.items();
+    for (number, helper) in [(1, "formatMoney"), (2, "formatDay"), (3, "formatDay")] {
+        let path = format!("src/total{number}.ts");
+        assert!(repo.continues_in_a_layer_after(|| {
+            repo.append(AGENT, "Wait", &format!("e2e/new{number}.spec.ts"), "await page.waitForTimeout(9);");
+            repo.append(AGENT, "Show", &path, "show(total / 100);");
+            repo.fix(&path, "total / 100", &format!("{helper}(total)"));
+        }));
+    }
+    assert_eq!(helpers(), 6);
+    assert_eq!(only(repo.list("agenda --class rule-health", "items"))["occasions"], 3);
+    assert!(repo.continues_in_a_layer_after(|| drop(repo.commit(PERSON, "Drop it", &[("src/dates.ts", "")]))));
+    assert!(repo.continues_after(|| drop(repo.git("branch behind HEAD~20"))));
+    assert_eq!(helpers(), 4);
+}
+
+#[test]
+fn what_a_layer_holds_can_take_a_new_reading() {
+    let repo = shop();
+    repo.items();
+    assert!(repo.continues_in_a_layer_after(|| repo.append(AGENT, "Show (#90)", "src/a.ts", "show(first);")));
+    assert!(!repo.continues_after(|| repo.append(AGENT, "Show again (#90)", "src/b.ts", "show(second);")));
+
+    assert!(repo.continues_in_a_layer_after(|| drop(repo.commit(AGENT, "Cut", &[("src/cart.ts", "")]))));
+    assert!(!repo.continues_after(|| repo.append(PERSON, "Put it back", "src/cart.ts", "formatMoney(total);")));
+
+    assert!(repo.continues_in_a_layer_after(|| {
+        repo.commit(AGENT, "Draft", &[("b.py", DRAFT)]);
+        repo.commit(PERSON, &format!("fix\n\n{}", "word ".repeat(40)), &[("b.py", FIXED)]);
+        (0..2).for_each(|_| repo.append(PERSON, ASSISTED, "c.py", "pass"));
+    }));
+    assert!(!repo.continues_after(|| repo.append(PERSON, ASSISTED, "c.py", "pass")));
 }
 
 #[test]
@@ -684,6 +773,7 @@ fn damage_to_any_part_changes_nothing() {
     let repo = shop();
     repo.items();
     for (round, who) in [PERSON, AGENT, PERSON].into_iter().enumerate() {
+        repo.idle();
         for file in repo.cache_files("") {
             let mut bytes = std::fs::read(&file).unwrap();
             let at = bytes.len() * (2 * round + 1) / 6;
@@ -706,7 +796,8 @@ fn the_cache_does_not_grow_with_the_number_of_runs() {
         repo.append(AGENT, "Wait", FILES[0], &format!("await page.waitForTimeout({number});"));
         repo.items();
     }
-    assert_eq!(repo.cache_files("checkpoint").len(), 4);
+    assert!(repo.continues_after(|| (0..9).for_each(|_| repo.idle())));
+    assert_eq!(["checkpoint", "layer"].map(|kind| repo.cache_files(kind).len()), [4, 4]);
     assert!((1..=8).contains(&repo.cache_files("memo-sequel").len()));
     assert!((1..=8).contains(&repo.cache_files("memo-deltas").len()));
     repo.assert_cache_changes_nothing();

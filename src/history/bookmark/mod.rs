@@ -1,12 +1,14 @@
 //! What a reading of history leaves behind, so that commits on top of its HEAD can be read without the rest.
 //!
-//! It is stored in parts, since a commit asks about only a few files, changes and authors.
+//! It is stored in parts, since a commit asks about only a few files, changes and authors. A reading of such commits
+//! can move it past them, with a layer of the parts that they change.
 
 pub(super) mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -15,9 +17,11 @@ use super::graph::{Node, NodeId};
 use super::layout::{Layout, Scope};
 use super::origin::Origin;
 use super::owners::{LineSet, Owned, Sighting, Writers};
+use super::plan::Plan;
+use super::replay::Replay;
 use super::squash::Diff;
-use super::{Addition, Helpers};
-use crate::cache::{Key, Shelf};
+use super::{Addition, Generated, Helpers, Inputs};
+use crate::cache::{Key, Layers};
 use crate::domain::{Change, Episode, EvidenceId, Oid, PrNumber, Timestamp};
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +40,35 @@ pub(super) struct Outline {
     pub next_node: NodeId,
 }
 
+impl Outline {
+    /// For a reading of all history.
+    pub fn of(inputs: &Inputs, replay: &Replay<'_>, generated: &Generated) -> Self {
+        let plan = replay.plan;
+        let is_landed = |tip: Oid| plan.graph.find(tip).is_some_and(|id| plan.is_landed(id));
+        Self {
+            commit: inputs.head,
+            tree: inputs.tree,
+            generated: generated.key,
+            has_agent_work: !replay.steps.is_empty(),
+            has_heads: plan.has_heads,
+            open_branches: inputs.open_branches(is_landed),
+            landed_tips: inputs.heads.tips().filter(|&tip| is_landed(tip)).collect(),
+            next_node: plan.graph.next_id(),
+        }
+    }
+
+    /// For a reading of later commits, which left the same branches open.
+    pub fn moved(self, inputs: &Inputs, plan: &Plan) -> Self {
+        let open = self.open_tips();
+        let landed_tips = inputs.heads.tips().filter(|tip| !open.contains(tip)).collect();
+        Self { commit: inputs.head, tree: inputs.tree, landed_tips, next_node: plan.graph.next_id(), ..self }
+    }
+
+    pub fn open_tips(&self) -> FxHashSet<Oid> {
+        self.open_branches.iter().map(|&(_, tip)| tip).collect()
+    }
+}
+
 /// The keys of the lines that each agent commit was the last to delete from one file.
 pub(super) type Deleted = BTreeMap<NodeId, Vec<u64>>;
 
@@ -45,8 +78,15 @@ pub(super) struct Past {
     pub scope: Scope,
     /// The first of its commits that anyone corrected, and that commit's agent.
     pub corrected: Option<(NodeId, String)>,
-    /// Where its lines count as accepted, and which they are.
-    pub accepted: Vec<(Addition, Owned)>,
+    pub accepted: Vec<Accepted>,
+}
+
+/// Lines that counted as accepted when a commit added them. Any that were rejected since count no more.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Accepted {
+    pub commit: NodeId,
+    pub addition: Addition,
+    pub lines: Owned,
 }
 
 /// A way in which something new could be tied to what is already known.
@@ -104,11 +144,15 @@ impl<'a> Claim<'a> {
 
 /// Each answer is `None` if its part is damaged.
 #[derive(Clone, Copy)]
-pub struct Bookmark<'a>(pub &'a Shelf);
+pub struct Bookmark<'a>(pub &'a Layers);
 
 impl Bookmark<'_> {
     fn get<T: DeserializeOwned>(self, part: Part<'_>) -> Option<T> {
         self.0.get(part.key())
+    }
+
+    fn list<T: DeserializeOwned>(self, part: Part<'_>) -> Option<Vec<T>> {
+        self.0.list(part.key())
     }
 
     pub(super) fn outline(self) -> Option<Outline> {
@@ -116,7 +160,7 @@ impl Bookmark<'_> {
     }
 
     pub(super) fn has_landed(self, commit: Oid) -> Option<bool> {
-        Some(self.0.get_or_default::<Vec<Oid>>(Part::Landed(bucket(commit)).key())?.contains(&commit))
+        Some(self.list::<Oid>(Part::Landed(bucket(commit)))?.contains(&commit))
     }
 
     pub(super) fn lines(self) -> Option<(Writers, LineSet)> {
@@ -124,8 +168,8 @@ impl Bookmark<'_> {
     }
 
     pub(super) fn sightings(self, blob: Oid) -> Option<Vec<Sighting>> {
-        let contents: Vec<(Oid, Vec<Sighting>)> = self.0.get_or_default(Part::Contents(bucket(blob)).key())?;
-        Some(contents.into_iter().find(|content| content.0 == blob).map(|content| content.1).unwrap_or_default())
+        let contents: Vec<(Oid, Vec<Sighting>)> = self.list(Part::Contents(bucket(blob)))?;
+        Some(contents.into_iter().filter(|content| content.0 == blob).flat_map(|content| content.1).collect())
     }
 
     pub(super) fn deleted(self, path: &str) -> Option<Deleted> {
@@ -138,11 +182,11 @@ impl Bookmark<'_> {
 
     pub(super) fn is_free(self, claim: &Claim<'_>) -> bool {
         let (bucket, hash) = claim.hashed();
-        self.0.get_or_default::<Vec<u64>>(Part::Claims(bucket).key()).is_some_and(|taken| !taken.contains(&hash))
+        self.list::<u64>(Part::Claims(bucket)).is_some_and(|taken| !taken.contains(&hash))
     }
 
     pub(super) fn sought(self, paths: u64) -> Option<Vec<Diff>> {
-        self.0.get_or_default(Part::Sought(paths).key())
+        self.list(Part::Sought(paths))
     }
 
     pub(super) fn origin(self, agent: NodeId) -> Option<Origin> {
@@ -167,7 +211,7 @@ impl Bookmark<'_> {
 
     /// Every episode in order, with later ones in place of what they grew from.
     pub fn episodes(self, later: &[Episode]) -> Option<Vec<Episode>> {
-        let changes: Vec<Change> = self.get(Part::Corrected)?;
+        let changes: Vec<Change> = self.list(Part::Corrected)?;
         let current = |&change: &Change| {
             later.iter().find(|one| one.change == change).cloned().or_else(|| self.get(Part::Episode(change)))
         };

@@ -1,126 +1,123 @@
-//! Leaving a bookmark. Each part is written as soon as it is known, since memory is at its peak by the end.
+//! Leaving a bookmark, or moving one. Each part is written as soon as it is known, since memory is at its peak by the end.
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Claim, Deleted, Outline, Part, Past, bucket};
-use crate::cache::ShelfWriter;
+use super::{Accepted, Claim, Deleted, Outline, Part, Past, bucket};
+use crate::cache::LayerWriter;
 use crate::domain::{Change, Episode, Oid, Verdict};
 use crate::history::excerpts::{self, Described};
 use crate::history::graph::NodeId;
 use crate::history::layout::Layout;
 use crate::history::origin::Origin;
 use crate::history::owners::Owned;
-use crate::history::replay::Replay;
-use crate::history::{Addition, Generated, Helpers, Inputs};
+use crate::history::plan::Plan;
+use crate::history::replay::{Edit, Replay};
+use crate::history::{Addition, Helpers, Inputs};
 
-pub fn owners(shelf: &ShelfWriter, replay: &Replay<'_>) {
-    shelf.put(Part::Lines.key(), &(&replay.writers, &replay.rejected));
-    put_in_buckets(shelf, Part::Contents, replay.owners.contents().collect(), |content| *content.0);
-    for (path, lines) in &replay.deleted {
+pub fn owners(layer: &LayerWriter<'_>, replay: &Replay<'_>) {
+    layer.put(Part::Lines.key(), &(&replay.writers, &replay.rejected));
+    append_to_buckets(layer, Part::Contents, replay.owners.contents().collect(), |content| *content.0);
+    let is_new = |by: &NodeId| !replay.plan.earlier.contains_key(by);
+    for (path, lines) in replay.deleted.iter().filter(|(_, lines)| lines.values().any(|(by, _)| is_new(by))) {
         let mut deleted = Deleted::new();
         lines.iter().for_each(|(&line, &(by, _))| deleted.entry(by).or_default().push(line));
-        shelf.put(Part::Deleted(path).key(), &deleted);
+        layer.put(Part::Deleted(path).key(), &deleted);
     }
 }
 
-fn put_in_buckets<T: Serialize>(
-    shelf: &ShelfWriter,
+fn append_to_buckets<T: Serialize>(
+    layer: &LayerWriter<'_>,
     part: fn(u16) -> Part<'static>,
     mut all: Vec<T>,
     id: fn(&T) -> Oid,
 ) {
     all.sort_by_cached_key(|one| bucket(id(one)));
     for same in all.chunk_by(|a, b| bucket(id(a)) == bucket(id(b))) {
-        shelf.put(part(bucket(id(&same[0]))).key(), &same);
+        layer.append(part(bucket(id(&same[0]))).key(), same);
     }
 }
 
-pub fn outline(shelf: &ShelfWriter, inputs: &Inputs, replay: &Replay<'_>, generated: &Generated) {
-    let (plan, graph) = (replay.plan, &replay.plan.graph);
-    put_in_buckets(shelf, Part::Landed, plan.landed().map(|id| &graph[id].id).collect(), |id| **id);
-    plan.authors.iter().for_each(|(email, author)| shelf.put(Part::Author(email).key(), author));
-    let is_landed = |tip: Oid| graph.find(tip).is_some_and(|id| plan.is_landed(id));
-    let tips = inputs.heads.branches.iter().map(|&(_, tip)| tip).filter(|&tip| is_landed(tip));
-    let outline = Outline {
-        commit: inputs.head,
-        tree: inputs.tree,
-        generated: generated.key,
-        has_agent_work: !replay.steps.is_empty(),
-        has_heads: plan.has_heads,
-        open_branches: inputs.open_branches(is_landed),
-        landed_tips: tips.collect(),
-        next_node: graph.next_id(),
-    };
-    shelf.put(Part::Outline.key(), &outline);
+pub fn outline(layer: &LayerWriter<'_>, outline: &Outline, plan: &Plan) {
+    append_to_buckets(layer, Part::Landed, plan.landed().map(|id| &plan.graph[id].id).collect(), |id| **id);
+    plan.authors.iter().for_each(|(email, author)| layer.put(Part::Author(email).key(), author));
+    layer.put(Part::Outline.key(), outline);
 }
 
-pub fn claims(shelf: &ShelfWriter, inputs: &Inputs, replay: &Replay<'_>, described: &[Described<'_>]) {
-    let (plan, graph) = (replay.plan, &replay.plan.graph);
-    let numbers = inputs.heads.numbered.keys().copied().chain(plan.pulls().filter_map(|(_, pull)| pull.number));
+pub fn claims(layer: &LayerWriter<'_>, inputs: &Inputs, plan: &Plan, described: &[Described<'_>]) {
+    let (graph, heads) = (&plan.graph, inputs.heads.numbered.keys().filter(|_| layer.is_base()));
+    let numbers = heads.copied().chain(plan.pulls().filter_map(|(_, pull)| pull.number));
     let copies = graph.ids().filter(|&id| !plan.is_landed(id)).map(|id| Claim::copy_of(&graph[id]));
     let edits = described.iter().map(|one| Claim::Edit(one.correction.id));
     let mut buckets: BTreeMap<u8, Vec<u64>> = BTreeMap::new();
     for (bucket, hash) in numbers.map(Claim::Number).chain(copies).chain(edits).map(|one| one.hashed()) {
         buckets.entry(bucket).or_default().push(hash);
     }
-    buckets.iter().for_each(|(&bucket, hashes)| shelf.put(Part::Claims(bucket).key(), hashes));
+    buckets.iter().for_each(|(&bucket, hashes)| layer.append(Part::Claims(bucket).key(), hashes));
     let mut sought: BTreeMap<u64, Vec<_>> = BTreeMap::new();
     plan.sought_by_content.iter().for_each(|&(paths, diff)| sought.entry(paths).or_default().push(diff));
-    sought.iter().for_each(|(&paths, diffs)| shelf.put(Part::Sought(paths).key(), diffs));
+    sought.iter().for_each(|(&paths, diffs)| layer.append(Part::Sought(paths).key(), diffs));
 }
 
-pub fn episodes(shelf: &ShelfWriter, episodes: &[Episode], layouts: Vec<Layout>) {
-    shelf.put(Part::Corrected.key(), &episodes.iter().map(|one| one.change).collect::<Vec<Change>>());
+pub fn episodes(layer: &LayerWriter<'_>, episodes: &[Episode], layouts: Vec<Layout>) {
+    let is_new = |change: &Change| !layer.had(Part::Layout(*change).key());
+    layer.append(Part::Corrected.key(), &Vec::from_iter(episodes.iter().map(|one| one.change).filter(is_new)));
     for (episode, layout) in episodes.iter().zip(layouts) {
-        shelf.put(Part::Episode(episode.change).key(), episode);
-        shelf.put(Part::Layout(episode.change).key(), &layout);
+        layer.put(Part::Episode(episode.change).key(), episode);
+        layer.put(Part::Layout(episode.change).key(), &layout);
     }
 }
 
-pub fn helpers(shelf: &ShelfWriter, helpers: &Helpers) {
-    shelf.put(Part::Helpers.key(), helpers);
+pub fn helpers(layer: &LayerWriter<'_>, helpers: &Helpers) {
+    layer.put(Part::Helpers.key(), helpers);
 }
 
-/// The origin of each agent commit, and the past of each piece of work that it is in.
-pub fn agent_work(shelf: &ShelfWriter, replay: &Replay<'_>, described: &[Described<'_>], additions: &[Addition]) {
+/// Of each agent commit that is new, or whose first correction is.
+pub fn origins(layer: &LayerWriter<'_>, replay: &Replay<'_>, edits: &[Edit]) {
+    let (plan, filed) = (replay.plan, excerpts::changes_of_direct_commits(replay, edits));
+    let newly_filed = plan.earlier.iter().filter(|(agent, origin)| origin.filed.as_ref() != filed.get(agent));
+    let agents = replay.agent_steps().map(|(_, (id, _))| id).chain(newly_filed.map(|(agent, _)| agent));
+    Vec::from_iter(agents).into_par_iter().for_each(|&agent| {
+        layer.put(Part::Origin(agent).key(), &Origin { filed: filed.get(&agent).copied(), ..plan.origin(agent) });
+    });
+}
+
+/// Of each piece of agent work that is new, was corrected, or has lines in these additions.
+pub fn pasts(layer: &LayerWriter<'_>, replay: &Replay<'_>, described: &[Described<'_>], additions: &[Addition]) {
     #[derive(Default)]
     struct Piece<'a> {
-        agents: Vec<NodeId>,
         corrected: Option<NodeId>,
         additions: Vec<&'a Addition>,
     }
     let (plan, owners) = (replay.plan, &replay.owners);
     let mut pieces: BTreeMap<NodeId, Piece<'_>> = BTreeMap::new();
     for (_, &(id, _)) in replay.agent_steps() {
-        pieces.entry(plan.landing(id)).or_default().agents.push(id);
+        pieces.entry(plan.landing(id)).or_default();
     }
     for one in described.iter().filter(|one| one.correction.verdict == Verdict::Correction) {
         let (agent, piece) = (one.edit.agent, pieces.entry(plan.landing(one.edit.agent)).or_default());
         piece.corrected = Some(piece.corrected.map_or(agent, |first| first.min(agent)));
     }
-    let accepted = |addition: &Addition| {
+    let lines = |addition: &Addition| {
         let owned = owners.before(addition.step + 1, &addition.version);
         Owned::new(addition.by_agent.iter().flat_map(|lines| owned.runs_within(lines.clone())).collect(), None)
     };
     for addition in additions.iter().filter(|addition| !addition.by_agent.is_empty()) {
-        for (_, writer) in replay.writers.runs(&accepted(addition)) {
+        for (_, writer) in replay.writers.runs(&lines(addition)) {
             let known = &mut pieces.entry(plan.landing(writer)).or_default().additions;
             known.extend(known.last().is_none_or(|&last| !std::ptr::eq(last, addition)).then_some(addition));
         }
     }
-    let filed = excerpts::changes_of_direct_commits(replay, &replay.edits);
-    pieces.into_par_iter().for_each(|(landing, Piece { agents, corrected, additions })| {
-        for &agent in &agents {
-            shelf.put(Part::Origin(agent).key(), &Origin { filed: filed.get(&agent).copied(), ..plan.origin(agent) });
-        }
-        let past = Past {
-            scope: replay.scope_of(landing),
-            corrected: corrected.map(|agent| (agent, plan.graph[agent].as_agent().name)),
-            accepted: additions.into_iter().map(|addition| (addition.clone(), accepted(addition))).collect(),
-        };
-        shelf.put(Part::Past(landing).key(), &past);
+    let accepted =
+        |one: &Addition| Accepted { commit: replay.steps[one.step].0, addition: one.clone(), lines: lines(one) };
+    pieces.into_par_iter().for_each(|(landing, Piece { corrected, additions })| {
+        let blank = || Past { scope: replay.scope_of(landing), corrected: None, accepted: Vec::new() };
+        let mut past = layer.earlier(Part::Past(landing).key()).unwrap_or_else(blank);
+        let corrected = corrected.map(|agent| (agent, plan.origin(agent).agent.name));
+        past.corrected = past.corrected.into_iter().chain(corrected).min();
+        past.accepted.extend(additions.into_iter().map(accepted));
+        layer.put(Part::Past(landing).key(), &past);
     });
 }

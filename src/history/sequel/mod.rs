@@ -8,20 +8,20 @@ mod inherit;
 mod plan;
 mod revise;
 
-use std::collections::BTreeMap;
-
 use self::inherit::Inheritance;
-use super::bookmark::Bookmark;
+use super::bookmark::{Bookmark, write};
 use super::calls::Call;
 use super::delta::{Delta, Differ};
 use super::generated::Generated;
 use super::graph::NodeId;
-use super::{Addition, HelperUse, Helpers, History, Inputs, compare, coverage, excerpts, footprints, landed, work};
-use crate::cache::Memo;
+use super::{Addition, Helpers, History, Inputs, Summary, compare, coverage, excerpts, footprints, landed, work};
+use crate::cache::{LayerWriter, Memo};
 use crate::domain::{Change, Oid, Unreadable};
 
-/// The commits since a bookmark are read again for each new one. Past this many, a new bookmark is cheaper.
-pub const MAX_LATER_COMMITS: usize = 32;
+/// Among more commits, one is likely to make the sequel give up, and the attempt would be wasted.
+pub const MAX_LATER_COMMITS: usize = 64;
+/// The commits since a bookmark are read again for each new one. With this many, it moves past them.
+const COMMITS_PER_LAYER: usize = 8;
 
 /// The bookmark of a commit that HEAD reaches by first parents.
 #[derive(Clone, Copy)]
@@ -33,17 +33,19 @@ pub struct Sequel<'a> {
 }
 
 /// What the commits add to the history before them, and what they take back.
-pub struct Later {
+pub struct Later<'a> {
     /// Its episodes are whole, earlier edits included, and so are its uses of helpers.
     pub history: History,
     /// Earlier additions of which lines were corrected since. What is left of each is among the history's.
     pub retracted: Vec<Addition>,
     /// What the corrections add to the work of each change, earlier or not.
-    pub corrected_lines: BTreeMap<Change, usize>,
+    pub corrected_lines: Vec<(Change, usize)>,
+    /// Moves the bookmark to HEAD, if the commits are enough for that to pay.
+    pub layer: Option<LayerWriter<'a>>,
 }
 
-impl Sequel<'_> {
-    pub fn read(&self) -> Option<Later> {
+impl<'a> Sequel<'a> {
+    pub fn read(&self, begin_layer: impl FnOnce() -> LayerWriter<'a>) -> Option<Later<'a>> {
         let (Self { memo, inputs, bookmark }, repo) = (*self, self.memo.repo);
         let (outline, generated) = (bookmark.outline()?, Generated::load(repo, inputs.tree));
         require(generated.key == outline.generated)?;
@@ -64,38 +66,45 @@ impl Sequel<'_> {
         require(footprints::companion_edits(&replay).is_empty())?;
         let edits = std::mem::take(&mut replay.edits);
         let described = excerpts::describe(memo, &replay, &edits);
-        let (episodes, calls) = self.episodes(&mut replay, &described, &generated)?;
-        let mut summary = coverage::summary(&plan, &described, &inputs.identities.marks);
-        summary.commits = new.len();
+        let (built, calls) = self.episodes(&mut replay, &described, &generated)?;
+        let ((episodes, layouts), helpers) =
+            (built.into_iter().unzip(), self.helpers(calls, outline.tree, &generated)?);
         let history = History {
-            summary,
+            summary: Summary { commits: new.len(), ..coverage::summary(&plan, &described, &inputs.identities.marks) },
             episodes,
-            helper_uses: self.helper_uses(calls, outline.tree, &generated)?,
+            helper_uses: helpers.uses(),
             footprints: footprints::collect(&replay, std::iter::empty()),
             additions: landed::additions(repo, &replay, &generated),
             drafts: landed::drafts(&replay),
             work: work::collect(&replay),
             ..History::default()
         };
-        let mut later =
-            Later { history, retracted: Vec::new(), corrected_lines: work::corrected_lines(&plan, &described) };
+        let layer = (new.len() >= COMMITS_PER_LAYER).then(begin_layer).inspect(|layer| {
+            write::outline(layer, &outline.moved(inputs, &plan), &plan);
+            write::claims(layer, inputs, &plan, &described);
+            write::owners(layer, &replay);
+            write::origins(layer, &replay, &edits);
+            write::pasts(layer, &replay, &described, &history.additions);
+            write::episodes(layer, &history.episodes, layouts);
+            write::helpers(layer, &helpers);
+        });
+        let corrected_lines = work::corrected_lines(&plan, &described);
+        let mut later = Later { history, retracted: Vec::new(), corrected_lines, layer };
         self.count_corrected(&replay, &described, &mut later)?;
-        self.retract(&replay, &replay.rejected.without(&rejected_before), &mut later)?;
+        self.retract(&replay, &rejected_before, &mut later)?;
         later.history.corrections = described.into_iter().map(|one| one.correction).collect();
         Some(later)
     }
 
-    /// `tree` is the bookmark's.
-    fn helper_uses(&self, calls: Vec<Call>, tree: Oid, generated: &Generated) -> Option<Vec<HelperUse>> {
-        let (memo, mut all) = (self.memo, vec![self.bookmark.helpers()?]);
+    /// As they stand at HEAD. `tree` is the bookmark's.
+    fn helpers(&self, calls: Vec<Call>, tree: Oid, generated: &Generated) -> Option<Helpers> {
+        let (memo, mut helpers) = (self.memo, self.bookmark.helpers()?);
         if !calls.is_empty() {
-            all.push(
-                memo.get(&(tree, &calls), || Helpers::find(&Memo::unused(memo.repo), calls.clone(), tree, generated)),
-            );
+            let find = || Helpers::find(&Memo::unused(memo.repo), calls.clone(), tree, generated);
+            helpers.absorb(memo.get(&(tree, &calls), find));
         }
-        let changes = memo.repo.changes(self.inputs.tree, &[Some(tree)]).ok()?;
-        all.iter_mut().for_each(|helpers| helpers.follow(memo, &changes, generated));
-        Some(all.iter().flat_map(Helpers::uses).collect())
+        helpers.follow(memo, &memo.repo.changes(self.inputs.tree, &[Some(tree)]).ok()?, generated);
+        Some(helpers)
     }
 }
 

@@ -19,7 +19,9 @@ impl Sequel<'_> {
         let commits = Commits::new(memo, &inputs.identities);
         let head = graph.add(&commits, inputs.head, &Horizon::default()).ok()?;
         let (mut plan, is_new) = (Plan::of_graph(graph, head), |id: &NodeId| *id > start);
-        let is_landed = |tip: Oid| outline.landed_tips.contains(&tip) || plan.graph.find(tip).is_some();
+        let open_tips = outline.open_tips();
+        let was_landed = |tip: Oid| !open_tips.contains(&tip) && bookmark.has_landed(tip) == Some(true);
+        let is_landed = |tip| outline.landed_tips.contains(&tip) || plan.graph.find(tip).is_some() || was_landed(tip);
         require(inputs.open_branches(is_landed) == outline.open_branches)?;
         require(!plan.attach_line_notes(memo.repo, &inputs.identities).iter().any(is_new))?;
         let new = Vec::from_iter(plan.landed().filter(is_new));

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Later, Sequel, require};
 use crate::domain::{Episode, Verdict};
-use crate::history::bookmark::{Claim, Past};
+use crate::history::bookmark::{Accepted, Claim, Past};
 use crate::history::calls::Call;
 use crate::history::excerpts::Described;
 use crate::history::generated::Generated;
 use crate::history::graph::NodeId;
 use crate::history::landed::extend;
-use crate::history::owners::LineId;
+use crate::history::layout::Layout;
+use crate::history::owners::LineSet;
 use crate::history::replay::Replay;
 use crate::history::{Addition, episodes, footprints, layout};
 
@@ -21,7 +22,7 @@ impl Sequel<'_> {
         replay: &mut Replay<'_>,
         described: &[Described<'_>],
         generated: &Generated,
-    ) -> Option<(Vec<Episode>, Vec<Call>)> {
+    ) -> Option<(Vec<(Episode, Layout)>, Vec<Call>)> {
         // A repeated edit counts once, and one that restores lines is weighed against every change.
         let is_plain = |one: &Described<'_>| {
             self.bookmark.is_free(&Claim::Edit(one.correction.id)) && !footprints::may_restore(one)
@@ -50,9 +51,10 @@ impl Sequel<'_> {
         let (built, calls) = episodes::build(self.memo, replay, described, generated);
         let complete = |later: (Episode, _)| match begun.remove(&later.0.change) {
             Some(earlier) => layout::join(earlier, later),
-            None => Some(later.0),
+            None => Some(later),
         };
-        let episodes = built.into_iter().map(complete).map(|episode| episode.map(episodes::settled));
+        let episodes =
+            built.into_iter().map(complete).map(|whole| whole.map(|(one, layout)| (episodes::settled(one), layout)));
         Some((episodes.collect::<Option<_>>()?, calls))
     }
 
@@ -61,7 +63,7 @@ impl Sequel<'_> {
         &self,
         replay: &Replay<'_>,
         described: &[Described<'_>],
-        later: &mut Later,
+        later: &mut Later<'_>,
     ) -> Option<()> {
         let corrections = described.iter().filter(|one| one.correction.verdict == Verdict::Correction);
         let agents: BTreeSet<NodeId> = corrections.map(|one| one.edit.agent).collect();
@@ -79,23 +81,26 @@ impl Sequel<'_> {
     }
 
     /// Takes the newly rejected lines out of the additions that they counted in.
-    pub(super) fn retract(&self, replay: &Replay<'_>, rejected: &[LineId], later: &mut Later) -> Option<()> {
+    pub(super) fn retract(&self, replay: &Replay<'_>, rejected_before: &LineSet, later: &mut Later<'_>) -> Option<()> {
+        let rejected = replay.rejected.without(rejected_before);
         let origins = rejected.iter().filter_map(|&line| replay.plan.earlier.get(&replay.writers.of(line)));
         let landings: BTreeSet<NodeId> = origins.map(|origin| origin.landing).collect();
         let pasts: Vec<Past> =
             landings.into_iter().map(|landing| self.bookmark.past(landing)).collect::<Option<_>>()?;
         let accepted: BTreeMap<_, _> = (pasts.into_iter().flat_map(|past| past.accepted))
-            .map(|(addition, lines)| ((addition.step, addition.version.clone()), (addition, lines)))
+            .map(|one| ((one.commit, one.addition.version.clone()), one))
             .collect();
         let mut remaining = Vec::new();
-        for (addition, lines) in accepted.into_values() {
-            let mut by_agent = Vec::new();
-            let kept = lines.all().filter(|(_, id)| !replay.rejected.contains(*id));
-            kept.for_each(|(line, _)| extend(&mut by_agent, line));
-            if by_agent != addition.by_agent {
+        for Accepted { addition, lines, .. } in accepted.into_values() {
+            let [counted, by_agent] = [rejected_before, &replay.rejected].map(|rejected| {
+                let mut kept = Vec::new();
+                lines.all().filter(|(_, id)| !rejected.contains(*id)).for_each(|(line, _)| extend(&mut kept, line));
+                kept
+            });
+            if by_agent != counted {
                 // The file would then count as people's new file.
                 require(!(addition.is_new_file && by_agent.is_empty()) || addition.by_people.is_empty())?;
-                let agents_part = Addition { by_people: Vec::new(), ..addition };
+                let agents_part = Addition { by_agent: counted, by_people: Vec::new(), ..addition };
                 remaining.push(Addition { by_agent, ..agents_part.clone() });
                 later.retracted.push(agents_part);
             }
