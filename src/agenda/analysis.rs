@@ -1,7 +1,8 @@
 //! Reading history and running the detectors over it, or as little of that as the cache allows.
 //!
-//! A reading of all history leaves a [`Checkpoint`]. A few commits on top of it are added to its counts, and
-//! now and then make a checkpoint of their own. Anything else takes another reading, in which memos stand in for the work that was done before.
+//! A reading of all history leaves a [`Checkpoint`]. A few commits on top of it are added to its counts, and now and
+//! then make a checkpoint of their own. Anything else takes another reading, in which memos stand in for the work that
+//! was done before.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;

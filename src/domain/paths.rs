@@ -59,18 +59,18 @@ spelled_enum! {
 
 impl Area {
     pub fn of(path: &str) -> Self {
-        let folders = || directory(path).split('/').map(str::to_ascii_lowercase);
+        let directory = directory(path).to_ascii_lowercase();
         let name = file_name(path);
         let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-        let test_folder = |folder: String| {
-            matches!(&*folder, "test" | "tests" | "spec" | "specs" | "e2e" | "__tests__" | "cypress")
+        let test_folder = |folder: &str| {
+            matches!(folder, "test" | "tests" | "spec" | "specs" | "e2e" | "__tests__" | "cypress")
                 || folder.ends_with(".tests")
                 || folder.ends_with("unittests")
         };
         let test_suffixes = ["_test", "_spec", ".test", ".spec", "Test", "Tests"];
-        if folders().any(|folder| matches!(&*folder, "migrate" | "migrations")) {
+        if directory.split('/').any(|folder| matches!(folder, "migrate" | "migrations")) {
             Self::Migrations
-        } else if folders().any(test_folder)
+        } else if directory.split('/').any(test_folder)
             || stem.starts_with("test_")
             || test_suffixes.iter().any(|suffix| stem.ends_with(suffix))
         {

@@ -3,19 +3,21 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use clap::ValueEnum;
 use rustc_hash::FxHashSet;
 
-use super::Candidate;
+use super::{Candidate, Exposures};
 use crate::detect::commonest;
 use crate::domain::paths::Area;
 use crate::domain::words::{count, grouped};
 use crate::domain::{
-    Against, Class, Construct, ConstructKind, Episode, Example, Finding, FindingId, Removal, Severity, Subject,
+    Against, Class, Construct, ConstructKind, Episode, Example, Finding, FindingId, Language, Removal, Severity,
+    Subject,
 };
 use crate::history::Usage;
 use crate::syntax::{self, catalogue};
 
-pub(super) fn finding(habit: &Candidate<'_>, episodes: &[Episode]) -> Finding {
+pub(super) fn finding(habit: &Candidate<'_>, episodes: &[Episode], exposures: &Exposures<'_>) -> Finding {
     let construct = habit.constructs[0];
     let (area, replacement) = (area(habit), replacement(habit));
     let for_a_formatter =
@@ -38,7 +40,7 @@ pub(super) fn finding(habit: &Candidate<'_>, episodes: &[Episode]) -> Finding {
         id: id(construct),
         class: Class::Habit,
         severity: if for_a_formatter { Severity::Low } else { Severity::of_occasions(habit.hits.len()) },
-        title: title(habit, episodes, area),
+        title: title(habit, exposures, area),
         path: None,
         section: None,
         line: None,
@@ -122,7 +124,7 @@ fn is_sentence(line: &str) -> bool {
     !line.contains("://") && line.split_whitespace().filter(|word| word.starts_with(char::is_alphabetic)).count() >= 2
 }
 
-fn title(habit: &Candidate<'_>, episodes: &[Episode], area: Option<Area>) -> String {
+fn title(habit: &Candidate<'_>, exposures: &Exposures<'_>, area: Option<Area>) -> String {
     let construct = habit.constructs[0];
     let name = &construct.name;
     let mut title = match construct.kind {
@@ -143,17 +145,16 @@ fn title(habit: &Candidate<'_>, episodes: &[Episode], area: Option<Area>) -> Str
     if let Some(area @ (Area::Tests | Area::Migrations)) = area {
         title += &format!(" in {area}");
     }
-    if let Some(context) = sharper_context(habit, episodes) {
+    if let Some(context) = sharper_context(habit, exposures) {
         title += &format!(", above all {context}");
     }
     let languages: BTreeSet<&str> = habit.constructs.iter().map(|construct| construct.language.title()).collect();
-    let is_left_out = |other: &Construct| {
-        (other.kind, &other.name) == (construct.kind, name) && !languages.contains(other.language.title())
+    let is_left_out = |&language: &Language| {
+        !languages.contains(language.title()) && exposures.contains_key(&Construct { language, ..construct.clone() })
     };
-    let mut exposed = episodes.iter().flat_map(|episode| &episode.exposures);
     if !syntax::is_plain_comment(construct)
         && !title.contains('`')
-        && exposed.any(|exposure| is_left_out(&exposure.construct))
+        && Language::value_variants().iter().any(is_left_out)
     {
         title += &format!(" in {}", Vec::from_iter(languages).join(" and "));
     }
@@ -168,12 +169,12 @@ fn spelling(habit: &Candidate<'_>) -> Option<String> {
 }
 
 /// Enclosing syntax in which the construct is removed at least twice as readily as elsewhere.
-fn sharper_context<'a>(habit: &Candidate<'_>, episodes: &'a [Episode]) -> Option<&'a str> {
+fn sharper_context<'a>(habit: &Candidate<'_>, exposures: &Exposures<'a>) -> Option<&'a str> {
     let purged: FxHashSet<(usize, u32)> = habit.lines().collect();
-    let sites = habit.exposed.iter().flat_map(|&index| {
-        let exposures = episodes[index].exposures.iter().filter(|exposure| exposure.construct == *habit.constructs[0]);
-        exposures.flat_map(|exposure| &exposure.sites).map(move |site| (site.context.as_deref(), (index, site.line)))
-    });
+    let sites = exposures
+        .get(habit.constructs[0])?
+        .iter()
+        .flat_map(|&(episode, sites)| sites.iter().map(move |site| (site.context.as_deref(), (episode, site.line))));
     let sites: Vec<(Option<&str>, bool)> = sites.map(|(context, line)| (context, purged.contains(&line))).collect();
     let (context, removed) = commonest(sites.iter().filter(|site| site.1).filter_map(|site| site.0))?;
     let inside = sites.iter().filter(|site| site.0 == Some(context)).count();

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use self::significance::{Null, Scratch, Weights};
 use super::{Detected, Evidence, MIN_OCCASIONS, commonest, too_few};
 use crate::domain::words::mentions;
-use crate::domain::{Construct, ConstructKind, DAY, Episode, Exposure, Finding, FindingId, NearMiss, Removal};
+use crate::domain::{Construct, ConstructKind, DAY, Episode, Finding, FindingId, NearMiss, Removal, Site};
 use crate::history::{Query, Tally};
 use crate::syntax;
 
@@ -34,6 +34,8 @@ const USUAL_CONSTRUCTS: usize = 50_000;
 
 /// An episode, and a position in it.
 type Line = (usize, u32);
+/// The episodes that have each construct, in order, and where they have it. Most constructs are in only one.
+type Exposures<'a> = FxHashMap<&'a Construct, SmallVec<[(usize, &'a [Site]); 1]>>;
 
 /// One construct, or several folded into one, with the removals that were about it.
 struct Candidate<'a> {
@@ -69,19 +71,19 @@ struct Suspect {
 
 impl Habits {
     pub fn of(episodes: &[Episode]) -> Self {
-        let (passed, mut near): (Vec<_>, Vec<_>) =
-            candidates(episodes).into_iter().partition(|one| one.objection().is_none());
+        let (exposures, candidates) = candidates(episodes);
+        let (passed, mut near): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|one| one.objection().is_none());
         let passed = fold(passed, &[]);
         near.retain(|one| one.hits.len() >= 2 || (one.is_catalogued() && !one.hits.is_empty()));
         let rejected = || {
             let (near, mut rejected) = (fold(near, &passed), Detected::default());
-            let describe = |one| (describe::finding(one, episodes), one.objection());
+            let describe = |one| (describe::finding(one, episodes, &exposures), one.objection());
             let described: Vec<_> = near.par_iter().take(MAX_NEAR_MISSES).map(describe).collect();
             described.into_iter().for_each(|(finding, objection)| rejected.push(finding, objection));
             rejected.near_misses
         };
         let suspect = |one: &Candidate<'_>| Suspect {
-            finding: describe::finding(one, episodes),
+            finding: describe::finding(one, episodes, &exposures),
             query: Query::new(one.constructs.iter().copied().cloned().collect(), describe::area(one)),
             purges: one.purges.len(),
             is_burst: one.is_burst(),
@@ -107,12 +109,13 @@ pub fn detect(evidence: &Evidence) -> Detected {
     detected
 }
 
-/// The episodes that have each construct, in order. Most constructs are in only one.
-fn exposures(episodes: &[Episode]) -> FxHashMap<&Construct, SmallVec<[(usize, &Exposure); 1]>> {
-    let mut exposures: FxHashMap<_, SmallVec<_>> = FxHashMap::default();
+fn exposures(episodes: &[Episode]) -> Exposures<'_> {
+    let mut exposures = Exposures::default();
     exposures.reserve(episodes.iter().map(|episode| episode.exposures.len()).sum::<usize>().min(USUAL_CONSTRUCTS));
     for (index, episode) in episodes.iter().enumerate() {
-        episode.exposures.iter().for_each(|one| exposures.entry(&one.construct).or_default().push((index, one)));
+        for one in &episode.exposures {
+            exposures.entry(&one.construct).or_default().push((index, &one.sites));
+        }
     }
     exposures
 }
@@ -131,7 +134,7 @@ fn purges(episodes: &[Episode]) -> FxHashMap<&Construct, Vec<(usize, &Removal, f
 }
 
 /// Tests every construct, and adjusts for the number tested in each family.
-fn candidates<'a>(episodes: &'a [Episode]) -> Vec<Candidate<'a>> {
+fn candidates<'a>(episodes: &'a [Episode]) -> (Exposures<'a>, Vec<Candidate<'a>>) {
     let weigh = || episodes.par_iter().map(|episode| (Weights::of(episode), Weights::for_comments(episode))).unzip();
     let (exposures, (purges, (weights, comment_weights))): (_, (_, (Vec<_>, Vec<_>))) =
         rayon::join(|| exposures(episodes), || (purges(episodes), weigh()));
@@ -161,23 +164,26 @@ fn candidates<'a>(episodes: &'a [Episode]) -> Vec<Candidate<'a>> {
         let adjusted = significance::adjust(&members.iter().map(|one| one.p).collect::<Vec<_>>(), tested);
         members.into_iter().zip(adjusted).for_each(|(one, q)| one.q = q);
     }
-    candidates
+    (exposures, candidates)
 }
 
 impl<'a> Candidate<'a> {
     fn test(
         construct: &'a Construct,
-        exposures: &[(usize, &Exposure)],
+        exposures: &[(usize, &[Site])],
         purges: Vec<(usize, &'a Removal, f32)>,
         weights: &[Weights],
         scratch: &mut Scratch,
     ) -> Self {
         let (mut null, mut purged_share, mut usual_share) = (Null::default(), 0.0, 0.0);
-        for &(episode, exposure) in exposures {
-            let from_here = purges[purges.partition_point(|purge| purge.0 < episode)..].iter();
-            let purged: f32 = from_here.take_while(|purge| purge.0 == episode).map(|purge| purge.2).sum();
-            null.add(&weights[episode], exposure.sites.iter().map(|site| site.line), purged, scratch);
-            purged_share += f64::from(purged) / exposure.sites.len().max(1) as f64;
+        // The sites lie all over memory. Read in one go, the waits for them overlap.
+        let lines = Vec::from_iter(exposures.iter().flat_map(|(_, sites)| *sites).map(|site| site.line));
+        let (mut lines, mut from_here) = (lines.into_iter(), &purges[..]);
+        for &(episode, sites) in exposures {
+            from_here = &from_here[from_here.iter().take_while(|purge| purge.0 < episode).count()..];
+            let purged: f32 = from_here.iter().take_while(|purge| purge.0 == episode).map(|purge| purge.2).sum();
+            null.add(&weights[episode], lines.by_ref().take(sites.len()), purged, scratch);
+            purged_share += f64::from(purged) / sites.len().max(1) as f64;
             usual_share += weights[episode].mean();
         }
         let exposed = exposures.iter().map(|&(episode, _)| episode).collect();

@@ -99,20 +99,28 @@ fn score(share: f64) -> usize {
     BOUNDS.partition_point(|&bound| share <= bound)
 }
 
+/// A score that an episode can give, and its chance.
+type Outcome = (usize, f64);
+
 /// The scores that each episode would give by chance, and the total that was observed.
 #[derive(Default)]
 pub struct Null {
-    episodes: Vec<[f64; MAX_SCORE + 1]>,
+    /// Each episode's few, in ascending order from a score of 0.
+    outcomes: Vec<Outcome>,
     observed: usize,
 }
 
 impl Null {
     pub fn add(&mut self, weights: &Weights, lines: impl Iterator<Item = u32>, purged: f32, scratch: &mut Scratch) {
         let (n, sums) = (weights.line_count as f64, weights.shifted_sums(lines, scratch));
-        let (mut chances, mut as_large) = ([0.0; MAX_SCORE + 1], sums.len());
-        chances[0] = (n - sums.len() as f64) / n;
+        let mut as_large = sums.len();
+        self.outcomes.push((0, (n - sums.len() as f64) / n));
         for equal in sums.chunk_by(|a, b| a == b) {
-            chances[score(as_large as f64 / n)] += equal.len() as f64 / n;
+            let (score, chance) = (score(as_large as f64 / n), equal.len() as f64 / n);
+            match self.outcomes.last_mut() {
+                Some(last) if last.0 == score => last.1 += chance,
+                _ => self.outcomes.push((score, chance)),
+            }
             as_large -= equal.len();
         }
         // Rounding must not lift the observed sum above the unshifted one.
@@ -121,20 +129,23 @@ impl Null {
         if observed > 0 {
             self.observed += score((sums.len() - sums.partition_point(|&sum| sum < observed)) as f64 / n);
         }
-        self.episodes.push(chances);
+    }
+
+    fn episodes(&self) -> impl Iterator<Item = &[Outcome]> {
+        self.outcomes.chunk_by(|_, next| next.0 > 0)
     }
 
     /// The chance of a total at least as high as the observed one.
     pub fn p_value(&self) -> f64 {
-        if self.episodes.len() * self.observed > MAX_EXACT_STEPS { self.approximate() } else { self.exact() }
+        if self.episodes().count() * self.observed > MAX_EXACT_STEPS { self.approximate() } else { self.exact() }
     }
 
     fn exact(&self) -> f64 {
         let mut totals = vec![0.0; self.observed + 1];
         totals[0] = 1.0;
-        for chances in &self.episodes {
+        for outcomes in self.episodes() {
             let mut next = vec![0.0; totals.len()];
-            for (score, chance) in chances.iter().enumerate().filter(|(_, chance)| **chance > 0.0) {
+            for &(score, chance) in outcomes {
                 let (below, enough) = totals.split_at(self.observed.saturating_sub(score));
                 next.iter_mut().skip(score).zip(below).for_each(|(next, so_far)| *next += so_far * chance);
                 enough.iter().for_each(|so_far| next[self.observed] += so_far * chance);
@@ -150,7 +161,7 @@ impl Null {
         let target = self.observed as f64 - 0.5;
         // At the mean itself the formula is 0 / 0.
         let tilt = Some(self.tilt_to(target)).filter(|tilt| tilt.abs() >= 1e-4).unwrap_or(1e-4);
-        let (cumulant, mean, variance) = self.tilted(tilt);
+        let (cumulant, (mean, variance)) = (self.cumulant(tilt), self.moments(tilt));
         let w = (2.0 * (tilt * mean - cumulant)).max(0.0).sqrt().copysign(tilt);
         let u = 2.0 * (tilt / 2.0).sinh() * variance.sqrt();
         let p = normal_tail(w + (u / w).ln() / w);
@@ -162,7 +173,7 @@ impl Null {
     fn tilt_to(&self, total: f64) -> f64 {
         let (mut low, mut high, mut tilt) = (-8.0, 8.0, 0.0);
         for _ in 0..64 {
-            let (_, mean, variance) = self.tilted(tilt);
+            let (mean, variance) = self.moments(tilt);
             *(if mean < total { &mut low } else { &mut high }) = tilt;
             let step = (total - mean) / variance;
             if step.abs() < 1e-9 || high - low < 1e-9 {
@@ -173,17 +184,27 @@ impl Null {
         tilt
     }
 
-    /// The total's cumulant generating function, and its first two derivatives.
-    fn tilted(&self, tilt: f64) -> (f64, f64, f64) {
-        let factors: [f64; MAX_SCORE + 1] = std::array::from_fn(|score| (tilt * score as f64).exp());
-        self.episodes.iter().fold((0.0, 0.0, 0.0), |(cumulant, mean, variance), chances| {
-            let (mut mass, mut first, mut second) = (0.0, 0.0, 0.0);
-            for (score, (chance, factor)) in (0..).map(f64::from).zip(chances.iter().zip(&factors)) {
-                let term = chance * factor;
-                (mass, first, second) = (mass + term, first + term * score, second + term * (score * score));
-            }
+    /// The total's cumulant generating function.
+    fn cumulant(&self, tilt: f64) -> f64 {
+        self.tilted(tilt).map(|(mass, ..)| mass.ln()).sum()
+    }
+
+    /// Its first two derivatives, which are the tilted total's mean and variance.
+    fn moments(&self, tilt: f64) -> (f64, f64) {
+        self.tilted(tilt).fold((0.0, 0.0), |(mean, variance), (mass, first, second)| {
             let own_mean = first / mass;
-            (cumulant + mass.ln(), mean + own_mean, variance + second / mass - own_mean * own_mean)
+            (mean + own_mean, variance + second / mass - own_mean * own_mean)
+        })
+    }
+
+    /// For each episode, the sum of its tilted chances: alone, times the score, and times its square.
+    fn tilted(&self, tilt: f64) -> impl Iterator<Item = (f64, f64, f64)> {
+        let factors: [f64; MAX_SCORE + 1] = std::array::from_fn(|score| (tilt * score as f64).exp());
+        self.episodes().map(move |outcomes| {
+            outcomes.iter().fold((0.0, 0.0, 0.0), |(mass, first, second), &(score, chance)| {
+                let (term, score) = (chance * factors[score], score as f64);
+                (mass + term, first + term * score, second + term * (score * score))
+            })
         })
     }
 }
