@@ -77,9 +77,16 @@ struct Known {
 /// What the agent could have found of a helper, in the tree that it started from.
 #[derive(Serialize, Deserialize)]
 enum Past {
+    /// The call is new.
+    Unsought,
     Undefined,
-    Unused { home: Arc<str> },
-    Used { home: Arc<str>, user_name: String },
+    Unused {
+        home: Arc<str>,
+    },
+    Used {
+        home: Arc<str>,
+        user_name: String,
+    },
 }
 
 struct Mention<'a> {
@@ -95,7 +102,7 @@ impl Helpers {
             by_name
                 .entry((Language::of(&call.path), call.called.name.clone()))
                 .or_default()
-                .push((call, Past::Undefined));
+                .push((call, Past::Unsought));
         }
         let names = by_name.into_iter().map(|((language, name), calls)| Name { language, name, calls, known: None });
         let mut helpers = Self { names: names.collect(), files: BTreeMap::new() };
@@ -105,26 +112,24 @@ impl Helpers {
         helpers
     }
 
-    /// Takes in the helpers of later corrections, which were found in the same files.
-    pub fn absorb(&mut self, later: Self) {
-        let calls = self.names.iter().flat_map(|one| &one.calls);
-        let (steps, known) = (calls.map(|(call, _)| call.order.0 + 1).max().unwrap_or(0), self.names.len());
-        let mut places = Vec::new();
-        for mut name in later.names {
-            name.calls.iter_mut().for_each(|(call, _)| call.order.0 += steps);
-            let same =
-                self.names[..known].iter().position(|one| (one.language, &one.name) == (name.language, &name.name));
-            places.push(same.is_none().then_some(self.names.len()));
-            match same {
-                Some(place) => self.names[place].calls.append(&mut name.calls),
-                None => self.names.push(name),
+    /// Takes in the calls of later corrections. Only those of a new name need `find` to search the files for it.
+    pub fn absorb(&mut self, calls: Vec<Call>, find: impl FnOnce(Vec<Call>) -> Self) {
+        let earlier = self.names.iter().flat_map(|one| &one.calls);
+        let (steps, mut strangers) = (earlier.map(|(call, _)| call.order.0 + 1).max().unwrap_or(0), Vec::new());
+        for mut call in calls {
+            call.order.0 += steps;
+            let spelling = (Language::of(&call.path), &call.called.name);
+            match self.names.iter_mut().find(|one| (one.language, &one.name) == spelling) {
+                Some(name) => name.calls.push((call, Past::Unsought)),
+                None => strangers.push(call),
             }
         }
-        for (path, (blob, roles)) in later.files {
-            for role in roles.into_iter().filter_map(|(name, role)| Some((places[name]?, role))) {
-                self.files.entry(path.clone()).or_insert((blob, Roles::new())).1.push(role);
-            }
+        let Self { names, files } = if strangers.is_empty() { Self::default() } else { find(strangers) };
+        for (path, (blob, roles)) in files {
+            let roles = roles.into_iter().map(|(name, role)| (self.names.len() + name, role));
+            self.files.entry(path).or_insert((blob, Roles::new())).1.extend(roles);
         }
+        self.names.extend(names);
     }
 
     /// Takes in changes to the files at HEAD.
@@ -139,7 +144,8 @@ impl Helpers {
             (path.clone(), found.filter(|(_, roles)| !roles.is_empty()))
         };
         let scanned: Vec<_> = changes.par_iter().filter(|change| is_source(&change.path)).map(scan).collect();
-        let mut mentioned: Vec<Option<Vec<Mention<'_>>>> = self.names.iter().map(|_| None).collect();
+        let is_new = |name: &Name| name.calls.iter().any(|(_, past)| matches!(past, Past::Unsought));
+        let mut mentioned = Vec::from_iter(self.names.iter().map(|name| is_new(name).then(Vec::new)));
         for (path, new) in scanned {
             let old = self.files.remove(&path).map(|(_, roles)| roles).unwrap_or_default();
             let now = new.as_ref().map_or(&[][..], |(_, roles)| roles);
@@ -208,7 +214,9 @@ fn definition_line(memo: &Memo<'_>, path: &str, blob: Oid, name: &str) -> Option
 impl Name {
     fn settle(&mut self, memo: &Memo<'_>, mentions: &mut [Mention<'_>], generated: &Generated) {
         let earlier = self.known.take();
-        let Some((path, line)) = self.definition(memo, mentions) else { return };
+        let Some((path, line)) = self.definition(memo, mentions) else {
+            return self.calls.iter_mut().for_each(|(_, past)| *past = Past::Undefined);
+        };
         let users: Vec<&str> = mentions.iter().map(|one| &**one.path).filter(|&user| *user != *path).collect();
         let user_names: FxHashSet<&str> = users.iter().map(|user| paths::file_name(user)).collect();
         let known = Known { line, users: users.len(), user_names: Key::of(&BTreeSet::from_iter(&user_names)), path };
@@ -217,6 +225,7 @@ impl Name {
         for (call, past) in &mut self.calls {
             let search = Search { memo, generated, call, known: &known };
             let home = match &*past {
+                Past::Unsought => search.home(),
                 _ if earlier.is_none() => search.home(),
                 Past::Undefined => continue,
                 Past::Used { user_name, .. } if user_names.contains(&**user_name) => continue,

@@ -66,9 +66,8 @@ impl<'a> Sequel<'a> {
         require(footprints::companion_edits(&replay).is_empty())?;
         let edits = std::mem::take(&mut replay.edits);
         let described = excerpts::describe(memo, &replay, &edits);
-        let (built, calls) = self.episodes(&mut replay, &described, &generated)?;
-        let ((episodes, layouts), helpers) =
-            (built.into_iter().unzip(), self.helpers(calls, outline.tree, &generated)?);
+        let (episodes, layouts, calls) = self.episodes(&mut replay, &described, &generated)?;
+        let helpers = self.helpers(calls, outline.tree, &generated)?;
         let history = History {
             summary: Summary { commits: new.len(), ..coverage::summary(&plan, &described, &inputs.identities.marks) },
             episodes,
@@ -99,10 +98,8 @@ impl<'a> Sequel<'a> {
     /// As they stand at HEAD. `tree` is the bookmark's.
     fn helpers(&self, calls: Vec<Call>, tree: Oid, generated: &Generated) -> Option<Helpers> {
         let (memo, mut helpers) = (self.memo, self.bookmark.helpers()?);
-        if !calls.is_empty() {
-            let find = || Helpers::find(&Memo::unused(memo.repo), calls.clone(), tree, generated);
-            helpers.absorb(memo.get(&(tree, &calls), find));
-        }
+        let find = |calls: &[Call]| Helpers::find(&Memo::unused(memo.repo), calls.to_vec(), tree, generated);
+        helpers.absorb(calls, |calls| memo.get(&(tree, &calls), || find(&calls)));
         helpers.follow(memo, &memo.repo.changes(self.inputs.tree, &[Some(tree)]).ok()?, generated);
         Some(helpers)
     }

@@ -16,13 +16,13 @@ use crate::history::replay::Replay;
 use crate::history::{Addition, episodes, footprints, layout};
 
 impl Sequel<'_> {
-    /// The episodes that the edits start or add to, and what the edits start calling.
+    /// The episodes that the edits start or add to, their layouts, and what the edits start calling.
     pub(super) fn episodes(
         &self,
         replay: &mut Replay<'_>,
         described: &[Described<'_>],
         generated: &Generated,
-    ) -> Option<(Vec<(Episode, Layout)>, Vec<Call>)> {
+    ) -> Option<(Vec<Episode>, Vec<Layout>, Vec<Call>)> {
         // A repeated edit counts once, and one that restores lines is weighed against every change.
         let is_plain = |one: &Described<'_>| {
             self.bookmark.is_free(&Claim::Edit(one.correction.id)) && !footprints::may_restore(one)
@@ -55,7 +55,8 @@ impl Sequel<'_> {
         };
         let episodes =
             built.into_iter().map(complete).map(|whole| whole.map(|(one, layout)| (episodes::settled(one), layout)));
-        Some((episodes.collect::<Option<_>>()?, calls))
+        let (episodes, layouts) = episodes.collect::<Option<_>>()?;
+        Some((episodes, layouts, calls))
     }
 
     /// Counts the pull requests and commits that nobody had corrected until now.
