@@ -3,9 +3,9 @@
 
 usage: new_commit.py BINARY CLONE...
 
-Each clone is copied, and left as it is. First its own last commits arrive one by one, in a copy of its main branch alone.
-Then made-up commits edit the source file that changed most often of late, in a copy with every ref: as it stands, and
-again with rules that arrived 100 to 400 commits ago.
+Each clone is copied, and left as it is. First its own last commits arrive one by one, in a copy of its main branch and
+its ledger. Then made-up commits edit the source file that changed most often of late, in a copy with every ref: as it
+stands, and again with rules that arrived 100 to 400 commits ago.
 """
 
 import os
@@ -20,6 +20,7 @@ from timing import EXTENSIONS, measure, output
 
 PERSON = "Maintainer <maintainer@example.com>"
 AGENT = "Claude <noreply@anthropic.com>"
+REPLAY = "a replay"
 RUNS = 5
 OWN_COMMITS = 100
 CHECKS = ["regex: 'TODO|FIXME'", "regex: 'sleep\\('", "construct: import-in-function", "construct: comment-trailing"]
@@ -81,24 +82,25 @@ class Clone:
     def first_and_warm(self, change: Callable[[], object]) -> tuple[float, float]:
         return measure(self.agenda, 1, change).seconds, measure(self.agenda, 3).seconds
 
-    def report(self, slow_runs: int = 3) -> str:
-        """Expects a warm cache."""
+    def report(self, slow_runs: int = 3) -> dict[str, float]:
+        """Prints and returns the ratio for each kind of commit. Expects a warm cache."""
         kinds = {
             "a person's commit": (lambda: self.commit(PERSON), RUNS),
             "an agent's commit": (lambda: self.commit(AGENT), RUNS),
             "a correction of a new commit": (lambda: self.correct(is_settled=False), RUNS),
             "a correction of settled work": (lambda: self.correct(is_settled=True), slow_runs),
             "a merge": (lambda: self.commit(AGENT, merge=True), RUNS),
-            "a replay": (self.settle, slow_runs),
+            REPLAY: (self.settle, slow_runs),
         }
-        lines = []
+        ratios: dict[str, float] = {}
         for kind, (change, runs) in kinds.items():
             pairs = [self.first_and_warm(change) for _ in range(runs)]
             first, warm = (statistics.median(times) for times in zip(*pairs))
-            lines.append(f"  after {kind}: {first * 1e3:.0f} ms; warm {warm * 1e3:.0f} ms ({first / warm:.1f}x)")
-        return "\n".join(lines)
+            ratios[kind] = first / warm
+            print(f"  after {kind}: {first * 1e3:.0f} ms; warm {warm * 1e3:.0f} ms ({first / warm:.1f}x)", flush=True)
+        return ratios
 
-    def report_own_commits(self) -> str:
+    def report_own_commits(self) -> None:
         start, *commits = self.git("rev-list", "--first-parent", "--reverse", f"-{OWN_COMMITS + 1}", "HEAD").split()
         measure(self.agenda, 1, lambda: self.git("update-ref", "HEAD", start))
         pairs: list[tuple[float, float]] = []
@@ -109,24 +111,31 @@ class Clone:
             replays += self.checkpoints() != before
         ratios = [first / warm for first, warm in pairs]
         within = sum(ratio <= 2 for ratio in ratios)
-        return (
+        print(
             f"  after its own commits: median {statistics.median(ratios):.1f}x, mean {statistics.mean(ratios):.1f}x;"
-            f" {within} of {len(ratios)} within 2x; {replays} replays"
+            f" {within} of {len(ratios)} within 2x, at most {max(ratios):.1f}x; {replays} replays"
         )
+
+
+def report_own_commits(binary: str, source: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        output(["git", "clone", "-q", "--bare", "--shared", "--single-branch", "--no-tags", source, folder])
+        output(["git", "-C", folder, "fetch", "-q", "origin", "refs/improve/*:refs/improve/*"])
+        Clone(os.path.abspath(binary), folder).report_own_commits()
 
 
 def main(binary: str, clones: list[str]) -> None:
     for source in clones:
-        with tempfile.TemporaryDirectory() as folder:
-            output(["git", "clone", "-q", "--bare", "--shared", "--single-branch", "--no-tags", source, folder])
-            print(f"{Path(source).name}\n{Clone(os.path.abspath(binary), folder).report_own_commits()}")
+        print(Path(source).name)
+        report_own_commits(binary, source)
         with tempfile.TemporaryDirectory() as folder:
             output(["git", "clone", "-q", "--mirror", "--shared", source, folder])
             clone = Clone(os.path.abspath(binary), folder)
             print(f"cold {measure(clone.agenda, runs=1).seconds:.2f} s; editing {clone.path}")
-            print(clone.report(), flush=True)
+            clone.report()
             clone.add_rules()
-            print(f"with {len(CHECKS)} rules\n{clone.report()}", flush=True)
+            print(f"with {len(CHECKS)} rules")
+            clone.report()
 
 
 if __name__ == "__main__":

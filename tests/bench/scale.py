@@ -4,7 +4,7 @@
 usage: scale.py BINARY FOLDER [history|ledger]
 
 The repositories are generated in FOLDER, and used again if they are there. Exits 1 if anything grows more than
-twelvefold, or takes 1 GB.
+twelvefold or takes 1 GB, or if any kind of made-up commit makes the agenda cost more than twice a warm one.
 """
 
 import multiprocessing
@@ -17,11 +17,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import generate
-from new_commit import Clone
+from new_commit import REPLAY, Clone, report_own_commits
 from timing import Measurement, measure, output
 
 MAX_GROWTH = 12
 MAX_MEGABYTES = 1000
+MAX_AFTER_A_COMMIT = 2
 ROUNDS = 5
 
 # For each command, on the small repository and the large one.
@@ -56,7 +57,7 @@ def in_turns(binary: str, clones: list[str], command: str, is_cold: bool = False
     ]
 
 
-def grow(binary: str, sources: list[str], commands: list[str]) -> Results:
+def grow(binary: str, sources: list[str], commands: list[str]) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         clones = [str(Path(folder, Path(source).name)) for source in sources]
         for source, clone in zip(sources, clones):
@@ -66,17 +67,21 @@ def grow(binary: str, sources: list[str], commands: list[str]) -> Results:
         for clone in clones if commands else []:
             output([binary, "-C", clone, "note", "Keep tests short"])
         results |= {command: in_turns(binary, clones, command) for command in commands}
-        for clone in clones:
-            print(f"{Path(clone).name}\n{Clone(binary, clone).report(slow_runs=1)}", flush=True)
-        return results
+        passes = compare(results)
+        for source, clone in zip(sources, clones):
+            print(Path(clone).name)
+            report_own_commits(binary, source)
+            ratios = Clone(binary, clone).report()
+            passes &= all(ratio <= MAX_AFTER_A_COMMIT for kind, ratio in ratios.items() if kind != REPLAY)
+        return passes
 
 
-def history(binary: str, folder: Path) -> Results:
+def history(binary: str, folder: Path) -> bool:
     sources = [kept(folder / f"h{size}", lambda clone: generate.history(clone, size)) for size in (20_000, 200_000)]
     return grow(binary, sources, [])
 
 
-def ledger(binary: str, folder: Path) -> Results:
+def ledger(binary: str, folder: Path) -> bool:
     def make(clone: Path, events: int) -> None:
         generate.history(clone, 2_000)
         generate.ledger(binary, clone, events)
@@ -100,7 +105,7 @@ def compare(results: Results) -> bool:
 def main(binary: str, folder: str, only: str | None = None) -> None:
     binary, place = os.path.abspath(binary), Path(folder).resolve()
     place.mkdir(parents=True, exist_ok=True)
-    sys.exit(not all([compare(run(binary, place)) for run in (history, ledger) if only in (None, run.__name__)]))
+    sys.exit(not all([run(binary, place) for run in (history, ledger) if only in (None, run.__name__)]))
 
 
 if __name__ == "__main__":
