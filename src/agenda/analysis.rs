@@ -176,7 +176,8 @@ impl Outcome {
         Tally::retract(tallies, memo, &retracted, &probes)?;
         weigh(&mut counts.evidence, &mut history, memo);
         counts.summary.add_sequel(history.summary, &mut counts.sources)?;
-        let appended = Settled { corrections, work: history.work, corrected_lines, ..Settled::default() };
+        let History { pulls_read, work, .. } = history;
+        let appended = Settled { corrections, pulls_read, work, corrected_lines, ..Settled::default() };
         if let Some(layer) = &layer {
             counts.rules = Followed::of(&watched);
             checkpoint::store(layer, &appended, &counts);

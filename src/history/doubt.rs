@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::authorship::Writer;
-use super::graph::Graph;
+use super::graph::{Graph, Node};
 use crate::domain::{DAY, Timestamp};
 
 const WINDOW: i64 = 90 * DAY;
@@ -27,6 +27,13 @@ impl Author {
     fn is_doubted_at(&self, time: Timestamp) -> bool {
         let before = |offset| self.marked.partition_point(|marked| marked.seconds_after(time) < offset);
         before(WINDOW) - before(-WINDOW) >= MIN_MARKED
+    }
+
+    /// Takes back the mark of a commit that is about to be added again.
+    pub fn forget(&mut self, commit: &Node) {
+        if let Some(at) = self.marked.binary_search(&commit.time).ok().filter(|_| commit.has_agent_work()) {
+            self.marked.remove(at);
+        }
     }
 
     /// Whether marks that were added later put a commit in doubt that had been trusted.

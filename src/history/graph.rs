@@ -20,6 +20,9 @@ use crate::git::{Commit, Repo};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct NodeId(u32);
 
+/// What a rebase keeps of a commit: its author's address, its date and its subject.
+pub type Fingerprint<'a> = (&'a str, Timestamp, &'a str);
+
 #[derive(Serialize, Deserialize)]
 pub struct Node {
     pub id: Oid,
@@ -81,8 +84,7 @@ impl Node {
         Self { is_boundary: true, ..Self::new(&Commit { author, committer, message, ..commit }, ancestors, identities) }
     }
 
-    /// What a rebase keeps of a commit.
-    pub fn fingerprint(&self) -> (&str, Timestamp, &str) {
+    pub fn fingerprint(&self) -> Fingerprint<'_> {
         (&self.email, self.time, &self.subject)
     }
 

@@ -1,9 +1,10 @@
 //! Finding the heads of pull requests, wherever this clone keeps them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 
+use crate::cache::Key;
 use crate::domain::{Oid, PrNumber};
 use crate::git::{Repo, Signature, branch_of};
 
@@ -31,6 +32,15 @@ impl Heads {
             }
         }
         Ok(heads)
+    }
+
+    /// Stands for the numbered heads, but for some.
+    pub fn key_without(&self, left_out: &BTreeSet<PrNumber>) -> Key {
+        Key::of(&Vec::from_iter(self.numbered.iter().filter(|(number, _)| !left_out.contains(number))))
+    }
+
+    pub fn key(&self) -> Key {
+        self.key_without(&BTreeSet::new())
     }
 
     /// Of the branches.

@@ -110,8 +110,7 @@ impl Inputs {
     pub fn gather(repo: &Repo, head: &Commit, identities: Identities) -> Result<Self> {
         let (head, tree) = (head.id, head.tree);
         let (heads, shallow) = (Heads::find(repo)?, repo.shallow_commits()?);
-        let setting =
-            Key::of(&(&heads.numbered, &shallow, repo.reference(line_notes::NOTES_REF)?, identities.fingerprint()));
+        let setting = Key::of(&(&shallow, repo.reference(line_notes::NOTES_REF)?, identities.fingerprint()));
         Ok(Self { head, tree, heads, seen: identities.seen.digest(), identities, shallow, setting })
     }
 
@@ -120,7 +119,7 @@ impl Inputs {
         self.identities.is_local
     }
 
-    /// Stands for all of the inputs but those that a new commit changes: HEAD, the branches and what hooks saw.
+    /// Stands for all of the inputs but those that a new commit changes: HEAD, the heads and what hooks saw.
     pub fn setting(&self) -> Key {
         self.setting
     }
@@ -143,7 +142,7 @@ impl Inputs {
 
     /// Equal for two runs only if they would read the same history the same way.
     pub fn fingerprint(&self) -> Key {
-        Key::of(&(self.setting, self.seen, self.head, &self.heads.branches))
+        Key::of(&(self.setting, self.seen, self.head, &self.heads.numbered, &self.heads.branches))
     }
 
     /// Whether a shallow clone's history ends at a commit.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::graph::NodeId;
-use super::plan::{Plan, Pull};
+use super::plan::{Plan, Pull, Reach};
 use crate::domain::{Change, Oid, Party, Timestamp};
 
 /// All that a correction needs to know of the commit that it corrects.
@@ -20,7 +20,7 @@ pub struct Origin {
     pub base: Option<Oid>,
     pub landing: NodeId,
     pub(super) landed_at: Timestamp,
-    pub(super) is_landed: bool,
+    pub(super) reach: Reach,
     pub(super) is_direct: bool,
 }
 
@@ -38,7 +38,7 @@ impl Plan {
                 base: self.graph.parent_tree(*first.unwrap_or(&id)),
                 landing: self.landing(id),
                 landed_at: self.landed_at(id),
-                is_landed: self.is_landed(id),
+                reach: self.reach(id),
                 is_direct: self.is_direct(id),
             }
         })
@@ -68,7 +68,7 @@ impl Plan {
     }
 
     /// Sorts commits as a graph of all history does: the main line, then what is only in pull requests.
-    pub fn rank(&self, id: NodeId) -> (bool, NodeId) {
-        (!self.earlier.get(&id).map_or(self.is_landed(id), |origin| origin.is_landed), id)
+    pub fn rank(&self, id: NodeId) -> (Reach, NodeId) {
+        (self.earlier.get(&id).map_or_else(|| self.reach(id), |origin| origin.reach), id)
     }
 }

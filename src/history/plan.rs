@@ -1,7 +1,10 @@
 //! Grouping commits into pull requests, however they were merged, and ordering them for replay.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::authorship::{Authorship, Identities, Writer};
 use super::commits::Commits;
@@ -47,10 +50,20 @@ fn head_of(numbered: &[(PrNumber, NodeId)], number: PrNumber) -> Option<NodeId> 
     numbered.binary_search_by_key(&number, |head| head.0).ok().map(|at| numbered[at].1)
 }
 
+/// The first tip that reaches a commit, in the order in which a plan of all history reads them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Reach {
+    MainLine,
+    Head(PrNumber),
+    Branch,
+}
+
 pub struct Plan {
     pub graph: Graph,
     /// Every commit up to this one is an ancestor of it; later ones exist only in pull requests.
     pub head: NodeId,
+    /// The last commit that each pull request head added.
+    head_ends: BTreeMap<NodeId, PrNumber>,
     pulls: Vec<Pull>,
     pull_of: FxHashMap<NodeId, PullId>,
     /// The clone has the head of some pull request.
@@ -71,6 +84,7 @@ impl Plan {
         Self {
             graph,
             head,
+            head_ends: BTreeMap::new(),
             pulls: vec![],
             pull_of: FxHashMap::default(),
             has_heads: false,
@@ -100,7 +114,7 @@ impl Plan {
         let mut plan = Self::of_graph(graph, head);
         let mut numbered = Vec::new();
         for (&number, &id) in &heads.numbered {
-            match plan.graph.add(&commits, id, horizon) {
+            match plan.add_head(&commits, number, id, horizon) {
                 Ok(tip) => numbered.push((number, tip)),
                 Err(_) => plan.unreadable_heads.push(number),
             }
@@ -112,6 +126,19 @@ impl Plan {
         plan.attach_line_notes(repo, identities);
         plan.group(&Matcher::new(&memos.open(repo, "squashes"), identities), &numbered, &branches);
         Ok(plan)
+    }
+
+    /// Heads come in the order of their numbers, and before any branch.
+    pub fn add_head(&mut self, commits: &Commits<'_>, number: PrNumber, tip: Oid, horizon: &Horizon) -> Result<NodeId> {
+        let first = self.graph.next_id();
+        let tip = self.graph.add(commits, tip, horizon)?;
+        self.head_ends.extend((tip >= first).then_some((tip, number)));
+        Ok(tip)
+    }
+
+    pub fn reach(&self, id: NodeId) -> Reach {
+        let head = || self.head_ends.range(id..).next().map_or(Reach::Branch, |(_, &number)| Reach::Head(number));
+        if self.is_landed(id) { Reach::MainLine } else { head() }
     }
 
     /// Finds the pull requests, and then settles who wrote each commit.
@@ -174,12 +201,14 @@ impl Plan {
 
     /// The commits to replay, in order: each pull request just before its squash, from the first agent work on.
     pub fn steps(&self) -> Vec<NodeId> {
-        let with_commits = |id: NodeId| {
-            let pull = self.pull(id).filter(|_| self.squashed_head(id).is_some());
-            pull.into_iter().flat_map(|pull| pull.commits.iter().copied()).chain([id])
-        };
-        let landed = self.landed().skip_while(|&id| !with_commits(id).any(|step| self.graph[step].has_agent_work()));
-        landed.flat_map(with_commits).collect()
+        let landed = self.landed().skip_while(|&id| !self.steps_of(id).any(|step| self.graph[step].has_agent_work()));
+        landed.flat_map(|id| self.steps_of(id)).collect()
+    }
+
+    /// A commit of the main line, after any that it is the squash of.
+    pub fn steps_of(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        let pull = self.pull(id).filter(|_| self.squashed_head(id).is_some());
+        pull.into_iter().flat_map(|pull| pull.commits.iter().copied()).chain([id])
     }
 
     /// Records a pull request. A commit that stacked pull requests share stays with the first to be added.

@@ -6,11 +6,11 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::authorship::Identities;
-use super::graph::NodeId;
+use super::graph::{Fingerprint, NodeId};
 use super::hunks;
 use super::plan::{Plan, Pull};
 use crate::cache::{Key, Memo};
-use crate::domain::{Oid, PrNumber, Text, Timestamp, paths};
+use crate::domain::{Oid, PrNumber, Text, paths};
 use crate::git::{FileChange, Repo};
 
 struct Candidate<'a> {
@@ -134,11 +134,7 @@ impl<'a> Matcher<'a> {
     }
 }
 
-fn rebased(
-    plan: &Plan,
-    candidate: &Candidate<'_>,
-    landed: &FxHashMap<(&str, Timestamp, &str), NodeId>,
-) -> Option<Pull> {
+fn rebased(plan: &Plan, candidate: &Candidate<'_>, landed: &FxHashMap<Fingerprint<'_>, NodeId>) -> Option<Pull> {
     let graph = &plan.graph;
     let copy = |&id: &NodeId| landed.get(&graph[id].fingerprint()).copied();
     let mut commits: Vec<NodeId> =

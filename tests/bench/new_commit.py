@@ -3,12 +3,13 @@
 
 usage: new_commit.py BINARY CLONE...
 
-Each clone is copied, and left as it is. First its own last commits arrive one by one, in a copy of its main branch and
-its ledger. Then made-up commits edit the source file that changed most often of late, in a copy with every ref: as it
-stands, and again with rules that arrived 100 to 400 commits ago.
+Each clone is copied, and left as it is. First its own last commits arrive one by one, in a copy of its main branch, its
+ledger and the heads of its merged pull requests. Then made-up commits edit the source file that changed most often of
+late, in a copy with every ref: as it stands, and again with rules that arrived 100 to 400 commits ago.
 """
 
 import os
+import re
 import statistics
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from timing import EXTENSIONS, measure, output
 
 PERSON = "Maintainer <maintainer@example.com>"
 AGENT = "Claude <noreply@anthropic.com>"
+LANDS = re.compile(r"(?:^Merge pull request #|\(#(?=\d+\)$))(\d+)")
 REPLAY = "a replay"
 RUNS = 5
 OWN_COMMITS = 100
@@ -100,14 +102,25 @@ class Clone:
             print(f"  after {kind}: {first * 1e3:.0f} ms; warm {warm * 1e3:.0f} ms ({first / warm:.1f}x)", flush=True)
         return ratios
 
-    def report_own_commits(self) -> None:
-        start, *commits = self.git("rev-list", "--first-parent", "--reverse", f"-{OWN_COMMITS + 1}", "HEAD").split()
-        measure(self.agenda, 1, lambda: self.git("update-ref", "HEAD", start))
+    def report_own_commits(self, heads: dict[str, str]) -> None:
+        """Each commit arrives with the head that it lands. `heads` has their ids by name."""
+
+        def arrive(commits: list[list[str]]) -> None:
+            names = {f"refs/pull/{number}/head" for _, subject in commits for number in LANDS.findall(subject)}
+            updates = [f"update {name} {heads[name]}\n" for name in names if name in heads]
+            self.git("update-ref", "--stdin", stdin="".join(updates))
+            self.git("update-ref", "HEAD", commits[-1][0])
+
+        log = self.git("log", "--first-parent", "--reverse", "--format=%H %s").split("\n")
+        commits = [line.split(" ", 1) for line in log]
+        arrive(commits[:-OWN_COMMITS])
+        self.git("pack-refs", "--all")
+        measure(self.agenda, runs=1)
         pairs: list[tuple[float, float]] = []
         replays = 0
-        for commit in commits:
+        for commit in commits[-OWN_COMMITS:]:
             before = self.checkpoints()
-            pairs.append(self.first_and_warm(lambda: self.git("update-ref", "HEAD", commit)))
+            pairs.append(self.first_and_warm(lambda: arrive([commit])))
             replays += self.checkpoints() != before
         ratios = [first / warm for first, warm in pairs]
         within = sum(ratio <= 2 for ratio in ratios)
@@ -121,7 +134,8 @@ def report_own_commits(binary: str, source: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         output(["git", "clone", "-q", "--bare", "--shared", "--single-branch", "--no-tags", source, folder])
         output(["git", "-C", folder, "fetch", "-q", "origin", "refs/improve/*:refs/improve/*"])
-        Clone(os.path.abspath(binary), folder).report_own_commits()
+        heads = output(["git", "-C", source, "for-each-ref", "--format=%(refname) %(objectname)", "refs/pull"])
+        Clone(os.path.abspath(binary), folder).report_own_commits(dict(line.split() for line in heads.splitlines()))
 
 
 def main(binary: str, clones: list[str]) -> None:

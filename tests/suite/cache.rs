@@ -1,10 +1,11 @@
 //! The cache changes only speed.
 
+mod heads;
+mod search;
+
 use std::path::PathBuf;
 
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
-
+use self::search::{Action, Edit, Line, Player};
 use crate::harness::*;
 
 /// Everything that is derived from the analysis, with and without its evidence.
@@ -140,233 +141,6 @@ fn shop() -> Repo {
     repo
 }
 
-#[derive(Clone, Debug)]
-enum Edit {
-    Add(Line),
-    Replace(usize, Line),
-    Delete(usize),
-    Indent,
-    CopyFromParent,
-    Move,
-    Remove,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Line {
-    Plain,
-    Sleep,
-    CallsHelper,
-    DefinesHelper,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Author {
-    Person,
-    Agent,
-    Bot,
-    AssistedPerson,
-    WordyPerson,
-    Squash,
-}
-
-/// What the subject of a merge names.
-#[derive(Clone, Copy, Debug)]
-enum Subject {
-    Pull,
-    Branch(&'static str),
-    Nothing,
-}
-
-#[derive(Clone, Debug)]
-enum Action {
-    Commit(Author, usize, Edit),
-    /// An agent's commit on a pull request head, perhaps edited by a person.
-    Open(usize, Line, Option<Edit>),
-    /// Brings the last pull request to the main line.
-    Land(&'static str),
-    /// Merges work that left the main line some commits ago, and that no ref has named.
-    Merge(Subject, usize, Vec<Action>),
-    /// On a branch, merges the main line.
-    CatchUp(Subject),
-    Idle,
-    Rewind(usize),
-    Amend,
-    Branch,
-    WaitDays(i64),
-    Run(&'static str),
-    AddRule,
-    MarkGenerated,
-}
-
-fn action() -> impl Strategy<Value = Action> {
-    use prop::sample::select;
-    let line = || select(&[Line::Plain, Line::Plain, Line::Sleep, Line::Sleep, Line::CallsHelper, Line::DefinesHelper]);
-    let edit = || {
-        prop_oneof![
-            6 => line().prop_map(Edit::Add),
-            2 => (0..12usize, line()).prop_map(|(at, line)| Edit::Replace(at, line)),
-            2 => (0..12usize).prop_map(Edit::Delete),
-            3 => select(&[Edit::Indent, Edit::CopyFromParent, Edit::Move, Edit::Remove]),
-        ]
-    };
-    let authors = {
-        use Author::*;
-        select(&[Person, Person, Person, Agent, Agent, Agent, Bot, AssistedPerson, WordyPerson, Squash])
-    };
-    let commit =
-        || (authors.clone(), 0..FILES.len(), edit()).prop_map(|(who, file, edit)| Action::Commit(who, file, edit));
-    let subject = || {
-        use Subject::*;
-        select(&[Pull, Pull, Branch("topic"), Branch("codex/topic"), Branch("cursor/topic"), Branch("main"), Nothing])
-    };
-    let side = prop::collection::vec(prop_oneof![6 => commit(), 1 => subject().prop_map(Action::CatchUp)], 1..5);
-    prop_oneof![
-        14 => commit(),
-        6 => (subject(), 0..4usize, side).prop_map(|(subject, behind, side)| Action::Merge(subject, behind, side)),
-        3 => (0..FILES.len(), line(), prop::option::of(edit())).prop_map(|(file, line, fix)| Action::Open(file, line, fix)),
-        3 => select(&["squash", "unnamed squash", "merge", "rebase"]).prop_map(Action::Land),
-        8 => Just(Action::Idle),
-        1 => (1..4usize).prop_map(Action::Rewind),
-        2 => select(&[2, 10, 200]).prop_map(Action::WaitDays),
-        2 => select(&["capture", "note 'Keep tests short'"]).prop_map(Action::Run),
-        3 => select(&[Action::Amend, Action::Branch, Action::AddRule, Action::AddRule, Action::MarkGenerated]),
-    ]
-}
-
-struct Player {
-    repo: Repo,
-    /// Makes each line and each pull request number new.
-    counter: u32,
-    open: Option<u32>,
-}
-
-impl Player {
-    fn line(&mut self, line: Line) -> String {
-        self.counter += 1;
-        match line {
-            Line::Plain => format!("await page.click(button{});", self.counter),
-            Line::Sleep => format!("await page.waitForTimeout({});", self.counter),
-            Line::CallsHelper => format!("show(formatMoney(total{}));", self.counter),
-            Line::DefinesHelper => format!("function formatMoney(cents{}) {{}}", self.counter),
-        }
-    }
-
-    fn edit(&mut self, file: usize, edit: &Edit) {
-        let (repo, path) = (self.repo.clone(), FILES[file]);
-        let old = std::fs::read_to_string(repo.root.join(path)).unwrap_or_default();
-        let mut lines: Vec<String> = old.lines().map(str::to_owned).collect();
-        let place =
-            |at: usize| if old.is_empty() { 0..0 } else { at % old.lines().count()..at % old.lines().count() + 1 };
-        match *edit {
-            Edit::Add(line) => lines.insert(lines.len().min(1), self.line(line)),
-            Edit::Replace(at, line) => drop(lines.splice(place(at), [self.line(line)])),
-            Edit::Delete(at) => drop(lines.drain(place(at))),
-            Edit::Indent => lines.iter_mut().for_each(|line| line.insert(0, ' ')),
-            Edit::CopyFromParent => {
-                return drop(repo.git_command(PERSON).args(["checkout", "HEAD^", "--", path]).output());
-            }
-            Edit::Move | Edit::Remove => {
-                if matches!(edit, Edit::Move) {
-                    repo.write(&format!("old/{path}"), &old);
-                }
-                return drop(std::fs::remove_file(repo.root.join(path)));
-            }
-        }
-        repo.write(path, lines.join("\n") + "\n");
-    }
-
-    fn land(&mut self, number: u32, how: &str) {
-        let (repo, head) = (&self.repo, format!("refs/pull/{number}/head"));
-        let arguments = match how {
-            "merge" => format!("merge --no-ff -m 'Merge pull request #{number} from team/topic' {head}"),
-            "rebase" => format!("cherry-pick HEAD..{head}"),
-            _ => format!("merge --squash {head}"),
-        };
-        // A conflict is committed as it stands.
-        repo.git_command(PERSON).args(split(&arguments)).output().unwrap();
-        repo.git("cherry-pick --quit");
-        if how != "rebase" || !repo.git("status --porcelain").is_empty() {
-            repo.commit(AGENT, &if how == "squash" { format!("Change (#{number})") } else { "Change".into() }, &[]);
-        }
-    }
-
-    fn merge(&self, subject: Subject, commit: &str) {
-        let message = match subject {
-            Subject::Pull => format!("Merge pull request #{} from team/topic", self.counter),
-            Subject::Branch(name) => format!("Merge branch '{name}'"),
-            Subject::Nothing => "Join".into(),
-        };
-        self.repo.merge(&message, commit);
-    }
-
-    fn act(&mut self, action: &Action) {
-        let repo = self.repo.clone();
-        self.counter += 1;
-        let number = self.counter;
-        match action {
-            Action::Commit(author, file, edit) => {
-                self.edit(*file, edit);
-                let (who, message) = match author {
-                    Author::Person => (PERSON, "Work".into()),
-                    Author::Agent => (AGENT, "Work".into()),
-                    Author::Bot => (BOT, "Work".into()),
-                    Author::AssistedPerson => (PERSON, ASSISTED.into()),
-                    Author::WordyPerson => (PERSON, format!("Work\n\n{}", "word ".repeat(40))),
-                    Author::Squash => (AGENT, format!("Work (#{})", 16 + number % 4)),
-                };
-                repo.commit(who, &message, &[]);
-            }
-            Action::Open(file, line, fix) => {
-                self.open = Some(number);
-                repo.open_pull(number, || {
-                    self.edit(*file, &Edit::Add(*line));
-                    repo.commit(AGENT, "Draft", &[]);
-                    if let Some(fix) = fix {
-                        self.edit(*file, fix);
-                        repo.commit(PERSON, "fix", &[]);
-                    }
-                });
-            }
-            Action::Land(how) => self.open.take().into_iter().for_each(|number| self.land(number, how)),
-            Action::Merge(subject, behind, side) => {
-                let tip = repo.branch_off(*behind, || side.iter().for_each(|action| self.act(action)));
-                self.merge(*subject, &tip);
-            }
-            Action::CatchUp(subject) => self.merge(*subject, "main"),
-            Action::Idle => repo.idle(),
-            Action::Rewind(commits) => drop(repo.git(&format!("reset --hard HEAD~{commits}"))),
-            Action::Amend => drop(repo.git("commit --amend --allow-empty -m Amended")),
-            Action::Branch => drop(repo.git("branch --force topic")),
-            Action::WaitDays(days) => repo.wait_days(*days),
-            Action::Run(command) => drop(repo.improve(command).success()),
-            Action::AddRule => drop(repo.commit(PERSON, "Add rules", &[NO_SLEEP, NO_CLICK])),
-            Action::MarkGenerated => repo.append(PERSON, "Mark", ".gitattributes", "e2e/flow1* linguist-generated"),
-        }
-    }
-}
-
-/// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` make a longer search of it.
-#[test]
-fn any_sequence_of_work_gives_the_agenda_of_a_run_with_no_cache() {
-    let template = shop();
-    let mut config = Config { failure_persistence: None, max_shrink_iters: 40, ..Config::default() };
-    if std::env::var_os("PROPTEST_CASES").is_none() {
-        (config.cases, config.rng_seed) = (4, RngSeed::Fixed(1));
-    }
-    template.items();
-    proptest!(config, |(actions in prop::collection::vec((action(), prop::bool::weighted(0.7)), 1..20))| {
-        let repo = template.beside("copy");
-        Output::of(template.command("sh").args(["-c", "rm -rf ../copy && cp -R . ../copy"])).success();
-        let mut player = Player { repo, counter: 100, open: None };
-        for (action, then_looks) in &actions {
-            player.act(action);
-            if *then_looks {
-                player.repo.assert_cache_changes_nothing();
-            }
-        }
-    });
-}
-
 #[test]
 fn commits_that_correct_nothing_are_added_to_the_last_reading() {
     let repo = shop();
@@ -500,7 +274,7 @@ fn a_correction_joins_those_made_inside_its_pull_request() {
         repo.fix(second, "click(link1)", "press(link1)");
         repo.commit(AGENT, "More", &[(first, &sleeps(3..=4))]);
     });
-    Player { repo: repo.clone(), counter: 0, open: None }.land(number, "squash");
+    Player::new(repo.clone(), 0).land(number, "squash");
     assert!(repo.continues_after(|| repo.fix(first, "await page.waitForTimeout(3);\n", "")));
     assert!(repo.continues_after(|| repo.fix(second, "await page.waitForTimeout(2);\n", "")));
     let habit = only(repo.list("agenda --class habit", "items"));
@@ -713,10 +487,10 @@ fn commits_that_change_what_earlier_ones_mean_take_a_new_reading() {
     repo.forget_checkpoints();
     assert!(!repo.continues_after(|| repo.append(PERSON, "Put it back", "src/cart.ts", "formatMoney(total);")));
 
-    for (number, how) in [(30, "squash"), (31, "unnamed squash"), (32, "rebase"), (33, "merge")] {
-        let mut player = Player { repo: repo.clone(), counter: 10 * number, open: None };
+    for (number, how) in [(31, "unnamed squash"), (32, "rebase"), (33, "merge")] {
+        let mut player = Player::new(repo.clone(), 10 * number);
         player.act(&Action::Open(0, Line::Sleep, Some(Edit::Delete(2))));
-        assert!(!repo.continues_after(|| player.act(&Action::Land(how))), "{how}");
+        assert!(!repo.continues_after(|| player.act(&Action::Land(0, how))), "{how}");
     }
 
     let companion = repo.branch_off(0, || {
@@ -790,6 +564,7 @@ fn the_cache_does_not_grow_with_the_number_of_runs() {
     let repo = Repo::new();
     for number in 1..=12 {
         repo.sleepy_pulls([number]);
+        repo.open_pull(number + 100, || repo.append(AGENT, "Draft", "open.ts", "show(open);"));
         repo.items();
     }
     for number in 1..=12 {

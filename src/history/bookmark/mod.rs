@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::doubt::Author;
-use super::graph::{Node, NodeId};
+use super::graph::{Fingerprint, NodeId};
 use super::layout::{Layout, Scope};
 use super::origin::Origin;
 use super::owners::{LineSet, Owned, Sighting, Writers};
@@ -22,7 +22,7 @@ use super::replay::Replay;
 use super::squash::Diff;
 use super::{Addition, Generated, Helpers, Inputs};
 use crate::cache::{Key, Layers};
-use crate::domain::{Change, Episode, EvidenceId, Oid, PrNumber, Timestamp};
+use crate::domain::{Change, Episode, EvidenceId, Oid, PrNumber};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Outline {
@@ -31,6 +31,8 @@ pub(super) struct Outline {
     /// The key of the generated files.
     pub generated: u64,
     pub has_agent_work: bool,
+    /// The key of the pull request heads.
+    pub heads: Key,
     pub has_heads: bool,
     /// The branches that could be a pull request, or be an agent's by name.
     pub open_branches: Vec<(String, Oid)>,
@@ -50,6 +52,7 @@ impl Outline {
             tree: inputs.tree,
             generated: generated.key,
             has_agent_work: !replay.steps.is_empty(),
+            heads: inputs.heads.key(),
             has_heads: plan.has_heads,
             open_branches: inputs.open_branches(is_landed),
             landed_tips: inputs.heads.tips().filter(|&tip| is_landed(tip)).collect(),
@@ -61,7 +64,8 @@ impl Outline {
     pub fn moved(self, inputs: &Inputs, plan: &Plan) -> Self {
         let open = self.open_tips();
         let landed_tips = inputs.heads.tips().filter(|tip| !open.contains(tip)).collect();
-        Self { commit: inputs.head, tree: inputs.tree, landed_tips, next_node: plan.graph.next_id(), ..self }
+        let (heads, next_node) = (inputs.heads.key(), plan.graph.next_id());
+        Self { commit: inputs.head, tree: inputs.tree, heads, landed_tips, next_node, ..self }
     }
 
     pub fn open_tips(&self) -> FxHashSet<Oid> {
@@ -92,8 +96,15 @@ pub(super) struct Accepted {
 /// A way in which something new could be tied to what is already known.
 #[derive(Serialize)]
 pub(super) enum Claim<'a> {
+    /// A pull request has this number, or a commit of the main line names it.
     Number(PrNumber),
-    Copy((&'a str, Timestamp, &'a str)),
+    Head(PrNumber),
+    /// This commit is in no pull request yet, and no other head or branch has it.
+    OnlyIn(PrNumber, Oid),
+    /// A commit of the main line has this fingerprint.
+    Landed(Fingerprint<'a>),
+    /// Any other commit has.
+    Unlanded(Fingerprint<'a>),
     Edit(EvidenceId),
 }
 
@@ -131,11 +142,7 @@ fn bucket(id: Oid) -> u16 {
     u16::from_le_bytes([id.as_bytes()[0], id.as_bytes()[1] % 8])
 }
 
-impl<'a> Claim<'a> {
-    pub fn copy_of(node: &'a Node) -> Self {
-        Self::Copy(node.fingerprint())
-    }
-
+impl Claim<'_> {
     fn hashed(&self) -> (u8, u64) {
         let hash = Key::of(self).short();
         (hash as u8, hash)
@@ -159,8 +166,10 @@ impl Bookmark<'_> {
         self.get(Part::Outline)
     }
 
-    pub(super) fn has_landed(self, commit: Oid) -> Option<bool> {
-        Some(self.list::<Oid>(Part::Landed(bucket(commit)))?.contains(&commit))
+    /// The inner `None` is for a commit that was not on the main line.
+    pub(super) fn landed_as(self, commit: Oid) -> Option<Option<NodeId>> {
+        let landed: Vec<(Oid, NodeId)> = self.list(Part::Landed(bucket(commit)))?;
+        Some(landed.into_iter().find(|one| one.0 == commit).map(|one| one.1))
     }
 
     pub(super) fn lines(self) -> Option<(Writers, LineSet)> {
@@ -180,9 +189,13 @@ impl Bookmark<'_> {
         self.0.get_or_default(Part::Author(email).key())
     }
 
-    pub(super) fn is_free(self, claim: &Claim<'_>) -> bool {
+    pub(super) fn is_claimed(self, claim: &Claim<'_>) -> Option<bool> {
         let (bucket, hash) = claim.hashed();
-        self.list::<u64>(Part::Claims(bucket)).is_some_and(|taken| !taken.contains(&hash))
+        Some(self.list::<u64>(Part::Claims(bucket))?.contains(&hash))
+    }
+
+    pub(super) fn is_free(self, claim: &Claim<'_>) -> bool {
+        self.is_claimed(claim) == Some(false)
     }
 
     pub(super) fn sought(self, paths: u64) -> Option<Vec<Diff>> {

@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::{Accepted, Claim, Deleted, Outline, Part, Past, bucket};
 use crate::cache::LayerWriter;
-use crate::domain::{Change, Episode, Oid, Verdict};
+use crate::domain::{Change, Episode, Oid, PrNumber, Verdict};
 use crate::history::excerpts::{self, Described};
 use crate::history::graph::NodeId;
+use crate::history::heads::Heads;
 use crate::history::layout::Layout;
 use crate::history::origin::Origin;
 use crate::history::owners::Owned;
@@ -41,24 +42,47 @@ fn append_to_buckets<T: Serialize>(
 }
 
 pub fn outline(layer: &LayerWriter<'_>, outline: &Outline, plan: &Plan) {
-    append_to_buckets(layer, Part::Landed, plan.landed().map(|id| &plan.graph[id].id).collect(), |id| **id);
+    append_to_buckets(layer, Part::Landed, plan.landed().map(|id| (&plan.graph[id].id, id)).collect(), |one| *one.0);
     plan.authors.iter().for_each(|(email, author)| layer.put(Part::Author(email).key(), author));
     layer.put(Part::Outline.key(), outline);
 }
 
 pub fn claims(layer: &LayerWriter<'_>, inputs: &Inputs, plan: &Plan, described: &[Described<'_>]) {
-    let (graph, heads) = (&plan.graph, inputs.heads.numbered.keys().filter(|_| layer.is_base()));
-    let numbers = heads.copied().chain(plan.pulls().filter_map(|(_, pull)| pull.number));
-    let copies = graph.ids().filter(|&id| !plan.is_landed(id)).map(|id| Claim::copy_of(&graph[id]));
+    let (graph, heads) = (&plan.graph, &inputs.heads);
+    let (pulls, named) = (plan.pulls().map(|(_, pull)| pull.number), plan.landed().map(|id| graph[id].pr));
+    let numbers = pulls.chain(named).flatten().map(Claim::Number);
+    let read = heads.numbered.iter().filter(|(_, tip)| layer.is_base() || graph.find(**tip).is_some());
+    let copy = |id| if plan.is_landed(id) { Claim::Landed } else { Claim::Unlanded }(graph[id].fingerprint());
+    let commits = graph.ids().map(copy).chain(commits_of_one_head(plan, heads));
     let edits = described.iter().map(|one| Claim::Edit(one.correction.id));
+    let claims = numbers.chain(read.map(|(&number, _)| Claim::Head(number))).chain(commits).chain(edits);
     let mut buckets: BTreeMap<u8, Vec<u64>> = BTreeMap::new();
-    for (bucket, hash) in numbers.map(Claim::Number).chain(copies).chain(edits).map(|one| one.hashed()) {
+    for (bucket, hash) in claims.map(|one| one.hashed()) {
         buckets.entry(bucket).or_default().push(hash);
     }
     buckets.iter().for_each(|(&bucket, hashes)| layer.append(Part::Claims(bucket).key(), hashes));
     let mut sought: BTreeMap<u64, Vec<_>> = BTreeMap::new();
     plan.sought_by_content.iter().for_each(|&(paths, diff)| sought.entry(paths).or_default().push(diff));
     sought.iter().for_each(|(&paths, diffs)| layer.append(Part::Sought(paths).key(), diffs));
+}
+
+fn commits_of_one_head(plan: &Plan, heads: &Heads) -> Vec<Claim<'static>> {
+    // `None` stands for a branch, or for several heads.
+    let hold = |holders: &mut BTreeMap<NodeId, Option<PrNumber>>, id: NodeId, by: Option<_>| {
+        if !plan.is_landed(id) {
+            holders.entry(id).and_modify(|holder| *holder = by.filter(|_| *holder == by)).or_insert(by);
+        }
+    };
+    let (mut holders, mut claims) = (BTreeMap::new(), Vec::new());
+    let numbered = heads.numbered.iter().map(|(&number, &tip)| (tip, Some(number)));
+    for (tip, by) in numbered.chain(heads.tips().map(|tip| (tip, None))) {
+        plan.graph.find(tip).into_iter().for_each(|id| hold(&mut holders, id, by));
+    }
+    while let Some((id, by)) = holders.pop_last() {
+        plan.graph[id].parents.iter().for_each(|&parent| hold(&mut holders, parent, by));
+        claims.extend(by.filter(|_| plan.pull_id(id).is_none()).map(|number| Claim::OnlyIn(number, plan.graph[id].id)));
+    }
+    claims
 }
 
 pub fn episodes(layer: &LayerWriter<'_>, episodes: &[Episode], layouts: Vec<Layout>) {

@@ -1,9 +1,10 @@
 //! Reading the few commits that came after a bookmark, in time that does not depend on the history before it.
 //!
 //! They add to what is known, and their corrections revise the changes that they correct. For any commit that could
-//! change how other earlier ones are read, such as the squash of a known head, this gives up and all of history is read
+//! change how other earlier ones are read, such as a copy of a known head, this gives up and all of history is read
 //! again.
 
+mod heads;
 mod inherit;
 mod plan;
 mod revise;
@@ -50,9 +51,10 @@ impl<'a> Sequel<'a> {
         let (outline, generated) = (bookmark.outline()?, Generated::load(repo, inputs.tree));
         require(generated.key == outline.generated)?;
         let (mut plan, new) = self.plan(&outline)?;
+        let commits = Vec::from_iter(new.iter().flat_map(|&id| plan.steps_of(id)));
         // Before the first agent, no commit is compared.
-        require(outline.has_agent_work || !plan.graph.any_agent_work(&new))?;
-        let steps = if outline.has_agent_work { &new[..] } else { &[] };
+        require(outline.has_agent_work || !plan.graph.any_agent_work(&commits))?;
+        let steps = if outline.has_agent_work { &commits[..] } else { &[] };
         let (steps, broken) = compare(&Differ::new(repo, &generated), &plan, steps, memo, &());
         let hides_nothing = |(id, delta): &(NodeId, Delta)| {
             delta.unread.iter().all(|(_, why)| *why != Unreadable::Missing && !plan.graph[*id].has_agent_work())
@@ -70,6 +72,7 @@ impl<'a> Sequel<'a> {
         let helpers = self.helpers(calls, outline.tree, &generated)?;
         let history = History {
             summary: Summary { commits: new.len(), ..coverage::summary(&plan, &described, &inputs.identities.marks) },
+            pulls_read: plan.agent_squashes(|_| true).0,
             episodes,
             helper_uses: helpers.uses(),
             footprints: footprints::collect(&replay, std::iter::empty()),
@@ -78,7 +81,7 @@ impl<'a> Sequel<'a> {
             work: work::collect(&replay),
             ..History::default()
         };
-        let layer = (new.len() >= COMMITS_PER_LAYER).then(begin_layer).inspect(|layer| {
+        let layer = (plan.graph.ids().count() > COMMITS_PER_LAYER).then(begin_layer).inspect(|layer| {
             write::outline(layer, &outline.moved(inputs, &plan), &plan);
             write::claims(layer, inputs, &plan, &described);
             write::owners(layer, &replay);
