@@ -105,14 +105,14 @@ class Clone:
     def report_own_commits(self, heads: dict[str, str]) -> None:
         """Each commit arrives with the head that it lands. `heads` has their ids by name."""
 
-        def arrive(commits: list[list[str]]) -> None:
+        def arrive(commits: list[tuple[str, str]]) -> None:
             names = {f"refs/pull/{number}/head" for _, subject in commits for number in LANDS.findall(subject)}
             updates = [f"update {name} {heads[name]}\n" for name in names if name in heads]
             self.git("update-ref", "--stdin", stdin="".join(updates))
             self.git("update-ref", "HEAD", commits[-1][0])
 
         log = self.git("log", "--first-parent", "--reverse", "--format=%H %s").split("\n")
-        commits = [line.split(" ", 1) for line in log]
+        commits = [line.partition(" ")[::2] for line in log]
         arrive(commits[:-OWN_COMMITS])
         self.git("pack-refs", "--all")
         measure(self.agenda, runs=1)
