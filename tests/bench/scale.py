@@ -29,15 +29,19 @@ ROUNDS = 5
 Results = dict[str, list[Measurement]]
 
 
+def apart(work: Callable[[], None], failure: str) -> None:
+    """In a process of its own: a command's peak memory is never reported as less than that of what started it."""
+    worker = multiprocessing.get_context("fork").Process(target=work)
+    worker.start()
+    worker.join()
+    if worker.exitcode:
+        sys.exit(failure)
+
+
 def kept(clone: Path, make: Callable[[Path], None]) -> str:
     if not clone.exists():
         draft = Path(tempfile.mkdtemp(dir=clone.parent))
-        # A command's peak memory is never reported as less than that of the process that started it.
-        maker = multiprocessing.get_context("fork").Process(target=make, args=[draft])
-        maker.start()
-        maker.join()
-        if maker.exitcode:
-            sys.exit(f"cannot generate {clone}")
+        apart(lambda: make(draft), f"cannot generate {clone}")
         draft.rename(clone)
     return str(clone)
 
@@ -70,7 +74,7 @@ def grow(binary: str, sources: list[str], commands: list[str]) -> bool:
         passes = compare(results)
         for source, clone in zip(sources, clones):
             print(Path(clone).name)
-            report_own_commits(binary, source)
+            apart(lambda: report_own_commits(binary, source), f"cannot time the commits of {source}")
             ratios = Clone(binary, clone).report()
             passes &= all(ratio <= MAX_AFTER_A_COMMIT for kind, ratio in ratios.items() if kind != REPLAY)
         return passes
