@@ -18,9 +18,12 @@ fn rust_files(folder: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn every_test_file_is_compiled() {
-    for file in rust_files(&root().join("tests/suite")) {
-        let name = file.file_stem().unwrap().to_str().unwrap();
-        assert!(name == "main" || include_str!("main.rs").contains(&format!("mod {name};")), "{name} is left out");
+    let suite = root().join("tests/suite");
+    for file in rust_files(&suite) {
+        let (name, folder) = (file.file_stem().unwrap().to_str().unwrap(), file.parent().unwrap());
+        let parent = if folder == suite { suite.join("main.rs") } else { folder.with_extension("rs") };
+        let parent = std::fs::read_to_string(parent).unwrap();
+        assert!(name == "main" || parent.contains(&format!("mod {name};")), "{name} is left out");
     }
 }
 

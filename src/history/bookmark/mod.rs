@@ -103,7 +103,7 @@ pub(super) enum Claim<'a> {
     OnlyIn(PrNumber, Oid),
     /// A commit of the main line has this fingerprint.
     Landed(Fingerprint<'a>),
-    /// Any other commit has.
+    /// A commit of a head or an open branch has this fingerprint.
     Unlanded(Fingerprint<'a>),
     Edit(EvidenceId),
 }

@@ -1,4 +1,4 @@
-//! Leaving a bookmark, or moving one. Each part is written as soon as it is known, since memory is at its peak by the end.
+//! Leaving a bookmark, or moving one. Each part is written as soon as it is known, since memory peaks at the end.
 
 use std::collections::BTreeMap;
 
@@ -66,6 +66,7 @@ pub fn claims(layer: &LayerWriter<'_>, inputs: &Inputs, plan: &Plan, described: 
     sought.iter().for_each(|(&paths, diffs)| layer.append(Part::Sought(paths).key(), diffs));
 }
 
+/// Hands each tip's name down to its ancestors, children first.
 fn commits_of_one_head(plan: &Plan, heads: &Heads) -> Vec<Claim<'static>> {
     // `None` stands for a branch, or for several heads.
     let hold = |holders: &mut BTreeMap<NodeId, Option<PrNumber>>, id: NodeId, by: Option<_>| {
