@@ -31,6 +31,21 @@ fn a_squash_is_added_to_the_last_reading_with_its_head() {
 }
 
 #[test]
+fn a_head_that_was_added_is_recorded_as_read() {
+    let repo = shop();
+    repo.improve("capture").success();
+    // It has no correction, which would make the capture read all of history.
+    assert!(repo.continues_in_a_layer_after(|| {
+        repo.open_pull(40, || repo.append(AGENT, "Draft", "src/a.ts", "show(first);"));
+        repo.squash(40);
+    }));
+    let is_recorded = || repo.events("pull").iter().any(|event| event["pr"] == 40);
+    assert!(!is_recorded());
+    repo.improve("capture").success();
+    assert!(is_recorded());
+}
+
+#[test]
 fn a_head_that_shares_its_commits_takes_a_new_reading() {
     let repo = shop();
     let draft =
