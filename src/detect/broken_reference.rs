@@ -1,65 +1,103 @@
 //! `broken-reference`: an instruction file names something that was there when the line was written, and is gone.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::Detected;
 use crate::domain::defect::{Cause, Defect, Edit, Spot};
 use crate::domain::words::shorten;
-use crate::domain::{Class, Finding, Severity};
+use crate::domain::{Class, Finding, Oid, Severity};
 use crate::rules::block;
 use crate::rules::loading::Loaded;
-use crate::rules::references::{Fate, Kind, Mention, Reference, Verdict};
+use crate::rules::markdown::Markdown;
+use crate::rules::references::{Fate, Kind, Mention, Reference, Verdict, paragraph_names};
 
 const IN_BLOCK: &str = "it is in the wording of a rule, which only a person changes";
 
 pub fn detect(files: &[Loaded], verdicts: &[(Reference, Verdict)]) -> Detected {
-    let verdicts: BTreeMap<_, _> = verdicts.iter().map(|(one, verdict)| ((&one.file, &one.name), verdict)).collect();
+    let verdicts: BTreeMap<_, _> =
+        verdicts.iter().map(|(reference, verdict)| ((&reference.file, &reference.name), verdict)).collect();
     let mut detected = Detected::default();
     for file in files {
-        // A path in backticks and a link to it are one problem, if they read the same.
-        let mut same: BTreeMap<_, Vec<(&Mention, &Verdict)>> = BTreeMap::new();
+        // A path in backticks and a link to it are one finding, if they read the same and share a section.
+        let mut groups: BTreeMap<_, Vec<(&Mention, &Verdict)>> = BTreeMap::new();
         for mention in file.mentions.iter().filter(|mention| mention.is_expected) {
             let Some(&verdict) = verdicts.get(&(&file.path, &mention.name)) else { continue };
             let section = file.sections.anchor_at(file.text.line_at(mention.bytes.start));
-            same.entry((section, mention.name.text.as_str())).or_default().push((mention, verdict));
+            groups.entry((section, mention.name.text.as_str())).or_default().push((mention, verdict));
         }
-        let mut groups = Vec::from_iter(same);
+        let mut groups = Vec::from_iter(groups);
         groups.sort_by_key(|(_, group)| group[0].0.bytes.start);
+        let document = LazyCell::new(|| Markdown::parse(file.text.as_str()));
         for ((section, text), group) in groups {
-            let broken = group.iter().filter_map(|&(mention, verdict)| match verdict {
-                Verdict::Broken(fate) => Some((mention, fate)),
-                _ => None,
-            });
-            let broken: Vec<(&Mention, &Fate)> = broken.collect();
-            let never_existed = group.iter().find_map(|(mention, verdict)| match verdict {
-                Verdict::NeverExisted(written) if mention.name.kind.is_explicit() => Some(*written),
-                _ => None,
-            });
+            let mut broken = Vec::new();
+            let mut never_existed = None;
+            for &(mention, verdict) in &group {
+                match verdict {
+                    Verdict::Broken(fate) => broken.push((mention, fate)),
+                    Verdict::NeverExisted(written) if mention.name.kind.is_explicit() => {
+                        never_existed.get_or_insert(*written);
+                    }
+                    _ => {}
+                }
+            }
             if !broken.is_empty() {
-                detected.push(finding(file, section, &broken), None);
+                let fix = rewrites(file, &document, &broken).unwrap_or_default();
+                detected.push(finding(file, section, &broken, fix), None);
             } else if let Some(written) = never_existed {
-                let fate = Fate { written, commit: written, subject: String::new(), renamed_to: None };
+                let mention = group[0].0;
+                let near_miss = finding(file, section, &[(mention, &never_there(mention, written))], Vec::new());
                 let title = format!("{} links to `{text}`", file.path);
                 let reason = format!("it was not there when {} wrote the link either", written.short());
-                detected.push(Finding { title, ..finding(file, section, &[(group[0].0, &fate)]) }, Some(reason));
+                detected.push(Finding { title, ..near_miss }, Some(reason));
             }
         }
     }
     detected
 }
 
-fn finding(file: &Loaded, section: Option<&str>, broken: &[(&Mention, &Fate)]) -> Finding {
-    let (name, Fate { written, commit, subject, renamed_to }) = (&broken[0].0.name, broken[0].1);
-    let spot = |bytes: &std::ops::Range<usize>| Spot { line: file.text.line_at(bytes.start) + 1, bytes: bytes.clone() };
-    let spots: Vec<Spot> = broken.iter().map(|(mention, _)| spot(&mention.bytes)).collect();
-    let rewrite = |(mention, fate): &(&Mention, &Fate)| {
-        Some(Edit { bytes: mention.bytes.clone(), text: fate.renamed_to.clone()? })
-    };
-    let (line, managed) = (file.text.line(spots[0].line - 1).trim(), block::lines_of(&file.text));
-    let cause = Cause::Gone { written: *written, commit: *commit, renamed_to: renamed_to.clone() };
+/// The fate of a link that was broken by the very commit that wrote it.
+fn never_there(mention: &Mention, written: Oid) -> Fate {
+    Fate {
+        written,
+        commit: written,
+        subject: String::new(),
+        renamed_to: None,
+        former_paths: Vec::new(),
+        unedited: [mention.bytes.start].into(),
+        earlier_versions: Vec::new(),
+    }
+}
+
+/// Writes the new name for each mention. Returns `None` if any of them may have the old name on purpose.
+fn rewrites(file: &Loaded, document: &Markdown<'_>, broken: &[(&Mention, &Fate)]) -> Option<Vec<Edit>> {
+    let mut edits = Vec::new();
+    for (mention, fate) in broken {
+        let new_name = fate.renamed_to.as_ref()?;
+        if !fate.unedited.contains(&mention.bytes.start) {
+            log::debug!("{}: no fix for `{}`, whose sentence was edited after the move", file.path, mention.name.text);
+            return None;
+        }
+        if paragraph_names(&file.text, document, &mention.bytes, new_name) {
+            log::debug!("{}: no fix for `{}`, whose paragraph has the new name too", file.path, mention.name.text);
+            return None;
+        }
+        edits.push(Edit { bytes: mention.bytes.clone(), text: new_name.clone() });
+    }
+    Some(edits)
+}
+
+fn finding(file: &Loaded, section: Option<&str>, broken: &[(&Mention, &Fate)], fix: Vec<Edit>) -> Finding {
+    let name = &broken[0].0.name;
+    let Fate { written, commit, subject, renamed_to, .. } = broken[0].1;
+    let spots: Vec<Spot> = broken.iter().map(|(mention, _)| Spot::at(&file.text, mention.bytes.clone())).collect();
+    let line = file.text.line(spots[0].line - 1).trim();
+    let rule_lines = block::lines_of(&file.text);
+    let edited_since = broken.iter().any(|(mention, fate)| !fate.unedited.contains(&mention.bytes.start));
+    let cause = Cause::Gone { written: *written, commit: *commit, renamed_to: renamed_to.clone(), edited_since };
     let defect = Defect {
-        fix: broken.iter().map(rewrite).collect::<Option<_>>().unwrap_or_default(),
-        manual: spots.iter().any(|spot| managed.contains(&(spot.line - 1))).then(|| IN_BLOCK.into()),
+        fix,
+        manual: spots.iter().any(|spot| rule_lines.contains(&(spot.line - 1))).then(|| IN_BLOCK.into()),
         ..Defect::new(&name.text, spots, cause, Class::BrokenReference.as_str())
     };
     let (title, verb) = match renamed_to {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Class, Finding, FindingId, Oid, Severity, Subject, spelled_enum};
+use super::{Class, Finding, FindingId, Oid, Severity, Subject, Text, spelled_enum};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Defect {
@@ -46,6 +46,9 @@ pub enum Cause {
         written: Oid,
         commit: Oid,
         renamed_to: Option<String>,
+        /// A sentence that has the name was edited in `commit` or later, so it may have the old name on purpose.
+        #[serde(default)]
+        edited_since: bool,
     },
     /// The text is also at `path`, which agents load with this file.
     Repeated {
@@ -76,6 +79,12 @@ impl Defect {
     pub fn new(text: impl Into<String>, spots: Vec<Spot>, cause: Cause, source: &str) -> Self {
         let seen_by = vec![source.into()];
         Self { text: text.into(), spots, cause, seen_by, fix: Vec::new(), manual: None, stale: false }
+    }
+}
+
+impl Spot {
+    pub fn at(text: &Text, bytes: Range<usize>) -> Self {
+        Self { line: text.line_at(bytes.start) + 1, bytes }
     }
 }
 

@@ -65,7 +65,21 @@ impl Git {
 
     /// Returns what git printed, or what it complained of.
     pub fn run(self) -> Result<String> {
+        Self::printed(self.output()?)
+    }
+
+    /// Runs a command that exits with 1 when nothing matches, and returns `None` in that case.
+    pub(super) fn search(self) -> Result<Option<String>> {
         let output = self.output()?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        // `git grep` also exits with 1 when it could not read a file, and then says so.
+        if output.status.code() == Some(1) && !complaint.lines().any(|line| line.starts_with("error:")) {
+            return Ok(None);
+        }
+        Self::printed(output).map(Some)
+    }
+
+    fn printed(output: Output) -> Result<String> {
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }

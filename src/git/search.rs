@@ -1,9 +1,46 @@
 //! Searching the content of trees and of history.
 
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
 use super::Repo;
 use crate::domain::{Oid, Timestamp};
 
 impl Repo {
+    /// Returns those of the paths that are in the work tree, or that any of the user's ignore rules covers.
+    pub fn on_disk_or_ignored(&self, paths: &BTreeSet<&str>) -> Result<BTreeSet<String>> {
+        let mut found = BTreeSet::new();
+        let Some(root) = self.work_tree() else { return Ok(found) };
+        let mut absent = String::new();
+        for &path in paths {
+            // What cannot be looked at may be there, and git refuses to look beyond a symbolic link.
+            let is_absent = root.join(path).symlink_metadata().is_err_and(|error| {
+                matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory)
+            });
+            let is_beyond_link = path.match_indices('/').any(|(end, _)| root.join(&path[..end]).is_symlink());
+            if is_absent && !is_beyond_link {
+                // The path may have been a file or a folder. The dot keeps git from reading a colon as pathspec magic.
+                absent += &format!("./{path}\0./{path}/\0");
+            } else {
+                found.insert(path.to_owned());
+            }
+        }
+        if absent.is_empty() {
+            return Ok(found);
+        }
+        let options = ["check-ignore", "--no-index", "--stdin", "-z", "--verbose"];
+        let ignored = self.git().args(["-C".as_ref(), root.as_os_str()]).args(options).input(absent).search()?;
+        let fields: Vec<&str> = ignored.as_deref().unwrap_or_default().split_terminator('\0').collect();
+        for [_source, _line, pattern, path] in fields.as_chunks().0 {
+            // A final slash also matches patterns that say nothing of the folder, such as a blank line that ends in CRLF.
+            if !pattern.starts_with('!') && (pattern.ends_with('/') || !path.ends_with('/')) {
+                found.insert(path.strip_prefix("./").unwrap_or(path).trim_end_matches('/').to_owned());
+            }
+        }
+        Ok(found)
+    }
+
     pub fn has_word(&self, tree: Oid, word: &str) -> bool {
         let options = ["grep", "--quiet", "-I", "--fixed-strings", "--word-regexp", "-e", word];
         self.git().args(options).args([&tree.to_string(), "--", ":/"]).run().is_ok()

@@ -6,14 +6,17 @@ use serde::Serialize;
 use super::agenda::{short, whereabouts};
 use super::{Page, Tone, baseline};
 use crate::agenda::baseline::{Comparison, Listed};
-use crate::domain::words::{count, shorten};
+use crate::domain::words::count;
 use crate::domain::{Finding, Oid, ProposalId, RevisionId, spelled_enum};
 use crate::ledger::revision::{Attempt, Outcome};
 use crate::model::Usage;
+use crate::propose::revise::diff::around_changes;
 use crate::propose::revise::{Plan, Revised, Selection};
 
 const INDENT: &str = "          ";
-const DIFF_LINES: usize = 6;
+/// How many removed lines of a diff are shown, and how many added ones.
+const DIFF_LINES: usize = 3;
+const DIFF_WIDTH: usize = 100;
 
 spelled_enum! {
     pub enum Ending {
@@ -127,9 +130,25 @@ fn render_item(page: &mut Page, finding: &Finding) {
 }
 
 fn render_diff(page: &mut Page, diff: &str) {
-    for line in diff.lines().filter(|line| line.starts_with(['-', '+'])).take(DIFF_LINES) {
-        let tone = if line.starts_with('-') { Tone::Removed } else { Tone::Added };
-        page.text(INDENT).put(tone, format!("{} {}", &line[..1], shorten(line[1..].trim(), 100))).end();
+    let mut removed = 0;
+    let mut added = 0;
+    let mut left_out = 0;
+    for line in around_changes(diff, DIFF_WIDTH).lines() {
+        let (tone, shown) = match line.chars().next() {
+            Some('-') => (Tone::Removed, &mut removed),
+            Some('+') => (Tone::Added, &mut added),
+            _ => continue,
+        };
+        if *shown == DIFF_LINES {
+            left_out += 1;
+            continue;
+        }
+        *shown += 1;
+        let (sign, text) = line.split_at(1);
+        page.text(INDENT).put(tone, format!("{sign} {}", text.trim())).end();
+    }
+    if left_out > 0 {
+        page.text(INDENT).line(format!("and {}", count(left_out, "more changed line")));
     }
 }
 

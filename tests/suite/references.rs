@@ -90,6 +90,48 @@ fn a_file_that_became_each_persons_own_and_a_target_that_became_a_pattern_are_no
 }
 
 #[test]
+fn a_file_that_is_merely_no_longer_tracked_is_not_gone() {
+    let repo = Repo::new();
+    let instructions = "Read `a/local.env`, `a/excluded.env`, `cache/` and `a/removed.env`. Run `make deploy`.\n";
+    for path in ["a/local.env", "a/excluded.env", "cache/x", "a/removed.env"] {
+        repo.write(path, path);
+    }
+    repo.commit(PERSON, "Add", &[("AGENTS.md", instructions), ("Makefile", "deploy:\n\tship\n")]);
+    repo.git("rm --cached a/local.env Makefile");
+    repo.git("rm -r a/excluded.env cache a/removed.env");
+    repo.git("commit -m Untrack");
+    assert_eq!(titles(&repo).len(), 3);
+
+    repo.write(".git/info/exclude", "excluded.env\r\n\r\n");
+    repo.write("../.config/git/ignore", "cache/\n");
+    assert_eq!(titles(&repo), ["`a/removed.env` is gone"]);
+    assert_eq!(titles(&repo.inside("a")), ["`a/removed.env` is gone"]);
+    std::fs::remove_file(repo.root.join("a/local.env")).unwrap();
+    assert_eq!(titles(&repo), ["`a/local.env` is gone", "`a/removed.env` is gone"]);
+}
+
+#[test]
+fn the_end_of_a_longer_path_counts_only_if_the_instructions_speak_of_its_folder() {
+    for (instructions, removed, is_broken) in [
+        ("Compare with `origin/main`.", "tests/repo/refs/remotes/origin/main", false),
+        ("Code is in `src/`. Send `application/json`.", "src/application/json", false),
+        ("Keep keys in `config/app.yml`.", "examples/shop/config/app.yml", false),
+        ("Read `settings.json`.", "docs/sample/settings.json", false),
+        ("Run `npm run build`.", "tests/fixtures/app/package.json", false),
+        ("The app is in `web/app/`. Read `api/client.ts`.", "web/app/api/client.ts", true),
+        ("Read `api/client.ts` and `api/server.ts`.", "web/app/api/client.ts", true),
+        ("Read `api/client.ts`.", "src/api/client.ts", true),
+    ] {
+        let repo = Repo::new();
+        repo.write(removed, r#"{"scripts": {"build": "tsc"}}"#);
+        repo.commit(PERSON, "Add", &[("AGENTS.md", instructions), ("web/app/api/server.ts", "s\n"), ("src/x", "x\n")]);
+        repo.git(&format!("rm {removed}"));
+        repo.commit(PERSON, "Remove", &[]);
+        assert_eq!(titles(&repo).len(), usize::from(is_broken), "{instructions}");
+    }
+}
+
+#[test]
 fn a_name_that_was_already_gone_when_it_was_written_is_a_near_miss() {
     let repo = Repo::new();
     repo.commit(PERSON, "Add", &[("docs/a.md", "A\n")]);

@@ -1,9 +1,13 @@
 //! `revise` with no model: mechanical repairs, what is handed back, and who may start it.
 
+mod meaning;
+
 use serde_json::{Value, json};
 
 use crate::harness::*;
 use crate::objective::SENTENCE;
+
+const BRIEF: &str = "Keep every commit message to one short line.";
 
 fn outcomes(repo: &Repo, arguments: &str) -> Vec<String> {
     strings(&repo.list(&format!("revise {arguments}"), "items"), "outcome")
@@ -20,11 +24,12 @@ fn mechanical_repairs_are_staged_and_once_merged_not_proposed_again() {
     for (format, merge, state) in [(FORMATS[0], "merge", "merged"), (FORMATS[1], "merge --squash", "squashed")] {
         let repo = Repo::with(format);
         let guide = format!(
-            "# Guide\n\n{SENTENCE}\n\n## Tools\n\n- Build with `bin/build.sh`.\n- Lint with `bin/lint.sh`.\n\
-             - Keep `README.md`, `bin/doc.sh` and `AGENTS.md` current.\n- Be brief. {SENTENCE}\n\n\
-             ```sh\n# Deploy\nbin/deploy.sh --now\nls\n```\n\nPipe `bin/sort.sh` into `less`.\n"
+            "# Guide\n\n{SENTENCE}\n\n{SENTENCE}\n\n## Tools\n\n- Build with `bin/build.sh`.\n- `bin/lint.sh`: the linter\n\
+             - `bin/doc.sh`\n- {BRIEF}\n- Be kind.\n- {BRIEF}\n\nPipe `bin/sort.sh` into `less`.\n"
         );
-        ["build", "lint", "doc", "deploy", "sort"].iter().for_each(|name| repo.write(&format!("bin/{name}.sh"), name));
+        for name in ["build", "lint", "doc", "sort"] {
+            repo.write(&format!("bin/{name}.sh"), name);
+        }
         repo.commit(PERSON, "Add", &[("AGENTS.md", &guide), NO_SLEEP]);
         repo.git("mv bin/build.sh make.sh");
         repo.git("rm -r bin");
@@ -41,8 +46,8 @@ fn mechanical_repairs_are_staged_and_once_merged_not_proposed_again() {
         assert_eq!(
             repo.git("show fixes:AGENTS.md"),
             format!(
-                "# Guide\n\n{SENTENCE}\n\n## Tools\n\n- Build with `make.sh`.\n- Keep `README.md` and `AGENTS.md` current.\n\
-                 - Be brief.\n\n```sh\nls\n```\n\nPipe `bin/sort.sh` into `less`."
+                "# Guide\n\n{SENTENCE}\n\n## Tools\n\n- Build with `make.sh`.\n- {BRIEF}\n- Be kind.\n\n\
+                 Pipe `bin/sort.sh` into `less`."
             )
         );
         assert_contains(&repo.git("ls-tree fixes e2e/a.ts"), "100755");
@@ -58,8 +63,10 @@ fn mechanical_repairs_are_staged_and_once_merged_not_proposed_again() {
 }
 
 #[test]
-fn a_sentence_with_a_second_clause_is_not_deleted() {
-    for sentence in ["Names are tested in `t/a.py`; never change one.", "Run `t/a.py` and update the changelog."] {
+fn a_sentence_about_a_dead_path_is_not_deleted() {
+    for sentence in
+        ["Be brief. Run `t/a.py`.", "- Be brief.\n- `t/a.py` darf nie angelegt werden.", "```sh\nls\nt/a.py\n```"]
+    {
         let repo = Repo::new();
         repo.commit(PERSON, "Add", &[("AGENTS.md", sentence), ("t/a.py", "a\n")]);
         repo.git("rm t/a.py");
@@ -75,7 +82,7 @@ fn a_file_is_saved_as_it_was() {
     let latin1: fn(&str) -> Vec<u8> = |text| text.chars().map(|c| c as u8).collect();
     for save in [utf16, latin1, |text: &str| format!("\u{feff}{text}").into()] {
         let repo = Repo::new();
-        repo.write("AGENTS.md", save("Café\r\n\r\n- Run `a/gone.sh`.\r\n- Run `a/b.sh`"));
+        repo.write("AGENTS.md", save("Café\r\n\r\n- `a/gone.sh`: the set-up\r\n- Run `a/b.sh`"));
         repo.commit(PERSON, "Add", &[("a/b.sh", "b\n"), ("a/gone.sh", "gone\n")]);
         repo.git("rm a/gone.sh");
         repo.git("mv a c");

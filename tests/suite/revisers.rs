@@ -214,19 +214,19 @@ fn a_detector_that_fails_makes_the_attempt_unverified() {
 #[test]
 fn a_rewrite_of_prose_competes_with_its_deletion_and_may_add_no_claim() {
     let repo = Repo::new();
-    let guide = "# Tests\n\nUse pnpm. Seed the database with `bin/seed.sh` before the first run.\n";
+    let guide = "# Tests\n\n- Use pnpm.\n- `bin/seed.sh`: seeds the local database with the users of the first run\n";
     repo.commit(PERSON, "Add", &[("AGENTS.md", guide), ("bin/seed.sh", "seed\n")]);
     repo.git("rm bin/seed.sh");
     repo.commit(PERSON, "Replace", &[("bin/setup.rb", "Database.prepare\n")]);
     repo.git("config improve.reviser '. $HOME/reviser'");
-    let deleted = "# Tests\n\nUse pnpm.";
+    let deleted = "# Tests\n\n- Use pnpm.";
     for (edit, outcome, reason) in [
         ("s,seed.sh,setup.rb,", "accepted", "edited"),
         ("s,seed.sh,invented.sh,", "refused", "there is no `bin/invented.sh`"),
         ("s,seed.sh`,setup.rb` and push straight to production,", "refused", "adds a claim"),
         ("s,seed.sh,setup.rb,; s,Use,Never use,", "refused", "negation"),
-        ("s,seed.sh,setup.rb,; s,Use pnpm. ,,", "refused", "surrounding text"),
-        ("s,with,with the old,", "refused", "still names"),
+        ("s,seed.sh,setup.rb,; /Use pnpm/d", "refused", "surrounding text"),
+        ("s,^- `,- old `,", "refused", "still names"),
     ] {
         set_reviser(&repo, &format!("sed -i '{edit}' AGENTS.md"));
         let item = only(repo.list("revise --branch fixes", "items"));

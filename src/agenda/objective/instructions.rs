@@ -1,12 +1,14 @@
 //! Running the detectors that read instruction files, or recalling their result.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::detect::{broken_reference, duplicate_text};
 use crate::domain::words::{count, list_some};
-use crate::domain::{Finding, NearMiss, Oid, Source, SourceState};
+use crate::domain::{Class, Finding, NearMiss, Oid, Source, SourceState};
 use crate::git::{Commit, Repo};
 use crate::rules::references::{Blobs, Gaps, Memory, Tracer, Tree, Verdict};
 use crate::rules::{loading, repeats};
@@ -23,6 +25,16 @@ pub struct Instructions {
     /// References that were written before a shallow clone's history starts.
     unjudged: usize,
     gaps: Gaps,
+    /// Where the targets of the broken references used to be.
+    former_paths: Vec<FormerPath>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct FormerPath {
+    /// The instruction file, and the name as it is written there.
+    file: String,
+    name: String,
+    path: String,
 }
 
 /// Reads the instructions at any commit. What it learns at one speeds up the next.
@@ -54,7 +66,30 @@ impl<'a> Reader<'a> {
     }
 
     pub fn found_at(&self, head: &Commit) -> Result<Instructions> {
-        self.cached(head.id).map_or_else(|| Ok(self.at(head)?.found), Ok)
+        match self.cached(head.id) {
+            Some(found) => self.without_untracked(found),
+            None => self.without_untracked(self.at(head)?.found),
+        }
+    }
+
+    /// Drops the references to files that are merely no longer tracked: those still on disk, and those ignored now.
+    /// That depends on the work tree and not on the commit, so it is never cached.
+    pub fn without_untracked(&self, mut found: Instructions) -> Result<Instructions> {
+        let paths: BTreeSet<&str> = found.former_paths.iter().map(|former| former.path.as_str()).collect();
+        let untracked = self.repo.on_disk_or_ignored(&paths)?;
+        for former in found.former_paths.iter().filter(|former| untracked.contains(&former.path)) {
+            log::debug!(
+                "{}: `{}` is not broken, since {} is on disk or ignored",
+                former.file,
+                former.name,
+                former.path
+            );
+            found.findings.retain(|finding| {
+                let is_there = finding.class == Class::BrokenReference && finding.path.as_ref() == Some(&former.file);
+                !(is_there && finding.defect().is_some_and(|defect| defect.text == former.name))
+            });
+        }
+        Ok(found)
     }
 
     pub fn at(&self, head: &Commit) -> Result<Reading> {
@@ -99,7 +134,16 @@ impl<'a> Reader<'a> {
         );
         let (verdicts, memory) = judged?;
         let broken = broken_reference::detect(&files, &verdicts);
+        let mut former_paths = Vec::new();
+        for (reference, verdict) in &verdicts {
+            let Verdict::Broken(fate) = verdict else { continue };
+            for path in &fate.former_paths {
+                let name = reference.name.text.clone();
+                former_paths.push(FormerPath { file: reference.file.clone(), name, path: path.clone() });
+            }
+        }
         let found = Instructions {
+            former_paths,
             findings: [broken.findings, duplicates].concat(),
             near_misses: broken.near_misses,
             files: files.len(),

@@ -70,7 +70,9 @@ fn absorb(item: &mut Finding, other: &Finding) {
     let Some(Defect { cause: Cause::Lint { tool, message, .. }, fix, .. }) = other.defect() else { return };
     item.detail += &format!("\nAlso seen by {}: {message}", other.title);
     let Some(defect) = item.defect_mut() else { return };
-    if defect.fix.is_empty() && other.is_unattended() {
+    // Whether an instruction can be rewritten or deleted without judgement is not for a linter to say.
+    let takes_a_fix = matches!(defect.cause, Cause::Rule | Cause::Lint { .. });
+    if takes_a_fix && defect.fix.is_empty() && other.is_unattended() {
         defect.fix = fix.clone();
     }
     if !defect.seen_by.contains(tool) {

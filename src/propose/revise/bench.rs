@@ -93,7 +93,7 @@ impl<'a> Bench<'a> {
 
     /// `files` are those that repairs may be made in.
     pub fn survey(&self, head: &Commit, files: &BTreeSet<&str>) -> Result<Survey> {
-        let (reading, failures) = match self.reader.at(head) {
+        let (reading, failures) = match self.reader.at(head).and_then(|reading| self.without_untracked(reading)) {
             Ok(reading) => (reading, Vec::new()),
             Err(error) => (Reading::default(), vec![Instructions::failed(&error).note]),
         };
@@ -102,6 +102,11 @@ impl<'a> Bench<'a> {
         let mut survey = Survey { commit: head.clone(), reading, violations, by_paths, lints: Vec::new(), failures };
         self.lint(&mut survey, &mut Vec::new())?;
         Ok(survey)
+    }
+
+    fn without_untracked(&self, mut reading: Reading) -> Result<Reading> {
+        reading.found = self.reader.without_untracked(reading.found)?;
+        Ok(reading)
     }
 
     fn violations(&self, tree: Oid, path: &str) -> Vec<Finding> {
@@ -142,7 +147,11 @@ impl<'a> Bench<'a> {
         let commit =
             repo.commit(repo.write_commit(tree, &[base.id], &Signature::tool(base.committer.time), "Repair\n")?)?;
         let mut after = Survey {
-            reading: self.reader.advance(before.reading.clone(), &[base.tree, tree], &commit)?,
+            reading: self.without_untracked(self.reader.advance(
+                before.reading.clone(),
+                &[base.tree, tree],
+                &commit,
+            )?)?,
             violations: before.violations.clone(),
             by_paths: self.path_violations(&commit)?,
             lints: Vec::new(),

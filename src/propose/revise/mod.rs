@@ -2,6 +2,8 @@
 
 mod bench;
 mod commit;
+mod deletion;
+pub mod diff;
 mod guard;
 mod mechanical;
 mod pass;
@@ -167,11 +169,11 @@ impl Reviser<'_> {
         let plan = |job: &Job| -> Result<Plan, String> {
             job.item.defect().and_then(|defect| defect.manual.clone()).map_or(Ok(()), Err)?;
             let site = Site::of(self.repo, self.head.tree, &job.item)?;
-            let draft = mechanical::fix(&site, self.jobs.iter().map(|job| &job.item));
-            Ok(match draft.or_else(|| mechanical::removals(&site).into_iter().next()) {
+            let draft = mechanical::fix(&site, &job.item, self.jobs.iter().map(|job| &job.item));
+            Ok(match draft.or_else(|| mechanical::delete(&site)) {
                 Some(draft) => Plan {
                     rung: Some(Rung::Mechanical),
-                    diff: pass::diff(site.text.as_str(), &draft.text),
+                    diff: diff::unified(site.text.as_str(), &draft.text),
                     reason: draft.summary,
                 },
                 None if paid.is_some() => {

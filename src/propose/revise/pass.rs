@@ -3,16 +3,14 @@
 use std::rc::Rc;
 
 use anyhow::Result;
-use similar::{ChangeTag, TextDiff};
 
 use super::bench::{Bench, Setback, Survey};
 use super::guard::{Guard, still_parses};
 use super::mechanical::{self, Draft};
 use super::rungs::{Errand, ask_model, ask_reviser};
 use super::site::Site;
-use super::{Job, commit};
+use super::{Job, commit, diff};
 use crate::domain::RevisionId;
-use crate::domain::words::shorten;
 use crate::domain::{Finding, Text};
 use crate::ledger::revision::{Attempt, Outcome, Rung};
 use crate::ledger::{Book, Ledger, Record};
@@ -20,8 +18,6 @@ use crate::model::{Driver, Model, Usage};
 use crate::propose::Step;
 
 const MAX_ATTEMPTS: usize = 2;
-const MAX_DIFF_CHARS: usize = 4000;
-const COMPARISON_TIME: std::time::Duration = std::time::Duration::from_secs(1);
 
 pub struct Pass<'a> {
     pub id: RevisionId,
@@ -95,11 +91,11 @@ impl Pass<'_> {
             }
         };
         let mut candidates = self.candidates(job, &site, rung);
-        let size = |draft: &Draft| words_changed(site.text.as_str(), &draft.text);
+        let size = |draft: &Draft| diff::words_changed(site.text.as_str(), &draft.text);
         candidates.sort_by_cached_key(|candidate| candidate.draft.as_ref().map_or(0, size));
         let mut is_repaired = false;
         for Candidate { draft, is_known_fix, mut log } in candidates {
-            log.diff = draft.as_ref().map(|draft| diff(site.text.as_str(), &draft.text)).unwrap_or_default();
+            log.diff = draft.as_ref().map(|draft| diff::unified(site.text.as_str(), &draft.text)).unwrap_or_default();
             let result = draft.and_then(|draft| match is_repaired {
                 true => Err(Setback(Outcome::Superseded, "a smaller repair passed".into())),
                 false => self.try_draft(job, &site, draft, is_known_fix, &mut log),
@@ -120,9 +116,9 @@ impl Pass<'_> {
             is_known_fix,
             log: self.entry(job, Some(Rung::Mechanical)),
         };
-        let mut removals = if used == 0 { mechanical::removals(site) } else { Vec::new() };
+        let removals = if used == 0 { mechanical::delete(site) } else { None };
         if rung == Rung::Mechanical {
-            if let Some(fix) = mechanical::fix(site, self.survey.findings()) {
+            if let Some(fix) = mechanical::fix(site, &job.item, self.survey.findings()) {
                 return vec![mechanical(fix, true)];
             }
             let can_rewrite = self.model.is_some() || self.reviser.is_some();
@@ -131,7 +127,6 @@ impl Pass<'_> {
         if used >= MAX_ATTEMPTS {
             return Vec::new();
         }
-        removals.truncate(if self.calls_left == 0 { MAX_ATTEMPTS } else { 1 });
         let mut candidates: Vec<Candidate> = removals.into_iter().map(|draft| mechanical(draft, false)).collect();
         let Some(calls_left) = self.calls_left.checked_sub(1) else { return candidates };
         self.calls_left = calls_left;
@@ -204,16 +199,4 @@ impl Pass<'_> {
         }
         Ledger::append(self.bench.repo, Book::Shared, &format!("Revise {}", self.id), |_| Record::each(new)).map(drop)
     }
-}
-
-fn words_changed(old: &str, new: &str) -> usize {
-    let diff = TextDiff::configure().timeout(COMPARISON_TIME).diff_words(old, new);
-    diff.iter_all_changes()
-        .filter(|change| change.tag() != ChangeTag::Equal && !change.value().trim().is_empty())
-        .count()
-}
-
-pub fn diff(old: &str, new: &str) -> String {
-    let diff = TextDiff::configure().timeout(COMPARISON_TIME).diff_lines(old, new);
-    shorten(&crate::domain::redact::redact(&diff.unified_diff().context_radius(0).to_string()), MAX_DIFF_CHARS)
 }

@@ -66,10 +66,17 @@ pub fn ask_model(model: &mut Model<'_>, site: &Site<'_>, log: &mut Attempt) -> R
 
 fn advice(site: &Site<'_>) -> &'static str {
     match site.defect.cause {
-        Cause::Gone { renamed_to: Some(_), .. } => "Write the new name in place of the old one.",
-        Cause::Gone { .. } => "Name what took its place, if something did. Otherwise take out what is no longer true.",
+        Cause::Gone { renamed_to: Some(_), .. } => {
+            "Write the new name in place of the old one. If the text has the old name on purpose, as in a warning or \
+             a comparison, change nothing."
+        }
+        Cause::Gone { .. } => {
+            "Name what took its place, if something did. Otherwise take out what is no longer true, and keep every \
+             rule and prohibition that still holds."
+        }
         Cause::Repeated { .. } => {
-            "Agents read this in the other place already. Take it out here, and leave whole sentences."
+            "Agents also read this in the other place. If that covers this section too, take it out here, and leave \
+             whole sentences. If this section, step or list item needs it for its own subject, change nothing."
         }
         Cause::Rule | Cause::Lint { .. } => {
             "Fix every match in the scope, and keep what the code does or the text says."

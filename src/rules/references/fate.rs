@@ -5,13 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::context::{Statements, statements};
 use super::origin::{Origin, Turns};
 use super::successor::successor;
+use super::tree::tail;
 use super::{Kind, Name, Reference, Standing, Target, Tracer, Tree};
 use crate::domain::words::shorten;
 use crate::domain::{Oid, paths};
 use crate::git::Commit;
 use crate::git::entries::Watch;
+use crate::rules::loading::{Loaded, is_foreign};
 
 /// Something that was renamed more often than this counts as removed.
 const MAX_RENAMES: usize = 8;
@@ -22,18 +25,29 @@ const MAX_BRANCH_COMMITS: usize = 500;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Departure {
     commit: Oid,
+    /// The last commit on the way back from HEAD that still had the target.
+    last_seen: Oid,
     pub successor: Option<Target>,
 }
 
 pub(super) type Departures = BTreeMap<(Turns, Target), Departure>;
 
+/// What became of the target of a broken reference.
 #[derive(Clone, Debug)]
 pub struct Fate {
+    /// The commit that wrote the reference.
     pub written: Oid,
+    /// The commit that broke it, and that commit's subject.
     pub commit: Oid,
     pub subject: String,
     /// What to write instead.
     pub renamed_to: Option<String>,
+    /// The paths that the target has had, and that HEAD does not track.
+    pub former_paths: Vec<String>,
+    /// The offsets of the mentions whose sentence has not been edited since before the reference broke.
+    pub unedited: BTreeSet<usize>,
+    /// The instruction file just before the reference broke, under each of the names that it has had.
+    pub earlier_versions: Vec<Oid>,
 }
 
 impl Tracer<'_> {
@@ -86,7 +100,10 @@ impl Tracer<'_> {
             let changes = if left.is_empty() { Vec::new() } else { repo.differences(Some(parent.tree), commit.tree)? };
             for target in left {
                 let successor = successor(self.blobs, target, &changes);
-                found.push((target, Departure { commit: self.culprit(&commit, target), successor }));
+                found.push((
+                    target,
+                    Departure { commit: self.culprit(&commit, target), last_seen: parent.id, successor },
+                ));
             }
             commit = parent;
         }
@@ -110,40 +127,136 @@ impl Tracer<'_> {
         commit.id
     }
 
-    /// `None` if the reference is not broken after all.
-    pub(super) fn fate(&self, tree: &Tree, reference: &Reference, origin: &Origin, known: &Departures) -> Option<Fate> {
-        let (name, first) = (&reference.name, origin.target.as_ref()?);
-        let (mut target, mut broken_by) = (Some(first), None);
+    /// Returns `None` if the reference is not broken after all.
+    pub(super) fn fate(
+        &self,
+        tree: &Tree,
+        file: &Loaded,
+        reference: &Reference,
+        origin: &Origin,
+        departures: &Departures,
+    ) -> Result<Option<Fate>> {
+        let repo = self.blobs.repo;
+        let name = &reference.name;
+        let Some(first) = &origin.target else { return Ok(None) };
+        if !name.candidates(&origin.file).contains(&first.path) && !is_related(tree, file, name, &first.path) {
+            log::debug!("{}: `{}` only resembles the unrelated {}", file.path, name.text, first.path);
+            return Ok(None);
+        }
+        let still_fits = |next: &Target| match &next.inner {
+            Some(_) => next.inner == first.inner,
+            None => reference.standing == Standing::Missing && format!("/{}", next.path).ends_with(&tail(name)),
+        };
+        let mut target = Some(first);
+        let mut broken_by = None;
+        let mut former_paths = Vec::new();
         for _ in 0..MAX_RENAMES {
-            let departure = target.and_then(|target| known.get(&(origin.route.turns.clone(), target.clone())));
-            let Some(departure) = departure else { break };
+            let Some(current) = target else { break };
+            let Some(departure) = departures.get(&(origin.route.turns.clone(), current.clone())) else { break };
+            if !tree.has(&current.path) {
+                former_paths.push(current.path.clone());
+            }
             target = departure.successor.as_ref();
-            let still_fits = |next: &Target| match &next.inner {
-                Some(_) => next.inner == first.inner,
-                None => {
-                    reference.standing == Standing::Missing
-                        && format!("/{}", next.path).ends_with(&super::tree::tail(name))
-                }
-            };
-            broken_by = broken_by.or((!target.is_some_and(still_fits)).then_some(departure.commit));
+            if broken_by.is_none() && !target.is_some_and(still_fits) {
+                broken_by = Some(departure);
+            }
         }
         let today = target.filter(|target| self.is_here(tree, target));
-        // A name that a reader can still find is broken only if it is plain which file it meant.
+        // A bare file name that a reader can still find is broken only if it is plain which file it meant.
         let is_findable = reference.standing == Standing::Elsewhere && (today.is_none() || tree.endings(name) > 1);
         let is_bare = !name.path().trim_end_matches('/').contains('/');
-        // A file that is now ignored is each person's own, even where the tracked one lives on as a template.
-        if (is_findable && is_bare) || (name.kind.is_path() && self.blobs.repo.ignores(tree.id, &first.path)) {
-            return None;
+        if is_findable && is_bare {
+            log::debug!("{}: `{}` may mean another file of that name", file.path, name.text);
+            return Ok(None);
         }
-        // Where the target stayed, it was the instructions that moved.
-        let commit = broken_by.or(origin.route.moved_in.filter(|_| name.kind != Kind::Path))?;
-        Some(Fate {
+        // A file that is now ignored is each person's own, even where the tracked one lives on as a template.
+        if let Some(path) = former_paths.iter().find(|path| repo.ignores(tree.id, path)) {
+            log::debug!("{}: `{}` is not broken, since {path} is now ignored", file.path, name.text);
+            return Ok(None);
+        }
+        let (commit, last_seen) = match (broken_by, origin.route.moved_in) {
+            (Some(departure), _) => (repo.commit(departure.commit)?, Some(departure.last_seen)),
+            // The target stayed where it was, and the link broke because the instructions moved.
+            (None, Some(moved_in)) if name.kind != Kind::Path => {
+                let commit = repo.commit(moved_in)?;
+                let parent = commit.parents.first().copied();
+                (commit, parent)
+            }
+            _ => return Ok(None),
+        };
+        let mut earlier_versions = Vec::new();
+        if let Some(last_seen) = last_seen {
+            let tree_then = repo.commit(last_seen)?.tree;
+            for path in BTreeSet::from([&reference.file, &origin.file]) {
+                earlier_versions.extend(repo.file(tree_then, path)?);
+            }
+        }
+        Ok(Some(Fate {
             written: origin.written,
-            commit,
-            subject: shorten(self.blobs.repo.commit(commit).ok()?.subject(), 72),
+            commit: commit.id,
+            subject: shorten(commit.subject(), 72),
             renamed_to: today.map(|today| respelled(reference, first, today)).filter(|text| *text != name.text),
-        })
+            former_paths,
+            unedited: BTreeSet::new(),
+            earlier_versions,
+        }))
     }
+
+    /// Fills in [`Fate::unedited`] for the broken references of one file.
+    pub(super) fn find_unedited(&self, file: &Loaded, fates: &mut [(&Reference, Fate)]) {
+        if fates.is_empty() {
+            return;
+        }
+        let names: BTreeSet<&str> = fates.iter().map(|(reference, _)| reference.name.text.as_str()).collect();
+        let today = statements(&file.text, &names);
+        let mut versions: BTreeMap<Oid, Statements> = BTreeMap::new();
+        for (reference, fate) in fates.iter_mut() {
+            let name = &reference.name.text;
+            for &blob in &fate.earlier_versions {
+                // A version that cannot be read vouches for no sentence, so none is repaired mechanically.
+                let read = || statements(&self.blobs.text(blob).unwrap_or_default(), &names);
+                let Some(earlier) = versions.entry(blob).or_insert_with(read).get(name) else { continue };
+                for (offset, statement) in today.get(name).into_iter().flatten() {
+                    if earlier.iter().any(|(_, old)| old == statement) {
+                        fate.unedited.insert(*offset);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Whether a name that led nowhere from its file's own folders can be taken to have meant `path`, or something in it.
+///
+/// `origin/main` is the end of a fixture's path by chance. `api/client.ts` is short for `web/api/client.ts` only if
+/// something shows that the instructions speak of `web/`.
+fn is_related(tree: &Tree, file: &Loaded, name: &Name, path: &str) -> bool {
+    if name.kind != Kind::Path {
+        return !is_foreign(path);
+    }
+    let Some(folder) = path.strip_suffix(&tail(name)) else { return false };
+    let relative = folder.strip_prefix(paths::directory(&file.path)).unwrap_or(folder).trim_start_matches('/');
+    let text = file.text.as_str();
+    let is_named = text.match_indices(relative).any(|(start, _)| {
+        let (before, after) = (&text[..start], &text[start + relative.len()..]);
+        let continues = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+        let is_path = relative.contains('/') || after.starts_with(['/', '`']) || before.ends_with("cd ");
+        is_path && !before.ends_with(continues) && !after.starts_with(continues)
+    });
+    // Without an extension or a final slash, it may as well be a branch, a media type or a pair of words.
+    let is_file_or_folder = |name: &Name| {
+        name.text.ends_with('/') || paths::extension(&name.path()).starts_with(|c: char| c.is_ascii_alphabetic())
+    };
+    let starts_there_too = |other: &Name| {
+        other.kind == Kind::Path
+            && is_file_or_folder(other)
+            && tree.endings(other) == 1
+            && tree.has(&format!("{folder}{}", tail(other)))
+            && !other.candidates(&file.path).iter().any(|candidate| tree.has(candidate))
+    };
+    is_file_or_folder(name)
+        && !is_foreign(path)
+        && (is_named || relative == "src" || file.mentions.iter().any(|other| starts_there_too(&other.name)))
 }
 
 /// The reference as it would be written today, in the style that it has.

@@ -2,6 +2,7 @@
 //!
 //! [`unresolved`] answers the first two for any text. A [`Tracer`] answers the third, and only for what is missing.
 
+mod context;
 mod fate;
 mod mention;
 mod origin;
@@ -16,6 +17,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+pub use self::context::paragraph_names;
 use self::fate::Departure;
 pub use self::fate::Fate;
 pub use self::mention::{Kind, Mention, Name, mentions};
@@ -134,15 +136,22 @@ impl Tracer<'_> {
         let references: Vec<Reference> = distinct.iter().filter_map(absent).collect();
         let origins = self.origins(&references)?;
         let departures = self.departures(tree, &origins)?;
-        let verdict = |(reference, origin): (&Reference, &Origin)| {
-            let verdict = match origin.target {
-                Some(_) => Verdict::Broken(self.fate(tree, reference, origin, &departures)?),
-                None if origin.is_cut_off => Verdict::Unknown,
-                None => Verdict::NeverExisted(origin.written),
-            };
-            Some((reference.clone(), verdict))
-        };
-        let verdicts = references.iter().zip(&origins).filter_map(verdict).collect();
+        let mut verdicts = Vec::new();
+        for file in files {
+            let mut fates = Vec::new();
+            for (reference, origin) in references.iter().zip(&origins).filter(|(other, _)| other.file == file.path) {
+                if origin.target.is_some() {
+                    let fate = self.fate(tree, file, reference, origin, &departures)?;
+                    fates.extend(fate.map(|fate| (reference, fate)));
+                } else if origin.is_cut_off {
+                    verdicts.push((reference.clone(), Verdict::Unknown));
+                } else {
+                    verdicts.push((reference.clone(), Verdict::NeverExisted(origin.written)));
+                }
+            }
+            self.find_unedited(file, &mut fates);
+            verdicts.extend(fates.into_iter().map(|(reference, fate)| (reference.clone(), Verdict::Broken(fate))));
+        }
 
         let successors = departures.values().filter_map(|departure| departure.successor.as_ref());
         let targets: Vec<&Target> =

@@ -8,7 +8,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub use self::prose::continues_the_last;
 use super::site::Site;
 use crate::domain::defect::Cause;
 use crate::domain::words::{is_deceptive, shorten};

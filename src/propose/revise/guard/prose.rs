@@ -21,13 +21,6 @@ const FILLERS: [&str; 26] = [
 const NEGATIONS: [&str; 9] = ["not", "no", "never", "dont", "doesnt", "cannot", "cant", "avoid", "without"];
 const ORDERS: [&str; 8] = ["always", "must", "should", "only", "all", "every", "may", "skip"];
 
-/// Whether a sentence means nothing without the one before it.
-pub fn continues_the_last(sentence: &str) -> bool {
-    ["It ", "Its ", "They ", "This ", "These ", "That ", "Then ", "Otherwise"]
-        .iter()
-        .any(|word| sentence.starts_with(word))
-}
-
 pub fn admits(guard: &Guard<'_>, before: &str, after: &str) -> Verdict {
     let defect = guard.site.defect;
     keeps_the_rest(guard, after)?;
@@ -101,7 +94,7 @@ fn adds_no_claim(guard: &Guard<'_>, old: &str, new: &str, new_names: &BTreeSet<N
     )
 }
 
-/// Only a sentence at fault may change, with one that leads up to it or leans on it.
+/// Only a sentence at fault may change, with one that leads up to it.
 fn keeps_the_rest(guard: &Guard<'_>, after: &str) -> Verdict {
     let site = guard.site;
     let (source, kept) = (site.text.as_str(), format!(" {} ", normalised(after)));
@@ -127,9 +120,8 @@ fn keeps_the_rest(guard: &Guard<'_>, after: &str) -> Verdict {
     let faulty = |index: Option<usize>| index.and_then(|index| all.get(index)).is_some_and(|(_, is_faulty)| *is_faulty);
     for (index, &(sentence, is_faulty)) in all.iter().enumerate() {
         let words = normalised(sentence);
-        let goes_with_it = (faulty(index.checked_sub(1)) && continues_the_last(sentence))
-            || (faulty(Some(index + 1))
-                && (sentence.trim_end_matches('*').ends_with(':') || sentence.starts_with('#')));
+        let goes_with_it =
+            faulty(Some(index + 1)) && (sentence.trim_end_matches('*').ends_with(':') || sentence.starts_with('#'));
         let is_lost = match is_faulty {
             true => {
                 let own = normalised(&site.defect.text);

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, Parser, Tag, TagEnd};
+
+use super::source::{CLOSERS, EXTENSIONS, WIDE_STOPS, ends_with_full_stop, offset_in, without_wrappers};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum BlockKind {
@@ -40,7 +42,7 @@ pub struct Markdown<'a> {
 impl<'a> Markdown<'a> {
     pub fn parse(source: &'a str) -> Self {
         let visible = without_wrappers(source);
-        let parser = Parser::new_ext(&visible, Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS);
+        let parser = Parser::new_ext(&visible, EXTENSIONS);
         let mut document = Self { source, ..Self::default() };
         for (_, definition) in parser.reference_definitions().iter() {
             document.add_link(&definition.span, "]:");
@@ -104,37 +106,33 @@ impl<'a> Markdown<'a> {
         self.code_spans.get(index).filter(|span| span.contains(&offset))
     }
 
-    /// In code, and in a paragraph with no full stop at its end, each line stands for a sentence.
+    /// Splits a block into sentences. In code, and in a paragraph with no full stop at its end, each line counts as one.
     pub fn sentences(&self, block: &Block) -> Vec<Range<usize>> {
         let text = &self.source[block.bytes.clone()];
         let is_code = matches!(block.kind, BlockKind::Code(_));
-        let is_unpunctuated = !text.trim_end_matches(CLOSERS).ends_with(['.', '!', '?', ':']);
-        let (mut sentences, mut start) = (Vec::new(), None);
-        for word in text.split_whitespace() {
-            let at = offset_in(self.source, word);
-            let (first, end) = (*start.get_or_insert(at), at + word.len());
+        let is_unpunctuated = !ends_with_full_stop(text) && !text.trim_end_matches(CLOSERS).ends_with(':');
+        let mut sentences = Vec::new();
+        let mut sentence_start = None;
+        for word in text.split_whitespace().flat_map(|word| word.split_inclusive(WIDE_STOPS)) {
+            let word_start = offset_in(self.source, word);
+            let start = *sentence_start.get_or_insert(word_start);
+            let end = word_start + word.len();
             let rest = &self.source[end..block.bytes.end];
             let next = rest.trim_start();
             let ends_line = rest[..rest.len() - next.len()].contains('\n');
-            let has_stop = word.trim_end_matches(CLOSERS).ends_with(['.', '!', '?', '。'])
+            let has_stop = ends_with_full_stop(word)
                 && !["e.g.", "i.e.", "vs.", "cf."].contains(&word.trim_start_matches('('))
-                && !next.starts_with(char::is_lowercase)
-                && self.code_span_at(end).is_none();
+                && (word.ends_with(WIDE_STOPS) || !next.starts_with(char::is_lowercase))
+                && !rest.starts_with(CLOSERS)
+                && self.code_span_at(end - 1).is_none();
             let stands_alone = is_code || (is_unpunctuated && next.starts_with(|c: char| c.is_uppercase() || c == '@'));
             if next.is_empty() || (has_stop && !is_code) || (ends_line && stands_alone) {
-                sentences.push(first..end);
-                start = None;
+                sentences.push(start..end);
+                sentence_start = None;
             }
         }
         sentences
     }
-}
-
-const CLOSERS: [char; 6] = [')', '"', '*', '_', '”', '\''];
-
-/// Where a slice of a text starts in it.
-pub fn offset_in(text: &str, part: &str) -> usize {
-    part.as_ptr().addr() - text.as_ptr().addr()
 }
 
 fn is_inline(event: &Event<'_>) -> bool {
@@ -146,60 +144,6 @@ fn is_inline(event: &Event<'_>) -> bool {
         Event::Text(_) | Event::Code(_) | Event::SoftBreak | Event::HardBreak => true,
         _ => false,
     }
-}
-
-/// The backticks or tildes with which a line would open a code block.
-pub fn fence(line: &str) -> Option<&str> {
-    let line = line.trim_start();
-    let sign = line.chars().next().filter(|sign| matches!(sign, '`' | '~'))?;
-    let (run, info) = line.split_at(line.len() - line.trim_start_matches(sign).len());
-    let is_span = sign == '`' && info.contains('`');
-    (run.len() >= 3 && !is_span).then_some(run)
-}
-
-/// Follows code blocks line by line. [`Markdown`] would miss those in a fragment that has lost the list around it, and
-/// those just under a tag.
-#[derive(Default)]
-pub struct Fences<'a>(Option<&'a str>);
-
-impl<'a> Fences<'a> {
-    pub fn is_open(&self) -> bool {
-        self.0.is_some()
-    }
-
-    /// Takes the next line, and says whether it is part of a code block, as its fences are.
-    pub fn read(&mut self, line: &'a str) -> bool {
-        let was_open = self.is_open();
-        self.0 = match self.0 {
-            Some(opening) => Some(opening).filter(|opening| !line.trim_start().starts_with(opening)),
-            None => fence(line),
-        };
-        was_open || self.is_open()
-    }
-}
-
-/// The length of the front matter, its closing line included.
-pub fn front_matter(source: &str) -> usize {
-    let mut lines = source.split_inclusive('\n');
-    let closing =
-        lines.next().filter(|first| first.trim_end() == "---").and(lines.find(|line| line.trim_end() == "---"));
-    closing.map_or(0, |line| offset_in(source, line) + line.len())
-}
-
-/// Blanks out front matter, and tags such as `<RULES>` on a line of their own, which would hide the text they wrap.
-fn without_wrappers(source: &str) -> String {
-    let body = front_matter(source);
-    let mut visible = String::with_capacity(source.len());
-    for line in source.split_inclusive('\n') {
-        // Only ASCII is blanked here, or a block could start inside a character.
-        let name = line.trim_ascii().strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
-        let is_tag = name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || "/_-".contains(c)));
-        match is_tag || visible.len() < body {
-            true => visible.extend(line.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' })),
-            false => visible.push_str(line),
-        }
-    }
-    visible
 }
 
 #[cfg(test)]
@@ -217,6 +161,14 @@ mod tests {
         );
         let links: Vec<&str> = document.links.iter().map(|link| &source[link.destination.clone()]).collect();
         assert_eq!(links, ["a b.md", "c.md"]);
+    }
+
+    #[test]
+    fn a_wide_full_stop_needs_no_space_after_it() {
+        let source = "金額は整数。`a。b` を使う。「本番は禁止。」";
+        let document = Markdown::parse(source);
+        let sentences: Vec<&str> = document.sentences(&document.blocks[0]).into_iter().map(|at| &source[at]).collect();
+        assert_eq!(sentences, ["金額は整数。", "`a。b` を使う。", "「本番は禁止。」"]);
     }
 
     #[test]

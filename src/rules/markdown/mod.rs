@@ -1,0 +1,9 @@
+//! Reading Markdown: its sentences and links, how its blocks nest, and its code fences and front matter.
+
+mod document;
+mod nesting;
+mod source;
+
+pub use self::document::{Block, BlockKind, Markdown};
+pub use self::nesting::{BlockNode, BlockTree, NodeKind};
+pub use self::source::{Fences, fence, front_matter, offset_in};
