@@ -10,11 +10,12 @@ use crate::domain::{MAX_FILE_BYTES, Oid, Refusal};
 use crate::git::Side;
 use crate::report::{self, Page};
 use crate::rules::messages::{self, Message};
+use crate::rules::unread::Unread;
 use crate::rules::{Checker, Level, Problem, RuleSet, run};
 
 /// Run the rules on added lines: by default, those of this branch and of uncommitted work
 ///
-/// Rules about words also apply to the commit messages. Exits 1 if a rule with `level: error` is broken, and 2 if a rule cannot be read.
+/// Rules about words also apply to the commit messages. Exits 1 if a rule with `level: error` is broken, and 2 if a rule cannot be read or the branch's base cannot be found.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve check origin/main..HEAD --format github")]
 pub struct Args {
@@ -66,9 +67,6 @@ pub struct Report<'a> {
     problems: &'a [Problem],
 }
 
-const NO_MAIN_LINE: &str =
-    "this branch's commits (no main branch here shares its history; fetch one, or give a range such as BASE..HEAD)";
-
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     let (repo, head) = (&context.repo, &context.head);
     let has_work_tree = repo.work_tree().is_some();
@@ -86,7 +84,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
         if args.range.is_some() { RuleSet::committed(repo, head.tree)? } else { RuleSet::current(repo, head.tree)? };
     let checkers: Vec<&Checker> = rules.checkers().collect();
     let mut outcome = run::check(repo, &checkers, head.tree, base, side)?;
-    outcome.skipped.extend(known_base.is_none().then(|| NO_MAIN_LINE.into()));
+    outcome.skipped.extend(known_base.is_none().then_some(Unread::Commits));
     // What a merge in progress brings in was written elsewhere.
     for incoming in if args.range.is_none() { repo.merging() } else { Vec::new() } {
         let base = if args.staged { incoming } else { repo.fork_point(incoming)? };
@@ -110,6 +108,13 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     }
     ui.print(page.as_str())?;
     super::rules::refuse_problems(&rules)?;
+    ensure!(
+        known_base.is_some(),
+        Refusal::new(
+            "cannot find the base of this branch, so its commits were not checked",
+            "fetch the main branch and the history since it (in CI, fetch-depth: 0), or give a range such as BASE..HEAD"
+        )
+    );
     let says_no = outcome.violations.iter().any(|violation| args.strict || violation.level == Level::Error);
     Ok(ExitCode::from(u8::from(says_no)))
 }

@@ -43,21 +43,55 @@ impl Repo {
         Ok(self.known_fork_point(head)?.unwrap_or(head))
     }
 
-    /// `None` on a branch that shares no history with any main line, as in a shallow checkout.
+    /// Where the current branch left the nearest main line. `None` if it shares no history with any, as in a shallow
+    /// checkout of a pull request.
     pub fn known_fork_point(&self, head: Oid) -> Result<Option<Oid>> {
         let current = self.current_branch();
-        let is_on = |name: &str| current.as_deref().and_then(|branch| branch.strip_prefix("refs/heads/")) == Some(name);
-        let is_on_release_line = MAIN_LINES.iter().any(|&name| name != "develop" && is_on(name));
-        let local = MAIN_LINES.iter().filter(|&&name| !(is_on(name) || (name == "develop" && is_on_release_line)));
-        let mut names = Vec::from_iter(local.map(|name| format!("refs/heads/{name}")));
+        let current = current.as_deref().and_then(branch_of);
+        let is_shallow = !self.shallow_commits()?.is_empty();
+        let mut nearest: Option<Oid> = None;
+        for tip in self.main_line_tips(head, current, is_shallow)? {
+            if let Some(base) = self.merge_base(head, tip)
+                && nearest.is_none_or(|nearest| !self.is_ancestor(base, nearest))
+            {
+                nearest = Some(base);
+            }
+        }
+        let Some(main_line) = current.filter(|name| nearest.is_none() && MAIN_LINES.contains(name)) else {
+            return Ok(nearest);
+        };
+        // A main line has no commits of its own to check, unless it has parted from its remote below a shallow cut.
+        let has_parted = is_shallow && self.reference(&format!("refs/remotes/origin/{main_line}"))?.is_some();
+        Ok(if has_parted { None } else { Some(head) })
+    }
+
+    /// The tips of the main lines that the `current` branch may have left.
+    fn main_line_tips(&self, head: Oid, current: Option<&str>, is_shallow: bool) -> Result<Vec<Oid>> {
+        let is_on_main_line = current.is_some_and(|name| MAIN_LINES.contains(&name));
+        let mut names = Vec::new();
+        for name in MAIN_LINES {
+            // `develop` branches from the other main lines, and never they from it.
+            if current != Some(name) && !(name == "develop" && is_on_main_line) {
+                names.push(format!("refs/heads/{name}"));
+            }
+        }
         for remote in ["origin", "upstream"] {
-            names.extend(MAIN_LINES.iter().chain(&["HEAD"]).map(|name| format!("refs/remotes/{remote}/{name}")));
+            names.extend(MAIN_LINES.map(|name| format!("refs/remotes/{remote}/{name}")));
+            // In a shallow clone of one branch, the remote's HEAD can be that very branch, which then proves nothing.
+            let default_branch = format!("refs/remotes/{remote}/HEAD");
+            if !is_shallow || self.reference(&default_branch)? != Some(head) {
+                names.push(default_branch);
+            }
         }
-        let (mut tips, mut newest) = (self.targets(&names)?, None);
+        let mut tips = self.targets(&names)?;
+        if tips.is_empty() && !is_on_main_line {
+            for (name, tip) in self.references(&["refs/remotes/"])? {
+                if branch_of(&name).is_some_and(|branch| MAIN_LINES.contains(&branch)) {
+                    tips.push(tip);
+                }
+            }
+        }
         tips.dedup();
-        for base in tips.into_iter().filter_map(|tip| self.merge_base(head, tip)) {
-            newest = newest.filter(|&newest| self.is_ancestor(base, newest)).or(Some(base));
-        }
-        Ok(newest.or(MAIN_LINES.iter().any(|name| is_on(name)).then_some(head)))
+        Ok(tips)
     }
 }

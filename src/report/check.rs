@@ -6,10 +6,15 @@ use super::{Page, Tone};
 use crate::domain::paths;
 use crate::domain::words::count;
 use crate::rules::run::{Outcome, Violation};
+use crate::rules::unread::Unread;
 use crate::rules::{Level, RuleSet};
 
+/// A level as SARIF and GitHub spell it.
 fn level(level: Level) -> &'static str {
-    if level == Level::Error { "error" } else { "warning" }
+    match level {
+        Level::Error => "error",
+        Level::Warn => "warning",
+    }
 }
 
 fn message(violation: &Violation) -> String {
@@ -19,90 +24,123 @@ fn message(violation: &Violation) -> String {
     }
 }
 
-pub fn text(page: &mut Page, outcome: &Outcome, rules: &RuleSet) {
-    for one in &outcome.violations {
-        let tone = if one.level == Level::Error { Tone::Removed } else { Tone::Warning };
-        page.put(Tone::Heading, format!("{}:{}: ", one.path, one.line))
-            .put(tone, level(one.level))
-            .line(format!(": {} [{}]", one.message, one.rule));
-        for (sign, tone, line) in [
-            ('-', Tone::Removed, Some(&one.text).filter(|text| !text.is_empty())),
-            ('+', Tone::Added, one.replacement.as_ref()),
-        ] {
-            line.into_iter().for_each(|line| page.put(tone, format!("  {sign} {line}")).end());
-        }
+pub fn text(page: &mut Page, result: &Outcome, rules: &RuleSet) {
+    for violation in &result.violations {
+        render_violation(page, violation);
     }
-    if !outcome.unchecked.is_empty() {
+    if !result.unchecked.is_empty() {
         page.heading("Needs manual review (no check)");
-        for one in &outcome.unchecked {
-            page.line(format!("  {} [{}]", one.text.trim(), one.rule));
-            one.verify.iter().for_each(|verify| page.put(Tone::Dim, format!("    {verify}")).end());
+    }
+    for unchecked in &result.unchecked {
+        page.line(format!("  {} [{}]", unchecked.text.trim(), unchecked.rule));
+        if let Some(verify) = &unchecked.verify {
+            page.put(Tone::Dim, format!("    {verify}")).end();
         }
     }
     page.gap();
-    outcome.skipped.iter().for_each(|file| page.put(Tone::Warning, "Not read: ").line(file));
-    let waived = if outcome.waived.is_empty() { String::new() } else { format!(", {} waived", outcome.waived.len()) };
+    for unread in &result.skipped {
+        page.put(Tone::Warning, "Not read: ").line(unread.to_string());
+    }
+    let violations = count(result.violations.len(), "violation");
     let checks = count(rules.checkers().filter(|checker| checker.is_checked()).count(), "check");
-    page.line(format!(
-        "{} from {checks} on {}{waived}.",
-        count(outcome.violations.len(), "violation"),
-        count(outcome.files, "changed file")
-    ));
-    if let Some(first) = outcome.violations.first() {
-        page.put(
-            Tone::Dim,
-            format!("To waive one, put a comment on its line or above it: improve-allow: {} REASON", first.rule),
-        )
-        .end();
+    let files = count(result.files, "changed file");
+    let waived = if result.waived.is_empty() { String::new() } else { format!(", {} waived", result.waived.len()) };
+    page.line(format!("{violations} from {checks} on {files}{waived}."));
+    if let Some(first) = result.violations.first() {
+        let advice =
+            format!("To waive one, put a comment on its line or above it: improve-allow: {} REASON", first.rule);
+        page.put(Tone::Dim, advice).end();
     }
 }
 
-pub fn github(page: &mut Page, outcome: &Outcome) {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    for one in &outcome.violations {
+fn render_violation(page: &mut Page, violation: &Violation) {
+    let tone = if violation.level == Level::Error { Tone::Removed } else { Tone::Warning };
+    page.put(Tone::Heading, format!("{}:{}: ", violation.path, violation.line))
+        .put(tone, level(violation.level))
+        .line(format!(": {} [{}]", violation.message, violation.rule));
+    if !violation.text.is_empty() {
+        page.put(Tone::Removed, format!("  - {}", violation.text)).end();
+    }
+    if let Some(replacement) = &violation.replacement {
+        page.put(Tone::Added, format!("  + {replacement}")).end();
+    }
+}
+
+/// Writes GitHub Actions' workflow commands, which show as annotations.
+pub fn github(page: &mut Page, result: &Outcome) {
+    let escape_data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let escape_property = |text: &str| escape_data(text).replace(':', "%3A").replace(',', "%2C");
+    for violation in &result.violations {
         page.line(format!(
             "::{} file={},line={},title={}::{}",
-            level(one.level),
-            property(&one.path),
-            one.line,
-            one.rule,
-            data(&message(one))
+            level(violation.level),
+            escape_property(&violation.path),
+            violation.line,
+            violation.rule,
+            escape_data(&message(violation))
         ));
     }
-    outcome.unchecked.iter().for_each(|one| {
-        page.line(format!("::notice title={}::Needs manual review: {}", one.rule, data(one.text.trim())))
-    });
-    outcome.skipped.iter().for_each(|file| page.line(format!("::warning::Not read: {}", data(file))));
+    for unchecked in &result.unchecked {
+        let text = escape_data(unchecked.text.trim());
+        page.line(format!("::notice title={}::Needs manual review: {text}", unchecked.rule));
+    }
+    for unread in &result.skipped {
+        page.line(format!("::warning::Not read: {}", escape_data(&unread.to_string())));
+    }
 }
 
-pub fn sarif(outcome: &Outcome, rules: &RuleSet) -> Value {
-    let result = |one: &Violation| {
-        let location = json!({ "physicalLocation": { "artifactLocation": { "uri": paths::url_encoded(&one.path) }, "region": { "startLine": one.line } } });
-        let suppressions: Vec<Value> =
-            one.reason.iter().map(|reason| json!({ "kind": "inSource", "justification": reason })).collect();
-        json!({ "ruleId": one.rule, "level": level(one.level), "message": { "text": message(one) }, "locations": [location], "suppressions": suppressions })
-    };
-    let described = rules
+/// Waived hits are left out, because GitHub's code scanning raises an alert even for a suppressed result.
+pub fn sarif(result: &Outcome, rules: &RuleSet) -> Value {
+    let descriptions: Vec<Value> = rules
         .checkers()
-        .map(|checker| json!({ "id": checker.rule.id, "shortDescription": { "text": checker.rule.text } }));
-    // Code scanning rejects a result without a location, so what has none is a notification.
-    let unchecked =
-        outcome.unchecked.iter().map(|one| ("note", format!("{} needs manual review: {}", one.rule, one.text)));
-    let gaps = outcome
-        .skipped
-        .iter()
-        .map(|file| ("warning", format!("not read: {file}")))
-        .chain(rules.problems.iter().map(|problem| ("error", problem.to_string())));
-    let notifications: Vec<Value> =
-        unchecked.chain(gaps).map(|(level, text)| json!({ "level": level, "message": { "text": text } })).collect();
+        .map(|checker| json!({ "id": checker.rule.id, "shortDescription": { "text": checker.rule.text } }))
+        .collect();
+    let is_complete = rules.problems.is_empty() && !result.skipped.contains(&Unread::Commits);
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": { "driver": { "name": "git-improve", "version": env!("CARGO_PKG_VERSION"), "rules": described.collect::<Vec<_>>() } },
-            "invocations": [{ "executionSuccessful": rules.problems.is_empty(), "toolExecutionNotifications": notifications }],
-            "results": outcome.violations.iter().chain(&outcome.waived).map(result).collect::<Vec<_>>(),
+            "tool": { "driver": { "name": "git-improve", "version": env!("CARGO_PKG_VERSION"), "rules": descriptions } },
+            "invocations": [{
+                "executionSuccessful": is_complete,
+                "toolExecutionNotifications": sarif_notifications(result, rules),
+            }],
+            "results": result.violations.iter().map(sarif_result).collect::<Vec<_>>(),
         }],
     })
+}
+
+fn sarif_result(violation: &Violation) -> Value {
+    let location = json!({
+        "artifactLocation": { "uri": paths::url_encoded(&violation.path) },
+        "region": { "startLine": violation.line },
+    });
+    json!({
+        "ruleId": violation.rule,
+        "level": level(violation.level),
+        "message": { "text": message(violation) },
+        "locations": [{ "physicalLocation": location }],
+        "suppressions": [],
+    })
+}
+
+/// Code scanning rejects a result without a location, so everything but a violation is a notification.
+fn sarif_notifications(result: &Outcome, rules: &RuleSet) -> Vec<Value> {
+    let notification = |level: &str, text: String| json!({ "level": level, "message": { "text": text } });
+    let mut notifications = Vec::new();
+    for unchecked in &result.unchecked {
+        notifications.push(notification("note", format!("{} needs manual review: {}", unchecked.rule, unchecked.text)));
+    }
+    for unread in &result.skipped {
+        let mut warning = notification("warning", format!("not read: {unread}"));
+        if let Some(path) = unread.path() {
+            warning["locations"] =
+                json!([{ "physicalLocation": { "artifactLocation": { "uri": paths::url_encoded(path) } } }]);
+        }
+        notifications.push(warning);
+    }
+    for problem in &rules.problems {
+        notifications.push(notification("error", problem.to_string()));
+    }
+    notifications
 }

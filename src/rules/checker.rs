@@ -10,7 +10,7 @@ use super::Rule;
 use super::compile::{Globs, compile, vet_fix};
 use crate::domain::defect::Edit;
 use crate::domain::words::is_word_char;
-use crate::domain::{Construct, Language, Text};
+use crate::domain::{Construct, ConstructKind, Language, Text};
 use crate::syntax::pattern::{Match, Pattern, Searchable};
 use crate::syntax::{self, Document, Occurrence};
 
@@ -96,6 +96,11 @@ impl<'a> File<'a> {
     }
 }
 
+/// Plain comments, phrases and the traits of a file are found without a grammar.
+fn needs_syntax_tree(construct: &Construct) -> bool {
+    !syntax::is_file_trait(construct) && !syntax::is_plain_comment(construct) && construct.kind != ConstructKind::Phrase
+}
+
 /// A word that starts a sentence keeps its capital, unless the capitals are what is being corrected.
 fn cased_like(old: &str, new: &str) -> String {
     let keeps_capital =
@@ -130,10 +135,31 @@ impl Checker {
         matches!(&self.kind, Kind::Constructs(constructs, _) if constructs.iter().all(syntax::is_file_trait))
     }
 
+    /// Whether the rule's `paths` allow a file, whatever its language.
+    pub(super) fn is_in_scope(&self, path: &str) -> bool {
+        !path.starts_with(".improve/") && self.scope.allows(path)
+    }
+
+    /// Whether the rule's `paths` pick a file by its name or extension.
+    pub(super) fn names(&self, path: &str) -> bool {
+        self.scope.names(path)
+    }
+
+    /// The languages in which the check needs a syntax tree.
+    pub(super) fn parsed_languages(&self) -> Vec<Language> {
+        match &self.kind {
+            Kind::Pattern(pattern) => vec![pattern.language],
+            Kind::Constructs(constructs, _) => constructs
+                .iter()
+                .filter(|construct| needs_syntax_tree(construct))
+                .map(|construct| construct.language)
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn covers(&self, path: &str) -> bool {
-        let is_own_file = path.starts_with(".improve/");
-        !is_own_file
-            && self.scope.allows(path)
+        self.is_in_scope(path)
             && match &self.kind {
                 Kind::Pattern(pattern) => Language::of(path) == pattern.language,
                 Kind::Constructs(constructs, _) => {

@@ -159,6 +159,11 @@ impl Globs {
         patterns.0.iter().map(compile).collect::<Result<_, _>>().map(Self)
     }
 
+    /// Whether a glob picks a file by its name or extension, and not only as one of everything in a folder.
+    pub(super) fn names(&self, path: &str) -> bool {
+        self.0.iter().any(|(glob, includes)| *includes && glob.is_match(path) && !glob.glob().glob().ends_with('*'))
+    }
+
     pub(super) fn allows(&self, path: &str) -> bool {
         let matches = |glob: &GlobMatcher| {
             glob.is_match(path) || path.match_indices('/').any(|(at, _)| glob.is_match(&path[..at]))

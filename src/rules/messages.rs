@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::run::{Outcome, violations};
+use super::unread::Unread;
 use super::{Checker, File};
 use crate::domain::{Oid, Text};
 use crate::git::Repo;
@@ -51,12 +52,11 @@ pub fn check(checkers: &[&Checker], messages: &[Message], outcome: &mut Outcome)
     let checkers: Vec<&Checker> = checkers.iter().collect();
     for Message { name, text } in messages {
         let Ok(text) = Text::decode(text.clone().into()) else {
-            outcome.skipped.push(format!("{name} (too large, or not text)"));
+            outcome.skipped.push(Unread::Message { name: name.clone() });
             continue;
         };
         for found in violations(&checkers, &File::new(name, &text, &[super::backtest::ALL], false)) {
-            let list = if found.reason.is_some() { &mut outcome.waived } else { &mut outcome.violations };
-            list.push(found);
+            outcome.add(found);
         }
     }
 }

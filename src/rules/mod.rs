@@ -21,6 +21,7 @@ mod set;
 pub mod stance;
 mod standing;
 mod timeline;
+pub mod unread;
 pub mod watch;
 
 pub use self::checker::{Checker, File};

@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 use super::checker::Hit;
 use super::departures::{Departure, Surroundings, drop_moved};
 use super::sections::Sections;
+use super::unread::{SkipReason, Unread, lacks_parser};
 use super::{Checker, File, Level, RuleId, renames};
 use crate::domain::defect::Edit;
 use crate::domain::words::shorten;
 use crate::domain::{Oid, Text, Unreadable};
-use crate::git::{ChangedFile, Repo, Side};
+use crate::git::{ChangedFile, Content, Repo, Side};
 use crate::history::{self, Generated};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -47,13 +48,14 @@ pub struct Matched {
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Outcome {
+    /// The changed files, apart from those that are named in `skipped`.
     pub files: usize,
     pub violations: Vec<Violation>,
     pub waived: Vec<Violation>,
     /// Rules with no check that apply to the changed files. A person has to look.
     pub unchecked: Vec<Unchecked>,
-    /// What a rule covers and could not be read: files, messages or commits.
-    pub skipped: Vec<String>,
+    /// What a rule covers and was not read: files, messages or commits.
+    pub skipped: Vec<Unread>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -65,6 +67,15 @@ pub struct Unchecked {
 }
 
 impl Outcome {
+    /// Files a hit under `violations`, or under `waived` if it has a waiver.
+    pub(super) fn add(&mut self, hit: Violation) {
+        if hit.reason.is_some() {
+            self.waived.push(hit);
+        } else {
+            self.violations.push(hit);
+        }
+    }
+
     /// Keeps what a check of the same files from another base found too.
     pub fn narrow_to(&mut self, other: &Self) {
         for (own, others) in [(&mut self.violations, &other.violations), (&mut self.waived, &other.waived)] {
@@ -77,93 +88,128 @@ impl Outcome {
 }
 
 /// One changed file after checking.
-struct Checked<'f> {
+struct CheckedFile<'f> {
     file: &'f ChangedFile,
-    found: Vec<Violation>,
+    /// Its new content, if both versions could be read.
+    text: Option<Text>,
+    hits: Vec<Violation>,
     departures: Vec<Departure>,
-    differs: bool,
-    text: Result<Text, Unreadable>,
+    /// Why a rule that covers its lines did not read them.
+    skipped: Option<SkipReason>,
 }
 
+/// Runs the rules on the lines that `side` adds to `base`. `tree` says which files are generated.
 pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: Side) -> Result<Outcome> {
     let (files, generated) = rayon::join(|| repo.changed_files(base, side), || Generated::load(repo, tree));
-    let (mut outcome, departures) = check_files(repo, checkers, &renames::follow(repo, files?), &generated);
-    drop_moved(&mut outcome.violations, &departures);
-    Ok(outcome)
+    let (mut result, departures) = check_files(repo, checkers, &renames::follow(repo, files?), &generated);
+    drop_moved(&mut result.violations, &departures);
+    Ok(result)
 }
 
-/// Lines that moved between the files are still among the violations.
+/// Lines that moved between the files are still among the violations. The departures tell which those are.
 pub(super) fn check_files(
     repo: &Repo,
     checkers: &[&Checker],
     files: &[ChangedFile],
     generated: &Generated,
 ) -> (Outcome, Vec<Departure>) {
-    let checked: Vec<Checked<'_>> =
-        files.par_iter().map(|file| check_file(repo, checkers, file, generated)).filter(|one| one.differs).collect();
-    let touched: Vec<&str> = checked.iter().map(|one| &*one.file.path).collect();
+    let checked: Vec<CheckedFile<'_>> =
+        files.par_iter().filter_map(|file| check_file(repo, checkers, file, generated)).collect();
+    let mut hits = path_violations(checkers, &checked);
+    let mut result = Outcome::default();
+    for checker in checkers.iter().filter(|checker| !checker.is_checked()) {
+        if checked.iter().any(|checked| checker.covers(&checked.file.path)) {
+            let rule = &checker.rule;
+            result.unchecked.push(Unchecked {
+                rule: rule.id.clone(),
+                text: rule.text.clone(),
+                verify: rule.verify.clone(),
+            });
+        }
+    }
+    let mut departures = Vec::new();
+    for checked in checked {
+        hits.extend(checked.hits);
+        departures.extend(checked.departures);
+        match checked.skipped {
+            Some(reason) => {
+                log::debug!("skipped {}: {reason}", checked.file.path);
+                result.skipped.push(Unread::File { path: checked.file.path.clone(), reason });
+            }
+            None => result.files += 1,
+        }
+    }
+    hits.sort_by(|a, b| (&a.path, a.line, &a.rule).cmp(&(&b.path, b.line, &b.rule)));
+    for hit in hits {
+        result.add(hit);
+    }
+    (result, departures)
+}
+
+/// The hits of the checks that are about which files changed. A waiver for one may be on any line of its file.
+fn path_violations(checkers: &[&Checker], files: &[CheckedFile<'_>]) -> Vec<Violation> {
+    let touched: Vec<&str> = files.iter().map(|checked| &*checked.file.path).collect();
     let existing: Vec<&str> =
-        checked.iter().filter(|one| one.file.before.is_some()).map(|one| &*one.file.path).collect();
-    let mut found: Vec<Violation> = checked.iter().flat_map(|one| one.found.clone()).collect();
+        files.iter().filter(|checked| checked.file.before.is_some()).map(|checked| &*checked.file.path).collect();
+    let mut found = Vec::new();
     for checker in checkers {
         for path in checker.path_hits(&touched, &existing) {
-            let text = checked.iter().find(|one| one.file.path == path).and_then(|one| one.text.as_ref().ok());
+            let text = files.iter().find(|checked| checked.file.path == path).and_then(|checked| checked.text.as_ref());
             let reason = text.and_then(|text| (0..text.line_count()).find_map(|line| checker.waiver(text, line)));
             found.push(Violation { reason, ..violation(checker, path) });
         }
     }
-    found.sort_by(|a, b| (&a.path, a.line, &a.rule).cmp(&(&b.path, b.line, &b.rule)));
-    let (waived, violations) = found.into_iter().partition(|violation| violation.reason.is_some());
-    let unchecked =
-        checkers.iter().filter(|checker| !checker.is_checked() && touched.iter().any(|path| checker.covers(path)));
-    let is_covered = |path: &str| {
-        !generated.covers(path) && checkers.iter().any(|checker| checker.is_checked() && checker.covers(path))
-    };
-    let skip = |one: &Checked<'_>| {
-        let why = one.text.as_ref().err().filter(|why| **why != Unreadable::Binary && is_covered(&one.file.path))?;
-        Some(format!("{} ({why})", one.file.path))
-    };
-    let outcome = Outcome {
-        files: checked.len(),
-        violations,
-        waived,
-        unchecked: unchecked
-            .map(|checker| Unchecked {
-                rule: checker.rule.id.clone(),
-                text: checker.rule.text.clone(),
-                verify: checker.rule.verify.clone(),
-            })
-            .collect(),
-        skipped: checked.iter().filter_map(skip).collect(),
-    };
-    (outcome, checked.into_iter().flat_map(|one| one.departures).collect())
+    found
 }
 
-fn check_file<'f>(repo: &Repo, checkers: &[&Checker], file: &'f ChangedFile, generated: &Generated) -> Checked<'f> {
-    let new = file.after.map_or(Ok(Text::default()), |content| repo.content(&file.path, content));
+/// `None` if the file's lines have not changed: git also lists a change of name, mode or timestamp.
+fn check_file<'f>(
+    repo: &Repo,
+    checkers: &[&Checker],
+    file: &'f ChangedFile,
+    generated: &Generated,
+) -> Option<CheckedFile<'f>> {
+    let path = file.path.as_str();
+    let new = file.after.map_or(Ok(Text::default()), |content| repo.content(path, content));
     let old = file.before.map_or(Ok(Text::default()), |blob| repo.text(blob));
-    let (Ok(old), Ok(text)) = (&old, &new) else {
-        return Checked {
-            file,
-            found: Vec::new(),
-            departures: Vec::new(),
-            differs: !repo.is_unchanged(file),
-            text: old.and(new),
-        };
+    let is_generated = generated.covers(path) || new.as_ref().is_ok_and(Generated::declares_itself);
+    let mut checked = CheckedFile { file, text: None, hits: Vec::new(), departures: Vec::new(), skipped: None };
+
+    let obstacle = match (&old, &new) {
+        _ if is_generated => Some(SkipReason::Generated),
+        (_, Err(Unreadable::Missing)) if matches!(file.after, Some(Content::OnDisk)) => Some(SkipReason::CannotOpen),
+        (_, Err(why)) => Some(SkipReason::Unreadable(*why)),
+        (Err(why), _) => Some(SkipReason::EarlierVersion(*why)),
+        (Ok(_), Ok(_)) => None,
     };
-    let (deleted, lines) = history::edited_lines(old, text);
-    let mut found = violations(checkers, &File::new(&file.path, text, &lines, file.before.is_none()));
-    if !found.is_empty() && (generated.covers(&file.path) || Generated::declares_itself(text)) {
-        found.clear();
+    // A deleted file adds no lines, so nothing in it goes unread.
+    if file.after.is_some() {
+        checked.skipped = skip_reason(checkers, path, obstacle);
     }
-    let is_unchanged = file.before.is_some() && file.after.is_some() && old.as_str().lines().eq(text.as_str().lines());
-    Checked {
-        file,
-        found,
-        departures: Departure::each(checkers, &file.path, old, &deleted),
-        differs: !is_unchanged,
-        text: new,
+    let (Ok(old), Ok(new)) = (old, new) else {
+        return if repo.is_unchanged(file) { None } else { Some(checked) };
+    };
+    if file.before.is_some() && file.after.is_some() && old.as_str().lines().eq(new.as_str().lines()) {
+        return None;
     }
+    let (deleted, added) = history::edited_lines(&old, &new);
+    if !is_generated {
+        checked.hits = violations(checkers, &File::new(path, &new, &added, file.before.is_none()));
+    }
+    checked.departures = Departure::each(checkers, path, &old, &deleted);
+    checked.text = Some(new);
+    Some(checked)
+}
+
+/// Why a file counts as skipped, given what stands in the way of reading it. It does only if some rule wants its lines.
+fn skip_reason(checkers: &[&Checker], path: &str, obstacle: Option<SkipReason>) -> Option<SkipReason> {
+    let without_parser: Vec<RuleId> =
+        checkers.iter().filter(|checker| lacks_parser(checker, path)).map(|checker| checker.rule.id.clone()).collect();
+    if !without_parser.is_empty() {
+        return obstacle.or(Some(SkipReason::NoParser(without_parser)));
+    }
+    let wants_lines = |checker: &&Checker| checker.is_checked() && !checker.is_about_paths() && checker.covers(path);
+    if checkers.iter().any(wants_lines) { obstacle } else { None }
 }
 
 /// Waived or not.

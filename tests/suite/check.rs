@@ -1,5 +1,7 @@
 //! Running rules on new code.
 
+mod unread;
+
 use serde_json::Value;
 
 use crate::harness::*;
@@ -59,7 +61,7 @@ fn code_that_moves_between_files_is_not_new_and_a_copy_is() {
 }
 
 #[test]
-fn a_branch_is_checked_from_the_nearest_main_line_or_says_that_there_is_none() {
+fn a_branch_is_checked_from_the_nearest_main_line() {
     let repo = Repo::new();
     repo.commit(PERSON, "Rule", &[NO_SLEEP]);
     repo.git("switch -c develop");
@@ -70,9 +72,10 @@ fn a_branch_is_checked_from_the_nearest_main_line_or_says_that_there_is_none() {
     repo.git("update-ref refs/remotes/upstream/main develop");
     repo.git("branch -D develop");
     assert_eq!(places(&repo, ""), ["e2e/ours.ts:1"]);
-    let in_ci = repo.cloned("ci", "--depth 1 --branch topic");
-    in_ci.git("remote set-head origin --delete");
-    assert_contains(text(&only(in_ci.list("check", "skipped"))), "this branch's commits");
+    repo.git("update-ref refs/remotes/forge/main upstream/main");
+    repo.git("update-ref -d refs/remotes/upstream/main");
+    repo.git("branch -D main");
+    assert_eq!(places(&repo, ""), ["e2e/ours.ts:1"]);
 }
 
 #[test]
