@@ -84,7 +84,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         Action::Show { id, json } => show(context, ui, find(&tracked, id)?, *json),
         Action::Drop { id, output } => {
             let proposal = &find(&tracked, id)?.proposal;
-            proposals::drop_proposal(&context.repo, proposal, output.dry_run)?;
+            crate::propose::drop_proposal(&context.repo, proposal, output.dry_run)?;
             let line =
                 format!("{} {} (was {})", output.verb("Dropped", "Would drop"), proposal.branch, proposal.tip.short());
             output.report(ui, &Dropped { id: proposal.id, branch: &proposal.branch }, [line])

@@ -129,6 +129,7 @@ fn named<'a>(context: &Context, known: &'a Proposer<'_>, name: &str) -> Result<N
         return Ok(Named::Rule(rule));
     }
     if part.is_some() || name.contains(['.', '/']) || repo.folder(tree, &path)?.is_some() {
+        known.instructions.ensure_not_generated(&path)?;
         return Ok(Named::Path { path, part });
     }
     known.rules.find(name).map(Named::Rule).or_else(|_| known.board.item(name).map(Named::Finding))

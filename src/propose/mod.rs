@@ -1,19 +1,24 @@
 //! Staging changes to tracked files as a branch. The user's work tree, index and HEAD are never touched.
 
+mod branch;
 pub mod candidate;
 mod draft;
 pub mod files;
+mod overwrite;
 pub mod proposals;
 mod retire;
 pub mod revise;
 mod rule_step;
 mod select;
 mod stage;
+mod step;
 mod suggested;
 mod written;
 
+pub use self::branch::drop_proposal;
 pub use self::draft::Wording;
 pub use self::retire::retire;
 pub use self::select::{Proposer, Skipped};
-pub use self::stage::{Step, stage};
+pub use self::stage::stage;
+pub use self::step::Step;
 pub use self::suggested::Suggestion;

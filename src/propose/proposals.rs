@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::{Class, EventKey, FindingId, Oid, ProposalId, Timestamp, spelled_enum};
 use crate::git::{Commit, Repo, branch_of};
-use crate::ledger::{Book, Damage, Event, Ledger, Record};
+use crate::ledger::{Book, Damage, Event, Ledger};
 use crate::rules::backtest::Backtest;
 use crate::rules::{RuleId, Timeline};
 
@@ -28,6 +28,13 @@ spelled_enum! {
         Merged = "merged",
         Killed = "killed",
         Added = "added",
+    }
+}
+
+impl Kind {
+    /// Whether `refine` makes commits of this kind.
+    pub fn is_refinement(self) -> bool {
+        matches!(self, Self::Reworded | Self::Split | Self::Merged | Self::Killed | Self::Added)
     }
 }
 
@@ -98,8 +105,8 @@ impl Event for Proposal {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Dropped {
-    proposal: ProposalId,
+pub(super) struct Dropped {
+    pub proposal: ProposalId,
 }
 
 impl Event for Dropped {
@@ -127,82 +134,110 @@ impl Tracked {
     }
 }
 
-/// Every proposal with its fate, newest first. One that was staged again counts once.
+/// Every proposal with its fate, newest first. A proposal that was staged again counts once.
 pub fn track(repo: &Repo, head: &Commit, damage: &mut Damage) -> Result<Vec<Tracked>> {
     let ledger = Ledger::open(repo, Book::Shared)?;
-    let (mut proposals, dropped): (Vec<Proposal>, _) = (ledger.all(damage)?, ledger.keys::<Dropped>()?);
+    let mut proposals: Vec<Proposal> = ledger.all(damage)?;
+    let dropped = ledger.keys::<Dropped>()?;
     let branches = repo.references(&["refs/heads/", "refs/remotes/"])?;
-    proposals.sort_by_key(|one| std::cmp::Reverse((one.at, branches.iter().any(|(_, tip)| *tip == one.tip), one.id)));
-    let timeline = Timeline::read(repo, head, proposals.last().map_or(head.committer.time, |oldest| oldest.at))?;
-    let (mut tracked, mut next_bases) = (Vec::new(), BTreeMap::new());
+    proposals.sort_by_key(|proposal| {
+        // Of two proposals from the same second, the one that a branch points to is the newer.
+        let is_on_a_branch = branches.iter().any(|(_, tip)| *tip == proposal.tip);
+        std::cmp::Reverse((proposal.at, is_on_a_branch, proposal.id))
+    });
+    let oldest = proposals.last().map_or(head.committer.time, |oldest| oldest.at);
+    let landings = Landings { repo, head, timeline: Timeline::read(repo, head, oldest)? };
+
+    let mut tracked = Vec::new();
+    // For each branch name, the base of the next newer proposal that used it.
+    let mut next_bases = BTreeMap::new();
     for proposal in proposals {
-        let has_arrived = |entry: &Entry, by: &Commit| match entry.kind {
-            Kind::Retirement => repo.file(by.tree, &entry.marker).is_ok_and(|file| file.is_none()),
-            Kind::Repair | Kind::Reworded | Kind::Split | Kind::Merged | Kind::Killed | Kind::Added => {
-                has_lines(repo, by, entry).unwrap_or(false)
-            }
-            Kind::Rule | Kind::Check | Kind::Written => timeline.arrival(&entry.marker).is_some_and(|arrival| {
-                !repo.is_ancestor(arrival.commit, proposal.base)
-                    && (by.id == head.id || repo.is_ancestor(arrival.commit, by.id))
-            }),
+        let mut accepted = landings.accepted_items(&proposal);
+        let state = if repo.is_ancestor(proposal.tip, head.id) {
+            State::Merged
+        } else if dropped.contains(&proposal.id.into()) {
+            accepted.fill(false);
+            State::Dropped
+        } else if accepted.contains(&true) {
+            State::Squashed
+        } else if branches.iter().any(|(name, _)| branch_of(name) == Some(&proposal.branch)) {
+            State::Open
+        } else {
+            State::Deleted
         };
-        let is_merged = repo.is_ancestor(proposal.tip, head.id);
-        let accepted: Vec<bool> = proposal.items.iter().map(|entry| is_merged || has_arrived(entry, head)).collect();
-        let state = match () {
-            () if is_merged => State::Merged,
-            () if dropped.contains(&proposal.id.into()) => State::Dropped,
-            () if accepted.contains(&true) => State::Squashed,
-            () if branches.iter().any(|(name, _)| branch_of(name) == Some(&proposal.branch)) => State::Open,
-            () => State::Deleted,
+        let was_replaced = match (next_bases.insert(proposal.branch.clone(), proposal.base), state) {
+            (None, _) | (_, State::Merged | State::Dropped) => false,
+            // What landed only after the branch was staged again came from the newer proposal.
+            (Some(next_base), State::Squashed) => !landings.had_any_landed(&proposal, next_base),
+            (Some(_), State::Open | State::Deleted) => true,
         };
-        // What arrived only after the branch was staged again came from the newer proposal.
-        let had_landed =
-            |base| repo.commit(base).is_ok_and(|base| proposal.items.iter().any(|entry| has_arrived(entry, &base)));
-        let stands = next_bases.insert(proposal.branch.clone(), proposal.base).is_none_or(|next_base| match state {
-            State::Merged | State::Dropped => true,
-            State::Squashed => had_landed(next_base),
-            State::Open | State::Deleted => false,
-        });
-        if stands {
-            tracked.push(Tracked {
-                accepted: accepted.into_iter().map(|accepted| accepted && state != State::Dropped).collect(),
-                proposal,
-                state,
-            });
+        if !was_replaced {
+            tracked.push(Tracked { proposal, state, accepted });
         }
     }
     Ok(tracked)
 }
 
-/// Whether a commit's lines are in HEAD, however they got there: each has become rarer or commoner as it made them.
-fn has_lines(repo: &Repo, head: &Commit, entry: &Entry) -> Option<bool> {
-    let commit = repo.commit(entry.commit?).ok()?;
-    let parent = repo.commit(*commit.parents.first()?).ok()?;
-    let texts = [parent.tree, commit.tree, head.tree]
-        .map(|tree| repo.file_text(tree, &entry.marker).ok().map(Option::unwrap_or_default));
-    let mut counts: BTreeMap<&str, [usize; 3]> = BTreeMap::new();
-    for (version, text) in texts.iter().enumerate() {
-        let lines = text.as_ref()?.as_str().lines().filter(|line| !line.trim().is_empty());
-        lines.for_each(|line| counts.entry(line).or_default()[version] += 1);
-    }
-    let mut changed = counts.values().filter(|[before, after, _]| before != after).peekable();
-    let has_lines =
-        changed.peek().is_some() && changed.all(|[before, after, now]| now.cmp(before) == after.cmp(before));
-    Some(has_lines || repo.is_ancestor(commit.id, head.id))
+/// Whether each item of a proposal has reached HEAD, by a merge or in any other way.
+pub(super) fn accepted_items(repo: &Repo, head: &Commit, proposal: &Proposal) -> Result<Vec<bool>> {
+    let timeline = Timeline::read(repo, head, proposal.at)?;
+    Ok(Landings { repo, head, timeline }.accepted_items(proposal))
 }
 
-/// Deletes a proposal's branch, and remembers that it was not wanted.
-pub fn drop_proposal(repo: &Repo, proposal: &Proposal, dry_run: bool) -> Result<()> {
-    let tip = repo.reference(&format!("refs/heads/{}", proposal.branch))?;
-    super::stage::ensure_untouched(repo, &proposal.branch, tip, tip == Some(proposal.tip))?;
-    if !dry_run {
-        // The branch goes first: a drop that was not recorded can be repeated, and a record cannot be taken back.
-        tip.map(|tip| super::stage::move_branch(repo, &proposal.branch, Some(tip), None)).transpose()?;
-        Ledger::append(repo, Book::Shared, &format!("Drop {}", proposal.branch), |_| {
-            Ok(vec![Record::new(&Dropped { proposal: proposal.id })?])
-        })?;
+/// Tells which items have landed on the current branch.
+///
+/// The ledger is shared, so a proposal may name commits that this clone never had. What cannot be read counts as not
+/// landed, which is the safe side: such a proposal is never replaced.
+struct Landings<'a> {
+    repo: &'a Repo,
+    head: &'a Commit,
+    timeline: Timeline,
+}
+
+impl Landings<'_> {
+    fn accepted_items(&self, proposal: &Proposal) -> Vec<bool> {
+        let is_merged = self.repo.is_ancestor(proposal.tip, self.head.id);
+        proposal.items.iter().map(|item| is_merged || self.has_landed(proposal, item, self.head)).collect()
     }
-    Ok(())
+
+    fn had_any_landed(&self, proposal: &Proposal, by: Oid) -> bool {
+        let Ok(by) = self.repo.commit(by) else { return false };
+        proposal.items.iter().any(|item| self.has_landed(proposal, item, &by))
+    }
+
+    fn has_landed(&self, proposal: &Proposal, item: &Entry, by: &Commit) -> bool {
+        let repo = self.repo;
+        match item.kind {
+            Kind::Retirement => repo.file(by.tree, &item.marker).is_ok_and(|file| file.is_none()),
+            Kind::Repair | Kind::Reworded | Kind::Split | Kind::Merged | Kind::Killed | Kind::Added => {
+                self.has_edit(item, by).unwrap_or(false)
+            }
+            Kind::Rule | Kind::Check | Kind::Written => {
+                let Some(arrival) = self.timeline.arrival(&item.marker) else { return false };
+                let arrived_after_staging = !repo.is_ancestor(arrival.commit, proposal.base);
+                arrived_after_staging && (by.id == self.head.id || repo.is_ancestor(arrival.commit, by.id))
+            }
+        }
+    }
+
+    /// Whether an item's edit is in a commit, however it got there: each line that the item made rarer or commoner in
+    /// its file is rarer or commoner there too. `None` if a commit or a file cannot be read.
+    fn has_edit(&self, item: &Entry, by: &Commit) -> Option<bool> {
+        let repo = self.repo;
+        let commit = repo.commit(item.commit?).ok()?;
+        let parent = repo.commit(*commit.parents.first()?).ok()?;
+        let mut counts: BTreeMap<String, [usize; 3]> = BTreeMap::new();
+        for (version, tree) in [parent.tree, commit.tree, by.tree].into_iter().enumerate() {
+            let text = repo.file_text(tree, &item.marker).ok()?.unwrap_or_default();
+            for line in text.as_str().lines().filter(|line| !line.trim().is_empty()) {
+                counts.entry(line.into()).or_default()[version] += 1;
+            }
+        }
+        counts.retain(|_, [before, after, _]| before != after);
+        let has_lines =
+            !counts.is_empty() && counts.values().all(|[before, after, now]| now.cmp(before) == after.cmp(before));
+        Some(has_lines || repo.is_ancestor(commit.id, by.id))
+    }
 }
 
 #[derive(Default, Serialize, JsonSchema)]

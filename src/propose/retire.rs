@@ -13,37 +13,49 @@ use crate::git::{FileEntry, Repo};
 use crate::rules::instructions::Instructions;
 use crate::rules::{Rule, block};
 
+/// The commit that removes the rule whose file is at `path`.
 pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&str>) -> Result<Step> {
     let mut files = BTreeMap::from([(path.to_owned(), None)]);
-    for case in Cases::load(repo, tree)?.all.values().filter(|case| case.rule.as_ref() == Some(&rule.id)) {
-        files.extend(repo.file(tree, &case_path(case.id))?.map(|_| (case_path(case.id), None)));
+    for case in Cases::load(repo, tree)?.all.values() {
+        let case_file = case_path(case.id);
+        if case.rule.as_ref() == Some(&rule.id) && repo.file(tree, &case_file)?.is_some() {
+            files.insert(case_file, None);
+        }
     }
-    let may_state_it = |file: &FileEntry| match repo.text(file.blob) {
-        Ok(text) => text.as_str().contains("git-improve:"),
-        Err(why) => why != Unreadable::Binary,
-    };
-    for file in Instructions::read(repo, tree)?.files.into_iter().filter(may_state_it) {
+
+    let instructions = Instructions::read(repo, tree)?;
+    let generated = |path: &str| instructions.generated.iter().find(|generated| generated.path == path);
+    for file in &instructions.files {
+        if generated(&file.path).is_some() || !may_have_block(repo, file) {
+            continue;
+        }
         let old = repo.bytes_to_edit(&file.path, file.blob)?;
         let new = block::remove(&file.path, &old, &rule.id).map_err(damaged_block)?;
-        files.extend((new != old).then(|| (file.path.to_string(), Some(new).filter(|new| !new.is_empty()))));
+        if new != old {
+            // A file that held nothing but the block goes with it.
+            files.insert(file.path.to_string(), if new.is_empty() { None } else { Some(new) });
+        }
     }
-    let by_hand = rule.stated_in.0.iter().filter(|file| !files.contains_key(*file));
-    let notes: Vec<String> = by_hand.map(|file| format!("What people wrote in {file} stays.")).collect();
+
+    let mut notes = Vec::new();
+    for file in rule.stated_in.0.iter().filter(|file| !files.contains_key(*file)) {
+        notes.push(match generated(file) {
+            Some(output) => format!("{output}, and is not edited: after merging, {}.", output.generator.rerun()),
+            None => format!("What people wrote in {file} stays."),
+        });
+    }
+    let mut body = vec![format!("It said: {}", rule.text.trim())];
+    body.extend(reason.map(|reason| format!("Why: {reason}")));
+    body.extend(notes.clone());
     let title = format!("Retire rule {}", rule.id);
-    Ok(Step {
-        body: [
-            vec![
-                format!("It said: {}", rule.text.trim()),
-                reason.map(|reason| format!("Why: {reason}")).unwrap_or_default(),
-            ],
-            notes.clone(),
-        ]
-        .concat(),
-        files,
-        entry: Entry {
-            rule: Some(rule.id.clone()),
-            notes,
-            ..Entry::new(Kind::Retirement, title, Class::RuleHealth, Risk::Medium, path.into())
-        },
-    })
+    let entry = Entry::new(Kind::Retirement, title, Class::RuleHealth, Risk::Medium, path.into());
+    Ok(Step { entry: Entry { rule: Some(rule.id.clone()), notes, ..entry }, body, files })
+}
+
+/// A file that is too large or missing may have one, so the attempt to edit it reports that.
+fn may_have_block(repo: &Repo, file: &FileEntry) -> bool {
+    match repo.text(file.blob) {
+        Ok(text) => text.as_str().contains("git-improve:"),
+        Err(why) => why != Unreadable::Binary,
+    }
 }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
+use super::block;
+use super::generated::{GeneratedFile, Generator};
 use super::loading::MAX_IMPORT_HOPS;
 use super::markdown::Markdown;
 use super::references::{Kind, mentions};
@@ -19,8 +21,11 @@ const GEMINI: &str = "GEMINI.md";
 pub struct Instructions<'r> {
     repo: &'r Repo,
     tree: Oid,
-    /// Every regular file that is an instruction file, or that one imports or links to.
+    /// Every regular file that is an instruction file, or that one imports or links to. A generated file's sources
+    /// are here in its place, if they are known.
     pub files: Vec<FileEntry>,
+    /// The committed instruction files that a tool writes.
+    pub generated: Vec<GeneratedFile>,
 }
 
 /// Whose mistake a rule answers, and where it was made.
@@ -37,15 +42,57 @@ impl<'r> Instructions<'r> {
 
     pub fn read(repo: &'r Repo, tree: Oid) -> Result<Self> {
         let all = repo.files(tree)?;
-        let mut found =
-            Self { repo, tree, files: all.iter().filter(|file| is_instruction_file(&file.path)).cloned().collect() };
+        let files = all.iter().filter(|file| is_instruction_file(&file.path)).cloned().collect();
+        let mut found = Self { repo, tree, files, generated: Vec::new() };
         let linked: Vec<String> = Self::AT_ROOT.iter().filter_map(|path| repo.follow_links(tree, path)).collect();
         let imported: Vec<String> = linked.iter().flat_map(|path| found.imports(path)).collect();
-        let more = all.into_iter().filter(|file| {
-            !is_instruction_file(&file.path) && linked.iter().chain(&imported).any(|path| *path == *file.path)
-        });
-        found.files.extend(more);
+        found.include(&all, &[linked, imported].concat());
+
+        for file in std::mem::take(&mut found.files) {
+            let generated = GeneratedFile::at(repo, tree, &file.path)?;
+            if generated.as_ref().is_none_or(|generated| generated.sources.is_empty()) {
+                found.files.push(file);
+            }
+            found.generated.extend(generated);
+        }
+        let sources: Vec<String> = found.generated.iter().flat_map(|generated| generated.sources.clone()).collect();
+        found.include(&all, &sources);
         Ok(found)
+    }
+
+    /// Adds those of `all` that are at the given paths, unless they are already included.
+    fn include(&mut self, all: &[FileEntry], paths: &[String]) {
+        for file in all {
+            if paths.iter().any(|path| *path == *file.path) && self.files.iter().all(|known| known.path != file.path) {
+                self.files.push(file.clone());
+            }
+        }
+    }
+
+    /// What a person must do after a change to `path`, if agents load only what a tool makes of it.
+    pub fn regeneration_note(&self, path: &str) -> Option<String> {
+        let output = self.generated.iter().find(|generated| generated.sources.iter().any(|source| source == path));
+        let generator = Generator::reading(path).or(output.map(|output| output.generator.clone()))?;
+        Some(format!("Agents load what is generated from {path}: after merging, {}.", generator.rerun()))
+    }
+
+    /// Refuses a file that a tool writes, and names its source.
+    pub fn ensure_not_generated(&self, path: &str) -> Result<()> {
+        match GeneratedFile::at(self.repo, self.tree, path)? {
+            Some(generated) => bail!(generated.refusal()),
+            None => Ok(()),
+        }
+    }
+
+    /// The file to edit in order to change what `path` says: `path` itself, or its source if a tool writes it.
+    fn editable(&self, path: String) -> Result<String> {
+        let Some(generated) = GeneratedFile::at(self.repo, self.tree, &path)? else { return Ok(path) };
+        // Sources are joined into one file, which may hold only one block.
+        let has_block = |source: &&String| self.text(source).is_some_and(|text| !block::lines_of(&text).is_empty());
+        let Some(source) = generated.sources.iter().find(has_block).or(generated.sources.first()) else {
+            bail!(generated.refusal());
+        };
+        Ok(source.clone())
     }
 
     pub fn text(&self, path: &str) -> Option<Text> {
@@ -107,6 +154,7 @@ impl<'r> Instructions<'r> {
             };
             targets.insert(self.repo.follow_links(self.tree, AGENTS).ok_or_else(leaves)?);
         }
+        let targets = targets.into_iter().map(|path| self.editable(path)).collect::<Result<BTreeSet<_>>>()?;
         let blobs: Vec<Oid> =
             self.files.iter().filter(|file| targets.contains(&*file.path)).map(|file| file.blob).collect();
         let is_at_root = |path: &str| Self::AT_ROOT.contains(&path);
@@ -151,8 +199,9 @@ impl<'r> Instructions<'r> {
 }
 
 fn is_instruction_file(path: &str) -> bool {
-    let in_rules_folder =
-        [".claude/rules/", ".cursor/rules/", ".github/instructions/"].iter().any(|folder| path.contains(folder));
+    let in_rules_folder = [".claude/rules/", ".cursor/rules/", ".github/instructions/", ".ruler/", ".rulesync/rules/"]
+        .iter()
+        .any(|folder| path.contains(folder));
     let names = [AGENTS, "AGENTS.override.md", CLAUDE[0], GEMINI, "SKILL.md", CURSOR[1], "copilot-instructions.md"];
     names.contains(&paths::file_name(path)) || (in_rules_folder && matches!(paths::extension(path), "md" | "mdc"))
 }

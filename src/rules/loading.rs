@@ -5,6 +5,7 @@ use std::ops::BitOr;
 
 use rayon::prelude::*;
 
+use super::generated::GeneratedFile;
 use super::markdown::{Markdown, front_matter};
 use super::references::{Blobs, Kind, Mention, Tree, mentions};
 use super::sections::{Sections, is_markdown};
@@ -84,6 +85,13 @@ impl Loading {
             (".openhands/skills/", Readers::STANDARD, true),
             (".windsurf/rules/", Readers::WINDSURF, false),
             (".clinerules/", Readers::CLINE, false),
+            (".ruler/skills/", Readers::STANDARD, true),
+            (".ruler/agents/", Readers::STANDARD, true),
+            (".ruler/", Readers::STANDARD, false),
+            (".rulesync/rules/", Readers::STANDARD, false),
+            (".rulesync/commands/", Readers::STANDARD, true),
+            (".rulesync/subagents/", Readers::STANDARD, true),
+            (".rulesync/skills/", Readers::STANDARD, true),
         ];
         let placed = places.into_iter().find_map(|(place, readers, on_demand)| {
             let (folder, rest) =
@@ -149,7 +157,33 @@ pub fn load(blobs: &Blobs<'_>, tree: &Tree) -> Vec<Loaded> {
         wave.sort_by_key(|(path, loading)| (path.clone(), loading.on_demand, loading.readers.0));
         wave.dedup_by(|a, b| (&a.0, a.1.readers) == (&b.0, b.1.readers));
     }
+    replace_generated_files(blobs, tree, &mut loaded);
     loaded.into_values().collect()
+}
+
+/// Puts each generated file's sources in its place. A fault is then found once, and where it can be repaired.
+fn replace_generated_files(blobs: &Blobs<'_>, tree: &Tree, loaded: &mut BTreeMap<String, Loaded>) {
+    let paths: Vec<String> = loaded.keys().cloned().collect();
+    for path in paths {
+        let sources = match GeneratedFile::at(blobs.repo, tree.id, &path) {
+            Ok(Some(generated)) if generated.repeats_a_source => generated.sources,
+            Ok(_) => continue,
+            Err(error) => {
+                // The file is then read like any other, so nothing goes unread.
+                log::debug!("cannot tell whether {path} is generated: {error:#}");
+                continue;
+            }
+        };
+        let Some(output) = loaded.remove(&path) else { continue };
+        log::debug!("{path} is generated, so {} is read in its place", sources.join(", "));
+        for source in sources {
+            if let Some(known) = loaded.get_mut(&source) {
+                known.loading.readers = known.loading.readers | output.loading.readers;
+            } else if let Some(text) = tree.file(&source).and_then(|blob| blobs.instructions(&source, blob)) {
+                loaded.insert(source.clone(), Loaded::new(source, text, output.loading.clone()));
+            }
+        }
+    }
 }
 
 impl Loaded {
@@ -157,6 +191,7 @@ impl Loaded {
         let header = &text.as_str()[..front_matter(text.as_str())];
         let has = |start: &str| header.lines().any(|line| line.replace(' ', "").starts_with(start));
         loading.on_demand |= has("paths:") || (path.ends_with(".mdc") && !has("alwaysApply:true"));
+        loading.on_demand |= path.contains(".rulesync/rules/") && !has("root:true");
         let document = Markdown::parse(text.as_str());
         let (sections, mentions) = (Sections::of_markdown(&document, &text), mentions(&document));
         Self { path, text, loading, sections, mentions }

@@ -7,6 +7,7 @@ mod compile;
 mod departures;
 pub mod effect;
 pub mod export;
+pub mod generated;
 pub mod instructions;
 pub mod loading;
 pub mod markdown;

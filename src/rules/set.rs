@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::generated::Generator;
 use super::instructions::Instructions;
 use super::{Checker, Rule, block};
 use crate::domain::words::{count, shorten};
@@ -59,7 +60,8 @@ impl RuleSet {
         };
         let (mut names, mut folders) = (Vec::new(), vec![String::new()]);
         while let Some(folder) = folders.pop() {
-            for entry in root.join(RULES_FOLDER).join(&folder).read_dir()?.flatten() {
+            for entry in root.join(RULES_FOLDER).join(&folder).read_dir()? {
+                let entry = entry?;
                 let name = format!("{folder}{}", entry.file_name().to_string_lossy());
                 if entry.file_type()?.is_dir() { folders.push(name + "/") } else { names.push((name, Content::OnDisk)) }
             }
@@ -109,6 +111,12 @@ impl RuleSet {
                 Some(Err(problem)) => self.problems.push(problem),
                 Some(Ok(sentences)) => {
                     for ((_, checker), written) in self.rules.iter_mut().zip(&written) {
+                        // A generated file lags behind its source until the generator runs again.
+                        let stated_in = &checker.rule.stated_in.0;
+                        let is_stated_in_a_source = stated_in.iter().any(|file| Generator::reading(file).is_some());
+                        if is_stated_in_a_source && !stated_in.contains(&path) {
+                            continue;
+                        }
                         // A file that still has the first wording must not undo another's.
                         if let Some(reworded) = sentences.get(&checker.rule.id).filter(|&one| one != written) {
                             checker.rule.text.clone_from(reworded);

@@ -1,5 +1,8 @@
 //! Staging rules as a branch.
 
+mod generated;
+mod safety;
+
 use crate::harness::*;
 
 fn with_habit(files: &[(&str, &str)]) -> Repo {
