@@ -101,7 +101,7 @@ impl Context {
             || Objective::read(&self.repo, &self.head, &self.settings.revise, linting),
         );
         let mut analysis = analysis?;
-        let absorbed = objective.add_to(&mut analysis, &ledger)?;
+        let absorbed = objective.add_to(&mut analysis);
         Ok((Board::merge(analysis, &ledger)?, absorbed))
     }
 

@@ -20,7 +20,7 @@ pub use self::convention::{convention_id, conventions, is_chatter, points, terms
 pub use self::evidence::Evidence;
 pub use self::habit::Habits;
 pub use self::missed_helper::without_helpers;
-pub use self::rules::{id_without_section, rule_findings, violations};
+pub use self::rules::{rule_findings, violations};
 use crate::domain::{Change, Class, Finding, NearMiss, Oid};
 
 /// Fewer independent changes than this are a coincidence.

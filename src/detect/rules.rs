@@ -79,13 +79,6 @@ fn violation(group: &[&Violation]) -> Finding {
     }
 }
 
-/// The id that a violation in a section would have outside any.
-pub fn id_without_section(finding: &Finding) -> Option<FindingId> {
-    let Subject::Rule { rule, defect: Some(_) } = &finding.subject else { return None };
-    let (_, text) = finding.detail.rsplit_once('\n').filter(|_| finding.section.is_some())?;
-    Some(FindingId::of(&[finding.class.as_str(), rule, finding.path.as_deref()?, text]))
-}
-
 fn health(watched: &Watched, today: Timestamp) -> Vec<Finding> {
     let id = &watched.rule.id;
     let flag = |state: &str, support: String, advice: &str| {

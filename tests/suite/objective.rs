@@ -175,17 +175,6 @@ fn one_problem_seen_by_two_sources_is_one_item() {
 }
 
 #[test]
-fn a_decision_on_a_line_survives_its_being_given_a_section() {
-    let repo = Repo::new();
-    repo.commit(PERSON, "Add a rule", &[NO_SLEEP]);
-    let line = "await page.waitForTimeout(100);\n";
-    repo.commit(PERSON, "Add", &[("e2e/a.ts", line)]);
-    repo.improve(&format!("triage {} --status dismissed --note needed", repo.top_finding())).success();
-    repo.commit(PERSON, "Wrap", &[("e2e/a.ts", &format!("function a() {{\n{line}}}\nfunction b() {{\n{line}}}\n"))]);
-    assert_eq!(repo.list("agenda --class rule-violation", "items"), [Value::Null; 0]);
-}
-
-#[test]
 fn a_baseline_tells_resolved_from_unseen() {
     let repo = Repo::new();
     let files =

@@ -4,7 +4,6 @@ pub mod instructions;
 mod linters;
 mod merge;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -14,13 +13,12 @@ pub use self::linters::Report;
 pub use self::merge::{Absorbed, merge};
 use super::Analysis;
 use crate::cache::Cache;
-use crate::detect::id_without_section;
 use crate::domain::defect::Cause;
 use crate::domain::{Finding, NearMiss, Oid, Source, SourceState, Timestamp};
 use crate::exec::Job;
 use crate::git::checkout::Checkout;
 use crate::git::{Commit, Repo};
-use crate::ledger::{Book, Ledger, Record, Triage};
+use crate::ledger::{Book, Ledger, Record};
 use crate::settings::revise::Revise;
 
 /// Set for every command that runs in a throwaway checkout, to the user's own work tree or git directory.
@@ -68,26 +66,12 @@ impl Objective {
         all
     }
 
-    pub fn add_to(self, analysis: &mut Analysis, ledger: &Ledger<'_>) -> Result<Absorbed> {
-        keep_triaged_ids(&mut analysis.findings, ledger)?;
+    pub fn add_to(self, analysis: &mut Analysis) -> Absorbed {
         analysis.findings.extend(self.findings);
         analysis.near_misses.extend(self.near_misses);
         analysis.sources.extend(self.sources);
-        Ok(merge(&mut analysis.findings))
+        merge(&mut analysis.findings)
     }
-}
-
-/// A decision on a line of a whole file covers that line in each of its sections, which then stay one item.
-fn keep_triaged_ids(findings: &mut Vec<Finding>, ledger: &Ledger<'_>) -> Result<()> {
-    if findings.iter().any(|finding| id_without_section(finding).is_some()) {
-        let (triaged, mut taken) = (ledger.keys::<Triage>()?, BTreeSet::new());
-        findings.retain_mut(|finding| {
-            let Some(id) = id_without_section(finding).filter(|&id| triaged.contains(&id.into())) else { return true };
-            finding.id = id;
-            taken.insert(id)
-        });
-    }
-    Ok(())
 }
 
 /// When a finding's text was last added to its file or taken out, or what it names went away.

@@ -28,7 +28,6 @@ use super::stage::{ensure_free, stage};
 use crate::agenda::Board;
 use crate::agenda::baseline::{Comparison, Listed, Saved};
 use crate::agenda::objective::CHECKOUT_VARIABLE;
-use crate::detect::id_without_section;
 use crate::domain::{EventKey, Finding, FindingId, Refusal, RevisionId, Timestamp};
 use crate::git::checkout::Checkout;
 use crate::git::{Commit, Repo};
@@ -73,9 +72,7 @@ impl Job {
 
     /// By its id alone, which hashes its text: an item is never looked for near where it was.
     fn current<'s>(&self, survey: &'s Survey) -> Option<&'s Finding> {
-        survey
-            .find(self.item.id)
-            .or_else(|| survey.findings().find(|one| id_without_section(one) == Some(self.item.id)))
+        survey.find(self.item.id)
     }
 
     fn locate<'s>(&self, repo: &Repo, survey: &'s Survey) -> Result<Site<'s>, Setback> {
@@ -226,8 +223,7 @@ impl Reviser<'_> {
             Ledger::append(repo, Book::Shared, &format!("End revision {id}"), |_| Ok(vec![Record::new(&staged)?]))?;
             notes::mirror_revision(repo, &staged, &attempts)?;
         }
-        let is_there =
-            |survey: &Survey, id| survey.findings().any(|one| one.id == id || id_without_section(one) == Some(id));
+        let is_there = |survey: &Survey, id| survey.findings().any(|one| one.id == id);
         // What the first survey did not see either, such as an item from a report, was not repaired.
         let left = revision.agenda.items.iter().filter(|one| !is_there(&before, one.id) || is_there(&after, one.id));
         let now = left.cloned().chain(after.new_since(&before).map(Listed::from)).collect();

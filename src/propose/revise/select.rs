@@ -76,9 +76,7 @@ pub fn select(
     if let Some(checker) = checker.filter(|_| wanted.ids.is_empty() && is_of_class(Class::RuleViolation)) {
         let listed: BTreeSet<_> = board.items.iter().map(|item| item.finding.id).collect();
         let mut older = everywhere(repo, tree, checker)?;
-        older.retain(|one| {
-            !listed.contains(&one.id) && detect::id_without_section(one).is_none_or(|id| !listed.contains(&id))
-        });
+        older.retain(|one| !listed.contains(&one.id));
         selection.older = older.len().min(wanted.max_older);
         selection.older_left = older.len() - selection.older;
         selection.jobs.extend(older.into_iter().take(selection.older).map(Job::new));
