@@ -105,6 +105,7 @@ impl Board {
             findings.extend(fullest.filter(|finding| stands(finding) && !is_outlived(finding)).cloned());
         }
         findings.sort_by_key(|finding| (finding.class, finding.severity));
+        let mut undated = None;
         let item = |finding: Finding| {
             let (triages, remembered) =
                 (triages.remove(&finding.id).unwrap_or_default(), remembered.remove(&finding.id).unwrap_or_default());
@@ -113,13 +114,18 @@ impl Board {
                 .get(&finding.id)
                 .map(|card| Scanned { detector: card.failure.detector(), occurrences: card.occurrences });
             let is_untouched = triages.is_empty();
-            let arose = (!is_untouched).then(|| objective::last_arose(ledger.repo(), head, &finding)).flatten();
+            let arose = if is_untouched { Ok(None) } else { objective::last_arose(ledger.repo(), head, &finding) };
+            let arose = arose.unwrap_or_else(|error| {
+                undated = Some(objective::undated(&error));
+                None
+            });
             let item = Item::new(finding, triages, answer, &remembered, &evidence, arose);
             // No capture records a card, so it is new until someone decides on it.
             let new = if scanned.is_some() { is_untouched || item.status == Status::Regressed } else { item.new };
             Item { scanned, new, ..item }
         };
         let mut items: Vec<Item> = findings.into_iter().map(item).collect();
+        sources.extend(undated);
         let handoffs = follow_ups.settle(&mut items);
         let near_misses =
             near_misses.into_iter().filter(|miss| items.iter().all(|item| item.finding.id != miss.id)).collect();

@@ -50,7 +50,9 @@ impl Ground<'_> {
         let word = tokens(name).filter(|word| is_word(word)).last().unwrap_or_default();
         let in_a_path =
             || self.repo.files(self.tree).is_ok_and(|files| files.iter().any(|file| mentions(&file.path, name)));
-        match !word.is_empty() && !name.contains('/') && self.repo.has_word(self.tree, word) || in_a_path() {
+        let unchecked = |error| Rejection::new(Fault::UnknownName, format!("could not search for `{name}`: {error:#}"));
+        let is_word = !word.is_empty() && !name.contains('/');
+        match is_word && self.repo.has_word(self.tree, word).map_err(unchecked)? || in_a_path() {
             true => Ok(()),
             false => Err(Rejection::new(Fault::UnknownName, format!("the repository has nothing named `{name}`"))),
         }

@@ -1,8 +1,8 @@
-//! Searching the content of trees and of history.
+//! Searching trees, history and the work tree. A git that fails is an error here, and never "no match".
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::Repo;
 use crate::domain::{Oid, Timestamp};
@@ -41,41 +41,48 @@ impl Repo {
         Ok(found)
     }
 
-    pub fn has_word(&self, tree: Oid, word: &str) -> bool {
+    pub fn has_word(&self, tree: Oid, word: &str) -> Result<bool> {
         let options = ["grep", "--quiet", "-I", "--fixed-strings", "--word-regexp", "-e", word];
-        self.git().args(options).args([&tree.to_string(), "--", ":/"]).run().is_ok()
+        Ok(self.git().args(options).args([&tree.to_string(), "--", ":/"]).search()?.is_some())
     }
 
-    /// The Markdown files that hold a text.
-    pub fn pages_with(&self, tree: Oid, text: &str) -> Vec<String> {
-        let (tree, options) =
-            (tree.to_string(), ["grep", "-z", "-l", "-I", "--full-name", "--fixed-strings", "-e", text]);
-        let listing = self.git().args(options).args([&tree, "--", ":/*.md"]).run().unwrap_or_default();
-        listing.split('\0').filter_map(|found| Some(found.split_once(':')?.1.to_owned())).collect()
+    /// Returns the Markdown files that hold a text.
+    pub fn pages_with(&self, tree: Oid, text: &str) -> Result<Vec<String>> {
+        let options = ["grep", "-z", "-l", "-I", "--full-name", "--fixed-strings", "-e", text];
+        let listing = self.git().args(options).args([&tree.to_string(), "--", ":/*.md"]).search()?.unwrap_or_default();
+        // Each match is printed as `<tree>:<path>`.
+        Ok(listing.split('\0').filter_map(|found| found.split_once(':')).map(|(_, path)| path.to_owned()).collect())
     }
 
-    /// The last commit of the main line that was made by a time.
-    pub fn commit_at(&self, head: Oid, time: Timestamp) -> Option<Oid> {
+    /// Returns the last first-parent commit that was made by a time.
+    pub fn commit_at(&self, head: Oid, time: Timestamp) -> Result<Option<Oid>> {
         let options = ["rev-list", "-1", "--first-parent", &format!("--min-age={}", time.seconds()), &head.to_string()];
-        self.git().args(options).run().ok()?.trim().parse().ok()
+        last_id(&self.git().args(options).run()?)
     }
 
-    /// The commit of the main line that first brought a text into a Markdown or rules file, whichever has it now.
-    pub fn first_with(&self, head: Oid, text: &str) -> Option<Oid> {
-        self.pickaxe(head, text, &["--first-parent"], &[":/*.md", ":/*.mdc", ":/*rules"]).pop()
+    /// Returns the first-parent commit that first brought a text into any Markdown or rules file.
+    pub fn first_with(&self, head: Oid, text: &str) -> Result<Option<Oid>> {
+        self.pickaxe(head, text, "--first-parent", &[":/*.md", ":/*.mdc", ":/*rules"])
     }
 
-    /// The last commit that changed how often a file holds a text.
-    pub fn last_with(&self, head: Oid, path: &str, text: &str) -> Option<Oid> {
-        self.pickaxe(head, text, &["--max-count=1"], &[&format!(":(top,literal){path}")]).pop()
+    /// Returns the last commit that changed how often a file holds a text.
+    pub fn last_with(&self, head: Oid, path: &str, text: &str) -> Result<Option<Oid>> {
+        self.pickaxe(head, text, "--max-count=1", &[&format!(":(top,literal){path}")])
     }
 
-    /// Newest first.
-    fn pickaxe(&self, head: Oid, text: &str, options: &[&str], places: &[&str]) -> Vec<Oid> {
-        let plain =
+    /// Returns the oldest commit that `git log -S` lists.
+    fn pickaxe(&self, head: Oid, text: &str, option: &str, pathspecs: &[&str]) -> Result<Option<Oid>> {
+        if text.is_empty() {
+            return Ok(None);
+        }
+        let log =
             ["log", "--no-renames", "--no-follow", "--no-patch", "--no-show-signature", "--no-textconv", "--format=%H"];
-        let git = self.git().args(plain).args(options).args([format!("-S{text}"), head.to_string(), "--".into()]);
-        let listing = (!text.is_empty()).then(|| git.args(places).run().ok()).flatten().unwrap_or_default();
-        listing.lines().filter_map(|id| id.parse().ok()).collect()
+        let search = [option, &format!("-S{text}"), &head.to_string(), "--"];
+        last_id(&self.git().args(log).args(search).args(pathspecs).run()?)
     }
+}
+
+fn last_id(listing: &str) -> Result<Option<Oid>> {
+    let Some(line) = listing.lines().next_back() else { return Ok(None) };
+    line.parse().map(Some).map_err(|_| anyhow!("git printed `{line}` in place of a commit id"))
 }

@@ -175,6 +175,17 @@ fn one_problem_seen_by_two_sources_is_one_item() {
 }
 
 #[test]
+fn a_search_of_history_that_fails_is_named() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Add", &[("AGENTS.md", &format!("{SENTENCE}\n\n{SENTENCE}\n"))]);
+    repo.improve(&format!("triage {} --status resolved --note done", repo.top_finding())).success();
+    repo.git("config diff.orderFile nonesuch");
+    let (state, note) = repo.source("triage");
+    assert_eq!(state, "failed");
+    assert_contains(&note, "nonesuch");
+}
+
+#[test]
 fn a_baseline_tells_resolved_from_unseen() {
     let repo = Repo::new();
     let files =

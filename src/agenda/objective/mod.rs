@@ -74,17 +74,31 @@ impl Objective {
     }
 }
 
-/// When a finding's text was last added to its file or taken out, or what it names went away.
-pub fn last_arose(repo: &Repo, head: Oid, finding: &Finding) -> Option<Timestamp> {
-    let defect = finding.defect()?;
-    let removal = if let Cause::Gone { commit, .. } = defect.cause { Some(commit) } else { None };
-    let edit = finding.path.as_ref().and_then(|path| repo.last_with(head, path, &defect.text));
-    removal.into_iter().chain(edit).filter_map(|id| Some(repo.commit(id).ok()?.author.time)).max()
+/// Returns when a finding's text was last added to its file or taken out, or when what it names went away.
+pub fn last_arose(repo: &Repo, head: Oid, finding: &Finding) -> Result<Option<Timestamp>> {
+    let Some(defect) = finding.defect() else { return Ok(None) };
+    let mut commits = Vec::new();
+    if let Cause::Gone { commit, .. } = defect.cause {
+        commits.push(commit);
+    }
+    if let Some(path) = &finding.path {
+        commits.extend(repo.last_with(head, path, &defect.text)?);
+    }
+    let mut latest = None;
+    for commit in commits {
+        latest = latest.max(Some(repo.commit(commit)?.author.time));
+    }
+    Ok(latest)
+}
+
+/// The gap to report when [`last_arose`] fails. The rest of the agenda is still right.
+pub fn undated(error: &anyhow::Error) -> Source {
+    Source::new("triage", SourceState::Failed, format!("whether resolved findings came back: {error:#}"))
 }
 
 /// Records the findings in the instruction files, so that they no longer count as new.
 pub fn capture(repo: &Repo, head: &Commit, settings: &Revise, dry_run: bool) -> Result<Vec<Record>> {
-    let found = Reader::new(repo, &settings.allowed_duplicates)?.found_at(head).unwrap_or_default();
+    let found = Reader::new(repo, &settings.allowed_duplicates)?.found_at(head)?;
     let unrecorded = |ledger: &Ledger<'_>| {
         let recorded = ledger.keys::<Finding>()?;
         Record::each(found.findings.iter().filter(|finding| !recorded.contains(&finding.id.into())))

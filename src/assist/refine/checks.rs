@@ -181,7 +181,11 @@ impl<'a> Checks<'a> {
             Origin::Note(path) if !exists(path) => Some(paths::file_name(path)),
             _ => None,
         });
-        let mut pages: BTreeSet<String> = removed.flat_map(|name| repo.pages_with(tree, name)).collect();
+        let mut pages = BTreeSet::new();
+        for name in removed {
+            let found = repo.pages_with(tree, name);
+            pages.extend(found.map_err(|error| format!("could not search for links to {name}: {error:#}"))?);
+        }
         pages.extend(promotion.files.keys().filter(|path| !path.starts_with(".improve/")).cloned());
         for page in pages {
             let old = linked(repo, tree, &page, &before(&page));

@@ -63,12 +63,10 @@ pub fn follow(known: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> 
     for (path, checker) in &known.rules.rules {
         let rule = &checker.rule;
         // A check that was added for a person's sentence is judged from when they wrote the sentence.
-        let older = rule
-            .stated_in
-            .0
-            .first()
-            .filter(|_| checker.is_checked() && rule.since.is_none())
-            .and_then(|file| first_written(known, head, file, &rule.text));
+        let older = match rule.stated_in.0.first() {
+            Some(file) if checker.is_checked() && rule.since.is_none() => first_written(known, head, file, &rule.text)?,
+            _ => None,
+        };
         let Some(start) =
             older.into_iter().chain(timeline.start(known.trial.repo, path, rule)).min_by_key(|start| start.at)
         else {
@@ -81,7 +79,9 @@ pub fn follow(known: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> 
             ..in_force(known, checker, path, start)
         });
     }
-    all.extend(known.board.items.iter().filter_map(|item| instruction(known, head, item)));
+    for item in &known.board.items {
+        all.extend(instruction(known, head, item)?);
+    }
     all.extend(
         entries()
             .filter(|(_, entry, _)| !is_in_force(entry))
@@ -94,29 +94,39 @@ pub fn follow(known: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> 
 }
 
 /// A sentence that people wrote themselves against a habit, measured with the check that the habit gives.
-fn instruction(known: &Proposer<'_>, head: &Commit, item: &Item) -> Option<Intervention> {
-    let finding = Some(&item.finding).filter(|finding| finding.class == Class::Habit && item.answered_by.is_none())?;
-    let mut checker = known.checker_for(finding, Some(&finding.title)).filter(Checker::is_checked)?;
+fn instruction(known: &Proposer<'_>, head: &Commit, item: &Item) -> Result<Option<Intervention>> {
+    let finding = &item.finding;
+    if finding.class != Class::Habit || item.answered_by.is_some() {
+        return Ok(None);
+    }
+    let Some(mut checker) = known.checker_for(finding, Some(&finding.title)).filter(Checker::is_checked) else {
+        return Ok(None);
+    };
     let agrees = |one: &Statement| stance::agrees(&checker, &one.text);
     let mut statements: Vec<Statement> =
         stance::statements(&known.instructions, &Default::default()).into_iter().filter(agrees).collect();
     statements.sort_by_key(|one| one.path.matches('/').count());
-    let dated = statements
-        .iter()
-        .take(STATEMENTS_DATED)
-        .filter_map(|one| Some((first_written(known, head, &one.path, &one.text)?, one)));
-    let (start, statement) = dated.min_by_key(|(start, _)| start.at)?;
+    let mut dated = Vec::new();
+    for statement in statements.iter().take(STATEMENTS_DATED) {
+        dated.extend(first_written(known, head, &statement.path, &statement.text)?.map(|start| (start, statement)));
+    }
+    let Some((start, statement)) = dated.into_iter().min_by_key(|(start, _)| start.at) else { return Ok(None) };
     checker.rule.text.clone_from(&statement.text);
-    Some(in_force(known, &checker, &format!("{}:{}", statement.path, statement.line), start))
+    Ok(Some(in_force(known, &checker, &format!("{}:{}", statement.path, statement.line), start)))
 }
 
-fn first_written(known: &Proposer<'_>, head: &Commit, file: &str, sentence: &str) -> Option<Arrival> {
+fn first_written(known: &Proposer<'_>, head: &Commit, file: &str, sentence: &str) -> Result<Option<Arrival>> {
     let (repo, text) = (known.trial.repo, known.instructions.text(file).unwrap_or_default());
     // Git searches for exact bytes, and the file may have been wrapped or converted since.
     let written = stance::as_written(&text, sentence).unwrap_or(sentence.trim());
     let forms = BTreeSet::from([written.to_owned(), written.replace("\r\n", "\n"), sentence.trim().to_owned()]);
-    let arrival = |form: &String| Arrival::of(repo, &repo.first_with(head.id, form)?.to_string()).ok();
-    forms.iter().filter_map(arrival).min_by_key(|start| start.at)
+    let mut arrivals = Vec::new();
+    for form in &forms {
+        if let Some(commit) = repo.first_with(head.id, form)? {
+            arrivals.push(Arrival::of(repo, &commit.to_string())?);
+        }
+    }
+    Ok(arrivals.into_iter().min_by_key(|start| start.at))
 }
 
 fn in_force(known: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival) -> Intervention {

@@ -108,8 +108,8 @@ impl Period {
         Ok(Self {
             since,
             until,
-            after_commit: repo.commit_at(head.id, since),
-            last_commit: until.map_or(Some(head.id), |until| repo.commit_at(head.id, until)),
+            after_commit: repo.commit_at(head.id, since)?,
+            last_commit: until.map_or(Ok(Some(head.id)), |until| repo.commit_at(head.id, until))?,
             all: Figures::of(&lines),
             unseen_changes: work.values().filter(|one| !one.is_seen).count(),
             by_agent: by(&lines, |one| one.work.agent.clone()),
