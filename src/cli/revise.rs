@@ -9,8 +9,8 @@ use crate::agenda::objective::Linting;
 use crate::detect;
 use crate::domain::{Class, Finding, FindingId, Source};
 use crate::ledger::revision::Rung;
-use crate::propose::revise::{self, Permit, Plan, Reviser, Wanted};
-use crate::report::revise::{Results, render, render_plans};
+use crate::propose::revise::{self, Permit, RepairPlan, Repairer, SelectionFilter};
+use crate::report::revise::{ReviseResults, render, render_plans};
 use crate::rules::RuleSet;
 
 /// Repair what has a yes-or-no check, and stage each verified repair as a commit
@@ -71,7 +71,7 @@ pub struct Planned<'a> {
     title: &'a str,
     path: &'a Option<String>,
     section: &'a Option<String>,
-    plan: &'a Plan,
+    plan: &'a RepairPlan,
 }
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
@@ -80,31 +80,33 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let (board, absorbed) = context.board_with(ui, Linting { afresh: true, ..args.reports.linting() })?;
     let rules = RuleSet::committed(repo, head.tree)?;
     let max_older = settings.revise.max_older;
-    let wanted = Wanted { ids: &args.ids, classes: &args.class, rule: args.rule.as_deref(), max_older };
-    let selection = revise::select(repo, head.tree, (&board, &absorbed), &rules, &wanted)?;
+    let filter = SelectionFilter { ids: &args.ids, classes: &args.class, rule: args.rule.as_deref(), max_older };
+    let selection = revise::select(repo, head.tree, (&board, &absorbed), &rules, &filter)?;
+    // Only a gap in the sources of objective findings bears on a repair.
     let objective = Class::value_variants().iter().filter(|class| class.is_objective());
     let names: Vec<&str> = objective.flat_map(|&class| detect::sources_of(class)).copied().collect();
     let sources = Vec::from_iter(board.sources.iter().filter(|source| names.contains(&&*source.name)).cloned());
     ui.warn_of_gaps(&sources);
 
-    let reviser = Reviser { repo, head, settings, rules: &rules, board: &board, jobs: &selection.jobs };
-    let branch = args.branch.clone().unwrap_or_else(|| reviser.default_branch());
+    let repairer = Repairer { repo, head, settings, rules: &rules, board: &board, jobs: &selection.jobs };
+    let branch = args.branch.clone().unwrap_or_else(|| repairer.default_branch());
     let older = Older { taken: selection.older, left: selection.older_left, cap: max_older };
     let mut page = ui.page();
     if args.output.dry_run {
-        let plans = reviser.plan(&branch)?;
+        let plans = repairer.plan(&branch)?;
         render_plans(&mut page, &selection, &plans, max_older);
         let planned = selection.jobs.iter().zip(&plans).map(|(job, plan)| {
-            let Finding { id, class, title, path, section, .. } = &job.item;
+            let Finding { id, class, title, path, section, .. } = &job.finding;
             Planned { id: *id, class: *class, title, path, section, plan }
         });
+        // A dry run stages nothing, so its `branch` is always null.
         let json = Report { outcome: Plans { branch: (), items: planned.collect() }, older, sources };
         return if args.output.json { args.output.report(ui, &json, []) } else { ui.print(page.as_str()) };
     }
     let announce =
         |item: &Finding, rung: Rung| ui.status(format!("Asking the {rung} about {:.6} ({})", item.id, item.support));
-    let revised = reviser.run(&permit, &branch, &announce)?;
-    let results = Results::new(&selection, &revised);
+    let revised = repairer.run(&permit, &branch, &announce)?;
+    let results = ReviseResults::new(&selection, &revised);
     render(&mut page, &results, &selection, max_older);
     let json = Report { outcome: results, older, sources };
     if args.output.json { args.output.report(ui, &json, []) } else { ui.print(page.as_str()) }

@@ -8,7 +8,7 @@ use super::{
     agenda, ask, capture, check, corrections, distill, doctor, eval, fetch, hooks, log, note, proposals, propose,
     refine, review, revise, rules, show, skill, triage,
 };
-use crate::report::revise::Results;
+use crate::report::revise::ReviseResults;
 
 struct Schemas {
     generator: SchemaGenerator,
@@ -23,7 +23,7 @@ pub fn document() -> Value {
     all.add::<triage::Report>(&["triage"]);
     all.add::<propose::Staged>(&["propose", "rules-retire"]);
     all.add::<check::Report<'_>>(&["check"]);
-    all.add::<revise::Report<Results<'_>>>(&["revise"]);
+    all.add::<revise::Report<ReviseResults<'_>>>(&["revise"]);
     all.add::<revise::Report<revise::Plans<'_>>>(&["revise-dry-run"]);
     all.add::<review::Report<'_>>(&["review"]);
     all.add::<fetch::Report>(&["fetch"]);

@@ -10,17 +10,17 @@ use crate::domain::{Class, Finding, Oid, Severity};
 use crate::rules::block;
 use crate::rules::loading::Loaded;
 use crate::rules::markdown::Markdown;
-use crate::rules::references::{Fate, Kind, Mention, Reference, Verdict, paragraph_names};
+use crate::rules::references::{Fate, Kind, Mention, Reference, ReferenceVerdict, paragraph_names};
 
 const IN_BLOCK: &str = "it is in the wording of a rule, which only a person changes";
 
-pub fn detect(files: &[Loaded], verdicts: &[(Reference, Verdict)]) -> Detected {
+pub fn detect(files: &[Loaded], verdicts: &[(Reference, ReferenceVerdict)]) -> Detected {
     let verdicts: BTreeMap<_, _> =
         verdicts.iter().map(|(reference, verdict)| ((&reference.file, &reference.name), verdict)).collect();
     let mut detected = Detected::default();
     for file in files {
         // A path in backticks and a link to it are one finding, if they read the same and share a section.
-        let mut groups: BTreeMap<_, Vec<(&Mention, &Verdict)>> = BTreeMap::new();
+        let mut groups: BTreeMap<_, Vec<(&Mention, &ReferenceVerdict)>> = BTreeMap::new();
         for mention in file.mentions.iter().filter(|mention| mention.is_expected) {
             let Some(&verdict) = verdicts.get(&(&file.path, &mention.name)) else { continue };
             let section = file.sections.anchor_at(file.text.line_at(mention.bytes.start));
@@ -34,8 +34,8 @@ pub fn detect(files: &[Loaded], verdicts: &[(Reference, Verdict)]) -> Detected {
             let mut never_existed = None;
             for &(mention, verdict) in &group {
                 match verdict {
-                    Verdict::Broken(fate) => broken.push((mention, fate)),
-                    Verdict::NeverExisted(written) if mention.name.kind.is_explicit() => {
+                    ReferenceVerdict::Broken(fate) => broken.push((mention, fate)),
+                    ReferenceVerdict::NeverExisted(written) if mention.name.kind.is_explicit() => {
                         never_existed.get_or_insert(*written);
                     }
                     _ => {}

@@ -89,13 +89,15 @@ impl Spot {
 }
 
 impl Edit {
-    /// The text with the edits made. `None` if two of them overlap, or one lies outside it.
+    /// Returns the text with the edits made, or `None` if two of them overlap or one lies outside it.
     pub fn apply(edits: &[Self], text: &str) -> Option<String> {
         let mut edits: Vec<&Self> = edits.iter().collect();
         edits.sort_by_key(|edit| (edit.bytes.start, edit.bytes.end));
         edits.dedup();
-        let (mut edited, mut kept_from) = (String::new(), 0);
+        let mut edited = String::new();
+        let mut kept_from = 0;
         for edit in edits {
+            // The edit must lie in the text, and split no character.
             text.get(edit.bytes.clone())?;
             edited.extend([text.get(kept_from..edit.bytes.start)?, &edit.text]);
             kept_from = edit.bytes.end;
@@ -105,7 +107,7 @@ impl Edit {
 }
 
 impl Finding {
-    /// A finding about a defect in one section of a file. `about` is what tells it from others there.
+    /// Makes a finding about a defect in one section of a file. `about` goes into its id, to tell it from others there.
     pub fn of_defect(class: Class, path: &str, section: Option<&str>, about: &[&str], defect: Defect) -> Self {
         let line = defect.spots.first().map(|spot| spot.line);
         let more = defect.spots.len().saturating_sub(1);

@@ -1,6 +1,6 @@
 //! Corrections and the findings behind an id, as text.
 
-use super::word_diff::{self, Line, Run};
+use super::word_diff::{self, MarkedLine, WordRun};
 use super::{Page, Tone};
 use crate::agenda::Item;
 use crate::domain::words::{count, shorten};
@@ -157,10 +157,10 @@ struct Side {
 const REMOVED: Side = Side { sign: "  - ", tone: Tone::Removed, changed: Tone::RemovedWord, brackets: ("[-", "-]") };
 const ADDED: Side = Side { sign: "  + ", tone: Tone::Added, changed: Tone::AddedWord, brackets: ("{+", "+}") };
 
-fn render_side(page: &mut Page, side: &Side, lines: &[Line], most: usize) {
+fn render_side(page: &mut Page, side: &Side, lines: &[MarkedLine], most: usize) {
     for line in lines.iter().take(most) {
         page.put(side.tone, side.sign);
-        for Run { text, is_changed } in line {
+        for WordRun { text, is_changed } in line {
             match (is_changed, page.colour) {
                 (false, _) => page.put(side.tone, text),
                 (true, true) => page.put(side.changed, text),

@@ -11,7 +11,7 @@ use crate::domain::{Finding, Oid, ProposalId, RevisionId, spelled_enum};
 use crate::ledger::revision::{Attempt, Outcome};
 use crate::model::Usage;
 use crate::propose::revise::diff::around_changes;
-use crate::propose::revise::{Plan, Revised, Selection};
+use crate::propose::revise::{RepairPlan, Revised, Selection};
 
 const INDENT: &str = "          ";
 /// How many removed lines of a diff are shown, and how many added ones.
@@ -19,7 +19,7 @@ const DIFF_LINES: usize = 3;
 const DIFF_WIDTH: usize = 100;
 
 spelled_enum! {
-    pub enum Ending {
+    pub enum RepairOutcome {
         Repaired = "repaired",
         Escalated = "escalated",
         Stale = "stale",
@@ -27,9 +27,9 @@ spelled_enum! {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Results<'a> {
+pub struct ReviseResults<'a> {
     branch: Option<&'a str>,
-    /// The proposal's.
+    /// The id of the proposal.
     id: Option<ProposalId>,
     revision: Option<RevisionId>,
     items: Vec<ItemResult<'a>>,
@@ -43,58 +43,71 @@ struct ItemResult<'a> {
     finding: &'a Finding,
     #[serde(flatten)]
     listed: Listed,
-    outcome: Ending,
+    outcome: RepairOutcome,
     reason: &'a str,
     commit: Option<Oid>,
     attempts: Vec<&'a Attempt>,
 }
 
-impl<'a> Results<'a> {
+impl<'a> ItemResult<'a> {
+    fn new(finding: &'a Finding, revised: &'a Revised) -> Option<Self> {
+        let log: Vec<&Attempt> = revised.attempts.iter().filter(|attempt| attempt.finding == finding.id).collect();
+        let last = *log.iter().rfind(|attempt| attempt.outcome != Outcome::Superseded)?;
+        let mut entries = revised.proposal.iter().flat_map(|proposal| &proposal.items);
+        Some(Self {
+            finding,
+            listed: finding.into(),
+            outcome: match last.outcome {
+                Outcome::Accepted => RepairOutcome::Repaired,
+                Outcome::Stale => RepairOutcome::Stale,
+                _ => RepairOutcome::Escalated,
+            },
+            reason: &last.reason,
+            commit: entries.find(|entry| entry.finding == Some(finding.id)).and_then(|entry| entry.commit),
+            // An entry without a rung only says why the finding was handed back.
+            attempts: log.into_iter().filter(|attempt| attempt.rung.is_some()).collect(),
+        })
+    }
+}
+
+impl<'a> ReviseResults<'a> {
     pub fn new(selection: &'a Selection, revised: &'a Revised) -> Self {
-        let (proposal, mut cost) = (revised.proposal.as_ref(), Usage::default());
-        revised.attempts.iter().for_each(|attempt| cost += attempt.cost);
-        let result = |finding: &'a Finding| {
-            let log = revised.attempts.iter().filter(|attempt| attempt.finding == finding.id);
-            let last = log.clone().rfind(|attempt| attempt.outcome != Outcome::Superseded)?;
-            let mut entries = proposal.into_iter().flat_map(|proposal| &proposal.items);
-            Some(ItemResult {
-                finding,
-                listed: finding.into(),
-                outcome: match last.outcome {
-                    Outcome::Accepted => Ending::Repaired,
-                    Outcome::Stale => Ending::Stale,
-                    _ => Ending::Escalated,
-                },
-                reason: &last.reason,
-                commit: entries.find(|entry| entry.finding == Some(finding.id)).and_then(|entry| entry.commit),
-                attempts: log.filter(|attempt| attempt.rung.is_some()).collect(),
-            })
-        };
+        let proposal = revised.proposal.as_ref();
+        let mut cost = Usage::default();
+        for attempt in &revised.attempts {
+            cost += attempt.cost;
+        }
         Self {
             branch: proposal.map(|proposal| proposal.branch.as_str()),
             id: proposal.map(|proposal| proposal.id),
             revision: revised.id,
-            items: selection.jobs.iter().filter_map(|job| result(&job.item)).collect(),
+            items: selection.jobs.iter().filter_map(|job| ItemResult::new(&job.finding, revised)).collect(),
             cost,
             baseline: &revised.comparison,
         }
     }
 }
 
-pub fn render(page: &mut Page, results: &Results<'_>, selection: &Selection, cap: usize) {
-    for (ending, heading) in
-        [(Ending::Repaired, "Repaired"), (Ending::Escalated, "Handed back"), (Ending::Stale, "Stale")]
-    {
-        for (index, item) in results.items.iter().filter(|item| item.outcome == ending).enumerate() {
+pub fn render(page: &mut Page, results: &ReviseResults<'_>, selection: &Selection, cap: usize) {
+    for (outcome, heading) in [
+        (RepairOutcome::Repaired, "Repaired"),
+        (RepairOutcome::Escalated, "Handed back"),
+        (RepairOutcome::Stale, "Stale"),
+    ] {
+        for (index, item) in results.items.iter().filter(|item| item.outcome == outcome).enumerate() {
             if index == 0 {
                 page.heading(heading);
             }
             render_item(page, item.finding);
             for Attempt { rung, outcome, reason, diff, .. } in &item.attempts {
-                rung.iter().for_each(|rung| page.text(INDENT).line(format!("{rung}: {outcome}: {reason}")));
-                render_diff(page, if *outcome == Outcome::Accepted { diff } else { "" });
+                if let Some(rung) = rung {
+                    page.text(INDENT).line(format!("{rung}: {outcome}: {reason}"));
+                }
+                if *outcome == Outcome::Accepted {
+                    render_diff(page, diff);
+                }
             }
-            if item.attempts.is_empty() || ending == Ending::Stale {
+            if item.attempts.is_empty() || outcome == RepairOutcome::Stale {
                 page.text(INDENT).line(item.reason);
             }
         }
@@ -113,9 +126,9 @@ pub fn render(page: &mut Page, results: &Results<'_>, selection: &Selection, cap
     page.line(format!("  git merge {branch}"));
 }
 
-pub fn render_plans(page: &mut Page, selection: &Selection, plans: &[Plan], cap: usize) {
-    for (job, Plan { rung, reason, diff }) in selection.jobs.iter().zip(plans) {
-        render_item(page, &job.item);
+pub fn render_plans(page: &mut Page, selection: &Selection, plans: &[RepairPlan], cap: usize) {
+    for (job, RepairPlan { rung, reason, diff }) in selection.jobs.iter().zip(plans) {
+        render_item(page, &job.finding);
         page.text(INDENT)
             .line(rung.map_or(format!("would hand back: {reason}"), |rung| format!("would try {rung}: {reason}")));
         render_diff(page, diff);

@@ -11,16 +11,17 @@ const MIN_LIKENESS: f32 = 0.4;
 
 /// Text that either all changed or all stayed.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Run {
+pub struct WordRun {
     pub text: String,
     pub is_changed: bool,
 }
 
-pub type Line = Vec<Run>;
+pub type MarkedLine = Vec<WordRun>;
 
-/// The lines of the old side and of the new.
-pub fn compare(before: &str, after: &str) -> [Vec<Line>; 2] {
-    let (old, new) = (words(before), words(after));
+/// Returns the lines of the old side and of the new, with the changed words marked.
+pub fn compare(before: &str, after: &str) -> [Vec<MarkedLine>; 2] {
+    let old = words(before);
+    let new = words(after);
     let comparable = old.len().max(new.len()) <= MAX_COMPARED_WORDS;
     let diff = comparable.then(|| TextDiff::configure().diff_slices(&old, &new));
     let diff = diff.filter(|diff| diff.ratio() >= MIN_LIKENESS);
@@ -31,38 +32,43 @@ pub fn compare(before: &str, after: &str) -> [Vec<Line>; 2] {
     })
 }
 
-fn lines(words: &[(&str, bool)]) -> Vec<Line> {
+fn lines(words: &[(&str, bool)]) -> Vec<MarkedLine> {
     words.split(|(word, _)| *word == "\n").filter(|_| !words.is_empty()).map(runs).collect()
 }
 
-/// Blanks belong to a change only between two changed words.
-fn runs(line: &[(&str, bool)]) -> Line {
+/// Joins the words of a line into runs. Blanks count as changed only between two changed words.
+fn runs(line: &[(&str, bool)]) -> MarkedLine {
     let is_blank = |word: &str| word.trim().is_empty();
-    let is_mark = |at: Option<usize>| at.and_then(|at| line.get(at)).is_some_and(|one| one.1 && !is_blank(one.0));
-    let mut runs: Line = Vec::new();
+    let is_mark = |at: Option<usize>| {
+        at.and_then(|at| line.get(at)).is_some_and(|&(word, is_changed)| is_changed && !is_blank(word))
+    };
+    let mut runs: MarkedLine = Vec::new();
     for (at, &(word, is_changed)) in line.iter().enumerate() {
         let is_changed = if is_blank(word) { is_mark(at.checked_sub(1)) && is_mark(Some(at + 1)) } else { is_changed };
         match runs.last_mut() {
             Some(run) if run.is_changed == is_changed => run.text += word,
-            _ => runs.push(Run { text: word.into(), is_changed }),
+            _ => runs.push(WordRun { text: word.into(), is_changed }),
         }
     }
     runs
 }
 
-/// Words, runs of blanks and single marks, which together are the whole text.
+/// Splits a text into words, runs of blanks and single marks, and drops nothing.
 fn words(text: &str) -> Vec<&str> {
     let joins = |a: char, b: char| (is_word_char(a) && is_word_char(b)) || (a == ' ' && b == ' ');
     let mut starts: Vec<usize> = Vec::new();
     let mut previous = '\n';
     for (at, c) in text.char_indices() {
-        starts.extend((!joins(previous, c)).then_some(at));
+        if !joins(previous, c) {
+            starts.push(at);
+        }
         previous = c;
     }
     starts.push(text.len());
     starts.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()
 }
 
+/// Removes the indentation that every line of all the texts has.
 pub fn without_shared_indent<const N: usize>(texts: [&str; N]) -> [String; N] {
     let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let lines = texts.iter().flat_map(|text| text.lines());
@@ -76,8 +82,8 @@ mod tests {
 
     use super::*;
 
-    fn spell(lines: &[Line], open: &str, close: &str) -> String {
-        let run = |run: &Run| if run.is_changed { format!("{open}{}{close}", run.text) } else { run.text.clone() };
+    fn spell(lines: &[MarkedLine], open: &str, close: &str) -> String {
+        let run = |run: &WordRun| if run.is_changed { format!("{open}{}{close}", run.text) } else { run.text.clone() };
         lines.iter().map(|line| line.iter().map(run).collect::<String>()).collect::<Vec<_>>().join("\n")
     }
 

@@ -1,4 +1,4 @@
-//! Verbatim runs of words among instructions that load together.
+//! Finding verbatim runs of words among instructions that load together.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -12,16 +12,17 @@ use super::loading::Loaded;
 use super::markdown::{BlockKind, Markdown, offset_in};
 use crate::domain::defect::Bucket;
 
-/// The shortest sentence that counts.
+/// The fewest words that count as a repeat, if they are whole sentences.
 const MIN_WORDS: usize = 8;
-/// The shortest run that counts although it holds no whole sentence.
+/// The fewest words that count as a repeat although they hold no whole sentence.
 const MIN_PARTIAL_WORDS: usize = 16;
 const MIN_DISTINCT_WORDS: usize = 6;
 const LONG_WORDS: usize = 30;
 /// How many earlier places to try for words that occur very often.
 const MAX_ORIGINS: usize = 32;
 
-/// Words in a heading or a lead-in that change what the sentences under it mean.
+/// Words in a heading or a lead-in that change what the sentences under it mean. They only lower a finding's severity
+/// and hand it to a person. No mechanical deletion depends on them.
 const CONDITIONS: [&str; 16] = [
     "no",
     "not",
@@ -51,66 +52,84 @@ pub struct Repeat<'a> {
     pub bucket: Bucket,
 }
 
-struct Word {
-    /// Without case, markup or punctuation.
+struct ComparedWord {
+    /// A hash of the word without case, markup or punctuation.
     key: u64,
     bytes: Range<usize>,
     starts_sentence: bool,
     ends_sentence: bool,
     in_code: bool,
     in_quote: bool,
-    /// No run crosses from one stretch to the next: a heading or a table lies between.
-    stretch: usize,
+    /// Headings, tables and code blocks divide a file into numbered parts. No run crosses from one part to the next.
+    part: usize,
 }
 
 pub fn repeats(files: &[Loaded]) -> Vec<Repeat<'_>> {
-    let mut files: Vec<(&Loaded, Vec<Word>)> = files.par_iter().map(|file| (file, words(file))).collect();
+    let mut files: Vec<(&Loaded, Vec<ComparedWord>)> = files.par_iter().map(|file| (file, words(file))).collect();
+    // The files that are loaded most come first, so that they hold the originals.
     files.sort_by_key(|(file, _)| {
         (file.loading.on_demand, file.loading.folder.len(), Reverse(file.loading.readers.count()))
     });
+    // For the hash of each window of words, the files and the positions at which it was seen.
     let mut seen: FxHashMap<u64, Vec<(usize, usize)>> = FxHashMap::default();
     let mut found = Vec::new();
-    for (index, (file, words)) in files.iter().enumerate() {
+    for (index, (_, words)) in files.iter().enumerate() {
         let mut taken_until = 0;
         for (at, window) in words.windows(MIN_WORDS).enumerate() {
             let key = window.iter().fold(0u64, |key, word| key.rotate_left(7) ^ word.key);
             let origins = seen.entry(key).or_default();
-            let run = |&(other, from): &(usize, usize)| {
-                let (original, earlier) = &files[other];
-                let earlier = &earlier[from..if other == index { at } else { earlier.len() }];
-                let is_together = other == index || original.loading.accompanies(&file.loading);
-                // An index of skills quotes the start of each.
-                let is_index =
-                    || original.text.line(original.text.line_at(earlier[0].bytes.start)).contains(&file.path);
-                let is_together = is_together && (other == index || !is_index());
-                let (skipped, copy) = counted(shared(earlier, &words[at..]), other == index).filter(|_| is_together)?;
-                Some((at + skipped + copy.len(), repeat(file, copy, original, &earlier[skipped..][..copy.len()])))
-            };
-            let runs = origins.iter().filter(|_| at >= taken_until).filter_map(run);
-            if let Some((end, repeat)) = runs.min_by_key(|(_, repeat)| Reverse(repeat.words)) {
-                taken_until = end;
-                found.push(repeat);
+            if at >= taken_until {
+                let runs = origins.iter().filter_map(|&origin| repeat_at(&files, origin, (index, at)));
+                if let Some((end, longest)) = runs.min_by_key(|(_, repeat)| Reverse(repeat.words)) {
+                    taken_until = end;
+                    found.push(longest);
+                }
             }
             // What only loads on demand is compared with no later file.
             origins.retain(|&(other, _)| other == index || !files[other].0.loading.on_demand);
-            origins.extend((origins.len() < MAX_ORIGINS).then_some((index, at)));
+            if origins.len() < MAX_ORIGINS {
+                origins.push((index, at));
+            }
         }
     }
     found
 }
 
+/// Compares the words at two places, each the index of a file and of a word in it. If the later place repeats the
+/// earlier, returns the index of the word after the copy, and the repeat.
+fn repeat_at<'a>(
+    files: &[(&'a Loaded, Vec<ComparedWord>)],
+    (original_index, from): (usize, usize),
+    (copy_index, at): (usize, usize),
+) -> Option<(usize, Repeat<'a>)> {
+    let (original, original_words) = &files[original_index];
+    let (file, words) = &files[copy_index];
+    let is_same_file = original_index == copy_index;
+    let earlier = if is_same_file { &original_words[from..at] } else { &original_words[from..] };
+    if !is_same_file {
+        // An index of skills quotes the start of each, next to its path.
+        let line = original.text.line(original.text.line_at(earlier[0].bytes.start));
+        if !original.loading.accompanies(&file.loading) || line.contains(&file.path) {
+            return None;
+        }
+    }
+    let (skipped, copy) = counted(shared(earlier, &words[at..]), is_same_file)?;
+    Some((at + skipped + copy.len(), repeat(file, copy, original, &earlier[skipped..][..copy.len()])))
+}
+
 impl Repeat<'_> {
     /// Whether the two stand under different conditions, such as "you may" and "you must never".
-    pub fn is_framed_apart(&self) -> bool {
-        let frames = [frame(self.file, self.bytes.start), frame(self.original, self.original_start)];
-        frames[0] != frames[1]
-            && frames.iter().flat_map(|frame| frame.split(' ')).any(|word| CONDITIONS.contains(&word))
+    pub fn stands_under_other_conditions(&self) -> bool {
+        let ours = heading_and_lead_in(self.file, self.bytes.start);
+        let theirs = heading_and_lead_in(self.original, self.original_start);
+        ours != theirs && ours.split(' ').chain(theirs.split(' ')).any(|word| CONDITIONS.contains(&word))
     }
 }
 
-/// The words of the heading over a place, and of the line that leads in to its list.
-fn frame(file: &Loaded, offset: usize) -> String {
-    let (text, line) = (&file.text, file.text.line_at(offset));
+/// Returns the words of the heading over a place, and of the line that leads in to its list.
+fn heading_and_lead_in(file: &Loaded, offset: usize) -> String {
+    let text = &file.text;
+    let line = text.line_at(offset);
     let heading = file.sections.at(line).map(|section| section.lines.start);
     let is_in_list = |line: &&str| line.chars().next().is_none_or(|c| " \t-*+".contains(c) || c.is_ascii_digit());
     let is_lead_in = |line: &&str| line.trim_end_matches(['*', '_', ' ']).ends_with(':');
@@ -121,15 +140,17 @@ fn frame(file: &Loaded, offset: usize) -> String {
     normalised(&parts.map(Option::unwrap_or_default).join(" "))
 }
 
-/// The words at the start of `later` that `earlier` starts with too.
-fn shared<'w>(earlier: &[Word], later: &'w [Word]) -> &'w [Word] {
-    let same =
-        |(a, b): &(&Word, &Word)| a.key == b.key && (a.stretch, b.stretch) == (earlier[0].stretch, later[0].stretch);
+/// Returns the words at the start of `later` that `earlier` starts with too.
+fn shared<'w>(earlier: &[ComparedWord], later: &'w [ComparedWord]) -> &'w [ComparedWord] {
+    let same = |(a, b): &(&ComparedWord, &ComparedWord)| {
+        a.key == b.key && (a.part, b.part) == (earlier[0].part, later[0].part)
+    };
     &later[..earlier.iter().zip(later).take_while(same).count()]
 }
 
-/// The part of a run that is worth reporting, after how many words: its whole sentences if it has any.
-fn counted(run: &[Word], is_in_one_file: bool) -> Option<(usize, &[Word])> {
+/// Returns the part of a run that is worth reporting, and how many words come before it. That part is the run's whole
+/// sentences, if it has any.
+fn counted(run: &[ComparedWord], is_in_one_file: bool) -> Option<(usize, &[ComparedWord])> {
     // A column of "Yes" repeats itself, and says nothing twice.
     if run.iter().map(|word| word.key).collect::<FxHashSet<_>>().len() < MIN_DISTINCT_WORDS {
         return None;
@@ -146,9 +167,9 @@ fn counted(run: &[Word], is_in_one_file: bool) -> Option<(usize, &[Word])> {
     }
 }
 
-fn repeat<'a>(file: &'a Loaded, copy: &[Word], original: &'a Loaded, earlier: &[Word]) -> Repeat<'a> {
+fn repeat<'a>(file: &'a Loaded, copy: &[ComparedWord], original: &'a Loaded, earlier: &[ComparedWord]) -> Repeat<'a> {
     let is_quoted =
-        |words: &[Word]| words.iter().filter(|word| word.in_code || word.in_quote).count() * 2 > words.len();
+        |words: &[ComparedWord]| words.iter().filter(|word| word.in_code || word.in_quote).count() * 2 > words.len();
     let bucket = match copy.len() {
         _ if is_quoted(copy) || is_quoted(earlier) => Bucket::Quoted,
         LONG_WORDS.. => Bucket::Long,
@@ -158,35 +179,50 @@ fn repeat<'a>(file: &'a Loaded, copy: &[Word], original: &'a Loaded, earlier: &[
     Repeat { file, bytes, original, original_start: earlier[0].bytes.start, words: copy.len(), bucket }
 }
 
-fn words(file: &Loaded) -> Vec<Word> {
-    let (source, managed) = (file.text.as_str(), block::lines_of(&file.text));
+fn words(file: &Loaded) -> Vec<ComparedWord> {
+    let source = file.text.as_str();
+    let managed = block::lines_of(&file.text);
     let document = Markdown::parse(source);
-    let (mut words, mut stretch, mut was_code): (Vec<Word>, _, _) = (Vec::new(), 0, false);
+    let mut words: Vec<ComparedWord> = Vec::new();
+    let mut part = 0;
+    let mut was_code = false;
     for block in &document.blocks {
         let in_code = matches!(block.kind, BlockKind::Code(_));
         let is_skipped = matches!(block.kind, BlockKind::Heading(..) | BlockKind::Cell(_))
             || managed.contains(&file.text.line_at(block.bytes.start));
-        stretch += usize::from(is_skipped | in_code | std::mem::replace(&mut was_code, in_code));
+        if is_skipped || in_code || was_code {
+            part += 1;
+        }
+        was_code = in_code;
+        if is_skipped {
+            continue;
+        }
         let mut in_quote = false;
-        for sentence in document.sentences(block).into_iter().filter(|_| !is_skipped) {
+        for sentence in document.sentences(block) {
             let first = words.len();
             for word in source[sentence].split_whitespace() {
                 let start = offset_in(source, word);
                 in_quote |= word.trim_start_matches(['(', '*', '_']).starts_with(['"', '“']);
                 let bare = bare(word);
-                words.extend((!bare.is_empty()).then(|| Word {
-                    key: xxh3_64(bare.as_bytes()),
-                    bytes: start..start + word.len(),
-                    starts_sentence: false,
-                    ends_sentence: false,
-                    in_code,
-                    in_quote: in_quote || block.kind == BlockKind::Quote,
-                    stretch,
-                }));
+                if !bare.is_empty() {
+                    words.push(ComparedWord {
+                        key: xxh3_64(bare.as_bytes()),
+                        bytes: start..start + word.len(),
+                        starts_sentence: false,
+                        ends_sentence: false,
+                        in_code,
+                        in_quote: in_quote || block.kind == BlockKind::Quote,
+                        part,
+                    });
+                }
                 in_quote &= !word.trim_end_matches([')', '*', '_', '.', ',', ';', ':']).ends_with(['"', '”']);
             }
-            words[first..].first_mut().into_iter().for_each(|word| word.starts_sentence = true);
-            words[first..].last_mut().into_iter().for_each(|word| word.ends_sentence = true);
+            if let Some(word) = words[first..].first_mut() {
+                word.starts_sentence = true;
+            }
+            if let Some(word) = words[first..].last_mut() {
+                word.ends_sentence = true;
+            }
         }
     }
     words
@@ -196,7 +232,7 @@ fn bare(word: &str) -> String {
     word.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// A text as it is compared: its words without case, markup or punctuation.
+/// Returns a text as it is compared: its words without case, markup or punctuation.
 pub fn normalised(text: &str) -> String {
     text.split_whitespace().map(bare).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }

@@ -12,11 +12,11 @@ use crate::syntax::outline::{Definition, Outline, definitions_around};
 pub struct Section {
     /// A heading's anchor as a forge makes it (`running-tests`), or a definition's name (`Cart.total`).
     pub anchor: String,
-    /// Counted from 0, with the heading and all that is nested under it.
+    /// The lines of the heading and of all that is nested under it, counted from 0.
     pub lines: Range<u32>,
 }
 
-/// Each section before those inside it.
+/// The sections of one file. Each comes before those inside it.
 #[derive(Default)]
 pub struct Sections {
     pub all: Vec<Section>,
@@ -32,7 +32,7 @@ impl Sections {
         Self::with(path, text, || Outline::parse(path, text).map(|outline| outline.definitions()).unwrap_or_default())
     }
 
-    /// The anchor of the innermost section around each line. It parses no more than it must.
+    /// Returns the anchor of the innermost section around each line. It parses no more than it must.
     pub fn anchors_at(path: &str, text: &Text, lines: &[u32]) -> Vec<Option<String>> {
         let wanted = Vec::from_iter(BTreeSet::from_iter(lines).into_iter().map(|&line| line..line + 1));
         let sections = LazyCell::new(|| Self::with(path, text, || definitions_around(path, text, &wanted)));
@@ -43,12 +43,15 @@ impl Sections {
         if is_markdown(path) {
             return Self::of_markdown(&Markdown::parse(text.as_str()), text);
         }
-        let all = definitions().into_iter().map(|one| Section { anchor: one.name, lines: one.lines }).collect();
+        let all =
+            definitions().into_iter().map(|Definition { name, lines, .. }| Section { anchor: name, lines }).collect();
         Self { all, line_count: text.line_count() }
     }
 
     pub fn of_markdown(document: &Markdown<'_>, text: &Text) -> Self {
-        let (mut all, mut open): (Vec<Section>, Vec<(usize, usize)>) = (Vec::new(), Vec::new());
+        let mut all: Vec<Section> = Vec::new();
+        // The level and the index of each section that has not ended yet.
+        let mut open: Vec<(usize, usize)> = Vec::new();
         let mut uses: BTreeMap<String, usize> = BTreeMap::new();
         for block in &document.blocks {
             let BlockKind::Heading(level, title) = &block.kind else { continue };
@@ -56,23 +59,24 @@ impl Sections {
             while let Some((_, index)) = open.pop_if(|(outer, _)| *outer >= *level) {
                 all[index].lines.end = line;
             }
-            let anchor = match *uses.entry(slug(title)).and_modify(|uses| *uses += 1).or_default() {
-                0 => slug(title),
-                earlier => format!("{}-{earlier}", slug(title)),
-            };
+            // A forge numbers the anchors of headings that read the same.
+            let slug = slug(title);
+            let earlier = uses.entry(slug.clone()).or_default();
+            let anchor = if *earlier == 0 { slug } else { format!("{slug}-{earlier}") };
+            *earlier += 1;
             open.push((*level, all.len()));
             all.push(Section { anchor, lines: line..text.line_count() });
         }
         Self { all, line_count: text.line_count() }
     }
 
-    /// The section with an anchor, or with a heading that gives it.
+    /// Returns the section with an anchor, or with a heading that gives it.
     pub fn find(&self, name: &str) -> Option<&Section> {
         let slug = slug(name.trim_start_matches('#'));
         self.all.iter().find(|section| section.anchor == name || section.anchor == slug)
     }
 
-    /// The innermost section around a line.
+    /// Returns the innermost section around a line.
     pub fn at(&self, line: u32) -> Option<&Section> {
         let started = self.all.partition_point(|section| section.lines.start <= line);
         self.all[..started].iter().rfind(|section| section.lines.contains(&line))
@@ -82,14 +86,17 @@ impl Sections {
         self.at(line).map(|section| section.anchor.as_str())
     }
 
-    /// The lines around a line that are in the same section, and in none nested in it.
+    /// Returns the lines around a line that are in the same section, and in none nested in it.
     pub fn own_lines(&self, line: u32) -> Range<u32> {
-        let around = self.at(line).map_or(0..self.line_count, |section| section.lines.clone());
-        let others = self.all.iter().map(|section| &section.lines).filter(|lines| !lines.contains(&line));
-        others.fold(around, |own, other| match other.end <= line {
-            true => own.start.max(other.end)..own.end,
-            false => own.start..own.end.min(other.start),
-        })
+        let mut own = self.at(line).map_or(0..self.line_count, |section| section.lines.clone());
+        for other in self.all.iter().filter(|section| !section.lines.contains(&line)) {
+            if other.lines.end <= line {
+                own.start = own.start.max(other.lines.end);
+            } else {
+                own.end = own.end.min(other.lines.start);
+            }
+        }
+        own
     }
 }
 

@@ -1,4 +1,4 @@
-//! Running the detectors that read instruction files, or recalling their result.
+//! Running the detectors that read instruction files, or taking their result from the cache.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use crate::detect::{broken_reference, duplicate_text};
 use crate::domain::words::{count, list_some};
 use crate::domain::{Class, Finding, NearMiss, Oid, Source, SourceState};
 use crate::git::{Commit, Repo};
-use crate::rules::references::{Blobs, Gaps, Memory, Tracer, Tree, Verdict};
+use crate::rules::references::{Blobs, Gaps, ReferenceVerdict, TraceCache, Tracer, Tree};
 use crate::rules::{loading, repeats};
 
 const NAME: &str = "instructions";
@@ -18,11 +18,11 @@ const NAME: &str = "instructions";
 const MAX_COMMITS_SINCE: usize = 1024;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Instructions {
+pub struct InstructionFindings {
     pub findings: Vec<Finding>,
     pub near_misses: Vec<NearMiss>,
     files: usize,
-    /// References that were written before a shallow clone's history starts.
+    /// How many references were written before a shallow clone's history starts.
     unjudged: usize,
     gaps: Gaps,
     /// Where the targets of the broken references used to be.
@@ -38,20 +38,20 @@ struct FormerPath {
 }
 
 /// Reads the instructions at any commit. What it learns at one speeds up the next.
-pub struct Reader<'a> {
+pub struct InstructionReader<'a> {
     repo: &'a Repo,
     allowed_duplicates: &'a [String],
     shallow: Vec<Oid>,
 }
 
-/// A result, and all that the result at a later commit can be made from.
+/// The findings at one commit, with what a run at a later commit can reuse.
 #[derive(Clone, Default)]
-pub struct Reading {
-    pub found: Instructions,
-    memory: Memory,
+pub struct InstructionReading {
+    pub found: InstructionFindings,
+    traces: TraceCache,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> InstructionReader<'a> {
     pub fn new(repo: &'a Repo, allowed_duplicates: &'a [String]) -> Result<Self> {
         Ok(Self { repo, allowed_duplicates, shallow: repo.shallow_commits()? })
     }
@@ -60,12 +60,16 @@ impl<'a> Reader<'a> {
         Cache::new(self.repo, kind, &format!("{commit} {:?} {:?}", self.shallow, self.allowed_duplicates))
     }
 
-    fn cached(&self, commit: Oid) -> Option<Instructions> {
-        let found: Instructions = self.cache(NAME, commit).read()?;
-        (!found.gaps.missing.iter().any(|&id| self.repo.has_object(id))).then_some(found)
+    fn cached(&self, commit: Oid) -> Option<InstructionFindings> {
+        let found: InstructionFindings = self.cache(NAME, commit).read()?;
+        if found.gaps.missing.iter().any(|&id| self.repo.has_object(id)) {
+            log::debug!("the cached findings in the instructions at {commit} lacked an object that has since arrived");
+            return None;
+        }
+        Some(found)
     }
 
-    pub fn found_at(&self, head: &Commit) -> Result<Instructions> {
+    pub fn found_at(&self, head: &Commit) -> Result<InstructionFindings> {
         match self.cached(head.id) {
             Some(found) => self.without_untracked(found),
             None => self.without_untracked(self.at(head)?.found),
@@ -74,7 +78,7 @@ impl<'a> Reader<'a> {
 
     /// Drops the references to files that are merely no longer tracked: those still on disk, and those ignored now.
     /// That depends on the work tree and not on the commit, so it is never cached.
-    pub fn without_untracked(&self, mut found: Instructions) -> Result<Instructions> {
+    pub fn without_untracked(&self, mut found: InstructionFindings) -> Result<InstructionFindings> {
         let paths: BTreeSet<&str> = found.former_paths.iter().map(|former| former.path.as_str()).collect();
         let untracked = self.repo.on_disk_or_ignored(&paths)?;
         for former in found.former_paths.iter().filter(|former| untracked.contains(&former.path)) {
@@ -92,88 +96,98 @@ impl<'a> Reader<'a> {
         Ok(found)
     }
 
-    pub fn at(&self, head: &Commit) -> Result<Reading> {
+    pub fn at(&self, head: &Commit) -> Result<InstructionReading> {
+        // The trees from the nearest cached commit to HEAD.
         let mut since = Vec::new();
-        let known = self.repo.first_parents(head).take(MAX_COMMITS_SINCE).find_map(|commit| {
+        let mut known = None;
+        for commit in self.repo.first_parents(head).take(MAX_COMMITS_SINCE) {
             since.push(commit.tree);
-            Some(Reading { found: self.cached(commit.id)?, memory: self.cache("references", commit.id).read()? })
-        });
+            if let Some(found) = self.cached(commit.id)
+                && let Some(traces) = self.cache("references", commit.id).read()
+            {
+                known = Some(InstructionReading { found, traces });
+                break;
+            }
+        }
         since.reverse();
         let reading = match known {
             Some(known) if since.len() == 1 => return Ok(known),
             Some(known) => self.advance(known, &since, head)?,
-            None => self.read(head, Reading::default())?,
+            None => self.read(head, InstructionReading::default())?,
         };
-        self.cache("references", head.id).write(&reading.memory);
+        self.cache("references", head.id).write(&reading.traces);
         self.cache(NAME, head.id).write(&reading.found);
         Ok(reading)
     }
 
-    /// From the reading of the first tree, through each of the others, to `head`, whose tree is the last.
-    pub fn advance(&self, mut known: Reading, trees: &[Oid], head: &Commit) -> Result<Reading> {
-        let (blobs, mut still_holds) = (Blobs::new(self.repo), true);
+    /// Brings the reading of the first of `trees` up to the last, which must be the tree of `head`.
+    pub fn advance(&self, mut known: InstructionReading, trees: &[Oid], head: &Commit) -> Result<InstructionReading> {
+        let blobs = Blobs::new(self.repo);
+        let mut still_holds = true;
         for step in trees.windows(2) {
-            still_holds &= known.memory.outlasts(&blobs, &self.repo.differences(Some(step[0]), step[1])?);
+            still_holds &= known.traces.survives(&blobs, &self.repo.differences(Some(step[0]), step[1])?);
         }
         known.found.gaps.missing.append(&mut blobs.gaps().missing);
         if !still_holds {
+            log::debug!("the instructions are read again at {}, since something that they name changed", head.id);
             return self.read(head, known);
         }
-        known.memory.advance_to(head.id);
+        known.traces.advance_to(head.id);
         Ok(known)
     }
 
-    fn read(&self, head: &Commit, known: Reading) -> Result<Reading> {
-        let (blobs, tree) = (Blobs::new(self.repo), Tree::read(self.repo, head.tree)?);
+    fn read(&self, head: &Commit, known: InstructionReading) -> Result<InstructionReading> {
+        let blobs = Blobs::new(self.repo);
+        let tree = Tree::read(self.repo, head.tree)?;
         blobs.gaps().missing = known.found.gaps.missing;
         let files = loading::load(&blobs, &tree);
-        let tracer = Tracer { blobs: &blobs, head, shallow: &self.shallow, memory: &known.memory };
+        let tracer = Tracer { blobs: &blobs, head, shallow: &self.shallow, cache: &known.traces };
         let (judged, duplicates) = rayon::join(
             || tracer.judge(&tree, &files),
             || duplicate_text::detect(&repeats::repeats(&files), self.allowed_duplicates),
         );
-        let (verdicts, memory) = judged?;
+        let (verdicts, traces) = judged?;
         let broken = broken_reference::detect(&files, &verdicts);
         let mut former_paths = Vec::new();
         for (reference, verdict) in &verdicts {
-            let Verdict::Broken(fate) = verdict else { continue };
+            let ReferenceVerdict::Broken(fate) = verdict else { continue };
             for path in &fate.former_paths {
                 let name = reference.name.text.clone();
                 former_paths.push(FormerPath { file: reference.file.clone(), name, path: path.clone() });
             }
         }
-        let found = Instructions {
+        let found = InstructionFindings {
             former_paths,
             findings: [broken.findings, duplicates].concat(),
             near_misses: broken.near_misses,
             files: files.len(),
-            unjudged: verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Unknown)).count(),
+            unjudged: verdicts.iter().filter(|(_, verdict)| matches!(verdict, ReferenceVerdict::Unknown)).count(),
             gaps: blobs.gaps().clone(),
         };
-        Ok(Reading { found, memory })
+        Ok(InstructionReading { found, traces })
     }
 }
 
-impl Instructions {
+impl InstructionFindings {
     pub fn failed(error: &anyhow::Error) -> Source {
         Source::new(NAME, SourceState::Failed, format!("the instruction files: {error:#} (run: git fsck)"))
     }
 
-    /// `None` where there are no instruction files.
+    /// Says what was read and what was not. Returns `None` where there are no instruction files.
     pub fn source(&self) -> Option<Source> {
         let Gaps { missing, unread } = &self.gaps;
-        let gaps = [
-            (!unread.is_empty()).then(|| list_some(unread, 3)),
-            (self.unjudged > 0).then(|| {
-                let names = count(self.unjudged, "name");
-                format!("history is too shallow to tell if {names} ever existed (run: git fetch --unshallow)")
-            }),
-            (!missing.is_empty()).then(|| {
-                let versions = count(missing.len(), "file version");
-                format!("references were checked without {versions} (run: git fetch --refetch --no-filter)")
-            }),
-        ];
-        let gaps: Vec<String> = gaps.into_iter().flatten().collect();
+        let mut gaps = Vec::new();
+        if !unread.is_empty() {
+            gaps.push(list_some(unread, 3));
+        }
+        if self.unjudged > 0 {
+            let names = count(self.unjudged, "name");
+            gaps.push(format!("history is too shallow to tell if {names} ever existed (run: git fetch --unshallow)"));
+        }
+        if !missing.is_empty() {
+            let versions = count(missing.len(), "file version");
+            gaps.push(format!("references were checked without {versions} (run: git fetch --refetch --no-filter)"));
+        }
         let state = if gaps.is_empty() { SourceState::Read } else { SourceState::Partial };
         let note = [vec![count(self.files, "instruction file")], gaps].concat().join("; ");
         (self.files > 0 || state != SourceState::Read).then(|| Source::new(NAME, state, note))

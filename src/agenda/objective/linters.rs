@@ -24,27 +24,30 @@ const MAX_COMMITS_SINCE: usize = 1000;
 
 /// What one report, or one command, gave.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Report {
+pub struct LinterReport {
     pub findings: Vec<Finding>,
     pub source: Source,
 }
 
-impl Report {
+impl LinterReport {
     fn gap(state: SourceState, note: String) -> Self {
         Self { findings: Vec::new(), source: Source::new(NAME, state, note) }
     }
 
-    /// `name` is the file as the user knows it.
+    /// Reads a saved report. `name` is what messages call the file.
     pub fn of_file(repo: &Repo, head: &Commit, file: &Path, name: &str) -> Self {
         let read = || -> Result<(Vec<Run>, SystemTime)> {
-            let (file, mut bytes) = (std::fs::File::open(file)?, Vec::new());
+            let file = std::fs::File::open(file)?;
+            let mut bytes = Vec::new();
             let modified = file.metadata()?.modified()?;
             file.take(sarif::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
             Ok((sarif::parse(&bytes)?, modified))
         };
         match read() {
-            Ok((runs, modified)) => Subject { repo, head, root: repo.work_tree().as_deref(), saved: Some(modified) }
-                .report(&runs, &format!("the report {name}")),
+            Ok((runs, modified)) => {
+                ReportedFiles { repo, head, root: repo.work_tree().as_deref(), saved: Some(modified) }
+                    .report(&runs, &format!("the report {name}"))
+            }
             Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::NotFound) => {
                 Self::gap(SourceState::Absent, format!("the report {name}, which is not there (run its linter)"))
             }
@@ -66,7 +69,7 @@ impl Report {
             Ok(runs)
         };
         match run() {
-            Ok(runs) => Subject { repo, head, root: Some(root), saved: None }.report(&runs, &linter(command)),
+            Ok(runs) => ReportedFiles { repo, head, root: Some(root), saved: None }.report(&runs, &linter(command)),
             Err(error) => Self::of_failure(command, &error),
         }
     }
@@ -81,49 +84,66 @@ fn linter(command: &str) -> String {
 }
 
 /// The files that a report is about.
-struct Subject<'a> {
+struct ReportedFiles<'a> {
     repo: &'a Repo,
     head: &'a Commit,
-    /// Where they are on disk.
+    /// The folder in which the files are on disk.
     root: Option<&'a Path>,
-    /// When the report was written, unless that was just now.
+    /// When a saved report was written. This is `None` for the output of a command that has just run.
     saved: Option<SystemTime>,
 }
 
-impl Subject<'_> {
-    fn report(&self, runs: &[Run], name: &str) -> Report {
-        let (mut findings, mut stale, mut foreign, mut remedies) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+impl ReportedFiles<'_> {
+    fn report(&self, runs: &[Run], name: &str) -> LinterReport {
+        let mut findings = Vec::new();
+        let mut stale = Vec::new();
+        let mut foreign = Vec::new();
+        let mut remedies = Vec::new();
         for run in runs {
             let mut by_path: BTreeMap<Option<&str>, Vec<&Lint>> = BTreeMap::new();
-            run.lints.iter().for_each(|lint| by_path.entry(lint.path.as_deref()).or_default().push(lint));
+            for lint in &run.lints {
+                by_path.entry(lint.path.as_deref()).or_default().push(lint);
+            }
             let files: Vec<_> = by_path.into_par_iter().map(|(given, lints)| self.linted(run, given, lints)).collect();
-            let (files, outside): (Vec<_>, Vec<_>) = files.into_iter().partition(Result::is_ok);
-            foreign.extend(outside.into_iter().filter_map(Result::err));
-            for file in files.into_iter().flatten() {
-                findings.extend(external::detect(&file));
-                remedies.extend(file.is_stale.then(|| run.command.clone().unwrap_or_else(|| run.tool.clone())));
-                stale.extend(file.is_stale.then_some(file.path));
+            for file in files {
+                match file {
+                    Ok(file) => {
+                        findings.extend(external::detect(&file));
+                        if file.is_stale {
+                            remedies.push(run.command.clone().unwrap_or_else(|| run.tool.clone()));
+                            stale.push(file.path);
+                        }
+                    }
+                    Err(outside) => foreign.push(outside),
+                }
             }
         }
         remedies.dedup();
         let results: usize = runs.iter().map(|run| run.lints.len()).sum();
-        let mut notes = vec![match stale.is_empty() {
-            true => format!("{name}, with {}", count(results, "result")),
-            false => format!("{name} is older than {} (run again: {})", list_some(&stale, 3), remedies.join("; ")),
-        }];
-        notes.extend((!foreign.is_empty()).then(|| format!("not in this repository: {}", list_some(&foreign, 3))));
+        let mut notes = Vec::new();
+        if stale.is_empty() {
+            notes.push(format!("{name}, with {}", count(results, "result")));
+        } else {
+            notes.push(format!("{name} is older than {} (run again: {})", list_some(&stale, 3), remedies.join("; ")));
+        }
+        if !foreign.is_empty() {
+            notes.push(format!("not in this repository: {}", list_some(&foreign, 3)));
+        }
         notes.extend(runs.iter().filter(|run| run.is_incomplete).map(|run| format!("{} did not finish", run.tool)));
-        let state = match () {
-            () if !stale.is_empty() => SourceState::Stale,
-            () if notes.len() > 1 => SourceState::Partial,
-            () => SourceState::Read,
+        let state = if !stale.is_empty() {
+            SourceState::Stale
+        } else if notes.len() > 1 {
+            SourceState::Partial
+        } else {
+            SourceState::Read
         };
-        Report { findings, source: Source::new(NAME, state, notes.join("; ")) }
+        LinterReport { findings, source: Source::new(NAME, state, notes.join("; ")) }
     }
 
-    /// The error is a path that leads to no file here.
+    /// Reads the file that some results are about. The error is the path as given, if it leads to no file here.
     fn linted<'r>(&self, run: &'r Run, given: Option<&'r str>, lints: Vec<&'r Lint>) -> Result<Linted<'r>, &'r str> {
         let path = given.map(|given| self.locate(given).ok_or(given)).transpose()?.unwrap_or_default();
+        // If the file cannot be read, its results are still listed, but with no place in it and so with no repair.
         let committed = self.repo.file(self.head.tree, &path).ok().flatten();
         // A saved report is about the files as they were on disk, committed or not.
         let on_disk = self.saved.and_then(|_| self.repo.content(&path, Content::OnDisk).ok());
@@ -134,7 +154,8 @@ impl Subject<'_> {
         Ok(Linted { tool: &run.tool, path, text, sections, lints, is_stale, can_be_rerun: self.saved.is_none() })
     }
 
-    /// A report made on another machine has other folders in front, so the longest ending that exists is taken.
+    /// Turns a path in a report into one from the root. A report from another machine has other folders in front, so
+    /// the longest ending that exists is taken.
     fn locate(&self, given: &str) -> Option<String> {
         let roots = self.root.into_iter().flat_map(|root| [Some(root.to_owned()), root.canonicalize().ok()]).flatten();
         let inside = roots.filter_map(|root| Path::new(given).strip_prefix(root).ok()?.to_str()).next();
@@ -148,7 +169,8 @@ impl Subject<'_> {
             .map(str::to_owned)
     }
 
-    /// By content where the report gives a way to tell, and otherwise by time.
+    /// Whether a file changed after its report was made. The content decides where the report has a quotation, a hash
+    /// or a commit to compare it with. Otherwise the time does.
     fn is_stale(&self, run: &Run, given: &str, path: &str, text: Option<&Text>, lints: &[&Lint]) -> bool {
         let Some(saved) = self.saved else { return false };
         let blob = |tree: Oid| self.repo.file(tree, path).ok().flatten();

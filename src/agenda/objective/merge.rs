@@ -1,4 +1,4 @@
-//! One problem that several sources see is one item.
+//! Merging the findings of several sources that see the same problem.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use crate::domain::defect::{Cause, Defect};
 use crate::domain::words::{is_word_char, mentions};
 use crate::domain::{Class, Finding, FindingId};
 
-/// For each item, the findings that were folded into it.
+/// For each finding, the findings that were folded into it.
 pub type Absorbed = BTreeMap<FindingId, Vec<FindingId>>;
 
 /// Folds each linter's result into the first finding on its line that says the same. Ids do not change.
@@ -15,14 +15,18 @@ pub fn merge(findings: &mut Vec<Finding>) -> Absorbed {
     // The same result can come from a command and from a saved report.
     let mut ids = BTreeSet::new();
     findings.retain(|finding| finding.class != Class::External || ids.insert(finding.id));
-    let (mut kept, mut absorbed): (Vec<Finding>, _) = (Vec::new(), Absorbed::new());
+    let mut kept: Vec<Finding> = Vec::new();
+    let mut absorbed = Absorbed::new();
     let mut by_line: BTreeMap<(Option<String>, u32), Vec<usize>> = BTreeMap::new();
     for finding in findings.drain(..) {
-        let places =
-            || finding.defect().into_iter().flat_map(|one| &one.spots).map(|spot| (finding.path.clone(), spot.line));
-        let mut neighbours = places().take(1).filter_map(|place| by_line.get(&place)).flatten().copied();
-        let Some(index) = neighbours.find(|&index| says_the_same(&kept[index], &finding)) else {
-            places().for_each(|place| by_line.entry(place).or_default().push(kept.len()));
+        let spots = finding.defect().map_or(&[][..], |defect| &defect.spots);
+        let places: Vec<_> = spots.iter().map(|spot| (finding.path.clone(), spot.line)).collect();
+        let neighbours = places.first().and_then(|place| by_line.get(place));
+        let same = neighbours.into_iter().flatten().copied().find(|&index| says_the_same(&kept[index], &finding));
+        let Some(index) = same else {
+            for place in places {
+                by_line.entry(place).or_default().push(kept.len());
+            }
             kept.push(finding);
             continue;
         };
@@ -33,6 +37,7 @@ pub fn merge(findings: &mut Vec<Finding>) -> Absorbed {
     absorbed
 }
 
+/// Whether `second` is a linter's result for the problem that `first` already reports.
 fn says_the_same(first: &Finding, second: &Finding) -> bool {
     let Some((ours, theirs)) = first.defect().zip(second.defect()) else { return false };
     let Cause::Lint { tool, rule, message } = &theirs.cause else { return false };
@@ -56,6 +61,7 @@ fn says_the_same(first: &Finding, second: &Finding) -> bool {
     on_the_same_lines && is_alike && !theirs.stale && !(first.class == Class::External && ours.seen_by.contains(tool))
 }
 
+/// Whether a message has one of the phrases, and speaks of something that instructions can refer to.
 fn names_any(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| mentions(text, phrase))
         && ["link", "path", "file", "import", "script"].iter().any(|noun| text.contains(noun))

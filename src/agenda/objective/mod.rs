@@ -1,4 +1,4 @@
-//! The findings that have a yes-or-no check, and so are about a commit and not about history's corrections.
+//! The objective findings: those with a yes-or-no check. They come from the files of one commit, not from past fixes.
 
 pub mod instructions;
 mod linters;
@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use self::instructions::{Instructions, Reader};
-pub use self::linters::Report;
+use self::instructions::{InstructionFindings, InstructionReader};
+pub use self::linters::LinterReport;
 pub use self::merge::{Absorbed, merge};
 use super::Analysis;
 use crate::cache::Cache;
@@ -21,10 +21,10 @@ use crate::git::{Commit, Repo};
 use crate::ledger::{Book, Ledger, Record};
 use crate::settings::revise::Revise;
 
-/// Set for every command that runs in a throwaway checkout, to the user's own work tree or git directory.
+/// Every command that runs in a throwaway checkout gets the user's own work tree or git directory in this variable.
 pub const CHECKOUT_VARIABLE: &str = "GIT_IMPROVE_ROOT";
 
-/// Where linters' results come from, beside the settings.
+/// What the command line adds to the settings for linters.
 #[derive(Clone, Copy, Default)]
 pub struct Linting<'a> {
     pub reports: &'a [PathBuf],
@@ -43,23 +43,24 @@ impl Objective {
     /// A source that fails is named, and the others are still read.
     pub fn read(repo: &Repo, head: &Commit, settings: &Revise, linting: Linting<'_>) -> Self {
         let mut all = Self::default();
-        match Reader::new(repo, &settings.allowed_duplicates).and_then(|reader| reader.found_at(head)) {
+        match InstructionReader::new(repo, &settings.allowed_duplicates).and_then(|reader| reader.found_at(head)) {
             Ok(found) => {
                 all.sources.extend(found.source());
-                (all.findings, all.near_misses) = (found.findings, found.near_misses);
+                all.findings = found.findings;
+                all.near_misses = found.near_misses;
             }
-            Err(error) => all.sources.push(Instructions::failed(&error)),
+            Err(error) => all.sources.push(InstructionFindings::failed(&error)),
         }
         let root = repo.work_tree().unwrap_or_else(|| repo.common_dir());
         let configured = settings.reports.iter().map(|name| match repo.follow_links(head.tree, name) {
-            Some(path) if !Path::new(name).is_absolute() => Report::of_file(repo, head, &root.join(path), name),
+            Some(path) if !Path::new(name).is_absolute() => LinterReport::of_file(repo, head, &root.join(path), name),
             _ => {
                 let note = format!("the report {name}: improve.sarif names files inside the repository (use --sarif)");
-                Report { findings: Vec::new(), source: Source::new("sarif", SourceState::Failed, note) }
+                LinterReport { findings: Vec::new(), source: Source::new("sarif", SourceState::Failed, note) }
             }
         });
-        let named = linting.reports.iter().map(|file| Report::of_file(repo, head, file, &file.to_string_lossy()));
-        for report in commands(repo, head, settings, linting.afresh).into_iter().chain(configured).chain(named) {
+        let named = linting.reports.iter().map(|file| LinterReport::of_file(repo, head, file, &file.to_string_lossy()));
+        for report in run_linters(repo, head, settings, linting.afresh).into_iter().chain(configured).chain(named) {
             all.findings.extend(report.findings);
             all.sources.push(report.source);
         }
@@ -98,47 +99,56 @@ pub fn undated(error: &anyhow::Error) -> Source {
 
 /// Records the findings in the instruction files, so that they no longer count as new.
 pub fn capture(repo: &Repo, head: &Commit, settings: &Revise, dry_run: bool) -> Result<Vec<Record>> {
-    let found = Reader::new(repo, &settings.allowed_duplicates)?.found_at(head)?;
+    let found = InstructionReader::new(repo, &settings.allowed_duplicates)?.found_at(head)?;
     let unrecorded = |ledger: &Ledger<'_>| {
         let recorded = ledger.keys::<Finding>()?;
         Record::each(found.findings.iter().filter(|finding| !recorded.contains(&finding.id.into())))
     };
-    match dry_run {
-        true => unrecorded(&Ledger::open(repo, Book::Shared)?),
-        false => Ledger::append(repo, Book::Shared, "Capture (instructions)", unrecorded),
+    if dry_run {
+        unrecorded(&Ledger::open(repo, Book::Shared)?)
+    } else {
+        Ledger::append(repo, Book::Shared, "Capture (instructions)", unrecorded)
     }
 }
 
-/// So that `show` and `triage` see what `agenda` just listed, without waiting for the linters again.
-fn commands(repo: &Repo, head: &Commit, settings: &Revise, afresh: bool) -> Vec<Report> {
+/// Runs the configured linters. Their reports are cached by tree, so that `show` and `triage` see what `agenda` just
+/// listed without waiting for them again.
+fn run_linters(repo: &Repo, head: &Commit, settings: &Revise, afresh: bool) -> Vec<LinterReport> {
+    if settings.linters.is_empty() {
+        return Vec::new();
+    }
     // A linter that calls git-improve must not start itself again.
-    if settings.linters.is_empty() || std::env::var_os(CHECKOUT_VARIABLE).is_some() {
+    if std::env::var_os(CHECKOUT_VARIABLE).is_some() {
+        log::debug!("the linters are not run, since {CHECKOUT_VARIABLE} is set");
         return Vec::new();
     }
     let cache = Cache::new(repo, "linter", &format!("{} {:?}", head.tree, settings.linters));
-    (!afresh).then(|| cache.read()).flatten().unwrap_or_else(|| {
-        let checkout = Checkout::new(repo, head.tree);
-        let run = |command: &String| match &checkout {
-            Ok(checkout) => lint(repo, head, command, settings, checkout),
-            Err(error) => Report::of_failure(command, error),
-        };
-        let reports: Vec<Report> = settings.linters.iter().map(run).collect();
-        if reports.iter().all(|report| report.source.state != SourceState::Failed) {
-            cache.write(&reports);
-        }
-        reports
-    })
+    if !afresh && let Some(reports) = cache.read() {
+        log::debug!("the reports of the linters come from the cache");
+        return reports;
+    }
+    let checkout = Checkout::new(repo, head.tree);
+    let run = |command: &String| match &checkout {
+        Ok(checkout) => lint(repo, head, command, settings, checkout),
+        Err(error) => LinterReport::of_failure(command, error),
+    };
+    let reports: Vec<LinterReport> = settings.linters.iter().map(run).collect();
+    if reports.iter().all(|report| report.source.state != SourceState::Failed) {
+        cache.write(&reports);
+    }
+    reports
 }
 
 /// Runs a linter on the files of a commit.
-pub fn lint(repo: &Repo, commit: &Commit, command: &str, settings: &Revise, checkout: &Checkout) -> Report {
+pub fn lint(repo: &Repo, commit: &Commit, command: &str, settings: &Revise, checkout: &Checkout) -> LinterReport {
     let job = in_checkout(Job::shell(command, settings.linter_timeout), repo);
     match checkout.reset(commit.id, true) {
-        Ok(()) => Report::of_command(repo, commit, &checkout.root(), command, job),
-        Err(error) => Report::of_failure(command, &error),
+        Ok(()) => LinterReport::of_command(repo, commit, &checkout.root(), command, job),
+        Err(error) => LinterReport::of_failure(command, &error),
     }
 }
 
+/// Marks a job as one that runs in a throwaway checkout.
 pub fn in_checkout(job: Job, repo: &Repo) -> Job {
     let root = repo.work_tree().unwrap_or_else(|| repo.common_dir());
     job.env(CHECKOUT_VARIABLE, root.canonicalize().unwrap_or(root))

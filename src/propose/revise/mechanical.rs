@@ -1,14 +1,14 @@
 //! The repairs that take no judgement: a known fix, or a deletion that loses nothing.
 
 use super::deletion;
-use super::site::Site;
+use super::site::RepairSite;
 use crate::domain::Finding;
 use crate::domain::defect::{Cause, Edit, Spot};
 use crate::rules::markdown::Markdown;
 use crate::rules::references::paragraph_names;
 
 /// A new version of a file, not yet verified.
-pub struct Draft {
+pub struct RepairDraft {
     /// The whole file.
     pub text: String,
     /// What the draft does, for the log and the commit.
@@ -16,7 +16,11 @@ pub struct Draft {
 }
 
 /// Applies the fix that the finding comes with. `listed` is the finding as it was at the start of the pass.
-pub fn fix<'a>(site: &Site<'_>, listed: &Finding, others: impl Iterator<Item = &'a Finding>) -> Option<Draft> {
+pub fn fix<'a>(
+    site: &RepairSite<'_>,
+    listed: &Finding,
+    others: impl Iterator<Item = &'a Finding>,
+) -> Option<RepairDraft> {
     let defect = site.defect;
     let mut edits = if defect.fix.is_empty() { rename_as_listed(site, listed)? } else { defect.fix.clone() };
     // Fixing one of two violations on a line would turn the other into a new finding, so both are fixed.
@@ -38,11 +42,11 @@ pub fn fix<'a>(site: &Site<'_>, listed: &Finding, others: impl Iterator<Item = &
         Cause::Rule => "applied the rule's fix".into(),
         _ => "applied the linter's fix".into(),
     };
-    Some(Draft { text: Edit::apply(&edits, site.text.as_str())?, summary })
+    Some(RepairDraft { text: Edit::apply(&edits, site.text.as_str())?, summary })
 }
 
 /// When a sentence has two renamed paths, the repair of the first edits it. That is no reason to leave the second.
-fn rename_as_listed(site: &Site<'_>, listed: &Finding) -> Option<Vec<Edit>> {
+fn rename_as_listed(site: &RepairSite<'_>, listed: &Finding) -> Option<Vec<Edit>> {
     let listed = listed.defect()?;
     let is_rename = matches!(listed.cause, Cause::Gone { renamed_to: Some(_), .. });
     if !is_rename || listed.fix.len() != site.defect.spots.len() {
@@ -60,7 +64,7 @@ fn rename_as_listed(site: &Site<'_>, listed: &Finding) -> Option<Vec<Edit>> {
 }
 
 /// Deletes a dead entry or an exact repeat, where the structure of the text shows that nothing else is lost.
-pub fn delete(site: &Site<'_>) -> Option<Draft> {
+pub fn delete(site: &RepairSite<'_>) -> Option<RepairDraft> {
     let spots = &site.defect.spots;
     let (edits, summary) = match &site.defect.cause {
         Cause::Gone { renamed_to: None, edited_since: false, .. } => {
@@ -69,5 +73,5 @@ pub fn delete(site: &Site<'_>) -> Option<Draft> {
         Cause::Repeated { .. } => (deletion::of_repeats(&site.text, spots)?, "deleted the copy"),
         _ => return None,
     };
-    Some(Draft { text: Edit::apply(&edits, site.text.as_str())?, summary: summary.into() })
+    Some(RepairDraft { text: Edit::apply(&edits, site.text.as_str())?, summary: summary.into() })
 }

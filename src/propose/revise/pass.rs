@@ -1,61 +1,70 @@
-//! The loop: each rung in turn over every item that is left, keeping only what passes.
+//! One pass over the findings. It tries each strategy in turn (mechanical, model, reviser) on every finding that is
+//! left, and keeps only the drafts that pass. The log calls a strategy a rung.
 
 use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::bench::{Bench, Setback, Survey};
+use super::failure::AttemptFailure;
 use super::guard::{Guard, still_parses};
-use super::mechanical::{self, Draft};
-use super::rungs::{Errand, ask_model, ask_reviser};
-use super::site::Site;
-use super::{Job, commit, diff};
-use crate::domain::RevisionId;
-use crate::domain::{Finding, Text};
+use super::job::RepairJob;
+use super::mechanical::{self, RepairDraft};
+use super::site::RepairSite;
+use super::strategies::{ReviserTask, ask_model, ask_reviser};
+use super::verify::{FindingsAt, Verifier};
+use super::{commit, diff};
+use crate::domain::{Finding, RevisionId, Text};
 use crate::ledger::revision::{Attempt, Outcome, Rung};
 use crate::ledger::{Book, Ledger, Record};
 use crate::model::{Driver, Model, Usage};
 use crate::propose::Step;
 
+pub const NO_MECHANICAL_FIX: &str = "it has no mechanical fix; set improve.model or improve.reviser";
 const MAX_ATTEMPTS: usize = 2;
 
-pub struct Pass<'a> {
+pub struct RepairPass<'a> {
     pub id: RevisionId,
-    pub bench: &'a Bench<'a>,
+    pub verifier: &'a Verifier<'a>,
     pub model: Option<Model<'a>>,
     pub reviser: Option<Driver>,
     /// How many more times the model or the reviser may be run.
     pub calls_left: usize,
-    /// Of the last accepted repair. An attempt that fails never becomes part of it, so there is nothing to revert.
-    pub survey: Rc<Survey>,
+    /// The findings after the last accepted repair. A failed attempt never changes them, so nothing is ever reverted.
+    pub current: Rc<FindingsAt>,
     pub steps: Vec<Step>,
     pub log: Vec<Attempt>,
-    /// How much of the log is in the ledger.
+    /// How many entries of the log are already in the ledger.
     pub recorded: usize,
     pub announce: &'a dyn Fn(&Finding, Rung),
 }
 
-/// A draft on its way to a verdict.
-struct Candidate {
-    draft: Result<Draft, Setback>,
+/// A draft that is yet to be checked, or the reason why there is none, with its entry for the log.
+struct PendingAttempt {
+    draft: Result<RepairDraft, AttemptFailure>,
     is_known_fix: bool,
     log: Attempt,
 }
 
-impl Pass<'_> {
-    pub fn run(&mut self, jobs: &[Job]) -> Result<()> {
-        let mut left: Vec<&Job> = jobs.iter().collect();
+impl RepairPass<'_> {
+    pub fn run(&mut self, jobs: &[RepairJob]) -> Result<()> {
+        let mut left: Vec<&RepairJob> = jobs.iter().collect();
         let mut rungs = vec![Rung::Mechanical];
-        rungs.extend(self.model.is_some().then_some(Rung::Model));
-        rungs.extend(self.reviser.iter().map(|_| Rung::Reviser));
+        if self.model.is_some() {
+            rungs.push(Rung::Model);
+        }
+        if self.reviser.is_some() {
+            rungs.push(Rung::Reviser);
+        }
         for rung in rungs {
             for job in std::mem::take(&mut left) {
-                let mut is_settled = self.take_on(job, rung);
-                // The reviser is told why its first attempt failed.
+                let mut is_settled = self.try_strategy(job, rung);
+                // The reviser gets a second attempt, in which it is told why the first failed.
                 if rung == Rung::Reviser && !is_settled {
-                    is_settled = self.take_on(job, rung);
+                    is_settled = self.try_strategy(job, rung);
                 }
-                left.extend((!is_settled).then_some(job));
+                if !is_settled {
+                    left.push(job);
+                }
                 // What was paid for is on record even if the run is killed.
                 if rung != Rung::Mechanical {
                     self.record()?;
@@ -69,116 +78,127 @@ impl Pass<'_> {
                 }
                 _ if self.calls_left == 0 => "the calls of one run are used up (improve.maxCalls)".into(),
                 Some(last) => format!("{}; for another attempt, set improve.reviser", last.reason),
-                None => "it has no mechanical fix; set improve.model or improve.reviser".into(),
+                None => NO_MECHANICAL_FIX.into(),
             };
             self.conclude(self.entry(job, None), Outcome::Escalated, reason);
         }
         self.record()
     }
 
-    fn attempts(&self, job: &Job) -> Vec<&Attempt> {
-        self.log.iter().filter(|attempt| attempt.finding == job.item.id).collect()
+    fn attempts(&self, job: &RepairJob) -> Vec<&Attempt> {
+        self.log.iter().filter(|attempt| attempt.finding == job.finding.id).collect()
     }
 
-    /// Returns whether the item has had its last word.
-    fn take_on(&mut self, job: &Job, rung: Rung) -> bool {
-        let before = Rc::clone(&self.survey);
-        let site = match job.locate(self.bench.repo, &before) {
+    /// Tries one strategy on a finding. Returns whether it is settled: repaired, or beyond any strategy.
+    fn try_strategy(&mut self, job: &RepairJob, rung: Rung) -> bool {
+        let before = Rc::clone(&self.current);
+        let site = match job.locate(self.verifier.repo, &before) {
             Ok(site) => site,
-            Err(Setback(outcome, reason)) => {
+            Err(AttemptFailure { outcome, reason }) => {
                 self.conclude(self.entry(job, None), outcome, reason);
                 return true;
             }
         };
         let mut candidates = self.candidates(job, &site, rung);
-        let size = |draft: &Draft| diff::words_changed(site.text.as_str(), &draft.text);
+        let size = |draft: &RepairDraft| diff::words_changed(site.text.as_str(), &draft.text);
         candidates.sort_by_cached_key(|candidate| candidate.draft.as_ref().map_or(0, size));
         let mut is_repaired = false;
-        for Candidate { draft, is_known_fix, mut log } in candidates {
+        for PendingAttempt { draft, is_known_fix, mut log } in candidates {
             log.diff = draft.as_ref().map(|draft| diff::unified(site.text.as_str(), &draft.text)).unwrap_or_default();
-            let result = draft.and_then(|draft| match is_repaired {
-                true => Err(Setback(Outcome::Superseded, "a smaller repair passed".into())),
-                false => self.try_draft(job, &site, draft, is_known_fix, &mut log),
-            });
-            is_repaired |= result.is_ok();
-            let Setback(outcome, reason) =
-                result.map_or_else(|setback| setback, |()| Setback(Outcome::Accepted, log.reason.clone()));
-            self.conclude(log, outcome, reason);
+            let result = match draft {
+                Ok(_) if is_repaired => Err(AttemptFailure::new(Outcome::Superseded, "a smaller repair passed".into())),
+                Ok(draft) => self.try_draft(job, &site, draft, is_known_fix, &mut log),
+                Err(failure) => Err(failure),
+            };
+            match result {
+                Ok(()) => {
+                    is_repaired = true;
+                    let summary = log.reason.clone();
+                    self.conclude(log, Outcome::Accepted, summary);
+                }
+                Err(failure) => self.conclude(log, failure.outcome, failure.reason),
+            }
         }
         is_repaired
     }
 
     /// A known fix is made at once. A deletion waits for the first rewrite, if one can be had, so that the smaller wins.
-    fn candidates(&mut self, job: &Job, site: &Site<'_>, rung: Rung) -> Vec<Candidate> {
+    fn candidates(&mut self, job: &RepairJob, site: &RepairSite<'_>, rung: Rung) -> Vec<PendingAttempt> {
         let used = self.attempts(job).len();
-        let mechanical = |draft, is_known_fix| Candidate {
+        let mechanical = |draft, is_known_fix| PendingAttempt {
             draft: Ok(draft),
             is_known_fix,
             log: self.entry(job, Some(Rung::Mechanical)),
         };
-        let removals = if used == 0 { mechanical::delete(site) } else { None };
+        let deletion = if used == 0 { mechanical::delete(site) } else { None };
         if rung == Rung::Mechanical {
-            if let Some(fix) = mechanical::fix(site, &job.item, self.survey.findings()) {
+            if let Some(fix) = mechanical::fix(site, &job.finding, self.current.findings()) {
                 return vec![mechanical(fix, true)];
             }
             let can_rewrite = self.model.is_some() || self.reviser.is_some();
-            return removals.into_iter().filter(|_| !can_rewrite).map(|draft| mechanical(draft, false)).collect();
+            return deletion.into_iter().filter(|_| !can_rewrite).map(|draft| mechanical(draft, false)).collect();
         }
         if used >= MAX_ATTEMPTS {
             return Vec::new();
         }
-        let mut candidates: Vec<Candidate> = removals.into_iter().map(|draft| mechanical(draft, false)).collect();
+        let mut candidates: Vec<PendingAttempt> = deletion.into_iter().map(|draft| mechanical(draft, false)).collect();
         let Some(calls_left) = self.calls_left.checked_sub(1) else { return candidates };
         self.calls_left = calls_left;
-        (self.announce)(&job.item, rung);
+        (self.announce)(&job.finding, rung);
         let mut log = self.entry(job, Some(rung));
         let draft = match (rung, &mut self.model, &self.reviser) {
             (Rung::Model, Some(model), _) => ask_model(model, site, &mut log),
             (_, _, Some(driver)) => {
-                let errand =
-                    Errand { site, item: &job.item, earlier: &self.attempts(job), base: self.survey.commit.id };
-                ask_reviser(self.bench, driver, &errand, &mut log)
+                let task = ReviserTask {
+                    site,
+                    listed: &job.finding,
+                    earlier: &self.attempts(job),
+                    base: self.current.commit.id,
+                };
+                ask_reviser(self.verifier, driver, &task, &mut log)
             }
             _ => return candidates,
         };
-        candidates.push(Candidate { draft, is_known_fix: false, log });
+        candidates.push(PendingAttempt { draft, is_known_fix: false, log });
         candidates
     }
 
     fn try_draft(
         &mut self,
-        job: &Job,
-        site: &Site<'_>,
-        draft: Draft,
+        job: &RepairJob,
+        site: &RepairSite<'_>,
+        draft: RepairDraft,
         is_known_fix: bool,
         log: &mut Attempt,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), AttemptFailure> {
         if draft.text == site.text.as_str() {
-            return Err(Setback(Outcome::Unchanged, "it changed nothing".into()));
+            return Err(AttemptFailure::new(Outcome::Unchanged, "it changed nothing".into()));
         }
-        let unsaveable = || Setback(Outcome::Refused, format!("the result cannot be saved as {} is", site.path));
+        let unsaveable =
+            || AttemptFailure::new(Outcome::Refused, format!("the result cannot be saved as {} is", site.path));
         let content = site.encode(&draft.text).ok_or_else(unsaveable)?;
         let new = Text::decode(content.clone()).map_err(|_| unsaveable())?;
-        let guard = Guard { repo: self.bench.repo, tree: self.survey.commit.tree, rules: self.bench.rules, site };
-        guard.admits(&new, is_known_fix).map_err(|reason| Setback(Outcome::Refused, reason))?;
+        let guard =
+            Guard { repo: self.verifier.repo, tree: self.current.commit.tree, rules: self.verifier.rules, site };
+        guard.admits(&new, is_known_fix).map_err(|reason| AttemptFailure::new(Outcome::Refused, reason))?;
         if !still_parses(site, &new) {
-            return Err(Setback(Outcome::Rejected, format!("{} no longer parses", site.path)));
+            return Err(AttemptFailure::new(Outcome::Rejected, format!("{} no longer parses", site.path)));
         }
         let ids = [&[site.finding.id], &job.absorbed[..]].concat();
-        self.survey = self.bench.verify(&self.survey, (site.path, &content), &ids, &mut log.commands)?.into();
+        self.current = self.verifier.verify(&self.current, (site.path, &content), &ids, &mut log.commands)?.into();
         log.reason = draft.summary;
-        self.steps.push(commit::step(&job.item, site.path, content, log));
+        self.steps.push(commit::step(&job.finding, site.path, content, log));
         Ok(())
     }
 
-    fn entry(&self, job: &Job, rung: Option<Rung>) -> Attempt {
+    fn entry(&self, job: &RepairJob, rung: Option<Rung>) -> Attempt {
         Attempt {
             revision: self.id,
             sequence: 0,
-            finding: job.item.id,
-            class: job.item.class,
-            title: job.item.title.clone(),
-            path: job.item.path.clone(),
+            finding: job.finding.id,
+            class: job.finding.class,
+            title: job.finding.title.clone(),
+            path: job.finding.path.clone(),
             rung,
             outcome: Outcome::Escalated,
             reason: String::new(),
@@ -189,14 +209,18 @@ impl Pass<'_> {
     }
 
     fn conclude(&mut self, entry: Attempt, outcome: Outcome, reason: String) {
+        log::debug!("{:.6}: {outcome}: {reason}", entry.finding);
         self.log.push(Attempt { sequence: self.log.len() + 1, outcome, reason, ..entry });
     }
 
+    /// Appends the new entries of the log to the ledger.
     fn record(&mut self) -> Result<()> {
-        let new = &self.log[std::mem::replace(&mut self.recorded, self.log.len())..];
+        let new = &self.log[self.recorded..];
+        self.recorded = self.log.len();
         if new.is_empty() {
             return Ok(());
         }
-        Ledger::append(self.bench.repo, Book::Shared, &format!("Revise {}", self.id), |_| Record::each(new)).map(drop)
+        Ledger::append(self.verifier.repo, Book::Shared, &format!("Revise {}", self.id), |_| Record::each(new))
+            .map(drop)
     }
 }

@@ -1,36 +1,38 @@
-//! Choosing the items of one pass.
+//! Choosing the findings of one pass.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
-use super::bench::in_whole_file;
-use super::{Job, Revision};
+use super::event::Revision;
+use super::job::RepairJob;
+use super::verify::in_whole_file;
 use crate::agenda::objective::Absorbed;
 use crate::agenda::{Board, Item};
 use crate::detect;
-use crate::domain::defect::Cause;
+use crate::domain::defect::{Cause, Defect};
 use crate::domain::{Class, Finding, Oid, Refusal, Status, Subject, by_prefix};
 use crate::git::Repo;
 use crate::history::Generated;
 use crate::ledger::{Book, Damage, Ledger};
 use crate::rules::{Checker, RuleSet};
 
-pub struct Wanted<'a> {
+pub struct SelectionFilter<'a> {
     pub ids: &'a [String],
-    /// Empty for all.
+    /// An empty list allows every class.
     pub classes: &'a [Class],
-    /// A rule of the repository's, or of a linter's.
+    /// The id of one of the repository's rules, or of a linter's rule.
     pub rule: Option<&'a str>,
     pub max_older: usize,
 }
 
 #[derive(Default)]
 pub struct Selection {
-    pub jobs: Vec<Job>,
-    /// The violations from before the rule that are taken on, and those that the cap leaves.
+    pub jobs: Vec<RepairJob>,
+    /// How many violations from before the rule are taken on.
     pub older: usize,
+    /// How many more the cap leaves out.
     pub older_left: usize,
 }
 
@@ -39,47 +41,53 @@ pub fn select(
     tree: Oid,
     (board, absorbed): (&Board, &Absorbed),
     rules: &RuleSet,
-    wanted: &Wanted<'_>,
+    filter: &SelectionFilter<'_>,
 ) -> Result<Selection> {
-    if let Some(class) = wanted.classes.iter().find(|class| !class.is_objective()) {
+    if let Some(class) = filter.classes.iter().find(|class| !class.is_objective()) {
         return Err(needs_judgement(&format!("{class} findings take"), "ID").into());
     }
-    let is_a_linters = |name: &&str| {
+    let is_linter_rule = |name: &str| {
         board.items.iter().any(|item| item.finding.class == Class::External && rule_of(&item.finding) == Some(name))
     };
-    let checker = wanted
-        .rule
-        .filter(|name| !is_a_linters(name))
-        .map(|name| rules.find(name))
-        .transpose()?
-        .map(|(_, checker)| checker);
-    let rule = checker.map(|checker| checker.rule.id.as_str()).or(wanted.rule);
-    let is_of_class = |class| wanted.classes.is_empty() || wanted.classes.contains(&class);
-    let job = |item: &Item| Job {
-        absorbed: absorbed.get(&item.finding.id).cloned().unwrap_or_default(),
-        ..Job::new(item.finding.clone())
+    let checker = match filter.rule {
+        Some(name) if !is_linter_rule(name) => Some(&rules.find(name)?.1),
+        _ => None,
     };
-    let mut selection = Selection::default();
-    for id in wanted.ids {
+    let rule = checker.map(|checker| checker.rule.id.as_str()).or(filter.rule);
+    let allows_class = |class| filter.classes.is_empty() || filter.classes.contains(&class);
+    let job_for = |item: &Item| RepairJob {
+        finding: item.finding.clone(),
+        absorbed: absorbed.get(&item.finding.id).cloned().unwrap_or_default(),
+    };
+    let mut jobs: Vec<RepairJob> = Vec::new();
+    for id in filter.ids {
         let job = match board.item(id) {
-            Ok(item) => ensure_open(item).map(|()| job(item))?,
-            Err(unknown) => formerly_listed(repo, id)?.map(Job::new).ok_or(unknown)?,
+            Ok(item) => {
+                ensure_open(item)?;
+                job_for(item)
+            }
+            Err(unknown) => RepairJob::new(formerly_listed(repo, id)?.ok_or(unknown)?),
         };
-        selection.jobs.extend(selection.jobs.iter().all(|other| other.item.id != job.item.id).then_some(job));
+        if jobs.iter().all(|other| other.finding.id != job.finding.id) {
+            jobs.push(job);
+        }
     }
-    if wanted.ids.is_empty() {
-        selection.jobs.extend(board.items.iter().filter(|item| is_pending(item)).map(job));
+    if filter.ids.is_empty() {
+        jobs.extend(board.items.iter().filter(|item| is_pending(item)).map(job_for));
     }
-    selection
-        .jobs
-        .retain(|job| is_of_class(job.item.class) && rule.is_none_or(|rule| rule_of(&job.item) == Some(rule)));
-    if let Some(checker) = checker.filter(|_| wanted.ids.is_empty() && is_of_class(Class::RuleViolation)) {
+    jobs.retain(|job| allows_class(job.finding.class) && rule.is_none_or(|rule| rule_of(&job.finding) == Some(rule)));
+
+    let mut selection = Selection { jobs, ..Selection::default() };
+    if let Some(checker) = checker
+        && filter.ids.is_empty()
+        && allows_class(Class::RuleViolation)
+    {
         let listed: BTreeSet<_> = board.items.iter().map(|item| item.finding.id).collect();
-        let mut older = everywhere(repo, tree, checker)?;
-        older.retain(|one| !listed.contains(&one.id));
-        selection.older = older.len().min(wanted.max_older);
+        let mut older = all_violations(repo, tree, checker)?;
+        older.retain(|finding| !listed.contains(&finding.id));
+        selection.older = older.len().min(filter.max_older);
         selection.older_left = older.len() - selection.older;
-        selection.jobs.extend(older.into_iter().take(selection.older).map(Job::new));
+        selection.jobs.extend(older.into_iter().take(selection.older).map(RepairJob::new));
     }
     Ok(selection)
 }
@@ -113,23 +121,29 @@ fn rule_of(finding: &Finding) -> Option<&str> {
     }
 }
 
-/// An item that was triaged or saved once, and whose text has changed since.
+/// Looks up a finding that was once triaged or saved, but is no longer on the agenda because its text has changed.
 fn formerly_listed(repo: &Repo, prefix: &str) -> Result<Option<Finding>> {
-    let (ledger, mut damage) = (Ledger::open(repo, Book::Shared)?, Damage::new());
+    let ledger = Ledger::open(repo, Book::Shared)?;
+    // A damaged event can only make the id unknown, which the caller reports.
+    let mut damage = Damage::new();
     let saved = ledger.all::<Revision>(&mut damage)?.into_iter().flat_map(|revision| revision.agenda.items);
     let triaged = ledger.all::<Finding>(&mut damage)?;
-    let listed: Vec<_> = saved.chain(triaged.iter().map(Into::into)).filter(|one| one.class.is_objective()).collect();
-    Ok(by_prefix(prefix, &listed, |one| one.id.to_string())?.map(|one| {
-        let defect = crate::domain::defect::Defect::new("", Vec::new(), Cause::Rule, "ledger");
-        let blank =
-            Finding::of_defect(one.class, one.path.as_deref().unwrap_or_default(), one.section.as_deref(), &[], defect);
-        Finding { id: one.id, title: one.title.clone(), ..blank }
-    }))
+    let known: Vec<_> =
+        saved.chain(triaged.iter().map(Into::into)).filter(|listed| listed.class.is_objective()).collect();
+    let Some(listed) = by_prefix(prefix, &known, |listed| listed.id.to_string())? else { return Ok(None) };
+    let defect = Defect::new("", Vec::new(), Cause::Rule, "ledger");
+    let path = listed.path.as_deref().unwrap_or_default();
+    let blank = Finding::of_defect(listed.class, path, listed.section.as_deref(), &[], defect);
+    Ok(Some(Finding { id: listed.id, title: listed.title.clone(), ..blank }))
 }
 
-fn everywhere(repo: &Repo, tree: Oid, checker: &Checker) -> Result<Vec<Finding>> {
-    let (files, generated) = (repo.files(tree)?, Generated::load(repo, tree));
+/// Returns every violation of a rule in a tree, however old.
+fn all_violations(repo: &Repo, tree: Oid, checker: &Checker) -> Result<Vec<Finding>> {
+    let files = repo.files(tree)?;
+    let generated = Generated::load(repo, tree);
     let covered = files.par_iter().filter(|file| checker.covers(&file.path) && !generated.covers(&file.path));
-    let found: Vec<_> = covered.flat_map_iter(|file| in_whole_file(repo, &[checker], tree, &file.path)).collect();
-    Ok(detect::violations(&found))
+    let by_file: Vec<_> =
+        covered.map(|file| in_whole_file(repo, &[checker], tree, &file.path)).collect::<Result<_>>()?;
+    let violations: Vec<_> = by_file.into_iter().flatten().collect();
+    Ok(detect::violations(&violations))
 }

@@ -1,8 +1,8 @@
-//! An item's place in its file as it is now, and the lines that a repair may change.
+//! A finding's place in its file as it is now, and the lines that a repair may change.
 
 use std::ops::Range;
 
-use crate::domain::defect::Defect;
+use crate::domain::defect::{Defect, Spot};
 use crate::domain::{Finding, Language, Oid, Text};
 use crate::git::Repo;
 use crate::history::Generated;
@@ -10,25 +10,26 @@ use crate::rules::markdown::{BlockKind, Markdown};
 use crate::rules::sections::{Sections, is_markdown};
 use crate::syntax::outline::Outline;
 
-pub struct Site<'a> {
+pub struct RepairSite<'a> {
     pub finding: &'a Finding,
     pub defect: &'a Defect,
     pub path: &'a str,
     pub text: Text,
     pub sections: Sections,
-    /// In order, and counted from 0.
+    /// The lines that a repair may change, in order and counted from 0.
     pub scope: Vec<Range<u32>>,
     encoding: Encoding,
 }
 
-impl<'a> Site<'a> {
-    /// The error is why no repair can be made there.
+impl<'a> RepairSite<'a> {
+    /// The error says why no repair can be made in that file.
     pub fn of(repo: &Repo, tree: Oid, finding: &'a Finding) -> Result<Self, String> {
         let (path, defect) = finding.path.as_deref().zip(finding.defect()).ok_or("it names no place in a file")?;
         if is_setting(path) {
             return Err(format!("{path} holds rules or settings, which only a person changes"));
         }
-        let blob = repo.file(tree, path).ok().flatten().ok_or_else(|| format!("{path} is not a committed file"))?;
+        let blob = repo.file(tree, path).map_err(|error| format!("{error:#}"))?;
+        let blob = blob.ok_or_else(|| format!("{path} is not a committed file"))?;
         let text = repo.text(blob).map_err(|why| format!("{path} is {why}"))?;
         if Generated::declares_itself(&text) || Generated::load(repo, tree).covers(path) {
             return Err(format!("{path} is generated or vendored"));
@@ -47,7 +48,9 @@ impl<'a> Site<'a> {
         scope.sort_by_key(|lines| lines.start);
         scope.dedup_by(|later, earlier| {
             let touches = later.start <= earlier.end;
-            earlier.end = if touches { earlier.end.max(later.end) } else { earlier.end };
+            if touches {
+                earlier.end = earlier.end.max(later.end);
+            }
             touches
         });
         Ok(Self { finding, defect, path, text, sections, scope, encoding })
@@ -61,11 +64,12 @@ impl<'a> Site<'a> {
         self.scope.iter().map(|lines| self.text.span(lines.clone())).collect()
     }
 
-    /// The lines of each statement, paragraph or list item that is at fault.
+    /// Returns the lines of each statement, paragraph or list item that is at fault.
     pub fn spans(&self) -> Vec<Range<u32>> {
-        let (outline, text) = (Outline::parse(self.path, &self.text), &self.text);
+        let text = &self.text;
+        let outline = Outline::parse(self.path, text);
         let document = self.is_prose().then(|| Markdown::parse(text.as_str()));
-        let span = |spot: &crate::domain::defect::Spot| {
+        let span = |spot: &Spot| {
             let line = spot.line - 1;
             let block = document.as_ref().and_then(|document| document.block_at(spot.bytes.start));
             match (block.filter(|block| !matches!(block.kind, BlockKind::Code(_))), &outline) {
@@ -79,19 +83,19 @@ impl<'a> Site<'a> {
         self.defect.spots.iter().map(span).collect()
     }
 
-    /// New text with this file's line endings.
+    /// Converts new text to this file's line endings.
     pub fn with_line_endings(&self, text: &str) -> String {
         let text = text.replace("\r\n", "\n");
         if self.text.form.crlf { text.replace('\n', "\r\n") } else { text }
     }
 
-    /// A new version of the file, saved as the old one was.
+    /// Encodes a new version of the file as the old one was. Returns `None` if that encoding cannot hold it.
     pub fn encode(&self, text: &str) -> Option<Vec<u8>> {
         self.encoding.encode(text)
     }
 }
 
-/// This tool's own files, and those that tell a linter what to overlook.
+/// Whether a file is one of this tool's own, or tells a linter what to overlook.
 fn is_setting(path: &str) -> bool {
     let name = crate::domain::paths::file_name(path).to_lowercase();
     let configures = name.starts_with('.')

@@ -8,7 +8,7 @@ use crate::domain::comment::Point;
 use crate::domain::redact::redact;
 use crate::domain::words::{count, grouped, shorten};
 use crate::domain::{Change, Correction, EditType, Evidence, Example, Party, Verdict};
-use crate::report::word_diff::{self, Line};
+use crate::report::word_diff::{self, MarkedLine};
 use crate::report::{Page, plain, wording};
 
 const CORRECTIONS_SHOWN: usize = 2_000;
@@ -134,11 +134,10 @@ fn hunk(parts: [&str; 4], most: usize) -> Markup {
     let [leading, before, after, trailing] = word_diff::without_shared_indent(parts.each_ref().map(String::as_str));
     let [removed, added] = word_diff::compare(&before, &after);
     let unchanged = |text: &str| html! { @for line in text.lines() { div { (plain(line)) "\n" } } };
-    let words = |line: &Line| {
+    let words = |line: &MarkedLine| {
         html! { @for run in line { @if run.is_changed { mark { (plain(&run.text)) } } @else { (plain(&run.text)) } } "\n" }
     };
-    let cut =
-        |lines: &[Line]| html! { @if lines.len() > most { div.cut { (count(lines.len() - most, "more line")) } } };
+    let cut = |lines: &[MarkedLine]| html! { @if lines.len() > most { div.cut { (count(lines.len() - most, "more line")) } } };
     html! {
         div.diff { div.lines {
             (unchanged(&leading))

@@ -8,24 +8,25 @@ use super::source::{CLOSERS, EXTENSIONS, WIDE_STOPS, ends_with_full_stop, offset
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum BlockKind {
-    /// With its level, and its text without markup.
+    /// A heading, with its level and its text without markup.
     Heading(usize, String),
     Paragraph,
     Quote,
-    /// With the place of its row.
+    /// A cell of a table, with the place of its row.
     Cell(Range<usize>),
-    /// With its language, in lower case.
+    /// A code block, with its language in lower case.
     Code(String),
 }
 
-pub struct Block {
+/// A run of text with no other block inside it. The text of a list item is a paragraph.
+pub struct TextBlock {
     pub kind: BlockKind,
     pub bytes: Range<usize>,
 }
 
 pub struct Link {
     pub whole: Range<usize>,
-    /// As written.
+    /// The place of the destination as it is written, with any escapes.
     pub destination: Range<usize>,
 }
 
@@ -33,8 +34,8 @@ pub struct Link {
 #[derive(Default)]
 pub struct Markdown<'a> {
     pub source: &'a str,
-    pub blocks: Vec<Block>,
-    /// Their backticks included.
+    pub blocks: Vec<TextBlock>,
+    /// The places of the code spans, backticks included.
     pub code_spans: Vec<Range<usize>>,
     pub links: Vec<Link>,
 }
@@ -47,14 +48,17 @@ impl<'a> Markdown<'a> {
         for (_, definition) in parser.reference_definitions().iter() {
             document.add_link(&definition.span, "]:");
         }
-        let (mut kind, mut run): (_, Option<Range<usize>>) = (None, None);
-        let (mut quotes, mut row) = (0usize, 0..0);
+        // The kind of the block that is being read, if it is not plain text, and the place of its text so far.
+        let mut kind = None;
+        let mut run: Option<Range<usize>> = None;
+        let mut quotes = 0usize;
+        let mut row = 0..0;
         for (event, bytes) in parser.into_offset_iter() {
             if is_inline(&event) {
                 run = Some(run.map_or(bytes.clone(), |run| run.start..run.end.max(bytes.end)));
             } else if let Some(bytes) = run.take() {
                 let plain = if quotes > 0 { BlockKind::Quote } else { BlockKind::Paragraph };
-                document.blocks.push(Block { kind: kind.take().unwrap_or(plain), bytes });
+                document.blocks.push(TextBlock { kind: kind.take().unwrap_or(plain), bytes });
             }
             match event {
                 Event::Start(Tag::Heading { level, .. }) => kind = Some(BlockKind::Heading(level as usize, "".into())),
@@ -71,7 +75,9 @@ impl<'a> Markdown<'a> {
                     Tag::Link { link_type: LinkType::Inline, .. } | Tag::Image { link_type: LinkType::Inline, .. },
                 ) => document.add_link(&bytes, "]("),
                 Event::Code(ref text) | Event::Text(ref text) => {
-                    document.code_spans.extend(matches!(event, Event::Code(_)).then_some(bytes));
+                    if matches!(event, Event::Code(_)) {
+                        document.code_spans.push(bytes);
+                    }
                     if let Some(BlockKind::Heading(_, title)) = &mut kind {
                         title.push_str(text);
                     }
@@ -83,6 +89,7 @@ impl<'a> Markdown<'a> {
         document
     }
 
+    /// Records a link. `opening` is the mark that comes just before its destination.
     fn add_link(&mut self, whole: &Range<usize>, opening: &str) {
         let written = &self.source[whole.clone()];
         let written = if opening == "](" { written.strip_suffix(')').unwrap_or(written) } else { written };
@@ -96,7 +103,7 @@ impl<'a> Markdown<'a> {
             .push(Link { whole: whole.clone(), destination: start..start + rest.find(end).unwrap_or(rest.len()) });
     }
 
-    pub fn block_at(&self, offset: usize) -> Option<&Block> {
+    pub fn block_at(&self, offset: usize) -> Option<&TextBlock> {
         let index = self.blocks.partition_point(|block| block.bytes.end <= offset);
         self.blocks.get(index).filter(|block| block.bytes.contains(&offset))
     }
@@ -107,7 +114,7 @@ impl<'a> Markdown<'a> {
     }
 
     /// Splits a block into sentences. In code, and in a paragraph with no full stop at its end, each line counts as one.
-    pub fn sentences(&self, block: &Block) -> Vec<Range<usize>> {
+    pub fn sentences(&self, block: &TextBlock) -> Vec<Range<usize>> {
         let text = &self.source[block.bytes.clone()];
         let is_code = matches!(block.kind, BlockKind::Code(_));
         let is_unpunctuated = !ends_with_full_stop(text) && !text.trim_end_matches(CLOSERS).ends_with(':');

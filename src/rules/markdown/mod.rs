@@ -4,6 +4,6 @@ mod document;
 mod nesting;
 mod source;
 
-pub use self::document::{Block, BlockKind, Markdown};
+pub use self::document::{BlockKind, Markdown, TextBlock};
 pub use self::nesting::{BlockNode, BlockTree, NodeKind};
 pub use self::source::{Fences, fence, front_matter, offset_in};

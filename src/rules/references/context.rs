@@ -10,22 +10,22 @@ use crate::rules::markdown::{BlockKind, BlockTree, Markdown, NodeKind};
 
 /// A sentence that holds a name, with the text above it that it depends on. Line wrapping makes no difference.
 #[derive(PartialEq, Eq)]
-pub(super) struct Statement {
+pub(super) struct SentenceInContext {
     /// In a table this is the row, and in a code block the line with the comment above it.
     sentence: String,
     /// The list items and lead-ins that the sentence stands under, and then its heading.
     introduced_by: Vec<String>,
 }
 
-/// For each name, the offset of each mention and the statement that it is in.
-pub(super) type Statements = BTreeMap<String, Vec<(usize, Statement)>>;
+/// For each name, the offset of each mention and the sentence that it is in.
+pub(super) type SentencesByName = BTreeMap<String, Vec<(usize, SentenceInContext)>>;
 
-pub(super) fn statements(text: &Text, names: &BTreeSet<&str>) -> Statements {
+pub(super) fn sentences_with(text: &Text, names: &BTreeSet<&str>) -> SentencesByName {
     let document = Markdown::parse(text.as_str());
     let tree = BlockTree::parse(text.as_str());
     let headings: Vec<_> =
         document.blocks.iter().filter(|block| matches!(block.kind, BlockKind::Heading(..))).collect();
-    let mut found = Statements::new();
+    let mut found = SentencesByName::new();
     for mention in mentions(&document) {
         if !names.contains(mention.name.text.as_str()) {
             continue;
@@ -37,7 +37,7 @@ pub(super) fn statements(text: &Text, names: &BTreeSet<&str>) -> Statements {
             introduced_by.push(one_line(&text.as_str()[heading.bytes.clone()]));
         }
         let sentence = one_line(&text.as_str()[sentence_at(text, &document, offset)]);
-        found.entry(mention.name.text).or_default().push((offset, Statement { sentence, introduced_by }));
+        found.entry(mention.name.text).or_default().push((offset, SentenceInContext { sentence, introduced_by }));
     }
     found
 }

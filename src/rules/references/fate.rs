@@ -1,36 +1,18 @@
-//! Which commit took a target away, and what it is called today.
+//! Deciding whether a reference is broken, and how it would be written today.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::context::{Statements, statements};
-use super::origin::{Origin, Turns};
-use super::successor::successor;
-use super::tree::tail;
-use super::{Kind, Name, Reference, Standing, Target, Tracer, Tree};
+use super::context::{SentencesByName, sentences_with};
+use super::name::{Kind, ReferenceName};
+use super::origin::ReferenceOrigin;
+use super::reference::{Reference, ReferenceTarget};
+use super::removal::{MAX_RENAMES, TargetRemovals};
+use super::tree::{Blobs, Presence, Tree, tail};
 use crate::domain::words::shorten;
 use crate::domain::{Oid, paths};
-use crate::git::Commit;
-use crate::git::entries::Watch;
 use crate::rules::loading::{Loaded, is_foreign};
-
-/// Something that was renamed more often than this counts as removed.
-const MAX_RENAMES: usize = 8;
-/// How far into a merged branch to look for the very commit.
-const MAX_BRANCH_COMMITS: usize = 500;
-
-/// The last time that a target left its place.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Departure {
-    commit: Oid,
-    /// The last commit on the way back from HEAD that still had the target.
-    last_seen: Oid,
-    pub successor: Option<Target>,
-}
-
-pub(super) type Departures = BTreeMap<(Turns, Target), Departure>;
 
 /// What became of the target of a broken reference.
 #[derive(Clone, Debug)]
@@ -50,176 +32,98 @@ pub struct Fate {
     pub earlier_versions: Vec<Oid>,
 }
 
-impl Tracer<'_> {
-    /// Follows every target from one name to the next.
-    pub(super) fn departures(&self, tree: &Tree, origins: &[Origin]) -> Result<Departures> {
-        let mut wave: BTreeSet<(Turns, Target)> =
-            origins.iter().filter_map(|origin| Some((origin.route.turns.clone(), origin.target.clone()?))).collect();
-        let mut departures = Departures::new();
-        for _ in 0..MAX_RENAMES {
-            wave.retain(|key| !departures.contains_key(key) && !self.is_here(tree, &key.1));
-            let keys = Vec::from_iter(std::mem::take(&mut wave));
-            for same in keys.chunk_by(|a, b| a.0 == b.0) {
-                let turns = &same[0].0;
-                for (target, departure) in self.walk(turns, same.iter().map(|(_, target)| target).collect())? {
-                    wave.extend(departure.successor.clone().map(|next| (turns.clone(), next)));
-                    departures.insert((turns.clone(), target.clone()), departure);
-                }
-            }
+/// Returns `None` if the reference is not broken after all.
+pub(super) fn fate_of(
+    blobs: &Blobs<'_>,
+    tree: &Tree,
+    file: &Loaded,
+    reference: &Reference,
+    origin: &ReferenceOrigin,
+    removals: &TargetRemovals,
+) -> Result<Option<Fate>> {
+    let repo = blobs.repo;
+    let name = &reference.name;
+    let Some(first) = &origin.target else { return Ok(None) };
+    if !name.candidates(&origin.file).contains(&first.path) && !is_related(tree, file, name, &first.path) {
+        log::debug!("{}: `{}` only resembles the unrelated {}", file.path, name.text, first.path);
+        return Ok(None);
+    }
+    let still_fits = |next: &ReferenceTarget| match &next.inner {
+        Some(_) => next.inner == first.inner,
+        None => reference.presence == Presence::Missing && format!("/{}", next.path).ends_with(&tail(name)),
+    };
+    let mut target = Some(first);
+    let mut broken_by = None;
+    let mut former_paths = Vec::new();
+    for _ in 0..MAX_RENAMES {
+        let Some(current) = target else { break };
+        let Some(removal) = removals.get(&(origin.route.turns.clone(), current.clone())) else { break };
+        if !tree.has(&current.path) {
+            former_paths.push(current.path.clone());
         }
-        Ok(departures)
-    }
-
-    fn is_here(&self, tree: &Tree, target: &Target) -> bool {
-        target.is_in(self.blobs, self.blobs.repo.entry(tree.id, &target.path).ok().flatten())
-    }
-
-    /// Goes back from HEAD until each target is there.
-    fn walk<'t>(&self, mut turns: &[(Oid, Oid)], mut open: Vec<&'t Target>) -> Result<Vec<(&'t Target, Departure)>> {
-        let (repo, mut commit, mut found) = (self.blobs.repo, self.head.clone(), Vec::new());
-        let mut watch = Watch::new(open.iter().map(|target| target.path.as_str()));
-        watch.move_to(repo, commit.tree)?;
-        loop {
-            if Some(commit.id) == self.memory.head {
-                open.retain(|&target| {
-                    let known = self.memory.departure(turns, target);
-                    found.extend(known.map(|departure| (target, departure.clone())));
-                    known.is_none()
-                });
-            }
-            let turn = turns.first().filter(|(merge, _)| *merge == commit.id).map(|(_, side)| side);
-            turns = &turns[usize::from(turn.is_some())..];
-            let parent =
-                turn.or(commit.parents.first()).filter(|_| !open.is_empty() && !self.shallow.contains(&commit.id));
-            let Some(&parent) = parent else { return Ok(found) };
-            let parent = repo.commit(parent)?;
-            let mut left: Vec<&Target> = Vec::new();
-            for (path, entry) in watch.move_to(repo, parent.tree)? {
-                left.extend(open.extract_if(.., |target| target.path == path && target.is_in(self.blobs, entry)));
-            }
-            let changes = if left.is_empty() { Vec::new() } else { repo.differences(Some(parent.tree), commit.tree)? };
-            for target in left {
-                let successor = successor(self.blobs, target, &changes);
-                found.push((
-                    target,
-                    Departure { commit: self.culprit(&commit, target), last_seen: parent.id, successor },
-                ));
-            }
-            commit = parent;
+        target = removal.successor.as_ref();
+        if broken_by.is_none() && !target.is_some_and(still_fits) {
+            broken_by = Some(removal);
         }
     }
-
-    /// Where a merge brought the removal, the commit on the merged side that made it.
-    fn culprit(&self, commit: &Commit, target: &Target) -> Oid {
-        let repo = self.blobs.repo;
-        let has = |commit: &Commit| target.is_in(self.blobs, repo.entry(commit.tree, &target.path).ok().flatten());
-        let parents =
-            |commit: &Commit| commit.parents.iter().filter_map(|&id| repo.commit(id).ok()).collect::<Vec<_>>();
-        let mut lacking = commit.clone();
-        for _ in 0..MAX_BRANCH_COMMITS {
-            let parents = parents(&lacking);
-            match parents.iter().find(|parent| !has(parent)) {
-                Some(parent) => lacking = parent.clone(),
-                None if parents.is_empty() => break,
-                None => return lacking.id,
-            }
-        }
-        commit.id
+    let today = target.filter(|target| target.is_in(blobs, tree.entry(&target.path)));
+    // A bare file name that a reader can still find is broken only if it is plain which file it meant.
+    let is_findable = reference.presence == Presence::Elsewhere && (today.is_none() || tree.endings(name) > 1);
+    let is_bare = !name.path().trim_end_matches('/').contains('/');
+    if is_findable && is_bare {
+        log::debug!("{}: `{}` may mean another file of that name", file.path, name.text);
+        return Ok(None);
     }
-
-    /// Returns `None` if the reference is not broken after all.
-    pub(super) fn fate(
-        &self,
-        tree: &Tree,
-        file: &Loaded,
-        reference: &Reference,
-        origin: &Origin,
-        departures: &Departures,
-    ) -> Result<Option<Fate>> {
-        let repo = self.blobs.repo;
-        let name = &reference.name;
-        let Some(first) = &origin.target else { return Ok(None) };
-        if !name.candidates(&origin.file).contains(&first.path) && !is_related(tree, file, name, &first.path) {
-            log::debug!("{}: `{}` only resembles the unrelated {}", file.path, name.text, first.path);
-            return Ok(None);
-        }
-        let still_fits = |next: &Target| match &next.inner {
-            Some(_) => next.inner == first.inner,
-            None => reference.standing == Standing::Missing && format!("/{}", next.path).ends_with(&tail(name)),
-        };
-        let mut target = Some(first);
-        let mut broken_by = None;
-        let mut former_paths = Vec::new();
-        for _ in 0..MAX_RENAMES {
-            let Some(current) = target else { break };
-            let Some(departure) = departures.get(&(origin.route.turns.clone(), current.clone())) else { break };
-            if !tree.has(&current.path) {
-                former_paths.push(current.path.clone());
-            }
-            target = departure.successor.as_ref();
-            if broken_by.is_none() && !target.is_some_and(still_fits) {
-                broken_by = Some(departure);
-            }
-        }
-        let today = target.filter(|target| self.is_here(tree, target));
-        // A bare file name that a reader can still find is broken only if it is plain which file it meant.
-        let is_findable = reference.standing == Standing::Elsewhere && (today.is_none() || tree.endings(name) > 1);
-        let is_bare = !name.path().trim_end_matches('/').contains('/');
-        if is_findable && is_bare {
-            log::debug!("{}: `{}` may mean another file of that name", file.path, name.text);
-            return Ok(None);
-        }
-        // A file that is now ignored is each person's own, even where the tracked one lives on as a template.
-        if let Some(path) = former_paths.iter().find(|path| repo.ignores(tree.id, path)) {
-            log::debug!("{}: `{}` is not broken, since {path} is now ignored", file.path, name.text);
-            return Ok(None);
-        }
-        let (commit, last_seen) = match (broken_by, origin.route.moved_in) {
-            (Some(departure), _) => (repo.commit(departure.commit)?, Some(departure.last_seen)),
-            // The target stayed where it was, and the link broke because the instructions moved.
-            (None, Some(moved_in)) if name.kind != Kind::Path => {
-                let commit = repo.commit(moved_in)?;
-                let parent = commit.parents.first().copied();
-                (commit, parent)
-            }
-            _ => return Ok(None),
-        };
-        let mut earlier_versions = Vec::new();
-        if let Some(last_seen) = last_seen {
-            let tree_then = repo.commit(last_seen)?.tree;
-            for path in BTreeSet::from([&reference.file, &origin.file]) {
-                earlier_versions.extend(repo.file(tree_then, path)?);
-            }
-        }
-        Ok(Some(Fate {
-            written: origin.written,
-            commit: commit.id,
-            subject: shorten(commit.subject(), 72),
-            renamed_to: today.map(|today| respelled(reference, first, today)).filter(|text| *text != name.text),
-            former_paths,
-            unedited: BTreeSet::new(),
-            earlier_versions,
-        }))
+    // A file that is now ignored is each person's own, even where the tracked one lives on as a template.
+    if let Some(path) = former_paths.iter().find(|path| repo.ignores(tree.id, path)) {
+        log::debug!("{}: `{}` is not broken, since {path} is now ignored", file.path, name.text);
+        return Ok(None);
     }
-
-    /// Fills in [`Fate::unedited`] for the broken references of one file.
-    pub(super) fn find_unedited(&self, file: &Loaded, fates: &mut [(&Reference, Fate)]) {
-        if fates.is_empty() {
-            return;
+    let (commit, last_seen) = match (broken_by, origin.route.moved_in) {
+        (Some(removal), _) => (repo.commit(removal.commit)?, Some(removal.last_seen)),
+        // The target stayed where it was, and the link broke because the instructions moved.
+        (None, Some(moved_in)) if name.kind != Kind::Path => {
+            let commit = repo.commit(moved_in)?;
+            let parent = commit.parents.first().copied();
+            (commit, parent)
         }
-        let names: BTreeSet<&str> = fates.iter().map(|(reference, _)| reference.name.text.as_str()).collect();
-        let today = statements(&file.text, &names);
-        let mut versions: BTreeMap<Oid, Statements> = BTreeMap::new();
-        for (reference, fate) in fates.iter_mut() {
-            let name = &reference.name.text;
-            for &blob in &fate.earlier_versions {
-                // A version that cannot be read vouches for no sentence, so none is repaired mechanically.
-                let read = || statements(&self.blobs.text(blob).unwrap_or_default(), &names);
-                let Some(earlier) = versions.entry(blob).or_insert_with(read).get(name) else { continue };
-                for (offset, statement) in today.get(name).into_iter().flatten() {
-                    if earlier.iter().any(|(_, old)| old == statement) {
-                        fate.unedited.insert(*offset);
-                    }
+        _ => return Ok(None),
+    };
+    let mut earlier_versions = Vec::new();
+    if let Some(last_seen) = last_seen {
+        let tree_then = repo.commit(last_seen)?.tree;
+        for path in BTreeSet::from([&reference.file, &origin.file]) {
+            earlier_versions.extend(repo.file(tree_then, path)?);
+        }
+    }
+    Ok(Some(Fate {
+        written: origin.written,
+        commit: commit.id,
+        subject: shorten(commit.subject(), 72),
+        renamed_to: today.map(|today| respelled(reference, first, today)).filter(|text| *text != name.text),
+        former_paths,
+        unedited: BTreeSet::new(),
+        earlier_versions,
+    }))
+}
+
+/// Fills in [`Fate::unedited`] for the broken references of one file.
+pub(super) fn find_unedited(blobs: &Blobs<'_>, file: &Loaded, fates: &mut [(&Reference, Fate)]) {
+    if fates.is_empty() {
+        return;
+    }
+    let names: BTreeSet<&str> = fates.iter().map(|(reference, _)| reference.name.text.as_str()).collect();
+    let today = sentences_with(&file.text, &names);
+    let mut versions: BTreeMap<Oid, SentencesByName> = BTreeMap::new();
+    for (reference, fate) in fates.iter_mut() {
+        let name = &reference.name.text;
+        for &blob in &fate.earlier_versions {
+            // A version that cannot be read vouches for no sentence, so none is repaired mechanically.
+            let read = || sentences_with(&blobs.text(blob).unwrap_or_default(), &names);
+            let Some(earlier) = versions.entry(blob).or_insert_with(read).get(name) else { continue };
+            for (offset, sentence) in today.get(name).into_iter().flatten() {
+                if earlier.iter().any(|(_, old)| old == sentence) {
+                    fate.unedited.insert(*offset);
                 }
             }
         }
@@ -230,7 +134,7 @@ impl Tracer<'_> {
 ///
 /// `origin/main` is the end of a fixture's path by chance. `api/client.ts` is short for `web/api/client.ts` only if
 /// something shows that the instructions speak of `web/`.
-fn is_related(tree: &Tree, file: &Loaded, name: &Name, path: &str) -> bool {
+fn is_related(tree: &Tree, file: &Loaded, name: &ReferenceName, path: &str) -> bool {
     if name.kind != Kind::Path {
         return !is_foreign(path);
     }
@@ -244,10 +148,10 @@ fn is_related(tree: &Tree, file: &Loaded, name: &Name, path: &str) -> bool {
         is_path && !before.ends_with(continues) && !after.starts_with(continues)
     });
     // Without an extension or a final slash, it may as well be a branch, a media type or a pair of words.
-    let is_file_or_folder = |name: &Name| {
+    let is_file_or_folder = |name: &ReferenceName| {
         name.text.ends_with('/') || paths::extension(&name.path()).starts_with(|c: char| c.is_ascii_alphabetic())
     };
-    let starts_there_too = |other: &Name| {
+    let starts_there_too = |other: &ReferenceName| {
         other.kind == Kind::Path
             && is_file_or_folder(other)
             && tree.endings(other) == 1
@@ -259,15 +163,16 @@ fn is_related(tree: &Tree, file: &Loaded, name: &Name, path: &str) -> bool {
         && (is_named || relative == "src" || file.mentions.iter().any(|other| starts_there_too(&other.name)))
 }
 
-/// The reference as it would be written today, in the style that it has.
-fn respelled(Reference { file, name, .. }: &Reference, old: &Target, new: &Target) -> String {
-    let Name { kind, text } = name;
+/// Returns the reference as it would be written today, in the style that it has.
+fn respelled(Reference { file, name, .. }: &Reference, old: &ReferenceTarget, new: &ReferenceTarget) -> String {
+    let ReferenceName { kind, text } = name;
     if let Some((_, inner)) = &new.inner {
         let lead = &text[..text.len() - name.inner().len()];
         return format!("{lead}{}{inner}", if lead == "npm " { "run " } else { "" });
     }
     let written = name.path();
     let bare = written.trim_start_matches("./").trim_matches('/');
+    // The folder that the name was written from.
     let base = old.path.strip_suffix(bare).filter(|base| base.is_empty() || base.ends_with('/'));
     let is_relative =
         (*kind != Kind::Path && !written.starts_with('/') && base != Some("")) || written.starts_with("../");
@@ -286,7 +191,8 @@ fn respelled(Reference { file, name, .. }: &Reference, old: &Target, new: &Targe
 }
 
 fn relative(folder: &str, path: &str) -> String {
-    let (from, to): (Vec<&str>, Vec<&str>) = (folder.split_terminator('/').collect(), path.split('/').collect());
+    let from: Vec<&str> = folder.split_terminator('/').collect();
+    let to: Vec<&str> = path.split('/').collect();
     let shared = from.iter().zip(&to[..to.len() - 1]).take_while(|(a, b)| a == b).count();
     "../".repeat(from.len() - shared) + &to[shared..].join("/")
 }

@@ -1,4 +1,4 @@
-//! When a reference was written, and what it meant then.
+//! Finding when a reference was written, and what it referred to then.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,244 +7,289 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::tree::tail;
-use super::{Blobs, Kind, Reference, Standing, Tracer, symbols, tasks};
-use crate::domain::{Language, Oid};
+use super::name::Kind;
+use super::reference::{Reference, ReferenceTarget};
+use super::tree::{Blobs, Presence, tail};
+use super::{symbols, tasks};
+use crate::domain::{Language, Oid, Text};
 use crate::git::Commit;
 use crate::git::entries::{Entry, Watch};
 use crate::rules::loading::Loading;
-use crate::syntax::outline::Outline;
 
-/// The way from HEAD to a commit: each merge at which it leaves the first parent, and the parent it takes.
-pub(super) type Turns = Vec<(Oid, Oid)>;
-
-/// A file or folder, or a task, heading or symbol in a file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Target {
-    pub path: String,
-    pub inner: Option<(Kind, String)>,
-}
+/// The way from HEAD to a commit: each merge at which it leaves the first parent, with the parent that it takes.
+pub(super) type MergeTurns = Vec<(Oid, Oid)>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Origin {
+pub(super) struct ReferenceOrigin {
     /// The commit since which the instructions have had the name without a break.
     pub written: Oid,
-    /// The file that it was written in.
+    /// The file that the name was written in.
     pub file: String,
     pub route: Route,
-    /// `None` if nothing had that name.
-    pub target: Option<Target>,
-    /// History ends here only because the clone is shallow.
+    /// This is `None` if nothing had that name.
+    pub target: Option<ReferenceTarget>,
+    /// Whether history ends at `written` only because the clone is shallow.
     pub is_cut_off: bool,
 }
 
+/// How the text got from where it was written to HEAD.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Route {
-    pub turns: Turns,
+    pub turns: MergeTurns,
     /// The commit that last moved the text to another file.
     pub moved_in: Option<Oid>,
 }
 
-/// The references to follow back from each commit, by the file that has them there.
-type Legs = BTreeMap<(Oid, Route), BTreeMap<String, Vec<usize>>>;
+/// The indices of the references that a walk is still following, by the file that has them at its current commit.
+type OpenReferences = BTreeMap<String, Vec<usize>>;
+/// The walks that are yet to be made, by the commit that each starts at and the route to that commit.
+type PendingWalks = BTreeMap<(Oid, Route), OpenReferences>;
 
-impl Target {
-    /// Whether it is there, given what is at its path.
-    pub(super) fn is_in(&self, blobs: &Blobs<'_>, entry: Option<Entry>) -> bool {
-        match (&self.inner, entry.and_then(Entry::file)) {
-            (None, _) => entry.is_some(),
-            (Some(_), None) => false,
-            (Some((Kind::Symbol, name)), Some(blob)) => blobs.text(blob).is_ok_and(|text| {
-                crate::domain::words::mentions(text.as_str(), name)
-                    && Outline::parse(&self.path, &text).is_some_and(|outline| outline.declaration_line(name).is_some())
-            }),
-            (Some((kind, name)), Some(blob)) => blobs.has_inner(*kind, name, blob) == Some(true),
-        }
-    }
+/// A place that new text in a file may have come from: a merged branch, or another instruction file.
+struct TextSource {
+    /// Where a walk would go on to follow the text.
+    walk: (Oid, Route),
+    path: String,
+    before: Text,
+    /// What is left of the file. Text that is still in it was copied, not moved.
+    after: Text,
 }
 
-impl Tracer<'_> {
-    pub(super) fn origins(&self, references: &[Reference]) -> Result<Vec<Origin>> {
-        let mut legs = Legs::new();
+/// The origins found so far, each with the index of its reference.
+#[derive(Default)]
+struct FoundOrigins {
+    /// These do not have their targets yet.
+    walked: Vec<(usize, ReferenceOrigin)>,
+    cached: Vec<(usize, ReferenceOrigin)>,
+}
+
+pub(super) struct OriginSearch<'a> {
+    pub blobs: &'a Blobs<'a>,
+    pub head: &'a Commit,
+    pub shallow: &'a [Oid],
+    /// The commit at which an earlier run found the results in `cached`.
+    pub cached_at: Option<Oid>,
+    pub cached: &'a [(Reference, ReferenceOrigin)],
+}
+
+impl OriginSearch<'_> {
+    /// Returns the origin of each reference, in the same order.
+    pub fn run(&self, references: &[Reference]) -> Result<Vec<ReferenceOrigin>> {
+        let mut open = OpenReferences::new();
         for (index, reference) in references.iter().enumerate() {
-            legs.entry((self.head.id, Route::default()))
-                .or_default()
-                .entry(reference.file.clone())
-                .or_default()
-                .push(index);
+            open.entry(reference.file.clone()).or_default().push(index);
         }
-        let (mut recalled, mut found) = (Vec::new(), Vec::new());
-        while let Some(((start, route), mut open)) = legs.pop_first() {
-            let mut commit = self.blobs.repo.commit(start)?;
-            let mut watch = Watch::new(open.keys().map(String::as_str));
-            watch.move_to(self.blobs.repo, commit.tree)?;
-            loop {
-                if Some(commit.id) == self.memory.head {
-                    self.recall(references, &route, &mut open, &mut recalled);
-                }
-                open.retain(|_, indices| !indices.is_empty());
-                let origin = |file: &str, is_cut_off| Origin {
-                    written: commit.id,
-                    file: file.into(),
-                    route: route.clone(),
-                    target: None,
-                    is_cut_off,
-                };
-                let Some(parent) =
-                    commit.parents.first().filter(|_| !open.is_empty() && !self.shallow.contains(&commit.id))
-                else {
-                    let rest = open.iter().flat_map(|(file, indices)| indices.iter().map(move |&index| (index, file)));
-                    found.extend(rest.map(|(index, file)| (index, origin(file, !commit.parents.is_empty()))));
-                    break;
-                };
-                let parent = self.blobs.repo.commit(*parent)?;
-                for (file, entry) in watch.move_to(self.blobs.repo, parent.tree)? {
-                    let Some(indices) = open.get_mut(&file) else { continue };
-                    // Over a version that cannot be read, the name is taken to have stayed.
-                    let Ok(text) = entry.and_then(Entry::file).map_or(Ok(<_>::default()), |blob| self.blobs.text(blob))
-                    else {
-                        continue;
-                    };
-                    let mut new: Vec<usize> =
-                        indices.extract_if(.., |index| !references[*index].name.occurs_in(text.as_str())).collect();
-                    let sources =
-                        if new.is_empty() { Vec::new() } else { self.sources(&commit, &parent, &file, &route)? };
-                    for (leg, path, before, after) in sources {
-                        let read =
-                            |blob: Option<Oid>| blob.and_then(|blob| self.blobs.text(blob).ok()).unwrap_or_default();
-                        let (before, after) = (read(before), read(after));
-                        let came_from_here = |index: &mut usize| {
-                            let name = &references[*index].name;
-                            name.occurs_in(before.as_str()) && !name.occurs_in(after.as_str())
-                        };
-                        for index in new.extract_if(.., came_from_here) {
-                            legs.entry(leg.clone()).or_default().entry(path.clone()).or_default().push(index);
-                        }
-                    }
-                    found.extend(new.into_iter().map(|index| (index, origin(&file, false))));
-                }
-                commit = parent;
-            }
+        let mut pending = PendingWalks::from([((self.head.id, Route::default()), open)]);
+        let mut found = FoundOrigins::default();
+        while let Some((start, open)) = pending.pop_first() {
+            self.walk(references, start, open, &mut pending, &mut found)?;
         }
-        self.find_targets(references, &mut found)?;
-        found.extend(recalled);
-        found.sort_by_key(|(index, _)| *index);
-        Ok(found.into_iter().map(|(_, origin)| origin).collect())
+        self.find_targets(references, &mut found.walked)?;
+        let mut all = [found.walked, found.cached].concat();
+        all.sort_by_key(|(index, _)| *index);
+        Ok(all.into_iter().map(|(_, origin)| origin).collect())
     }
 
-    /// Takes over what an earlier run found from this commit on.
-    fn recall(
+    /// Walks back along first parents until each reference is no longer in its file. A reference that came from
+    /// elsewhere is left to another walk.
+    fn walk(
+        &self,
+        references: &[Reference],
+        (start, route): (Oid, Route),
+        mut open: OpenReferences,
+        pending: &mut PendingWalks,
+        found: &mut FoundOrigins,
+    ) -> Result<()> {
+        let repo = self.blobs.repo;
+        let mut commit = repo.commit(start)?;
+        let mut watch = Watch::new(open.keys().map(String::as_str));
+        watch.move_to(repo, commit.tree)?;
+        loop {
+            if Some(commit.id) == self.cached_at {
+                self.take_cached(references, &route, &mut open, &mut found.cached);
+            }
+            open.retain(|_, indices| !indices.is_empty());
+            let written_here = |file: &str, is_cut_off| ReferenceOrigin {
+                written: commit.id,
+                file: file.into(),
+                route: route.clone(),
+                target: None,
+                is_cut_off,
+            };
+            if open.is_empty() || commit.parents.is_empty() || self.shallow.contains(&commit.id) {
+                for (file, indices) in &open {
+                    for &index in indices {
+                        found.walked.push((index, written_here(file, !commit.parents.is_empty())));
+                    }
+                }
+                return Ok(());
+            }
+            let parent = repo.commit(commit.parents[0])?;
+            for (file, entry) in watch.move_to(repo, parent.tree)? {
+                let Some(indices) = open.get_mut(&file) else { continue };
+                let text = match entry.and_then(Entry::file).map(|blob| self.blobs.text(blob)) {
+                    None => Text::default(),
+                    Some(Ok(text)) => text,
+                    Some(Err(why)) => {
+                        log::debug!("{file} is {why} at {}, and is taken to have had the same names", parent.id);
+                        continue;
+                    }
+                };
+                let mut new: Vec<usize> =
+                    indices.extract_if(.., |index| !references[*index].name.occurs_in(text.as_str())).collect();
+                if new.is_empty() {
+                    continue;
+                }
+                for source in self.sources(&commit, &parent, &file, &route)? {
+                    let came_from_there = |index: &mut usize| {
+                        let name = &references[*index].name;
+                        name.occurs_in(source.before.as_str()) && !name.occurs_in(source.after.as_str())
+                    };
+                    for index in new.extract_if(.., came_from_there) {
+                        let walk = pending.entry(source.walk.clone()).or_default();
+                        walk.entry(source.path.clone()).or_default().push(index);
+                    }
+                }
+                found.walked.extend(new.into_iter().map(|index| (index, written_here(&file, false))));
+            }
+            commit = parent;
+        }
+    }
+
+    /// Closes the open references whose origin an earlier run found from this commit.
+    fn take_cached(
         &self,
         references: &[Reference],
         route: &Route,
-        open: &mut BTreeMap<String, Vec<usize>>,
-        recalled: &mut Vec<(usize, Origin)>,
+        open: &mut OpenReferences,
+        found: &mut Vec<(usize, ReferenceOrigin)>,
     ) {
         for (file, indices) in open {
-            indices.retain(|&index| {
-                let known = self.memory.origin(&Reference { file: file.clone(), ..references[index].clone() });
-                let Some(mut origin) = known.cloned() else { return true };
+            for index in std::mem::take(indices) {
+                let reference = Reference { file: file.clone(), ..references[index].clone() };
+                let Ok(position) = self.cached.binary_search_by(|(known, _)| known.cmp(&reference)) else {
+                    indices.push(index);
+                    continue;
+                };
+                let mut origin = self.cached[position].1.clone();
                 origin.route.turns.splice(..0, route.turns.iter().copied());
                 origin.route.moved_in = route.moved_in.or(origin.route.moved_in);
-                recalled.push((index, origin));
-                false
-            });
+                found.push((index, origin));
+            }
         }
     }
 
-    /// Where text that is new in a file may have come from: a merged branch, or another instruction file. Each is the
-    /// leg that would follow it, and a file with its version there and what is left of it.
-    #[expect(clippy::type_complexity, reason = "used once, and taken apart at once")]
-    fn sources(
-        &self,
-        commit: &Commit,
-        parent: &Commit,
-        file: &str,
-        route: &Route,
-    ) -> Result<Vec<((Oid, Route), String, Option<Oid>, Option<Oid>)>> {
-        let (repo, mut sources) = (self.blobs.repo, Vec::new());
+    fn sources(&self, commit: &Commit, parent: &Commit, file: &str, route: &Route) -> Result<Vec<TextSource>> {
+        let repo = self.blobs.repo;
+        // A version that is missing from the clone reads as empty here, and `Blobs` reports the gap.
+        let read = |blob: Option<Oid>| blob.and_then(|blob| self.blobs.text(blob).ok()).unwrap_or_default();
+        let mut sources = Vec::new();
         for &side in &commit.parents[1..] {
-            let route = Route { turns: [&route.turns[..], &[(commit.id, side)]].concat(), ..route.clone() };
-            sources.push(((side, route), file.into(), repo.file(repo.commit(side)?.tree, file)?, None));
+            let mut route = route.clone();
+            route.turns.push((commit.id, side));
+            let before = read(repo.file(repo.commit(side)?.tree, file)?);
+            sources.push(TextSource { walk: (side, route), path: file.into(), before, after: Text::default() });
         }
         for change in repo.differences(Some(parent.tree), commit.tree)? {
             if change.path != file && Loading::of(&change.path).is_some() {
                 let route = Route { moved_in: route.moved_in.or(Some(commit.id)), ..route.clone() };
-                let [before, after] = [change.before, change.after].map(|entry| entry.and_then(Entry::file));
-                sources.push(((parent.id, route), change.path, before, after));
+                let before = read(change.before.and_then(Entry::file));
+                let after = read(change.after.and_then(Entry::file));
+                sources.push(TextSource { walk: (parent.id, route), path: change.path, before, after });
             }
         }
         Ok(sources)
     }
 
-    fn find_targets(&self, references: &[Reference], origins: &mut [(usize, Origin)]) -> Result<()> {
+    /// Looks each reference up in the commit that wrote it.
+    fn find_targets(&self, references: &[Reference], origins: &mut [(usize, ReferenceOrigin)]) -> Result<()> {
         origins.sort_by_key(|(_, origin)| origin.written);
-        let thens: Vec<Then> = (origins.par_chunk_by(|a, b| a.1.written == b.1.written))
-            .map(|same| self.then(same[0].1.written, same.iter().map(|(index, _)| &references[*index])))
+        let old_trees: Vec<TreeAtWriting> = origins
+            .par_chunk_by(|a, b| a.1.written == b.1.written)
+            .map(|group| {
+                let written: Vec<&Reference> = group.iter().map(|(index, _)| &references[*index]).collect();
+                self.tree_at_writing(group[0].1.written, &written)
+            })
             .collect::<Result<_>>()?;
         // Many commits share a version of a file, so each version is searched once, for all symbols.
         let names = origins.iter().map(|(index, _)| &references[*index].name).filter(|name| name.kind == Kind::Symbol);
         let wanted: FxHashSet<&str> = names.map(|name| name.text.as_str()).collect();
-        let code: BTreeSet<Oid> = thens.iter().filter(|then| then.has_symbols).flat_map(Then::code).collect();
-        let words: FxHashMap<Oid, Vec<&str>> =
+        let code: BTreeSet<Oid> =
+            old_trees.iter().filter(|old| old.has_symbols).flat_map(TreeAtWriting::code).collect();
+        let symbols_by_blob: FxHashMap<Oid, Vec<&str>> =
             code.into_par_iter().map(|blob| (blob, symbols::search(self.blobs, blob, &wanted))).collect();
-        let by_commit: Vec<_> = origins.chunk_by_mut(|a, b| a.1.written == b.1.written).zip(&thens).collect();
-        by_commit.into_par_iter().for_each(|(same, then)| {
-            for (index, origin) in same {
-                origin.target = self.target(&references[*index], &origin.file, then, &words);
+        let groups: Vec<_> = origins.chunk_by_mut(|a, b| a.1.written == b.1.written).zip(&old_trees).collect();
+        groups.into_par_iter().try_for_each(|(group, old)| {
+            for (index, origin) in group {
+                origin.target = self.target(&references[*index], &origin.file, old, &symbols_by_blob)?;
             }
-        });
-        Ok(())
+            Ok(())
+        })
     }
 
-    fn then<'a>(&self, commit: Oid, references: impl Iterator<Item = &'a Reference> + Clone) -> Result<Then> {
-        let tree = self.blobs.repo.commit(commit)?.tree;
-        let needs_search =
-            references.clone().any(|one| one.standing == Standing::Missing && !one.name.kind.is_explicit());
-        let changes = if needs_search { self.blobs.repo.differences(Some(tree), self.head.tree)? } else { Vec::new() };
-        let lost = changes.into_iter().filter_map(|change| Some((change.path, change.before?))).collect();
-        Ok(Then { tree, lost, has_symbols: references.into_iter().any(|one| one.name.kind == Kind::Symbol) })
+    fn tree_at_writing(&self, commit: Oid, references: &[&Reference]) -> Result<TreeAtWriting> {
+        let repo = self.blobs.repo;
+        let tree = repo.commit(commit)?.tree;
+        let needs_search = references
+            .iter()
+            .any(|reference| reference.presence == Presence::Missing && !reference.name.kind.is_explicit());
+        let changes = if needs_search { repo.differences(Some(tree), self.head.tree)? } else { Vec::new() };
+        Ok(TreeAtWriting {
+            tree,
+            changed_since: changes.into_iter().filter_map(|change| Some((change.path, change.before?))).collect(),
+            has_symbols: references.iter().any(|reference| reference.name.kind == Kind::Symbol),
+        })
     }
 
+    /// Tries the paths that the name spells out, and then searches the rest of the tree, nearest to the root first.
     fn target(
         &self,
         reference: &Reference,
         file: &str,
-        then: &Then,
-        words: &FxHashMap<Oid, Vec<&str>>,
-    ) -> Option<Target> {
+        old: &TreeAtWriting,
+        symbols_by_blob: &FxHashMap<Oid, Vec<&str>>,
+    ) -> Result<Option<ReferenceTarget>> {
         let name = &reference.name;
         let inner = (!name.kind.is_path()).then(|| (name.kind, name.inner().to_owned()));
-        let held = |path: &str, entry| {
-            Some(Target { path: path.into(), inner: inner.clone() }).filter(|target| target.is_in(self.blobs, entry))
+        let target_at = |path: &str, entry| {
+            let target = ReferenceTarget { path: path.into(), inner: inner.clone() };
+            target.is_in(self.blobs, entry).then_some(target)
         };
-        let exact = |path: &String| held(path, self.blobs.repo.entry(then.tree, path).ok()?);
-        if let Some(target) = name.candidates(file).iter().find_map(exact) {
-            return Some(target);
+        for path in name.candidates(file) {
+            if let Some(target) = target_at(&path, self.blobs.repo.entry(old.tree, &path)?) {
+                return Ok(Some(target));
+            }
         }
         let tail = tail(name);
-        let may_hold = |(path, entry): &&(String, Entry)| match name.kind {
-            Kind::Path => reference.standing == Standing::Missing && path.ends_with(&tail),
-            Kind::Symbol => {
-                entry.file().and_then(|blob| words.get(&blob)).is_some_and(|has| has.contains(&&*name.text))
+        let mut targets = Vec::new();
+        for (path, entry) in &old.changed_since {
+            let may_hold_it = match name.kind {
+                Kind::Path => reference.presence == Presence::Missing && path.ends_with(&tail),
+                Kind::Symbol => {
+                    let symbols = entry.file().and_then(|blob| symbols_by_blob.get(&blob));
+                    symbols.is_some_and(|symbols| symbols.contains(&name.text.as_str()))
+                }
+                kind => tasks::defined_by(path) == Some(kind),
+            };
+            if may_hold_it {
+                targets.extend(target_at(path, Some(*entry)));
             }
-            kind => tasks::defined_by(path) == Some(kind),
-        };
-        let holders = then.lost.iter().filter(may_hold).filter_map(|(path, entry)| held(path, Some(*entry)));
-        holders.min_by_key(|target| (target.path.matches('/').count(), target.path.clone()))
+        }
+        Ok(targets.into_iter().min_by_key(|target| (target.path.matches('/').count(), target.path.clone())))
     }
 }
 
-/// The tree in which some references were written.
-struct Then {
+/// The tree of a commit that wrote some references.
+struct TreeAtWriting {
     tree: Oid,
-    /// What it had that HEAD does not have just so. Whatever is gone today is among these.
-    lost: Vec<(String, Entry)>,
+    /// Its entries that differ at HEAD. Whatever is gone today is among these.
+    changed_since: Vec<(String, Entry)>,
+    /// Whether any of the references is a symbol.
     has_symbols: bool,
 }
 
-impl Then {
+impl TreeAtWriting {
     fn code(&self) -> impl Iterator<Item = Oid> {
-        self.lost.iter().filter(|(path, _)| Language::of(path).is_code()).filter_map(|(_, entry)| entry.file())
+        self.changed_since.iter().filter(|(path, _)| Language::of(path).is_code()).filter_map(|(_, entry)| entry.file())
     }
 }

@@ -1,10 +1,13 @@
-//! What took a target's place in the commit that removed it. A doubtful rename is no rename.
+//! Finding what took a target's place in the commit that removed it. Where that is in doubt, it counts as removed.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Blobs, Kind, Target, tasks};
+use super::name::Kind;
+use super::reference::ReferenceTarget;
+use super::tasks;
+use super::tree::Blobs;
 use crate::domain::words::{is_word, mentions, tokens};
 use crate::domain::{Oid, Text, paths};
 use crate::git::entries::{Difference, Entry};
@@ -12,61 +15,76 @@ use crate::rules::sections::Sections;
 
 /// Among more new files than this, only those with the old name are compared.
 const MAX_COMPARED: usize = 400;
-/// How much of a definition has to read the same under its new name.
+/// How many lines at the start of a definition are compared to tell whether it was renamed.
 const LINES_COMPARED: u32 = 6;
+/// The score of a file with the very same bytes, which beats one that differs only in white space.
+const IDENTICAL: usize = 101;
 
-pub(super) fn successor(blobs: &Blobs<'_>, target: &Target, changes: &[Difference]) -> Option<Target> {
+pub(super) fn successor(
+    blobs: &Blobs<'_>,
+    target: &ReferenceTarget,
+    changes: &[Difference],
+) -> Option<ReferenceTarget> {
     let own = changes.iter().find(|change| change.path == target.path)?;
     let Some((kind, name)) = &target.inner else {
         let path = match own.before? {
             Entry::File(blob) => moved_file(blobs, &target.path, blob, changes)?,
             _ => moved_folder(&target.path, changes)?,
         };
-        return Some(Target { path, inner: None });
+        return Some(ReferenceTarget { path, inner: None });
     };
     let may_hold = |path: &str| *kind == Kind::Symbol || tasks::defined_by(path) == Some(*kind);
-    let mut elsewhere = changes.iter().filter(|change| may_hold(&change.path));
-    if let Some(moved) = elsewhere.find_map(|change| {
-        Some(Target { path: change.path.clone(), ..target.clone() }).filter(|moved| moved.is_in(blobs, change.after))
-    }) {
-        return Some(moved);
+    for change in changes.iter().filter(|change| may_hold(&change.path)) {
+        let moved = ReferenceTarget { path: change.path.clone(), ..target.clone() };
+        if moved.is_in(blobs, change.after) {
+            return Some(moved);
+        }
     }
+    // It did not move under its own name, so it may have a new name in the same file.
     let old_blob = own.before?.file()?;
     let path = if own.after.is_some() { own.path.clone() } else { moved_file(blobs, &own.path, old_blob, changes)? };
     let new_entry = changes.iter().find(|change| change.path == path)?.after;
-    let (old, new) = (blobs.text(old_blob).ok()?, blobs.text(new_entry?.file()?).ok()?);
+    let old = blobs.text(old_blob).ok()?;
+    let new = blobs.text(new_entry?.file()?).ok()?;
     let name = match kind {
         Kind::Symbol => renamed_symbol(&target.path, name, &old, &new)?,
         Kind::Anchor => renamed_heading(name, &old, &new)?,
         _ => {
-            let (old, new) = (tasks::parse(*kind, old.as_str())?, tasks::parse(*kind, new.as_str())?);
+            let old = tasks::parse(*kind, old.as_str())?;
+            let new = tasks::parse(*kind, new.as_str())?;
             let body = old.get(name).filter(|body| !body.is_empty())?;
             only(new.iter().filter(|(name, new_body)| !old.contains_key(*name) && *new_body == body))?.0.clone()
         }
     };
-    Some(Target { path, inner: Some((*kind, name)) }).filter(|renamed| renamed.is_in(blobs, new_entry))
+    Some(ReferenceTarget { path, inner: Some((*kind, name)) }).filter(|renamed| renamed.is_in(blobs, new_entry))
 }
 
+/// Returns the item if there is exactly one.
 fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
     items.next().filter(|_| items.next().is_none())
 }
 
 fn added(changes: &[Difference]) -> impl Iterator<Item = (&str, Oid)> {
-    changes.iter().filter(|one| one.before.is_none()).filter_map(|one| Some((one.path.as_str(), one.after?.file()?)))
+    changes
+        .iter()
+        .filter(|change| change.before.is_none())
+        .filter_map(|change| Some((change.path.as_str(), change.after?.file()?)))
 }
 
-/// The new file that is most like the old one, if they share half their text, as for git.
+/// Returns the new file that is most like the old one, if they share at least half their text, as git requires.
 fn moved_file(blobs: &Blobs<'_>, path: &str, blob: Oid, changes: &[Difference]) -> Option<String> {
     let old = blobs.text(blob).unwrap_or_default();
     let is_namesake = |other: &str| paths::file_name(other) == paths::file_name(path);
     let are_few = added(changes).count() <= MAX_COMPARED;
     let likeness = |(other, new): (&str, Oid)| {
-        let percent = match new == blob {
-            // All empty files are alike.
-            true if blobs.repo.blob_size(blob) == Some(0) && !is_namesake(other) => 0,
-            true => 101,
-            false if are_few || is_namesake(other) => percent_shared(&old, &blobs.text(new).ok()?),
-            false => 0,
+        let percent = if new == blob {
+            // All empty files are alike, so only the name can tie two of them together.
+            let is_empty = blobs.repo.blob_size(blob) == Some(0);
+            if is_empty && !is_namesake(other) { 0 } else { IDENTICAL }
+        } else if are_few || is_namesake(other) {
+            percent_shared(&old, &blobs.text(new).ok()?)
+        } else {
+            0
         };
         let same_ending = path.rsplit('/').zip(other.rsplit('/')).take_while(|(a, b)| a == b).count();
         (percent >= 50).then(|| ((percent, same_ending), other.to_owned()))
@@ -78,7 +96,9 @@ fn moved_file(blobs: &Blobs<'_>, path: &str, blob: Oid, changes: &[Difference]) 
 
 fn percent_shared(old: &Text, new: &Text) -> usize {
     let mut unmatched: FxHashMap<&str, usize> = FxHashMap::default();
-    old.as_str().lines().for_each(|line| *unmatched.entry(line.trim()).or_default() += 1);
+    for line in old.as_str().lines() {
+        *unmatched.entry(line.trim()).or_default() += 1;
+    }
     let mut shared = 0;
     for line in new.as_str().lines().map(str::trim) {
         if let Some(left @ 1..) = unmatched.get_mut(line) {
@@ -90,23 +110,27 @@ fn percent_shared(old: &Text, new: &Text) -> usize {
     shared * 100 / size(old).max(size(new)).max(1)
 }
 
-/// The folder in which most of the old one's files turn up under the same names.
+/// Returns the folder in which most of the old one's files turn up under the same names.
 fn moved_folder(folder: &str, changes: &[Difference]) -> Option<String> {
     let mut by_name: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
-    added(changes).for_each(|(path, _)| by_name.entry(paths::file_name(path)).or_default().push(path));
+    for (path, _) in added(changes) {
+        by_name.entry(paths::file_name(path)).or_default().push(path);
+    }
     let inside = changes.iter().filter(|change| change.before.and_then(Entry::file).is_some());
     let inside: Vec<&str> =
         inside.filter_map(|change| change.path.strip_prefix(folder)).filter(|rest| rest.starts_with('/')).collect();
     let mut votes: BTreeMap<&str, usize> = BTreeMap::new();
     for rest in &inside {
-        let folders =
-            by_name.get(paths::file_name(rest)).into_iter().flatten().filter_map(|path| path.strip_suffix(rest));
-        folders.for_each(|folder| *votes.entry(folder).or_default() += 1);
+        for path in by_name.get(paths::file_name(rest)).into_iter().flatten() {
+            if let Some(new_folder) = path.strip_suffix(rest) {
+                *votes.entry(new_folder).or_default() += 1;
+            }
+        }
     }
     only(votes.into_iter().filter(|(_, votes)| votes * 2 > inside.len())).map(|(folder, _)| folder.into())
 }
 
-/// The one new word that, put for the old name, makes the start of the definition read as it does now.
+/// Returns the one new word that, in place of the old name, makes the start of the definition read as it does now.
 fn renamed_symbol(path: &str, name: &str, old: &Text, new: &Text) -> Option<String> {
     let line = crate::syntax::outline::Outline::parse(path, old)?.declaration_line(name)?;
     let position = tokens(old.line(line)).position(|token| token == name)?;
@@ -124,11 +148,13 @@ fn renamed_symbol(path: &str, name: &str, old: &Text, new: &Text) -> Option<Stri
     only(renames.collect::<std::collections::BTreeSet<_>>().into_iter()).map(str::to_owned)
 }
 
-/// The one new heading over the same text.
+/// Returns the anchor of the one new heading over the same text.
 fn renamed_heading(anchor: &str, old: &Text, new: &Text) -> Option<String> {
-    let (before, after) = (Sections::of("any.md", old), Sections::of("any.md", new));
+    let before = Sections::of("any.md", old);
+    let after = Sections::of("any.md", new);
     let lines = &before.find(anchor)?.lines;
     let body = Some(old.span(lines.start + 1..lines.end).trim()).filter(|body| !body.is_empty())?;
     let added = after.all.iter().filter(|section| before.find(&section.anchor).is_none());
-    only(added.filter(|one| new.span(one.lines.start + 1..one.lines.end).trim() == body)).map(|one| one.anchor.clone())
+    only(added.filter(|section| new.span(section.lines.start + 1..section.lines.end).trim() == body))
+        .map(|section| section.anchor.clone())
 }

@@ -1,4 +1,4 @@
-//! Which of the mentioned symbols the code still has. Any use of the word outside prose will do.
+//! Which of the mentioned symbols the code still has. Any use of the word outside prose counts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Blobs, Tree};
+use super::tree::{Blobs, Tree};
 use crate::domain::words::{FEW_WORDS, is_word_char, mentions};
 use crate::domain::{Language, Oid, paths};
 use crate::git::entries::{Difference, Entry};
@@ -14,15 +14,15 @@ use crate::rules::sections::is_markdown;
 
 /// A shorter word is not searched for, so it must not be taken for a symbol either.
 pub(super) const MIN_SYMBOL_BYTES: usize = 4;
-/// Files searched between two looks at whether anything is still wanted.
+/// How many files are searched in parallel before the symbols that were found are dropped from the search.
 const BATCH: usize = 256;
-/// Media, lock files and translations: large, and no home for a symbol.
+/// Media, lock files and translations are large, and define no symbols.
 const NEVER_SEARCHED: [&str; 16] = [
     "png", "jpg", "jpeg", "gif", "svg", "webp", "ico", "pdf", "woff", "woff2", "ttf", "mp3", "mp4", "lock", "xlf",
     "map",
 ];
 
-/// Each symbol with a file that has it, if any does.
+/// Each symbol with its witness, which is one file that has it. A symbol that no file has, has no witness.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Symbols(BTreeMap<String, Option<String>>);
 
@@ -35,29 +35,39 @@ impl Symbols {
     pub fn forget(&mut self, blobs: &Blobs<'_>, changes: &[Difference]) -> bool {
         let changes = Vec::from_iter(changes.iter().filter(|change| is_searched(&change.path)));
         let changed: FxHashSet<&str> = changes.iter().map(|change| &*change.path).collect();
-        let is_at_stake = |witness: &Option<String>| witness.as_deref().is_none_or(|path| changed.contains(path));
-        let at_stake = self.0.iter().filter(|(_, witness)| is_at_stake(witness)).map(|(symbol, _)| &**symbol).collect();
-        let sighted = |change: &&Difference| {
-            let found = change.after.and_then(Entry::file).map(|blob| search(blobs, blob, &at_stake));
-            let has_a_say = |symbol: &&str| self.0[*symbol].as_ref().is_none_or(|witness| *witness == change.path);
-            Vec::from_iter(found.into_iter().flatten().filter(has_a_say).map(str::to_owned))
+        // A symbol is in doubt if its witness changed, or if it had none and so may have been added.
+        let is_in_doubt = |witness: &Option<String>| witness.as_deref().is_none_or(|path| changed.contains(path));
+        let in_doubt: FxHashSet<&str> =
+            self.0.iter().filter(|(_, witness)| is_in_doubt(witness)).map(|(symbol, _)| symbol.as_str()).collect();
+        let found_in = |change: &&Difference| {
+            let Some(blob) = change.after.and_then(Entry::file) else { return Vec::new() };
+            let mut symbols = search(blobs, blob, &in_doubt);
+            symbols.retain(|&symbol| self.0[symbol].as_ref().is_none_or(|witness| *witness == change.path));
+            symbols
         };
-        let (found, known): (BTreeSet<String>, _) = (changes.par_iter().flat_map_iter(sighted).collect(), self.0.len());
-        self.0.retain(|symbol, witness| !is_at_stake(witness) || witness.is_some() == found.contains(symbol));
+        let found: BTreeSet<String> = changes.par_iter().flat_map_iter(found_in).map(str::to_owned).collect();
+        let known = self.0.len();
+        self.0.retain(|symbol, witness| !is_in_doubt(witness) || witness.is_some() == found.contains(symbol));
         self.0.len() < known
     }
 
-    /// Searches the tree for those of the symbols that nothing is known of, and drops all others.
+    /// Forgets every symbol but these, and searches the tree for those that are not known yet.
     pub fn look_up(&mut self, blobs: &Blobs<'_>, tree: &Tree, symbols: &BTreeSet<&str>) {
         self.0.retain(|symbol, _| symbols.contains(symbol.as_str()));
-        let mut wanted: FxHashSet<&str> = symbols.iter().copied().filter(|one| !self.0.contains_key(*one)).collect();
-        let files: Vec<(&str, Oid)> =
-            tree.files().filter(|(path, _)| !wanted.is_empty() && is_searched(path)).collect();
+        let mut wanted: FxHashSet<&str> =
+            symbols.iter().copied().filter(|&symbol| !self.0.contains_key(symbol)).collect();
+        if wanted.is_empty() {
+            return;
+        }
+        let files: Vec<(&str, Oid)> = tree.files().filter(|(path, _)| is_searched(path)).collect();
         for batch in files.chunks(BATCH) {
             let found: Vec<Vec<&str>> = batch.par_iter().map(|&(_, blob)| search(blobs, blob, &wanted)).collect();
             for ((path, _), symbols) in batch.iter().zip(found) {
-                let new = symbols.into_iter().filter(|symbol| wanted.remove(symbol));
-                self.0.extend(new.map(|symbol| (symbol.into(), Some(path.to_string()))));
+                for symbol in symbols {
+                    if wanted.remove(symbol) {
+                        self.0.insert(symbol.into(), Some(path.to_string()));
+                    }
+                }
             }
         }
         self.0.extend(wanted.into_iter().map(|symbol| (symbol.into(), None)));
@@ -71,9 +81,13 @@ fn is_searched(path: &str) -> bool {
         && !NEVER_SEARCHED.contains(&paths::extension(path))
 }
 
-/// Those of the words that a file has.
+/// Returns those of the words that a file has.
 pub(super) fn search<'w>(blobs: &Blobs<'_>, blob: Oid, words: &FxHashSet<&'w str>) -> Vec<&'w str> {
-    let text = if words.is_empty() { None } else { blobs.text(blob).ok() }.unwrap_or_default();
+    if words.is_empty() {
+        return Vec::new();
+    }
+    // A binary or very large file is not searched. `Blobs` reports one that is missing from the clone.
+    let Ok(text) = blobs.text(blob) else { return Vec::new() };
     if words.len() <= FEW_WORDS {
         return Vec::from_iter(words.iter().copied().filter(|word| mentions(text.as_str(), word)));
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Kind;
+use super::name::Kind;
 use crate::domain::paths;
 use crate::domain::words::is_word_char;
 
@@ -10,7 +10,7 @@ use crate::domain::words::is_word_char;
 const WITH_VALUE: [&str; 10] =
     ["-C", "-f", "-F", "--filter", "--prefix", "--cwd", "--dir", "--workspace", "--justfile", "workspace"];
 
-/// The kind of task that a command runs, and which of its words are the program and the task.
+/// Returns the kind of task that a command runs, the index of the program among its words, and the index of the task.
 pub fn invoked(words: &[&str]) -> Option<(Kind, usize, usize)> {
     let program = words.iter().position(|word| !word.contains('='))?;
     let kind = match words[program] {
@@ -38,7 +38,7 @@ fn is_name_char(c: char) -> bool {
     is_word_char(c) || matches!(c, '-' | ':' | '.' | '/')
 }
 
-/// The kind of task that a file defines.
+/// Returns the kind of task that a file defines.
 pub fn defined_by(path: &str) -> Option<Kind> {
     match (paths::file_name(path), paths::extension(path)) {
         ("package.json", _) => Some(Kind::Script),
@@ -48,7 +48,7 @@ pub fn defined_by(path: &str) -> Option<Kind> {
     }
 }
 
-/// Each task with what it does. `None` if the file does not tell: it is malformed, or has a target that takes any name.
+/// Returns each task with its body, or `None` if the file is malformed or has a target that takes any name.
 pub fn parse(kind: Kind, text: &str) -> Option<BTreeMap<String, String>> {
     if kind == Kind::Script {
         let package: serde_json::Value = serde_json::from_str(text).ok()?;
@@ -56,7 +56,8 @@ pub fn parse(kind: Kind, text: &str) -> Option<BTreeMap<String, String>> {
         return Some(scripts.map(|(name, body)| (name.clone(), body.to_string())).collect());
     }
     let text = text.replace("\\\r\n", " ").replace("\\\n", " ");
-    let (mut tasks, mut lines) = (BTreeMap::new(), text.lines().peekable());
+    let mut tasks = BTreeMap::new();
+    let mut lines = text.lines().peekable();
     while let Some(line) = lines.next() {
         let Some((names, rest)) = line.split_once(':').filter(|_| !line.starts_with([' ', '\t', '#'])) else {
             continue;
@@ -65,15 +66,17 @@ pub fn parse(kind: Kind, text: &str) -> Option<BTreeMap<String, String>> {
         while let Some(line) = lines.next_if(|line| line.starts_with([' ', '\t'])) {
             body.extend(["\n", line.trim()]);
         }
-        let mut words = names.trim_start_matches('@').split_whitespace();
-        let names: Vec<&str> =
-            match (kind, rest.starts_with(['=', ':']) && rest.trim_start_matches(':').starts_with('=')) {
-                (Kind::Just, true) if names.starts_with("alias ") => words.skip(1).collect(),
-                (_, true) => continue,
-                (Kind::Just, _) => words.next().into_iter().collect(),
-                _ if names.contains('=') => continue,
-                _ => words.flat_map(|word| spelled_out(word, &text)).collect(),
-            };
+        let words = names.trim_start_matches('@').split_whitespace();
+        // The colon may be part of `:=` or `::=`.
+        let is_assignment = rest.trim_start_matches(':').starts_with('=');
+        let names: Vec<&str> = match kind {
+            Kind::Just if is_assignment && names.starts_with("alias ") => words.skip(1).collect(),
+            _ if is_assignment => continue,
+            // The words after the name of a recipe are its parameters.
+            Kind::Just => words.take(1).collect(),
+            _ if names.contains('=') => continue,
+            _ => words.flat_map(|word| spelled_out(word, &text)).collect(),
+        };
         if names.contains(&"%") {
             return None;
         }
@@ -82,7 +85,7 @@ pub fn parse(kind: Kind, text: &str) -> Option<BTreeMap<String, String>> {
     Some(tasks)
 }
 
-/// The targets that a word may stand for: for a variable, every word that the file assigns to it.
+/// Returns the targets that a word may stand for. A variable stands for every word that the file assigns to it.
 fn spelled_out<'t>(word: &'t str, makefile: &'t str) -> Vec<&'t str> {
     let Some(variable) = word.strip_prefix('$').map(|name| name.trim_matches(['(', ')', '{', '}'])) else {
         return vec![word];
@@ -95,7 +98,7 @@ fn spelled_out<'t>(word: &'t str, makefile: &'t str) -> Vec<&'t str> {
         .collect()
 }
 
-/// Whether a task as it is defined takes a name: `test-%` takes `test-unit`.
+/// Whether a task, which may be a pattern, matches a name: `test-%` matches `test-unit`.
 pub fn takes(task: &str, name: &str) -> bool {
     match task.split_once('%') {
         Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),

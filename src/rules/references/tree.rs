@@ -1,4 +1,4 @@
-//! What one tree has, for names to be looked up in.
+//! Looking names up in one tree.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -6,13 +6,14 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::{Kind, Name, tasks};
+use super::name::{Kind, ReferenceName};
+use super::tasks;
 use crate::domain::{Oid, Text, Unreadable, paths};
 use crate::git::Repo;
 use crate::git::entries::Entry;
 use crate::rules::sections::Sections;
 
-/// Reads files, and remembers those that it could not.
+/// Reads files, and records those that it could not, so that callers may skip them and the gap is still reported.
 pub struct Blobs<'r> {
     pub repo: &'r Repo,
     gaps: Mutex<Gaps>,
@@ -20,9 +21,9 @@ pub struct Blobs<'r> {
 
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Gaps {
-    /// Absent from a partial clone.
+    /// The blobs that are absent from a partial clone.
     pub missing: BTreeSet<Oid>,
-    /// Instruction files, each with the reason.
+    /// A message for each instruction file that could not be read.
     pub unread: BTreeSet<String>,
 }
 
@@ -36,16 +37,25 @@ impl<'r> Blobs<'r> {
     }
 
     pub fn text(&self, blob: Oid) -> Result<Text, Unreadable> {
-        self.repo
-            .text(blob)
-            .inspect_err(|why| self.gaps().missing.extend((*why == Unreadable::Missing).then_some(blob)))
+        let text = self.repo.text(blob);
+        if matches!(text, Err(Unreadable::Missing)) {
+            self.gaps().missing.insert(blob);
+        }
+        text
     }
 
+    /// Reads an instruction file. Any reason why it cannot be read is a gap.
     pub fn instructions(&self, path: &str, blob: Oid) -> Option<Text> {
-        self.text(blob).map_err(|why| self.gaps().unread.insert(format!("{path} is {why}"))).ok()
+        match self.text(blob) {
+            Ok(text) => Some(text),
+            Err(why) => {
+                self.gaps().unread.insert(format!("{path} is {why}"));
+                None
+            }
+        }
     }
 
-    /// Whether a file has a heading or a task. `None` if that cannot be told.
+    /// Whether a file has a heading or a task. Returns `None` if that cannot be told.
     pub(super) fn has_inner(&self, kind: Kind, inner: &str, blob: Oid) -> Option<bool> {
         let text = self.text(blob).ok()?;
         Some(match kind {
@@ -59,7 +69,7 @@ impl<'r> Blobs<'r> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-pub enum Standing {
+pub enum Presence {
     Present,
     /// A path that is not where it says, although a longer one ends with it.
     Elsewhere,
@@ -70,13 +80,14 @@ pub struct Tree {
     pub id: Oid,
     entries: Vec<(String, Entry)>,
     by_file_name: FxHashMap<String, Vec<usize>>,
+    /// The names of the tasks of each kind, or `None` where any name may be one.
     tasks: OnceLock<BTreeMap<Kind, Option<BTreeSet<String>>>>,
 }
 
 impl Tree {
     pub fn read(repo: &Repo, id: Oid) -> Result<Self> {
         let entries: Vec<(String, Entry)> =
-            repo.differences(None, id)?.into_iter().filter_map(|one| Some((one.path, one.after?))).collect();
+            repo.differences(None, id)?.into_iter().filter_map(|added| Some((added.path, added.after?))).collect();
         let mut by_file_name: FxHashMap<String, Vec<usize>> = FxHashMap::default();
         for (index, (path, _)) in entries.iter().enumerate() {
             by_file_name.entry(paths::file_name(path).into()).or_default().push(index);
@@ -96,7 +107,7 @@ impl Tree {
         self.by_file_name.get(paths::file_name(path)).into_iter().flatten().map(|&index| &self.entries[index])
     }
 
-    fn entry(&self, path: &str) -> Option<Entry> {
+    pub(super) fn entry(&self, path: &str) -> Option<Entry> {
         self.namesakes(path).find(|(other, _)| other == path).map(|(_, entry)| *entry)
     }
 
@@ -104,20 +115,20 @@ impl Tree {
         self.entry(path)?.file()
     }
 
-    /// What lies beyond a link or in a submodule gets the benefit of the doubt.
+    /// Whether a path exists. One that leads through a symbolic link or into a submodule is taken to.
     pub fn has(&self, path: &str) -> bool {
         self.entry(path).is_some()
             || path.match_indices('/').any(|(end, _)| matches!(self.entry(&path[..end]), Some(Entry::Portal(_))))
     }
 
-    /// How many paths end with this one.
-    pub fn endings(&self, name: &Name) -> usize {
+    /// Returns how many paths end with the name.
+    pub fn endings(&self, name: &ReferenceName) -> usize {
         let tail = tail(name);
         self.namesakes(&tail).filter(|(path, _)| path.ends_with(&tail)).count()
     }
 
-    /// Of a name in `file`. A symbol takes a search, which is for [`super::Symbols`].
-    pub fn standing(&self, blobs: &Blobs<'_>, file: &str, name: &Name) -> Standing {
+    /// Looks up a name that stands in `file`. A symbol always counts as present here, since it takes a search of the code.
+    pub fn presence(&self, blobs: &Blobs<'_>, file: &str, name: &ReferenceName) -> Presence {
         let candidates = name.candidates(file);
         let is_present = match name.kind {
             Kind::Symbol => true,
@@ -132,10 +143,12 @@ impl Tree {
             }
             _ => candidates.is_empty() || candidates.iter().any(|path| self.has(path)),
         };
-        match is_present {
-            true => Standing::Present,
-            false if name.kind == Kind::Path && self.endings(name) > 0 => Standing::Elsewhere,
-            false => Standing::Missing,
+        if is_present {
+            Presence::Present
+        } else if name.kind == Kind::Path && self.endings(name) > 0 {
+            Presence::Elsewhere
+        } else {
+            Presence::Missing
         }
     }
 
@@ -146,16 +159,21 @@ impl Tree {
             let Some(kind) = tasks::defined_by(path) else { continue };
             let known = all.entry(kind).or_insert(Some(BTreeSet::new()));
             match blobs.text(blob).ok().and_then(|text| tasks::parse(kind, text.as_str())) {
-                Some(tasks) => known.iter_mut().for_each(|known| known.extend(tasks.keys().cloned())),
+                Some(tasks) => {
+                    if let Some(known) = known {
+                        known.extend(tasks.into_keys());
+                    }
+                }
+                // If the manifest at the root does not tell its tasks, no task of that kind counts as missing.
                 None if !path.contains('/') => *known = None,
-                None => {}
+                None => log::debug!("the tasks in {path} could not be listed"),
             }
         }
         all
     }
 }
 
-/// How a longer path would end if it were the one meant.
-pub(super) fn tail(name: &Name) -> String {
+/// Returns the name with a slash in front, which is how a longer path would end if it were the one meant.
+pub(super) fn tail(name: &ReferenceName) -> String {
     format!("/{}", name.path().trim_start_matches("./").trim_end_matches('/'))
 }

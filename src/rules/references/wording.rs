@@ -1,4 +1,6 @@
-//! Telling from its words whether a sentence expects what it names to exist.
+//! Guessing from its English words whether a sentence expects what it names to exist.
+//!
+//! The guess can only withhold a finding. No edit depends on it.
 
 /// How many words on each side of a name are taken to be about it.
 const REACH: usize = 8;
@@ -20,6 +22,7 @@ const BRINGS_BACK: [&str; 14] = [
     "reintroduce",
     "introduce",
 ];
+/// These say that the thing is yet to be made.
 const MAKES: [&str; 14] = [
     "create",
     "creates",
@@ -36,6 +39,7 @@ const MAKES: [&str; 14] = [
     "saved",
     "written",
 ];
+/// These say that the thing is no longer there.
 const IS_PAST: [&str; 16] = [
     "removed",
     "deleted",
@@ -68,9 +72,11 @@ const PHRASES: [&str; 11] = [
     "is generated",
 ];
 
-/// Given the rest of the sentence on each side of a name.
+/// Whether a name should exist, given the rest of its sentence on each side.
 pub fn expects(before: &str, after: &str) -> bool {
-    let (mut before, after) = (words(before.split_whitespace().rev(), true), words(after.split_whitespace(), false));
+    // Both lists start with the word nearest to the name.
+    let mut before = words(before.split_whitespace().rev(), true);
+    let after = words(after.split_whitespace(), false);
     let near = |reach: usize, list: &[&str]| before.iter().take(reach).any(|word| list.contains(&word.as_str()));
     // "Moved to X" and "replaced by X" speak of what is there now.
     let is_successor = near(2, &["to", "by", "with", "into"]);
@@ -85,13 +91,16 @@ pub fn expects(before: &str, after: &str) -> bool {
     !is_excused && !PHRASES.iter().any(|phrase| around.iter().any(|words| words.contains(phrase)))
 }
 
-/// The nearest words of the same clause, in lower case.
+/// Returns the nearest words of the same clause, in lower case.
 fn words<'a>(outwards: impl Iterator<Item = &'a str>, is_before: bool) -> Vec<String> {
     let mut words = Vec::new();
     for word in outwards.take(REACH + 1) {
         let ends_clause = word.ends_with(';') || matches!(word, "—" | "–");
         let bare = word.trim_matches(|c: char| !c.is_alphanumeric()).replace('’', "'").to_lowercase();
-        words.extend(Some(bare).filter(|bare| !(bare.is_empty() || (ends_clause && is_before))));
+        let is_in_earlier_clause = ends_clause && is_before;
+        if !bare.is_empty() && !is_in_earlier_clause {
+            words.push(bare);
+        }
         if ends_clause {
             break;
         }
@@ -99,7 +108,7 @@ fn words<'a>(outwards: impl Iterator<Item = &'a str>, is_before: bool) -> Vec<St
     words
 }
 
-/// How many of a command's words come before the first that it makes or deletes.
+/// Returns how many of a command's words come before the first path that it writes or deletes.
 pub fn inputs(words: &[&str]) -> usize {
     let starts_outputs = |word: &&str| {
         word.starts_with('>')

@@ -2,13 +2,14 @@
 
 mod code;
 mod prose;
+mod shared;
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::site::Site;
+use self::shared::{GuardResult, Multiset, refuse_if};
+use super::site::RepairSite;
 use crate::domain::defect::Cause;
 use crate::domain::words::{is_deceptive, shorten};
 use crate::domain::{Oid, Text, paths, redact};
@@ -19,45 +20,43 @@ use crate::rules::sections::{Sections, is_markdown};
 use crate::rules::{RuleSet, block};
 use crate::syntax::outline::Outline;
 
-/// Why a repair is refused.
-type Verdict = Result<(), String>;
-
-fn unless(is_broken: bool, reason: impl FnOnce() -> String) -> Verdict {
-    if is_broken { Err(reason()) } else { Ok(()) }
-}
-
 pub struct Guard<'a> {
     pub repo: &'a Repo,
     pub tree: Oid,
     pub rules: &'a RuleSet,
-    pub site: &'a Site<'a>,
+    pub site: &'a RepairSite<'a>,
 }
 
 impl Guard<'_> {
-    /// The wording of a known fix is a person's or a linter's own, and is not second-guessed.
-    pub fn admits(&self, new: &Text, is_known_fix: bool) -> Verdict {
+    /// Checks a new version of the file. The wording of a known fix comes from a person or a linter, and is not checked.
+    pub fn admits(&self, new: &Text, is_known_fix: bool) -> GuardResult {
         let site = self.site;
         let outside = || match &site.finding.section {
             Some(section) => format!("it changes {} outside {section}", site.path),
             None => format!("it changes {} away from the item", site.path),
         };
-        let (before, after) =
-            (site.scope_text(), new_scope(site, new).filter(|_| keeps_outline(site, new)).ok_or_else(outside)?);
+        let before = site.scope_text();
+        let after = match new_scope(site, new) {
+            Some(after) if keeps_outline(site, new) => after,
+            _ => return Err(outside()),
+        };
         let managed = |text: &Text| text.span(block::lines_of(text)).to_owned();
-        unless(managed(&site.text) != managed(new), || "it changes the wording of a rule".into())?;
+        refuse_if(managed(&site.text) != managed(new), || "it changes the wording of a rule".into())?;
         self.adds_no_waiver(new, &before, &after)?;
         let adds = |text: &str| after.matches(text).count() > before.matches(text).count();
-        unless(adds(redact::MARK), || "it overwrites a secret with the mark that hid it".into())?;
+        refuse_if(adds(redact::MARK), || "it overwrites a secret with the mark that hid it".into())?;
         let hidden = |text: &str| text.chars().filter(|&c| c != '\r' && is_deceptive(c)).count();
-        unless(hidden(&after) > hidden(&before), || "it adds characters that a reader cannot see".into())?;
-        match (is_known_fix, site.is_prose()) {
-            (true, _) => Ok(()),
-            (false, true) => prose::admits(self, &before, &after),
-            (false, false) => code::admits(site, new, &after),
+        refuse_if(hidden(&after) > hidden(&before), || "it adds characters that a reader cannot see".into())?;
+        if is_known_fix {
+            Ok(())
+        } else if site.is_prose() {
+            prose::admits(self.repo, self.tree, site, &before, &after)
+        } else {
+            code::admits(site, new, &after)
         }
     }
 
-    fn adds_no_waiver(&self, new: &Text, before: &str, after: &str) -> Verdict {
+    fn adds_no_waiver(&self, new: &Text, before: &str, after: &str) -> GuardResult {
         static WAIVER: LazyLock<Regex> = LazyLock::new(|| {
             let words =
                 r"improve-allow|\b(noqa|nolint\w*|nosec|nosemgrep|nosonar|noinspection|lgtm ?\[|skipcq|nocov)|no cover";
@@ -65,7 +64,7 @@ impl Guard<'_> {
             let attributes = r"#!?\[\s*(allow|expect)\(|pragma\s+.*(disable|ignored)|Suppress\w*\(|<!--\s*vale\b|#nullable disable|codeql\[";
             Regex::new(&format!("(?i)({words}|{switches}|{attributes}).*")).expect("the pattern is valid")
         });
-        let mut known = Bag::of(WAIVER.find_iter(before).map(|found| found.as_str().trim_end()));
+        let mut known = Multiset::of(WAIVER.find_iter(before).map(|found| found.as_str().trim_end()));
         let added = WAIVER.find_iter(after).map(|found| found.as_str().trim_end()).find(|waiver| !known.take(waiver));
         // A line that quotes a rule is exempt from it.
         let sentences = self.rules.checkers().map(|checker| checker.rule.text.trim());
@@ -76,9 +75,9 @@ impl Guard<'_> {
     }
 }
 
-/// What stands in the scope now. `None` unless all else is as it was, to the byte.
-fn new_scope(site: &Site<'_>, new: &Text) -> Option<String> {
-    let (old, scope) = (&site.text, &site.scope);
+/// Returns the new text of the scope, or `None` if any byte outside the scope has changed.
+fn new_scope(site: &RepairSite<'_>, new: &Text) -> Option<String> {
+    let RepairSite { text: old, scope, .. } = site;
     let mut rest = (new.as_str().strip_prefix(old.span(0..scope.first()?.start))?)
         .strip_suffix(old.span(scope.last()?.end..old.line_count()))?;
     let mut inside = String::new();
@@ -90,9 +89,10 @@ fn new_scope(site: &Site<'_>, new: &Text) -> Option<String> {
     Some(inside + rest)
 }
 
-/// No section comes or goes, and nothing is put just outside the item's definition.
-fn keeps_outline(site: &Site<'_>, new: &Text) -> bool {
-    let (before, after) = (&site.sections.all, Sections::of(site.path, new).all);
+/// Whether no section came or went, and nothing was put just outside the definition that holds the finding.
+fn keeps_outline(site: &RepairSite<'_>, new: &Text) -> bool {
+    let before = &site.sections.all;
+    let after = Sections::of(site.path, new).all;
     let around = |text: &Text, lines: &std::ops::Range<u32>| {
         [text.span(0..lines.start).trim_end().len(), text.span(lines.end..text.line_count()).trim_start().len()]
     };
@@ -103,8 +103,8 @@ fn keeps_outline(site: &Site<'_>, new: &Text) -> bool {
         || !still_parses(site, new)
 }
 
-/// A file that had errors may keep them, but gain none.
-pub fn still_parses(site: &Site<'_>, new: &Text) -> bool {
+/// Whether the new text has no more syntax errors than the old.
+pub fn still_parses(site: &RepairSite<'_>, new: &Text) -> bool {
     let is_yaml = |source: &str| serde_saphyr::from_multiple::<serde::de::IgnoredAny>(source).is_ok();
     let errors = |text: &Text| {
         let source = text.as_str();
@@ -113,7 +113,7 @@ pub fn still_parses(site: &Site<'_>, new: &Text) -> bool {
             "toml" => usize::from(source.parse::<toml::Table>().is_err()),
             "yml" | "yaml" => usize::from(!is_yaml(source)),
             _ if is_markdown(site.path) => {
-                // Counted, since a block that lost its end would be closed by the next one's.
+                // Fences are counted, since a parser would close a block that lost its end with the next block's fence.
                 let unpaired = |sign| source.lines().filter_map(fence).filter(|run| run.starts_with(sign)).count() % 2;
                 let lost_header = front_matter(source) == 0 && front_matter(site.text.as_str()) > 0;
                 unpaired('`') + unpaired('~') + usize::from(lost_header || !is_yaml(&source[..front_matter(source)]))
@@ -122,19 +122,4 @@ pub fn still_parses(site: &Site<'_>, new: &Text) -> bool {
         }
     };
     errors(new) <= errors(&site.text)
-}
-
-/// Things counted, to be taken out one at a time.
-struct Bag<T>(BTreeMap<T, usize>);
-
-impl<T: Ord> Bag<T> {
-    fn of(things: impl IntoIterator<Item = T>) -> Self {
-        let mut counts = BTreeMap::new();
-        things.into_iter().for_each(|thing| *counts.entry(thing).or_default() += 1);
-        Self(counts)
-    }
-
-    fn take(&mut self, thing: &T) -> bool {
-        self.0.get_mut(thing).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
-    }
 }

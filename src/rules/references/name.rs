@@ -34,19 +34,19 @@ impl Kind {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Name {
+pub struct ReferenceName {
     pub kind: Kind,
-    /// As written: `src/a.py`, `guide.md#setup`, `npm run build`.
+    /// The name as it is written: `src/a.py`, `guide.md#setup`, `npm run build`.
     pub text: String,
 }
 
-impl Name {
-    /// What it names inside a file: the task, the heading or the symbol.
+impl ReferenceName {
+    /// Returns what it names inside a file: the task, the heading or the symbol.
     pub fn inner(&self) -> &str {
         self.text.rsplit([' ', '#']).next().unwrap_or_default()
     }
 
-    /// The path as it would be in a tree, but for the folder that it starts from.
+    /// Returns the path with plain slashes and no URL escapes. It is still relative to wherever it was written from.
     pub fn path(&self) -> String {
         match self.kind {
             Kind::Link | Kind::Anchor => {
@@ -56,9 +56,10 @@ impl Name {
         }
     }
 
-    /// The paths that it may stand for when `file` has it, the likeliest first.
+    /// Returns the paths from the root that the name may stand for when it is in `file`, the likeliest first.
     pub fn candidates(&self, file: &str) -> Vec<String> {
-        let (path, own) = (self.path(), paths::directory(file));
+        let path = self.path();
+        let own = paths::directory(file);
         let folders: Vec<&str> = match self.kind {
             Kind::Anchor if path.is_empty() => return vec![file.into()],
             _ if path.starts_with('/') => vec![""],
@@ -81,13 +82,15 @@ impl Name {
     }
 }
 
-/// `None` if the path leads to the root, or out of it.
+/// Resolves a path from a folder. Returns `None` if it leads to the root, or out of it.
 fn join(folder: &str, path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in folder.split('/').chain(path.split('/')) {
         match part {
             "" | "." => {}
-            ".." => drop(parts.pop()?),
+            ".." => {
+                parts.pop()?;
+            }
             name => parts.push(name),
         }
     }

@@ -2,16 +2,14 @@
 //!
 //! This is generous: `and/or` passes for a path here. History is what tells a reference from a lookalike.
 
-mod name;
-
 use std::ops::Range;
 
-pub use self::name::{Kind, Name};
+use super::name::{Kind, ReferenceName};
 use super::symbols::MIN_SYMBOL_BYTES;
 use super::{tasks, wording};
 use crate::domain::paths;
 use crate::domain::words::is_word_char;
-use crate::rules::markdown::{Block, BlockKind, Markdown, offset_in};
+use crate::rules::markdown::{BlockKind, Markdown, TextBlock, offset_in};
 
 const MAX_BYTES: usize = 300;
 const SHELLS: [&str; 12] =
@@ -19,43 +17,47 @@ const SHELLS: [&str; 12] =
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mention {
-    pub name: Name,
+    pub name: ReferenceName,
     pub bytes: Range<usize>,
-    /// Its sentence does not say that it is gone, forbidden or yet to be made.
+    /// Whether the thing should exist: its sentence does not say that it is gone, forbidden or yet to be made.
     pub is_expected: bool,
 }
 
-/// In the order of the text.
+/// Returns every name in a document, in the order of the text.
 pub fn mentions(document: &Markdown<'_>) -> Vec<Mention> {
-    let mut scan = Scan { document, found: Vec::new() };
-    document.links.iter().for_each(|link| scan.link(&document.source[link.destination.clone()]));
+    let mut scanner = MentionScanner { document, found: Vec::new() };
+    for link in &document.links {
+        scanner.link(&document.source[link.destination.clone()]);
+    }
     for block in &document.blocks {
         for sentence in document.sentences(block) {
-            let first = scan.found.len();
-            scan.sentence(block, sentence.clone());
-            for mention in scan.found[first..].iter_mut().filter(|mention| mention.name.kind != Kind::Import) {
-                let (before, after) = (sentence.start..mention.bytes.start, mention.bytes.end..sentence.end);
-                let part = |bytes| document.source.get(bytes).unwrap_or_default();
-                mention.is_expected &= wording::expects(part(before), part(after));
+            let first = scanner.found.len();
+            scanner.sentence(block, sentence.clone());
+            for mention in scanner.found[first..].iter_mut().filter(|mention| mention.name.kind != Kind::Import) {
+                let before = document.source.get(sentence.start..mention.bytes.start).unwrap_or_default();
+                let after = document.source.get(mention.bytes.end..sentence.end).unwrap_or_default();
+                mention.is_expected &= wording::expects(before, after);
             }
         }
     }
-    scan.found.sort_by_key(|mention| (mention.bytes.start, mention.bytes.end));
-    scan.found
+    scanner.found.sort_by_key(|mention| (mention.bytes.start, mention.bytes.end));
+    scanner.found
 }
 
-struct Scan<'d, 'a> {
+struct MentionScanner<'d, 'a> {
     document: &'d Markdown<'a>,
     found: Vec<Mention>,
 }
 
-impl<'a> Scan<'_, 'a> {
-    /// `text` is a slice of the document.
+impl<'a> MentionScanner<'_, 'a> {
+    /// Records a mention. `text` must be a slice of the document.
     fn add(&mut self, kind: Kind, text: &'a str) {
+        if text.is_empty() || text.len() > MAX_BYTES {
+            return;
+        }
         let start = offset_in(self.document.source, text);
-        let name = Name { kind, text: text.into() };
-        let mention = Mention { name, bytes: start..start + text.len(), is_expected: true };
-        self.found.extend((!text.is_empty() && text.len() <= MAX_BYTES).then_some(mention));
+        let name = ReferenceName { kind, text: text.into() };
+        self.found.push(Mention { name, bytes: start..start + text.len(), is_expected: true });
     }
 
     fn link(&mut self, destination: &'a str) {
@@ -69,8 +71,10 @@ impl<'a> Scan<'_, 'a> {
         }
     }
 
-    fn sentence(&mut self, block: &Block, bytes: Range<usize>) {
-        let (document, text) = (self.document, &self.document.source[bytes.clone()]);
+    fn sentence(&mut self, block: &TextBlock, bytes: Range<usize>) {
+        let document = self.document;
+        let text = &document.source[bytes.clone()];
+        // The names in a diagram of folders are relative to the lines above them.
         if text.contains(['├', '└', '│']) || text.contains("|--") {
             return;
         }
@@ -113,6 +117,7 @@ impl<'a> Scan<'_, 'a> {
         if !has_spaces || (code.contains('/') && !code.contains(" -") && has_extension(code)) {
             self.path(code);
         }
+        // The rest looks for symbols in a chain such as `Cart.add_item(x)`.
         let (chain, is_called) = code.split_once('(').map_or((code, false), |(chain, _)| (chain, true));
         let chain = chain.trim_start_matches(['@', '<']).trim_end_matches(['>', '/', ' ', '!', '?']);
         if chain.chars().all(|c| is_word_char(c) || matches!(c, '.' | ':' | '#')) {
@@ -139,7 +144,7 @@ impl<'a> Scan<'_, 'a> {
     }
 
     fn path(&mut self, word: &'a str) {
-        // `a.py:12`, `a.py::test_b`, `a.md#usage`
+        // A place in the file may follow the path, as in `a.py:12`, `a.py::test_b` and `a.md#usage`.
         let path = word.split([':', '#']).next().unwrap_or_default();
         // A glob may match nothing yet, but it expects the folder that it starts in.
         let path = path.split_once('*').map_or(path, |(fixed, _)| &fixed[..fixed.rfind('/').map_or(0, |at| at + 1)]);
@@ -164,7 +169,8 @@ fn has_extension(word: &str) -> bool {
 /// Tells a command from a line of a directory diagram or of code, in a block that names no language.
 fn is_command(line: &str) -> bool {
     let mut words = line.split(" #").next().unwrap_or_default().split_whitespace();
-    let (first, second) = (words.next().unwrap_or_default(), words.next());
+    let first = words.next().unwrap_or_default();
+    let second = words.next();
     let is_program = first.starts_with(char::is_lowercase) && first.chars().all(|c| c.is_alphanumeric() || c == '-');
     first == "$" || (first.starts_with("./") && !first.ends_with('/')) || (is_program && second.is_some())
 }

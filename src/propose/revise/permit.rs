@@ -1,0 +1,48 @@
+//! Only a person starts a pass, and only one pass runs at a time.
+
+use std::fs::{File, TryLockError};
+
+use anyhow::{Result, bail, ensure};
+
+use crate::agenda::objective::CHECKOUT_VARIABLE;
+use crate::domain::Refusal;
+use crate::git::Repo;
+use crate::git::checkout::Checkout;
+
+/// This tool's hooks set the first. Git sets the others for the hooks of a commit or a merge.
+const HOOK_VARIABLES: [&str; 3] = ["GIT_IMPROVE_HOOK", "GIT_INDEX_FILE", "GIT_REFLOG_ACTION"];
+
+/// The right to run a pass. It is held for as long as the pass runs.
+pub struct Permit {
+    _lock: Option<File>,
+}
+
+impl Permit {
+    /// Refuses under a hook, under a command that a pass is running, and beside another pass.
+    pub fn obtain(repo: &Repo) -> Result<Self> {
+        let is_set = |name: &str| std::env::var_os(name).is_some();
+        let nested =
+            || Refusal::new("revise cannot run inside or beside another revise", "wait for that one to finish");
+        ensure!(!is_set(CHECKOUT_VARIABLE), nested());
+        if let Some(name) = HOOK_VARIABLES.into_iter().find(|name| is_set(name)) {
+            bail!(Refusal::new(
+                format!("revise does not run under a hook, and {name} is set"),
+                "run it yourself, in a terminal"
+            ));
+        }
+        let folder = repo.common_dir().join("improve");
+        let lock = match std::fs::create_dir_all(&folder).and_then(|()| File::create(folder.join("revising"))) {
+            Ok(file) => {
+                ensure!(!matches!(file.try_lock(), Err(TryLockError::WouldBlock)), nested());
+                Some(file)
+            }
+            // A dry run works in a read-only repository, and a real pass fails there at its first write.
+            Err(error) => {
+                log::debug!("revise runs without a lock: {error}");
+                None
+            }
+        };
+        Checkout::sweep();
+        Ok(Self { _lock: lock })
+    }
+}
