@@ -120,6 +120,7 @@ fn the_end_of_a_longer_path_counts_only_if_the_instructions_speak_of_its_folder(
         ("Run `npm run build`.", "tests/fixtures/app/package.json", false),
         ("The app is in `web/app/`. Read `api/client.ts`.", "web/app/api/client.ts", true),
         ("Read `api/client.ts` and `api/server.ts`.", "web/app/api/client.ts", true),
+        ("Under `web/`, run `app/bin/serve`.", "web/app/bin/serve", true),
         ("Read `api/client.ts`.", "src/api/client.ts", true),
     ] {
         let repo = Repo::new();

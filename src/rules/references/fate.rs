@@ -147,9 +147,11 @@ fn is_related(tree: &Tree, file: &Loaded, name: &ReferenceName, path: &str) -> b
         let is_path = relative.contains('/') || after.starts_with(['/', '`']) || before.ends_with("cd ");
         is_path && !before.ends_with(continues) && !after.starts_with(continues)
     });
-    // Without an extension or a final slash, it may as well be a branch, a media type or a pair of words.
+    // Two parts without an extension or a final slash may as well be a branch, a media type or a pair of words.
     let is_file_or_folder = |name: &ReferenceName| {
-        name.text.ends_with('/') || paths::extension(&name.path()).starts_with(|c: char| c.is_ascii_alphabetic())
+        name.text.ends_with('/')
+            || name.text.matches('/').count() >= 2
+            || paths::extension(&name.path()).starts_with(|c: char| c.is_ascii_alphabetic())
     };
     let starts_there_too = |other: &ReferenceName| {
         other.kind == Kind::Path
