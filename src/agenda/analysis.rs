@@ -1,29 +1,27 @@
-//! Reading history and running the detectors over it, or as little of that as the cache allows.
+//! Reading history and running the detectors over it, unless the cache has the result.
 //!
-//! A reading of all history leaves a [`Checkpoint`]. A few commits on top of it are added to its counts, and now and
-//! then make a checkpoint of their own. Anything else takes another reading, in which memos stand in for the work that
-//! was done before.
+//! The result is cached whole. After any change to its inputs, such as a new commit, history is replayed from the
+//! start, and memos stand in for the diffs and the parsing that were done before.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem::take;
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::{self, Checkpoint, Counts, Settled};
-use super::lessons::{self, Episodes, Recorded};
-use crate::cache::{Cache, Key, LayerWriter, Memo, Memos};
-use crate::detect::{DETECTORS, Evidence, rule_findings};
+use super::episodes::RecordedEpisodes;
+use crate::cache::{Cache, Computed, Key, Memos};
+use crate::detect::{DETECTORS, DetectorInput, Habits, rule_findings};
 use crate::domain::{
-    Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Timestamp,
+    Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Timestamp, Verdict,
 };
-use crate::git::{Commit, Repo};
-use crate::history::{self, Depth, History, Inputs, Later, Place, Progress, Sequel, Summary, Tally, Work};
-use crate::ledger::{Damage, Ledger};
+use crate::git::Repo;
+use crate::history::{self, AgentChange, Fixes, Inputs, Progress, Summary, Tally};
+use crate::ledger::{Damage, Event, Ledger};
 use crate::rules::RuleId;
-use crate::rules::watch::{Followed, Watched, watch};
+use crate::rules::watch::watch;
 
+#[derive(Serialize, Deserialize)]
 pub struct Analysis {
     pub head: Oid,
     pub summary: Summary,
@@ -36,87 +34,124 @@ pub struct Analysis {
     /// The findings that a merged rule answers.
     pub answered: BTreeMap<FindingId, Answer>,
     pub pulls_read: Vec<PrNumber>,
-    pub work: Vec<Work>,
+    pub work: Vec<AgentChange>,
     pub damage: Damage,
-    /// Only here after a fresh reading.
+    /// The episodes that can be recorded. They are large, so the cache leaves them out: use [`Self::fresh`] to get them.
+    #[serde(skip)]
     pub episodes: Vec<Episode>,
+    /// The keys of those episodes, which the cache does keep.
     pub episode_keys: Vec<EventKey>,
 }
 
+/// The rule that answers a finding, and when it was merged.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Answer {
     pub rule: RuleId,
     pub at: Timestamp,
 }
 
-/// The part of an analysis that each new commit changes.
+/// An analysis, with the inputs that are known only once it is done, and so cannot be part of its fingerprint.
 #[derive(Serialize, Deserialize)]
-struct Outcome {
-    /// The checkpoint that has the other part, and which reading of it that is.
-    checkpoint: (Place, Key),
-    summary: Summary,
-    sources: Vec<Source>,
-    findings: Vec<Finding>,
-    near_misses: Vec<NearMiss>,
-    answered: BTreeMap<FindingId, Answer>,
-    cited: Vec<Correction>,
-    episodes: Episodes,
-    /// What the commits since the checkpoint add to its settled part.
-    appended: Settled,
-    /// The tags and branches that rules start from, which can move.
-    starts: Vec<(String, Option<Oid>)>,
+struct CachedAnalysis {
+    analysis: Analysis,
+    /// The tags and branches that rules start from, with the commit that each named.
+    rule_starts: Vec<(String, Option<Oid>)>,
+    /// How many of the analysis's corrections, from the first, decided which recorded episodes were left out.
+    deciding_corrections: usize,
+    /// The key of the recorded episodes that were used.
+    recorded_episodes: Key,
 }
 
 impl Analysis {
+    /// The cached analysis if it is current, and otherwise a fresh one.
     pub fn of(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<Self> {
-        let cache = cache(repo, inputs)?;
-        let recalled = || {
-            let outcome = cache
-                .read::<Outcome>()
-                .filter(|it| it.starts.iter().all(|(name, id)| repo.resolve(name).ok() == *id))?;
-            let (place, reading) = outcome.checkpoint;
-            let checkpoint = Checkpoint::open(repo, inputs, place).filter(|it| it.reading == reading)?;
-            let recorded = Recorded::beyond(|| checkpoint.keys_with(&outcome.appended.corrections), inputs, ledger);
-            recorded.ok().filter(|recorded| recorded.are_among(&outcome.episodes))?;
-            Some((checkpoint.settled(repo)?, outcome))
-        };
-        let continued = || continued(repo, inputs, ledger).inspect(|(_, outcome)| cache.write(outcome));
-        match recalled().or_else(continued) {
-            Some((settled, outcome)) => Ok(Self::new(inputs, settled, outcome)),
-            None => Self::fresh(repo, inputs, ledger, progress),
+        if let Some(computed) = cache(repo, inputs)?.read::<Computed<CachedAnalysis>>()
+            && let Some(cached) = computed.if_current(repo)
+            && cached.is_current(repo, inputs, ledger)?
+        {
+            return Ok(cached.analysis);
+        }
+        Self::fresh(repo, inputs, ledger, progress)
+    }
+
+    /// Reads history, whatever the cache holds.
+    pub fn fresh(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<Self> {
+        let computed = Computed::by(repo, || analyse(repo, inputs, ledger, progress))?;
+        cache(repo, inputs)?.write(&computed);
+        progress.finish();
+        Ok(computed.value.analysis)
+    }
+}
+
+impl CachedAnalysis {
+    fn is_current(&self, repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>) -> Result<bool> {
+        for (name, commit) in &self.rule_starts {
+            // A name that resolves to nothing is stored as `None`, and is reported among the sources.
+            if repo.resolve(name).ok() != *commit {
+                log::debug!("cache: the analysis is out of date, because a rule starts from {name}, which has moved");
+                return Ok(false);
+            }
+        }
+        let corrections = &self.analysis.corrections[..self.deciding_corrections];
+        if RecordedEpisodes::beyond(corrections, inputs, ledger)?.key() != self.recorded_episodes {
+            log::debug!("cache: the analysis is out of date, because the ledger's episodes have changed");
+            return Ok(false);
+        }
+        Ok(true)
+    }
+}
+
+fn cache(repo: &Repo, inputs: &Inputs) -> Result<Cache> {
+    // Some rules are checked from the point where this branch left the main line.
+    let fingerprint = format!("{} {}", inputs.fingerprint(), repo.fork_point(inputs.head)?);
+    Ok(Cache::new(repo, "analysis", &fingerprint))
+}
+
+fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<CachedAnalysis> {
+    let Fixes { summary, mut sources, edits, pulls_read, agent_changes, mut episodes, helper_uses, path_fixes, lines } =
+        history::read_fixes(repo, inputs, progress)?;
+    progress.stage("Weighing the evidence", 0);
+    let (mut corrections, other_edits) = split_off_other_edits(edits, &episodes);
+    let deciding_corrections = corrections.len();
+
+    let head = repo.commit(inputs.head)?;
+    let (rules, rules_source) = watch(&Memos::Kept.open(repo, "opportunities"), &head, &lines)?;
+    sources.extend(rules_source);
+
+    let recorded = RecordedEpisodes::beyond(&corrections, inputs, ledger)?;
+    let (all_episodes, damage) = recorded.added_to(&episodes, ledger);
+    let habits = Habits::of(&all_episodes);
+    let tallies = Tally::of(&Memos::Kept.open(repo, "usage"), &lines.additions, &habits.probes());
+    let input = DetectorInput {
+        habits: &habits,
+        habit_usage: &tallies.iter().map(Tally::usage).collect::<Vec<_>>(),
+        helper_uses: &helper_uses,
+        path_fixes: &path_fixes,
+        touched_files: &lines.footprints,
+    };
+    let mut findings = rule_findings(&rules, head.committer.time);
+    let mut near_misses = Vec::new();
+    for detect in DETECTORS {
+        let detected = detect(&input);
+        findings.extend(detected.findings);
+        near_misses.extend(detected.near_misses);
+    }
+    log::debug!("the detectors made {} findings and {} near misses", findings.len(), near_misses.len());
+
+    let mut cited: BTreeSet<&EvidenceId> = findings.iter().flat_map(|finding| &finding.evidence).collect();
+    cited.extend(near_misses.iter().flat_map(|miss| &miss.evidence));
+    corrections.extend(other_edits.into_iter().filter(|edit| cited.contains(&edit.id)));
+
+    let mut answered = BTreeMap::new();
+    for status in &rules {
+        if let Some(finding) = status.rule.finding {
+            answered.insert(finding, Answer { rule: status.rule.id.clone(), at: status.arrived });
         }
     }
-
-    pub fn fresh(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<Self> {
-        let (failed_reads, base) = (repo.failed_reads(), Checkpoint::begin(repo, inputs));
-        let mut history = history::read(repo, inputs, Depth::Findings(&base), progress)?;
-        progress.stage("Weighing the evidence", 0);
-        let head = repo.commit(inputs.head)?;
-        let (watched, rules_source) = watch(&Memos::Kept.open(repo, "opportunities"), &head, &history)?;
-        let (corrections, mut other_edits) = lessons::split(take(&mut history.corrections), &history.episodes);
-        let recorded = Recorded::beyond(|| Some(lessons::keys(&corrections).collect()), inputs, ledger)?;
-        let (habits, episodes) = recorded.learn(&mut history.episodes, ledger);
-        let mut evidence = Evidence::of(habits, &history.footprints);
-        weigh(&mut evidence, &mut history, &Memos::Kept.open(repo, "usage"));
-        let citable: BTreeSet<EvidenceId> = evidence.other_edits().collect();
-        other_edits.retain(|one| citable.contains(&one.id));
-        let History { summary, sources, pulls_read, work, episodes: derived, .. } = history;
-        let missing = repo.unread_since(failed_reads);
-        let settled = Settled { corrections, pulls_read, work, corrected_lines: Vec::new(), missing };
-        let counts = Counts { summary, sources, evidence, episodes, other_edits, rules: Followed::of(&watched) };
-        checkpoint::store(&base, &settled, &counts);
-        let reading = Checkpoint::finish(repo, inputs, base, &settled.missing);
-        let outcome = Outcome::of((inputs.place(), reading), counts, &head, &watched, rules_source);
-        cache(repo, inputs)?.write(&outcome);
-        progress.finish();
-        Ok(Self { episodes: derived, ..Self::new(inputs, settled, outcome) })
-    }
-
-    fn new(inputs: &Inputs, settled: Settled, outcome: Outcome) -> Self {
-        let Outcome { summary, sources, findings, near_misses, answered, cited, episodes, appended, .. } = outcome;
-        let Settled { mut corrections, pulls_read, work, corrected_lines, .. } = settled.followed_by(appended);
-        corrections.extend(cited);
-        Self {
+    // An episode is recorded under the id of its first removal.
+    episodes.retain(|episode| !episode.removals.is_empty());
+    Ok(CachedAnalysis {
+        analysis: Analysis {
             head: inputs.head,
             summary,
             sources,
@@ -125,88 +160,20 @@ impl Analysis {
             near_misses,
             answered,
             pulls_read,
-            work: Work::complete(work, corrected_lines),
-            damage: episodes.damage,
-            episodes: Vec::new(),
-            episode_keys: episodes.keys,
-        }
-    }
+            work: agent_changes,
+            damage,
+            episode_keys: episodes.iter().map(Event::key).collect(),
+            episodes,
+        },
+        rule_starts: rules.into_iter().filter_map(|status| status.named_start).collect(),
+        deciding_corrections,
+        recorded_episodes: recorded.key(),
+    })
 }
 
-impl Outcome {
-    fn of(checkpoint: (Place, Key), counts: Counts, head: &Commit, watched: &[Watched], rules: Option<Source>) -> Self {
-        let Counts { summary, mut sources, evidence, episodes, other_edits: mut cited, .. } = counts;
-        sources.extend(rules);
-        let (mut findings, mut near_misses) = (rule_findings(watched, head.committer.time), Vec::new());
-        for detected in DETECTORS.iter().map(|detect| detect(&evidence)) {
-            findings.extend(detected.findings);
-            near_misses.extend(detected.near_misses);
-        }
-        let lists = findings.iter().map(|one| &one.evidence).chain(near_misses.iter().map(|one| &one.evidence));
-        let ids: BTreeSet<&EvidenceId> = lists.flatten().collect();
-        cited.retain(|one| ids.contains(&one.id));
-        let answer = |one: &Watched| Some((one.rule.finding?, Answer { rule: one.rule.id.clone(), at: one.arrived }));
-        let starts = watched.iter().filter_map(|one| one.named_start.clone()).collect();
-        let (answered, appended) = (watched.iter().filter_map(answer).collect(), Settled::default());
-        Self { checkpoint, summary, sources, findings, near_misses, answered, cited, episodes, appended, starts }
-    }
-
-    /// With the layer that makes a checkpoint of it, if one is due.
-    fn after<'a>(
-        checkpoint: &'a Checkpoint,
-        sequel: &Sequel<'a>,
-        ledger: &Ledger<'_>,
-    ) -> Option<(Self, Option<LayerWriter<'a>>)> {
-        let (Sequel { memo, inputs, bookmark }, repo) = (*sequel, sequel.memo.repo);
-        let Later { mut history, retracted, corrected_lines, layer } =
-            sequel.read(|| checkpoint.begin_next(repo, inputs))?;
-        let (mut counts, head) = (checkpoint.counts()?, repo.commit(inputs.head).ok()?);
-        let (mut watched, rules_source) = watch(memo, &head, &history).ok()?;
-        counts.rules.add_to(&mut watched)?;
-        let (corrections, _) = lessons::split(take(&mut history.corrections), &history.episodes);
-        let recorded = Recorded::beyond(|| checkpoint.keys_with(&corrections), inputs, ledger).ok()?;
-        if !history.episodes.is_empty() || !recorded.are_among(&counts.episodes) {
-            let key = Key::of(&(checkpoint.reading, &history.episodes, &recorded));
-            let cache = Cache::new(repo, "habits", &key.to_string());
-            let learn = || Some(recorded.learn(&mut bookmark.episodes(&history.episodes)?, ledger));
-            let (habits, episodes) = cache.read().or_else(|| learn().inspect(|learned| cache.write(learned)))?;
-            (counts.evidence, counts.episodes) = (counts.evidence.with_habits(habits)?, episodes);
-        }
-        let (tallies, probes) = counts.evidence.tallies();
-        Tally::retract(tallies, memo, &retracted, &probes)?;
-        weigh(&mut counts.evidence, &mut history, memo);
-        counts.summary.add_sequel(history.summary, &mut counts.sources)?;
-        let History { pulls_read, work, .. } = history;
-        let appended = Settled { corrections, pulls_read, work, corrected_lines, ..Settled::default() };
-        if let Some(layer) = &layer {
-            counts.rules = Followed::of(&watched);
-            checkpoint::store(layer, &appended, &counts);
-        }
-        let outcome = Self::of((checkpoint.place, checkpoint.reading), counts, &head, &watched, rules_source);
-        Some((Self { appended, ..outcome }, layer))
-    }
-}
-
-/// Adds the commits since the nearest checkpoint to it. `None` if that could differ from a fresh reading.
-fn continued(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>) -> Option<(Settled, Outcome)> {
-    let checkpoint = Checkpoint::nearest(repo, inputs)?;
-    let failed_reads = repo.failed_reads();
-    let sequel = Sequel { memo: &Memos::Kept.open(repo, "sequel"), inputs, bookmark: checkpoint.bookmark() };
-    let (outcome, settled) = rayon::join(|| Outcome::after(&checkpoint, &sequel, ledger), || checkpoint.settled(repo));
-    // The checkpoint says when to look again for what is missing, and knows nothing of these.
-    let settled = settled.filter(|settled| repo.unread_since(failed_reads).is_subset(&settled.missing))?;
-    let (outcome, layer) = outcome?;
-    layer.into_iter().for_each(|layer| checkpoint.finish_next(repo, inputs, layer));
-    Some((settled, outcome))
-}
-
-fn weigh(evidence: &mut Evidence, history: &mut History, memo: &Memo<'_>) {
-    let (tallies, probes) = evidence.tallies();
-    Tally::add(tallies, memo, &history.additions, &probes);
-    evidence.count(&history.footprints);
-    evidence.helper_uses = take(&mut history.helper_uses);
-}
-
-fn cache(repo: &Repo, inputs: &Inputs) -> Result<Cache> {
-    Ok(Cache::new(repo, "analysis", &format!("{} {}", inputs.fingerprint(), repo.fork_point(inputs.head)?)))
+/// Returns the corrections together with the edits that an episode cites, and then all other edits.
+fn split_off_other_edits(edits: Vec<Correction>, episodes: &[Episode]) -> (Vec<Correction>, Vec<Correction>) {
+    let removals = episodes.iter().flat_map(|episode| &episode.removals);
+    let cited: BTreeSet<EvidenceId> = removals.map(|removal| removal.evidence).collect();
+    edits.into_iter().partition(|edit| edit.verdict == Verdict::Correction || cited.contains(&edit.id))
 }

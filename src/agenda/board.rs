@@ -15,7 +15,7 @@ use crate::domain::{
     Correction, EventKey, Evidence, EvidenceId, Finding, FindingId, NearMiss, Oid, Refusal, Source, SourceState,
     Status, Subject,
 };
-use crate::history::{Summary, Work};
+use crate::history::{AgentChange, Summary};
 use crate::ledger::{Book, Damage, Ledger, PullRead, Triage};
 
 pub struct Board {
@@ -27,7 +27,7 @@ pub struct Board {
     pub items: Vec<Item>,
     pub near_misses: Vec<NearMiss>,
     /// Every agent change, oldest first.
-    pub work: Vec<Work>,
+    pub work: Vec<AgentChange>,
     pub handoffs: Vec<Handoff>,
     /// What scans of transcripts have recorded.
     pub cards: BTreeMap<FindingId, Card>,

@@ -50,7 +50,8 @@ pub fn capture(
             more.push(Record::new(finding)?);
         }
     }
-    let named: Option<BTreeSet<PrNumber>> = commits.as_ref().map(|commits| history::pull_numbers(repo, commits));
+    let named: Option<BTreeSet<PrNumber>> =
+        commits.as_ref().map(|commits| history::pull_numbers(repo, commits)).transpose()?;
     let landed = |mut numbers: Vec<PrNumber>| {
         numbers.retain(|number| named.as_ref().is_none_or(|named| named.contains(number)));
         numbers

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::domain::{Change, Correction, Oid, Timestamp, Verdict};
-use crate::history::{Summary, Work};
+use crate::history::{AgentChange, Summary};
 
 /// A fix that was amended, or given a new date, has a new id. History's version of it counts, or else the newest.
 pub fn drop_earlier_versions(recorded: &mut Vec<Correction>, derived: &[Correction]) {
@@ -24,7 +24,7 @@ pub fn drop_earlier_versions(recorded: &mut Vec<Correction>, derived: &[Correcti
 }
 
 /// Counts each fix that went into the agent's own commit against that work, which is known by its author date.
-pub fn credit(recorded: &mut [Correction], work: &mut [Work], summary: &mut Summary) {
+pub fn credit(recorded: &mut [Correction], work: &mut [AgentChange], summary: &mut Summary) {
     if recorded.is_empty() {
         return;
     }

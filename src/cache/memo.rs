@@ -1,127 +1,173 @@
 //! Remembering the results of a pure function of git objects from one run to the next.
 
+use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{BUILD, Key, Shelf, ShelfWriter, directory, files};
+use super::computed::Computed;
+use super::directory::{BUILD, directory, files_with_prefix, remove_file};
+use super::key::Key;
+use super::table_file::{TableFile, TableWriter};
 use crate::git::Repo;
 
-/// Each run that learns something adds a file. With this many, it joins what it used of them into one.
-const MAX_SHELVES: usize = 8;
+/// Each run that computes something adds a file. A run that finds this many merges the values that it used into one.
+const MAX_FILES: usize = 8;
 
 /// Whether a piece of work uses memos. Opening one costs in proportion to all of history, which hooks cannot afford.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Memos {
     Kept,
     Unused,
 }
 
 impl Memos {
+    /// `kind` names the memo's files.
     pub fn open<'r>(self, repo: &'r Repo, kind: &'static str) -> Memo<'r> {
-        Memo { repo, kind, is_kept: matches!(self, Self::Kept), stored: OnceLock::new(), learned: OnceLock::new() }
+        Memo {
+            repo,
+            kind,
+            mode: self,
+            stored: OnceLock::new(),
+            new_values: OnceLock::new(),
+            hits: AtomicUsize::new(0),
+            misses: AtomicUsize::new(0),
+        }
     }
 }
 
-/// The results of one function. New ones are saved when it is dropped.
+/// The results of one function, which any thread may ask for. New ones are saved when the memo is dropped.
 pub struct Memo<'r> {
     pub repo: &'r Repo,
     kind: &'static str,
-    is_kept: bool,
-    stored: OnceLock<Stored>,
-    learned: OnceLock<Option<ShelfWriter>>,
+    mode: Memos,
+    stored: OnceLock<StoredFiles>,
+    new_values: OnceLock<TableWriter>,
+    hits: AtomicUsize,
+    misses: AtomicUsize,
 }
 
-struct Stored {
-    /// The largest first, each with the values that this run asked for.
-    shelves: Vec<(PathBuf, Shelf, Vec<AtomicBool>)>,
+/// What earlier runs left of a memo.
+struct StoredFiles {
+    /// The largest comes first, since it answers most lookups.
+    readable: Vec<MemoFile>,
     /// Files that are damaged, unfinished or from another build.
-    useless: Vec<PathBuf>,
+    unusable: Vec<PathBuf>,
+}
+
+struct MemoFile {
+    path: PathBuf,
+    table: TableFile,
+    /// For each row of the table, whether this run used its value.
+    is_used: Vec<AtomicBool>,
 }
 
 impl<'r> Memo<'r> {
+    /// A memo that remembers nothing.
     pub fn unused(repo: &'r Repo) -> Self {
         Memos::Unused.open(repo, "")
     }
 
     /// `inputs` must hold everything that `compute` depends on, with object ids standing for their content.
     pub fn get<T: Serialize + DeserializeOwned>(&self, inputs: &impl Serialize, compute: impl FnOnce() -> T) -> T {
-        let Ok(value) = self.try_get(inputs, || Ok::<T, std::convert::Infallible>(compute()));
+        let Ok(value) = self.try_get(inputs, || Ok::<T, Infallible>(compute()));
         value
     }
 
-    /// Failures are not remembered.
+    /// Like [`Self::get`], for a function that can fail. An error is not remembered.
     pub fn try_get<T: Serialize + DeserializeOwned, E>(
         &self,
         inputs: &impl Serialize,
         compute: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
-        if !self.is_kept {
+        if self.mode == Memos::Unused {
             return compute();
         }
         let key = Key::of(inputs);
-        if let Some(known) = self.recall(key) {
-            return Ok(known);
+        if let Some(value) = self.look_up(key) {
+            self.hits.fetch_add(1, Relaxed);
+            return Ok(value);
         }
-        let failed_reads = self.repo.failed_reads();
-        let value = compute()?;
-        // An object that was missing may yet arrive.
-        if self.repo.failed_reads() == failed_reads {
-            let create = || ShelfWriter::create(&directory(self.repo), &self.prefix());
-            self.learned.get_or_init(create).iter().for_each(|shelf| shelf.put(key, &value));
-        }
-        Ok(value)
+        self.misses.fetch_add(1, Relaxed);
+        let computed = Computed::by(self.repo, compute)?;
+        let writer = self.new_values.get_or_init(|| TableWriter::create(&directory(self.repo), &self.prefix()));
+        writer.put(key, &computed);
+        Ok(computed.value)
     }
 
-    fn recall<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
-        self.stored().shelves.iter().find_map(|(_, shelf, used)| {
-            let position = shelf.position(key)?;
-            let value = postcard::from_bytes(&shelf.at(position)?.1).ok()?;
-            used[position].store(true, Relaxed);
-            Some(value)
-        })
+    fn look_up<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
+        for file in &self.stored.get_or_init(|| self.open_files()).readable {
+            if let Some(row) = file.table.row_of(key)
+                && let Some(computed) = file.table.value_at::<Computed<T>>(row)
+                && let Some(value) = computed.if_current(self.repo)
+            {
+                file.is_used[row].store(true, Relaxed);
+                return Some(value);
+            }
+        }
+        None
     }
 
     fn prefix(&self) -> String {
         format!("memo-{}-", self.kind)
     }
 
-    fn stored(&self) -> &Stored {
-        self.stored.get_or_init(|| {
-            let (mut shelves, mut useless, build) = (Vec::new(), Vec::new(), BUILD.to_string());
-            for path in files(&directory(self.repo), &self.prefix()) {
-                match path.extension().filter(|&extension| *extension == *build).and_then(|_| Shelf::open(&path)) {
-                    Some(shelf) => {
-                        let used = (0..shelf.len()).map(|_| AtomicBool::new(false)).collect();
-                        shelves.push((path, shelf, used));
-                    }
-                    None => useless.push(path),
-                }
+    fn open_files(&self) -> StoredFiles {
+        let build = BUILD.to_string();
+        let mut readable = Vec::new();
+        let mut unusable = Vec::new();
+        for path in files_with_prefix(&directory(self.repo), &self.prefix()) {
+            if path.extension().is_none_or(|extension| *extension != *build) {
+                log::debug!("cache: skipping {}, which is unfinished or from another build", path.display());
+                unusable.push(path);
+            } else if let Some(table) = TableFile::open(&path) {
+                let is_used = (0..table.len()).map(|_| AtomicBool::new(false)).collect();
+                readable.push(MemoFile { path, table, is_used });
+            } else {
+                unusable.push(path);
             }
-            shelves.sort_by_key(|(_, shelf, _)| std::cmp::Reverse(shelf.len()));
-            Stored { shelves, useless }
-        })
+        }
+        readable.sort_by_key(|file| std::cmp::Reverse(file.table.len()));
+        StoredFiles { readable, unusable }
+    }
+
+    fn save(&self, writer: TableWriter, stored: StoredFiles) {
+        let mut obsolete = stored.unusable;
+        if stored.readable.len() >= MAX_FILES {
+            for file in stored.readable {
+                for (row, is_used) in file.is_used.iter().enumerate() {
+                    if is_used.load(Relaxed) {
+                        writer.copy_row(&file.table, row);
+                    }
+                }
+                obsolete.push(file.path);
+            }
+        }
+        let unique = Key::of(&(std::process::id(), std::time::SystemTime::now()));
+        let path = directory(self.repo).join(format!("{}{unique}.{}", self.prefix(), *BUILD));
+        if writer.finish(&path) {
+            for path in obsolete {
+                remove_file(&path);
+            }
+        }
     }
 }
 
 impl Drop for Memo<'_> {
     fn drop(&mut self) {
-        let (Some(Some(learned)), Some(stored)) = (self.learned.take(), self.stored.take()) else { return };
-        let Stored { shelves, mut useless } = stored;
-        if shelves.len() >= MAX_SHELVES {
-            for (path, shelf, used) in shelves {
-                let used = (0..shelf.len()).filter(|&position| used[position].load(Relaxed));
-                used.filter_map(|at| shelf.at(at)).for_each(|(key, bytes)| learned.put_bytes(key, &bytes));
-                useless.push(path);
-            }
-        }
-        let unique = Key::of(&(std::process::id(), std::time::SystemTime::now()));
-        if learned.finish(&directory(self.repo).join(format!("{}{unique}.{}", self.prefix(), *BUILD))) {
-            useless.iter().for_each(|path| drop(std::fs::remove_file(path)));
+        let Some(stored) = self.stored.take() else { return };
+        log::debug!(
+            "cache: the {} memo had {} results, and {} were computed because it had none for their inputs",
+            self.kind,
+            self.hits.load(Relaxed),
+            self.misses.load(Relaxed)
+        );
+        if let Some(writer) = self.new_values.take() {
+            self.save(writer, stored);
         }
     }
 }

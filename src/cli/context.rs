@@ -9,7 +9,7 @@ use crate::agenda::objective::{Absorbed, Linting, Objective};
 use crate::agenda::{Analysis, Board, Filter, PathFilter};
 use crate::domain::{Correction, Forge, Refusal, Since};
 use crate::git::{Commit, Remote, Repo};
-use crate::history::{self, Depth, History, Identities, Inputs};
+use crate::history::{self, History, Identities, Inputs};
 use crate::intake;
 use crate::intake::transcripts::attribution;
 use crate::ledger::{Book, Ledger};
@@ -107,7 +107,7 @@ impl Context {
 
     /// Who wrote which lines, for backtests.
     pub fn lines(&self, ui: &Ui) -> Result<History> {
-        history::read(&self.repo, &self.inputs()?, Depth::Lines, ui)
+        history::read_lines(&self.repo, &self.inputs()?, ui)
     }
 
     pub fn trial<'a>(&'a self, history: &'a History, corrections: &'a [&'a Correction]) -> Trial<'a> {

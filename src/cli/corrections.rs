@@ -8,7 +8,7 @@ use super::context::Scope;
 use super::{Context, Ui};
 use crate::domain::words::count;
 use crate::domain::{Correction, EditType, EvidenceId, Source, Verdict};
-use crate::history::{self, Depth};
+use crate::history;
 use crate::report;
 
 /// List the places where a person corrected an agent, newest first
@@ -47,7 +47,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let mut corrections: Vec<Correction> =
         board.corrections().filter(|one| one.verdict == Verdict::Correction).cloned().collect();
     if args.all {
-        let every_edit = history::read(&context.repo, &context.inputs()?, Depth::EveryEdit, ui)?.corrections;
+        let every_edit = history::read_edits(&context.repo, &context.inputs()?, ui)?;
         // A review comment can show an edit to be a correction where history alone does not.
         let listed: BTreeSet<EvidenceId> = corrections.iter().map(|one| one.id).collect();
         corrections.extend(

@@ -49,7 +49,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         vec![format!("{} {}.", args.output.verb("Purged", "Would purge"), count(result.purged.len(), "event"))];
     lines.extend(result.purged.iter().map(|path| format!("  {path}")));
     if !args.output.dry_run {
-        crate::cache::forget_cache(&context.repo);
+        crate::cache::forget_cache(&context.repo)?;
         crate::assist::Workshop::close_all(&context.repo)?;
         lines.extend((!result.pushed).then(|| "If the ledger was ever synced: git improve purge --push".into()));
         lines.push("To drop the old objects from this clone now: git gc --prune=now".into());

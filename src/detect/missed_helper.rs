@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Detected, Evidence, MIN_OCCASIONS, too_few};
+use super::{Detected, DetectorInput, MIN_OCCASIONS, too_few};
 use crate::domain::words::{count, list_some};
 use crate::domain::{Against, Class, Count, Example, Finding, FindingId, Helper, Severity, Subject};
 use crate::history::HelperUse;
@@ -13,19 +13,20 @@ use crate::history::HelperUse;
 /// Misses of different helpers are a finding if they touch one in this many corrected changes.
 const RAREST: usize = 50;
 
-pub fn detect(evidence: &Evidence) -> Detected {
+pub fn detect(input: &DetectorInput<'_>) -> Detected {
     let mut by_helper: BTreeMap<(&str, &str), Vec<&HelperUse>> = BTreeMap::new();
-    for used in &evidence.helper_uses {
+    for used in input.helper_uses {
         by_helper.entry((&used.name, &used.path)).or_default().push(used);
     }
     let mut helpers: Vec<Vec<&HelperUse>> = by_helper.into_values().collect();
     helpers.sort_by_cached_key(|uses| Reverse((occasions(uses.iter().copied()), uses.len(), uses[0].users)));
     let helpers: Vec<Helper> = helpers.iter().map(|uses| helper(uses)).collect();
-    let occasions = occasions(evidence.helper_uses.iter());
-    let merged = Count::exact(evidence.agent_changes.saturating_sub(occasions));
+    let occasions = occasions(input.helper_uses.iter());
+    let agent_changes = input.touched_files.values().filter(|files| !files.by_agent.is_empty()).count();
+    let merged = Count::exact(agent_changes.saturating_sub(occasions));
     let summary = format!("{} needed no such fix", count(merged.count, "other agent change"));
     let is_scattered =
-        helpers.iter().all(|helper| helper.occasions == 1) && occasions * RAREST < evidence.habits.corrected_changes;
+        helpers.iter().all(|helper| helper.occasions == 1) && occasions * RAREST < input.habits.corrected_changes;
     let objection =
         too_few(occasions, MIN_OCCASIONS).or(is_scattered.then(|| "rare, and no helper was missed twice".into()));
     let mut detected = Detected::default();

@@ -3,9 +3,9 @@
 pub mod broken_reference;
 mod convention;
 pub mod duplicate_text;
-mod evidence;
 pub mod external;
 mod habit;
+mod input;
 mod missed_helper;
 mod process;
 mod rules;
@@ -17,8 +17,8 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 pub use self::convention::{convention_id, conventions, is_chatter, points, terms};
-pub use self::evidence::Evidence;
 pub use self::habit::Habits;
+pub use self::input::DetectorInput;
 pub use self::missed_helper::without_helpers;
 pub use self::rules::{rule_findings, violations};
 use crate::domain::{Change, Class, Finding, NearMiss, Oid};
@@ -43,7 +43,7 @@ impl Detected {
 }
 
 /// The detectors that read history.
-pub const DETECTORS: &[fn(&Evidence) -> Detected] = &[habit::detect, missed_helper::detect, process::detect];
+pub const DETECTORS: &[fn(&DetectorInput<'_>) -> Detected] = &[habit::detect, missed_helper::detect, process::detect];
 
 /// The sources that a class is found in. While one of them is unread, a finding's absence means nothing.
 pub fn sources_of(class: Class) -> &'static [&'static str] {

@@ -7,28 +7,28 @@ use serde::{Deserialize, Serialize};
 use super::{EventKey, Oid};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Handiwork {
+pub struct CommitAttribution {
     /// A hash of what a rebase keeps of the commit.
     pub fingerprint: EventKey,
     /// One more than that of the record it replaces.
     pub sequence: u64,
     /// The commit's id when its work was first corrected. It names the change through amends and rebases.
     pub first_id: Option<Oid>,
-    pub hands: Hands,
+    pub hands: LineAuthorship,
 }
 
 /// Who did what in a commit that is not all its author's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Hands {
+pub struct LineAuthorship {
     /// The agent, where the commit passes for a person's.
     pub agent: Option<String>,
     /// A file that is not listed is the work of whoever the commit names.
-    pub files: BTreeMap<String, Shares>,
+    pub files: BTreeMap<String, FileAuthorship>,
 }
 
 /// Lines go by a hash of their text, since a rebase changes their numbers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Shares {
+pub struct FileAuthorship {
     pub written_by_people: BTreeSet<u64>,
     pub deleted_by_people: BTreeSet<u64>,
     /// Whose all other lines are.
@@ -45,8 +45,8 @@ pub enum Hand {
     Unknown,
 }
 
-impl Handiwork {
+impl CommitAttribution {
     pub fn new(fingerprint: EventKey) -> Self {
-        Self { fingerprint, sequence: 0, first_id: None, hands: Hands::default() }
+        Self { fingerprint, sequence: 0, first_id: None, hands: LineAuthorship::default() }
     }
 }

@@ -12,12 +12,13 @@ pub enum Side {
     WorkTree,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize)]
 pub enum Content {
     Blob(Oid),
     OnDisk,
 }
 
+#[derive(serde::Serialize)]
 pub struct ChangedFile {
     pub path: String,
     pub before: Option<Oid>,

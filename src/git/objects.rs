@@ -9,10 +9,10 @@ use bytes::Bytes;
 use gix::objs::{CommitRef, Find, Kind};
 
 use super::Repo;
-use super::generations::Generations;
 use super::packs::Object;
 use super::repo::{from_gix, to_gix};
-use crate::domain::{MAX_FILE_BYTES, Oid, Text, Timestamp, Unreadable};
+use super::sized_cache::SizedCache;
+use crate::domain::{EventKey, MAX_FILE_BYTES, Oid, Text, Timestamp, Unreadable};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Signature {
@@ -35,17 +35,23 @@ impl Commit {
     pub fn subject(&self) -> &str {
         self.message.trim_start().lines().next().unwrap_or_default().trim_end()
     }
+
+    /// Identifies the commit by what a rebase keeps of it: its author's address, its author date and its subject. The
+    /// ledger stores these, so the recipe must not change.
+    pub fn fingerprint(&self) -> EventKey {
+        EventKey::of(&[&self.author.email, &self.author.time.to_string(), self.subject()])
+    }
 }
 
 /// What one thread read last. Each version of a file or folder is one commit's result and the next one's start.
 pub(super) struct Recent {
-    trees: Generations<Oid, Bytes>,
-    texts: Generations<Oid, Text>,
+    trees: SizedCache<Oid, Bytes>,
+    texts: SizedCache<Oid, Text>,
 }
 
 impl Default for Recent {
     fn default() -> Self {
-        Self { trees: Generations::new(2 << 20), texts: Generations::new(8 << 20) }
+        Self { trees: SizedCache::new(2 << 20), texts: SizedCache::new(8 << 20) }
     }
 }
 
@@ -60,11 +66,11 @@ impl Repo {
         self.failures()[count..].iter().copied().collect()
     }
 
-    /// Whether objects that could not be read are all absent still. If so, they count as failed reads again.
-    pub fn still_lacks(&self, objects: &BTreeSet<Oid>) -> bool {
-        let lacks = !objects.iter().any(|&id| self.has_object(id));
-        self.failures().extend(objects.iter().filter(|_| lacks));
-        lacks
+    /// Counts objects as failed reads, on behalf of a cached result that lacked them.
+    pub fn record_failed_reads(&self, objects: &BTreeSet<Oid>) {
+        if !objects.is_empty() {
+            self.failures().extend(objects);
+        }
     }
 
     fn failures(&self) -> MutexGuard<'_, Vec<Oid>> {
@@ -85,7 +91,9 @@ impl Repo {
         if let Some(known) = trees.get(id) {
             return Ok(known);
         }
-        self.object(id, Kind::Tree).map(|bytes| trees.keep(id, bytes.clone(), bytes.len()))
+        let bytes = self.object(id, Kind::Tree)?;
+        trees.insert(id, bytes.clone(), bytes.len());
+        Ok(bytes)
     }
 
     fn packed(&self, id: Oid) -> Option<Object> {
@@ -142,7 +150,9 @@ impl Repo {
             }
             _ => self.object(id, Kind::Blob).map_err(|_| Unreadable::Missing)?,
         };
-        Text::sharing(bytes).map(|text| texts.keep(id, text.clone(), text.as_str().len()))
+        let text = Text::sharing(bytes)?;
+        texts.insert(id, text.clone(), text.as_str().len());
+        Ok(text)
     }
 
     pub fn blob_size(&self, id: Oid) -> Option<u64> {

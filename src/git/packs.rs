@@ -14,7 +14,7 @@ use gix::odb::pack::{data, index};
 use libdeflater::Decompressor;
 use thread_local::ThreadLocal;
 
-use super::generations::Generations;
+use super::sized_cache::SizedCache;
 use crate::domain::MAX_FILE_BYTES;
 
 /// Git writes no longer chain. A crafted one can be a circle.
@@ -39,7 +39,7 @@ struct Pack {
 struct Reader {
     decompressor: Decompressor,
     /// By pack and offset.
-    kept: Generations<(usize, data::Offset), Object>,
+    kept: SizedCache<(usize, data::Offset), Object>,
 }
 
 impl Packs {
@@ -80,7 +80,7 @@ impl Pack {
 impl Reader {
     fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { decompressor: Decompressor::new(), kept: Generations::new((KEPT_BYTES / cores).max(MIN_KEPT_BYTES)) }
+        Self { decompressor: Decompressor::new(), kept: SizedCache::new((KEPT_BYTES / cores).max(MIN_KEPT_BYTES)) }
     }
 
     fn read(&mut self, pack: &Pack, number: usize, mut offset: data::Offset) -> Option<Object> {
@@ -118,7 +118,9 @@ impl Reader {
 
     fn keep(&mut self, place: (usize, data::Offset), kind: Kind, bytes: Vec<u8>) -> Object {
         let size = bytes.len();
-        self.kept.keep(place, (kind, bytes.into()), size)
+        let object: Object = (kind, bytes.into());
+        self.kept.insert(place, object.clone(), size);
+        object
     }
 }
 

@@ -1,4 +1,4 @@
-//! Bringing what a normal clone lacks: the heads of merged pull requests, and a partial clone's contents.
+//! Fetching what an ordinary clone lacks: the heads of merged pull requests, and the contents of a partial clone.
 
 use std::collections::BTreeSet;
 
@@ -7,16 +7,18 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::commits::Commits;
-use super::graph::{Graph, Horizon};
-use super::heads::{self, Anchor, Heads};
-use super::plan::Plan;
-use super::{Inputs, Progress};
+use super::graph::commit_graph::Graph;
+use super::graph::commits::CommitReader;
+use super::graph::horizon::Horizon;
+use super::graph::plan::Plan;
+use super::graph::pull_heads::{self, FetchedHeads, PullHeads};
+use super::inputs::Inputs;
+use super::progress::Progress;
 use crate::cache::Memo;
 use crate::domain::{Oid, PrNumber};
 use crate::git::{Remote, Repo};
 
-/// Each batch is kept as it arrives, so an interrupted fetch resumes.
+/// Each batch is kept as it arrives, so that an interrupted fetch can be resumed.
 const HEADS_PER_FETCH: usize = 1_000;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -41,68 +43,94 @@ pub fn fetch(
     progress.stage("Listing pull requests", 0);
     let listed = remote.list(&["refs/pull/*/head", "refs/merge-requests/*/head"])?;
     let offered: Vec<(PrNumber, Oid)> =
-        listed.iter().filter_map(|(name, id)| Some((heads::number_in(name)?, *id))).collect();
-    let plan = inputs.plan(repo)?;
-    let graph = &plan.graph;
-    let named: BTreeSet<PrNumber> = plan.landed().filter_map(|id| graph[id].pr).collect();
-    // A rebased pull request, or a squash with its own title, names no number: any head may be the one.
-    let has_unnamed_work = plan.landed().any(|id| graph[id].has_agent_work() && plan.pull(id).is_none());
-    let merged = offered.iter().filter(|(number, _)| has_unnamed_work || named.contains(number));
-    let is_present =
-        |(number, id): &(PrNumber, Oid)| inputs.heads.numbered.get(number) == Some(id) && graph.find(*id).is_some();
-    let (present, mut wanted): (Vec<(PrNumber, Oid)>, Vec<_>) = merged.partition(|head| is_present(head));
+        listed.iter().filter_map(|(name, id)| Some((pull_heads::number_in(name)?, *id))).collect();
+    let plan = inputs.plan(repo, &inputs.heads)?;
+    let mut result = Fetched { offered: offered.len(), ..Fetched::default() };
+
+    let offered_numbers: BTreeSet<PrNumber> = offered.iter().map(|&(number, _)| number).collect();
+    result.unavailable = plan.agent_squashes(|_| true).pending;
+    result.unavailable.retain(|number| !offered_numbers.contains(number));
+
+    let mut wanted = Vec::new();
+    for (number, id) in possibly_merged(&plan, offered) {
+        if inputs.heads.numbered.get(&number) == Some(&id) && plan.graph.find(id).is_some() {
+            result.already_present += 1;
+        } else {
+            wanted.push((number, id));
+        }
+    }
+    // The newest matter most, should the fetch be interrupted.
     wanted.sort_by_key(|&(number, _)| std::cmp::Reverse(number));
-    let offered_numbers: BTreeSet<PrNumber> = offered.iter().map(|(number, _)| *number).collect();
-    let (_, pending) = plan.agent_squashes(|_| true);
-    let mut fetched = Fetched {
-        offered: offered.len(),
-        already_present: present.len(),
-        unavailable: pending.into_iter().filter(|number| !offered_numbers.contains(number)).collect(),
-        ..Fetched::default()
-    };
     progress.finish();
-    let mut anchor = Anchor::read(repo)?;
+
+    let mut stored = FetchedHeads::read(repo)?;
     for batch in wanted.chunks(HEADS_PER_FETCH) {
         let mut batch = batch.to_vec();
         if !dry_run {
-            remote.fetch(&batch.iter().map(|(_, id)| *id).collect::<Vec<_>>())?;
-            keep_whole_heads(repo, inputs, &plan, &mut batch);
-            anchor.add(repo, &remote.name, &batch)?;
+            remote.fetch(&batch.iter().map(|&(_, id)| id).collect::<Vec<_>>())?;
+            batch = complete_heads(repo, inputs, &plan, batch);
+            stored.add(repo, &remote.name, &batch)?;
         }
-        fetched.fetched.extend(batch.iter().map(|(number, _)| *number));
+        result.fetched.extend(batch.iter().map(|&(number, _)| number));
     }
-    fetched.fetched.sort();
+    result.fetched.sort();
+
     if remote.is_promisor() {
-        let absent = absent_blobs(repo, &inputs.plan_with(repo, &Heads::find(repo)?)?);
+        let absent = absent_blobs(repo, &inputs.plan(repo, &PullHeads::find(repo)?)?);
         if !dry_run && !absent.is_empty() {
             remote.fill(&absent)?;
         }
-        fetched.blobs = absent.len();
+        result.blobs = absent.len();
     }
-    Ok(fetched)
+    Ok(result)
 }
 
-/// A shallow remote sends heads without their ancestors. Keeping one alive would make this repository corrupt.
-fn keep_whole_heads(repo: &Repo, inputs: &Inputs, plan: &Plan, heads: &mut Vec<(PrNumber, Oid)>) {
-    let cut = Horizon::at(plan.landed().map(|id| plan.graph[id].id));
+/// Those of the remote's heads that may have been merged.
+fn possibly_merged(plan: &Plan, mut offered: Vec<(PrNumber, Oid)>) -> Vec<(PrNumber, Oid)> {
+    // A rebased pull request, or a squash with a title of its own, names no number. Any head may then be its source.
+    let has_unnamed_work = plan.landed().any(|id| plan.graph[id].has_agent_work() && plan.is_direct(id));
+    if !has_unnamed_work {
+        let named: BTreeSet<PrNumber> = plan.landed().filter_map(|id| plan.graph[id].pr).collect();
+        offered.retain(|(number, _)| named.contains(number));
+    }
+    offered
+}
+
+/// The heads that came with all their ancestors. A shallow remote sends heads without them, and a ref that kept such a
+/// head alive would make this repository corrupt.
+fn complete_heads(repo: &Repo, inputs: &Inputs, plan: &Plan, heads: Vec<(PrNumber, Oid)>) -> Vec<(PrNumber, Oid)> {
+    let main_line = Horizon::at(plan.landed().map(|id| plan.graph[id].id));
     let memo = Memo::unused(repo);
-    let (mut graph, commits) = (Graph::default(), Commits::new(&memo, &inputs.identities));
-    heads.retain(|(_, id)| {
-        let whole = graph.add(&commits, *id, &cut).is_ok() && graph.missing.is_empty();
-        if !whole {
+    let reader = CommitReader::new(&memo, &inputs.identities);
+    let mut graph = Graph::default();
+    let mut complete = Vec::new();
+    for (number, id) in heads {
+        if graph.add(&reader, id, &main_line).is_ok() && graph.missing.is_empty() {
+            complete.push((number, id));
+        } else {
+            log::debug!("left out the head of {number}, which came without some of its commits");
+            // Another head may share the incomplete commits, and has to find that out for itself.
             graph = Graph::default();
         }
-        whole
-    });
+    }
+    complete
 }
 
-/// The file versions that mining will read and this clone lacks.
+/// The versions of files that the analysis will read and this clone lacks.
 fn absent_blobs(repo: &Repo, plan: &Plan) -> Vec<Oid> {
-    let (graph, steps) = (&plan.graph, plan.steps());
-    let base = steps.iter().find(|&&id| plan.is_landed(id)).and_then(|&id| graph.parent_tree(id));
-    let whole_trees = base.into_iter().chain([graph[plan.head].tree]).map(|tree| (tree, None));
-    let pairs: Vec<_> = steps.iter().map(|&id| (graph[id].tree, graph.parent_tree(id))).chain(whole_trees).collect();
-    let changes = pairs.par_iter().flat_map_iter(|&(tree, parent)| repo.changes(tree, &[parent]).unwrap_or_default());
+    let graph = &plan.graph;
+    let commits = plan.replay_order();
+    let mut tree_pairs: Vec<(Oid, Option<Oid>)> =
+        commits.iter().map(|&id| (graph[id].tree, graph.parent_tree(id))).collect();
+    // Two trees are read whole: the one before the first agent work, and HEAD's.
+    let first_landed = commits.iter().find(|&&id| plan.is_landed(id));
+    if let Some(tree) = first_landed.and_then(|&id| graph.parent_tree(id)) {
+        tree_pairs.push((tree, None));
+    }
+    tree_pairs.push((graph[plan.head].tree, None));
+    // A tree that this clone lacks names no blobs to ask for. The agenda reports it, and says how to fetch it.
+    let changes =
+        tree_pairs.par_iter().flat_map_iter(|&(tree, parent)| repo.changes(tree, &[parent]).unwrap_or_default());
     let blobs: BTreeSet<Oid> =
         changes.flat_map_iter(|change| change.before.into_iter().chain([change.after]).flatten()).collect();
     blobs.into_iter().filter(|&blob| !repo.has_object(blob)).collect()

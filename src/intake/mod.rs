@@ -13,14 +13,14 @@ use anyhow::Result;
 use crate::domain::Oid;
 use crate::git::Repo;
 use crate::history::recent::Captured;
-use crate::history::{Identities, Sightings};
+use crate::history::{HookRecords, Identities};
 use crate::ledger::{Attribution, Book, Ledger, Pending, PullRead, Record, all_kept, notes};
 use crate::settings::Settings;
 
 /// Who is who, with what hooks saw of how commits were made.
 pub fn identities(repo: &Repo, tree: Oid, settings: &Settings) -> Result<Identities> {
     let shells = all_kept::<Attribution>(repo, Book::Local)?.into_iter().map(|one| (one.fingerprint, one.agent));
-    Identities::load(repo, tree, settings, Sightings::new(shells.collect(), all_kept(repo, Book::Local)?))
+    Identities::load(repo, tree, settings, HookRecords::new(shells.collect(), all_kept(repo, Book::Local)?))
 }
 
 pub fn records(captured: &Captured) -> Result<Vec<Record>> {

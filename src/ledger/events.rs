@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Damage, Entry, Event, Ledger, Record};
-use crate::domain::handiwork::Handiwork;
+use crate::domain::handiwork::CommitAttribution;
 use crate::domain::incident::{Card, Incident, Written};
 use crate::domain::{Correction, Episode, EventKey, Finding, FindingId, Note, Oid, PrNumber, Status, Timestamp};
 use crate::git::Repo;
@@ -158,7 +158,7 @@ impl Event for Attribution {
     }
 }
 
-impl Event for Handiwork {
+impl Event for CommitAttribution {
     const TYPE: &'static str = "handiwork";
     const ONCE: bool = false;
 

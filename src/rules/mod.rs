@@ -3,6 +3,7 @@
 pub mod backtest;
 pub mod block;
 mod checker;
+mod committed_violations;
 mod compile;
 mod departures;
 pub mod effect;
@@ -20,7 +21,6 @@ pub mod run;
 pub mod sections;
 mod set;
 pub mod stance;
-mod standing;
 mod timeline;
 pub mod unread;
 pub mod watch;

@@ -5,10 +5,9 @@
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use crate::detect::Evidence;
 use crate::domain::{Episode, Removal};
 use crate::git::Repo;
-use crate::history::{self, Depth, Identities, Inputs};
+use crate::history::{self, Identities, Inputs};
 use crate::settings::Settings;
 use crate::syntax;
 
@@ -45,12 +44,12 @@ fn false_habits_under_shuffling() {
         let head = repo.commit(repo.head().unwrap()).unwrap();
         let identities = Identities::load(&repo, head.tree, &Settings::default(), Default::default()).unwrap();
         let inputs = Inputs::gather(&repo, &head, identities).unwrap();
-        let history = history::read(&repo, &inputs, Depth::Findings(&Default::default()), &()).unwrap();
+        let history = history::read_fixes(&repo, &inputs, &()).unwrap();
         let habits_in_run = |seed: u8| {
             let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
             let episodes: Vec<Episode> = history.episodes.iter().map(|episode| shuffled(episode, &mut rng)).collect();
-            // With no use by people, the burst veto never fires: the figure is an upper bound.
-            super::detect(&Evidence::of(super::Habits::of(&episodes), &history.footprints)).findings.len()
+            // Accepted work could still speak against a suspect, so the figure is an upper bound.
+            super::Habits::of(&episodes).suspects.len()
         };
         let mean = (0..RUNS).map(habits_in_run).sum::<usize>() as f64 / f64::from(RUNS);
         println!("{}: {mean:.2} false habits a run", path.display());

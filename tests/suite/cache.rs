@@ -1,11 +1,9 @@
 //! The cache changes only speed.
 
-mod heads;
 mod search;
 
 use std::path::PathBuf;
 
-use self::search::{Action, Edit, Line, Player};
 use crate::harness::*;
 
 /// Everything that is derived from the analysis, with and without its evidence.
@@ -58,41 +56,12 @@ impl Repo {
         assert_eq!(warm, fresh);
     }
 
-    /// Whether the agenda gets past `work` without reading all of history again.
+    /// Warms the cache, does some work, and checks that what is left in the cache changes nothing.
     #[track_caller]
-    fn continues_after(&self, work: impl FnOnce()) -> bool {
+    fn check_after(&self, work: impl FnOnce()) {
         self.items();
-        let state = || {
-            let with_date = |path: PathBuf| (path.metadata().unwrap().modified().unwrap(), path);
-            self.cache_files("checkpoint").into_iter().map(with_date).collect::<Vec<_>>()
-        };
-        let before = state();
         work();
         self.assert_cache_changes_nothing();
-        state() == before
-    }
-
-    /// As if no run had seen any commit before this one.
-    fn forget_checkpoints(&self) {
-        self.items();
-        std::fs::remove_dir_all(self.cache()).unwrap();
-    }
-
-    /// Commits enough for the agenda to store what it has read since the last checkpoint, and runs it.
-    fn idle(&self) {
-        (0..8).for_each(|_| drop(self.commit(PERSON, "Idle", &[])));
-        self.items();
-    }
-
-    /// Like [`Self::continues_after`], and what comes later finds the work in a layer.
-    #[track_caller]
-    fn continues_in_a_layer_after(&self, work: impl FnOnce()) -> bool {
-        let before = self.cache_files("layer");
-        let continues = self.continues_after(|| {
-            work();
-            self.idle();
-        });
-        continues && self.cache_files("layer") != before
     }
 
     /// Works on no branch from some commits back, returns to the main line, and gives the last commit of the work.
@@ -141,242 +110,96 @@ fn shop() -> Repo {
     repo
 }
 
-#[test]
-fn commits_that_correct_nothing_are_added_to_the_last_reading() {
-    let repo = shop();
-    let against = |class: &str| only(repo.list(&format!("agenda --class {class}"), "items"))["against"].clone();
-    let sleep = "await page.waitForTimeout(9);";
-    assert!(repo.continues_after(|| repo.append(PERSON, "Wait", "e2e/mine.spec.ts", sleep)));
-    assert!(repo.continues_after(|| repo.append(AGENT, "Wait", "e2e/theirs.spec.ts", sleep)));
-    assert_eq!([&against("habit")["people"]["count"], &against("habit")["merged"]["count"]], [1, 1]);
-
-    assert!(repo.continues_after(|| repo.append(AGENT, "Migrate (#90)", "db/migrate/009.ts", "dropTable(old);")));
-    assert_eq!(against("process")["merged"]["count"], 1);
-    assert_eq!(repo.json("agenda")["summary"]["pending"][0], 90);
-
-    let moved = format!("const cents = 100;\n{}", repo.read("src/money.ts"));
-    assert!(repo.continues_after(|| drop(repo.commit(PERSON, "Name it", &[("src/money.ts", &moved)]))));
-    assert_eq!(only(repo.list("agenda --class missed-helper", "items"))["subject"]["helpers"][0]["line"], 2);
-
-    repo.wait_days(200);
-    assert!(repo.continues_after(|| drop(repo.commit(PERSON, "Move on", &[("src/page5.ts", "render(page);\n")]))));
-    assert!(repo.continues_after(|| drop(repo.git("reset --hard HEAD~2"))));
-    assert!(repo.continues_after(|| drop(repo.git("switch --create topic"))));
-    assert!(repo.continues_after(|| drop(repo.note("Keep tests short"))));
-}
-
 fn sleeps(numbers: std::ops::RangeInclusive<u32>) -> String {
     numbers.map(|number| format!("await page.click(link{number});\nawait page.waitForTimeout({number});\n")).collect()
 }
 
-#[test]
-fn corrections_are_added_to_the_last_reading() {
-    let repo = shop();
-    let item = |class: &str| only(repo.list(&format!("agenda --class {class}"), "items"));
-    let habit = || [item("habit")["occasions"].clone(), item("habit")["against"]["merged"]["count"].clone()];
-    let corrected = |kind: &str| repo.json("agenda")["summary"][kind]["corrected"].clone();
-    let (old, new) = ("e2e/old.spec.ts", "e2e/new.spec.ts");
-    repo.commit(AGENT, "Wait", &[(old, &sleeps(1..=2)), ("src/total.ts", "show(total / 100);\n")]);
-    repo.forget_checkpoints();
-    assert_eq!(habit(), [4, 2]);
-
-    assert!(repo.continues_after(|| repo.fix(old, "await page.waitForTimeout(1);\n", "")));
-    assert_eq!(habit(), [5, 1]);
-    assert!(repo.continues_after(|| drop(repo.commit(AGENT, "Wait (#90)", &[(new, &sleeps(3..=4))]))));
-    assert!(repo.continues_after(|| repo.fix(new, "await page.waitForTimeout(3);\n", "")));
-    assert_eq!(habit(), [6, 2]);
-    assert_eq!([corrected("direct_commits"), corrected("pull_requests")], [1, 8]);
-
-    repo.forget_checkpoints();
-    assert!(repo.continues_after(|| repo.fix(old, "await page.waitForTimeout(2);\n", "")));
-    assert!(repo.continues_after(|| repo.fix("src/total.ts", "total / 100", "formatMoney(total)")));
-    assert_eq!(habit(), [6, 1]);
-    assert_eq!(item("missed-helper")["occasions"], 4);
-    assert_eq!([corrected("direct_commits"), corrected("pull_requests")], [1, 8]);
-}
-
-#[test]
-fn one_change_is_corrected_again_and_again_across_layers() {
-    let repo = shop();
-    let habit = || {
-        let habit = only(repo.list("agenda --class habit", "items"));
-        [habit["occasions"].clone(), habit["against"]["merged"]["count"].clone()]
-    };
-    let (old, new) = ("e2e/old.spec.ts", "e2e/new.spec.ts");
-    let remove = |path, number| repo.fix(path, &format!("await page.waitForTimeout({number});\n"), "");
-    repo.commit(AGENT, "Wait", &[(old, &sleeps(1..=4))]);
-    repo.forget_checkpoints();
-    assert_eq!(habit(), [4, 4]);
-
-    assert!(repo.continues_in_a_layer_after(|| remove(old, 1)));
-    assert!(repo.continues_in_a_layer_after(|| drop(repo.commit(AGENT, "Wait (#90)", &[(new, &sleeps(5..=7))]))));
-    assert_eq!(habit(), [5, 6]);
-    assert!(repo.continues_in_a_layer_after(|| remove(old, 2)));
-    assert!(repo.continues_in_a_layer_after(|| remove(new, 5)));
-    assert!(repo.continues_after(|| [(old, 3), (new, 6)].into_iter().for_each(|(path, number)| remove(path, number))));
-    assert_eq!(habit(), [6, 2]);
-    let corrected = |kind: &str| repo.json("agenda")["summary"][kind]["corrected"].clone();
-    assert_eq!([corrected("direct_commits"), corrected("pull_requests")], [1, 8]);
-}
-
-#[test]
-fn helpers_and_rules_are_followed_across_layers() {
-    let repo = shop();
-    let helpers = || repo.list("agenda --class missed-helper", "items")[0]["occasions"].clone();
-    repo.commit(PERSON, "Add a rule", &[NO_SLEEP]);
-    repo.commit(
-        PERSON,
-        "Dates",
-        &[("src/dates.ts", "export function formatDay(day) {}\n"), ("src/log.ts", "formatDay(now);\n")],
-    );
-    repo.forget_checkpoints();
-    repo.items();
-    for (number, helper) in [(1, "formatMoney"), (2, "formatDay"), (3, "formatDay")] {
-        let path = format!("src/total{number}.ts");
-        assert!(repo.continues_in_a_layer_after(|| {
-            repo.append(AGENT, "Wait", &format!("e2e/new{number}.spec.ts"), "await page.waitForTimeout(9);");
-            repo.append(AGENT, "Show", &path, "show(total / 100);");
-            repo.fix(&path, "total / 100", &format!("{helper}(total)"));
-        }));
-    }
-    assert_eq!(helpers(), 6);
-    assert_eq!(only(repo.list("agenda --class rule-health", "items"))["occasions"], 3);
-    assert!(repo.continues_in_a_layer_after(|| drop(repo.commit(PERSON, "Drop it", &[("src/dates.ts", "")]))));
-    assert!(repo.continues_after(|| drop(repo.git("branch behind HEAD~20"))));
-    assert_eq!(helpers(), 4);
-}
-
-#[test]
-fn what_a_layer_holds_can_take_a_new_reading() {
-    let repo = shop();
-    repo.items();
-    assert!(repo.continues_in_a_layer_after(|| repo.append(AGENT, "Show (#90)", "src/a.ts", "show(first);")));
-    assert!(!repo.continues_after(|| repo.append(AGENT, "Show again (#90)", "src/b.ts", "show(second);")));
-
-    assert!(repo.continues_in_a_layer_after(|| drop(repo.commit(AGENT, "Cut", &[("src/cart.ts", "")]))));
-    assert!(!repo.continues_after(|| repo.append(PERSON, "Put it back", "src/cart.ts", "formatMoney(total);")));
-
-    assert!(repo.continues_in_a_layer_after(|| {
-        repo.commit(AGENT, "Draft", &[("b.py", DRAFT)]);
-        repo.commit(PERSON, &format!("fix\n\n{}", "word ".repeat(40)), &[("b.py", FIXED)]);
-        (0..2).for_each(|_| repo.append(PERSON, ASSISTED, "c.py", "pass"));
-    }));
-    assert!(!repo.continues_after(|| repo.append(PERSON, ASSISTED, "c.py", "pass")));
-}
-
-#[test]
-fn a_correction_joins_those_made_inside_its_pull_request() {
-    let repo = shop();
-    let (first, second) = ("e2e/a.spec.ts", "e2e/b.spec.ts");
-    let number = 40;
-    repo.open_pull(number, || {
-        repo.commit(AGENT, "Draft", &[(second, &sleeps(1..=2))]);
-        repo.fix(second, "click(link1)", "press(link1)");
-        repo.commit(AGENT, "More", &[(first, &sleeps(3..=4))]);
-    });
-    Player::new(repo.clone(), 0).land(number, "squash");
-    assert!(repo.continues_after(|| repo.fix(first, "await page.waitForTimeout(3);\n", "")));
-    assert!(repo.continues_after(|| repo.fix(second, "await page.waitForTimeout(2);\n", "")));
+/// The habit's occasions, and how many of the agent's uses of it were merged.
+fn habit_counts(repo: &Repo) -> [serde_json::Value; 2] {
     let habit = only(repo.list("agenda --class habit", "items"));
-    assert!(habit["detail"].as_str().unwrap().contains("in 5 of 5 corrected changes that had it: 6 lines"), "{habit}");
+    [habit["occasions"].clone(), habit["against"]["merged"]["count"].clone()]
 }
 
 #[test]
-fn a_merge_is_added_to_the_last_reading() {
+fn accepted_work_is_counted_against_each_finding() {
     let repo = shop();
-    let habit = || {
-        let habit = only(repo.list("agenda --class habit", "items"));
-        [habit["occasions"].clone(), habit["against"]["merged"]["count"].clone()]
-    };
-    let merge = |number: u32, tip: &str| repo.merge(&format!("Merge pull request #{number} from team/topic"), tip);
-    let (old, new) = ("e2e/old.spec.ts", "e2e/new.spec.ts");
-    repo.commit(AGENT, "Wait", &[(old, &sleeps(1..=4))]);
-    repo.append(PERSON, "Load", old, "await page.load();");
-    repo.forget_checkpoints();
-    assert_eq!(habit(), [4, 4]);
+    let against = |class: &str| only(repo.list(&format!("agenda --class {class}"), "items"))["against"].clone();
+    repo.check_after(|| {
+        repo.append(PERSON, "Wait", "e2e/mine.spec.ts", "await page.waitForTimeout(9);");
+        repo.append(AGENT, "Wait", "e2e/theirs.spec.ts", "await page.waitForTimeout(9);");
+        repo.append(AGENT, "Migrate (#90)", "db/migrate/009.ts", "dropTable(old);");
+        let moved = format!("const cents = 100;\n{}", repo.read("src/money.ts"));
+        repo.commit(PERSON, "Name it", &[("src/money.ts", &moved)]);
+    });
+    assert_eq!([&against("habit")["people"]["count"], &against("habit")["merged"]["count"]], [1, 1]);
+    assert_eq!(against("process")["merged"]["count"], 1);
+    assert_eq!(repo.json("agenda")["summary"]["pending"][0], 90);
+    assert_eq!(only(repo.list("agenda --class missed-helper", "items"))["subject"]["helpers"][0]["line"], 2);
+}
+
+#[test]
+fn a_new_correction_revises_the_change_that_it_corrects() {
+    let repo = shop();
+    let path = "e2e/old.spec.ts";
+    repo.commit(AGENT, "Wait", &[(path, &sleeps(1..=4)), ("src/total.ts", "show(total / 100);\n")]);
+    repo.append(PERSON, "Load", path, "await page.load();");
+    assert_eq!(habit_counts(&repo), [4, 4]);
 
     // The branch corrects a version of the file that the main line has since replaced.
-    let tip = repo.branch_off(1, || repo.fix(old, "await page.waitForTimeout(1);\n", ""));
-    assert!(repo.continues_after(|| merge(50, &tip)));
-    assert_eq!(habit(), [5, 3]);
+    let tip = repo.branch_off(1, || repo.fix(path, "await page.waitForTimeout(1);\n", ""));
+    repo.check_after(|| repo.merge("Merge pull request #50 from team/topic", &tip));
+    assert_eq!(habit_counts(&repo), [5, 3]);
 
-    let tip = repo.branch_off(0, || {
-        repo.commit(AGENT, "Draft", &[(new, &sleeps(5..=6))]);
-        repo.fix(new, "await page.waitForTimeout(5);\n", "");
+    repo.check_after(|| {
+        repo.fix(path, "await page.waitForTimeout(2);\n", "");
+        repo.fix("src/total.ts", "total / 100", "formatMoney(total)");
     });
-    assert!(repo.continues_after(|| merge(51, &tip)));
-    assert_eq!(habit(), [6, 4]);
-    assert_eq!(repo.json("agenda")["summary"]["pull_requests"]["corrected"], 8);
-
-    // The merged version has each side's lines.
-    assert!(repo.continues_after(|| repo.fix(old, "await page.waitForTimeout(2);\n", "")));
-    assert_eq!(habit(), [6, 3]);
+    assert_eq!(habit_counts(&repo), [5, 2]);
+    assert_eq!(only(repo.list("agenda --class missed-helper", "items"))["occasions"], 4);
 }
 
 #[test]
-fn a_corrected_file_gives_up_its_place_in_the_sample() {
+fn a_head_that_arrives_after_its_squash_is_read() {
     let repo = shop();
-    // Half are only mentions, so that the estimate depends on which files are sampled.
-    let line = |number: usize| ["await page.waitForTimeout(1);\n", "note(page, 'waitForTimeout');\n"][number % 2];
-    let files: Vec<_> = (0..230).map(|number| (format!("e2e/many{number}.spec.ts"), line(number))).collect();
-    repo.commit(AGENT, "Wait", &Vec::from_iter(files.iter().map(|(path, text)| (&**path, *text))));
-    repo.forget_checkpoints();
-    let fix = |numbers: std::ops::Range<usize>| {
-        let fixed = files[numbers].iter().map(|(path, _)| (&**path, "await page.load();\n"));
-        repo.commit(PERSON, "fix", &Vec::from_iter(fixed));
-    };
-    assert!(repo.continues_after(|| fix(0..6)));
-    assert!(!repo.continues_after(|| fix(6..20)));
+    repo.sleepy_pulls([40]);
+    let head = repo.git("rev-parse refs/pull/40/head");
+    repo.git("update-ref -d refs/pull/40/head");
+    assert_eq!(habit_counts(&repo)[0], 4);
+    repo.check_after(|| drop(repo.git(&format!("update-ref refs/pull/40/head {head}"))));
+    assert_eq!(habit_counts(&repo)[0], 5);
 }
 
 #[test]
-fn a_correction_that_shows_a_new_habit_takes_a_new_reading() {
+fn a_later_mark_puts_an_earlier_correction_in_doubt() {
     let repo = Repo::new();
-    repo.sleepy_pulls(1..=2);
-    repo.commit(
-        AGENT,
-        "Wait",
-        &[("e2e/third.spec.ts", &format!("{}{}", "await page.load();\n".repeat(9), sleeps(1..=1)))],
-    );
-    assert_eq!(repo.items().len(), 0);
-    assert!(!repo.continues_after(|| repo.fix("e2e/third.spec.ts", "await page.waitForTimeout(1);\n", "")));
-    assert_eq!(repo.items().len(), 1);
+    repo.commit(AGENT, "Draft", &[("b.py", DRAFT)]);
+    repo.commit(PERSON, &format!("fix\n\n{}", "word ".repeat(40)), &[("b.py", FIXED)]);
+    for corrections_left in [1, 1, 0] {
+        repo.check_after(|| repo.append(PERSON, ASSISTED, "c.py", "pass"));
+        assert_eq!(repo.corrections().len(), corrections_left);
+    }
 }
 
 #[test]
-fn what_a_hook_records_is_added_to_the_last_reading() {
+fn what_a_hook_records_is_an_input() {
     let repo = shop();
     repo.improve("hooks install").success();
     repo.commit(AGENT, "Wait", &[("e2e/new.spec.ts", &sleeps(1..=2))]);
-    assert!(repo.continues_after(|| repo.fix("e2e/new.spec.ts", "await page.waitForTimeout(1);\n", "")));
-    assert!(repo.continues_after(|| drop(repo.git("reset --hard HEAD^"))));
-    assert_eq!(only(repo.list("agenda --class habit", "items"))["occasions"], 5);
-}
+    // Only the ledger remembers this correction.
+    repo.check_after(|| {
+        repo.fix("e2e/new.spec.ts", "await page.waitForTimeout(1);\n", "");
+        repo.git("reset --hard HEAD^");
+    });
+    assert_eq!(habit_counts(&repo)[0], 5);
 
-#[test]
-fn what_a_hook_sees_of_a_new_commit_is_added_and_of_an_old_one_is_not() {
-    let repo = shop();
-    repo.improve("hooks install").success();
-    let from_shell = |arguments: &str| {
-        Output::of(repo.git_command(PERSON).args(split(arguments)).env("GEMINI_CLI", "1")).success();
-    };
-    let edit = |number: u32| repo.write("src/cart.ts", format!("{}total({number});\n", repo.read("src/cart.ts")));
-    assert!(repo.continues_after(|| {
-        edit(1);
-        from_shell("commit -am Count");
-    }));
-    assert!(repo.continues_after(|| {
-        edit(2);
-        repo.improve("capture --snapshot --agent claude").success();
-        repo.commit(PERSON, "Count on", &[]);
-    }));
-    assert!(repo.continues_after(|| repo.fix("src/cart.ts", "total(2)", "sum(3)")));
-    repo.forget_checkpoints();
-    assert!(!repo.continues_after(|| {
-        edit(4);
-        from_shell("commit -a --amend --no-edit");
+    // An amend from an agent's shell is recorded under the same fingerprint as the commit that HEAD returns to.
+    repo.append(PERSON, "Count", "src/cart.ts", "total(1);");
+    repo.check_after(|| {
+        repo.write("src/cart.ts", "total(2);\n");
+        Output::of(repo.git_command(PERSON).args(split("commit -a --amend --no-edit")).env("GEMINI_CLI", "1"))
+            .success();
         repo.git("reset --hard HEAD@{1}");
-    }));
+    });
 }
 
 #[test]
@@ -420,10 +243,10 @@ fn a_rule_is_followed_across_added_commits() {
     let repo = shop();
     let sleep =
         |number| repo.append(AGENT, "Wait", &format!("e2e/new{number}.spec.ts"), "await page.waitForTimeout(9);");
-    assert!(!repo.continues_after(|| drop(repo.commit(PERSON, "Add a rule", &[NO_SLEEP]))));
+    repo.check_after(|| drop(repo.commit(PERSON, "Add a rule", &[NO_SLEEP])));
     sleep(1);
-    assert!(repo.continues_after(|| repo.fix("e2e/new1.spec.ts", "waitForTimeout(9)", "load()")));
-    assert!(repo.continues_after(|| (2..=3).for_each(sleep)));
+    repo.check_after(|| repo.fix("e2e/new1.spec.ts", "waitForTimeout(9)", "load()"));
+    repo.check_after(|| (2..=3).for_each(sleep));
     assert_eq!(only(repo.list("agenda --class rule-health", "items"))["occasions"], 3);
 }
 
@@ -481,41 +304,6 @@ fn a_rule_that_starts_from_no_commit_is_a_gap_until_there_is_one() {
 }
 
 #[test]
-fn commits_that_change_what_earlier_ones_mean_take_a_new_reading() {
-    let repo = shop();
-    repo.commit(AGENT, "Cut", &[("src/cart.ts", "")]);
-    repo.forget_checkpoints();
-    assert!(!repo.continues_after(|| repo.append(PERSON, "Put it back", "src/cart.ts", "formatMoney(total);")));
-
-    for (number, how) in [(31, "unnamed squash"), (32, "rebase"), (33, "merge")] {
-        let mut player = Player::new(repo.clone(), 10 * number);
-        player.act(&Action::Open(0, Line::Sleep, Some(Edit::Delete(2))));
-        assert!(!repo.continues_after(|| player.act(&Action::Land(0, how))), "{how}");
-    }
-
-    let companion = repo.branch_off(0, || {
-        repo.append(AGENT, "Migrate", "db/migrate/040.ts", "createTable(carts);");
-        repo.append(PERSON, "Add the schema", "db/schema.ts", "createTable(carts);");
-    });
-    assert!(!repo.continues_after(|| repo.merge("Merge branch 'carts'", &companion)));
-    assert_eq!(only(repo.list("agenda --class process", "items"))["occasions"], 4);
-
-    // The branch's own merge makes a pull request of a commit that had stood alone.
-    repo.append(AGENT, "Alone", "src/alone.ts", "show(alone);");
-    repo.forget_checkpoints();
-    let regrouping = repo.branch_off(1, || repo.merge("Merge branch 'alone'", "main"));
-    assert!(!repo.continues_after(|| repo.merge("Join", &regrouping)));
-
-    repo.commit(AGENT, "Draft", &[("b.py", DRAFT)]);
-    repo.commit(PERSON, &format!("fix\n\n{}", "word ".repeat(40)), &[("b.py", FIXED)]);
-    repo.forget_checkpoints();
-    let corrections = repo.corrections().len();
-    assert!(repo.continues_after(|| (0..2).for_each(|_| repo.append(PERSON, ASSISTED, "c.py", "pass"))));
-    assert!(!repo.continues_after(|| repo.append(PERSON, ASSISTED, "c.py", "pass")));
-    assert_eq!(repo.corrections().len(), corrections - 1);
-}
-
-#[test]
 fn an_object_that_arrives_late_is_read() {
     let repo = Repo::new();
     repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
@@ -535,8 +323,8 @@ fn an_object_that_arrives_late_is_checked() {
     let object = repo.loose_object(&format!("HEAD:{}", FILES[0]));
     std::fs::rename(&object, repo.root.join(".git/aside")).unwrap();
     assert_eq!(repo.items().len(), 0);
-    // The second reading takes over what the first found of the rule, and so does not ask for the object itself.
-    repo.cache_files("checkpoint").into_iter().for_each(|file| std::fs::remove_file(file).unwrap());
+    // The second analysis takes what the first one found from a memo, and so does not ask for the object itself.
+    repo.cache_files("analysis").into_iter().for_each(|file| std::fs::remove_file(file).unwrap());
     assert_eq!(repo.items().len(), 0);
     std::fs::rename(repo.root.join(".git/aside"), &object).unwrap();
     assert_eq!(repo.items().len(), 1);
@@ -547,7 +335,6 @@ fn damage_to_any_part_changes_nothing() {
     let repo = shop();
     repo.items();
     for (round, who) in [PERSON, AGENT, PERSON].into_iter().enumerate() {
-        repo.idle();
         for file in repo.cache_files("") {
             let mut bytes = std::fs::read(&file).unwrap();
             let at = bytes.len() * (2 * round + 1) / 6;
@@ -567,13 +354,7 @@ fn the_cache_does_not_grow_with_the_number_of_runs() {
         repo.open_pull(number + 100, || repo.append(AGENT, "Draft", "open.ts", "show(open);"));
         repo.items();
     }
-    for number in 1..=12 {
-        repo.append(AGENT, "Wait", FILES[0], &format!("await page.waitForTimeout({number});"));
-        repo.items();
-    }
-    assert!(repo.continues_after(|| (0..9).for_each(|_| repo.idle())));
-    assert_eq!(["checkpoint", "layer"].map(|kind| repo.cache_files(kind).len()), [4, 4]);
-    assert!((1..=8).contains(&repo.cache_files("memo-sequel").len()));
-    assert!((1..=8).contains(&repo.cache_files("memo-deltas").len()));
+    assert_eq!(repo.cache_files("analysis").len(), 4);
+    assert!((1..=8).contains(&repo.cache_files("memo-diffs").len()));
     repo.assert_cache_changes_nothing();
 }

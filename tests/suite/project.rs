@@ -78,7 +78,7 @@ fn every_detector_is_registered_and_documented() {
         let module = if file.ends_with("mod.rs") { file.parent().unwrap().to_owned() } else { file.with_extension("") };
         let path = format!("{}::", module.file_name().unwrap().display());
         let names = captures(r"`([a-z-]+)`:", source.lines().next().unwrap());
-        if source.contains("fn detect(evidence: &Evidence") {
+        if source.contains("fn detect(input: &DetectorInput") {
             assert!(!names.is_empty() && of_history.contains(&path), "{path} is not named, or not in DETECTORS");
         }
         for name in names {

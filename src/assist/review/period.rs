@@ -16,7 +16,7 @@ use crate::domain::paths::{self, Area};
 use crate::domain::words::{count, grouped};
 use crate::domain::{Change, Class, Correction, EditType, Oid, Timestamp, Verdict};
 use crate::git::Commit;
-use crate::history::Work;
+use crate::history::AgentChange;
 use crate::ledger::revision::{Attempt, Outcome};
 use crate::ledger::{Book, Damage, Event, Ledger};
 use crate::model::Usage;
@@ -68,7 +68,7 @@ pub type Row<'a> = (String, [Option<&'a Figures>; 2]);
 
 /// Some lines of one change: written by the agent, or corrected by a person.
 struct Lines<'a> {
-    work: &'a Work,
+    work: &'a AgentChange,
     path: &'a str,
     count: usize,
     corrected_as: Option<EditType>,
@@ -84,7 +84,7 @@ impl Period {
     ) -> Result<Self> {
         let (repo, board) = (known.trial.repo, known.board);
         let is_within = |at: Timestamp| at > since && until.is_none_or(|until| at <= until);
-        let work: BTreeMap<Change, &Work> =
+        let work: BTreeMap<Change, &AgentChange> =
             board.work.iter().filter(|one| is_within(one.at)).map(|one| (one.change, one)).collect();
         let written = known.trial.history.drafts.iter().filter_map(|draft| {
             let count = draft.by_agent.iter().map(|lines| lines.len()).sum();

@@ -14,7 +14,7 @@ use crate::domain::{
     Against, Class, Construct, ConstructKind, Episode, Example, Finding, FindingId, Language, Removal, Severity,
     Subject,
 };
-use crate::history::Usage;
+use crate::history::AcceptedUse;
 use crate::syntax::{self, catalogue};
 
 pub(super) fn finding(habit: &Candidate<'_>, episodes: &[Episode], exposures: &Exposures<'_>) -> Finding {
@@ -62,7 +62,7 @@ pub(super) fn finding(habit: &Candidate<'_>, episodes: &[Episode], exposures: &E
     }
 }
 
-pub(super) fn against(Usage { merged, people }: Usage) -> Against {
+pub(super) fn against(AcceptedUse { merged, people }: AcceptedUse) -> Against {
     let were = if merged.count == 1 { "was" } else { "were" };
     Against { merged, people, summary: format!("{merged} of the agent's uses {were} merged; people wrote {people}") }
 }

@@ -11,14 +11,13 @@ mod significance;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use self::significance::{Null, Scratch, Weights};
-use super::{Detected, Evidence, MIN_OCCASIONS, commonest, too_few};
+use super::{Detected, DetectorInput, MIN_OCCASIONS, commonest, too_few};
 use crate::domain::words::mentions;
 use crate::domain::{Construct, ConstructKind, DAY, Episode, Finding, FindingId, NearMiss, Removal, Site};
-use crate::history::{Query, Tally};
+use crate::history::{ConstructProbe, Probe};
 use crate::syntax;
 
 const MAX_FALSE_DISCOVERY_RATE: f64 = 0.05;
@@ -52,7 +51,6 @@ struct Candidate<'a> {
 }
 
 /// The constructs that passed the test, and those that came near.
-#[derive(Serialize, Deserialize)]
 pub struct Habits {
     suspects: Vec<Suspect>,
     near_misses: Vec<NearMiss>,
@@ -61,10 +59,9 @@ pub struct Habits {
 }
 
 /// A habit, but for the evidence against it.
-#[derive(Serialize, Deserialize)]
 struct Suspect {
     finding: Finding,
-    query: Query,
+    probe: ConstructProbe,
     purges: usize,
     is_burst: bool,
 }
@@ -84,7 +81,7 @@ impl Habits {
         };
         let suspect = |one: &Candidate<'_>| Suspect {
             finding: describe::finding(one, episodes, &exposures),
-            query: Query::new(one.constructs.iter().copied().cloned().collect(), describe::area(one)),
+            probe: ConstructProbe::new(one.constructs.iter().copied().cloned().collect(), describe::area(one)),
             purges: one.purges.len(),
             is_burst: one.is_burst(),
         };
@@ -92,20 +89,20 @@ impl Habits {
         Self { suspects, near_misses, corrected_changes: episodes.len() }
     }
 
-    pub(super) fn queries(&self) -> impl Iterator<Item = &Query> {
-        self.suspects.iter().map(|one| &one.query)
+    pub fn probes(&self) -> Vec<&dyn Probe> {
+        self.suspects.iter().map(|suspect| &suspect.probe as &dyn Probe).collect()
     }
 }
 
-pub fn detect(evidence: &Evidence) -> Detected {
+pub fn detect(input: &DetectorInput<'_>) -> Detected {
     let mut detected = Detected::default();
-    for (one, usage) in evidence.habits.suspects.iter().zip(evidence.usage.iter().map(Tally::usage)) {
+    for (one, &usage) in input.habits.suspects.iter().zip(input.habit_usage) {
         let people_avoid_it = usage.people.count <= 2.max((one.purges + usage.merged.count) / 10);
         let objection = (one.is_burst && !people_avoid_it)
             .then(|| "all within 14 days, and people write it too: it may be one clean-up".into());
         detected.push(Finding { against: Some(describe::against(usage)), ..one.finding.clone() }, objection);
     }
-    detected.near_misses.extend(evidence.habits.near_misses.iter().cloned());
+    detected.near_misses.extend(input.habits.near_misses.iter().cloned());
     detected
 }
 

@@ -18,7 +18,7 @@ use self::wire::{Standing, Wire};
 use crate::domain::comment::Comment;
 use crate::domain::{Correction, Forge, PrNumber, Refusal, Source, SourceState};
 use crate::git::Repo;
-use crate::history::{self, Depth, Identities, Inputs, Progress};
+use crate::history::{self, Identities, Inputs, Progress};
 use crate::ledger::{Book, Damage, Event, Ledger, Record};
 
 pub const SOURCE: &str = "comments";
@@ -145,7 +145,7 @@ impl Batch {
         let unanswered = stored.comments.values_mut().filter(|comment| link::awaits_answer(comment));
         let unanswered: Vec<&mut Comment> = unanswered.collect();
         if !unanswered.is_empty() && (has_new_commits || !changed.is_empty()) {
-            let edits = history::read(repo, inputs, Depth::EveryEdit, progress)?.corrections;
+            let edits = history::read_edits(repo, inputs, progress)?;
             let edits = link::Edits::new(repo, &edits);
             for comment in unanswered {
                 captured.corrections.extend(edits.answer(comment));

@@ -3,11 +3,11 @@
 
 use anyhow::Result;
 
-use crate::domain::handiwork::Handiwork;
+use crate::domain::handiwork::CommitAttribution;
 use crate::domain::{Change, Oid};
 use crate::git::{Commit, Repo};
+use crate::history::Identities;
 use crate::history::recent::{self, Captured, Stage};
-use crate::history::{Identities, Sightings};
 use crate::ledger::{Attribution, Book, Ledger, Record};
 
 /// A longer branch is a line of development, and its commits are changes of their own.
@@ -26,8 +26,8 @@ impl<'r> Witness<'r> {
     }
 
     pub fn saw_shell(&mut self, commit: &Commit, agent: &str) -> Result<()> {
-        let fingerprint = Sightings::fingerprint_of(commit);
-        self.identities.seen.shells.insert(fingerprint, agent.into());
+        let fingerprint = commit.fingerprint();
+        self.identities.hook_records.shells.insert(fingerprint, agent.into());
         self.unsaved.push(Record::new(&Attribution { fingerprint, commit: commit.id, agent: agent.into() })?);
         Ok(())
     }
@@ -40,9 +40,9 @@ impl<'r> Witness<'r> {
 
     /// A new subject or date gives a commit a new fingerprint.
     pub fn carry(&mut self, old: &Commit, new: &Commit) -> Result<()> {
-        let (seen, [from, to]) = (&self.identities.seen, [old, new].map(Sightings::fingerprint_of));
+        let (seen, [from, to]) = (&self.identities.hook_records, [old, new].map(Commit::fingerprint));
         let shell = seen.shell_of(old).filter(|_| seen.shell_of(new).is_none()).map(str::to_owned);
-        if let Some(earlier) = seen.handiwork.get(&from).filter(|_| !seen.handiwork.contains_key(&to)).cloned() {
+        if let Some(earlier) = seen.attributions.get(&from).filter(|_| !seen.attributions.contains_key(&to)).cloned() {
             self.update(new, |known| (known.first_id, known.hands) = (earlier.first_id, earlier.hands))?;
         }
         shell.map_or(Ok(()), |agent| self.saw_shell(new, &agent))
@@ -66,15 +66,15 @@ impl<'r> Witness<'r> {
         for change in changes.chain(captured.episodes.iter_mut().map(|one| &mut one.change)) {
             let Change::Commit(id) = change else { continue };
             let commit = self.repo.commit(*branch.last().filter(|_| branch.contains(id)).unwrap_or(id))?;
-            let known = self.identities.seen.handiwork.get(&Sightings::fingerprint_of(&commit));
+            let known = self.identities.hook_records.attributions.get(&commit.fingerprint());
             *id = known.and_then(|known| known.first_id).unwrap_or(*id);
         }
         Ok(captured)
     }
 
-    fn update(&mut self, commit: &Commit, change: impl FnOnce(&mut Handiwork)) -> Result<()> {
-        let (all, fingerprint) = (&mut self.identities.seen.handiwork, Sightings::fingerprint_of(commit));
-        let earlier = all.get(&fingerprint).cloned().unwrap_or_else(|| Handiwork::new(fingerprint));
+    fn update(&mut self, commit: &Commit, change: impl FnOnce(&mut CommitAttribution)) -> Result<()> {
+        let (all, fingerprint) = (&mut self.identities.hook_records.attributions, commit.fingerprint());
+        let earlier = all.get(&fingerprint).cloned().unwrap_or_else(|| CommitAttribution::new(fingerprint));
         let mut known = earlier.clone();
         change(&mut known);
         if known != earlier {

@@ -9,7 +9,7 @@ use super::Report;
 use super::markup::{Plain, bar, percent, share};
 use crate::domain::words::{count, grouped};
 use crate::domain::{Change, DAY, Timestamp, Verdict};
-use crate::history::Work;
+use crate::history::AgentChange;
 use crate::rules::effect::{Opportunity, Rate};
 
 /// More would not fit on a phone.
@@ -22,7 +22,7 @@ const AGENTS_SHOWN: usize = 8;
 
 /// The agent changes of which it is known whether they were corrected.
 pub struct Changes<'a> {
-    seen: Vec<(&'a Work, Opportunity)>,
+    seen: Vec<(&'a AgentChange, Opportunity)>,
     /// Squashes that no clone has looked inside. Counting them would understate the rate.
     pub unseen: usize,
 }
@@ -37,8 +37,8 @@ impl<'a> Changes<'a> {
         let (seen, unseen): (Vec<_>, Vec<_>) = in_scope.partition(|work| !pending.contains(&work.change));
         // Where this clone lacks the commits, the ledger says what another clone found in them.
         let is_corrected =
-            |work: &Work| work.corrected_lines > 0 || (!work.is_seen && corrected.contains(&work.change));
-        let outcome = |work: &Work| Opportunity { change: work.change, at: work.at, is_hit: is_corrected(work) };
+            |work: &AgentChange| work.corrected_lines > 0 || (!work.is_seen && corrected.contains(&work.change));
+        let outcome = |work: &AgentChange| Opportunity { change: work.change, at: work.at, is_hit: is_corrected(work) };
         Self { seen: seen.into_iter().map(|work| (work, outcome(work))).collect(), unseen: unseen.len() }
     }
 

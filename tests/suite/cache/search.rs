@@ -7,7 +7,7 @@ use super::{ASSISTED, FILES, NO_CLICK, shop};
 use crate::harness::*;
 
 #[derive(Clone, Debug)]
-pub enum Edit {
+enum Edit {
     Add(Line),
     Replace(usize, Line),
     Delete(usize),
@@ -18,7 +18,7 @@ pub enum Edit {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Line {
+enum Line {
     Plain,
     Sleep,
     CallsHelper,
@@ -26,7 +26,7 @@ pub enum Line {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Author {
+enum Author {
     Person,
     Agent,
     Bot,
@@ -37,14 +37,14 @@ pub enum Author {
 
 /// What the subject of a merge names.
 #[derive(Clone, Copy, Debug)]
-pub enum Subject {
+enum Subject {
     Pull,
     Branch(&'static str),
     Nothing,
 }
 
 #[derive(Clone, Debug)]
-pub enum Action {
+enum Action {
     Commit(Author, usize, Edit),
     /// An agent's commit on a pull request head, perhaps edited by a person.
     Open(usize, Line, Option<Edit>),
@@ -56,7 +56,6 @@ pub enum Action {
     Merge(Subject, usize, Vec<Action>),
     /// On a branch, merges the main line.
     CatchUp(Subject),
-    Idle,
     Rewind(usize),
     Amend,
     Branch,
@@ -96,7 +95,6 @@ fn action() -> impl Strategy<Value = Action> {
         3 => (0..FILES.len(), line(), prop::option::of(edit())).prop_map(|(file, line, fix)| Action::Open(file, line, fix)),
         7 => (0..3usize, select(&["squash", "squash", "squash", "unnamed squash", "merge", "rebase"]))
             .prop_map(|(which, how)| Action::Land(which, how)),
-        8 => Just(Action::Idle),
         1 => (1..4usize).prop_map(Action::Rewind),
         2 => select(&[2, 10, 200]).prop_map(Action::WaitDays),
         2 => select(&["capture", "note 'Keep tests short'"]).prop_map(Action::Run),
@@ -104,7 +102,7 @@ fn action() -> impl Strategy<Value = Action> {
     ]
 }
 
-pub struct Player {
+struct Player {
     repo: Repo,
     /// Makes each line and each pull request number new.
     counter: u32,
@@ -112,7 +110,7 @@ pub struct Player {
 }
 
 impl Player {
-    pub fn new(repo: Repo, counter: u32) -> Self {
+    fn new(repo: Repo, counter: u32) -> Self {
         Self { repo, counter, open: Vec::new() }
     }
 
@@ -150,7 +148,7 @@ impl Player {
         repo.write(path, lines.join("\n") + "\n");
     }
 
-    pub fn land(&mut self, number: u32, how: &str) {
+    fn land(&mut self, number: u32, how: &str) {
         let (repo, head) = (&self.repo, format!("refs/pull/{number}/head"));
         let arguments = match how {
             "merge" => format!("merge --no-ff -m 'Merge pull request #{number} from team/topic' {head}"),
@@ -174,7 +172,7 @@ impl Player {
         self.repo.merge(&message, commit);
     }
 
-    pub fn act(&mut self, action: &Action) {
+    fn act(&mut self, action: &Action) {
         let repo = self.repo.clone();
         self.counter += 1;
         let number = self.counter;
@@ -222,7 +220,6 @@ impl Player {
                 self.merge(*subject, &tip);
             }
             Action::CatchUp(subject) => self.merge(*subject, "main"),
-            Action::Idle => repo.idle(),
             Action::Rewind(commits) => drop(repo.git(&format!("reset --hard HEAD~{commits}"))),
             Action::Amend => drop(repo.git("commit --amend --allow-empty -m Amended")),
             Action::Branch => drop(repo.git("branch --force topic")),
@@ -240,10 +237,10 @@ fn any_sequence_of_work_gives_the_agenda_of_a_run_with_no_cache() {
     let template = shop();
     let mut config = Config { failure_persistence: None, max_shrink_iters: 40, ..Config::default() };
     if std::env::var_os("PROPTEST_CASES").is_none() {
-        (config.cases, config.rng_seed) = (4, RngSeed::Fixed(1));
+        (config.cases, config.rng_seed) = (32, RngSeed::Fixed(1));
     }
     template.items();
-    proptest!(config, |(actions in prop::collection::vec((action(), prop::bool::weighted(0.7)), 1..20))| {
+    proptest!(config, |(actions in prop::collection::vec((action(), prop::bool::weighted(0.7)), 1..8))| {
         let repo = template.beside("copy");
         Output::of(template.command("sh").args(["-c", "rm -rf ../copy && cp -R . ../copy"])).success();
         let mut player = Player::new(repo, 100);

@@ -1,0 +1,8 @@
+//! What a commit changed, as hunks of line hashes, with edits told apart from reformatting, renames and moves.
+
+pub mod commit_diff;
+pub mod differ;
+pub mod generated;
+pub mod hunks;
+mod moves;
+pub mod rename_similarity;

@@ -1,0 +1,200 @@
+//! Saying how much of history was read, and what could not be.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::agent_changes::AgentChange;
+use crate::domain::words::{count, list_some};
+use crate::domain::{Change, Correction, PrNumber, Source, SourceState, Unreadable, Verdict};
+use crate::history::authorship::marks::Marks;
+use crate::history::fixes::describe::DescribedEdit;
+use crate::history::graph::node::NodeId;
+use crate::history::graph::plan::Plan;
+use crate::history::ownership::steps::{FailedDiff, Step};
+
+/// How much agent work there was, and how much of it people corrected.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Summary {
+    pub commits: usize,
+    pub pull_requests: Corrected,
+    pub direct_commits: Corrected,
+    /// Agent pull requests whose own commits this clone lacks.
+    pub pending: Vec<PrNumber>,
+    /// Squashes with no mark, in a clone with no heads at all. Their commits may still have one.
+    pub unmarked_squashes: usize,
+    /// Pull requests whose head a ref names, and this clone lacks.
+    pub unreadable_heads: Vec<PrNumber>,
+    /// Corrections that only the ledger has, such as amends.
+    pub recorded_only: usize,
+    /// Merged branches are named like an agent's, such as `codex/`, but carry no mark.
+    pub unmarked_branch_prefix: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Corrected {
+    pub total: usize,
+    pub corrected: usize,
+    /// The corrected ones, by agent.
+    pub by_agent: BTreeMap<String, usize>,
+}
+
+impl Corrected {
+    /// Counts one more of the total as corrected.
+    fn add_corrected(&mut self, agent: &str) {
+        self.corrected += 1;
+        *self.by_agent.entry(agent.into()).or_default() += 1;
+    }
+
+    /// Counts a pull request, or a direct commit, if it has agent work.
+    fn add_commits(&mut self, plan: &Plan, commits: &[NodeId], corrected: &BTreeSet<NodeId>) {
+        if plan.graph.any_agent_work(commits) {
+            self.total += 1;
+        }
+        if let Some(&commit) = commits.iter().find(|commit| corrected.contains(commit)) {
+            self.add_corrected(&plan.graph[commit].as_agent().name);
+        }
+    }
+}
+
+pub fn summary(plan: &Plan, fixes: &[DescribedEdit<'_>], marks: &Marks) -> Summary {
+    let corrections = fixes.iter().filter(|fix| fix.correction.verdict == Verdict::Correction);
+    let corrected: BTreeSet<NodeId> = corrections.map(|fix| fix.edit.agent).collect();
+    let mut summary = Summary {
+        commits: plan.landed().count(),
+        pending: plan.agent_squashes(|_| true).pending,
+        unreadable_heads: plan.unreadable_heads.clone(),
+        ..Summary::default()
+    };
+    for pull in plan.pulls() {
+        summary.pull_requests.add_commits(plan, &pull.commits, &corrected);
+        if summary.unmarked_branch_prefix.is_none()
+            && let Some(branch) = &pull.branch
+            && !plan.graph.any_agent_work(&pull.commits)
+        {
+            let prefix = marks.agents.iter().find_map(|agent| agent.branch_prefix(branch));
+            summary.unmarked_branch_prefix = prefix.map(str::to_owned);
+        }
+    }
+    for commit in plan.landed().filter(|&commit| plan.is_direct(commit)) {
+        summary.direct_commits.add_commits(plan, &[commit], &corrected);
+    }
+    if !plan.has_heads {
+        summary.unmarked_squashes = plan.pulls().filter(|pull| pull.lacks_head).count() - summary.pending.len();
+    }
+    summary
+}
+
+impl Summary {
+    /// Counts a change as corrected, though history does not show the correction.
+    pub fn count_corrected(&mut self, change: &AgentChange) {
+        let counts = if change.is_direct { &mut self.direct_commits } else { &mut self.pull_requests };
+        counts.add_corrected(&change.agent);
+    }
+
+    /// Counts the corrections that the ledger has and this clone's history does not show.
+    pub fn add_recorded(&mut self, recorded: &[Correction], derived: &[Correction]) {
+        let is_correction = |edit: &&Correction| edit.verdict == Verdict::Correction;
+        let mut counted: BTreeSet<Change> = derived.iter().filter(is_correction).map(|edit| edit.change).collect();
+        let pending: BTreeSet<Change> = self.pending.iter().copied().map(Change::Pr).collect();
+        for correction in recorded.iter().filter(is_correction) {
+            if !pending.contains(&correction.change) {
+                self.recorded_only += 1;
+            } else if counted.insert(correction.change) {
+                self.pull_requests.add_corrected(&correction.agent.name);
+            }
+        }
+    }
+
+    /// The source that says whether the commits inside squashed pull requests could be read.
+    pub fn pulls_source(&self) -> Source {
+        let total = self.pull_requests.total;
+        let pending = self.pending.len();
+        let (state, note) = if pending > 0 {
+            let state = if pending == total { SourceState::Absent } else { SourceState::Partial };
+            let squashed = count(pending, "squashed agent pull request");
+            let numbers = list_some(self.pending.iter().rev(), 3);
+            (state, format!("corrections made inside {squashed} ({numbers}) cannot be seen (run: git improve fetch)"))
+        } else if total == 0 && self.unmarked_squashes > 0 {
+            let squashed = count(self.unmarked_squashes, "squashed pull request");
+            let note =
+                format!("the commits inside {squashed}, which may have an agent's mark (run: git improve fetch)");
+            (SourceState::Absent, note)
+        } else if !self.unreadable_heads.is_empty() {
+            let numbers = list_some(&self.unreadable_heads, 3);
+            let note = format!("the heads of {numbers} are missing from this clone (run: git improve fetch)");
+            (SourceState::Partial, note)
+        } else {
+            (SourceState::Read, format!("{} with agent work", count(total, "pull request")))
+        };
+        Source::new("pull-requests", state, note)
+    }
+}
+
+/// What the stages could not read, apart from the files that the diffs themselves list.
+#[derive(Default)]
+pub struct Unread {
+    pub failed_diffs: Vec<FailedDiff>,
+    /// The files at HEAD whose contents this clone lacks.
+    pub missing_files: Vec<Arc<str>>,
+    pub errors: Vec<String>,
+}
+
+impl Unread {
+    pub fn add_error(&mut self, error: String) {
+        log::debug!("{error}");
+        self.errors.push(error);
+    }
+}
+
+/// The source that says how many commits were read, and names all that was left out.
+pub fn history_source(plan: &Plan, steps: &[Step], unread: &Unread, is_shallow: bool) -> Source {
+    let mut missing: BTreeSet<&str> = unread.missing_files.iter().map(|path| &**path).collect();
+    let mut large: BTreeSet<&str> = BTreeSet::new();
+    let mut binary: BTreeSet<&str> = BTreeSet::new();
+    for step in steps {
+        for (version, why) in &step.diff.unread {
+            let paths = match why {
+                Unreadable::Missing => &mut missing,
+                // A large or binary file that no agent touched hides nothing.
+                _ if !plan.graph[step.commit].has_agent_work() => continue,
+                Unreadable::TooLarge => &mut large,
+                Unreadable::Binary => &mut binary,
+            };
+            paths.insert(&version.path);
+        }
+    }
+    let files = |paths: &BTreeSet<&str>| format!("{} ({})", count(paths.len(), "file"), list_some(paths, 2));
+
+    let mut gaps = Vec::new();
+    if is_shallow {
+        gaps.push("this clone is shallow, so older commits are not read (run: git fetch --unshallow)".to_owned());
+    } else if plan.landed().any(|id| plan.graph[id].is_boundary) {
+        gaps.push("some commits are missing from this clone (run: git fsck)".to_owned());
+    }
+    if let Some(FailedDiff { commit, error }) = unread.failed_diffs.first() {
+        let commits = count(unread.failed_diffs.len(), "commit");
+        let first = plan.graph[*commit].id.short();
+        gaps.push(format!(
+            "cannot compare {commits}, such as {first}: {error:#} (run: git fetch --refetch --no-filter)"
+        ));
+    }
+    gaps.extend(unread.errors.iter().cloned());
+    if !missing.is_empty() {
+        let missing = files(&missing);
+        gaps.push(format!("this clone lacks versions of {missing} (in a partial clone, run: git improve fetch)"));
+    }
+    if !large.is_empty() {
+        gaps.push(format!("skipped as over 1 MiB: {}", files(&large)));
+    }
+
+    let state = if gaps.is_empty() { SourceState::Read } else { SourceState::Partial };
+    let mut notes = vec![count(plan.landed().count(), "commit")];
+    if !binary.is_empty() {
+        notes.push(format!("skipped as binary: {}", files(&binary)));
+    }
+    notes.extend(gaps);
+    Source::new("history", state, notes.join("; "))
+}

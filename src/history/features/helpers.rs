@@ -1,0 +1,273 @@
+//! Finding which of the names that corrections start to call are helpers that the repository already had.
+//!
+//! A name is such a helper if it is defined at HEAD, so that an agent could use it today, and if it was both defined
+//! and used in the tree that the agent started from, so that the agent could have found it then.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::coverage::Unread;
+use super::new_calls::{MIN_NAME_BYTES, NewCall};
+use crate::cache::{Key, Memo};
+use crate::domain::paths::{self, Area};
+use crate::domain::words::{FEW_WORDS, is_word_char, mentions};
+use crate::domain::{Change, EvidenceId, Language, Oid, Text, Unreadable};
+use crate::git::FileEntry;
+use crate::history::diff::generated::Generated;
+use crate::syntax;
+
+/// A name that more files define is a convention or an interface, and not one helper.
+const MAX_DEFINITIONS: usize = 2;
+/// How many likely files are parsed in search of a definition.
+const MAX_FILES_TRIED: usize = 12;
+
+/// A person replaced an agent's code with a call to an existing helper.
+#[derive(Clone, Debug)]
+pub struct HelperUse {
+    pub name: String,
+    /// Where the helper is defined today, with the line counted from 1.
+    pub path: String,
+    pub line: u32,
+    pub change: Change,
+    pub commit: Oid,
+    pub evidence: EvidenceId,
+    pub before: String,
+    pub after: String,
+    /// How many other files use the helper today.
+    pub users: usize,
+}
+
+/// What a file seems to do with a name, judged without parsing.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum NameUse {
+    Uses,
+    MayDefine,
+}
+
+/// A helper as it stands at HEAD.
+struct CurrentHelper<'a> {
+    name: &'a str,
+    path: &'a str,
+    /// Counted from 0.
+    line: u32,
+    /// The other files that mention it.
+    user_paths: Vec<&'a str>,
+    /// The names of those files, without their folders.
+    user_names: BTreeSet<&'a str>,
+    user_names_key: Key,
+}
+
+/// Returns the calls that are to existing helpers, in the order of history. What cannot be read is added to `unread`.
+pub fn find_uses(
+    memo: &Memo<'_>,
+    calls: Vec<NewCall>,
+    head_tree: Oid,
+    generated: &Generated,
+    unread: &mut Unread,
+) -> Vec<HelperUse> {
+    let mut calls_by_name: BTreeMap<(Language, &str), Vec<&NewCall>> = BTreeMap::new();
+    for call in &calls {
+        calls_by_name.entry((Language::of(&call.path), &call.called.name)).or_default().push(call);
+    }
+    if calls_by_name.is_empty() {
+        return Vec::new();
+    }
+    let names: Vec<(Language, &str)> = calls_by_name.keys().copied().collect();
+    let mut files = memo.repo.files(head_tree).unwrap_or_else(|error| {
+        unread.add_error(format!("cannot look for helpers at HEAD: {error:#}"));
+        Vec::new()
+    });
+    let languages: BTreeSet<Language> = names.iter().map(|&(language, _)| language).collect();
+    files.retain(|file| languages.contains(&Language::of(&file.path)) && !generated.covers(&file.path));
+    let mentions_by_name = find_mentions(memo, &files, &names, unread);
+
+    let search_one = |(&(language, name), mentions): (&(Language, &str), &Vec<(&FileEntry, NameUse)>)| {
+        let Some(helper) = CurrentHelper::find(memo, name, mentions) else { return Vec::new() };
+        let check = |&call| (call, was_available(memo, generated, call, &helper), helper.used_by(call));
+        calls_by_name[&(language, name)].iter().map(check).collect()
+    };
+    let mut checked: Vec<_> = names.par_iter().zip(&mentions_by_name).flat_map_iter(search_one).collect();
+    checked.sort_by_key(|&(call, ..): &(&NewCall, _, _)| (call.order, &call.called.name));
+
+    let mut uses = Vec::new();
+    let mut first_error = None;
+    for (_, was_available, helper_use) in checked {
+        match was_available {
+            Ok(true) => uses.push(helper_use),
+            Ok(false) => {}
+            Err(error) => first_error = first_error.or(Some(error)),
+        }
+    }
+    if let Some(error) = first_error {
+        unread.add_error(format!("cannot look for helpers in earlier commits: {error:#}"));
+    }
+    uses
+}
+
+/// For each name, the files that mention it.
+fn find_mentions<'f>(
+    memo: &Memo<'_>,
+    files: &'f [FileEntry],
+    names: &[(Language, &str)],
+    unread: &mut Unread,
+) -> Vec<Vec<(&'f FileEntry, NameUse)>> {
+    let names_key = Key::of(&names);
+    let index_of_name: FxHashMap<(Language, &str), usize> = names.iter().copied().zip(0..).collect();
+    let scan = |file: &FileEntry| -> Result<Vec<(usize, NameUse)>, Unreadable> {
+        memo.get(&(names_key, &file.path, file.blob), || {
+            Ok(names_in(&file.path, &memo.repo.text(file.blob)?, &index_of_name))
+        })
+    };
+    let scanned: Vec<_> = files.par_iter().map(scan).collect();
+    let mut mentions_by_name = vec![Vec::new(); names.len()];
+    for (file, result) in files.iter().zip(scanned) {
+        match result {
+            Ok(found) => {
+                for (name, name_use) in found {
+                    mentions_by_name[name].push((file, name_use));
+                }
+            }
+            Err(Unreadable::Missing) => unread.missing_files.push(file.path.clone()),
+            // Nobody keeps a helper in such a file.
+            Err(why) => log::debug!("did not look for helpers in {}, which is {why}", file.path),
+        }
+    }
+    mentions_by_name
+}
+
+/// The indices of the names that a file mentions, each with what the file seems to do with it.
+fn names_in(path: &str, text: &Text, index_of_name: &FxHashMap<(Language, &str), usize>) -> Vec<(usize, NameUse)> {
+    // Searching for a few names is faster than splitting the file into words.
+    if index_of_name.len() <= FEW_WORDS && !index_of_name.keys().any(|(_, name)| mentions(text.as_str(), name)) {
+        return Vec::new();
+    }
+    let language = Language::of(path);
+    let mut found = BTreeMap::new();
+    for line in text.as_str().lines() {
+        for word in line.split(|c| !is_word_char(c)).filter(|word| word.len() >= MIN_NAME_BYTES) {
+            let Some(&name) = index_of_name.get(&(language, word)) else { continue };
+            let name_use = found.entry(name).or_insert(NameUse::Uses);
+            // The word is a slice of the line, so their addresses give its offset.
+            let start = word.as_ptr().addr() - line.as_ptr().addr();
+            if syntax::may_define(&line[..start], &line[start + word.len()..]) && !syntax::is_comment_line(path, line) {
+                *name_use = NameUse::MayDefine;
+            }
+        }
+    }
+    found.into_iter().collect()
+}
+
+/// The line on which a file defines a name. A file that cannot be read defines nothing: at HEAD it has been reported,
+/// and in an earlier tree it can only hide a use, and never invent one.
+fn definition_line(memo: &Memo<'_>, file: &FileEntry, name: &str) -> Option<u32> {
+    memo.get(&("definition", &file.path, file.blob, name), || {
+        let text = memo.repo.text(file.blob).ok().filter(|text| mentions(text.as_str(), name))?;
+        syntax::definition_line(&file.path, &text, name)
+    })
+}
+
+impl<'a> CurrentHelper<'a> {
+    /// `None` if none of the files that mention the name defines it, or too many do.
+    fn find(memo: &Memo<'_>, name: &'a str, mentions: &[(&'a FileEntry, NameUse)]) -> Option<Self> {
+        let mut likely: Vec<&FileEntry> =
+            mentions.iter().filter(|(_, name_use)| *name_use == NameUse::MayDefine).map(|&(file, _)| file).collect();
+        likely.sort_by_cached_key(|file| (!file.path.contains(name), Area::of(&file.path)));
+        let mut definitions = Vec::new();
+        for file in likely.into_iter().take(MAX_FILES_TRIED) {
+            if let Some(line) = definition_line(memo, file, name) {
+                definitions.push((&*file.path, line));
+            }
+            if definitions.len() > MAX_DEFINITIONS {
+                return None;
+            }
+        }
+        let &(path, line) = definitions.first()?;
+        let user_paths: Vec<&str> = mentions.iter().map(|(file, _)| &*file.path).filter(|&user| user != path).collect();
+        let user_names: BTreeSet<&str> = user_paths.iter().map(|user| paths::file_name(user)).collect();
+        Some(Self { name, path, line, user_paths, user_names_key: Key::of(&user_names), user_names })
+    }
+
+    fn used_by(&self, call: &NewCall) -> HelperUse {
+        HelperUse {
+            name: self.name.to_owned(),
+            path: self.path.to_owned(),
+            line: self.line + 1,
+            change: call.change,
+            commit: call.commit,
+            evidence: call.evidence,
+            before: call.before.clone(),
+            after: call.called.line.clone(),
+            users: self.user_paths.len(),
+        }
+    }
+}
+
+/// Whether the helper was defined, and used by one of today's users, in the tree that the agent started from.
+fn was_available(memo: &Memo<'_>, generated: &Generated, call: &NewCall, helper: &CurrentHelper<'_>) -> Result<bool> {
+    let Some(tree) = call.base_tree else { return Ok(false) };
+    // Code under test cannot call a test's helper.
+    if Area::of(helper.path) == Area::Tests && Area::of(&call.path) != Area::Tests {
+        return Ok(false);
+    }
+    let base = BaseTree { memo, generated, tree, corrected_path: &call.path };
+    let inputs = (tree, &call.path, helper.name, generated.key);
+    let defined_in = memo.try_get(&("defined in", inputs, helper.path), || base.defining_file(helper))?;
+    let Some(defined_in) = defined_in else { return Ok(false) };
+    memo.try_get(&("was used", inputs, &defined_in, helper.user_names_key), || base.has_user(helper, &defined_in))
+}
+
+/// The tree that the agent started from, without the corrected file. Folders move, so a file that is not at today's
+/// path is looked for by its name.
+struct BaseTree<'a> {
+    memo: &'a Memo<'a>,
+    generated: &'a Generated,
+    tree: Oid,
+    corrected_path: &'a str,
+}
+
+impl BaseTree<'_> {
+    fn defining_file(&self, helper: &CurrentHelper<'_>) -> Result<Option<Arc<str>>> {
+        let defines = |file: &FileEntry| definition_line(self.memo, file, helper.name).is_some();
+        if let Some(file) = self.file_at(helper.path)?.filter(defines) {
+            return Ok(Some(file.path));
+        }
+        let same_name = self.files_named(|name| name == paths::file_name(helper.path))?;
+        Ok(same_name.into_iter().take(MAX_FILES_TRIED).find(defines).map(|file| file.path))
+    }
+
+    fn has_user(&self, helper: &CurrentHelper<'_>, defined_in: &str) -> Result<bool> {
+        // A file that cannot be read can only hide a use, and never invent one.
+        let uses_helper = |file: &FileEntry| {
+            *file.path != *defined_in
+                && self.memo.repo.text(file.blob).is_ok_and(|text| mentions(text.as_str(), helper.name))
+        };
+        for path in &helper.user_paths {
+            if self.file_at(path)?.as_ref().is_some_and(uses_helper) {
+                return Ok(true);
+            }
+        }
+        Ok(self.files_named(|name| helper.user_names.contains(name))?.iter().any(uses_helper))
+    }
+
+    fn file_at(&self, path: &str) -> Result<Option<FileEntry>> {
+        if path == self.corrected_path {
+            return Ok(None);
+        }
+        Ok(self.memo.repo.file(self.tree, path)?.map(|blob| FileEntry { path: path.into(), blob }))
+    }
+
+    fn files_named(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<FileEntry>> {
+        let mut files = self.memo.repo.files(self.tree)?;
+        files.retain(|file| {
+            is_wanted(paths::file_name(&file.path))
+                && *file.path != *self.corrected_path
+                && !self.generated.covers(&file.path)
+        });
+        Ok(files)
+    }
+}

@@ -1,0 +1,15 @@
+//! What the detectors read: features of the fixes, and of the accepted work that they are weighed against.
+
+pub mod accepted_lines;
+pub mod agent_changes;
+pub mod construct_probe;
+pub mod coverage;
+pub mod episodes;
+mod exposed_lines;
+pub mod helpers;
+mod new_calls;
+mod parsed_lines;
+pub mod path_fixes;
+mod removal_weight;
+pub mod tally;
+pub mod touched_files;

@@ -1,0 +1,4 @@
+//! Giving the edits that a replay found their text, their type and their ids.
+
+pub mod describe;
+mod edit_type;

@@ -1,0 +1,15 @@
+//! The commits, grouped into pull requests and put in the order of replay.
+
+mod attested_lines;
+pub mod commit_graph;
+pub mod commits;
+pub mod horizon;
+mod line_notes;
+pub mod node;
+pub mod plan;
+pub mod pull_heads;
+pub mod pulls;
+mod squash;
+mod unmarked_agents;
+
+pub use self::line_notes::NOTES_REF;

@@ -1,0 +1,54 @@
+//! Everything that an analysis of history depends on.
+
+use anyhow::Result;
+
+use super::authorship::identities::Identities;
+use super::graph::horizon::Horizon;
+use super::graph::plan::Plan;
+use super::graph::pull_heads::PullHeads;
+use super::graph::{NOTES_REF, pulls};
+use crate::cache::{Key, Memos};
+use crate::domain::Oid;
+use crate::git::{Commit, Repo};
+
+/// The inputs can be gathered without reading history, so their fingerprint can find a cached result.
+pub struct Inputs {
+    pub head: Oid,
+    pub(super) head_tree: Oid,
+    pub(super) heads: PullHeads,
+    pub(super) identities: Identities,
+    /// The commits at which a shallow clone's history is cut.
+    pub(super) shallow: Vec<Oid>,
+    /// The tip of the notes that say who wrote which lines.
+    line_notes: Option<Oid>,
+}
+
+impl Inputs {
+    pub fn gather(repo: &Repo, head: &Commit, identities: Identities) -> Result<Self> {
+        Ok(Self {
+            head: head.id,
+            head_tree: head.tree,
+            heads: PullHeads::find(repo)?,
+            identities,
+            shallow: repo.shallow_commits()?,
+            line_notes: repo.reference(NOTES_REF)?,
+        })
+    }
+
+    /// Whether the inputs draw on transcripts that only this clone has, so that the result must not be shared.
+    pub fn are_local(&self) -> bool {
+        self.identities.is_local
+    }
+
+    /// Two runs have the same fingerprint only if they would read the same history in the same way.
+    pub fn fingerprint(&self) -> Key {
+        let refs = (self.head, &self.heads.numbered, &self.heads.branches, &self.shallow, self.line_notes);
+        Key::of(&(refs, self.identities.fingerprint(), self.identities.hook_records.key()))
+    }
+
+    /// Plans a replay of all history.
+    pub(super) fn plan(&self, repo: &Repo, heads: &PullHeads) -> Result<Plan> {
+        let horizon = Horizon::at(self.shallow.iter().copied());
+        pulls::build_plan(repo, self.head, heads, &horizon, &self.identities, Memos::Kept)
+    }
+}

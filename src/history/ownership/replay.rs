@@ -1,0 +1,448 @@
+//! Replaying commits in order: carrying the agents' lines from each version of a file to the next, and recording every
+//! edit to them.
+//!
+//! This is `git blame` run forwards, for the agents' lines alone. It reads no objects: the diffs are all that it needs.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::owners::{LineId, LineRun, LineSet, LineWriters, OwnedLines, Owners};
+use super::steps::{Step, StepIndex};
+use super::verdict::{self, Circumstances, CommitSize, EditAction, EditVerdict};
+use crate::domain::Verdict;
+use crate::history::authorship::identities::Writer;
+use crate::history::authorship::message::Intent;
+use crate::history::diff::commit_diff::{CommitDiff, FileDiff};
+use crate::history::diff::hunks::{Hunk, Shape};
+use crate::history::graph::node::{Node, NodeId};
+use crate::history::graph::plan::Plan;
+
+/// A shorter line, such as `end`, is deleted and written again by chance.
+const MIN_RESTORED_LETTERS: u8 = 10;
+
+/// One hunk, or one whole file, in which a commit touched an agent's work.
+pub struct JudgedEdit {
+    pub step: StepIndex,
+    /// An index into the files of the step's diff.
+    pub file: usize,
+    /// An index into that file's hunks. `None` for an edit to the file as a whole.
+    pub hunk: Option<usize>,
+    pub action: EditAction,
+    /// Whether the hunk puts back lines that an agent had deleted.
+    pub restores: bool,
+    /// The agent commit whose work was edited.
+    pub agent: NodeId,
+    pub editor: Writer,
+    pub judgement: EditVerdict,
+}
+
+/// Which edits a replay keeps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    /// Corrections, and the other edits that habits are learned from.
+    Fixes,
+    EveryEdit,
+}
+
+/// The result of a replay.
+pub struct Replay<'a> {
+    pub plan: &'a Plan,
+    pub steps: &'a [Step],
+    pub owners: Owners,
+    pub writers: LineWriters,
+    pub edits: Vec<JudgedEdit>,
+    /// The agents' lines that a correction removed, or that never reached the main line.
+    pub rejected: LineSet,
+    step_of_commit: FxHashMap<NodeId, StepIndex>,
+}
+
+impl<'a> Replay<'a> {
+    pub fn run(plan: &'a Plan, steps: &'a [Step], keep: Keep) -> Self {
+        let replay = Self {
+            plan,
+            steps,
+            owners: Owners::default(),
+            writers: LineWriters::default(),
+            edits: Vec::new(),
+            rejected: LineSet::default(),
+            step_of_commit: steps.iter().enumerate().map(|(index, step)| (step.commit, index)).collect(),
+        };
+        let mut replayer = Replayer { replay, keep, agent_deletions: FxHashMap::default() };
+        for (index, step) in steps.iter().enumerate() {
+            if plan.graph[step.commit].is_merge() || plan.squashed_head(step.commit).is_some() {
+                replayer.replay_merge(index, &step.diff);
+            } else {
+                replayer.replay_commit(index, step);
+            }
+        }
+        replayer.replay
+    }
+
+    /// The steps, leaving out each squash that only repeats the commits that were replayed before it.
+    pub fn original_steps(&self) -> impl Iterator<Item = (StepIndex, &'a Step)> {
+        self.steps.iter().enumerate().filter(|(_, step)| self.plan.squashed_head(step.commit).is_none())
+    }
+
+    /// The steps in which an agent wrote lines.
+    pub fn agent_steps(&self) -> impl Iterator<Item = &'a Step> {
+        self.original_steps().map(|(_, step)| step).filter(|step| self.plan.graph[step.commit].has_agent_work())
+    }
+
+    pub fn diff_of(&self, commit: NodeId) -> Option<&'a CommitDiff> {
+        self.step_of_commit.get(&commit).map(|&index| &self.steps[index].diff)
+    }
+
+    /// The commit that made an edit.
+    pub fn commit(&self, edit: &JudgedEdit) -> NodeId {
+        self.steps[edit.step].commit
+    }
+
+    pub fn file(&self, edit: &JudgedEdit) -> &'a FileDiff {
+        &self.steps[edit.step].diff.files[edit.file]
+    }
+
+    pub fn hunk(&self, edit: &JudgedEdit) -> Option<&'a Hunk> {
+        edit.hunk.map(|hunk| &self.file(edit).hunks[hunk])
+    }
+
+    /// The agents' lines in the old version of a file, just before a step.
+    fn old_lines(&self, step: StepIndex, file: &FileDiff) -> Arc<OwnedLines> {
+        match &file.before {
+            Some(version) => self.owners.before(step, version).clone(),
+            None => Arc::default(),
+        }
+    }
+}
+
+/// A replay in progress.
+struct Replayer<'a> {
+    replay: Replay<'a>,
+    keep: Keep,
+    /// By path and then by the line's key, the last time that an agent deleted each line.
+    agent_deletions: FxHashMap<Arc<str>, FxHashMap<u64, AgentDeletion>>,
+}
+
+struct AgentDeletion {
+    commit: NodeId,
+    /// The id that the line had, if an agent had also written it.
+    line: Option<LineId>,
+}
+
+/// What all the hunks of one commit have in common.
+struct CommitContext<'a> {
+    step: StepIndex,
+    id: NodeId,
+    node: &'a Node,
+    diff: &'a CommitDiff,
+    /// For each file of the diff, the agents' lines in its old version.
+    old_lines: Vec<Arc<OwnedLines>>,
+    intent: Intent,
+    size: CommitSize,
+    /// The replacements of one name by another that the commit also makes in people's lines.
+    general_renames: FxHashSet<u64>,
+}
+
+impl<'a> Replayer<'a> {
+    /// A merge or squash writes nothing: each line keeps the owner that it had on the side that it came from.
+    fn replay_merge(&mut self, step: StepIndex, diff: &CommitDiff) {
+        for sides in diff.merged.chunk_by(|a, b| a.after == b.after) {
+            let Some(merged_version) = &sides[0].after else { continue };
+            let main_line_side = diff.files.iter().find(|file| file.after.as_ref() == Some(merged_version));
+            let mut runs = Vec::new();
+            let mut creator = None;
+            for side in main_line_side.into_iter().chain(sides) {
+                let old_lines = self.replay.old_lines(step, side);
+                runs.extend(surviving_lines(side, &old_lines, |hunk| hunk.shape == Shape::Reformat));
+                creator = creator.or(old_lines.creator);
+            }
+            self.replay.owners.record(step, merged_version, OwnedLines::new(runs, creator));
+        }
+    }
+
+    fn replay_commit(&mut self, index: StepIndex, step: &'a Step) {
+        let commit = CommitContext::new(&self.replay, index, step);
+        for file in 0..step.diff.files.len() {
+            self.record_resave(&commit, file);
+            for hunk in 0..step.diff.files[file].hunks.len() {
+                self.record_hunk(&commit, file, hunk);
+            }
+        }
+        let mut moved_into: Vec<Vec<LineRun>> = vec![Vec::new(); step.diff.files.len()];
+        for block in &step.diff.moves {
+            let runs = commit.old_lines[block.from_file].runs_within(block.from_line..block.from_line + block.length);
+            moved_into[block.to_file].extend(runs.map(|run| run.moved(block.from_line, block.to_line)));
+        }
+        for (file, moved_lines) in moved_into.into_iter().enumerate() {
+            self.record_new_version(&commit, file, moved_lines);
+        }
+    }
+
+    /// Works out the agents' lines in a file's new version: those that moved into it, survived, or were just written.
+    fn record_new_version(&mut self, commit: &CommitContext<'_>, file_index: usize, moved_lines: Vec<LineRun>) {
+        let file = &commit.diff.files[file_index];
+        let old_lines = &commit.old_lines[file_index];
+        let mut runs = moved_lines;
+        runs.extend(surviving_lines(file, old_lines, |hunk| commit.keeps_owners(hunk)));
+        if commit.node.has_agent_work() {
+            self.add_written_lines(commit, file, &mut runs);
+        }
+        self.remember_agent_deletions(commit, file, old_lines);
+        if let Some(new_version) = &file.after {
+            let agent_created_it = file.before.is_none() && commit.node.has_agent_work() && !runs.is_empty();
+            let creator = if agent_created_it { Some(commit.id) } else { old_lines.creator };
+            self.replay.owners.record(commit.step, new_version, OwnedLines::new(runs, creator));
+        }
+    }
+
+    fn add_written_lines(&mut self, commit: &CommitContext<'_>, file: &FileDiff, runs: &mut Vec<LineRun>) {
+        let deletions = self.agent_deletions.get(file.path());
+        for hunk in &file.hunks {
+            if commit.keeps_owners(hunk) && !hunk.before.is_empty() {
+                continue;
+            }
+            for (number, line) in hunk.written() {
+                if commit.node.writer_of(file.path(), number, line) != Writer::Agent {
+                    continue;
+                }
+                // A line that the agent deletes and puts back within one pull request belongs to whoever had it before.
+                if line.letters >= MIN_RESTORED_LETTERS
+                    && let Some(deletion) = deletions.and_then(|deletions| deletions.get(&line.key()))
+                    && self.replay.plan.in_same_pull(deletion.commit, commit.id)
+                {
+                    runs.extend(deletion.line.map(|id| LineRun::of_line(number, id)));
+                } else {
+                    LineRun::of_line(number, self.replay.writers.new_line(commit.id)).append_to(runs);
+                }
+            }
+        }
+    }
+
+    fn remember_agent_deletions(&mut self, commit: &CommitContext<'_>, file: &FileDiff, old_lines: &OwnedLines) {
+        for hunk in &file.hunks {
+            if commit.node.editor_of(file.path(), hunk) != Writer::Agent {
+                continue;
+            }
+            let deletions = self.agent_deletions.entry(file.path().clone()).or_default();
+            for (number, line) in hunk.deleted() {
+                if line.letters >= MIN_RESTORED_LETTERS {
+                    deletions.insert(line.key(), AgentDeletion { commit: commit.id, line: old_lines.at(number) });
+                }
+            }
+        }
+    }
+
+    /// Records that a file which an agent created was saved in another way.
+    fn record_resave(&mut self, commit: &CommitContext<'_>, file_index: usize) {
+        let file = &commit.diff.files[file_index];
+        let Some(agent) = commit.old_lines[file_index].creator.filter(|_| file.resaved) else { return };
+        let editor = match commit.node.file_authorship(file.path()) {
+            Some(recorded) => recorded.rest.into(),
+            None => commit.node.who.writer,
+        };
+        let action = EditAction::Resave;
+        let judgement = self.judge(commit, action, editor, agent);
+        let step = commit.step;
+        self.record(JudgedEdit {
+            step,
+            file: file_index,
+            hunk: None,
+            action,
+            restores: false,
+            agent,
+            editor,
+            judgement,
+        });
+    }
+
+    /// Records a hunk as an edit, if it touches an agent's lines or puts back lines that an agent deleted.
+    fn record_hunk(&mut self, commit: &CommitContext<'_>, file_index: usize, hunk_index: usize) {
+        let file = &commit.diff.files[file_index];
+        let hunk = &file.hunks[hunk_index];
+        let mut touched = Vec::new();
+        let mut deleted = Vec::new();
+        for (number, id) in commit.old_lines[file_index].within(hunk.before.clone()) {
+            touched.push(id);
+            if hunk.deleted_at(number).is_some_and(|line| line.letters > 0) {
+                deleted.push(id);
+            }
+        }
+        let editor = commit.node.editor_of(file.path(), hunk);
+        let undone_deletion = if editor == Writer::Human { self.undone_deletion(commit, file, hunk) } else { None };
+        let restores = undone_deletion.is_some();
+        let action = commit.action_of(file, hunk, restores || !deleted.is_empty());
+        let edited = if matches!(action, EditAction::Rewrite | EditAction::Extend) { &deleted } else { &touched };
+        let Some(agent) = self.main_writer(edited, commit.id).or(undone_deletion) else { return };
+
+        let judgement = self.judge(commit, action, editor, agent);
+        let never_landed = self.replay.plan.in_same_pull(agent, commit.id) && !commit.keeps_owners(hunk);
+        if judgement.verdict == Verdict::Correction || never_landed {
+            for id in deleted {
+                self.replay.rejected.insert(id);
+            }
+        }
+        let step = commit.step;
+        self.record(JudgedEdit {
+            step,
+            file: file_index,
+            hunk: Some(hunk_index),
+            action,
+            restores,
+            agent,
+            editor,
+            judgement,
+        });
+    }
+
+    /// The agent commit that recently deleted most of the lines that a hunk writes.
+    fn undone_deletion(&self, commit: &CommitContext<'_>, file: &FileDiff, hunk: &Hunk) -> Option<NodeId> {
+        let deletions = self.agent_deletions.get(file.path())?;
+        let mut written = 0;
+        let mut restored = Vec::new();
+        for (_, line) in hunk.written() {
+            if line.letters >= MIN_RESTORED_LETTERS && !line.is_import {
+                written += 1;
+                restored.extend(deletions.get(&line.key()));
+            }
+        }
+        let deleter = restored.first()?.commit;
+        let plan = self.replay.plan;
+        let is_recent = plan.delay(deleter, commit.id) <= verdict::SOON || plan.in_same_pull(deleter, commit.id);
+        (is_recent && restored.len() * 2 > written).then_some(deleter)
+    }
+
+    /// The agent commit that wrote most of these lines. One in the editor's own pull request is preferred to any other.
+    fn main_writer(&self, lines: &[LineId], editor: NodeId) -> Option<NodeId> {
+        let mut line_counts: FxHashMap<NodeId, usize> = FxHashMap::default();
+        for &line in lines {
+            *line_counts.entry(self.replay.writers.writer_of(line)).or_default() += 1;
+        }
+        let plan = self.replay.plan;
+        let (writer, _) = line_counts
+            .into_iter()
+            .max_by_key(|&(writer, count)| (plan.in_same_pull(writer, editor), count, writer))?;
+        Some(writer)
+    }
+
+    fn judge(&self, commit: &CommitContext<'_>, action: EditAction, editor: Writer, agent: NodeId) -> EditVerdict {
+        let plan = self.replay.plan;
+        let mut size = commit.size;
+        // Resaving edits no lines, so a commit that resaves is measured by all the files that it touches.
+        if action == EditAction::Resave {
+            size.files = commit.diff.files.len();
+        }
+        verdict::judge(&Circumstances {
+            action,
+            editor,
+            intent: commit.intent,
+            size,
+            in_same_pull: plan.in_same_pull(agent, commit.id) && !plan.lands_another_pull(commit.id),
+            delay: plan.delay(agent, commit.id),
+        })
+    }
+
+    fn record(&mut self, edit: JudgedEdit) {
+        if self.keep == Keep::EveryEdit || edit.judgement.is_fix() {
+            self.replay.edits.push(edit);
+        }
+    }
+}
+
+impl<'a> CommitContext<'a> {
+    fn new(replay: &Replay<'a>, index: StepIndex, step: &'a Step) -> Self {
+        let node = &replay.plan.graph[step.commit];
+        let old_lines: Vec<Arc<OwnedLines>> =
+            step.diff.files.iter().map(|file| replay.old_lines(index, file)).collect();
+        let mut general_renames = FxHashSet::default();
+        for swap in step.diff.name_swaps() {
+            if old_lines[swap.file].within(swap.hunk.before.clone()).next().is_none() {
+                general_renames.insert(swap.names);
+            }
+        }
+        Self {
+            step: index,
+            id: step.commit,
+            node,
+            diff: &step.diff,
+            intent: Intent::of(&node.subject),
+            size: commit_size(&step.diff, &old_lines),
+            old_lines,
+            general_renames,
+        }
+    }
+
+    /// Whether a hunk changes only how its lines are spelled, so that they keep their owners.
+    fn keeps_owners(&self, hunk: &Hunk) -> bool {
+        match hunk.shape {
+            Shape::Reformat => true,
+            Shape::Swap(names) if self.intent.renames || self.general_renames.contains(&names) => true,
+            _ => self.intent.formats || self.node.who.writer == Writer::Automation,
+        }
+    }
+
+    /// `undoes_agent_work` says whether the hunk deletes an agent's lines or restores lines that an agent deleted.
+    fn action_of(&self, file: &FileDiff, hunk: &Hunk, undoes_agent_work: bool) -> EditAction {
+        let swaps_a_name = matches!(hunk.shape, Shape::Swap(_));
+        if file.after.is_none() {
+            EditAction::DeleteFile
+        } else if hunk.shape == Shape::Reformat {
+            EditAction::Reformat
+        } else if !undoes_agent_work {
+            EditAction::Move
+        } else if (swaps_a_name && self.keeps_owners(hunk)) || (self.intent.renames && !self.intent.fixes) {
+            EditAction::Rename
+        } else if self.intent.formats {
+            EditAction::Reformat
+        } else if hunk.shape == Shape::Extension {
+            EditAction::Extend
+        } else {
+            EditAction::Rewrite
+        }
+    }
+}
+
+/// The agents' lines that are still in a file after its hunks, at their new numbers. Moved lines are not among them.
+fn surviving_lines(file: &FileDiff, old_lines: &OwnedLines, keeps_owners: impl Fn(&Hunk) -> bool) -> Vec<LineRun> {
+    let mut runs = Vec::new();
+    if old_lines.is_empty() {
+        return runs;
+    }
+    // Where the unchanged lines after the previous hunk start, in each version.
+    let mut old_start = 0;
+    let mut new_start = 0;
+    for hunk in &file.hunks {
+        runs.extend(old_lines.runs_within(old_start..hunk.before.start).map(|run| run.moved(old_start, new_start)));
+        if !hunk.before.is_empty() && keeps_owners(hunk) {
+            for (offset, new_line) in hunk.after.clone().enumerate() {
+                if hunk.added.get(offset).is_some_and(|line| line.moved) {
+                    continue;
+                }
+                // A formatter splits and joins lines, so each takes the owner from as far into the old side.
+                let old_line = hunk.before.start + (offset * hunk.before.len() / hunk.after.len()) as u32;
+                runs.extend(old_lines.at(old_line).map(|id| LineRun::of_line(new_line, id)));
+            }
+        }
+        old_start = hunk.before.end;
+        new_start = hunk.after.end;
+    }
+    runs.extend(old_lines.runs_within(old_start..u32::MAX).map(|run| run.moved(old_start, new_start)));
+    runs
+}
+
+fn commit_size(diff: &CommitDiff, old_lines: &[Arc<OwnedLines>]) -> CommitSize {
+    let mut size = CommitSize::default();
+    for (file, old_lines) in diff.files.iter().zip(old_lines) {
+        // Deleting a file is one decision, however long the file was.
+        if file.after.is_none() || file.edited_lines() == 0 {
+            continue;
+        }
+        size.files += 1;
+        for hunk in &file.hunks {
+            size.written += hunk.written().count();
+            size.deleted += hunk.deleted().count();
+            size.deleted_from_agent +=
+                old_lines.within(hunk.before.clone()).filter(|&(number, _)| hunk.deleted_at(number).is_some()).count();
+        }
+    }
+    size
+}

@@ -1,0 +1,221 @@
+//! Deciding whether an edit to an agent's work is a correction. `docs/corrections.md` has the same rules for users.
+
+use serde::Serialize;
+
+use crate::domain::{DAY, Verdict};
+use crate::history::authorship::identities::Writer;
+use crate::history::authorship::message::Intent;
+
+/// An edit within this time of the agent's work is about that work.
+pub const SOON: i64 = 7 * DAY;
+/// A commit with more lines or files than these is a bulk change, such as a migration.
+const BULK_LINES: usize = 1_000;
+const BULK_FILES: usize = 20;
+/// A commit with more lines than this is no small edit.
+const SMALL_LINES: usize = 100;
+/// Only a commit within these limits can be a fix months later.
+const TINY_LINES: usize = 20;
+const TINY_FILES: usize = 3;
+
+/// What an edit did to the agent's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum EditAction {
+    Rewrite,
+    /// It added to the lines, and removed nothing from them.
+    Extend,
+    Reformat,
+    Move,
+    Rename,
+    DeleteFile,
+    /// It changed a trait of a file that the agent created, such as its line endings.
+    Resave,
+    /// It changed a file that the agent's pull request had left alone.
+    Accompany,
+}
+
+/// How many lines a whole commit wrote and deleted, and in how many files, leaving out moves and formatting.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CommitSize {
+    pub written: usize,
+    pub deleted: usize,
+    /// How many of the deleted lines were an agent's.
+    pub deleted_from_agent: usize,
+    pub files: usize,
+}
+
+impl CommitSize {
+    fn lines(self) -> usize {
+        self.written + self.deleted
+    }
+
+    fn is_bulk(self) -> bool {
+        self.lines() > BULK_LINES || self.files > BULK_FILES
+    }
+
+    fn is_tiny(self) -> bool {
+        self.lines() <= TINY_LINES && self.files <= TINY_FILES
+    }
+
+    /// A large commit that mostly adds lines, or mostly reworks people's lines, carries the work on.
+    fn carries_work_on(self) -> bool {
+        self.lines() > SMALL_LINES && (self.written > 4 * self.deleted || self.deleted_from_agent * 3 < self.deleted)
+    }
+}
+
+/// All that a verdict depends on.
+#[derive(Clone, Copy, Debug)]
+pub struct Circumstances {
+    pub action: EditAction,
+    pub editor: Writer,
+    pub intent: Intent,
+    pub size: CommitSize,
+    /// Whether the edit is in the same pull request as the agent's work.
+    pub in_same_pull: bool,
+    /// The number of seconds since the agent's work landed.
+    pub delay: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct EditVerdict {
+    pub verdict: Verdict,
+    pub reason: &'static str,
+    /// Whether habits are learned from the edit. A revert is a correction, but says nothing about any one line. A
+    /// resaved file is mechanical, but does show a habit.
+    pub teaches: bool,
+}
+
+impl EditVerdict {
+    /// Whether the edit shows that the agent's work was not right.
+    pub fn is_fix(&self) -> bool {
+        self.teaches || self.verdict == Verdict::Correction
+    }
+}
+
+pub fn judge(edit: &Circumstances) -> EditVerdict {
+    let (verdict, reason) = match edit.action {
+        EditAction::Reformat => (Verdict::Mechanical, "only the formatting changed"),
+        EditAction::Move => (Verdict::Mechanical, "the lines only moved"),
+        EditAction::Rename => (Verdict::Mechanical, "a name changed, here as elsewhere"),
+        EditAction::DeleteFile => (Verdict::Mechanical, "the whole file was deleted"),
+        EditAction::Rewrite | EditAction::Extend | EditAction::Resave | EditAction::Accompany => match edit.editor {
+            Writer::Agent => (Verdict::SelfFix, "an agent made the edit"),
+            Writer::Suggestion => (Verdict::Suggestion, "a person accepted a bot's suggestion"),
+            Writer::Automation => (Verdict::Mechanical, "automation made the edit"),
+            Writer::Unknown => (Verdict::Unknown, "an agent or a person may have made the edit"),
+            Writer::Human => judge_edit_by_person(edit),
+        },
+    };
+    let teaches = verdict == Verdict::Correction && !edit.intent.reverts;
+    if edit.action == EditAction::Resave && verdict == Verdict::Correction {
+        let reason = "a person saved the agent's new file another way";
+        return EditVerdict { verdict: Verdict::Mechanical, reason, teaches };
+    }
+    EditVerdict { verdict, reason, teaches }
+}
+
+fn judge_edit_by_person(edit: &Circumstances) -> (Verdict, &'static str) {
+    let Circumstances { size, delay, intent, .. } = *edit;
+    if size.is_bulk() {
+        (Verdict::Mechanical, "part of a bulk commit")
+    } else if intent.reverts {
+        (Verdict::Correction, "a person reverted it")
+    } else if size.carries_work_on() && edit.action != EditAction::Resave {
+        (Verdict::Evolution, "part of a commit that carries the work on")
+    } else if edit.in_same_pull {
+        (Verdict::Correction, "a person edited it before it was merged")
+    } else if size.lines() > SMALL_LINES {
+        (Verdict::Evolution, "part of a large commit")
+    } else if delay <= DAY {
+        (Verdict::Correction, "a small edit within a day")
+    } else if intent.adds_feature && !intent.fixes {
+        (Verdict::Evolution, "part of a new feature")
+    } else if delay <= SOON {
+        (Verdict::Correction, "a small edit within a week")
+    } else if intent.fixes && (delay <= 30 * DAY || (delay <= 180 * DAY && size.is_tiny())) {
+        (Verdict::Correction, "a small later fix")
+    } else {
+        (Verdict::Evolution, "a later edit that is no small fix")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A person's rewrite of the agent's lines, in a commit that replaces that many of them in one file.
+    fn rewrite(subject: &str, replaced_lines: usize, days_later: i64) -> Circumstances {
+        let size = CommitSize {
+            written: replaced_lines,
+            deleted: replaced_lines,
+            deleted_from_agent: replaced_lines,
+            files: 1,
+        };
+        Circumstances {
+            action: EditAction::Rewrite,
+            editor: Writer::Human,
+            intent: Intent::of(subject),
+            size,
+            in_same_pull: false,
+            delay: days_later * DAY,
+        }
+    }
+
+    #[test]
+    fn a_later_edit_is_judged_by_its_size_its_delay_and_its_subject() {
+        for (subject, replaced_lines, days_later, expected) in [
+            ("Tidy", 50, 1, Verdict::Correction),
+            ("Tidy", 51, 1, Verdict::Evolution),
+            ("Tidy", 501, 1, Verdict::Mechanical),
+            ("Tidy", 5, 7, Verdict::Correction),
+            ("Tidy", 5, 8, Verdict::Evolution),
+            ("Add a cart", 5, 1, Verdict::Correction),
+            ("Add a cart", 5, 2, Verdict::Evolution),
+            ("Add a fix for the cart", 5, 2, Verdict::Correction),
+            ("Fix the cart", 50, 30, Verdict::Correction),
+            ("Fix the cart", 11, 31, Verdict::Evolution),
+            ("Fix the cart", 10, 180, Verdict::Correction),
+            ("Fix the cart", 10, 181, Verdict::Evolution),
+            ("Revert the cart", 500, 400, Verdict::Correction),
+        ] {
+            let verdict = judge(&rewrite(subject, replaced_lines, days_later)).verdict;
+            assert_eq!(verdict, expected, "{subject}: {replaced_lines} lines after {days_later} days");
+        }
+    }
+
+    #[test]
+    fn an_edit_before_the_merge_is_a_correction_unless_it_carries_the_work_on() {
+        for (written, deleted, deleted_from_agent, files, expected) in [
+            (200, 200, 200, 20, Verdict::Correction),
+            (200, 200, 200, 21, Verdict::Mechanical),
+            (99, 1, 1, 1, Verdict::Correction),
+            (100, 1, 1, 1, Verdict::Evolution),
+            (90, 90, 30, 1, Verdict::Correction),
+            (90, 90, 29, 1, Verdict::Evolution),
+        ] {
+            let size = CommitSize { written, deleted, deleted_from_agent, files };
+            let edit = Circumstances { size, in_same_pull: true, ..rewrite("Tidy", 0, 0) };
+            assert_eq!(judge(&edit).verdict, expected, "{size:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_persons_own_edit_teaches() {
+        for (action, editor, subject, expected, teaches) in [
+            (EditAction::Rewrite, Writer::Human, "Tidy", Verdict::Correction, true),
+            (EditAction::Extend, Writer::Human, "Tidy", Verdict::Correction, true),
+            (EditAction::Resave, Writer::Human, "Tidy", Verdict::Mechanical, true),
+            (EditAction::Rewrite, Writer::Human, "Revert it", Verdict::Correction, false),
+            (EditAction::Reformat, Writer::Human, "Tidy", Verdict::Mechanical, false),
+            (EditAction::Move, Writer::Human, "Tidy", Verdict::Mechanical, false),
+            (EditAction::Rename, Writer::Human, "Tidy", Verdict::Mechanical, false),
+            (EditAction::DeleteFile, Writer::Human, "Tidy", Verdict::Mechanical, false),
+            (EditAction::Rewrite, Writer::Agent, "Tidy", Verdict::SelfFix, false),
+            (EditAction::Rewrite, Writer::Suggestion, "Tidy", Verdict::Suggestion, false),
+            (EditAction::Rewrite, Writer::Automation, "Tidy", Verdict::Mechanical, false),
+            (EditAction::Rewrite, Writer::Unknown, "Tidy", Verdict::Unknown, false),
+        ] {
+            let judged = judge(&Circumstances { action, editor, ..rewrite(subject, 1, 0) });
+            assert_eq!((judged.verdict, judged.teaches), (expected, teaches), "{action:?} by {editor:?}: {subject}");
+        }
+    }
+}

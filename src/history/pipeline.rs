@@ -1,0 +1,160 @@
+//! Running the stages over all of history. There is one function for each thing that a caller may want.
+//!
+//! A stage that reads many objects gets its own handle on the repository, from [`Repo::reopen`]. The packs that it
+//! mapped are then released when the stage ends, which keeps the peak of memory down.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::diff::differ::Differ;
+use super::diff::generated::Generated;
+use super::features::accepted_lines::{self, Addition};
+use super::features::agent_changes::{self, AgentChange};
+use super::features::coverage::{self, Summary, Unread};
+use super::features::episodes;
+use super::features::helpers::{self, HelperUse};
+use super::features::path_fixes::{self, PathFixes};
+use super::features::touched_files::{self, TouchedFiles};
+use super::fixes::describe::describe;
+use super::graph::plan::Plan;
+use super::inputs::Inputs;
+use super::ownership::replay::{Keep, Replay};
+use super::ownership::steps::{Step, compare_steps};
+use super::progress::Progress;
+use crate::cache::Memos;
+use crate::domain::{Change, Correction, Episode, PrNumber, Source};
+use crate::git::Repo;
+
+/// Who wrote which lines and touched which files. This is all that a backtest needs.
+#[derive(Default)]
+pub struct History {
+    pub footprints: BTreeMap<Change, TouchedFiles>,
+    /// The lines that landed and were never corrected.
+    pub additions: Vec<Addition>,
+    /// The lines that agents wrote, whether or not they were corrected later.
+    pub drafts: Vec<Addition>,
+}
+
+/// The corrections, and all that the detectors need.
+pub struct Fixes {
+    pub summary: Summary,
+    pub sources: Vec<Source>,
+    /// The corrections, oldest first, along with the edits of other verdicts that a finding could cite.
+    pub edits: Vec<Correction>,
+    /// The squashed agent pull requests whose own commits were read.
+    pub pulls_read: Vec<PrNumber>,
+    pub agent_changes: Vec<AgentChange>,
+    pub episodes: Vec<Episode>,
+    pub helper_uses: Vec<HelperUse>,
+    pub path_fixes: PathFixes,
+    pub lines: History,
+}
+
+/// Returns every edit to an agent's work, whatever its verdict.
+pub fn read_edits(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Vec<Correction>> {
+    let (compared, _) = ComparedHistory::read(repo, inputs, progress)?;
+    let replay = compared.replay(Keep::EveryEdit, progress);
+    let described = describe(&Memos::Kept.open(&repo.reopen()?, "edits"), &replay, &replay.edits);
+    Ok(described.into_iter().map(|edit| edit.correction).collect())
+}
+
+pub fn read_lines(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<History> {
+    // What cannot be read is logged here, and is named by the agenda, which reads the same commits.
+    let (compared, mut unread) = ComparedHistory::read(repo, inputs, progress)?;
+    let replay = compared.replay(Keep::Fixes, progress);
+    Ok(written_lines(repo, &replay, &compared.generated, &mut unread))
+}
+
+pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Fixes> {
+    let (compared, mut unread) = ComparedHistory::read(repo, inputs, progress)?;
+    let ComparedHistory { plan, generated, steps } = &compared;
+    let replay = compared.replay(Keep::Fixes, progress);
+
+    let started = Instant::now();
+    let described = describe(&Memos::Kept.open(&repo.reopen()?, "corrections"), &replay, &replay.edits);
+    let companion_edits = path_fixes::companion_edits(&replay);
+    let companions = describe(&Memos::Kept.open(&repo.reopen()?, "companions"), &replay, &companion_edits);
+    log::debug!("described {} edits in {:.1?}", described.len() + companions.len(), started.elapsed());
+
+    progress.stage("Parsing corrected files", 0);
+    let started = Instant::now();
+    let (episodes, new_calls) =
+        episodes::build(&Memos::Kept.open(&repo.reopen()?, "episodes"), &replay, &described, generated);
+    log::debug!("built {} episodes in {:.1?}", episodes.len(), started.elapsed());
+
+    let started = Instant::now();
+    let helper_uses = {
+        let repo = repo.reopen()?;
+        helpers::find_uses(&Memos::Kept.open(&repo, "helpers"), new_calls, inputs.head_tree, generated, &mut unread)
+    };
+    log::debug!("found {} calls to existing helpers in {:.1?}", helper_uses.len(), started.elapsed());
+
+    let lines = written_lines(repo, &replay, generated, &mut unread);
+    let mut sources = vec![coverage::history_source(plan, steps, &unread, !inputs.shallow.is_empty())];
+    sources.extend(plan.notes_source.clone());
+    Ok(Fixes {
+        summary: coverage::summary(plan, &described, &inputs.identities.marks),
+        sources,
+        pulls_read: plan.agent_squashes(|_| true).read,
+        agent_changes: agent_changes::collect(&replay, &described),
+        episodes,
+        helper_uses,
+        path_fixes: PathFixes::collect(&replay, &described, &companions, &lines.footprints),
+        lines,
+        edits: described.into_iter().chain(companions).map(|edit| edit.correction).collect(),
+    })
+}
+
+/// The commits in the order of replay, each with its diff.
+struct ComparedHistory {
+    plan: Plan,
+    generated: Generated,
+    steps: Vec<Step>,
+}
+
+impl ComparedHistory {
+    fn read(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<(Self, Unread)> {
+        progress.stage("Reading commits", 0);
+        let started = Instant::now();
+        let plan = inputs.plan(&repo.reopen()?, &inputs.heads)?;
+        log::debug!(
+            "read {} commits, {} of them on the main line, and found {} pull requests in {:.1?}",
+            plan.graph.ids().count(),
+            plan.landed().count(),
+            plan.pulls().count(),
+            started.elapsed()
+        );
+
+        let started = Instant::now();
+        let generated = Generated::load(repo, inputs.head_tree);
+        let (steps, failed_diffs) = {
+            let repo = repo.reopen()?;
+            let memo = Memos::Kept.open(&repo, "diffs");
+            compare_steps(&Differ::new(&repo, &generated), &plan, &plan.replay_order(), &memo, progress)
+        };
+        log::debug!("compared {} commits, from the first agent work on, in {:.1?}", steps.len(), started.elapsed());
+        Ok((Self { plan, generated, steps }, Unread { failed_diffs, ..Unread::default() }))
+    }
+
+    fn replay(&self, keep: Keep, progress: &dyn Progress) -> Replay<'_> {
+        progress.stage("Following lines", 0);
+        let started = Instant::now();
+        let replay = Replay::run(&self.plan, &self.steps, keep);
+        log::debug!("followed the agents' lines and kept {} edits in {:.1?}", replay.edits.len(), started.elapsed());
+        replay
+    }
+}
+
+fn written_lines(repo: &Repo, replay: &Replay<'_>, generated: &Generated, unread: &mut Unread) -> History {
+    let mut additions = accepted_lines::before_first_agent(repo, replay, generated).unwrap_or_else(|error| {
+        unread.add_error(format!("cannot list the files from before the first agent commit: {error:#}"));
+        Vec::new()
+    });
+    let ((), (footprints, drafts)) = rayon::join(
+        || accepted_lines::add_accepted(replay, &mut additions),
+        || (touched_files::collect(replay), accepted_lines::drafts(replay)),
+    );
+    History { footprints, additions, drafts }
+}
