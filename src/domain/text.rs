@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use bytestring::ByteString;
+use encoding_rs::{Encoding, UTF_8};
 
 /// Larger files are skipped and named: at this size they are data, not something a person corrects.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
+/// As in git, a file is binary if it has a zero byte this near its start.
+const BINARY_TEST_BYTES: usize = 8000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Unreadable {
@@ -48,7 +51,7 @@ impl Text {
         Self::sharing(bytes.into())
     }
 
-    /// Plain UTF-8, which is nearly every file, is not copied.
+    /// Like [`Self::decode`], but plain UTF-8, which is nearly every file, is shared and not copied.
     pub fn sharing(bytes: Bytes) -> Result<Self, Unreadable> {
         if bytes.len() > MAX_FILE_BYTES {
             return Err(Unreadable::TooLarge);
@@ -61,10 +64,10 @@ impl Text {
             }
         };
         let raw: &[u8] = content.as_ref();
-        if memchr::memchr(0, &raw[..raw.len().min(8000)]).is_some() {
+        if memchr::memchr(0, &raw[..raw.len().min(BINARY_TEST_BYTES)]).is_some() {
             return Err(Unreadable::Binary);
         }
-        let mut ends = line_ends(raw);
+        let mut ends: Vec<u32> = memchr::memchr_iter(b'\n', raw).map(|newline| newline as u32 + 1).collect();
         let crlf = ends.first().is_some_and(|&end| raw[..end as usize].ends_with(b"\r\n"));
         let final_newline = raw.last().is_none_or(|&byte| byte == b'\n');
         if !final_newline {
@@ -75,14 +78,15 @@ impl Text {
 
     /// Reads UTF-8, UTF-16 with a byte order mark, and otherwise Latin-1. Also says whether there was a mark.
     pub fn characters(mut bytes: Vec<u8>) -> (String, bool) {
-        match bytes.as_slice() {
-            [0xff, 0xfe, rest @ ..] => (utf16(rest, u16::from_le_bytes), true),
-            [0xfe, 0xff, rest @ ..] => (utf16(rest, u16::from_be_bytes), true),
-            [0xef, 0xbb, 0xbf, ..] => {
-                bytes.drain(..3);
+        match Encoding::for_bom(&bytes) {
+            None => (utf8_or_latin1(bytes), false),
+            Some((encoding, mark_length)) if encoding == UTF_8 => {
+                bytes.drain(..mark_length);
                 (utf8_or_latin1(bytes), true)
             }
-            _ => (utf8_or_latin1(bytes), false),
+            Some((utf16, mark_length)) => {
+                (utf16.decode_without_bom_handling(&bytes[mark_length..]).0.into_owned(), true)
+            }
         }
     }
 
@@ -102,7 +106,7 @@ impl Text {
         }
     }
 
-    /// Where no newline ends the text, its very end is still on the last line.
+    /// The line that has a byte. Where no newline ends the text, its very end is still on the last line.
     pub fn line_at(&self, offset: usize) -> u32 {
         let terminated = self.ends.len().saturating_sub(usize::from(!self.form.final_newline));
         self.ends[..terminated].partition_point(|&end| end as usize <= offset) as u32
@@ -116,16 +120,20 @@ impl Text {
     /// One line without its terminator.
     pub fn line(&self, line: u32) -> &str {
         let raw = self.span(line..line.saturating_add(1));
-        match raw.as_bytes() {
-            [line @ .., b'\r', b'\n'] | [line @ .., b'\n' | b'\r'] | line => &raw[..line.len()],
-        }
+        let without_newline = raw.strip_suffix('\n').unwrap_or(raw);
+        without_newline.strip_suffix('\r').unwrap_or(without_newline)
     }
 
-    /// Each of these lines with its terminator, as bytes: far quicker than [`Self::span`] for each.
+    /// Each of these lines with its terminator, as bytes. This is much faster than calling [`Self::span`] for each.
     pub fn raw_lines(&self, lines: Range<u32>) -> impl ExactSizeIterator<Item = &[u8]> {
-        let (bytes, mut start): (&[u8], _) = (self.content.as_ref(), self.offset(lines.start));
+        let bytes: &[u8] = self.content.as_ref();
+        let mut start = self.offset(lines.start);
         let ends = self.ends.get(lines.start as usize..lines.end as usize).unwrap_or_default();
-        ends.iter().map(move |&end| &bytes[std::mem::replace(&mut start, end as usize)..end as usize])
+        ends.iter().map(move |&end| {
+            let line = &bytes[start..end as usize];
+            start = end as usize;
+            line
+        })
     }
 
     /// Lines joined by plain newlines, with none at the end.
@@ -134,39 +142,13 @@ impl Text {
     }
 }
 
-/// Lines are too short for a search for each one to pay, so this marks the newlines of 64 bytes at a time.
-fn line_ends(bytes: &[u8]) -> Vec<u32> {
-    let newlines = |block: &[u8; 64]| {
-        let mut flags = [0; 64];
-        flags.iter_mut().zip(block).for_each(|(flag, &byte)| *flag = u8::from(byte == b'\n'));
-        // The product gathers each byte's low bit in the top byte.
-        let gather = |&word| u64::from_le_bytes(word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        flags.as_chunks().0.iter().map(gather).rfold(0, |marks, eight| marks << 8 | eight)
-    };
-    let (blocks, rest) = bytes.as_chunks::<64>();
-    let mut ends = Vec::with_capacity(bytes.len() / 24);
-    for (start, block) in (0u32..).step_by(64).zip(blocks) {
-        let mut marks = newlines(block);
-        while marks != 0 {
-            ends.push(start + marks.trailing_zeros() + 1);
-            marks &= marks - 1;
-        }
-    }
-    ends.extend(memchr::memchr_iter(b'\n', rest).map(|at| (blocks.len() * 64 + at + 1) as u32));
-    ends
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> String {
-    let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-    String::from_utf16_lossy(&units)
-}
-
+/// Decodes what is valid UTF-8 as that, and each other byte as Latin-1, since old files often mix the two.
 fn utf8_or_latin1(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| {
         let mut content = String::new();
         for chunk in error.as_bytes().utf8_chunks() {
             content.push_str(chunk.valid());
-            content.extend(chunk.invalid().iter().map(|&byte| char::from(byte)));
+            content.push_str(&encoding_rs::mem::decode_latin1(chunk.invalid()));
         }
         content
     })
@@ -182,16 +164,6 @@ mod tests {
         for bytes in ["café\nb\n".into(), "\u{feff}café\nb".into(), b"caf\xe9\r\nb\r\n".to_vec(), utf16] {
             let text = Text::decode(bytes).unwrap();
             assert_eq!(text.excerpt(0..text.line_count()), "café\nb");
-        }
-    }
-
-    proptest::proptest! {
-        #![proptest_config(crate::testing::seeded(256))]
-
-        #[test]
-        fn every_newline_ends_a_line(text in "[\n\x0b\t\0aĊ]{0,300}") {
-            let expected: Vec<u32> = text.match_indices('\n').map(|(at, _)| at as u32 + 1).collect();
-            proptest::prop_assert_eq!(line_ends(text.as_bytes()), expected);
         }
     }
 

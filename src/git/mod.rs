@@ -1,6 +1,7 @@
 //! The only code that names gix or starts git: gix for objects, git for the network and ref updates.
 
 mod ancestry;
+mod attributes;
 pub mod checkout;
 mod command;
 mod config;
@@ -16,10 +17,12 @@ mod remote;
 mod repo;
 mod search;
 mod sized_cache;
+mod tree_diff;
 mod trees;
 mod work_tree;
 mod write;
 
+pub use attributes::Attributes;
 pub use command::{Git, REPOSITORY_VARIABLES};
 pub use config::Config;
 pub use diffs::{ChangedFile, Content, Side};
@@ -30,5 +33,6 @@ pub use refs::branch_of;
 pub use remote::Remote;
 pub use repo::Repo;
 pub use sized_cache::SizedCache;
-pub use trees::{FileChange, FileEntry};
+pub use tree_diff::FileChange;
+pub use trees::FileEntry;
 pub use write::{TOOL_EMAIL, TreeEdit};

@@ -23,6 +23,8 @@ mod ownership;
 mod pipeline;
 mod progress;
 pub mod recent;
+#[cfg(test)]
+mod testing;
 
 pub use self::authorship::hook_records::HookRecords;
 pub use self::authorship::identities::{Authorship, Identities, TOOL_TRAILER, Writer};

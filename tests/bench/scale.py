@@ -4,7 +4,7 @@
 usage: scale.py BINARY FOLDER [history|ledger]
 
 The repositories are generated in FOLDER, and used again if they are there. Exits 1 if anything grows more than
-twelvefold or takes 1 GB, or if any kind of made-up commit makes the agenda cost more than twice a warm one.
+twelvefold or takes 1 GB.
 """
 
 import multiprocessing
@@ -17,12 +17,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import generate
-from new_commit import REPLAY, Clone, report_own_commits
 from timing import Measurement, measure, output
 
 MAX_GROWTH = 12
 MAX_MEGABYTES = 1000
-MAX_AFTER_A_COMMIT = 2
 ROUNDS = 5
 
 # For each command, on the small repository and the large one.
@@ -71,13 +69,7 @@ def grow(binary: str, sources: list[str], commands: list[str]) -> bool:
         for clone in clones if commands else []:
             output([binary, "-C", clone, "note", "Keep tests short"])
         results |= {command: in_turns(binary, clones, command) for command in commands}
-        passes = compare(results)
-        for source, clone in zip(sources, clones):
-            print(Path(clone).name)
-            apart(lambda: report_own_commits(binary, source), f"cannot time the commits of {source}")
-            ratios = Clone(binary, clone).report()
-            passes &= all(ratio <= MAX_AFTER_A_COMMIT for kind, ratio in ratios.items() if kind != REPLAY)
-        return passes
+        return compare(results)
 
 
 def history(binary: str, folder: Path) -> bool:

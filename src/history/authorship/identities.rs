@@ -94,6 +94,20 @@ impl Identities {
         })
     }
 
+    /// The identities of a repository with no settings.
+    #[cfg(test)]
+    pub fn built_in() -> Self {
+        Self {
+            marks: Marks::built_in(),
+            settings: Settings::default(),
+            mailmap: Mailmap::default(),
+            mailmap_text: String::new(),
+            hook_records: HookRecords::default(),
+            written: BTreeMap::new(),
+            is_local: false,
+        }
+    }
+
     /// Of several scans of one commit, the one that matched most lines counts.
     pub fn with_transcripts(self, shared: Vec<Written>, local: Vec<Written>) -> Self {
         let (is_local, mut written) = (!local.is_empty(), [shared, local].concat());
@@ -275,15 +289,7 @@ mod tests {
     }
 
     fn identities(mailmap: &str, settings: Settings) -> Identities {
-        Identities {
-            marks: Marks::built_in(),
-            settings,
-            mailmap: Mailmap::parse(mailmap),
-            mailmap_text: mailmap.into(),
-            hook_records: HookRecords::default(),
-            written: BTreeMap::new(),
-            is_local: false,
-        }
+        Identities { settings, mailmap: Mailmap::parse(mailmap), ..Identities::built_in() }
     }
 
     const DEV: &str = "Dev <dev@example.com>";

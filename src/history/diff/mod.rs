@@ -4,5 +4,5 @@ pub mod commit_diff;
 pub mod differ;
 pub mod generated;
 pub mod hunks;
-mod moves;
+pub mod moves;
 pub mod rename_similarity;

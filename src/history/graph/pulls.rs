@@ -163,3 +163,88 @@ fn collapse_squashes_without_agent_work(plan: &mut Plan) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::history::testing::{AGENT, PERSON, graph_of};
+
+    /// A pull request's number, and the rows of its landing commit and of its own commits.
+    type PullRows = (Option<u32>, usize, Vec<usize>);
+
+    fn row(id: NodeId) -> usize {
+        id.0 as usize
+    }
+
+    /// The pull requests of a history whose last row is HEAD, in a clone that has no heads.
+    fn pulls_of(rows: &[(&str, &str, &[usize])]) -> Vec<PullRows> {
+        let (graph, ids) = graph_of(rows);
+        let mut plan = Plan::of_graph(graph, ids[ids.len() - 1]);
+        add_merged_pulls(&mut plan, &BTreeMap::new());
+        add_copied_pulls(&mut plan, Vec::new(), &BTreeMap::new());
+        let describe = |pull: &Pull| {
+            (pull.number.map(|number| number.0), row(pull.landing), pull.commits.iter().copied().map(row).collect())
+        };
+        plan.pulls().map(describe).collect()
+    }
+
+    #[test]
+    fn a_merge_is_a_pull_request_if_its_subject_names_one_or_a_topic_branch() {
+        for (subject, expected) in [
+            ("Merge pull request #7 from team/cart", vec![(Some(7), 4, vec![2, 3])]),
+            ("Merge branch 'cart'", vec![(None, 4, vec![2, 3])]),
+            ("Merge branch 'main'", vec![]),
+            ("Merge branch 'cart' of example.com:shop", vec![]),
+            ("Join", vec![]),
+        ] {
+            let pulls = pulls_of(&[
+                (PERSON, "Start", &[]),
+                (PERSON, "Meanwhile", &[0]),
+                (AGENT, "Draft", &[0]),
+                (PERSON, "Fix", &[2]),
+                (PERSON, subject, &[1, 3]),
+            ]);
+            assert_eq!(pulls, expected, "{subject}");
+        }
+    }
+
+    #[test]
+    fn a_commit_belongs_to_the_innermost_pull_request() {
+        let pulls = pulls_of(&[
+            (PERSON, "Start", &[]),
+            (AGENT, "Draft", &[0]),
+            (AGENT, "Stacked", &[1]),
+            (PERSON, "Merge pull request #2 from team/stacked", &[1, 2]),
+            (AGENT, "Squashed into the branch (#3)", &[3]),
+            (PERSON, "Merge pull request #1 from team/cart", &[0, 4]),
+        ]);
+        assert_eq!(pulls, [(Some(2), 3, vec![2]), (Some(1), 5, vec![1]), (Some(3), 4, vec![4])]);
+    }
+
+    #[test]
+    fn the_replay_starts_at_the_first_agent_work_and_reads_a_head_just_before_its_squash() {
+        for (in_head, squasher, last, expected) in [
+            (AGENT, PERSON, PERSON, vec![4, 5, 2, 3]),
+            (AGENT, AGENT, PERSON, vec![4, 5, 2, 3]),
+            (PERSON, AGENT, PERSON, vec![2, 3]),
+            (PERSON, PERSON, AGENT, vec![3]),
+            (PERSON, PERSON, PERSON, vec![]),
+        ] {
+            let (graph, ids) = graph_of(&[
+                (PERSON, "Start", &[]),
+                (PERSON, "Meanwhile", &[0]),
+                (squasher, "Cart (#7)", &[1]),
+                (last, "Later", &[2]),
+                (in_head, "Draft", &[0]),
+                (PERSON, "Fix", &[4]),
+            ]);
+            let mut plan = Plan::of_graph(graph, ids[3]);
+            let commits = plan.unlanded_commits(ids[5]).unwrap();
+            let squash = Pull { squashed_head: Some(ids[5]), ..Pull::new(Some(PrNumber(7)), ids[2], commits) };
+            add_copied_pulls(&mut plan, vec![squash], &BTreeMap::from([(PrNumber(7), ids[5])]));
+            collapse_squashes_without_agent_work(&mut plan);
+            let order: Vec<usize> = plan.replay_order().into_iter().map(row).collect();
+            assert_eq!(order, expected, "{in_head}, {squasher}, {last}");
+        }
+    }
+}

@@ -446,3 +446,6 @@ fn commit_size(diff: &CommitDiff, old_lines: &[Arc<OwnedLines>]) -> CommitSize {
     }
     size
 }
+
+#[cfg(test)]
+mod tests;
