@@ -12,6 +12,7 @@ use crate::history::HelperUse;
 
 /// Misses of different helpers are a finding if they touch one in this many corrected changes.
 const RAREST: usize = 50;
+const ORDINARY_LINE_BYTES: usize = 50;
 
 pub fn detect(input: &DetectorInput<'_>) -> Detected {
     let mut by_helper: BTreeMap<(&str, &str), Vec<&HelperUse>> = BTreeMap::new();
@@ -45,7 +46,8 @@ pub fn without_helpers(whole: &Finding, dismissed: &[&str]) -> Option<Finding> {
 }
 
 fn finding(helpers: Vec<Helper>, occasions: usize, against: Option<Against>) -> Option<Finding> {
-    let (first, mut seen) = (helpers.first()?, BTreeSet::new());
+    let first = helpers.first()?;
+    let mut seen = BTreeSet::new();
     let names = helpers.iter().map(|helper| format!("{} ({})", helper.name, helper.occasions));
     Some(Finding {
         id: FindingId::of(&["missed-helper"]),
@@ -65,8 +67,12 @@ fn finding(helpers: Vec<Helper>, occasions: usize, against: Option<Against>) -> 
     })
 }
 
+/// Sums up the uses of one helper.
 fn helper(uses: &[&HelperUse]) -> Helper {
-    let awkwardness = |used: &&&HelperUse| used.before.len().abs_diff(50) + used.after.len().abs_diff(50);
+    // The clearest example is the one whose lines are nearest to an ordinary length.
+    let awkwardness = |used: &&&HelperUse| {
+        used.before.len().abs_diff(ORDINARY_LINE_BYTES) + used.after.len().abs_diff(ORDINARY_LINE_BYTES)
+    };
     let clearest = uses.iter().min_by_key(awkwardness).unwrap_or(&uses[0]);
     Helper {
         name: clearest.name.clone(),

@@ -34,9 +34,12 @@ pub struct Detected {
 }
 
 impl Detected {
-    /// Keeps a finding, or with an objection keeps it as a near miss.
+    /// Keeps a finding. If there is an objection to it, it is kept as a near miss.
     fn push(&mut self, finding: Finding, objection: Option<String>) {
-        let Some(reason) = objection else { return self.findings.push(finding) };
+        let Some(reason) = objection else {
+            self.findings.push(finding);
+            return;
+        };
         let Finding { id, class, title, occasions, evidence, .. } = finding;
         self.near_misses.push(NearMiss { id, class, title, occasions, evidence, reason });
     }
@@ -57,6 +60,7 @@ pub fn sources_of(class: Class) -> &'static [&'static str] {
     }
 }
 
+/// The objection to a finding that has too few occasions.
 fn too_few(occasions: usize, needed: usize) -> Option<String> {
     let seen = crate::domain::words::count(occasions, "independent change");
     (occasions < needed).then(|| format!("seen in {seen}; {needed} are needed"))
@@ -65,12 +69,23 @@ fn too_few(occasions: usize, needed: usize) -> Option<String> {
 /// The value that occurs most often, with its count. The smallest wins a tie.
 fn commonest<T: Ord + Hash>(values: impl IntoIterator<Item = T>) -> Option<(T, usize)> {
     let mut counts = FxHashMap::default();
-    values.into_iter().for_each(|value| *counts.entry(value).or_insert(0) += 1);
+    for value in values {
+        *counts.entry(value).or_insert(0) += 1;
+    }
     counts.into_iter().max_by(|a, b| a.1.cmp(&b.1).then_with(|| b.0.cmp(&a.0)))
 }
 
 /// Counts changes, where one commit that fixes several of them is one occasion.
 fn independent(fixes: impl Iterator<Item = (Change, Oid)>) -> usize {
-    let (mut changes, mut commits) = (BTreeSet::new(), BTreeSet::new());
-    fixes.filter(|&(change, commit)| changes.insert(change) & commits.insert(commit)).count()
+    let mut changes = BTreeSet::new();
+    let mut commits = BTreeSet::new();
+    let mut occasions = 0;
+    for (change, commit) in fixes {
+        let is_new_change = changes.insert(change);
+        let is_new_commit = commits.insert(commit);
+        if is_new_change && is_new_commit {
+            occasions += 1;
+        }
+    }
+    occasions
 }

@@ -6,10 +6,12 @@ use gix::diff::blob::{Algorithm, Diff, InternedInput};
 
 /// Compares two sequences of line keys, and returns the ranges that differ on each side.
 pub fn diff_keys(before: &[u64], after: &[u64]) -> Vec<(Range<u32>, Range<u32>)> {
-    // Most edits are small, and share no line with what they replace.
+    // Most edits are small, and share no line with what they replace. Those are one hunk, and need no diff.
     if before.len() * after.len() <= 64 && !before.iter().any(|key| after.contains(key)) {
-        let whole = (0..before.len() as u32, 0..after.len() as u32);
-        return Vec::from_iter((before != after).then_some(whole));
+        if before.is_empty() && after.is_empty() {
+            return Vec::new();
+        }
+        return vec![(0..before.len() as u32, 0..after.len() as u32)];
     }
     let mut input = InternedInput::default();
     input.reserve(before.len() as u32, after.len() as u32);

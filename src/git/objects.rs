@@ -43,20 +43,21 @@ impl Commit {
     }
 }
 
-/// What one thread read last. Each version of a file or folder is one commit's result and the next one's start.
-pub(super) struct Recent {
+/// The objects that one thread read last. Each version of a file or folder is needed twice: as one commit's result, and
+/// as the next one's start.
+pub(super) struct RecentObjects {
     trees: SizedCache<Oid, Bytes>,
     texts: SizedCache<Oid, Text>,
 }
 
-impl Default for Recent {
+impl Default for RecentObjects {
     fn default() -> Self {
         Self { trees: SizedCache::new(2 << 20), texts: SizedCache::new(8 << 20) }
     }
 }
 
 impl Repo {
-    /// How many times an object could not be read. Work during which this stays the same lacked nothing.
+    /// How many times an object could not be read. If this stays the same during some work, that work lacked nothing.
     pub fn failed_reads(&self) -> usize {
         self.failures().len()
     }
@@ -96,27 +97,30 @@ impl Repo {
         Ok(bytes)
     }
 
+    /// Reads an object by the fast path, which leaves anything unusual to [`Self::find`].
     fn packed(&self, id: Oid) -> Option<Object> {
-        self.is_own_kind(id).then(|| self.packs().read(&to_gix(id)))?
+        if self.has_own_hash(id) { self.packs().read(&to_gix(id)) } else { None }
     }
 
     fn find(&self, id: Oid) -> Result<Object> {
-        ensure!(self.is_own_kind(id), "object {id} belongs to a repository with another hash");
+        ensure!(self.has_own_hash(id), "object {id} belongs to a repository with another hash");
         let mut buffer = Vec::new();
         let found = self.gix().objects.try_find(&to_gix(id), &mut buffer);
         let found = found.with_context(|| format!("object {id} is corrupt"))?;
         let data = found.with_context(|| format!("object {id} is missing"))?;
-        let (kind, len) = (data.kind, data.data.len());
-        buffer.truncate(len);
+        let kind = data.kind;
+        let length = data.data.len();
+        buffer.truncate(length);
         Ok((kind, buffer.into()))
     }
 
-    fn is_own_kind(&self, id: Oid) -> bool {
+    /// Whether an id is of this repository's hash function. One from the ledger may not be.
+    fn has_own_hash(&self, id: Oid) -> bool {
         id.as_bytes().len() == self.gix().object_hash().len_in_bytes()
     }
 
     pub fn has_object(&self, id: Oid) -> bool {
-        self.is_own_kind(id) && self.gix().has_object(to_gix(id))
+        self.has_own_hash(id) && self.gix().has_object(to_gix(id))
     }
 
     pub fn commit(&self, id: Oid) -> Result<Commit> {
@@ -127,6 +131,7 @@ impl Repo {
             id,
             tree: from_gix(&commit.tree()),
             parents: commit.parents().map(|parent| from_gix(&parent)).collect(),
+            // Git tolerates a malformed signature. Here it is empty, which makes the commit's writer unknown.
             author: commit.author().map(signature).unwrap_or_default(),
             committer: commit.committer().map(signature).unwrap_or_default(),
             message: commit.message.to_str_lossy().into_owned(),
@@ -155,6 +160,7 @@ impl Repo {
         Ok(text)
     }
 
+    /// `None` if the blob cannot be read, which reading its content then reports.
     pub fn blob_size(&self, id: Oid) -> Option<u64> {
         self.header(id).map(|header| header.size())
     }
@@ -164,7 +170,10 @@ impl Repo {
     }
 
     fn header(&self, id: Oid) -> Option<gix::odb::find::Header> {
-        self.is_own_kind(id).then(|| self.gix().try_find_header(to_gix(id)))?.ok()?
+        if !self.has_own_hash(id) {
+            return None;
+        }
+        self.gix().try_find_header(to_gix(id)).ok()?
     }
 }
 

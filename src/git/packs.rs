@@ -17,18 +17,18 @@ use thread_local::ThreadLocal;
 use super::sized_cache::SizedCache;
 use crate::domain::MAX_FILE_BYTES;
 
-/// Git writes no longer chain. A crafted one can be a circle.
+/// Git never writes a longer chain of deltas. A crafted one can be a cycle.
 const MAX_CHAIN: usize = 4096;
-/// Shared out among the threads, though none gets less than the second.
+/// The memory for decoded objects is divided among the threads, but each gets at least the minimum.
 const KEPT_BYTES: usize = 32 << 20;
 const MIN_KEPT_BYTES: usize = 4 << 20;
 
 pub(super) type Object = (Kind, Bytes);
 
 pub(super) struct Packs {
-    /// The largest first.
+    /// The largest comes first, since it answers most lookups.
     packs: Vec<Pack>,
-    readers: ThreadLocal<RefCell<Reader>>,
+    readers: ThreadLocal<RefCell<PackReader>>,
 }
 
 struct Pack {
@@ -36,14 +36,14 @@ struct Pack {
     data: OnceLock<Option<data::File>>,
 }
 
-struct Reader {
+struct PackReader {
     decompressor: Decompressor,
-    /// By pack and offset.
+    /// Decoded objects, by the index of their pack and their offset in it.
     kept: SizedCache<(usize, data::Offset), Object>,
 }
 
 impl Packs {
-    /// Those that are in these object directories now.
+    /// Opens the packs that are in these object directories now. One that cannot be opened is left to gix.
     pub fn open(directories: &[PathBuf], hash: gix::hash::Kind) -> Self {
         let entries = directories.iter().flat_map(|directory| directory.join("pack").read_dir()).flatten().flatten();
         let paths = entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == "idx"));
@@ -53,16 +53,21 @@ impl Packs {
         Self { packs, readers: ThreadLocal::new() }
     }
 
-    /// The same packs, mapped anew. The indexes are shared, since any use soon touches all of one.
+    /// The same packs, mapped anew. Their indexes are shared, since any use soon touches the whole of an index.
     pub fn reopen(&self) -> Self {
         let packs = self.packs.iter().map(|pack| Pack { index: pack.index.clone(), data: OnceLock::new() });
         Self { packs: packs.collect(), readers: ThreadLocal::new() }
     }
 
-    /// Never an object that is larger than a file may be, nor one that is made from such an object.
+    /// `None` if the object is in no pack or is damaged, or if it or any of its bases is over [`MAX_FILE_BYTES`].
     pub fn read(&self, id: &gix::oid) -> Option<Object> {
-        let (number, offset) = (0..).zip(&self.packs).find_map(|(number, pack)| Some((number, pack.offset(id)?)))?;
-        self.readers.get_or(|| Reader::new().into()).borrow_mut().read(&self.packs[number], number, offset)
+        for (number, pack) in self.packs.iter().enumerate() {
+            if let Some(offset) = pack.offset(id) {
+                let reader = self.readers.get_or(|| RefCell::new(PackReader::new()));
+                return reader.borrow_mut().read(pack, number, offset);
+            }
+        }
+        None
     }
 }
 
@@ -77,14 +82,16 @@ impl Pack {
     }
 }
 
-impl Reader {
+impl PackReader {
     fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self { decompressor: Decompressor::new(), kept: SizedCache::new((KEPT_BYTES / cores).max(MIN_KEPT_BYTES)) }
     }
 
     fn read(&mut self, pack: &Pack, number: usize, mut offset: data::Offset) -> Option<Object> {
-        let (data, mut deltas) = (pack.data()?, Vec::new());
+        let data = pack.data()?;
+        // Follow the chain of deltas back to a whole or cached object, and then apply them from there.
+        let mut deltas = Vec::new();
         let (kind, mut bytes) = loop {
             if let Some(known) = self.kept.get((number, offset)) {
                 break known;
@@ -100,7 +107,8 @@ impl Reader {
                     break self.keep((number, offset), whole.as_kind()?, bytes);
                 }
             };
-            deltas.push((std::mem::replace(&mut offset, base), entry));
+            deltas.push((offset, entry));
+            offset = base;
         };
         for (offset, entry) in deltas.into_iter().rev() {
             let patched = apply(&bytes, &self.inflate(data, &entry)?)?;
@@ -126,32 +134,45 @@ impl Reader {
 
 /// Follows a delta, as gitformat-pack(5) describes it: two sizes, then ranges to copy and bytes to insert.
 fn apply(base: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
-    let (base_size, size) = (take_size(&mut delta)?, take_size(&mut delta)?);
-    let mut result = (base_size == base.len() && size <= MAX_FILE_BYTES).then(|| Vec::with_capacity(size))?;
-    while let Some(&order) = delta.split_off_first() {
-        let piece = match order {
+    let base_size = take_size(&mut delta)?;
+    let size = take_size(&mut delta)?;
+    if base_size != base.len() || size > MAX_FILE_BYTES {
+        return None;
+    }
+    let mut result = Vec::with_capacity(size);
+    while let Some(&instruction) = delta.split_off_first() {
+        let piece = match instruction {
             0 => return None,
-            1..0x80 => delta.split_off(..usize::from(order))?,
+            1..0x80 => delta.split_off(..usize::from(instruction))?,
             _ => {
-                let (start, length) = (take_sparse(&mut delta, order & 0xf)?, take_sparse(&mut delta, order >> 4 & 7)?);
+                let start = take_sparse(&mut delta, instruction & 0xf)?;
+                let length = take_sparse(&mut delta, instruction >> 4 & 7)?;
                 base.get(start..)?.get(..if length == 0 { 0x10000 } else { length })?
             }
         };
-        result.extend_from_slice((result.len() + piece.len() <= size).then_some(piece)?);
+        if result.len() + piece.len() > size {
+            return None;
+        }
+        result.extend_from_slice(piece);
     }
     (result.len() == size).then_some(result)
 }
 
-/// Seven bits to a byte, the lowest first.
+/// Reads a size that has seven bits in each byte, with the lowest bits first.
 fn take_size(bytes: &mut &[u8]) -> Option<usize> {
     let length = bytes.iter().take(4).position(|&byte| byte < 0x80)? + 1;
     Some(bytes.split_off(..length)?.iter().rfold(0, |size, &byte| size << 7 | usize::from(byte & 0x7f)))
 }
 
-/// A number of which only the bytes in `present` are stored.
+/// Reads a little-endian number. Only the bytes whose bit is set in `present` are stored, and the others are zero.
 fn take_sparse(bytes: &mut &[u8], present: u8) -> Option<usize> {
-    let mut places = (0..4).filter(|place| present >> place & 1 == 1);
-    places.try_fold(0, |number, place| Some(number | usize::from(*bytes.split_off_first()?) << (8 * place)))
+    let mut number = 0;
+    for place in 0..4 {
+        if present & (1 << place) != 0 {
+            number |= usize::from(*bytes.split_off_first()?) << (8 * place);
+        }
+    }
+    Some(number)
 }
 
 #[cfg(test)]

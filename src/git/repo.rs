@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Result};
 use thread_local::ThreadLocal;
 
-use super::objects::Recent;
+use super::objects::RecentObjects;
 use super::packs::Packs;
 use super::{Config, Git};
 use crate::domain::{Oid, Refusal};
@@ -17,7 +17,7 @@ pub struct Repo {
     shared: gix::ThreadSafeRepository,
     handles: ThreadLocal<gix::Repository>,
     packs: OnceLock<Packs>,
-    pub(super) recent: ThreadLocal<RefCell<Recent>>,
+    pub(super) recent: ThreadLocal<RefCell<RecentObjects>>,
     pub(super) failed_reads: Arc<Mutex<Vec<Oid>>>,
     /// The directory the command was started in.
     start: PathBuf,

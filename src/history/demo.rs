@@ -16,26 +16,28 @@ const MAINTAINER: &str = "Maintainer <maintainer@example.com>";
 const START: i64 = 1_767_603_600;
 
 #[derive(Deserialize)]
-struct Script {
+struct DemoScript {
     files: BTreeMap<String, String>,
-    pull: Vec<Pull>,
+    pull: Vec<DemoPull>,
 }
 
 /// In a draft, a line that starts with `-` is one the maintainer removes, and one with `+` is one they add.
 #[derive(Deserialize)]
-struct Pull {
+struct DemoPull {
     title: String,
     draft: BTreeMap<String, String>,
 }
 
 /// Writes the history into a new repository, with each pull request squashed and its head kept.
 pub fn build(folder: &Path) -> Result<()> {
-    let script: Script = toml::from_str(include_str!("../../fixtures/demo.toml"))?;
-    let mut stream = Stream::default();
+    let script: DemoScript = toml::from_str(include_str!("../../fixtures/demo.toml"))?;
+    let mut stream = FastImport::default();
     let mut main = stream.commit("refs/heads/main", None, MAINTAINER, START, "Open the shop", &script.files);
     for (number, pull) in (1..).zip(&script.pull) {
-        let (time, head) = (START + number * 6 * DAY, format!("refs/pull/{number}/head"));
-        let (draft, fixed) = (without(&pull.draft, '+'), without(&pull.draft, '-'));
+        let time = START + number * 6 * DAY;
+        let head = format!("refs/pull/{number}/head");
+        let draft = without(&pull.draft, '+');
+        let fixed = without(&pull.draft, '-');
         let drafted = stream.commit(&head, Some(main), AGENT, time, &pull.title, &draft);
         if fixed != draft {
             stream.commit(&head, Some(drafted), MAINTAINER, time + 3600, "fix", &fixed);
@@ -56,7 +58,7 @@ pub fn build(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The files without the lines that have one sign, and without the other sign.
+/// The files without the lines that start with `sign`. The lines that start with the other sign lose only the sign.
 fn without(files: &BTreeMap<String, String>, sign: char) -> BTreeMap<String, String> {
     let strip = |content: &str| {
         let kept = content.lines().filter(|line| !line.starts_with(sign));
@@ -67,12 +69,13 @@ fn without(files: &BTreeMap<String, String>, sign: char) -> BTreeMap<String, Str
 
 /// Input for `git fast-import`.
 #[derive(Default)]
-struct Stream {
+struct FastImport {
     commands: String,
     marks: u32,
 }
 
-impl Stream {
+impl FastImport {
+    /// Adds a commit to the ref `name`, and returns its mark.
     fn commit(
         &mut self,
         name: &str,
@@ -83,7 +86,9 @@ impl Stream {
         files: &BTreeMap<String, String>,
     ) -> u32 {
         self.marks += 1;
-        let (mark, out) = (self.marks, &mut self.commands);
+        let mark = self.marks;
+        let out = &mut self.commands;
+        // Writing to a string cannot fail.
         let _ = writeln!(
             out,
             "commit {name}\nmark :{mark}\ncommitter {who} {time} +0000\ndata {}\n{message}",

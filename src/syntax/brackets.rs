@@ -6,35 +6,39 @@ use crate::domain::{Language, Text};
 
 /// The state at the start of a line that is not inside a string or a comment.
 #[derive(Clone, Copy)]
-pub struct Start {
+pub struct LineStart {
     /// The innermost open bracket, and its offset.
     pub bracket: Option<(u8, usize)>,
     /// The last byte of code before the line.
     pub previous: u8,
 }
 
-/// Opens the code in a template string.
+/// Stands for the `${` that opens code in a template string, on the stack of open brackets.
 const SUBSTITUTION: u8 = b'$';
 
-/// The bytes that can open or close anything.
+/// For each byte, whether it can open or close a line, a bracket, a string or a comment.
 const MARKS: [bool; 256] = {
-    let (mut table, mut marks) = ([false; 256], b"\n()[]{}`\"'#/".as_slice());
+    let mut table = [false; 256];
+    let mut marks = b"\n()[]{}`\"'#/".as_slice();
     while let [mark, rest @ ..] = marks {
-        (table[*mark as usize], marks) = (true, rest);
+        table[*mark as usize] = true;
+        marks = rest;
     }
     table
 };
 
 /// One entry for each line, and one for the end. `None` if the brackets do not balance, which means that the source is
 /// broken or was misread, and for languages whose strings take a parser to find.
-pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<Start>>> {
+pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<LineStart>>> {
     use Language::{CSharp, Go, Java, Python, Rust, TypeScript};
     if !matches!(language, CSharp | Go | Java | Python | Rust | TypeScript) {
         return None;
     }
-    let (source, mut at) = (Source { language, bytes: text.as_str().as_bytes() }, 0);
-    let (mut open, mut previous) = (Vec::new(), b';');
-    let mut starts = vec![Some(Start { bracket: None, previous })];
+    let source = Lexer { language, bytes: text.as_str().as_bytes() };
+    let mut at = 0;
+    let mut open = Vec::new();
+    let mut previous = b';';
+    let mut starts = vec![Some(LineStart { bracket: None, previous })];
     while let Some(plain) = source.bytes[at..].iter().position(|&byte| MARKS[usize::from(byte)]) {
         previous = source.bytes[at..][..plain].trim_ascii_end().last().copied().unwrap_or(previous);
         at += plain;
@@ -45,7 +49,7 @@ pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<Start>>> {
                 while text.offset(starts.len() as u32) < end {
                     starts.push(None);
                 }
-                starts.push(Some(Start { bracket: open.last().copied(), previous }));
+                starts.push(Some(LineStart { bracket: open.last().copied(), previous }));
             }
             b'(' | b'[' | b'{' => open.push((byte, at)),
             b')' | b']' | b'}' | b'`' => {
@@ -78,12 +82,13 @@ pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<Start>>> {
     open.is_empty().then_some(starts)
 }
 
-struct Source<'a> {
+struct Lexer<'a> {
     language: Language,
     bytes: &'a [u8],
 }
 
-impl Source<'_> {
+impl Lexer<'_> {
+    /// The offset just past the next `closer`.
     fn past(&self, from: usize, closer: &[u8]) -> Option<usize> {
         Some(from + memmem::find(self.bytes.get(from..)?, closer)? + closer.len())
     }
@@ -100,7 +105,7 @@ impl Source<'_> {
         }
     }
 
-    /// A C# directive counts as a comment.
+    /// The end of the comment that starts at an offset, if one does. A C# directive counts as a comment.
     fn comment_end(&self, at: usize) -> Option<usize> {
         let line_end = || memchr::memchr(b'\n', &self.bytes[at..]).map_or(self.bytes.len(), |length| at + length);
         match (&self.bytes[at..], self.language) {
@@ -112,9 +117,11 @@ impl Source<'_> {
         }
     }
 
+    /// The offset just past the string whose opening quote is at `at`.
     fn string_end(&self, at: usize) -> Option<usize> {
         let (lead, rest) = self.bytes.split_at(at);
-        let (quote, quotes) = (rest[0], rest.iter().take(16).take_while(|&&byte| byte == rest[0]).count());
+        let quote = rest[0];
+        let quotes = rest.iter().take(16).take_while(|&&byte| byte == quote).count();
         let hashes = lead.iter().rev().take(16).take_while(|&&byte| byte == b'#').count();
         match (self.language, quote) {
             (Language::CSharp, b'"') if lead.ends_with(b"@") || lead.ends_with(b"@$") => {
@@ -132,7 +139,7 @@ impl Source<'_> {
                 self.past(at + 1, &[b"\"", &lead[at - hashes..]].concat())
             }
             (Language::Rust, b'"') => Some(self.unescaped(at + 1, [quote; 2], |_| true)? + 1),
-            // A lifetime.
+            // This apostrophe starts a lifetime, and not a character.
             (Language::Rust, _) if !matches!(rest, [_, b'\\' | 0x80.., ..] | [_, _, b'\'', ..]) => Some(at + 1),
             _ => {
                 let end = self.unescaped(at + 1, [quote, b'\n'], |_| true)?;
@@ -142,7 +149,7 @@ impl Source<'_> {
         }
     }
 
-    /// Past the closing backtick, or past the next `${`.
+    /// The offset just past the closing backtick, or past the next `${`.
     fn template_end(&self, from: usize) -> Option<usize> {
         let end = self.unescaped(from, *b"`$", |later| later[0] == b'`' || later.starts_with(b"${"))?;
         Some(end + if self.bytes[end] == b'`' { 1 } else { 2 })

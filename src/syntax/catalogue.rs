@@ -8,26 +8,29 @@ use serde::Deserialize;
 use crate::domain::words::is_word_char;
 use crate::domain::{Construct, ConstructKind, Language};
 
+/// One well-known construct.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Entry {
+pub struct CatalogueEntry {
     pub id: String,
     pub title: String,
     pub advice: String,
-    /// Every line with the construct matches this.
+    /// A regex that every line with the construct matches.
     pub hint: Option<String>,
-    /// How people name it in their instructions.
+    /// A regex for how people name the construct in their instructions.
     pub topic: Option<String>,
+    /// Whether a formatter or a linter would stop it better than a rule.
     #[serde(default)]
     pub formatter: bool,
     #[serde(default, rename = "match")]
-    pub(super) matchers: Vec<Matcher>,
+    pub(super) matchers: Vec<CatalogueMatcher>,
 }
 
+/// One way to write a construct: a regex, and the part of the source that it is tried on.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Matcher {
-    pub on: Target,
+pub(super) struct CatalogueMatcher {
+    pub on: MatchTarget,
     #[serde(default, rename = "in")]
     pub languages: Vec<Language>,
     #[serde(default)]
@@ -39,7 +42,7 @@ pub(super) struct Matcher {
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Target {
+pub(super) enum MatchTarget {
     Comment,
     Call,
     Type,
@@ -47,19 +50,19 @@ pub(super) enum Target {
     Node,
 }
 
-impl Entry {
-    pub(super) fn is_made_by(&self, language: Language, target: Target, text: &str) -> bool {
+impl CatalogueEntry {
+    pub(super) fn is_made_by(&self, language: Language, target: MatchTarget, text: &str) -> bool {
         self.place_in(language, target, text).is_some()
     }
 
-    /// The byte at which a text makes this construct.
-    pub(super) fn place_in(&self, language: Language, target: Target, text: &str) -> Option<usize> {
-        let mut matchers = self.matchers.iter().filter(|one| one.on == target && one.applies_to(language));
-        matchers.find_map(|one| Some(one.regex().find(text)?.start()))
+    /// The offset at which a text has this construct.
+    pub(super) fn place_in(&self, language: Language, target: MatchTarget, text: &str) -> Option<usize> {
+        let mut matchers = self.matchers.iter().filter(|matcher| matcher.on == target && matcher.applies_to(language));
+        matchers.find_map(|matcher| Some(matcher.regex().find(text)?.start()))
     }
 }
 
-impl Matcher {
+impl CatalogueMatcher {
     pub fn applies_to(&self, language: Language) -> bool {
         self.languages.is_empty() || self.languages.contains(&language)
     }
@@ -73,18 +76,18 @@ impl Matcher {
     }
 }
 
-pub fn entries() -> &'static [Entry] {
+pub fn entries() -> &'static [CatalogueEntry] {
     #[derive(Deserialize)]
-    struct File {
-        construct: Vec<Entry>,
+    struct CatalogueFile {
+        construct: Vec<CatalogueEntry>,
     }
-    static FILE: LazyLock<File> =
+    static FILE: LazyLock<CatalogueFile> =
         LazyLock::new(|| toml::from_str(include_str!("catalogue.toml")).expect("a test parses the catalogue"));
     &FILE.construct
 }
 
-/// The entry behind a construct, unless it is an open one.
-pub fn entry(construct: &Construct) -> Option<&'static Entry> {
+/// The entry for a construct. `None` for one that is only a name from the code, such as a call or a type.
+pub fn entry(construct: &Construct) -> Option<&'static CatalogueEntry> {
     entries().iter().find(|entry| construct.kind == ConstructKind::Catalogue && entry.id == *construct.name)
 }
 
@@ -92,8 +95,8 @@ pub fn construct(language: Language, id: &str) -> Construct {
     Construct::new(language, ConstructKind::Catalogue, id)
 }
 
-/// The ids of the entries that a piece of text makes.
-pub(super) fn matching(language: Language, target: Target, text: &str) -> impl Iterator<Item = &'static str> {
+/// The ids of the entries that a piece of text is an instance of.
+pub(super) fn matching(language: Language, target: MatchTarget, text: &str) -> impl Iterator<Item = &'static str> {
     entries().iter().filter(move |entry| entry.is_made_by(language, target, text)).map(|entry| entry.id.as_str())
 }
 
@@ -101,8 +104,8 @@ pub(super) fn matching(language: Language, target: Target, text: &str) -> impl I
 pub fn spelling<'a>(construct: &Construct, line: &'a str) -> Option<&'a str> {
     let mut matchers = entry(construct)?.matchers.iter().filter(|matcher| matcher.applies_to(construct.language));
     matchers.find_map(|matcher| match matcher.on {
-        Target::Comment if construct.name.starts_with("suppress-") => Some(matcher.regex().find(line)?.as_str()),
-        Target::Call | Target::Type => {
+        MatchTarget::Comment if construct.name.starts_with("suppress-") => Some(matcher.regex().find(line)?.as_str()),
+        MatchTarget::Call | MatchTarget::Type => {
             let mut names = line.split(|c| !is_word_char(c) && !matches!(c, '.' | '!' | '?'));
             let name = names.find(|name| matcher.is_match(name))?;
             Some(matcher.regex().find(name)?.as_str().trim_start_matches('.'))

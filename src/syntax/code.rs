@@ -2,29 +2,30 @@
 
 use tree_sitter::{Node, Tree};
 
-use super::Found;
-use super::catalogue::{self, Target};
-use super::grammar::{Grammar, Role, walk};
+use super::Collector;
+use super::catalogue::{self, MatchTarget};
+use super::grammar::{Grammar, NodeRole, walk};
 use crate::domain::words::is_word_char;
 use crate::domain::{Construct, ConstructKind, Language, Text};
 
-/// A longer literal is content, and no habit.
+/// A longer literal is content, and cannot be a habit.
 const MAX_LITERAL_BYTES: usize = 40;
 /// How far up the tree to look for an enclosing function. The bound keeps deep nesting linear.
 const MAX_ANCESTORS: usize = 200;
 
-pub(super) fn collect(grammar: &'static Grammar, tree: &Tree, text: &Text, found: &mut Found<'_>) {
-    let mut reader = Reader { grammar, text, found };
+pub(super) fn collect(grammar: &'static Grammar, tree: &Tree, text: &Text, found: &mut Collector<'_>) {
+    let mut reader = CodeVisitor { grammar, text, found };
     walk(tree.root_node(), |node, field, ancestors| reader.visit(node, field, ancestors));
 }
 
-struct Reader<'a, 'f> {
+struct CodeVisitor<'a, 'f> {
     grammar: &'static Grammar,
     text: &'a Text,
-    found: &'a mut Found<'f>,
+    found: &'a mut Collector<'f>,
 }
 
-impl<'a> Reader<'a, '_> {
+impl<'a> CodeVisitor<'a, '_> {
+    /// Collects a node's constructs, and returns whether to descend into it.
     fn visit(&mut self, node: Node<'_>, field: Option<&str>, ancestors: &[Node<'_>]) -> bool {
         let line = row(node);
         if !self.found.wants_any(line, node.end_position().row as u32) {
@@ -35,23 +36,23 @@ impl<'a> Reader<'a, '_> {
         if let Some((id, _)) = kind.matchers.iter().find(|(_, matcher)| matcher.is_match(first_line())) {
             self.found.catalogued(line, id, None);
         }
-        let in_annotation = || ancestors.last().is_some_and(|&parent| self.role(parent) == Role::Annotation);
+        let in_annotation = || ancestors.last().is_some_and(|&parent| self.role(parent) == NodeRole::Annotation);
         match kind.role {
-            Role::Comment => {
+            NodeRole::Comment => {
                 self.comment(node, ancestors);
                 return false;
             }
-            Role::Import => {
+            NodeRole::Import => {
                 self.import(node, ancestors);
                 return false;
             }
-            Role::Literal if self.is_docstring(node, ancestors) => self.found.catalogued(line, "doc-comment", None),
-            Role::Call => self.call(node, ancestors),
-            Role::Element => self.element(node),
-            Role::Pair => self.pair(node),
-            Role::Decorator => self.decorator(node),
-            Role::Type => self.type_name(node, ancestors),
-            Role::Identifier if field == Some("type") || in_annotation() => self.type_name(node, ancestors),
+            NodeRole::Literal if self.is_docstring(node, ancestors) => self.found.catalogued(line, "doc-comment", None),
+            NodeRole::Call => self.call(node, ancestors),
+            NodeRole::Element => self.element(node),
+            NodeRole::Pair => self.pair(node),
+            NodeRole::Decorator => self.decorator(node),
+            NodeRole::Type => self.type_name(node, ancestors),
+            NodeRole::Identifier if field == Some("type") || in_annotation() => self.type_name(node, ancestors),
             _ => {}
         }
         true
@@ -61,11 +62,12 @@ impl<'a> Reader<'a, '_> {
         self.text.as_str().get(node.byte_range()).unwrap_or_default()
     }
 
-    fn role(&self, node: Node<'_>) -> Role {
+    fn role(&self, node: Node<'_>) -> NodeRole {
         self.grammar.kind(node).role
     }
 
-    fn open(&mut self, line: u32, kind: ConstructKind, name: &str, context: Option<&'static str>) {
+    /// Adds a construct that is not in the catalogue, and goes by its name in the code.
+    fn named(&mut self, line: u32, kind: ConstructKind, name: &str, context: Option<&'static str>) {
         if !name.is_empty() {
             self.found.push(line, Construct::new(self.found.language, kind, name), context);
         }
@@ -75,7 +77,7 @@ impl<'a> Reader<'a, '_> {
         ancestors.iter().rev().take(MAX_ANCESTORS).any(|&node| self.grammar.kind(node).is_function)
     }
 
-    /// The nearest nameable syntax that starts on this line.
+    /// The words for the innermost enclosing syntax that starts on this line, if `languages.toml` has any for it.
     fn context(&self, line: u32, ancestors: &[Node<'_>]) -> Option<&'static str> {
         let on_this_line = ancestors.iter().rev().take(MAX_ANCESTORS).take_while(|&&node| row(node) == line);
         on_this_line.filter_map(|&node| self.grammar.kind(node).context).next()
@@ -103,10 +105,10 @@ impl<'a> Reader<'a, '_> {
         }
         walk(node, |part, _, _| {
             let kind = self.grammar.kind(part);
-            if kind.role == Role::Comment {
+            if kind.role == NodeRole::Comment {
                 self.comment(part, &[]);
             } else if kind.is_imported {
-                self.open(row(part), ConstructKind::Import, self.source(part), None);
+                self.named(row(part), ConstructKind::Import, self.source(part), None);
             }
             !kind.is_imported
         });
@@ -125,31 +127,33 @@ impl<'a> Reader<'a, '_> {
         if matches!(&*path, "require" | "require_relative") && self.in_function(ancestors) {
             return self.found.catalogued(line, "import-in-function", None);
         }
-        for id in catalogue::matching(self.found.language, Target::Call, &path) {
+        for id in catalogue::matching(self.found.language, MatchTarget::Call, &path) {
             self.found.catalogued(line, id, context);
         }
-        let name = open_callee(&path);
-        self.open(line, ConstructKind::Call, name, context);
+        let name = callee_without_variables(&path);
+        self.named(line, ConstructKind::Call, name, context);
         let mut first = arguments.and_then(|arguments| arguments.named_child(0));
         if self.found.language == Language::CSharp {
             first = first.and_then(|argument| argument.named_child(0));
         }
         if let Some(literal) = first.and_then(|first| self.literal(first)).filter(|_| !name.is_empty()) {
-            self.open(line, ConstructKind::CallWith, &format!("{name}({literal})"), context);
+            self.named(line, ConstructKind::CallWith, &format!("{name}({literal})"), context);
         }
     }
 
+    /// A JSX element, which counts as a call.
     fn element(&mut self, node: Node<'_>) {
         if let Some(name) = node.child_by_field_name("name") {
-            self.open(row(node), ConstructKind::Call, &format!("<{}>", self.source(name)), None);
+            self.named(row(node), ConstructKind::Call, &format!("<{}>", self.source(name)), None);
         }
     }
 
+    /// A keyword argument, a field or an attribute whose value is a literal.
     fn pair(&mut self, node: Node<'_>) {
         let (Some(key), Some(value)) = (node.named_child(0), node.named_child(1)) else { return };
         let name = self.source(key).trim_matches(|c| !is_word_char(c));
         if let Some(literal) = self.literal(value).filter(|_| name.len() <= MAX_LITERAL_BYTES) {
-            self.open(row(node), ConstructKind::Argument, &format!("{name}={literal}"), None);
+            self.named(row(node), ConstructKind::Argument, &format!("{name}={literal}"), None);
         }
     }
 
@@ -158,22 +162,22 @@ impl<'a> Reader<'a, '_> {
             node = node.named_child(0)?;
         }
         let source = self.source(node);
-        (self.role(node) == Role::Literal && source.len() <= MAX_LITERAL_BYTES && !source.contains('\n'))
+        (self.role(node) == NodeRole::Literal && source.len() <= MAX_LITERAL_BYTES && !source.contains('\n'))
             .then_some(source)
     }
 
     fn decorator(&mut self, node: Node<'_>) {
         let source = self.source(node).trim_start_matches('@');
         let name = source.split(|c| !is_word_char(c) && c != '.' && c != ':').next().unwrap_or_default();
-        self.open(row(node), ConstructKind::Decorator, name, None);
+        self.named(row(node), ConstructKind::Decorator, name, None);
     }
 
     fn type_name(&mut self, node: Node<'_>, ancestors: &[Node<'_>]) {
         let (line, name) = (row(node), self.source(node));
         let context = self.context(line, ancestors);
-        match catalogue::matching(self.found.language, Target::Type, name).next() {
+        match catalogue::matching(self.found.language, MatchTarget::Type, name).next() {
             Some(id) => self.found.catalogued(line, id, context),
-            None => self.open(line, ConstructKind::Type, name, context),
+            None => self.named(line, ConstructKind::Type, name, context),
         }
     }
 }
@@ -184,6 +188,7 @@ fn row(node: Node<'_>) -> u32 {
 
 /// The dotted names that end a callee, without type arguments: `a.b().c::d<T>` gives `.c.d`.
 fn dotted_suffix(callee: &str) -> String {
+    // The callee is read backwards. `depth` counts the angle brackets that are open.
     let mut depth = 0u32;
     let mut reversed = String::new();
     for c in callee.chars().rev().take(200) {
@@ -201,8 +206,9 @@ fn dotted_suffix(callee: &str) -> String {
     reversed.chars().rev().collect()
 }
 
-/// The method alone, since variables' names vary; but a type as receiver is part of the name.
-fn open_callee(path: &str) -> &str {
+/// The last name of a dotted path, since the names of variables vary. A receiver that is a type is kept, as in
+/// `Thread.Sleep`.
+fn callee_without_variables(path: &str) -> &str {
     let mut segments = path.rsplit('.');
     let name = segments.next().unwrap_or_default();
     match segments.next().filter(|receiver| receiver.starts_with(char::is_uppercase)) {

@@ -1,27 +1,33 @@
 //! Telling kinds of comment apart, and finding comments where there is no grammar.
 
-use super::Found;
-use super::catalogue::{self, Target};
+use super::Collector;
+use super::catalogue::{self, MatchTarget};
 use crate::domain::{Construct, ConstructKind, Language, Text, paths};
 
 /// What starts a comment that is not for people to read.
 const FOR_TOOLS: &[&str] = &["#!", "//go:", "# frozen_string_literal", "# -*-", "/// <reference"];
 
-impl Found<'_> {
+impl Collector<'_> {
     /// Takes a comment that starts on a line. A marker such as `TODO` is on whichever of its lines has it.
     pub(super) fn comment(&mut self, line: u32, comment: &str, trailing: bool, in_function: bool) {
         let mut entries = catalogue::entries().iter();
-        let marked = entries.find_map(|entry| Some((entry, entry.place_in(self.language, Target::Comment, comment)?)));
+        let marked =
+            entries.find_map(|entry| Some((entry, entry.place_in(self.language, MatchTarget::Comment, comment)?)));
         if let Some((entry, at)) = marked {
             return self.catalogued(line + comment[..at].matches('\n').count() as u32, &entry.id, None);
         }
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| comment.starts_with(prefix));
-        let id = match () {
-            () if starts(FOR_TOOLS) => return,
-            () if starts(&["///", "//!", "/**"]) => "doc-comment",
-            () if trailing => "comment-trailing",
-            () if in_function => "comment-in-function",
-            () => "comment-outside",
+        if starts(FOR_TOOLS) {
+            return;
+        }
+        let id = if starts(&["///", "//!", "/**"]) {
+            "doc-comment"
+        } else if trailing {
+            "comment-trailing"
+        } else if in_function {
+            "comment-in-function"
+        } else {
+            "comment-outside"
         };
         self.catalogued(line, id, None);
     }
@@ -78,7 +84,7 @@ pub fn without_trailing_comment<'a>(path: &str, line: &'a str) -> &'a str {
     line
 }
 
-pub(super) fn collect_without_grammar(path: &str, text: &Text, found: &mut Found<'_>) {
+pub(super) fn collect_without_grammar(path: &str, text: &Text, found: &mut Collector<'_>) {
     for number in found.wanted.iter().cloned().flatten() {
         let line = text.line(number).trim();
         let whole_line = is_comment_line(path, line);

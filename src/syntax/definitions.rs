@@ -11,12 +11,14 @@ const USES: &[&str] = &[
     "if", "elif", "with", "assert", "extends", "typeof", "default", "the", "a", "to", "for",
 ];
 
-/// A cheap test of the line around one mention, which saves parsing files that only use the name.
+/// Whether a mention of a name may be its definition, judged by the text before and after it on its line. This saves
+/// parsing the files that only use the name.
 pub fn may_define(lead: &str, rest: &str) -> bool {
     let spaced = lead.ends_with([' ', '\t']);
     match tokens(lead).last() {
         None => rest.starts_with('(') && rest.trim_end().ends_with('{'),
         Some(previous) if is_word(previous) => !USES.contains(&previous),
+        // These end a type, as in `List<int> name`, `int? name`, `int[] name` and `char *name(`.
         Some(">") => spaced && lead.trim_end().strip_suffix('>').is_some_and(|lead| !lead.ends_with(['=', '-', ' '])),
         Some("?") => spaced && lead.trim_end().strip_suffix('?').is_some_and(|lead| lead.ends_with(is_word_char)),
         Some("]" | ")" | "!") => spaced,
@@ -30,7 +32,8 @@ pub fn definition_line(path: &str, text: &Text, name: &str) -> Option<u32> {
     let grammar = Grammar::of(path)?;
     let naming = (0..text.line_count()).filter(|&line| text.line(line).contains(name)).map(|line| line..line + 1);
     let document = Document::around(path, text, &Vec::from_iter(naming));
-    let (text, mut found) = (&document.text, None);
+    let text = &document.text;
+    let mut found = None;
     walk(document.tree.as_ref()?.root_node(), |node, field, ancestors| {
         let Some(&parent) = ancestors.last() else { return true };
         let defines = matches!(field, Some("name" | "declarator")) && grammar.kind(parent).is_definition;

@@ -7,38 +7,39 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::brackets::{self, Start};
+use super::brackets::{self, LineStart};
 use crate::domain::words::is_word_char;
 use crate::domain::{Language, Text};
 
-/// Words that go on with the statement before them.
+/// The words that continue the statement before them.
 const CONTINUATIONS: &[&str] =
     &["else", "elif", "except", "catch", "finally", "while", "case", "default", "as", "from", "satisfies"];
 
 /// A line with code at its start.
-struct Line<'a> {
+struct CodeLine<'a> {
     number: u32,
-    start: Start,
+    start: LineStart,
     indent: usize,
     code: &'a str,
     /// The line of code before it, or 0.
     follows: u32,
 }
 
-/// Whole statements, and the line of code before them.
-struct Statement {
+/// The lines of one or more whole statements, which can be left out together.
+struct StatementSpan {
     lines: Range<u32>,
+    /// The line of code before them.
     follows: u32,
-    /// Its block would be empty without it.
+    /// Whether they are the first in their block, which must not be left empty.
     is_first: bool,
     /// The indent at which Python's `pass` could take its place.
     pass_at: Option<usize>,
 }
 
-/// What is left of a text.
+/// What is left of a text once statements have been left out.
 pub struct Focus {
     pub text: Text,
-    /// Where each line was.
+    /// For each line that is left, its number in the whole text.
     pub numbers: Vec<u32>,
 }
 
@@ -56,12 +57,15 @@ pub fn on(language: Language, text: &Text, wanted: &[Range<u32>]) -> Option<Focu
             .is_some_and(|range| range.start < lines.end)
     };
     statements.sort_unstable_by_key(|statement| statement.lines.start);
-    let (mut kept, mut numbers, mut next) = (String::new(), Vec::new(), 0);
+    let mut kept = String::new();
+    let mut numbers = Vec::new();
+    // The first line that has been neither kept nor left out.
+    let mut next = 0;
     let mut keep = |lines: Range<u32>, source: &str| {
         kept += source;
         numbers.extend(lines);
     };
-    for Statement { lines, follows, is_first, pass_at } in statements {
+    for StatementSpan { lines, follows, is_first, pass_at } in statements {
         if lines.start < next || is_wanted(lines.clone()) {
             continue;
         }
@@ -76,14 +80,17 @@ pub fn on(language: Language, text: &Text, wanted: &[Range<u32>]) -> Option<Focu
         }
         if language == Language::CSharp {
             // The other half of a conditional directive may be outside the statement.
-            let conditionals = lines.clone().filter(|&line| is_conditional(text.line(line)));
-            conditionals.for_each(|line| keep(line..line + 1, text.span(line..line + 1)));
+            for line in lines.clone().filter(|&line| is_conditional(text.line(line))) {
+                keep(line..line + 1, text.span(line..line + 1));
+            }
         }
         next = lines.end;
     }
     keep(next..text.line_count(), text.span(next..text.line_count()));
-    let is_worth_it = kept.len() < text.as_str().len() * 4 / 5;
-    Some(Focus { text: is_worth_it.then(|| Text::decode(kept.into_bytes()).ok())??, numbers })
+    if kept.len() >= text.as_str().len() * 4 / 5 {
+        return None;
+    }
+    Some(Focus { text: Text::decode(kept.into_bytes()).ok()?, numbers })
 }
 
 fn is_conditional(line: &str) -> bool {
@@ -91,36 +98,40 @@ fn is_conditional(line: &str) -> bool {
     directive.is_some_and(|directive| ["if", "el", "endif"].iter().any(|word| directive.starts_with(word)))
 }
 
-fn code_lines(language: Language, text: &Text) -> Option<Vec<Line<'_>>> {
-    let (mut lines, mut follows) = (Vec::new(), 0);
+fn code_lines(language: Language, text: &Text) -> Option<Vec<CodeLine<'_>>> {
+    let mut lines = Vec::new();
+    let mut follows = 0;
     for (number, start) in (0..text.line_count()).zip(brackets::starts(language, text)?) {
-        let (Some(start), line) = (start, text.span(number..number + 1)) else { continue };
+        let Some(start) = start else { continue };
+        let line = text.span(number..number + 1);
         let code = line.trim_ascii_start();
         let is_comment = match code.as_bytes() {
             [b'#', ..] => language != Language::Rust,
             start => matches!(start, [b'/', b'/' | b'*', ..]),
         };
         if !code.is_empty() && !is_comment {
-            lines.push(Line { number, start, indent: line.len() - code.len(), code, follows });
+            lines.push(CodeLine { number, start, indent: line.len() - code.len(), code, follows });
             follows = number;
         }
     }
     Some(lines)
 }
 
-impl Line<'_> {
+impl CodeLine<'_> {
     fn first_word(&self) -> &str {
         self.code.split(|c| !is_word_char(c)).next().unwrap_or_default()
     }
 
-    fn until(&self, end: u32) -> Statement {
-        Statement { lines: self.number..end, follows: self.follows, is_first: false, pass_at: None }
+    fn until(&self, end: u32) -> StatementSpan {
+        StatementSpan { lines: self.number..end, follows: self.follows, is_first: false, pass_at: None }
     }
 }
 
 /// The statements of a language with braces, at every depth.
-fn braced(lines: &[Line<'_>], line_count: u32) -> Vec<Statement> {
-    let (mut statements, mut current) = (Vec::new(), FxHashMap::<_, &Line<'_>>::default());
+fn braced(lines: &[CodeLine<'_>], line_count: u32) -> Vec<StatementSpan> {
+    let mut statements = Vec::new();
+    // For each open brace, and for the top level, the first line of the statement that it is at.
+    let mut current = FxHashMap::<_, &CodeLine<'_>>::default();
     for line in lines.iter().filter(|line| line.start.bracket.is_none_or(|(bracket, _)| bracket == b'{')) {
         let ended = if line.code.starts_with('}') {
             current.remove(&line.start.bracket)
@@ -137,15 +148,16 @@ fn braced(lines: &[Line<'_>], line_count: u32) -> Vec<Statement> {
 }
 
 /// Python's statements at every depth.
-fn indented(lines: &[Line<'_>], line_count: u32) -> Vec<Statement> {
-    let (mut statements, mut is_decorated) = (Vec::new(), false);
-    let mut end = |(first, is_first): (&Line<'_>, bool), end: u32| {
+fn indented(lines: &[CodeLine<'_>], line_count: u32) -> Vec<StatementSpan> {
+    let mut statements = Vec::new();
+    let mut is_decorated = false;
+    let mut end = |(first, is_first): (&CodeLine<'_>, bool), end: u32| {
         // A `match` holds nothing but cases.
         let pass_at = (!first.code.starts_with("case")).then_some(first.indent);
-        statements.push(Statement { is_first, pass_at, ..first.until(end) });
+        statements.push(StatementSpan { is_first, pass_at, ..first.until(end) });
     };
     // The statement that each open block is at.
-    let mut blocks: Vec<(&Line<'_>, bool)> = Vec::new();
+    let mut blocks: Vec<(&CodeLine<'_>, bool)> = Vec::new();
     for line in lines.iter().filter(|line| line.start.bracket.is_none() && line.start.previous != b'\\') {
         while let Some(current) = blocks.pop_if(|(first, _)| first.indent > line.indent) {
             end(current, line.number);
@@ -159,7 +171,9 @@ fn indented(lines: &[Line<'_>], line_count: u32) -> Vec<Statement> {
         }
         is_decorated = line.code.starts_with('@');
     }
-    blocks.into_iter().for_each(|current| end(current, line_count));
+    for current in blocks {
+        end(current, line_count);
+    }
     statements
 }
 

@@ -8,7 +8,7 @@ use ast_grep_language::{LanguageExt, SupportLang};
 use serde::Deserialize;
 use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
-use super::catalogue::{self, Matcher};
+use super::catalogue::{self, CatalogueMatcher};
 use crate::domain::{Language, Text, paths};
 
 /// The one list of enabled grammars. A grammar that is compiled out panics when it is asked for.
@@ -29,9 +29,10 @@ pub(super) const ENABLED: [(SupportLang, Language); 11] = [
 /// Stops a parse that goes quadratic. It counts the parser's own checkpoints, so it ends alike on every machine.
 const MAX_CHECKPOINTS: u32 = 200_000;
 
+/// One table of `languages.toml`: the names of the node kinds that play each role.
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Kinds {
+pub(super) struct LanguageKinds {
     functions: Vec<String>,
     definitions: Vec<String>,
     calls: Vec<String>,
@@ -46,11 +47,11 @@ pub(super) struct Kinds {
     contexts: BTreeMap<String, String>,
 }
 
-pub(super) static KINDS: LazyLock<BTreeMap<Language, Kinds>> =
+pub(super) static KINDS: LazyLock<BTreeMap<Language, LanguageKinds>> =
     LazyLock::new(|| toml::from_str(include_str!("languages.toml")).expect("a test parses the language table"));
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum NodeRole {
     Comment,
     Call,
     Element,
@@ -65,17 +66,17 @@ pub(super) enum Role {
 }
 
 /// All that is known of one node kind.
-pub(super) struct Kind {
-    pub role: Role,
+pub(super) struct NodeKind {
+    pub role: NodeRole,
     pub is_function: bool,
     pub is_definition: bool,
     pub is_imported: bool,
     pub context: Option<&'static str>,
-    pub matchers: Vec<(&'static str, &'static Matcher)>,
+    pub matchers: Vec<(&'static str, &'static CatalogueMatcher)>,
 }
 
-static UNKNOWN: Kind = Kind {
-    role: Role::Other,
+static UNKNOWN: NodeKind = NodeKind {
+    role: NodeRole::Other,
     is_function: false,
     is_definition: false,
     is_imported: false,
@@ -85,10 +86,10 @@ static UNKNOWN: Kind = Kind {
 
 pub(super) struct Grammar {
     parser_language: tree_sitter::Language,
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<NodeKind>,
 }
 
-/// A file's place in [`ENABLED`].
+/// The index in [`ENABLED`] of a file's grammar.
 pub(super) fn dialect_of(path: &str) -> Option<usize> {
     let dialect = match paths::extension(path) {
         "tsx" => Some(SupportLang::Tsx),
@@ -118,10 +119,11 @@ impl Grammar {
         Self { kinds: kinds.collect(), parser_language }
     }
 
-    pub fn kind(&self, node: Node<'_>) -> &Kind {
+    pub fn kind(&self, node: Node<'_>) -> &NodeKind {
         self.kinds.get(usize::from(node.kind_id())).unwrap_or(&UNKNOWN)
     }
 
+    /// `None` if the parse was stopped for taking too long.
     pub fn parse(&self, text: &Text) -> Option<Tree> {
         let mut parser = Parser::new();
         parser.set_language(&self.parser_language).ok()?;
@@ -136,32 +138,32 @@ impl Grammar {
     }
 }
 
-impl Kinds {
-    fn roles(&self) -> [(&[String], Role); 8] {
+impl LanguageKinds {
+    fn roles(&self) -> [(&[String], NodeRole); 8] {
         [
-            (&self.calls, Role::Call),
-            (&self.elements, Role::Element),
-            (&self.pairs, Role::Pair),
-            (&self.types, Role::Type),
-            (&self.annotations, Role::Annotation),
-            (&self.decorators, Role::Decorator),
-            (&self.imports, Role::Import),
-            (&self.literals, Role::Literal),
+            (&self.calls, NodeRole::Call),
+            (&self.elements, NodeRole::Element),
+            (&self.pairs, NodeRole::Pair),
+            (&self.types, NodeRole::Type),
+            (&self.annotations, NodeRole::Annotation),
+            (&self.decorators, NodeRole::Decorator),
+            (&self.imports, NodeRole::Import),
+            (&self.literals, NodeRole::Literal),
         ]
     }
 
-    fn describe(&'static self, name: &str, language: Language) -> Kind {
+    fn describe(&'static self, name: &str, language: Language) -> NodeKind {
         let listed = |kinds: &[String]| kinds.iter().any(|kind| kind == name);
         let role = match name {
-            "comment" | "line_comment" | "block_comment" => Role::Comment,
-            "identifier" => Role::Identifier,
-            _ => self.roles().into_iter().find(|(kinds, _)| listed(kinds)).map_or(Role::Other, |(_, role)| role),
+            "comment" | "line_comment" | "block_comment" => NodeRole::Comment,
+            "identifier" => NodeRole::Identifier,
+            _ => self.roles().into_iter().find(|(kinds, _)| listed(kinds)).map_or(NodeRole::Other, |(_, role)| role),
         };
         let matchers = catalogue::entries()
             .iter()
             .flat_map(|entry| entry.matchers.iter().map(|matcher| (entry.id.as_str(), matcher)))
             .filter(|(_, matcher)| matcher.applies_to(language) && listed(&matcher.kinds));
-        Kind {
+        NodeKind {
             role,
             is_function: listed(&self.functions),
             is_definition: listed(&self.definitions),

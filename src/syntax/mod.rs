@@ -1,4 +1,4 @@
-//! Parsing files into the constructs that habits are made of.
+//! Parsing files into constructs: the calls, types, comments, phrases and other things that a habit can be about.
 
 mod brackets;
 pub mod catalogue;
@@ -23,7 +23,7 @@ pub use traits::{file_traits, is_file_trait};
 use regex::Regex;
 use tree_sitter::Tree;
 
-use self::catalogue::Target;
+use self::catalogue::MatchTarget;
 use self::grammar::Grammar;
 use crate::domain::words::is_word_char;
 use crate::domain::{Construct, ConstructKind, Language, Text, redact};
@@ -52,17 +52,18 @@ impl Document {
         Self { path: path.to_owned(), text, tree, numbers: None }
     }
 
-    /// A document that answers only for the wanted lines, which must be sorted. Far cheaper, if they are few.
+    /// A document that answers only for the wanted lines, which must be sorted. It is far cheaper if they are few.
     pub fn around(path: &str, text: &Text, wanted: &[Range<u32>]) -> Self {
         Self::focused(path, text, wanted).unwrap_or_else(|| Self::parse(path, text.clone()))
     }
 
-    /// The same, but `None` where it takes the whole file.
+    /// Like [`Self::around`], but returns `None` where the whole file would have to be parsed.
     pub fn focused(path: &str, text: &Text, wanted: &[Range<u32>]) -> Option<Self> {
         let focus = focus::on(Language::of(path), text, wanted)?;
         Some(Self { numbers: Some(focus.numbers), ..Self::parse(path, focus.text) }).filter(Self::is_sound)
     }
 
+    /// Whether the text was parsed without a syntax error.
     fn is_sound(&self) -> bool {
         self.tree.as_ref().is_some_and(|tree| !tree.root_node().has_error())
     }
@@ -72,43 +73,60 @@ impl Document {
         self.numbers.as_ref().and_then(|numbers| numbers.get(line as usize).copied()).unwrap_or(line)
     }
 
+    /// The line of `text` that a line of the file is, or else the next one that was not left out.
+    fn parsed_line_of(&self, line: u32) -> u32 {
+        match &self.numbers {
+            Some(numbers) => numbers.partition_point(|&number| number < line) as u32,
+            None => line,
+        }
+    }
+
     /// The constructs on the wanted lines, which must be sorted. The result is sorted by line.
     pub fn constructs(&self, wanted: &[Range<u32>]) -> Vec<Occurrence> {
-        let place =
-            |line| self.numbers.as_ref().map_or(line, |numbers| numbers.partition_point(|&at| at < line) as u32);
-        let wanted = &Vec::from_iter(wanted.iter().map(|lines| place(lines.start)..place(lines.end)));
-        let (path, text, language) = (&self.path, &self.text, Language::of(&self.path));
-        let mut found = Found { language, wanted, occurrences: Vec::new() };
+        let wanted: Vec<Range<u32>> =
+            wanted.iter().map(|lines| self.parsed_line_of(lines.start)..self.parsed_line_of(lines.end)).collect();
+        let Self { path, text, .. } = self;
+        let language = Language::of(path);
+        let mut collector = Collector { language, wanted: &wanted, occurrences: Vec::new() };
         match Grammar::of(path).zip(self.tree.as_ref()) {
-            Some((grammar, tree)) => code::collect(grammar, tree, text, &mut found),
-            None if language == Language::Prose => prose::collect(path, text, &mut found),
-            None => comments::collect_without_grammar(path, text, &mut found),
+            Some((grammar, tree)) => code::collect(grammar, tree, text, &mut collector),
+            None if language == Language::Prose => prose::collect(path, text, &mut collector),
+            None => comments::collect_without_grammar(path, text, &mut collector),
         }
         for line in wanted.iter().cloned().flatten() {
-            for id in catalogue::matching(language, Target::Line, text.line(line)) {
-                found.catalogued(line, id, None);
+            for id in catalogue::matching(language, MatchTarget::Line, text.line(line)) {
+                collector.catalogued(line, id, None);
             }
         }
-        let mut occurrences = found.occurrences;
-        // Apart from its line, a piece of a secret could no longer be recognised and redacted.
-        let may_quote = |found: &Occurrence| {
-            matches!(found.construct.kind, ConstructKind::CallWith | ConstructKind::Argument | ConstructKind::Phrase)
-        };
-        let mut last = (u32::MAX, false);
-        occurrences.retain(|found| {
-            if may_quote(found) && last.0 != found.line {
-                last = (found.line, redact::has_secret(text.line(found.line)));
-            }
-            !(may_quote(found) && last.1)
-        });
+        let mut occurrences = collector.occurrences;
         occurrences.sort_by(|a, b| (a.line, &a.construct).cmp(&(b.line, &b.construct)));
-        occurrences.dedup_by(|a, b| (a.line, &a.construct) == (b.line, &b.construct));
-        occurrences.iter_mut().for_each(|found| found.line = self.number_of(found.line));
+        occurrences.dedup_by(|a, b| a.line == b.line && a.construct == b.construct);
+        drop_quoted_secrets(&mut occurrences, text);
+        for occurrence in &mut occurrences {
+            occurrence.line = self.number_of(occurrence.line);
+        }
         occurrences
     }
 }
 
-/// Matches every line that has one of the constructs, and few others.
+/// Drops the constructs that quote a line which has a secret. Apart from its line, a piece of a secret could no longer
+/// be recognised and redacted. `occurrences` must be sorted by line.
+fn drop_quoted_secrets(occurrences: &mut Vec<Occurrence>, text: &Text) {
+    let mut checked_line = None;
+    let mut has_secret = false;
+    occurrences.retain(|Occurrence { line, construct, .. }| {
+        if !matches!(construct.kind, ConstructKind::CallWith | ConstructKind::Argument | ConstructKind::Phrase) {
+            return true;
+        }
+        if checked_line != Some(*line) {
+            checked_line = Some(*line);
+            has_secret = redact::has_secret(text.line(*line));
+        }
+        !has_secret
+    });
+}
+
+/// A regex that matches every line that has one of the constructs, and few others.
 pub fn hint(constructs: &[Construct]) -> Regex {
     let hint = |construct: &Construct| match catalogue::entry(construct) {
         Some(entry) => format!("(?:{})", entry.hint.as_deref().unwrap_or_default()),
@@ -128,13 +146,13 @@ pub fn hint(constructs: &[Construct]) -> Regex {
 }
 
 /// Collects occurrences, keeping those on wanted lines.
-struct Found<'a> {
+struct Collector<'a> {
     language: Language,
     wanted: &'a [Range<u32>],
     occurrences: Vec<Occurrence>,
 }
 
-impl Found<'_> {
+impl Collector<'_> {
     fn wants_any(&self, first: u32, last: u32) -> bool {
         let next = self.wanted.partition_point(|range| range.end <= first);
         self.wanted.get(next).is_some_and(|range| range.start <= last)

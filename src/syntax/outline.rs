@@ -19,14 +19,14 @@ pub struct Outline<'a> {
 }
 
 pub struct Definition {
-    /// With the names of those around it: `Cart.total`.
+    /// Its name, after those of the definitions around it, as in `Cart.total`.
     pub name: String,
     /// Counted from 0.
     pub lines: Range<u32>,
 }
 
-/// The definitions that hold the wanted lines, which must be sorted, and perhaps others. Far cheaper than all of them,
-/// but one may end early.
+/// The definitions that hold the wanted lines, which must be sorted, and perhaps others. This is far cheaper than
+/// finding all of them, but a definition's lines may end early.
 pub fn definitions_around(path: &str, text: &Text, wanted: &[Range<u32>]) -> Vec<Definition> {
     let focused = || {
         let document = Document::focused(path, text, wanted)?;
@@ -50,7 +50,9 @@ impl<'a> Outline<'a> {
 
     /// Functions, types and labelled callbacks such as tests, each before those inside it.
     pub fn definitions(&self) -> Vec<Definition> {
-        let (mut found, mut open): (Vec<Definition>, Vec<(usize, usize)>) = (Vec::new(), Vec::new());
+        let mut found: Vec<Definition> = Vec::new();
+        // For each definition that encloses the current node, the byte at which it ends and its index in `found`.
+        let mut open: Vec<(usize, usize)> = Vec::new();
         walk(self.tree.root_node(), |node, _, ancestors| {
             while open.pop_if(|(end, _)| *end <= node.start_byte()).is_some() {}
             let Some((name, whole)) = self.label(node, ancestors, open.is_empty()) else { return true };
@@ -81,6 +83,7 @@ impl<'a> Outline<'a> {
                 if parent.kind().starts_with("decorated") { parent } else { node },
             ));
         }
+        // An anonymous callback is named for the call that takes it, as in `test("logs in")`.
         let call = *ancestors.iter().rev().take(3).find(|ancestor| ancestor.kind().contains("call"))?;
         let lead = self.text.as_str().get(call.start_byte()..node.start_byte())?;
         let lead = lead.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -137,7 +140,8 @@ impl<'a> Outline<'a> {
 
     /// How many places the parser could not make sense of.
     pub fn errors(&self) -> usize {
-        let (mut errors, mut stack) = (0, vec![self.tree.root_node()]);
+        let mut errors = 0;
+        let mut stack = vec![self.tree.root_node()];
         while let Some(node) = stack.pop() {
             // Python's grammar lets a block be empty, and Python does not.
             let is_empty_block = node.kind() == "block" && node.byte_range().is_empty();
@@ -163,7 +167,9 @@ fn is_declaration(node: Node<'_>) -> bool {
 }
 
 fn lines(node: Node<'_>) -> Range<u32> {
-    let (start, end) = (node.start_position(), node.end_position());
+    let start = node.start_position();
+    let end = node.end_position();
+    // A node that ends at the very start of a line has none of that line.
     start.row as u32..(end.row + usize::from(end.column > 0 || end.row == start.row)) as u32
 }
 

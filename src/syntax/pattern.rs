@@ -36,7 +36,7 @@ pub struct Match {
     pub replacement: Option<String>,
 }
 
-/// Which of its two parts a pattern is refused for, and why.
+/// Why a pattern is refused: for its language, or for its source.
 pub enum Flaw {
     Language(String),
     Source(String),
@@ -101,16 +101,19 @@ impl Pattern {
     /// The matches of which a word is on one of the lines. `fix` may use the pattern's variables.
     pub fn find(&self, file: &Searchable, text: &Text, lines: &[Range<u32>], fix: Option<&str>) -> Vec<Match> {
         let Some(pattern) = self.in_dialect(file.dialect) else { return Vec::new() };
-        let (leads, mut stack, mut found) = (self.leads(text, lines), vec![file.root.root()], Vec::new());
+        let leads = self.leads(text, lines);
+        let mut stack = vec![file.root.root()];
+        let mut found = Vec::new();
         while let Some(node) = stack.pop() {
-            let (first, last) = (node.start_pos().line() as u32, node.end_pos().line() as u32);
+            let first = node.start_pos().line() as u32;
+            let last = node.end_pos().line() as u32;
             let leads =
                 &leads[leads.partition_point(|&line| line < first)..leads.partition_point(|&line| line <= last)];
             if leads.is_empty() {
                 continue;
             }
             if let Some(matched) = pattern.match_node(node.clone())
-                && let Some(line) = self.telling_line(&matched, text, leads)
+                && let Some(line) = self.line_to_report(&matched, text, leads)
             {
                 let replacement =
                     fix.map(|fix| String::from_utf8_lossy(&matched.replace_by(fix).inserted_text).into_owned());
@@ -123,23 +126,26 @@ impl Pattern {
         found
     }
 
-    /// The line with the longest of the match's own words. An edit to what a variable stands for makes no new match.
-    fn telling_line(&self, matched: &NodeMatch<'_, StrDoc<SupportLang>>, text: &Text, leads: &[u32]) -> Option<u32> {
+    /// The line that has the longest of the pattern's own words. The text that a variable captured does not count, since
+    /// editing it makes no new match.
+    fn line_to_report(&self, matched: &NodeMatch<'_, StrDoc<SupportLang>>, text: &Text, leads: &[u32]) -> Option<u32> {
         let captures = matched.get_env();
         let captured = |variable| match variable {
             MetaVariable::Capture(name, _) => Vec::from_iter(captures.get_match(&name).cloned()),
             MetaVariable::MultiCapture(name) => captures.get_multiple_matches(&name),
             _ => Vec::new(),
         };
-        let free = Vec::from_iter(captures.get_matched_variables().flat_map(captured).map(|node| node.range()));
-        let is_own = |at: usize| matched.range().contains(&at) && !free.iter().any(|bytes| bytes.contains(&at));
+        let captured_bytes =
+            Vec::from_iter(captures.get_matched_variables().flat_map(captured).map(|node| node.range()));
+        let is_own =
+            |at: usize| matched.range().contains(&at) && !captured_bytes.iter().any(|bytes| bytes.contains(&at));
         let has = |line: u32, word: &str| {
             let within = matched.range().start.max(text.offset(line))..matched.range().end.min(text.offset(line + 1));
             let part = text.as_str().get(within.clone()).unwrap_or_default();
             part.match_indices(word).any(|(at, _)| is_own(within.start + at))
         };
-        let telling = self.words.iter().find_map(|word| leads.iter().find(|&&line| has(line, word)));
-        telling.or(leads.first().filter(|_| self.words.is_empty())).copied()
+        let with_own_word = self.words.iter().find_map(|word| leads.iter().find(|&&line| has(line, word)));
+        with_own_word.or(leads.first().filter(|_| self.words.is_empty())).copied()
     }
 }
 
@@ -152,7 +158,8 @@ fn compile(source: &str, dialect: usize) -> Result<ast_grep_core::Pattern, ast_g
 
 /// On its own, a call in Go or C can read as a conversion or a declaration, and then matches no call.
 fn call_in_context(source: &str, dialect: usize) -> Option<String> {
-    let (parser, source) = (ENABLED[dialect].0, source.trim());
+    let parser = ENABLED[dialect].0;
+    let source = source.trim();
     let context = match parser {
         SupportLang::Go => format!("func _() {{ {source} }}"),
         SupportLang::C => format!("void _() {{ {source}; }}"),

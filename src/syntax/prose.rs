@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::Found;
+use super::Collector;
 use crate::domain::{Construct, ConstructKind, Language, Text, paths};
 
 /// Too common to be a habit alone, though a phrase may hold them.
@@ -15,7 +15,7 @@ const FILLERS: &[&str] = &[
     "they", "this", "to", "use", "was", "we", "were", "when", "which", "will", "with", "you", "your",
 ];
 
-pub(super) fn collect(path: &str, text: &Text, found: &mut Found<'_>) {
+pub(super) fn collect(path: &str, text: &Text, found: &mut Collector<'_>) {
     let spans = match paths::extension(path) {
         "txt" | "rst" | "adoc" => std::iter::once(0..text.as_str().len()).collect(),
         _ => running_text(text.as_str()),
@@ -46,7 +46,7 @@ fn running_text(markdown: &str) -> Vec<Range<usize>> {
     spans
 }
 
-fn collect_phrases(line: u32, content: &str, found: &mut Found<'_>) {
+fn collect_phrases(line: u32, content: &str, found: &mut Collector<'_>) {
     let content = content.to_lowercase();
     let in_word = |c: char| c.is_alphabetic() || matches!(c, '\'' | '’' | '-');
     for clause in content.split(|c: char| !in_word(c) && c != ' ') {

@@ -1,6 +1,6 @@
 //! Constructs of a new file as a whole: how it was saved, and whether it has a licence header.
 
-use super::catalogue::{self, Target};
+use super::catalogue::{self, MatchTarget};
 use crate::domain::{Construct, ConstructKind, Language, Text};
 
 const HEADER_LINES: u32 = 5;
@@ -9,7 +9,7 @@ pub fn file_traits(path: &str, text: &Text) -> Vec<Construct> {
     let language = Language::of(path);
     let header = text.span(0..HEADER_LINES);
     let licensed = catalogue::entry(&catalogue::construct(language, "licence-header"))
-        .is_some_and(|entry| entry.is_made_by(language, Target::Comment, header));
+        .is_some_and(|entry| entry.is_made_by(language, MatchTarget::Comment, header));
     let traits = [
         Some(if text.form.bom { "new-file-with-bom" } else { "new-file-without-bom" }),
         Some(if text.form.crlf { "new-file-with-crlf" } else { "new-file-with-lf" }),

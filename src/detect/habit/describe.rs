@@ -6,27 +6,27 @@ use std::collections::BTreeSet;
 use clap::ValueEnum;
 use rustc_hash::FxHashSet;
 
-use super::{Candidate, Exposures};
+use super::candidate::{EpisodeLine, Exposures, HIT_WEIGHT, HabitCandidate, WeightedRemoval};
 use crate::detect::commonest;
 use crate::domain::paths::Area;
 use crate::domain::words::{count, grouped};
 use crate::domain::{
-    Against, Class, Construct, ConstructKind, Episode, Example, Finding, FindingId, Language, Removal, Severity,
-    Subject,
+    Against, Class, Construct, ConstructKind, Episode, Example, Finding, FindingId, Language, Severity, Subject,
 };
 use crate::history::AcceptedUse;
 use crate::syntax::{self, catalogue};
 
-pub(super) fn finding(habit: &Candidate<'_>, episodes: &[Episode], exposures: &Exposures<'_>) -> Finding {
-    let construct = habit.constructs[0];
-    let (area, replacement) = (area(habit), replacement(habit));
+pub(super) fn finding(habit: &HabitCandidate<'_>, episodes: &[Episode], exposures: &Exposures<'_>) -> Finding {
+    let construct = habit.construct();
+    let area = area(habit);
+    let replacement = replacement(habit);
     let for_a_formatter =
         catalogue::entry(construct).map_or(construct.kind == ConstructKind::Import, |entry| entry.formatter);
-    let purges = clearest_first(habit, replacement);
+    let removals = clearest_first(habit, replacement);
     let mut seen = FxHashSet::default();
     let had_it = count(habit.exposed.len(), "corrected change");
     let support = format!("removed in {} of {had_it} that had it", grouped(habit.hits.len()));
-    let mut detail = format!("It was {support}: {} in all.", count(habit.purges.len(), unit(construct)));
+    let mut detail = format!("It was {support}: {} in all.", count(habit.removals.len(), unit(construct)));
     if let Some(replacement) = replacement {
         detail += &format!(" They mostly wrote `{}` instead.", replacement.name);
     }
@@ -45,10 +45,10 @@ pub(super) fn finding(habit: &Candidate<'_>, episodes: &[Episode], exposures: &E
         section: None,
         line: None,
         occasions: habit.hits.len(),
-        evidence: purges.iter().map(|(_, removal)| removal.evidence).filter(|id| seen.insert(*id)).collect(),
+        evidence: removals.iter().map(|weighted| weighted.removal.evidence).filter(|id| seen.insert(*id)).collect(),
         support,
         detail,
-        example: purges.first().map(|&(episode, removal)| Example {
+        example: removals.first().map(|&WeightedRemoval { episode, removal, .. }| Example {
             change: episodes[episode].change,
             before: Some(removal.text.clone()),
             after: removal.became.clone(),
@@ -81,51 +81,55 @@ fn unit(construct: &Construct) -> &'static str {
 }
 
 /// The part of the repository that holds nine in ten of the removals.
-pub(super) fn area(habit: &Candidate<'_>) -> Option<Area> {
-    let (area, removals) = commonest(habit.purges.iter().map(|(_, removal, _)| Area::of(&removal.path)))?;
-    (removals * 10 >= habit.purges.len() * 9 && habit.constructs[0].language.is_code()).then_some(area)
+pub(super) fn area(habit: &HabitCandidate<'_>) -> Option<Area> {
+    let (area, removals) = commonest(habit.removals.iter().map(|weighted| Area::of(&weighted.removal.path)))?;
+    (removals * 10 >= habit.removals.len() * 9 && habit.construct().language.is_code()).then_some(area)
 }
 
 /// The call or type that half the occasions put in the construct's place.
-fn replacement<'a>(habit: &Candidate<'a>) -> Option<&'a Construct> {
+fn replacement<'a>(habit: &HabitCandidate<'a>) -> Option<&'a Construct> {
     let is_named = |construct: &&Construct| {
         matches!(construct.kind, ConstructKind::Call | ConstructKind::Type | ConstructKind::Decorator)
     };
-    let in_hits = habit.purges.iter().filter(|purge| habit.is_hit(purge.0) && purge.2 >= 0.5);
-    let per_episode: FxHashSet<_> = in_hits
-        .flat_map(|&(episode, removal, _)| removal.introduced.iter().filter(is_named).map(move |new| (episode, new)))
-        .collect();
+    let mut per_episode = FxHashSet::default();
+    for weighted in habit.removals_in_hits().filter(|weighted| weighted.weight >= HIT_WEIGHT) {
+        per_episode.extend(weighted.removal.introduced.iter().filter(is_named).map(|new| (weighted.episode, new)));
+    }
     let (construct, episodes) = commonest(per_episode.into_iter().map(|(_, construct)| construct))?;
-    (episodes >= 2 && episodes * 2 >= habit.hits.len() && !syntax::is_plain_comment(habit.constructs[0]))
+    (episodes >= 2 && episodes * 2 >= habit.hits.len() && !syntax::is_plain_comment(habit.construct()))
         .then_some(construct)
 }
 
-/// Targeted removals first, one from each episode before a second from any.
-fn clearest_first<'a>(habit: &Candidate<'a>, replacement: Option<&Construct>) -> Vec<(usize, &'a Removal)> {
-    let clarity = |&(_, removal, weight): &(usize, &Removal, f32)| {
-        let typical = replacement.is_none_or(|replacement| removal.introduced.contains(replacement));
-        let explains = removal.became.is_some() != syntax::is_plain_comment(habit.constructs[0]);
-        let fits = removal.text.len().max(removal.became.as_ref().map_or(0, String::len)) <= 80;
-        // A link or a row of dashes is a comment, and no example of narrating.
-        let is_worded = !syntax::is_plain_comment(habit.constructs[0]) || is_sentence(&removal.text);
-        Reverse(((weight * 4.0) as u32, typical && is_worded, fits, explains, removal.at))
+/// The removals in the order of how well they show the habit. Targeted ones come first, and among those, one from each
+/// episode comes before a second from any.
+fn clearest_first<'a>(habit: &HabitCandidate<'a>, replacement: Option<&Construct>) -> Vec<WeightedRemoval<'a>> {
+    let is_comment = syntax::is_plain_comment(habit.construct());
+    let clarity = |&WeightedRemoval { removal, weight, .. }: &WeightedRemoval<'_>| {
+        let is_typical = replacement.is_none_or(|replacement| removal.introduced.contains(replacement));
+        // A link or a row of dashes is a comment, but is no example of narrating.
+        let is_worded = !is_comment || is_sentence(&removal.text);
+        let fits_a_line = removal.text.len().max(removal.became.as_ref().map_or(0, String::len)) <= 80;
+        // Code is shown best with its replacement, and a comment by simply going away.
+        let shows_the_fix = if is_comment { removal.became.is_none() } else { removal.became.is_some() };
+        let weight_in_quarters = (weight * 4.0) as u32;
+        Reverse((weight_in_quarters, is_typical && is_worded, fits_a_line, shows_the_fix, removal.at))
     };
-    let mut dealt = Vec::new();
-    for purges in habit.purges.chunk_by(|a, b| a.0 == b.0) {
-        let mut purges = Vec::from_iter(purges.iter().map(|purge| (clarity(purge), purge)));
-        purges.sort_by_key(|(clarity, _)| *clarity);
-        dealt.extend(purges.into_iter().enumerate());
+    let mut ranked = Vec::new();
+    for in_episode in habit.removals.chunk_by(|a, b| a.episode == b.episode) {
+        let mut in_episode = in_episode.to_vec();
+        in_episode.sort_by_cached_key(clarity);
+        ranked.extend(in_episode.into_iter().enumerate());
     }
-    dealt.sort_by_key(|&(round, (clarity, purge))| (purge.2 < 0.5, round, clarity));
-    dealt.into_iter().map(|(_, (_, &(episode, removal, _)))| (episode, removal)).collect()
+    ranked.sort_by_cached_key(|(rank, weighted)| (weighted.weight < HIT_WEIGHT, *rank, clarity(weighted)));
+    ranked.into_iter().map(|(_, weighted)| weighted).collect()
 }
 
 fn is_sentence(line: &str) -> bool {
     !line.contains("://") && line.split_whitespace().filter(|word| word.starts_with(char::is_alphabetic)).count() >= 2
 }
 
-fn title(habit: &Candidate<'_>, exposures: &Exposures<'_>, area: Option<Area>) -> String {
-    let construct = habit.constructs[0];
+fn title(habit: &HabitCandidate<'_>, exposures: &Exposures<'_>, area: Option<Area>) -> String {
+    let construct = habit.construct();
     let name = &construct.name;
     let mut title = match construct.kind {
         ConstructKind::Catalogue => {
@@ -148,6 +152,7 @@ fn title(habit: &Candidate<'_>, exposures: &Exposures<'_>, area: Option<Area>) -
     if let Some(context) = sharper_context(habit, exposures) {
         title += &format!(", above all {context}");
     }
+    // The languages are named only if the agent also writes the construct in others, where nobody minds.
     let languages: BTreeSet<&str> = habit.constructs.iter().map(|construct| construct.language.title()).collect();
     let is_left_out = |&language: &Language| {
         !languages.contains(language.title()) && exposures.contains_key(&Construct { language, ..construct.clone() })
@@ -162,22 +167,30 @@ fn title(habit: &Candidate<'_>, exposures: &Exposures<'_>, area: Option<Area>) -
 }
 
 /// How most removed lines spell a catalogue construct: `waitForTimeout` for a sleep.
-fn spelling(habit: &Candidate<'_>) -> Option<String> {
+fn spelling(habit: &HabitCandidate<'_>) -> Option<String> {
     let spellings =
-        habit.purges.iter().filter_map(|(_, removal, _)| catalogue::spelling(habit.constructs[0], &removal.text));
-    commonest(spellings).filter(|(_, lines)| lines * 2 > habit.purges.len()).map(|(spelling, _)| spelling.to_owned())
+        habit.removals.iter().filter_map(|weighted| catalogue::spelling(habit.construct(), &weighted.removal.text));
+    commonest(spellings).filter(|(_, lines)| lines * 2 > habit.removals.len()).map(|(spelling, _)| spelling.to_owned())
 }
 
 /// Enclosing syntax in which the construct is removed at least twice as readily as elsewhere.
-fn sharper_context<'a>(habit: &Candidate<'_>, exposures: &Exposures<'a>) -> Option<&'a str> {
-    let purged: FxHashSet<(usize, u32)> = habit.lines().collect();
-    let sites = exposures
-        .get(habit.constructs[0])?
-        .iter()
-        .flat_map(|&(episode, sites)| sites.iter().map(move |site| (site.context.as_deref(), (episode, site.line))));
-    let sites: Vec<(Option<&str>, bool)> = sites.map(|(context, line)| (context, purged.contains(&line))).collect();
-    let (context, removed) = commonest(sites.iter().filter(|site| site.1).filter_map(|site| site.0))?;
-    let inside = sites.iter().filter(|site| site.0 == Some(context)).count();
-    let (removed_outside, outside) = (sites.iter().filter(|site| site.1).count() - removed, sites.len() - inside);
-    (removed >= 3 && outside > 0 && removed * outside >= 2 * removed_outside * inside).then_some(context)
+fn sharper_context<'a>(habit: &HabitCandidate<'_>, exposures: &Exposures<'a>) -> Option<&'a str> {
+    let removed_lines: FxHashSet<EpisodeLine> = habit.removed_lines().collect();
+    // The context of every line that had the construct, and of every one that was removed.
+    let mut exposed: Vec<Option<&str>> = Vec::new();
+    let mut removed: Vec<Option<&str>> = Vec::new();
+    for &(episode, sites) in exposures.get(habit.construct())? {
+        for site in sites {
+            exposed.push(site.context.as_deref());
+            if removed_lines.contains(&(episode, site.line)) {
+                removed.push(site.context.as_deref());
+            }
+        }
+    }
+    let (context, removed_inside) = commonest(removed.iter().copied().flatten())?;
+    let removed_outside = removed.len() - removed_inside;
+    let inside = exposed.iter().filter(|&&other| other == Some(context)).count();
+    let outside = exposed.len() - inside;
+    let is_twice_as_likely = removed_inside * outside >= 2 * removed_outside * inside;
+    (removed_inside >= 3 && outside > 0 && is_twice_as_likely).then_some(context)
 }

@@ -2,6 +2,9 @@
 //!
 //! Removals come in runs, and so do constructs. Sliding the removals around the episode's lines keeps both
 //! patterns and breaks only the link between them, which gives a null distribution with no randomness.
+//!
+//! Each episode gets a score for how few of its shifts put as much weight on the construct's lines as was observed. The
+//! p-value is the chance that random shifts of all the episodes would score as much in total.
 
 use std::cmp::Reverse;
 use std::sync::LazyLock;
@@ -13,24 +16,25 @@ use crate::syntax;
 
 /// Weights are whole thousandths, so that sums compare exactly.
 const UNIT: f32 = 1000.0;
-/// One episode can score at most this, however large it is: `4 × 5`.
+/// One episode can score at most this, however large it is. It stands for a chance of about 1 in 150.
 const MAX_SCORE: usize = 20;
-/// The exact sum grows with the square of the episodes. This is reached at some hundreds of them.
+/// The cost of the exact p-value grows with the square of the episodes, and reaches this at some hundreds of them.
 const MAX_EXACT_STEPS: usize = 1_000_000;
 
-/// The purge weight of each removed line in an episode.
-pub struct Weights {
+/// The weight of each removed line in an episode.
+pub struct LineWeights {
     line_count: usize,
+    /// The position of each removed line, and its weight in thousandths.
     removed: Vec<(usize, u32)>,
 }
 
-impl Weights {
-    /// What any construct but a comment is compared with.
+impl LineWeights {
+    /// The weights that any construct other than a comment is compared with.
     pub fn of(episode: &Episode) -> Self {
         let mut has_construct = FixedBitSet::with_capacity(episode.line_count as usize);
         let lines = episode.exposures.iter().flat_map(|one| &one.sites).map(|site| site.line);
         has_construct.extend(lines.filter(|&line| line < episode.line_count).map(|line| line as usize));
-        // Otherwise any line with a construct would look likelier to go than one without.
+        // A line that has constructs weighs only as much as they do. Otherwise no construct could reach its line's weight.
         Self::by(episode, |removal| {
             if has_construct.contains(removal.line as usize) { largest(removal, |_| true) } else { removal.weight }
         })
@@ -50,25 +54,31 @@ impl Weights {
     }
 
     /// The weight that falls on the lines at each shift of the removals, in ascending order and without the zeros.
-    fn shifted_sums<'s>(&self, lines: impl Iterator<Item = u32>, scratch: &'s mut Scratch) -> &'s [u32] {
-        let (n, Scratch { by_shift, met }, mut count) = (self.line_count, scratch, 0);
+    fn shifted_sums<'s>(&self, lines: impl Iterator<Item = u32>, buffers: &'s mut ShiftBuffers) -> &'s [u32] {
+        let n = self.line_count;
+        let ShiftBuffers { by_shift, nonzero } = buffers;
         by_shift.resize(n.max(by_shift.len()), 0);
-        met.resize(by_shift.len() + 1, 0);
+        nonzero.resize(by_shift.len() + 1, 0);
+        let mut count = 0;
         for line in lines.map(|line| line as usize % n) {
             for &(removed, weight) in &self.removed {
                 let shift = if removed < line { removed + n - line } else { removed - line };
-                // Whether a shift is new is too random for a branch.
-                met[count] = shift as u32;
+                // The shift is always written, and is kept only if it is new. A branch here would be mispredicted often.
+                nonzero[count] = shift as u32;
                 count += usize::from(by_shift[shift] == 0);
                 by_shift[shift] = by_shift[shift].saturating_add(weight);
             }
         }
-        let sums = &mut met[..count];
-        sums.iter_mut().for_each(|shift| *shift = std::mem::take(&mut by_shift[*shift as usize]));
+        // Replace each shift by its sum, which also sets that sum back to 0 for the next use.
+        let sums = &mut nonzero[..count];
+        for entry in sums.iter_mut() {
+            *entry = std::mem::take(&mut by_shift[*entry as usize]);
+        }
         sums.sort_unstable();
         sums
     }
 
+    /// The average weight of a line, counting those that were not removed as 0.
     pub fn mean(&self) -> f64 {
         self.removed.iter().map(|&(_, weight)| f64::from(weight)).sum::<f64>()
             / f64::from(UNIT)
@@ -76,6 +86,7 @@ impl Weights {
     }
 }
 
+/// The greatest weight among those of a line's removed constructs that count.
 fn largest(removal: &Removal, counts: fn(&Construct) -> bool) -> f32 {
     removal.purged.iter().filter(|(construct, _)| counts(construct)).map(|(_, weight)| *weight).fold(0.0, f32::max)
 }
@@ -84,12 +95,13 @@ fn thousandths(weight: f32) -> u32 {
     (weight.clamp(0.0, 1e6) * UNIT).round() as u32
 }
 
+/// Space that one thread reuses from one episode to the next.
 #[derive(Default)]
-pub struct Scratch {
-    /// All 0 between uses. Most stay 0, so clearing them would be most of the work.
+pub struct ShiftBuffers {
+    /// The sum at each shift. All are 0 between uses. Most stay 0, so clearing them all would be most of the work.
     by_shift: Vec<u32>,
     /// The shifts that are not 0, and then their sums.
-    met: Vec<u32>,
+    nonzero: Vec<u32>,
 }
 
 /// How surprising a sum is that only this share of the shifts reach: `-4 ln(share)`, rounded.
@@ -100,23 +112,32 @@ fn score(share: f64) -> usize {
 }
 
 /// A score that an episode can give, and its chance.
-type Outcome = (usize, f64);
+type ScoreChance = (usize, f64);
 
 /// The scores that each episode would give by chance, and the total that was observed.
 #[derive(Default)]
-pub struct Null {
-    /// Each episode's few, in ascending order from a score of 0.
-    outcomes: Vec<Outcome>,
+pub struct NullDistribution {
+    /// The possible scores of one episode after another. Each episode's are in ascending order, and start with 0.
+    outcomes: Vec<ScoreChance>,
     observed: usize,
 }
 
-impl Null {
-    pub fn add(&mut self, weights: &Weights, lines: impl Iterator<Item = u32>, purged: f32, scratch: &mut Scratch) {
-        let (n, sums) = (weights.line_count as f64, weights.shifted_sums(lines, scratch));
+impl NullDistribution {
+    /// Adds an episode in which the construct is on `lines`, and was removed with a total of `removed_weight`.
+    pub fn add(
+        &mut self,
+        weights: &LineWeights,
+        lines: impl Iterator<Item = u32>,
+        removed_weight: f32,
+        buffers: &mut ShiftBuffers,
+    ) {
+        let n = weights.line_count as f64;
+        let sums = weights.shifted_sums(lines, buffers);
         let mut as_large = sums.len();
         self.outcomes.push((0, (n - sums.len() as f64) / n));
         for equal in sums.chunk_by(|a, b| a == b) {
-            let (score, chance) = (score(as_large as f64 / n), equal.len() as f64 / n);
+            let score = score(as_large as f64 / n);
+            let chance = equal.len() as f64 / n;
             match self.outcomes.last_mut() {
                 Some(last) if last.0 == score => last.1 += chance,
                 _ => self.outcomes.push((score, chance)),
@@ -124,14 +145,14 @@ impl Null {
             as_large -= equal.len();
         }
         // Rounding must not lift the observed sum above the unshifted one.
-        let observed = thousandths(purged).min(sums.last().copied().unwrap_or(0));
+        let observed = thousandths(removed_weight).min(sums.last().copied().unwrap_or(0));
         let observed = observed.saturating_sub(weights.removed.len().min(10) as u32);
         if observed > 0 {
             self.observed += score((sums.len() - sums.partition_point(|&sum| sum < observed)) as f64 / n);
         }
     }
 
-    fn episodes(&self) -> impl Iterator<Item = &[Outcome]> {
+    fn episodes(&self) -> impl Iterator<Item = &[ScoreChance]> {
         self.outcomes.chunk_by(|_, next| next.0 > 0)
     }
 
@@ -140,6 +161,7 @@ impl Null {
         if self.episodes().count() * self.observed > MAX_EXACT_STEPS { self.approximate() } else { self.exact() }
     }
 
+    /// Convolves the episodes' distributions. The last of the totals stands for every total that is at least as high.
     fn exact(&self) -> f64 {
         let mut totals = vec![0.0; self.observed + 1];
         totals[0] = 1.0;
@@ -147,8 +169,12 @@ impl Null {
             let mut next = vec![0.0; totals.len()];
             for &(score, chance) in outcomes {
                 let (below, enough) = totals.split_at(self.observed.saturating_sub(score));
-                next.iter_mut().skip(score).zip(below).for_each(|(next, so_far)| *next += so_far * chance);
-                enough.iter().for_each(|so_far| next[self.observed] += so_far * chance);
+                for (next, so_far) in next.iter_mut().skip(score).zip(below) {
+                    *next += so_far * chance;
+                }
+                for so_far in enough {
+                    next[self.observed] += so_far * chance;
+                }
             }
             totals = next;
         }
@@ -161,7 +187,8 @@ impl Null {
         let target = self.observed as f64 - 0.5;
         // At the mean itself the formula is 0 / 0.
         let tilt = Some(self.tilt_to(target)).filter(|tilt| tilt.abs() >= 1e-4).unwrap_or(1e-4);
-        let (cumulant, (mean, variance)) = (self.cumulant(tilt), self.moments(tilt));
+        let cumulant = self.cumulant(tilt);
+        let (mean, variance) = self.moments(tilt);
         let w = (2.0 * (tilt * mean - cumulant)).max(0.0).sqrt().copysign(tilt);
         let u = 2.0 * (tilt / 2.0).sinh() * variance.sqrt();
         let p = normal_tail(w + (u / w).ln() / w);
@@ -171,10 +198,16 @@ impl Null {
 
     /// The tilt that moves the mean to a total, by Newton's method. A step that leaves the bracket halves it instead.
     fn tilt_to(&self, total: f64) -> f64 {
-        let (mut low, mut high, mut tilt) = (-8.0, 8.0, 0.0);
+        let mut low = -8.0;
+        let mut high = 8.0;
+        let mut tilt = 0.0;
         for _ in 0..64 {
             let (mean, variance) = self.moments(tilt);
-            *(if mean < total { &mut low } else { &mut high }) = tilt;
+            if mean < total {
+                low = tilt;
+            } else {
+                high = tilt;
+            }
             let step = (total - mean) / variance;
             if step.abs() < 1e-9 || high - low < 1e-9 {
                 break;
@@ -209,7 +242,7 @@ impl Null {
     }
 }
 
-/// Börjesson and Sundberg's approximation, which is within 0.3%.
+/// The upper tail of the normal distribution, by Börjesson and Sundberg's approximation, which is within 0.3%.
 fn normal_tail(z: f64) -> f64 {
     let density = (-z * z / 2.0).exp() / std::f64::consts::TAU.sqrt();
     let tail = density / (0.661 * z.abs() + 0.339 * (z * z + 5.51).sqrt());
@@ -219,12 +252,11 @@ fn normal_tail(z: f64) -> f64 {
 /// Benjamini-Hochberg q-values for the smallest p-values, in ascending order, out of `tested`.
 pub fn adjust(sorted: &[f64], tested: usize) -> Vec<f64> {
     let mut lowest = 1.0f64;
-    let step_up = |(rank, p): (usize, &f64)| {
+    let mut adjusted = vec![1.0; sorted.len()];
+    for (rank, p) in sorted.iter().enumerate().rev() {
         lowest = lowest.min(p * tested as f64 / (rank + 1) as f64);
-        lowest
-    };
-    let mut adjusted: Vec<f64> = sorted.iter().enumerate().rev().map(step_up).collect();
-    adjusted.reverse();
+        adjusted[rank] = lowest;
+    }
     adjusted
 }
 
@@ -232,10 +264,11 @@ pub fn adjust(sorted: &[f64], tested: usize) -> Vec<f64> {
 mod tests {
     use super::*;
 
-    fn p_value(episodes: usize, removed: &[usize], lines: &[u32], purged: f32) -> f64 {
-        let weights = Weights { line_count: 10, removed: removed.iter().map(|&line| (line, 1000)).collect() };
-        let mut null = Null::default();
-        (0..episodes).for_each(|_| null.add(&weights, lines.iter().copied(), purged, &mut Scratch::default()));
+    fn p_value(episodes: usize, removed: &[usize], lines: &[u32], removed_weight: f32) -> f64 {
+        let weights = LineWeights { line_count: 10, removed: removed.iter().map(|&line| (line, 1000)).collect() };
+        let mut null = NullDistribution::default();
+        (0..episodes)
+            .for_each(|_| null.add(&weights, lines.iter().copied(), removed_weight, &mut ShiftBuffers::default()));
         null.p_value()
     }
 
@@ -254,14 +287,14 @@ mod tests {
     #[test]
     fn many_episodes_are_approximated_closely() {
         for hits in [20, 55, 60, 65, 90, 150, 300] {
-            let mut null = Null::default();
+            let mut null = NullDistribution::default();
             for episode in 0..600 {
-                let weights = Weights { line_count: 5 + episode % 30, removed: vec![(1, 1000), (3, 400)] };
+                let weights = LineWeights { line_count: 5 + episode % 30, removed: vec![(1, 1000), (3, 400)] };
                 null.add(
                     &weights,
                     [1].into_iter(),
                     if episode * hits % 600 < hits { 1.0 } else { 0.0 },
-                    &mut Scratch::default(),
+                    &mut ShiftBuffers::default(),
                 );
             }
             let (exact, approximate) = (null.exact(), null.approximate());

@@ -7,7 +7,7 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::hook_records::HookRecords;
-use super::marks::{Marks, strip_prefix};
+use super::marks::{MarkSet, Marks, strip_prefix_in_any_case};
 use super::message;
 use crate::domain::handiwork::Hand;
 use crate::domain::incident::Written;
@@ -15,9 +15,10 @@ use crate::domain::{Oid, Text};
 use crate::git::{Commit, Mailmap, Repo, Signature, TOOL_EMAIL};
 use crate::settings::Settings;
 
-/// On every commit that this tool stages, so that its repairs are never mined as corrections.
+/// This trailer is on every commit that this tool stages, so that its repairs are never mined as corrections.
 pub const TOOL_TRAILER: &str = "Improve-Generated:";
 
+/// Who wrote a commit, or a line of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Writer {
     Agent,
@@ -53,6 +54,7 @@ pub struct Authorship {
     pub writer: Writer,
     /// The agent's name, or else the author's.
     pub name: String,
+    /// How that is known, in words for the user.
     pub reason: String,
 }
 
@@ -62,7 +64,7 @@ impl Authorship {
     }
 }
 
-/// Everything that decides authorship.
+/// Everything that decides who made a commit.
 pub struct Identities {
     pub marks: Marks,
     pub settings: Settings,
@@ -71,22 +73,18 @@ pub struct Identities {
     pub hook_records: HookRecords,
     /// The lines of unmarked commits that transcripts show agents writing.
     pub(in crate::history) written: BTreeMap<Oid, Written>,
-    /// Some of that is known only to this clone.
+    /// Whether some of those transcripts are known only to this clone.
     pub(in crate::history) is_local: bool,
 }
 
 impl Identities {
+    /// Reads the mailmap and the marks that are committed in `tree`.
     pub fn load(repo: &Repo, tree: Oid, settings: &Settings, hook_records: HookRecords) -> Result<Self> {
-        let committed = repo.file_text(tree, ".mailmap").ok().flatten();
-        let mut mailmap_text = committed.map(|text| text.as_str().to_owned()).unwrap_or_default();
-        if let Some(own) = repo.config().get("mailmap.file").and_then(|path| std::fs::read(path).ok()) {
-            mailmap_text = format!("{mailmap_text}\n{}", Text::characters(own).0);
-        }
-        let mailmap = Mailmap::parse(&mailmap_text);
+        let mailmap_text = read_mailmaps(repo, tree);
         Ok(Self {
             marks: Marks::load(repo, tree)?,
             settings: settings.clone(),
-            mailmap,
+            mailmap: Mailmap::parse(&mailmap_text),
             mailmap_text,
             hook_records,
             written: BTreeMap::new(),
@@ -108,14 +106,15 @@ impl Identities {
         }
     }
 
-    /// Of several scans of one commit, the one that matched most lines counts.
+    /// Adds what transcripts show. Of several scans of one commit, the one that matched most lines counts.
     pub fn with_transcripts(self, shared: Vec<Written>, local: Vec<Written>) -> Self {
-        let (is_local, mut written) = (!local.is_empty(), [shared, local].concat());
-        written.sort_by_cached_key(|one| one.files.values().flatten().map(ExactSizeIterator::len).sum::<usize>());
-        Self { written: written.into_iter().map(|one| (one.commit, one)).collect(), is_local, ..self }
+        let is_local = !local.is_empty();
+        let mut scans = [shared, local].concat();
+        scans.sort_by_cached_key(|scan| scan.files.values().flatten().map(ExactSizeIterator::len).sum::<usize>());
+        Self { written: scans.into_iter().map(|scan| (scan.commit, scan)).collect(), is_local, ..self }
     }
 
-    /// Differs whenever any commit could be classified differently, but for what hooks saw.
+    /// Differs whenever any commit could be classified differently. Hook records are left out, and have their own key.
     pub fn fingerprint(&self) -> String {
         let Settings { agents, humans, agent_branches, .. } = &self.settings;
         let Self { marks, written, mailmap_text, .. } = self;
@@ -128,15 +127,17 @@ impl Identities {
             || self.hook_records.line_authorship(commit.fingerprint()).is_some()
     }
 
+    /// A name and address as the mailmap spells them.
     pub fn canonical(&self, who: &Signature) -> Signature {
         self.mailmap.resolve(who)
     }
 
+    /// Who made a commit as a whole, judged by its author, its co-authors and its message.
     pub fn classify(&self, commit: &Commit) -> Authorship {
         let author = self.canonical(&commit.author);
         let by_author = |writer, reason: &str| Authorship::new(writer, &author.name, reason);
         let lines = || commit.message.lines().map(str::trim);
-        if author.email == TOOL_EMAIL || lines().any(|line| strip_prefix(line, TOOL_TRAILER).is_some()) {
+        if author.email == TOOL_EMAIL || lines().any(|line| strip_prefix_in_any_case(line, TOOL_TRAILER).is_some()) {
             return by_author(Writer::Automation, "git-improve made it");
         }
         if lines().any(|line| self.marks.automation.starts_line(line)) {
@@ -146,58 +147,74 @@ impl Identities {
         if identity.writer == Writer::Agent {
             return Authorship { reason: format!("the author {}", identity.reason), ..identity };
         }
-        let co_authors: Vec<Authorship> = lines().filter_map(co_author).map(|who| self.identify(&who)).collect();
-        let co_author = |writer| co_authors.iter().find(|who| who.writer == writer);
-        let marked = co_author(Writer::Agent)
-            .map(|agent| Authorship { reason: format!("a co-author {}", agent.reason), ..agent.clone() })
-            .or_else(|| self.marked_in_message(commit))
-            .or_else(|| {
-                (self.hook_records.shell_of(commit))
-                    .map(|agent| Authorship::new(Writer::Agent, agent, "a hook saw it made from the agent's shell"))
-            });
-        if self.accepts_suggestion(commit, marked.is_some(), co_author(Writer::Suggestion).is_some()) {
-            return by_author(Writer::Suggestion, "it accepts a bot's suggestion");
-        }
-        match (marked, identity.writer) {
-            (Some(agent), _) => agent,
-            (None, Writer::Human) if co_author(Writer::Unknown).is_some() => {
-                by_author(Writer::Unknown, "its co-author line is one that an editor also adds to people's own work")
-            }
-            (None, Writer::Human) => by_author(Writer::Human, "no agent or bot marked it"),
-            (None, writer) => by_author(writer, &format!("the author {}", identity.reason)),
+        let co_authors: Vec<Authorship> = lines().filter_map(parse_co_author).map(|who| self.identify(&who)).collect();
+        let has_co_author = |writer| co_authors.iter().any(|who| who.writer == writer);
+        let agent = self.agent_besides_author(commit, &co_authors);
+        if self.accepts_suggestion(commit, agent.is_some(), has_co_author(Writer::Suggestion)) {
+            by_author(Writer::Suggestion, "it accepts a bot's suggestion")
+        } else if let Some(agent) = agent {
+            agent
+        } else if identity.writer != Writer::Human {
+            by_author(identity.writer, &format!("the author {}", identity.reason))
+        } else if has_co_author(Writer::Unknown) {
+            by_author(Writer::Unknown, "its co-author line is one that an editor also adds to people's own work")
+        } else {
+            by_author(Writer::Human, "no agent or bot marked it")
         }
     }
 
-    /// What a name and address alone say. The reason completes "the author …".
+    /// The agent that a co-author line, another mark in the message or a hook record names.
+    fn agent_besides_author(&self, commit: &Commit, co_authors: &[Authorship]) -> Option<Authorship> {
+        if let Some(agent) = co_authors.iter().find(|who| who.writer == Writer::Agent) {
+            return Some(Authorship::new(Writer::Agent, &agent.name, format!("a co-author {}", agent.reason)));
+        }
+        if let Some(agent) = self.marked_in_message(commit) {
+            return Some(agent);
+        }
+        let agent = self.hook_records.shell_of(commit)?;
+        Some(Authorship::new(Writer::Agent, agent, "a hook saw it made from the agent's shell"))
+    }
+
+    /// What a name and address alone say. The reason is worded to follow "the author" or "a co-author".
     pub fn identify(&self, raw: &Signature) -> Authorship {
+        let marks = &self.marks;
+        for agent in &marks.agents {
+            if agent.author_suffix.as_ref().is_some_and(|suffix| raw.name.ends_with(suffix)) {
+                return Authorship::new(Writer::Agent, &agent.name, format!("is named {:?}", raw.name));
+            }
+        }
         let who = self.canonical(raw);
         let emails = [raw.email.as_str(), who.email.as_str()];
-        let found = |writer, reason: &str| Authorship::new(writer, &who.name, format!("<{}> {reason}", raw.email));
-        let marks = &self.marks;
-        let suffixed =
-            marks.agents.iter().find(|a| a.author_suffix.as_ref().is_some_and(|end| raw.name.ends_with(end)));
-        if let Some(agent) = suffixed {
-            return Authorship::new(Writer::Agent, &agent.name, format!("is named {:?}", raw.name));
-        }
+        let by_address = |writer, reason: &str| Authorship::new(writer, &who.name, format!("<{}> {reason}", raw.email));
+        // The user's own settings win over the repository's, and either wins over the marks.
         let Settings { agents, humans, .. } = &self.settings;
-        let configured = [(&humans.user, false), (&agents.user, true), (&humans.shared, false), (&agents.shared, true)];
-        match configured.iter().find(|(patterns, _)| emails.iter().any(|email| patterns.matches(email))) {
-            Some((_, true)) => return found(Writer::Agent, "is listed in improve.agent"),
-            Some((_, false)) => return found(Writer::Human, "is listed in improve.human"),
-            None => {}
+        for (patterns, writer, reason) in [
+            (&humans.user, Writer::Human, "is listed in improve.human"),
+            (&agents.user, Writer::Agent, "is listed in improve.agent"),
+            (&humans.shared, Writer::Human, "is listed in improve.human"),
+            (&agents.shared, Writer::Agent, "is listed in improve.agent"),
+        ] {
+            if emails.iter().any(|email| patterns.matches(email)) {
+                return by_address(writer, reason);
+            }
         }
-        let has = |set: &super::marks::MarkSet| emails.iter().any(|email| set.has_email(email));
-        match marks.agents.iter().find(|agent| has(agent)) {
-            Some(agent) => Authorship { name: agent.name.clone(), ..found(Writer::Agent, "is the agent's address") },
-            None if has(&marks.reviewers) => found(Writer::Suggestion, "is a review bot"),
-            None if has(&marks.doubtful) => found(Writer::Unknown, "is used for agents and people alike"),
-            None if has(&marks.automation) || looks_like_bot(raw) => found(Writer::Automation, "is a bot"),
-            None if raw.email.is_empty() && raw.name.is_empty() => found(Writer::Unknown, "is missing"),
-            None => found(Writer::Human, "is a person"),
+        let is_in = |set: &MarkSet| emails.iter().any(|email| set.has_email(email));
+        if let Some(agent) = marks.agents.iter().find(|agent| is_in(agent)) {
+            Authorship { name: agent.name.clone(), ..by_address(Writer::Agent, "is the agent's address") }
+        } else if is_in(&marks.reviewers) {
+            by_address(Writer::Suggestion, "is a review bot")
+        } else if is_in(&marks.doubtful) {
+            by_address(Writer::Unknown, "is used for agents and people alike")
+        } else if is_in(&marks.automation) || looks_like_bot(raw) {
+            by_address(Writer::Automation, "is a bot")
+        } else if raw.email.is_empty() && raw.name.is_empty() {
+            by_address(Writer::Unknown, "is missing")
+        } else {
+            by_address(Writer::Human, "is a person")
         }
     }
 
-    /// The agent that signs a text in its last lines.
+    /// The agent that signs a text, such as a review comment, in its last three lines.
     pub fn agent_in_footer(&self, text: &str) -> Option<String> {
         let mut footer =
             text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('>')).rev().take(3);
@@ -225,9 +242,9 @@ impl Identities {
     fn credited_agent(&self, line: &str) -> Option<String> {
         let line = line.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
         let credits = ["generated with ", "generated-by:", "made-with:", "assisted-by:"];
-        let credit = credits.iter().find_map(|credit| strip_prefix(line, credit))?.trim();
+        let credit = credits.iter().find_map(|credit| strip_prefix_in_any_case(line, credit))?.trim();
         let name = credit.trim_start_matches('[').split([']', ':', '(', '/']).next()?.trim().trim_end_matches('.');
-        let with_model = strip_prefix(line, "assisted-by:").is_some()
+        let with_model = strip_prefix_in_any_case(line, "assisted-by:").is_some()
             && credit
                 .split_whitespace()
                 .next()?
@@ -237,6 +254,7 @@ impl Identities {
         (known || with_model).then(|| self.marks.agent_name(name))
     }
 
+    /// Whether a commit was made by a forge's button for accepting a review bot's suggestion.
     fn accepts_suggestion(&self, commit: &Commit, agent_marked: bool, reviewer_co_authored: bool) -> bool {
         static SUBJECT: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^(Apply (\d+ )?suggestion|Potential fix for |Update \S+[./]\S+$)")
@@ -257,13 +275,32 @@ impl Identities {
     }
 }
 
+/// The committed `.mailmap`, followed by the user's own. As in git, one that cannot be read is left out.
+fn read_mailmaps(repo: &Repo, tree: Oid) -> String {
+    let mut mailmaps = Vec::new();
+    match repo.file_text(tree, ".mailmap") {
+        Ok(committed) => mailmaps.extend(committed.map(|text| text.as_str().to_owned())),
+        Err(error) => log::debug!("skipped the committed mailmap: {error:#}"),
+    }
+    if let Some(path) = repo.config().get("mailmap.file") {
+        match std::fs::read(path) {
+            Ok(bytes) => mailmaps.push(Text::characters(bytes).0),
+            Err(error) => log::debug!("skipped the file that mailmap.file names: {error}"),
+        }
+    }
+    mailmaps.join("\n")
+}
+
 /// The person or agent in a `Co-authored-by:` line, with or without angle brackets.
-fn co_author(line: &str) -> Option<Signature> {
-    let value = strip_prefix(line, "co-authored-by:")?.trim();
+fn parse_co_author(line: &str) -> Option<Signature> {
+    let value = strip_prefix_in_any_case(line, "co-authored-by:")?.trim();
     let (name, email) = value.rsplit_once(['<', ' ']).unwrap_or(("", value));
-    let name = name.trim().trim_end_matches(" (aider)").into();
-    Some(Signature { name, email: email.trim_end_matches('>').into(), time: Default::default() })
-        .filter(|who| who.email.contains('@'))
+    email.contains('@').then(|| Signature {
+        // A co-author with this suffix is the person who ran aider, and not the agent.
+        name: name.trim().trim_end_matches(" (aider)").into(),
+        email: email.trim_end_matches('>').into(),
+        time: Default::default(),
+    })
 }
 
 fn looks_like_bot(who: &Signature) -> bool {

@@ -11,14 +11,17 @@ const SHARED_FILE: &str = ".improve/agents.toml";
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Marks {
+    /// Review bots, whose suggestions people accept.
     pub reviewers: MarkSet,
+    /// Bots that format, release or update dependencies.
     pub automation: MarkSet,
+    /// Addresses that are added to both agents' work and people's own.
     pub doubtful: MarkSet,
     #[serde(rename = "agent")]
     pub agents: Vec<MarkSet>,
 }
 
-/// The marks of one agent, or of one kind of bot.
+/// The marks of one agent, or of one kind of bot. `agents.toml` describes each field.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct MarkSet {
@@ -50,10 +53,11 @@ impl Marks {
         if shared.agents.iter().any(|agent| agent.name.is_empty()) {
             return Err(refusal("an [[agent]] has no name".into()).into());
         }
+        // The repository's own agents come first, so that they win.
         marks.agents.splice(0..0, shared.agents);
-        marks.reviewers.absorb(shared.reviewers);
-        marks.automation.absorb(shared.automation);
-        marks.doubtful.absorb(shared.doubtful);
+        marks.reviewers.extend(shared.reviewers);
+        marks.automation.extend(shared.automation);
+        marks.doubtful.extend(shared.doubtful);
         Ok(marks)
     }
 
@@ -72,7 +76,7 @@ impl Marks {
 }
 
 impl MarkSet {
-    fn absorb(&mut self, other: Self) {
+    fn extend(&mut self, other: Self) {
         self.emails.extend(other.emails);
         self.bots.extend(other.bots);
         self.lines.extend(other.lines);
@@ -88,27 +92,29 @@ impl MarkSet {
         self.bots.iter().any(|bot| bot.eq_ignore_ascii_case(login))
     }
 
+    /// Whether a line of a message starts with one of these marks.
     pub fn starts_line(&self, line: &str) -> bool {
-        self.lines.iter().any(|start| !start.is_empty() && strip_prefix(line, start).is_some())
+        self.lines.iter().any(|start| !start.is_empty() && strip_prefix_in_any_case(line, start).is_some())
     }
 
     pub fn is_called(&self, name: &str) -> bool {
         self.names.iter().any(|known| known.eq_ignore_ascii_case(name))
     }
 
+    /// The prefix that makes a branch's name look like this agent's.
     pub fn branch_prefix(&self, branch: &str) -> Option<&str> {
         self.branches.iter().map(String::as_str).find(|prefix| branch.starts_with(prefix))
     }
 }
 
-/// `123+name[bot]@users.noreply.github.com` gives `name`.
+/// The login in a GitHub app's address: `name` in `123+name[bot]@users.noreply.github.com`.
 fn bot_login(email: &str) -> Option<&str> {
     let login = email.strip_suffix("[bot]@users.noreply.github.com")?;
     Some(login.split_once('+').map_or(login, |(_, login)| login))
 }
 
-/// `str::strip_prefix` in any letter case.
-pub fn strip_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+/// Like `str::strip_prefix`, but ignores the case of ASCII letters.
+pub fn strip_prefix_in_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
     let (start, rest) = text.split_at_checked(prefix.len())?;
     start.eq_ignore_ascii_case(prefix).then_some(rest)
 }

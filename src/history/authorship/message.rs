@@ -4,43 +4,59 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet, bytes};
 
-use super::marks::strip_prefix;
+use super::marks::strip_prefix_in_any_case;
 use crate::domain::PrNumber;
+
+/// A message whose body has more words than this reads like a report.
+const MAX_WORDS_BY_PEOPLE: usize = 30;
 
 /// The pull request that a squash or merge commit lands, in the words of the common forges.
 pub fn pr_number(message: &str) -> Option<PrNumber> {
     let subject = message.trim_start().lines().next()?.trim_end();
-    let leading = |text: &str| text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
-    let trailing = ["(#", "(!", "(pull request #"]
-        .iter()
-        .find_map(|opening| subject.strip_suffix(')')?.rsplit_once(opening)?.1.parse().ok());
-    let gitlab = || {
-        let reference = message.lines().rev().find_map(|line| line.strip_prefix("See merge request "))?;
-        leading(reference.rsplit_once('!')?.1)
-    };
-    (["Merge pull request #", "Merged PR "].iter().find_map(|opening| leading(subject.strip_prefix(opening)?)))
-        .or(trailing)
-        .or_else(gitlab)
-        .map(PrNumber)
+    // GitHub's merges, and Azure DevOps.
+    for opening in ["Merge pull request #", "Merged PR "] {
+        if let Some(number) = subject.strip_prefix(opening).and_then(leading_number) {
+            return Some(number);
+        }
+    }
+    // The squashes of GitHub and GitLab, and Bitbucket.
+    for opening in ["(#", "(!", "(pull request #"] {
+        if let Some((_, digits)) = subject.strip_suffix(')').and_then(|subject| subject.rsplit_once(opening))
+            && let Ok(number) = digits.parse()
+        {
+            return Some(PrNumber(number));
+        }
+    }
+    // GitLab's merges.
+    let reference = message.lines().rev().find_map(|line| line.strip_prefix("See merge request "))?;
+    let (_project, number) = reference.rsplit_once('!')?;
+    leading_number(number)
 }
 
-/// The topic branch that a merge commit brought in. A pull, or a merge of the main line, gives none.
+fn leading_number(text: &str) -> Option<PrNumber> {
+    text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok().map(PrNumber)
+}
+
+/// The topic branch that a merge commit brought in. A `git pull`, or a merge of the main line, gives none.
 pub fn merged_branch(subject: &str) -> Option<&str> {
     if let Some(rest) = subject.strip_prefix("Merge pull request #") {
-        return Some(rest.split_once(" from ")?.1.split_once('/')?.1);
+        let (_number, source) = rest.split_once(" from ")?;
+        let (_owner, branch) = source.split_once('/')?;
+        return Some(branch);
     }
-    let (branch, rest) = match subject.strip_prefix("Merge remote-tracking branch '") {
-        Some(rest) => rest.split_once('/')?.1,
+    let from_branch_name = match subject.strip_prefix("Merge remote-tracking branch '") {
+        Some(from_remote_name) => from_remote_name.split_once('/')?.1,
         None => subject.strip_prefix("Merge branch '")?,
-    }
-    .split_once('\'')?;
-    let main_line = matches!(branch, "main" | "master" | "trunk" | "develop" | "dev");
-    (!main_line && !rest.starts_with(" of ")).then_some(branch)
+    };
+    let (branch, rest) = from_branch_name.split_once('\'')?;
+    let is_main_line = matches!(branch, "main" | "master" | "trunk" | "develop" | "dev");
+    let is_pull = rest.starts_with(" of ");
+    if is_main_line || is_pull { None } else { Some(branch) }
 }
 
 /// The value of a trailer, wherever in the message it stands.
 pub fn trailer(message: &str, key: &str) -> Option<String> {
-    let value = message.lines().find_map(|line| strip_prefix(line.trim(), key))?.trim();
+    let value = message.lines().find_map(|line| strip_prefix_in_any_case(line.trim(), key))?.trim();
     (!value.is_empty()).then(|| value.to_owned())
 }
 
@@ -59,6 +75,7 @@ pub struct Intent {
 impl Intent {
     pub fn of(subject: &str) -> Self {
         static WORDS: LazyLock<RegexSet> = LazyLock::new(|| {
+            // One pattern for each field, in order.
             let words = [
                 r"\b(fix\w*|bug\w*|correct(ed|s)?|wrong|broken|typos?|oops|clean ?up|unused|unnecessary|redundant|simplif\w+|don't)\b",
                 r"^(revert|undo|back out)\b",
@@ -88,7 +105,7 @@ pub fn reads_like_a_report(message: &str) -> bool {
     static TRAILER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^\s*[A-Za-z]+(-[A-Za-z]+)+: ").expect("the pattern is valid"));
     let body = message.lines().skip(1).filter(|line| !TRAILER.is_match(line));
-    body.flat_map(str::split_whitespace).nth(30).is_some()
+    body.flat_map(str::split_whitespace).nth(MAX_WORDS_BY_PEOPLE).is_some()
 }
 
 /// The model that an agent's mark names, as in "Claude Opus 4.5", "aider (gpt-5)" or "Assisted-by: tool:model".

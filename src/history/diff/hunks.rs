@@ -12,6 +12,7 @@ use crate::git::diff_keys;
 /// Hunks up to this size are examined token by token.
 const MAX_EXAMINED_LINES: usize = 60;
 
+/// A range of lines in the old version, and the range that replaces it in the new one.
 pub type LinePair = (Range<u32>, Range<u32>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,11 +31,12 @@ pub enum Shape {
 #[repr(Rust, packed)]
 pub struct ChangedLine {
     #[serde(with = "postcard::fixint::le")]
+    /// A hash of the line without its formatting.
     pub key: u64,
     /// How many letters and digits it has: a measure of how unlikely a chance match is.
     pub letters: u8,
     pub is_import: bool,
-    /// The commit has the same line on the other side, somewhere else.
+    /// Whether the commit only moved the line: it is also on the other side of the diff, somewhere else.
     pub moved: bool,
 }
 
@@ -50,23 +52,23 @@ pub struct Hunk {
     pub before: Range<u32>,
     pub after: Range<u32>,
     pub shape: Shape,
-    /// Empty for a reformat.
+    /// The lines of `before` and of `after`. Both are empty for a reformat.
     pub removed: Box<[ChangedLine]>,
     pub added: Box<[ChangedLine]>,
 }
 
 impl Hunk {
-    /// The lines that are really gone, with their numbers.
+    /// The removed lines that did not just move, with their numbers in the old version.
     pub fn deleted(&self) -> impl Iterator<Item = (u32, &ChangedLine)> {
         self.before.clone().zip(&self.removed).filter(|(_, line)| !line.moved)
     }
 
-    /// The line with this number, if it is really gone.
+    /// The removed line with this number, unless it just moved.
     pub fn deleted_at(&self, number: u32) -> Option<&ChangedLine> {
         self.removed.get(number.checked_sub(self.before.start)? as usize).filter(|line| !line.moved)
     }
 
-    /// The lines that are really new, with their numbers.
+    /// The added lines that did not just move, with their numbers in the new version.
     pub fn written(&self) -> impl Iterator<Item = (u32, &ChangedLine)> {
         self.after.clone().zip(&self.added).filter(|(_, line)| !line.moved)
     }
@@ -89,183 +91,237 @@ pub fn push_line(ranges: &mut Vec<Range<u32>>, line: u32) {
     }
 }
 
-/// The lines whose bytes differ.
+/// The ranges of lines whose bytes differ, with no regard to formatting.
 pub fn differing_lines(before: &Text, after: &Text) -> Vec<LinePair> {
     let (old, new) = differing_middle(before, after);
-    let keys = |text: &Text, lines: &Range<u32>| Vec::from_iter(text.raw_lines(lines.clone()).map(xxh3_64));
-    shifted(diff_keys(&keys(before, &old), &keys(after, &new)), old.start, new.start)
+    diff_by_key(before, after, &old, &new, xxh3_64)
 }
 
-/// Every difference, in order.
+/// Every difference between two versions, in order.
+///
+/// Lines are first compared without their indentation, which is cheap. Only the regions that still differ are then
+/// compared without the rest of their formatting.
 pub fn compare(before: &Text, after: &Text) -> Vec<Hunk> {
     let (old, new) = differing_middle(before, after);
-    let keys = |text: &Text, lines: &Range<u32>| Vec::from_iter(text.raw_lines(lines.clone()).map(trimmed_key));
-    let changed = match old.is_empty() || new.is_empty() {
-        true => vec![(old.clone(), new.clone())],
-        false => shifted(diff_keys(&keys(before, &old), &keys(after, &new)), old.start, new.start),
+    let regions = if old.is_empty() || new.is_empty() {
+        vec![(old.clone(), new.clone())]
+    } else {
+        diff_by_key(before, after, &old, &new, trimmed_key)
     };
-    let (mut hunks, mut buffer) = (Vec::new(), Vec::new());
-    let mut at = (old.start, new.start);
-    for (removed, added) in changed.into_iter().chain([(old.end..old.end, new.end..new.end)]) {
-        if before.span(at.0..removed.start) != after.span(at.1..added.start) {
-            let lines = (at.0..removed.start).zip(at.1..).map(|(a, b)| (a..a + 1, b..b + 1));
-            let respelled = lines.filter(|(a, b)| before.span(a.clone()) != after.span(b.clone()));
-            respelled.for_each(|(a, b)| push_reformat(&mut hunks, a, b));
-        }
-        at = (removed.end, added.end);
-        split_edit(before, after, removed, added, &mut buffer, &mut hunks);
+    let mut builder = HunkBuilder { before, after, hunks: Vec::new(), scratch: Vec::new() };
+    let mut old_start = old.start;
+    let mut new_start = new.start;
+    for (removed, added) in regions {
+        builder.add_reindented(old_start..removed.start, new_start..added.start);
+        old_start = removed.end;
+        new_start = added.end;
+        builder.add_region(removed, added);
     }
-    hunks.shrink_to_fit();
-    hunks
+    builder.add_reindented(old_start..old.end, new_start..new.end);
+    builder.hunks.shrink_to_fit();
+    builder.hunks
 }
 
-/// Most of a file is unchanged, and comparing its ends is cheaper than hashing them.
+/// The lines of each version that are left once their common start and end are taken off. Most of a file is unchanged,
+/// and comparing its ends is cheaper than hashing them.
 fn differing_middle(before: &Text, after: &Text) -> LinePair {
-    const STRIDE: u32 = 32;
-    let (old, new) = (before.line_count(), after.line_count());
-    let longest = |most: u32, same: &dyn Fn(Range<u32>) -> bool| {
-        let mut length = 0;
-        for step in [STRIDE, 1] {
-            while length + step <= most && same(length..length + step) {
-                length += step;
-            }
-        }
-        length
-    };
-    let head = longest(old.min(new), &|lines| before.span(lines.clone()) == after.span(lines));
-    let tail = longest(old.min(new) - head, &|back| {
-        before.span(old - back.end..old - back.start) == after.span(new - back.end..new - back.start)
+    let old_count = before.line_count();
+    let new_count = after.line_count();
+    let shorter = old_count.min(new_count);
+    let head = matching_lines(shorter, |lines| before.span(lines.clone()) == after.span(lines));
+    let tail = matching_lines(shorter - head, |from_end| {
+        before.span(old_count - from_end.end..old_count - from_end.start)
+            == after.span(new_count - from_end.end..new_count - from_end.start)
     });
-    (head..old - tail, head..new - tail)
+    (head..old_count - tail, head..new_count - tail)
 }
 
-fn shifted(pairs: Vec<LinePair>, old: u32, new: u32) -> Vec<LinePair> {
-    pairs.into_iter().map(|(a, b)| (a.start + old..a.end + old, b.start + new..b.end + new)).collect()
-}
-
-fn push_reformat(hunks: &mut Vec<Hunk>, before: Range<u32>, after: Range<u32>) {
-    let adjoins = |last: &&mut Hunk| {
-        last.shape == Shape::Reformat && last.before.len() == last.after.len() && last.before.end == before.start
-    };
-    match hunks.last_mut().filter(adjoins) {
-        _ if before.is_empty() => {}
-        Some(last) => (last.before.end, last.after.end) = (before.end, after.end),
-        None => hunks.push(Hunk::reformat(before, after)),
+/// How many lines match from the first on, up to `most`. They are compared 32 at a time, and then one by one.
+fn matching_lines(most: u32, are_same: impl Fn(Range<u32>) -> bool) -> u32 {
+    let mut length = 0;
+    for step in [32, 1] {
+        while length + step <= most && are_same(length..length + step) {
+            length += step;
+        }
     }
+    length
 }
 
-/// Splits a changed region into the lines that were only respelled, and the edits between them.
-fn split_edit(
+fn diff_by_key(
     before: &Text,
     after: &Text,
-    old: Range<u32>,
-    new: Range<u32>,
-    buffer: &mut Vec<u8>,
-    hunks: &mut Vec<Hunk>,
-) {
-    let removed: Vec<ChangedLine> = before.raw_lines(old.clone()).map(|line| reduce(line, buffer)).collect();
-    let added: Vec<ChangedLine> = after.raw_lines(new.clone()).map(|line| reduce(line, buffer)).collect();
-    let keys = |lines: &[ChangedLine]| lines.iter().map(|line| line.key).collect::<Vec<u64>>();
-    let edits = match (old.is_empty(), new.is_empty()) {
-        (true, true) => return,
-        (false, false) if is_reflow(before.span(old.clone()), after.span(new.clone()), old.len() != new.len()) => {
-            return hunks.push(Hunk::reformat(old, new));
-        }
-        (false, false) => shifted(diff_keys(&keys(&removed), &keys(&added)), old.start, new.start),
-        _ => vec![(old.clone(), new.clone())],
-    };
-    let slice = |lines: &[ChangedLine], range: &Range<u32>, first: u32| {
-        lines[(range.start - first) as usize..][..range.len()].into()
-    };
-    let mut at = (old.start, new.start);
-    for (a, b) in edits {
-        push_reformat(hunks, at.0..a.start, at.1..b.start);
-        at = (a.end, b.end);
-        let shape = shape(before.span(a.clone()), after.span(b.clone()), a.len(), b.len());
-        let (removed, added) = (slice(&removed, &a, old.start), slice(&added, &b, new.start));
-        hunks.push(match shape {
-            Shape::Reformat => Hunk::reformat(a, b),
-            _ => Hunk { before: a, after: b, shape, removed, added },
-        });
-    }
-    push_reformat(hunks, at.0..old.end, at.1..new.end);
+    old: &Range<u32>,
+    new: &Range<u32>,
+    key: fn(&[u8]) -> u64,
+) -> Vec<LinePair> {
+    let old_keys: Vec<u64> = before.raw_lines(old.clone()).map(key).collect();
+    let new_keys: Vec<u64> = after.raw_lines(new.clone()).map(key).collect();
+    shifted(diff_keys(&old_keys, &new_keys), old.start, new.start)
 }
 
+/// Turns ranges within two slices of lines into ranges within their files.
+fn shifted(pairs: Vec<LinePair>, old_start: u32, new_start: u32) -> Vec<LinePair> {
+    let shift = |lines: Range<u32>, by: u32| lines.start + by..lines.end + by;
+    pairs.into_iter().map(|(old, new)| (shift(old, old_start), shift(new, new_start))).collect()
+}
+
+/// Collects the hunks of one file, from top to bottom.
+struct HunkBuilder<'a> {
+    before: &'a Text,
+    after: &'a Text,
+    hunks: Vec<Hunk>,
+    /// Space for [`reduce`] to reuse.
+    scratch: Vec<u8>,
+}
+
+impl HunkBuilder<'_> {
+    /// Adds a stretch in which the lines pair up, and differ at most in the white space at their ends.
+    fn add_reindented(&mut self, old: Range<u32>, new: Range<u32>) {
+        if self.before.span(old.clone()) == self.after.span(new.clone()) {
+            return;
+        }
+        for (old_line, new_line) in old.zip(new) {
+            if self.before.span(old_line..old_line + 1) != self.after.span(new_line..new_line + 1) {
+                self.add_reformat(old_line..old_line + 1, new_line..new_line + 1);
+            }
+        }
+    }
+
+    /// Adds lines that were reformatted one for one, by lengthening the last hunk if possible.
+    fn add_reformat(&mut self, old: Range<u32>, new: Range<u32>) {
+        if old.is_empty() {
+            return;
+        }
+        if let Some(last) = self.hunks.last_mut()
+            && last.shape == Shape::Reformat
+            && last.before.len() == last.after.len()
+            && last.before.end == old.start
+        {
+            last.before.end = old.end;
+            last.after.end = new.end;
+        } else {
+            self.hunks.push(Hunk::reformat(old, new));
+        }
+    }
+
+    /// Splits a changed region into the lines that were only reformatted, and the edits between them.
+    fn add_region(&mut self, old: Range<u32>, new: Range<u32>) {
+        if old.is_empty() && new.is_empty() {
+            return;
+        }
+        let has_both_sides = !old.is_empty() && !new.is_empty();
+        if has_both_sides
+            && old.len() != new.len()
+            && is_reflow(self.before.span(old.clone()), self.after.span(new.clone()))
+        {
+            self.hunks.push(Hunk::reformat(old, new));
+            return;
+        }
+        let removed: Vec<_> = self.before.raw_lines(old.clone()).map(|line| reduce(line, &mut self.scratch)).collect();
+        let added: Vec<_> = self.after.raw_lines(new.clone()).map(|line| reduce(line, &mut self.scratch)).collect();
+        let edits = if has_both_sides {
+            let keys = |lines: &[ChangedLine]| lines.iter().map(ChangedLine::key).collect::<Vec<u64>>();
+            shifted(diff_keys(&keys(&removed), &keys(&added)), old.start, new.start)
+        } else {
+            vec![(old.clone(), new.clone())]
+        };
+        let mut old_start = old.start;
+        let mut new_start = new.start;
+        for (before, after) in edits {
+            self.add_reformat(old_start..before.start, new_start..after.start);
+            old_start = before.end;
+            new_start = after.end;
+            let shape =
+                shape(self.before.span(before.clone()), self.after.span(after.clone()), before.len(), after.len());
+            if shape == Shape::Reformat {
+                self.hunks.push(Hunk::reformat(before, after));
+            } else {
+                let removed = removed[(before.start - old.start) as usize..][..before.len()].into();
+                let added = added[(after.start - new.start) as usize..][..after.len()].into();
+                self.hunks.push(Hunk { before, after, shape, removed, added });
+            }
+        }
+        self.add_reformat(old_start..old.end, new_start..new.end);
+    }
+}
+
+/// Whether a line starts like an import in any of the common languages.
 pub fn is_import(line: &[u8]) -> bool {
     let line = line.trim_ascii_start();
-    match line {
-        [b'i', b'm', ..] => line.starts_with(b"import "),
-        [b'f', b'r', ..] => line.starts_with(b"from "),
-        [b'u', b's', ..] => line.starts_with(b"use ") || line.starts_with(b"using "),
-        [b'r', b'e', b'q', ..] => line.starts_with(b"require ") || line.starts_with(b"require_relative "),
-        [b'#', b'i', ..] => line.starts_with(b"#include"),
-        _ => false,
-    }
+    let keywords = ["import ", "from ", "use ", "using ", "require ", "require_relative ", "#include"];
+    keywords.iter().any(|keyword| line.starts_with(keyword.as_bytes()))
 }
 
-/// Indentation is formatting, except that an import inside a function differs from one at the top.
-fn seed(line: &[u8], code: &[u8]) -> u64 {
-    u64::from(is_import(code) && matches!(line, [b' ' | b'\t', ..]))
+/// The seed for a line's hash. Indentation is formatting, except that an import inside a function differs from one at
+/// the top of the file.
+fn seed(line: &[u8]) -> u64 {
+    u64::from(matches!(line, [b' ' | b'\t', ..]) && is_import(line.trim_ascii_start()))
 }
 
 fn trimmed_key(line: &[u8]) -> u64 {
-    let code = unindented(line);
-    xxh3_64_with_seed(code.trim_ascii_end(), seed(line, code))
+    xxh3_64_with_seed(line.trim_ascii(), seed(line))
 }
 
-/// Counts spaces eight at a time, since how many there are is too random for a branch on each.
-fn unindented(mut line: &[u8]) -> &[u8] {
-    while let Some(&eight) = line.first_chunk() {
-        let spaces = (u64::from_le_bytes(eight) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8;
-        line = &line[spaces..];
-        if spaces < 8 {
-            break;
-        }
-    }
-    line.trim_ascii_start()
-}
-
-/// The key is that of the line with one kind of quote, and with white space only where it parts two words.
-fn reduce(line: &[u8], buffer: &mut Vec<u8>) -> ChangedLine {
-    let whole = unindented(line);
-    let mut code = whole.trim_ascii_end();
+/// Reduces a line to what formatting leaves alone. Its key is the hash of the line with one kind of quote, with no comma
+/// or semicolon at its end, and with white space only between two words. The ledger stores keys, so this must not change.
+fn reduce(line: &[u8], scratch: &mut Vec<u8>) -> ChangedLine {
+    let mut code = line.trim_ascii();
     while let [rest @ .., b',' | b';'] = code {
         code = rest;
     }
-    buffer.resize(buffer.len().max(code.len() + 1), 0);
-    // Every changed byte of history passes here, so nothing branches: each byte is written, and then kept or not.
-    let (mut length, mut letters, mut after_word, mut after_gap) = (0, 0, false, false);
+    scratch.resize(scratch.len().max(code.len() + 1), 0);
+    let mut length = 0;
+    let mut letters = 0;
+    // Whether the last byte other than white space was part of a word, and whether white space has come since.
+    let mut after_word = false;
+    let mut after_space = false;
+    // Every changed byte of history passes through here, so the loop has no branches. A space and the byte are always
+    // written, and each is kept only if the length is then advanced past it.
     for &byte in code {
-        let (spelling, is_word, is_space) = BYTES[usize::from(byte)];
-        buffer[length] = b' ';
-        length += usize::from(after_word & after_gap & is_word);
-        buffer[length] = spelling;
+        let ByteClass { normalized, is_word, is_space } = BYTE_CLASSES[usize::from(byte)];
+        scratch[length] = b' ';
+        length += usize::from(after_word & after_space & is_word);
+        scratch[length] = normalized;
         length += usize::from(!is_space);
         letters += usize::from(is_word);
-        (after_word, after_gap) = (is_word | (after_word & is_space), is_space);
+        after_word = is_word | (after_word & is_space);
+        after_space = is_space;
     }
-    let key = xxh3_64_with_seed(&buffer[..length], seed(line, whole));
-    ChangedLine { key, letters: letters.min(255) as u8, is_import: is_import(whole), moved: false }
+    let key = xxh3_64_with_seed(&scratch[..length], seed(line));
+    ChangedLine { key, letters: letters.min(255) as u8, is_import: is_import(line), moved: false }
 }
 
-/// For each byte: how it counts, whether it is part of a word, and whether it is white space.
-const BYTES: [(u8, bool, bool); 256] = {
-    let (mut table, mut at) = ([(0, false, false); 256], 0);
-    while at < table.len() {
-        let byte = at as u8;
-        let is_word = byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
-        table[at] = (if byte == b'\'' { b'"' } else { byte }, is_word, byte.is_ascii_whitespace());
-        at += 1;
+#[derive(Clone, Copy)]
+struct ByteClass {
+    /// What the byte counts as in a key. Both kinds of quote count as the same.
+    normalized: u8,
+    is_word: bool,
+    is_space: bool,
+}
+
+const BYTE_CLASSES: [ByteClass; 256] = {
+    let mut table = [ByteClass { normalized: 0, is_word: false, is_space: false }; 256];
+    let mut index = 0;
+    while index < table.len() {
+        let byte = index as u8;
+        table[index] = ByteClass {
+            normalized: if byte == b'\'' { b'"' } else { byte },
+            is_word: byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii(),
+            is_space: byte.is_ascii_whitespace(),
+        };
+        index += 1;
     }
     table
 };
 
-/// When they break or join lines, formatters also add and drop commas and parentheses.
-fn is_reflow(before: &str, after: &str, lines_differ: bool) -> bool {
+/// Whether two texts are the same code, broken into lines in another way. When formatters break or join lines, they
+/// also add and drop commas and parentheses.
+fn is_reflow(before: &str, after: &str) -> bool {
     let essence = |text| {
-        tokens(text).filter(|token| !matches!(*token, "," | ";" | "(" | ")")).map(|t| if t == "'" { "\"" } else { t })
+        let kept = tokens(text).filter(|token| !matches!(*token, "," | ";" | "(" | ")"));
+        kept.map(|token| if token == "'" { "\"" } else { token })
     };
-    lines_differ && essence(before).eq(essence(after))
+    essence(before).eq(essence(after))
 }
 
 fn shape(before: &str, after: &str, old_lines: usize, new_lines: usize) -> Shape {
@@ -275,21 +331,21 @@ fn shape(before: &str, after: &str, old_lines: usize, new_lines: usize) -> Shape
     if old_lines == 0 || new_lines == 0 || old_lines.max(new_lines) > MAX_EXAMINED_LINES {
         return Shape::Rewrite;
     }
-    if is_reflow(before, after, old_lines != new_lines) {
+    if old_lines != new_lines && is_reflow(before, after) {
         return Shape::Reformat;
     }
     let is_name = |token: &str| is_word(token) && !token.starts_with(|c: char| c.is_ascii_digit());
     let mut differences = tokens(before).zip(tokens(after)).filter(|(a, b)| a != b);
-    let counts = || tokens(before).count().cmp(&tokens(after).count());
+    let compare_lengths = || tokens(before).count().cmp(&tokens(after).count());
     if let Some(pair) = differences.next().filter(|(a, b)| is_name(a) && is_name(b))
         && differences.all(|other| other == pair)
-        && counts().is_eq()
+        && compare_lengths().is_eq()
     {
         return Shape::Swap(xxh3_64_with_seed(pair.0.as_bytes(), xxh3_64(pair.1.as_bytes())));
     }
     let mut remaining = tokens(after);
-    let is_kept = tokens(before).all(|token| remaining.any(|other| other == token));
-    if is_kept && counts().is_lt() { Shape::Extension } else { Shape::Rewrite }
+    let keeps_every_token = tokens(before).all(|token| remaining.any(|other| other == token));
+    if keeps_every_token && compare_lengths().is_lt() { Shape::Extension } else { Shape::Rewrite }
 }
 
 #[cfg(test)]

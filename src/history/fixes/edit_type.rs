@@ -1,4 +1,4 @@
-//! What kind of correction a hunk is. Weak signals give `unclassified`, not a guess.
+//! Deciding what type of edit a correction is. Where the signals are weak, it is `unclassified`, and not a guess.
 
 use std::sync::LazyLock;
 
@@ -9,6 +9,8 @@ use crate::domain::{EditType, Language};
 use crate::history::authorship::message::Intent;
 use crate::history::diff::hunks::is_import;
 use crate::syntax::{is_comment_line, without_trailing_comment};
+
+const MAX_SMALL_EDIT_TOKENS: usize = 6;
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
@@ -28,31 +30,36 @@ static UNSAFE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static DECORATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{Emoji_Presentation}|\x{FE0F}|[✓✔✗✘]"));
 
+/// `restores` says whether the hunk puts back lines that the agent had deleted.
 pub fn classify(path: &str, before: &str, after: &str, intent: Intent, restores: bool) -> EditType {
-    if intent.secures || (UNSAFE.is_match(before) && !UNSAFE.is_match(after) && !after.trim().is_empty()) {
+    let replaces_unsafe_code = UNSAFE.is_match(before) && !UNSAFE.is_match(after) && !after.trim().is_empty();
+    if intent.secures || replaces_unsafe_code {
         return EditType::SecurityFix;
     }
     if intent.reverts || (restores && before.trim().is_empty()) {
         return EditType::ScopeChange;
     }
-    let (old_code, new_code) = (substance(path, before), substance(path, after));
-    let (old, new): (Vec<&str>, Vec<&str>) = (tokens(&old_code).collect(), tokens(&new_code).collect());
+    let old_code = substance(path, before);
+    let new_code = substance(path, after);
+    let old: Vec<&str> = tokens(&old_code).collect();
+    let new: Vec<&str> = tokens(&new_code).collect();
     if old == new {
-        let mostly_gone =
-            after.len() + old_code.len() < before.len() || DECORATION.is_match(before) && !DECORATION.is_match(after);
-        let shrank = new_code.trim() == after.trim() || mostly_gone && after.lines().count() < before.lines().count();
-        return if shrank { EditType::SlopRemoval } else { EditType::StyleAdjustment };
+        // Only comments, debug output or decoration changed. Taking them out is one type, and rewording them another.
+        let none_is_left = new_code.trim() == after.trim();
+        let most_is_gone =
+            after.len() + old_code.len() < before.len() || (DECORATION.is_match(before) && !DECORATION.is_match(after));
+        let is_removal = none_is_left || (most_is_gone && after.lines().count() < before.lines().count());
+        return if is_removal { EditType::SlopRemoval } else { EditType::StyleAdjustment };
     }
     if Language::of(path) == Language::Prose {
-        return classify_prose(&old, &new);
-    }
-    let only_imports = old_code.lines().map(str::as_bytes).all(is_import);
-    match () {
-        () if only_imports && old_code.starts_with([' ', '\t']) => EditType::StructuralChange,
-        () if only_imports => EditType::Unclassified,
-        () if new.is_empty() && old_code.lines().count() >= 3 => EditType::ScopeChange,
-        () if new.is_empty() => EditType::Unclassified,
-        () => classify_replacement(&old, &new, intent),
+        classify_prose(&old, &new)
+    } else if old_code.lines().all(|line| is_import(line.as_bytes())) {
+        // An indented import was inside a function, and has most likely gone to the top of the file.
+        if old_code.starts_with([' ', '\t']) { EditType::StructuralChange } else { EditType::Unclassified }
+    } else if new.is_empty() {
+        if old_code.lines().count() >= 3 { EditType::ScopeChange } else { EditType::Unclassified }
+    } else {
+        classify_replacement(&old, &new, intent)
     }
 }
 
@@ -67,7 +74,8 @@ fn substance(path: &str, text: &str) -> String {
 /// What is left of each side once their common start and end are taken off.
 fn difference<'a, 't>(old: &'a [&'t str], new: &'a [&'t str]) -> (&'a [&'t str], &'a [&'t str]) {
     let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let (old, new) = (&old[start..], &new[start..]);
+    let old = &old[start..];
+    let new = &new[start..];
     let end = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
     (&old[..old.len() - end], &new[..new.len() - end])
 }
@@ -79,15 +87,15 @@ fn is_value(token: &str) -> bool {
 fn classify_prose(old: &[&str], new: &[&str]) -> EditType {
     let (removed, added) = difference(old, new);
     let mut remaining = removed.iter();
-    match () {
-        () if removed.iter().any(|token| is_value(token)) && added.iter().any(|token| is_value(token)) => {
-            EditType::FactualCorrection
-        }
-        () if new.is_empty() => EditType::ScopeChange,
-        () if added.iter().all(|token| remaining.any(|other| other.eq_ignore_ascii_case(token))) => {
-            EditType::SlopRemoval
-        }
-        () => EditType::Unclassified,
+    let only_drops_words = added.iter().all(|token| remaining.any(|other| other.eq_ignore_ascii_case(token)));
+    if removed.iter().any(|token| is_value(token)) && added.iter().any(|token| is_value(token)) {
+        EditType::FactualCorrection
+    } else if new.is_empty() {
+        EditType::ScopeChange
+    } else if only_drops_words {
+        EditType::SlopRemoval
+    } else {
+        EditType::Unclassified
     }
 }
 
@@ -98,16 +106,17 @@ fn classify_replacement(old: &[&str], new: &[&str], intent: Intent) -> EditType 
         |token: &&str| is_value(token) || matches!(*token, "not" | "and" | "or") || "<>=!+-&|".contains(token);
     let is_declaration =
         |token: &&str| matches!(*token, "var" | "let" | "const" | "Optional" | "List" | "Dict" | "Union");
-    let small = removed.len().max(added.len()) <= 6;
-    match () {
-        () if spelling(removed) == spelling(added) => EditType::StyleAdjustment,
-        () if small && removed.first().is_some_and(is_declaration) => EditType::StyleAdjustment,
-        () if small && removed.iter().chain(added).all(is_logic) => EditType::FactualCorrection,
-        () if small && intent.fixes && removed.iter().chain(added).all(|token| is_word(token)) => {
-            EditType::FactualCorrection
-        }
-        () if intent.restructures && !small => EditType::StructuralChange,
-        () => EditType::Unclassified,
+    let is_small = removed.len().max(added.len()) <= MAX_SMALL_EDIT_TOKENS;
+    let changes_only_logic = removed.iter().chain(added).all(is_logic);
+    let changes_only_words = removed.iter().chain(added).all(|token| is_word(token));
+    if spelling(removed) == spelling(added) || (is_small && removed.first().is_some_and(is_declaration)) {
+        EditType::StyleAdjustment
+    } else if is_small && (changes_only_logic || (intent.fixes && changes_only_words)) {
+        EditType::FactualCorrection
+    } else if !is_small && intent.restructures {
+        EditType::StructuralChange
+    } else {
+        EditType::Unclassified
     }
 }
 
