@@ -79,12 +79,13 @@ fn a_name_changed_everywhere_is_mechanical() {
 fn deleted_and_generated_files_hold_no_corrections() {
     let repo = Repo::new();
     let with = |content: &str| {
-        for path in ["vendor/lib.py", "built/out.py"] {
+        for path in ["vendor/lib.py", "built/out.py", "web/schema.py"] {
             repo.write(path, content);
         }
         repo.write("api.py", format!("# @generated\n{content}"));
     };
     with(DRAFT);
+    repo.write("web/.gitattributes", "schema.py linguist-generated\n");
     repo.commit(AGENT, "Draft", &[("gone.py", OTHER), (".gitattributes", "built/** linguist-generated\n")]);
     with(FIXED);
     repo.git("rm gone.py");
