@@ -1,6 +1,7 @@
 //! Git configuration as a flat list of keys and values.
 
 use anyhow::{Result, anyhow};
+use gix::config::Source;
 
 /// Entries in the order git reads them, with section and variable names in lower case.
 #[derive(Clone, Debug, Default)]
@@ -17,8 +18,16 @@ impl Config {
     }
 
     pub(super) fn from_file(file: &gix::config::File) -> Self {
+        Self::from_sections(file, |_| true)
+    }
+
+    pub(super) fn from_local_sections(file: &gix::config::File) -> Self {
+        Self::from_sections(file, |source| matches!(source, Source::Local | Source::Worktree))
+    }
+
+    fn from_sections(file: &gix::config::File, is_wanted: impl Fn(Source) -> bool) -> Self {
         let mut entries = Vec::new();
-        for section in file.sections() {
+        for section in file.sections().filter(|section| is_wanted(section.meta().source)) {
             let header = section.header();
             let mut prefix = header.name().to_string().to_lowercase();
             if let Some(subsection) = header.subsection_name() {

@@ -19,6 +19,7 @@ mod search;
 mod sized_cache;
 mod tree_diff;
 mod trees;
+mod trust;
 mod work_tree;
 mod write;
 

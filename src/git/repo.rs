@@ -26,12 +26,16 @@ pub struct Repo {
 impl Repo {
     /// Finds the repository that git would use from `start`.
     pub fn discover(start: &Path) -> Result<Self> {
-        Self::new(start, gix::ThreadSafeRepository::discover_with_environment_overrides(start))
+        let repo = Self::new(start, gix::ThreadSafeRepository::discover_with_environment_overrides(start))?;
+        super::trust::ensure_trusted(&repo, repo.git())?;
+        Ok(repo)
     }
 
     /// Opens the repository at `root`, whichever one the environment names.
     pub fn open(root: &Path) -> Result<Self> {
-        Self::new(root, gix::ThreadSafeRepository::open(root))
+        let repo = Self::new(root, gix::ThreadSafeRepository::open(root))?;
+        super::trust::ensure_trusted(&repo, repo.git().detached())?;
+        Ok(repo)
     }
 
     fn new(start: &Path, shared: gix::Result<gix::ThreadSafeRepository>) -> Result<Self> {
@@ -74,6 +78,16 @@ impl Repo {
     pub fn config(&self) -> Config {
         let flags = std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default();
         Config::from_file(self.gix().config_snapshot().plumbing()).with_flags(&flags)
+    }
+
+    /// Only what the repository's own config files say.
+    pub fn local_config(&self) -> Config {
+        Config::from_local_sections(self.gix().config_snapshot().plumbing())
+    }
+
+    /// The git directory of this work tree.
+    pub(super) fn git_dir(&self) -> PathBuf {
+        self.start.join(self.gix().git_dir())
     }
 
     /// The git directory that linked work trees share.

@@ -295,3 +295,41 @@ fn a_crafted_ledger_reaches_no_branch_file_or_terminal() {
     }
     assert_eq!((ours.git("rev-parse work"), ours.users_state()), (tip, before));
 }
+
+/// Runs the program as if another user owned the repository, which git's own switch for tests brings about.
+fn as_visitor(repo: &Repo, line: &str) -> Output {
+    Output::of(repo.command(BINARY).env("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1").args(split(line)))
+}
+
+#[test]
+fn nothing_runs_from_a_repository_that_git_refuses() {
+    let repo = Repo::new();
+    let ran = repo.beside("ran").root;
+    repo.git(&format!("config improve.linter 'touch {}'", ran.display()));
+    // A repository cannot vouch for itself.
+    repo.git("config safe.directory *");
+    for line in VIEWS.into_iter().chain(["hooks install", "skill install", "revise", "sync"]) {
+        as_visitor(&repo, line).refusal("git refuses this repository");
+    }
+    repo.write("a.py", DRAFT);
+    for line in ["capture --silent", "capture --hook post-commit", "capture --snapshot --agent claude --silent"] {
+        assert_eq!(as_visitor(&repo, line).success(), "");
+    }
+    assert!(!ran.exists() && !repo.root.join(".git/improve").exists());
+    assert_eq!(repo.git("for-each-ref --format=%(refname)"), "refs/heads/main");
+
+    repo.git(&format!("config --global safe.directory {}", repo.root.display()));
+    as_visitor(&repo, "agenda").success();
+    assert!(ran.exists());
+    // An empty value takes back the ones before it.
+    repo.git("config --global --add safe.directory ''");
+    as_visitor(&repo, "agenda").refusal("git refuses this repository");
+}
+
+#[test]
+fn a_bare_repository_is_refused_where_git_wants_it_named() {
+    let bare = Repo::new().cloned("bare.git", "--bare");
+    bare.git("config --global safe.bareRepository explicit");
+    bare.improve("agenda").refusal("git refuses this repository");
+    bare.git("--git-dir=. improve agenda");
+}
