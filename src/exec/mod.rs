@@ -23,6 +23,7 @@ pub struct Job {
     input: Vec<u8>,
     timeout: Duration,
     max_output: usize,
+    needs_empty_directory: bool,
 }
 
 pub struct Finished {
@@ -53,7 +54,7 @@ impl Job {
     pub fn program(name: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>, timeout: Duration) -> Self {
         let mut command = Command::new(name);
         command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { command, input: Vec::new(), timeout, max_output: 1 << 20 }
+        Self { command, input: Vec::new(), timeout, max_output: 1 << 20, needs_empty_directory: false }
     }
 
     /// Runs it elsewhere, and out of reach of the repository that the environment names.
@@ -63,6 +64,11 @@ impl Job {
             self.command.env_remove(name);
         }
         self
+    }
+
+    /// Runs it in a new, empty directory, which is removed afterwards.
+    pub fn in_empty_directory(self) -> Self {
+        Self { needs_empty_directory: true, ..self }
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
@@ -80,7 +86,15 @@ impl Job {
     }
 
     /// Runs it to its end, whatever its exit status.
-    pub fn run(mut self) -> Result<Finished, Failure> {
+    pub fn run(self) -> Result<Finished, Failure> {
+        if self.needs_empty_directory {
+            let directory = tempfile::tempdir().map_err(Failure::NotStarted)?;
+            return self.directory(directory.path()).start_and_wait();
+        }
+        self.start_and_wait()
+    }
+
+    fn start_and_wait(mut self) -> Result<Finished, Failure> {
         let mut group = Group::spawn(&mut self.command).map_err(Failure::NotStarted)?;
         let (sender, chunks) = mpsc::sync_channel(16);
         let stdin = group.child.stdin.take();

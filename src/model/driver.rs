@@ -72,11 +72,10 @@ impl Driver {
 
     /// A job that may edit the files in `checkout`, and is told what to do on stdin.
     pub fn editor(&self, checkout: &Path, timeout: Duration) -> Job {
-        let job = match self {
-            Self::Shell(command) => Job::shell(command, timeout).max_output(MAX_ENVELOPE_BYTES),
-            Self::Preset { preset, model } => preset.job(preset.editing(), model.as_deref(), timeout),
-        };
-        job.directory(checkout)
+        match self {
+            Self::Shell(command) => Job::shell(command, timeout).max_output(MAX_ENVELOPE_BYTES).directory(checkout),
+            Self::Preset { preset, model } => preset.editor(checkout, model.as_deref(), timeout),
+        }
     }
 
     /// The cost that an editor's output reports, if it does.
@@ -107,6 +106,9 @@ impl Preset {
                 "--no-session-persistence",
                 "--safe-mode",
                 "--strict-mcp-config",
+                // Safe mode alone still applies a checkout's `env`, and runs its `apiKeyHelper`.
+                "--setting-sources",
+                "user",
             ],
             Self::Codex => &[
                 "exec",
@@ -118,7 +120,17 @@ impl Preset {
                 "--disable",
                 "hooks",
             ],
-            Self::Gemini => &["--output-format", "json", "--skip-trust", "--extensions", "none"],
+            Self::Gemini => &[
+                "--output-format",
+                "json",
+                // It runs only in a folder that it trusts, so it is always started in a throwaway one.
+                "--skip-trust",
+                "--extensions",
+                "none",
+                // No server has this name, and an empty list would allow them all.
+                "--allowed-mcp-server-names",
+                "git-improve-allows-none",
+            ],
         }
     }
 
@@ -130,11 +142,27 @@ impl Preset {
         }
     }
 
-    fn editing(self) -> Vec<&'static str> {
+    /// A job that may edit the files in `checkout`, and loads none of its settings.
+    fn editor(self, checkout: &Path, model: Option<&str>, timeout: Duration) -> Job {
+        // The CLIs compare real paths. If this one cannot be resolved, the job fails to start and says why.
+        let real_path = checkout.canonicalize().unwrap_or_else(|_| checkout.to_owned());
+        let root = real_path.to_string_lossy();
         match self {
-            Self::Claude => vec!["--tools", "Read,Edit,Grep,Glob", "--permission-mode", "acceptEdits"],
-            Self::Codex => vec!["--sandbox", "workspace-write"],
-            Self::Gemini => vec!["--approval-mode", "auto_edit", "--prompt", "Do as asked above."],
+            Self::Claude => {
+                let flags = vec!["--tools", "Read,Edit,Grep,Glob", "--permission-mode", "acceptEdits"];
+                self.job(flags, model, timeout).directory(checkout)
+            }
+            Self::Codex => {
+                // Some versions trust a folder that they may write in, unless they are told not to.
+                let distrust = format!("projects={{{}={{trust_level=\"untrusted\"}}}}", Value::from(&*root));
+                let flags = vec!["--sandbox", "workspace-write", "--config", &distrust];
+                self.job(flags, model, timeout).directory(checkout)
+            }
+            Self::Gemini => {
+                let prompt = format!("Do as asked above. The repository is in {root}, and paths start from there.");
+                let flags = vec!["--approval-mode", "auto_edit", "--include-directories", &root, "--prompt", &prompt];
+                self.job(flags, model, timeout).in_empty_directory()
+            }
         }
     }
 

@@ -124,3 +124,22 @@ fn skills_are_valid_and_never_overwrite_or_escape() {
     std::os::unix::fs::symlink("..", repo.root.join(".agents")).unwrap();
     repo.improve("skill install --agent codex").refusal("leaves the repository");
 }
+
+#[test]
+fn no_preset_reviser_is_let_at_the_settings_in_the_checkout() {
+    for (preset, flags, starts_in_checkout) in [
+        ("claude", "--setting-sources user", true),
+        ("codex", "/tree\"={trust_level=\"untrusted\"}}", true),
+        ("gemini", "--include-directories /", false),
+    ] {
+        let repo = Repo::new();
+        let rule = "id: no-eval\ntext: No eval.\ncheck: {regex: 'eval\\('}\n";
+        repo.commit(PERSON, "Add a rule", &[(".improve/rules/no-eval.yml", rule), (".env", "A=1\n")]);
+        repo.commit(AGENT, "Add", &[("a.py", "total = eval(text)\n")]);
+        repo.write_script(&format!("../bin/{preset}"), "#!/bin/sh\necho \"$@\" > ~/args\nls -A > ~/files\n");
+        repo.git(&format!("config improve.reviser {preset}"));
+        Output::of(repo.command("sh").args(["-c", "PATH=$HOME/bin:$PATH git improve revise"]));
+        assert_contains(&repo.read("../args"), flags);
+        assert_eq!(repo.read("../files").contains(".env"), starts_in_checkout, "{preset}");
+    }
+}
