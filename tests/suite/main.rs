@@ -31,6 +31,7 @@ mod ownership;
 mod packs;
 mod project;
 mod propose;
+mod redaction;
 mod references;
 mod refine;
 mod review;

@@ -7,7 +7,9 @@ use regex::Regex;
 
 use super::head;
 use super::names::{self, KEYWORDS, Sensitivity};
-use super::values::{has_digit, has_generated_run, is_expression, is_placeholder, is_upper_case, is_words, split_words};
+use super::values::{
+    has_digit, has_generated_run, is_expression, is_placeholder, is_upper_case, is_words, split_words,
+};
 
 /// A value is judged by this much of the text around its name, so that a very long line takes linear time.
 const WINDOW_BYTES: usize = 400;
@@ -185,7 +187,9 @@ impl NameSite<'_> {
         match sensitivity {
             Sensitivity::Password => value.len() >= 4,
             Sensitivity::Credential => value.len() >= 8 || value.len() >= 6 && has_digit(value),
-            Sensitivity::Key => value.len() >= 8 && !is_words(value) && (has_digit(value) || has_generated_run(value, 8)),
+            Sensitivity::Key => {
+                value.len() >= 8 && !is_words(value) && (has_digit(value) || has_generated_run(value, 8))
+            }
             Sensitivity::Ambiguous => value.len() >= 16 && has_generated_run(value, 12),
         }
     }

@@ -16,14 +16,27 @@ const SECRET_KEY_KINDS: &[&str] =
 const OPEN_KEY_KINDS: &[&str] = &["public", "pub", "cache", "foreign", "sort", "partition", "idempotency"];
 /// Words that name a secret only now and then.
 const AMBIGUOUS_WORDS: &[&str] = &[
-    "key", "keys", "tokens", "secrets", "credentials", "creds", "auth", "authorization", "sig", "signature", "salt",
-    "cookie", "session", "sessionid",
+    "key",
+    "keys",
+    "tokens",
+    "secrets",
+    "credentials",
+    "creds",
+    "auth",
+    "authorization",
+    "sig",
+    "signature",
+    "salt",
+    "cookie",
+    "session",
+    "sessionid",
 ];
 /// A last word that says which copy or encoding of a secret this is: `PASSWORD_PROD`, `SECRET_KEY_BASE`.
 const QUALIFIERS: &[&str] =
     &["prod", "production", "staging", "dev", "test", "live", "old", "new", "value", "base", "hex", "str", "string"];
 /// A last word that makes the value a fact about a secret: `TOKEN_URL`, `key_id`.
-const ATTRIBUTES: &[&str] = &["id", "ids", "name", "url", "uri", "path", "file", "type", "sha", "arn", "pattern", "regex"];
+const ATTRIBUTES: &[&str] =
+    &["id", "ids", "name", "url", "uri", "path", "file", "type", "sha", "arn", "pattern", "regex"];
 
 /// How readily a value under a name is taken for a secret, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

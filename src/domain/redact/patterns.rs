@@ -37,21 +37,22 @@ static AUTHORIZATION_HEADER: SecretPattern = pattern!(
 );
 static BASIC_CREDENTIALS: SecretPattern =
     pattern!(["basic "], r"\bBasic (?<secret>[A-Za-z0-9+/]{12,}={0,2})", |encoded| !is_words(encoded));
-static CURL_USER: SecretPattern = pattern!(
-    ["curl "],
-    r#"\bcurl [ -~]{0,200}?(-u|--user) ["']?[\w.@-]+:(?<secret>(?u:[^\s"'`])+)"#,
-    |password| !is_placeholder(password)
-);
-static JSON_WEB_TOKEN: SecretPattern =
-    pattern!(["eyj"], r"\b(?<secret>eyJ[\w-]{8,}\.[\w-]{8,}(\.[\w-]*)?)", |_| true);
+static CURL_USER: SecretPattern =
+    pattern!(["curl "], r#"\bcurl [ -~]{0,200}?(-u|--user) ["']?[\w.@-]+:(?<secret>(?u:[^\s"'`])+)"#, |password| {
+        !is_placeholder(password)
+    });
+static JSON_WEB_TOKEN: SecretPattern = pattern!(["eyj"], r"\b(?<secret>eyJ[\w-]{8,}\.[\w-]{8,}(\.[\w-]*)?)", |_| true);
 static WEBHOOK_URL: SecretPattern = pattern!(
     ["hooks.slack.com/", "/api/webhooks/", ".office.com/webhook", "hooks.zapier.com/"],
     r"(hooks\.(slack|zapier)\.com/\w+|discord(app)?\.com/api/webhooks|\.office\.com/webhook\w*)/(?<secret>[\w/@-]{10,})",
     |_| true
 );
 static TELEGRAM_BOT_TOKEN: SecretPattern = pattern!([":aa"], r"(?<secret>\d{8,10}:AA[\w-]{20,})", |_| true);
-static MAILCHIMP_KEY: SecretPattern =
-    pattern!(["-us1", "-us2", "-us3", "-us4", "-us5", "-us6", "-us7", "-us8", "-us9"], r"\b(?<secret>[0-9a-f]{32}-us\d+)", |_| true);
+static MAILCHIMP_KEY: SecretPattern = pattern!(
+    ["-us1", "-us2", "-us3", "-us4", "-us5", "-us6", "-us7", "-us8", "-us9"],
+    r"\b(?<secret>[0-9a-f]{32}-us\d+)",
+    |_| true
+);
 static AZURE_CLIENT_SECRET: SecretPattern =
     pattern!(["q~"], r"(?<secret>[\w~.]{3}\dQ~[\w~.-]{20,})", |secret| has_generated_run(secret, 6));
 static TERRAFORM_TOKEN: SecretPattern = pattern!([".atlasv1."], r"(?<secret>\w+\.atlasv1\.[\w=-]{10,})", |_| true);

@@ -5,8 +5,24 @@ const MAX_WORD_LETTERS: usize = 20;
 
 /// Constants, types and schema terms, which stand where a value could.
 const RESERVED_WORDS: &[&str] = &[
-    "true", "false", "null", "none", "undefined", "string", "number", "boolean", "object", "bytes", "required",
-    "optional", "include", "inherit", "write", "read", "omit", "same-origin",
+    "true",
+    "false",
+    "null",
+    "none",
+    "undefined",
+    "string",
+    "number",
+    "boolean",
+    "object",
+    "bytes",
+    "required",
+    "optional",
+    "include",
+    "inherit",
+    "write",
+    "read",
+    "omit",
+    "same-origin",
 ];
 
 /// Whether the value is made of words, as names, paths and slugs are: `userSettings`, `oauth2-token`, `v1/items`.
@@ -81,7 +97,9 @@ pub(super) fn is_expression(value: &str) -> bool {
     let value = value.replace("->", ".").replace("?.", ".").replace("!.", ".");
     let end = value.find(|c: char| !c.is_ascii_alphanumeric() && !"_.:".contains(c)).unwrap_or(value.len());
     let (path, rest) = value.split_at(end);
-    let ends_as_code = matches!(rest, "" | "!" | "?") || rest.starts_with("!(") || rest.starts_with(['(', '[', '<', ',', ')', '}', '|']);
+    let ends_as_code = matches!(rest, "" | "!" | "?")
+        || rest.starts_with("!(")
+        || rest.starts_with(['(', '[', '<', ',', ')', '}', '|']);
     ends_as_code && is_words(path)
 }
 

@@ -108,16 +108,13 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
 /// Where a token starts in a run of the characters that tokens are made of. `before` is the text up to the run.
 fn token_start(run: &str, before: &str) -> Option<usize> {
     // The run may begin with the end of an escape, such as `\n` or `%3D`, or with a diff's minus sign.
-    let skipped = if before.ends_with('%') {
-        2
-    } else {
-        usize::from(before.ends_with('\\') || run.starts_with('-'))
-    };
+    let skipped = if before.ends_with('%') { 2 } else { usize::from(before.ends_with('\\') || run.starts_with('-')) };
     // In the middle of base64, an ambiguous prefix occurs by chance.
     let in_base64 = before.ends_with('+') && !before.ends_with("\n+") && before != "+";
     for start in [0, skipped] {
         let candidate = run.get(start..)?;
-        if has_distinct_prefix(candidate) || has_fixed_shape(candidate) || !in_base64 && has_ambiguous_prefix(candidate) {
+        if has_distinct_prefix(candidate) || has_fixed_shape(candidate) || !in_base64 && has_ambiguous_prefix(candidate)
+        {
             return Some(start);
         }
     }
