@@ -108,6 +108,11 @@ pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
 
 fn run_silently(repo: &Repo, ui: &mut Ui, args: &Args) -> Result<()> {
     let Some(hook) = args.hook else {
+        if let Some(agent) = &args.agent
+            && !hooks::scope::agent_hook_may_record(repo, agent)?
+        {
+            return Ok(());
+        }
         let context = Context::open(ui)?;
         return match args.snapshot {
             true => snapshot(&context, args).map(drop),
@@ -116,6 +121,9 @@ fn run_silently(repo: &Repo, ui: &mut Ui, args: &Args) -> Result<()> {
     };
     let has_input = hook == Hook::PostRewrite && !std::io::stdin().is_terminal();
     let input = if has_input { std::io::read_to_string(std::io::stdin())? } else { String::new() };
+    if !hooks::scope::git_hook_may_record(repo, hook)? {
+        return Ok(());
+    }
     hooks::run(repo, hook, args.range.as_slice(), &input)
 }
 

@@ -7,7 +7,7 @@ use super::{Context, Ui};
 use crate::domain::words::{count, list_some};
 use crate::domain::{Refusal, Source, SourceState, spelled_enum};
 use crate::git::Repo;
-use crate::intake::hooks::install::{Hooks, State};
+use crate::intake::hooks::install::HookFolder;
 use crate::intake::hooks::{Hook, failures};
 use crate::ledger::{Book, Damage, Ledger};
 use crate::report::Tone;
@@ -88,13 +88,11 @@ fn ledger(repo: &Repo) -> Outcome {
 }
 
 fn hooks(repo: &Repo) -> Outcome {
-    let hooks = Hooks::of(repo)?;
-    let idle: Vec<Hook> = Hook::ALL
-        .into_iter()
-        .filter(|&hook| !matches!(hooks.status(hook).state, State::Installed | State::Managed))
-        .collect();
+    let hooks = HookFolder::of(repo)?;
+    let statuses = hooks.statuses()?.into_iter();
+    let idle: Vec<Hook> = statuses.filter(|status| !status.state.is_recording()).map(|status| status.hook).collect();
     let state = match idle[..] {
-        [] => (Health::Ok, format!("installed in {}", hooks.folder.display())),
+        [] => (Health::Ok, format!("installed in {}", hooks.path.display())),
         _ => (Health::Warning, format!("not running: {} (see: git improve hooks status)", list_some(idle, 3))),
     };
     let failed = failures::read(repo)

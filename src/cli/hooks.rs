@@ -3,10 +3,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Context, Output, Ui};
-use crate::domain::Refusal;
-use crate::intake::hooks::Hook;
-use crate::intake::hooks::agents::Agent;
-use crate::intake::hooks::install::{Hooks, Manager, State, Status};
+use crate::intake::hooks::agents::AgentCli;
+use crate::intake::hooks::install::{HookFolder, HookState, HookStatus};
+use crate::intake::hooks::managers::HookManager;
+use crate::intake::hooks::setup;
 
 /// Install, remove or inspect the hooks that capture corrections as they happen
 ///
@@ -24,15 +24,15 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Add the post-commit, post-merge and post-rewrite hooks, keeping any that are there
-    Install(Change),
+    Install(InstallArgs),
     /// Remove what `install` added; with --agent, only that agent's hooks
     #[command(mut_arg("agent", |agent| agent.help("Remove only the hooks of this agent (repeatable)")))]
-    Uninstall(Change),
+    Uninstall(InstallArgs),
     /// Say which hooks run, and what to add where a hook manager owns them
     Status {
         /// Give the lines for this hook manager, whether or not it is in use
         #[arg(long)]
-        manager: Option<Manager>,
+        manager: Option<HookManager>,
 
         /// Print JSON
         #[arg(long)]
@@ -41,10 +41,10 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Change {
+struct InstallArgs {
     /// Also take snapshots around this agent's turns, through its own hooks (repeatable)
     #[arg(long, value_delimiter = ',')]
-    agent: Vec<Agent>,
+    agent: Vec<AgentCli>,
 
     #[command(flatten)]
     output: Output,
@@ -52,73 +52,77 @@ struct Change {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Report {
-    hooks: Vec<Status>,
-    agents: Vec<Agent>,
-    manager: Option<Manager>,
+    hooks: Vec<HookStatus>,
+    agents: Vec<AgentCli>,
+    manager: Option<HookManager>,
     /// What to add to each manager's own file.
     lines: serde_json::Map<String, serde_json::Value>,
 }
 
 pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     let repo = Context::repository()?;
-    let (hooks, root) = (Hooks::of(&repo)?, repo.work_tree());
-    let installed_agents = || {
-        Agent::ALL
-            .into_iter()
-            .filter(|agent| root.as_ref().is_some_and(|root| agent.is_installed(root)))
-            .collect::<Vec<_>>()
+    let (output, changed_files) = match &args.action {
+        Action::Status { json, .. } => (Output { json: *json, dry_run: false }, Vec::new()),
+        Action::Install(args) => (args.output, setup::install(&repo, &args.agent, args.output.dry_run)?),
+        Action::Uninstall(args) => (args.output, setup::uninstall(&repo, &args.agent, args.output.dry_run)?),
+    };
+    // Installing may have changed the repository's config, which is read once when it is opened.
+    let repo = repo.reopen()?;
+    let folder = HookFolder::of(&repo)?;
+    let report = Report {
+        hooks: folder.statuses()?,
+        agents: setup::installed_agents(&repo)?,
+        manager: folder.manager(),
+        lines: HookManager::ALL.iter().map(|manager| (manager.to_string(), manager.lines().into())).collect(),
     };
     let mut lines = Vec::new();
-    let (output, asked) = match &args.action {
-        Action::Status { manager, json } => (Output { json: *json, dry_run: false }, *manager),
-        Action::Install(change) | Action::Uninstall(change) => {
-            let (install, dry_run) = (matches!(args.action, Action::Install(_)), change.output.dry_run);
-            let everything = !install && change.agent.is_empty();
-            for agent in if everything { installed_agents() } else { change.agent.clone() } {
-                let root = root
-                    .as_ref()
-                    .ok_or_else(|| Refusal::new("an agent's hooks need a work tree", "run this in one"))?;
-                agent.set(&repo, root, install, dry_run)?;
-                lines.extend(dry_run.then(|| format!("Would change {}", agent.path(root).display())));
-            }
-            if let Some((root, folder)) = root.as_ref().zip(repo.config().get("core.hooksPath")) {
-                repo.ensure_no_way_out(&root.join(folder))?;
-            }
-            for hook in Hook::ALL.into_iter().filter(|_| install || everything) {
-                match (dry_run, install) {
-                    (true, _) => lines.push(format!("Would change {}", hooks.status(hook).path.display())),
-                    (false, true) => hooks.install(hook)?,
-                    (false, false) => hooks.uninstall(hook)?,
-                }
-            }
-            (change.output, None)
-        }
-    };
-    let (statuses, agents): (Vec<Status>, _) = (Hook::ALL.map(|hook| hooks.status(hook)).into(), installed_agents());
-    lines.extend(
-        statuses.iter().map(|status| format!("{:<13} {:<10} {}", status.hook, status.state, status.path.display())),
-    );
-    lines.extend(agents.iter().map(|agent| format!("{agent:<13} {:<10} snapshots around its turns", State::Installed)));
-    if agents.contains(&Agent::Codex) {
+    if output.dry_run {
+        lines.extend(changed_files.iter().map(|path| format!("Would change {}", path.display())));
+    }
+    lines.extend(describe(&report));
+    if folder.has_renamed_hook() {
+        lines.push("A hook of yours runs under another name. To give it its own: git improve hooks install".into());
+    }
+    lines.extend(advice(&report, &args.action));
+    output.report(ui, &report, lines)
+}
+
+fn describe(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
+    for status in &report.hooks {
+        lines.push(format!("{:<13} {:<10} {}", status.hook, status.state, status.path.display()));
+    }
+    for agent in &report.agents {
+        lines.push(format!("{agent:<13} {:<10} snapshots around its turns", HookState::Installed));
+    }
+    if report.agents.contains(&AgentCli::Codex) {
         lines.push("Codex skips a hook until you have trusted it there.".into());
     }
-    let unmanaged =
-        statuses.iter().any(|status| status.state != State::Managed) && !matches!(args.action, Action::Uninstall(_));
-    match asked.or(hooks.manager().filter(|_| unmanaged)) {
-        Some(manager) => {
-            lines.extend([
-                String::new(),
-                format!("{manager} writes its hooks afresh, without ours. To keep capturing, add:"),
-                String::new(),
-            ]);
-            lines.extend(manager.lines().lines().map(str::to_owned));
-        }
-        None if unmanaged && statuses.iter().any(|status| status.state != State::Installed) => {
-            lines.push("To install: git improve hooks install".into())
-        }
-        None => {}
+    lines
+}
+
+/// What the user can do so that every hook runs, and keeps running.
+fn advice(report: &Report, action: &Action) -> Vec<String> {
+    let all_are = |state: HookState| report.hooks.iter().all(|status| status.state == state);
+    match action {
+        Action::Status { manager: Some(manager), .. } => return manager_advice(*manager),
+        Action::Uninstall(_) => return Vec::new(),
+        Action::Status { .. } | Action::Install(_) => {}
     }
-    let snippets: serde_json::Map<_, _> =
-        Manager::ALL.iter().map(|manager| (manager.to_string(), manager.lines().into())).collect();
-    output.report(ui, &Report { hooks: statuses, agents, manager: hooks.manager(), lines: snippets }, lines)
+    if all_are(HookState::Managed) {
+        Vec::new()
+    } else if let Some(manager) = report.manager {
+        manager_advice(manager)
+    } else if all_are(HookState::Installed) {
+        Vec::new()
+    } else {
+        vec!["To install: git improve hooks install".into()]
+    }
+}
+
+fn manager_advice(manager: HookManager) -> Vec<String> {
+    let heading = format!("{manager} writes its hooks afresh, without ours. To keep capturing, add:");
+    let mut lines = vec![String::new(), heading, String::new()];
+    lines.extend(manager.lines().lines().map(str::to_owned));
+    lines
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Context, Output, Ui};
 use crate::domain::Refusal;
-use crate::intake::hooks::agents::Agent;
+use crate::intake::hooks::agents::AgentCli;
 use crate::intake::skills;
 
 /// Install the skills through which your own agent runs `distill` and `revise` when you ask
@@ -23,7 +23,7 @@ enum Action {
     Install {
         /// Whose folder of skills to write in (repeatable)
         #[arg(long, value_delimiter = ',', default_value = "claude")]
-        agent: Vec<Agent>,
+        agent: Vec<AgentCli>,
 
         /// Write in this folder instead, such as ~/.claude/skills
         #[arg(long, value_name = "FOLDER", conflicts_with = "agent")]

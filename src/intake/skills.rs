@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::hooks::agents::Agent;
-use super::hooks::replace_file;
+use super::hooks::agents::AgentCli;
+use super::hooks::files::replace_file;
 use crate::domain::{Refusal, Text};
 use crate::git::Repo;
 
@@ -25,12 +25,12 @@ pub struct Skill {
     text: &'static str,
 }
 
-pub fn folder(agent: Agent) -> &'static str {
+pub fn folder(agent: AgentCli) -> &'static str {
     match agent {
-        Agent::Claude => ".claude/skills",
-        Agent::Codex => ".agents/skills",
-        Agent::Cursor => ".cursor/skills",
-        Agent::Gemini => ".gemini/skills",
+        AgentCli::Claude => ".claude/skills",
+        AgentCli::Codex => ".agents/skills",
+        AgentCli::Cursor => ".cursor/skills",
+        AgentCli::Gemini => ".gemini/skills",
     }
 }
 
@@ -55,6 +55,6 @@ pub fn plan(folder: &Path, within: Option<&Repo>, force: bool) -> Result<Vec<Ski
 
 impl Skill {
     pub fn write(&self) -> Result<()> {
-        if self.is_current { Ok(()) } else { replace_file(&self.path, self.text.as_bytes(), false) }
+        if self.is_current { Ok(()) } else { replace_file(&self.path, self.text.as_bytes()) }
     }
 }

@@ -26,7 +26,10 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(user: Config, shared: Config) -> Self {
-        Self { user, shared, asked: RefCell::default() }
+        let reader = Self { user, shared, asked: RefCell::default() };
+        // Hooks read this key before any settings are loaded.
+        reader.ask("improve.hooks", Layer::User("is each clone's own choice"));
+        reader
     }
 
     fn ask(&self, key: &str, layer: Layer) {

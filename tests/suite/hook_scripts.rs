@@ -1,5 +1,9 @@
 //! Installed hooks get in nobody's way.
 
+mod agent_settings;
+mod existing_hooks;
+mod shared_folders;
+
 use crate::harness::*;
 use crate::hooks::{amend, hooked};
 
@@ -13,7 +17,8 @@ fn existing_hooks_in_any_language_keep_running_and_come_back_whole() {
         let repo = Repo::new();
         repo.git("config core.hooksPath ../shared-hooks");
         repo.write_script("../shared-hooks/post-rewrite", script);
-        (0..2).for_each(|_| drop(repo.improve("hooks install").success()));
+        repo.improve("hooks install").success();
+        repo.improve("hooks install").success();
         let draft = repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
         amend(&repo, PERSON, &[]);
         assert_eq!(repo.read("ran"), format!("amend\n{draft} {}\n", repo.git("rev-parse HEAD")));

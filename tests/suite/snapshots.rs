@@ -213,7 +213,7 @@ fn an_agents_own_hooks_take_the_snapshots_and_its_settings_are_kept() {
         assert_eq!(repo.corrections().len(), 1, "{agent}");
         repo.improve("hooks uninstall").success();
         assert_eq!(serde_json::from_str::<Value>(&repo.read(path)).unwrap(), theirs);
-        repo.write(path, "{ // a comment\n}");
+        repo.write(path, "{ \"cut\": ");
         repo.improve(&format!("hooks install --agent {agent}")).refusal("not a plain JSON object");
     }
 }

@@ -20,7 +20,7 @@ pub fn add(repo: &Repo, hook: &str, cause: &str) {
     failures.push(format!("{} {hook}: {}", repo.now(), crate::domain::redact::redact(cause).replace('\n', " ")));
     let latest = failures[failures.len().saturating_sub(KEPT)..].join("\n");
     // There is nobody left to tell if this fails too.
-    let _ = super::replace_file(&path(repo), latest.as_bytes(), false);
+    let _ = super::files::replace_file(&path(repo), latest.as_bytes());
 }
 
 pub fn clear(repo: &Repo) {
