@@ -97,7 +97,9 @@ impl NameSite<'_> {
         let joint = connector.regex.find(head(self.after, WINDOW_BYTES))?.as_str();
         let sensitivity = self.sensitivity.min(connector.ceiling);
         let rest = &self.after[joint.len()..];
-        if joint == ">" && !self.before.ends_with('<') {
+        let is_stray_bracket = joint == ">" && !self.before.ends_with('<');
+        let is_branch_of_conditional = joint.contains(" :") && self.before.trim_end_matches(QUOTES).ends_with("? ");
+        if is_stray_bracket || is_branch_of_conditional {
             return None;
         }
         if let Some((opener_length, closer)) = opening_quote(rest) {
@@ -150,6 +152,14 @@ impl NameSite<'_> {
             let is_marked = is_flag || self.sensitivity == Sensitivity::Password || self.before.ends_with("ENV ");
             let is_mixed = has_digit(value) && value.contains(|c: char| c.is_ascii_alphabetic());
             return (is_marked && is_mixed || has_generated_run(value, 16)) && !is_expression(value);
+        }
+        // `InvalidToken: Couldn't verify it` is a sentence.
+        let starts_a_sentence = joint.ends_with(": ")
+            && is_words(&value.replace('\'', ""))
+            && !has_digit(value)
+            && following.strip_prefix(' ').is_some_and(|next| next.starts_with(char::is_alphabetic));
+        if starts_a_sentence {
+            return false;
         }
         if !is_expression(value) {
             return true;

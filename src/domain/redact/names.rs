@@ -36,7 +36,7 @@ const QUALIFIERS: &[&str] =
     &["prod", "production", "staging", "dev", "test", "live", "old", "new", "value", "base", "hex", "str", "string"];
 /// A last word that makes the value a fact about a secret: `TOKEN_URL`, `key_id`.
 const ATTRIBUTES: &[&str] =
-    &["id", "ids", "name", "url", "uri", "path", "file", "type", "sha", "arn", "pattern", "regex"];
+    &["id", "ids", "uuid", "name", "url", "uri", "path", "file", "type", "sha", "arn", "pattern", "regex"];
 
 /// How readily a value under a name is taken for a secret, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

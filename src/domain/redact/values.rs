@@ -88,7 +88,9 @@ pub(super) fn is_placeholder(value: &str) -> bool {
     let is_url = value.contains("://");
     let is_blanked = !value.chars().any(|c| c.is_ascii_alphanumeric() && !"xX".contains(c)) || value.ends_with("...");
     let is_reserved = RESERVED_WORDS.iter().any(|word| value.eq_ignore_ascii_case(word));
-    is_template || is_variable || is_path || is_url || is_blanked || is_reserved
+    let is_version =
+        value.strip_prefix(['^', '~']).is_some_and(|rest| rest.split('.').all(|part| part.parse::<u32>().is_ok()));
+    is_template || is_version || is_variable || is_path || is_url || is_blanked || is_reserved
 }
 
 /// Whether an unquoted value reads as an expression: a name or a path of names, which may be called or indexed.
