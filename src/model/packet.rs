@@ -11,8 +11,6 @@ use crate::domain::orders::gives_orders;
 use crate::domain::redact::redact;
 use crate::domain::words::{grouped, shorten};
 
-const NO_ROOM: &str = "for lack of room";
-
 /// Names one entry of one packet.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "String")]
@@ -98,12 +96,21 @@ pub struct Packet {
     pub left_out: Vec<Tally>,
     /// Entries that were kept back because they speak to the model.
     pub withheld: Vec<EntryId>,
+    /// How many more bytes fit.
     room: usize,
+    #[serde(default)]
+    ran_out_of_room: bool,
 }
 
 impl Packet {
     pub fn new(most_bytes: usize) -> Self {
-        Self { sections: Vec::new(), left_out: Vec::new(), withheld: Vec::new(), room: most_bytes }
+        Self {
+            sections: Vec::new(),
+            left_out: Vec::new(),
+            withheld: Vec::new(),
+            room: most_bytes,
+            ran_out_of_room: false,
+        }
     }
 
     /// Adds a section in at most `percent` of the room that is left. Each group gives one entry in turn, so that no
@@ -131,7 +138,8 @@ impl Packet {
             crowded_out += group.drain(taken..).filter(|entry| entry.id.is_some() || !is_citable).count();
             entries.extend(group);
         }
-        self.leave_out(&format!("{}, {NO_ROOM}", title.to_lowercase()), crowded_out);
+        self.ran_out_of_room |= crowded_out > 0;
+        self.leave_out(&format!("{}, for lack of room", title.to_lowercase()), crowded_out);
         self.sections.extend((!entries.is_empty()).then(|| Section { title: title.into(), entries }));
     }
 
@@ -156,7 +164,7 @@ impl Packet {
     }
 
     pub fn ran_out_of_room(&self) -> bool {
-        self.left_out.iter().any(|tally| tally.what.ends_with(NO_ROOM))
+        self.ran_out_of_room
     }
 
     /// How many entries of each section can be cited.
@@ -239,6 +247,7 @@ mod tests {
         let ids: Vec<&str> = packet.entries().filter_map(|entry| Some(entry.id.as_ref()?.as_str())).collect();
         assert_eq!(ids, ["a0", "a1", "b0", "c0"]);
         assert_eq!(packet.left_out[0].count, 8);
+        assert!(packet.ran_out_of_room());
     }
 
     #[test]
