@@ -95,7 +95,7 @@ fn hooks(repo: &Repo) -> Outcome {
         [] => (Health::Ok, format!("installed in {}", hooks.path.display())),
         _ => (Health::Warning, format!("not running: {} (see: git improve hooks status)", list_some(idle, 3))),
     };
-    let failed = failures::read(repo)
+    let failed = failures::read(repo)?
         .into_iter()
         .map(|failure| (Health::Problem, format!("failed at {failure} (then run: git improve capture)")));
     Ok([state].into_iter().chain(failed).collect())

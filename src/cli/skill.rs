@@ -5,7 +5,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Context, Output, Ui};
-use crate::domain::Refusal;
 use crate::intake::hooks::agents::AgentCli;
 use crate::intake::skills;
 
@@ -47,20 +46,15 @@ pub fn run(ui: &Ui, args: &Args) -> Result<()> {
     let Action::Install { agent, dir, force, output } = &args.action;
     let planned = match dir {
         Some(folder) => skills::plan(folder, None, *force)?,
-        None => {
-            let no_work_tree = || Refusal::new("a bare repository has no place for skills", "name a folder with --dir");
-            let repo = Context::repository()?;
-            let root = repo.work_tree().ok_or_else(no_work_tree)?;
-            let plans = agent.iter().map(|&agent| skills::plan(&root.join(skills::folder(agent)), Some(&repo), *force));
-            plans.collect::<Result<Vec<_>>>()?.concat()
+        None => skills::plan_for_agents(&Context::repository()?, agent, *force)?,
+    };
+    let mut lines = Vec::new();
+    for skill in &planned {
+        if !output.dry_run {
+            skill.write()?;
         }
-    };
-    if !output.dry_run {
-        planned.iter().try_for_each(skills::Skill::write)?;
-    }
-    let line = |skill: &skills::Skill| {
         let verb = if skill.is_current { "Up to date:" } else { output.verb("Wrote", "Would write") };
-        format!("{verb} {}", skill.path.display())
-    };
-    output.report(ui, &Report { skills: &planned }, planned.iter().map(line))
+        lines.push(format!("{verb} {}", skill.path.display()));
+    }
+    output.report(ui, &Report { skills: &planned }, lines)
 }

@@ -1,21 +1,21 @@
-//! A child with everything that it starts, ended together.
+//! A child process and everything that it starts, which are ended together.
 
 use std::io::Result;
 use std::process::{Child, Command, ExitStatus};
 
 pub struct Group {
     pub child: Child,
-    /// Leads the process group, and kills it when its stdin closes. That happens however we end, even by SIGKILL.
+    /// Leads the process group, and kills it when its stdin closes. It closes however this program ends.
     watchdog: Option<Child>,
 }
 
 impl Group {
     pub fn spawn(command: &mut Command) -> Result<Self> {
-        let mut watchdog = watchdog(command)?;
+        let mut watchdog = start_watchdog(command)?;
         match command.spawn() {
             Ok(child) => Ok(Self { child, watchdog }),
             Err(error) => {
-                release(&mut watchdog);
+                kill_group(&mut watchdog);
                 Err(error)
             }
         }
@@ -23,25 +23,33 @@ impl Group {
 
     /// The child's status once it has ended, at which point the rest are ended too.
     pub fn ended(&mut self) -> Result<Option<ExitStatus>> {
-        Ok(self.child.try_wait()?.inspect(|_| release(&mut self.watchdog)))
+        let status = self.child.try_wait()?;
+        if status.is_some() {
+            kill_group(&mut self.watchdog);
+        }
+        Ok(status)
     }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        release(&mut self.watchdog);
+        kill_group(&mut self.watchdog);
+        // These fail only for a child that has already ended.
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
 }
 
-/// Waiting closes the watchdog's stdin first.
-fn release(watchdog: &mut Option<Child>) {
-    let _ = watchdog.take().map(|mut watchdog| watchdog.wait());
+/// Has the watchdog kill the group: waiting for a child first closes its stdin.
+fn kill_group(watchdog: &mut Option<Child>) {
+    if let Some(mut watchdog) = watchdog.take() {
+        // The watchdog kills itself with the rest, so its status says nothing.
+        let _ = watchdog.wait();
+    }
 }
 
 #[cfg(unix)]
-fn watchdog(command: &mut Command) -> Result<Option<Child>> {
+fn start_watchdog(command: &mut Command) -> Result<Option<Child>> {
     use std::os::unix::process::CommandExt;
     use std::process::Stdio;
 
@@ -53,6 +61,6 @@ fn watchdog(command: &mut Command) -> Result<Option<Child>> {
 }
 
 #[cfg(not(unix))]
-fn watchdog(_: &mut Command) -> Result<Option<Child>> {
+fn start_watchdog(_: &mut Command) -> Result<Option<Child>> {
     Ok(None)
 }

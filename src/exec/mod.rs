@@ -1,4 +1,4 @@
-//! Running a command that the user configured, under limits. Nothing it started outlives it, or us.
+//! Running a command that the user configured, under limits. Nothing that it starts outlives it or this program.
 
 mod group;
 
@@ -7,13 +7,14 @@ use std::fmt;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use self::group::Group;
 use crate::domain::words::{count, grouped, shorten};
 
-const COMPLAINT_BYTES: usize = 16 << 10;
+/// How much of the end of stderr is kept.
+const STDERR_BYTES: usize = 16 << 10;
 /// How long to wait for the pipes to close once the command is gone.
 const DRAIN: Duration = Duration::from_secs(2);
 
@@ -80,7 +81,7 @@ impl Job {
         Self { input: input.into(), ..self }
     }
 
-    /// The most bytes it may print, where 1 MiB is too few.
+    /// Sets the most bytes that it may print. The default is 1 MiB.
     pub fn max_output(self, max_output: usize) -> Self {
         Self { max_output, ..self }
     }
@@ -95,24 +96,43 @@ impl Job {
     }
 
     fn start_and_wait(mut self) -> Result<Finished, Failure> {
+        // The arguments are not logged, since a configured command may hold a secret.
+        let program = self.command.get_program().display().to_string();
+        log::debug!("running {program} with {} bytes of input", self.input.len());
+        let started = Instant::now();
         let mut group = Group::spawn(&mut self.command).map_err(Failure::NotStarted)?;
+        if let Some(mut stdin) = group.child.stdin.take() {
+            let input = std::mem::take(&mut self.input);
+            // A command need not read its input, so a failed write is no failure of the job.
+            std::thread::spawn(move || stdin.write_all(&input));
+        }
         let (sender, chunks) = mpsc::sync_channel(16);
-        let stdin = group.child.stdin.take();
-        std::thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&self.input)));
         forward(group.child.stdout.take(), Chunk::Out, sender.clone());
         forward(group.child.stderr.take(), Chunk::Err, sender);
-        let (started, mut stdout, mut stderr) = (Instant::now(), Vec::new(), Vec::new());
+        let result = self.collect_output(&mut group, &chunks);
+        match &result {
+            Ok(finished) => log::debug!("{program} ended with {} after {:.1?}", finished.status, started.elapsed()),
+            Err(failure) => log::debug!("{program} was stopped: {failure}"),
+        }
+        result
+    }
+
+    /// Gathers what the command prints until it ends or passes a limit.
+    fn collect_output(&self, group: &mut Group, chunks: &Receiver<Chunk>) -> Result<Finished, Failure> {
+        let started = Instant::now();
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
         let mut ended: Option<(ExitStatus, Instant)> = None;
         loop {
-            let next = chunks.recv_timeout(Duration::from_millis(5));
-            let is_drained = matches!(next, Err(RecvTimeoutError::Disconnected));
-            match next {
+            let mut are_pipes_closed = false;
+            match chunks.recv_timeout(Duration::from_millis(5)) {
                 Ok(Chunk::Out(bytes)) => stdout.extend(bytes),
                 Ok(Chunk::Err(bytes)) => {
                     stderr.extend(bytes);
-                    stderr.drain(..stderr.len().saturating_sub(COMPLAINT_BYTES));
+                    stderr.drain(..stderr.len().saturating_sub(STDERR_BYTES));
                 }
-                Err(_) => {}
+                Err(RecvTimeoutError::Disconnected) => are_pipes_closed = true,
+                Err(RecvTimeoutError::Timeout) => {}
             }
             if stdout.len() > self.max_output {
                 return Err(Failure::TooMuchOutput(self.max_output));
@@ -120,13 +140,15 @@ impl Job {
             if ended.is_none() {
                 ended = group.ended().map_err(Failure::NotStarted)?.map(|status| (status, Instant::now()));
             }
-            match ended {
-                Some((status, at)) if is_drained || at.elapsed() > DRAIN => {
+            if let Some((status, ended_at)) = ended {
+                if are_pipes_closed || ended_at.elapsed() > DRAIN {
                     return Ok(Finished { status, stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() });
                 }
-                None if started.elapsed() >= self.timeout => return Err(Failure::TimedOut(self.timeout)),
-                None if is_drained => std::thread::sleep(Duration::from_millis(1)),
-                _ => {}
+            } else if started.elapsed() >= self.timeout {
+                return Err(Failure::TimedOut(self.timeout));
+            } else if are_pipes_closed {
+                // Receiving no longer waits, so the loop would spin.
+                std::thread::sleep(Duration::from_millis(1));
             }
         }
     }
@@ -147,6 +169,7 @@ impl Finished {
     }
 }
 
+/// Sends on what a pipe gives, from a thread of its own. Reading a pipe fails only once it has no more to give.
 fn forward(pipe: Option<impl Read + Send + 'static>, wrap: fn(Vec<u8>) -> Chunk, sender: SyncSender<Chunk>) {
     let Some(mut pipe) = pipe else { return };
     std::thread::spawn(move || {

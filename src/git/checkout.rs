@@ -13,7 +13,7 @@ use super::{Git, Repo};
 use crate::domain::{Oid, Refusal};
 
 const PREFIX: &str = "git-improve-checkout-";
-/// Locked for as long as the checkout is in use.
+/// The file that is locked for as long as the checkout is in use.
 const LEASE: &str = "lease";
 /// Files are written and read as they are committed.
 const NO_CONVERSION: &str = "* -text -filter -ident -working-tree-encoding\n";
@@ -32,7 +32,7 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    /// For commits much like the one with this tree. Its files that a partial clone lacks are left out.
+    /// Makes an empty checkout, which [`Self::reset`] fills. The files of `tree` that a partial clone lacks stay out.
     pub fn new(repo: &Repo, tree: Oid) -> Result<Self> {
         Self::sweep();
         let refusal = |error| Refusal::new(format!("cannot make a checkout: {error:#}"), "check that TMPDIR has room");
@@ -41,35 +41,44 @@ impl Checkout {
 
     fn create(repo: &Repo, tree: Oid) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix(PREFIX).tempdir()?;
-        // Locked before it has its name, so that no sweep takes it for abandoned.
+        // The lease is locked before it gets its name, so that no sweep takes the checkout for abandoned.
         let lease = tempfile::NamedTempFile::new_in(folder.path())?;
         lease.as_file().lock()?;
         let checkout = Self { _lease: lease.persist(folder.path().join(LEASE))?, folder };
         let format = format!("--object-format={}", repo.gix().object_hash());
         let init = ["init", "--quiet", "--template=", &format, "tree"];
         Git::new(checkout.folder.path()).detached().args(init).run()?;
-        // Our own view of the files is kept outside them, where no command run there looks.
+        // This tool's own git directory lies outside the files, so a command that runs among them cannot disturb it.
         let control = checkout.control();
         fs::rename(checkout.root().join(".git"), &control)?;
         let objects = repo.common_dir().join("objects").canonicalize()?;
         fs::write(control.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
         fs::create_dir_all(control.join("info"))?;
         fs::write(control.join("info/attributes"), NO_CONVERSION)?;
-        let absent = repo.files(tree)?.into_iter().filter(|file| !repo.has_object(file.blob));
-        let exclusions: String =
-            absent.map(|file| format!("!/{}\n", file.path.replace(['[', '*', '\\', '\n'], "?"))).collect();
-        fs::write(control.join("info/sparse-checkout"), format!("/*\n{exclusions}"))?;
+        fs::write(control.join("info/sparse-checkout"), sparse_patterns(repo, tree)?)?;
         let shallow = repo.common_dir().join("shallow");
-        shallow.exists().then(|| fs::copy(shallow, control.join("shallow"))).transpose()?;
+        if shallow.exists() {
+            fs::copy(shallow, control.join("shallow"))?;
+        }
+        log::debug!("made a checkout in {}", checkout.root().display());
         Ok(checkout)
     }
 
-    /// Removes the checkouts of runs that were killed.
+    /// Removes the checkouts of runs that were killed. One that cannot be removed costs only disk space.
     pub fn sweep() {
-        let entries = std::env::temp_dir().read_dir().into_iter().flatten().flatten();
-        for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
-            if File::open(entry.path().join(LEASE)).is_ok_and(|lease| lease.try_lock().is_ok()) {
-                let _ = fs::remove_dir_all(entry.path());
+        let Ok(entries) = std::env::temp_dir().read_dir() else { return };
+        for entry in entries.flatten() {
+            if !entry.file_name().to_string_lossy().starts_with(PREFIX) {
+                continue;
+            }
+            let folder = entry.path();
+            let is_abandoned = File::open(folder.join(LEASE)).is_ok_and(|lease| lease.try_lock().is_ok());
+            if !is_abandoned {
+                continue;
+            }
+            match fs::remove_dir_all(&folder) {
+                Ok(()) => log::debug!("removed the abandoned checkout {}", folder.display()),
+                Err(error) => log::debug!("cannot remove the abandoned checkout {}: {error}", folder.display()),
             }
         }
     }
@@ -89,21 +98,20 @@ impl Checkout {
 
     /// Makes the files those of a commit. Ignored files, such as a build's cache, stay only if asked.
     pub fn reset(&self, commit: Oid, keep_ignored: bool) -> Result<()> {
-        let (root, control) = (self.root(), self.control());
-        let own = root.join(".git");
-        let _ = fs::remove_dir_all(&own).or_else(|_| fs::remove_file(&own));
+        let root = self.root();
+        let commands_git_dir = root.join(".git");
+        // A command may have left a folder there, a file, a link, or nothing.
+        if let Ok(entry) = commands_git_dir.symlink_metadata() {
+            let removed =
+                if entry.is_dir() { fs::remove_dir_all(&commands_git_dir) } else { fs::remove_file(&commands_git_dir) };
+            removed.context("cannot clear the checkout")?;
+        }
         fs::create_dir_all(&root)?;
         let read_tree = ["read-tree", "--reset", "-u", "--no-recurse-submodules", &commit.to_string()];
         self.git().args(read_tree).run().with_context(|| format!("cannot check out {}", commit.short()))?;
         self.git().args(["update-ref", "--no-deref", "HEAD", &commit.to_string()]).run()?;
         self.git().args(["clean", if keep_ignored { "-ffdq" } else { "-ffdqx" }]).run()?;
-        for entry in walkdir::WalkDir::new(&control) {
-            let entry = entry?;
-            let copy = own.join(entry.path().strip_prefix(&control)?);
-            if entry.file_type().is_dir() { fs::create_dir_all(copy) } else { fs::copy(entry.path(), copy).map(drop) }
-                .context("cannot prepare the checkout")?;
-        }
-        Ok(())
+        copy_folder(&self.control(), &commands_git_dir).context("cannot prepare the checkout")
     }
 
     /// The files that were edited, added or deleted since the last reset, ignored ones apart.
@@ -111,9 +119,34 @@ impl Checkout {
         self.git().status()
     }
 
-    /// HEAD, as a command that ran here left it.
+    /// HEAD, as a command that ran here left it. `None` if git cannot read it, which no caller takes for unchanged.
     pub fn head(&self) -> Option<Oid> {
         let git = Git::new(&self.root()).detached().args(["--git-dir=.git", "rev-parse", "HEAD"]);
         git.run().ok()?.trim().parse().ok()
     }
+}
+
+/// Patterns that take in every file but those whose content a partial clone lacks.
+fn sparse_patterns(repo: &Repo, tree: Oid) -> Result<String> {
+    let mut patterns = String::from("/*\n");
+    for file in repo.files(tree)? {
+        if !repo.has_object(file.blob) {
+            log::debug!("left {} out of the checkout: this clone lacks its content", file.path);
+            patterns += &format!("!/{}\n", file.path.replace(['[', '*', '\\', '\n'], "?"));
+        }
+    }
+    Ok(patterns)
+}
+
+fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    for entry in walkdir::WalkDir::new(from) {
+        let entry = entry?;
+        let copy = to.join(entry.path().strip_prefix(from)?);
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(copy)?;
+        } else {
+            fs::copy(entry.path(), copy)?;
+        }
+    }
+    Ok(())
 }

@@ -38,6 +38,7 @@ impl Config {
             names.dedup();
             for name in names {
                 let mut values: Vec<String> = section.values(&name).iter().map(ToString::to_string).collect();
+                // A name with no `=` after it means true.
                 if section.value_implicit(&name) == Some(None) {
                     values = vec!["true".into()];
                 }
@@ -49,12 +50,14 @@ impl Config {
 
     /// Adds what `git -c` hands down to a subcommand, which gix does not read: shell-quoted `key=value` words.
     pub(super) fn with_flags(mut self, flags: &str) -> Self {
+        // Git quotes these words itself, and refuses to run with any that are malformed.
         for flag in shlex::split(flags).unwrap_or_default() {
             let (key, value) = flag.split_once('=').unwrap_or((&flag, "true"));
-            let Some(((section, _), (start, name))) = key.split_once('.').zip(key.rsplit_once('.')) else { continue };
-            let subsection = &start[section.len()..];
-            self.entries
-                .push((format!("{}{subsection}.{}", section.to_lowercase(), name.to_lowercase()), value.into()));
+            let (Some(first_dot), Some(last_dot)) = (key.find('.'), key.rfind('.')) else { continue };
+            // Only the subsection, between the dots, keeps its case.
+            let section = key[..first_dot].to_lowercase();
+            let name = key[last_dot..].to_lowercase();
+            self.entries.push((format!("{section}{}{name}", &key[first_dot..last_dot]), value.into()));
         }
         self
     }

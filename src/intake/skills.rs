@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::hooks::agents::AgentCli;
-use super::hooks::files::replace_file;
+use super::hooks::files::{read_if_present, replace_file};
 use crate::domain::{Refusal, Text};
 use crate::git::Repo;
 
@@ -25,7 +25,7 @@ pub struct Skill {
     text: &'static str,
 }
 
-pub fn folder(agent: AgentCli) -> &'static str {
+fn folder(agent: AgentCli) -> &'static str {
     match agent {
         AgentCli::Claude => ".claude/skills",
         AgentCli::Codex => ".agents/skills",
@@ -34,23 +34,37 @@ pub fn folder(agent: AgentCli) -> &'static str {
     }
 }
 
+/// The skills for the work tree's folder of each agent.
+pub fn plan_for_agents(repo: &Repo, agents: &[AgentCli], force: bool) -> Result<Vec<Skill>> {
+    let no_work_tree = || Refusal::new("a bare repository has no place for skills", "name a folder with --dir");
+    let root = repo.work_tree().ok_or_else(no_work_tree)?;
+    let mut skills = Vec::new();
+    for &agent in agents {
+        skills.extend(plan(&root.join(folder(agent)), Some(repo), force)?);
+    }
+    Ok(skills)
+}
+
 /// Where each skill goes. Refuses before anything is written if one would leave the repository, or replace other text.
 pub fn plan(folder: &Path, within: Option<&Repo>, force: bool) -> Result<Vec<Skill>> {
-    let one = |(name, text): (&'static str, &'static str)| {
+    let mut skills = Vec::new();
+    for (name, text) in SKILLS {
         let path = folder.join(name).join("SKILL.md");
-        within.map(|repo| repo.ensure_no_way_out(&path)).transpose()?;
-        let old = std::fs::read(&path).ok().map(|old| Text::characters(old).0.replace("\r\n", "\n"));
-        let is_current = old.as_deref() == Some(text);
+        if let Some(repo) = within {
+            repo.ensure_no_way_out(&path)?;
+        }
+        let existing = read_if_present(&path)?.map(|bytes| Text::characters(bytes).0.replace("\r\n", "\n"));
+        let is_current = existing.as_deref() == Some(text);
         ensure!(
-            old.is_none() || is_current || force,
+            existing.is_none() || is_current || force,
             Refusal::new(
                 format!("{} differs from this version's skill", path.display()),
                 "it was left alone; replace it with --force"
             )
         );
-        Ok(Skill { name, path, is_current, text })
-    };
-    SKILLS.into_iter().map(one).collect()
+        skills.push(Skill { name, path, is_current, text });
+    }
+    Ok(skills)
 }
 
 impl Skill {
