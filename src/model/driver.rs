@@ -36,7 +36,10 @@ pub enum Driver {
 
 impl Driver {
     pub fn parse(setting: &str) -> Self {
-        let (name, model) = setting.split_once(':').map_or((setting, None), |(name, model)| (name, Some(model)));
+        let (name, model) = match setting.split_once(':') {
+            Some((name, model)) => (name, Some(model)),
+            None => (setting, None),
+        };
         match <Preset as clap::ValueEnum>::from_str(name, false) {
             Ok(preset) => Self::Preset { preset, model: model.map(|model| model.trim().into()) },
             Err(_) => Self::Shell(setting.into()),
@@ -60,7 +63,7 @@ impl Driver {
                 return Ok((job.input(request.text()).output()?, None));
             }
         };
-        let job = preset.job(preset.asking(&request.schema.to_string()), model.as_deref(), timeout);
+        let job = preset.job(preset.question_flags(&request.schema.to_string()), model.as_deref(), timeout);
         let finished = job.directory(folder.path()).input(request.text()).run()?;
         let envelope = Envelope::open(preset, &String::from_utf8_lossy(&finished.stdout));
         if let Some(error) = envelope.error {
@@ -96,8 +99,8 @@ impl fmt::Display for Driver {
 }
 
 impl Preset {
-    /// What every call has: no saved session, and none of the repository's hooks or servers.
-    fn isolated(self) -> &'static [&'static str] {
+    /// The flags of every call. They switch off as much of hooks, servers and saved sessions as the CLI allows.
+    fn isolation_flags(self) -> &'static [&'static str] {
         match self {
             Self::Claude => &[
                 "--print",
@@ -134,7 +137,8 @@ impl Preset {
         }
     }
 
-    fn asking(self, schema: &str) -> Vec<&str> {
+    /// The flags for answering a question, which takes no tools.
+    fn question_flags(self, schema: &str) -> Vec<&str> {
         match self {
             Self::Claude => vec!["--tools", "", "--json-schema", schema],
             Self::Codex => vec!["--sandbox", "read-only", "--disable", "shell_tool", "--output-schema", SCHEMA_FILE],
@@ -168,7 +172,7 @@ impl Preset {
 
     fn job(self, flags: Vec<&str>, model: Option<&str>, timeout: Duration) -> Job {
         let model = model.into_iter().flat_map(|model| ["--model", model]);
-        let args = self.isolated().iter().copied().chain(flags).chain(model);
+        let args = self.isolation_flags().iter().copied().chain(flags).chain(model);
         Job::program(self.as_str(), args, timeout).max_output(MAX_ENVELOPE_BYTES)
     }
 }
@@ -182,51 +186,71 @@ struct Envelope {
 }
 
 impl Envelope {
+    /// Reads the JSON events that a CLI printed. Where several give a reply, the last one counts.
     fn open(preset: Preset, printed: &str) -> Self {
-        let text = |value: &Value| value.as_str().map(str::to_owned);
-        let sum = |values: &[&Value]| {
-            values.iter().filter_map(|value| value.as_u64()).fold(0usize, |sum, one| sum.saturating_add(one as usize))
-        };
-        let usage = |input: &[&Value], output: &[&Value]| {
-            (sum(input) > 0).then(|| Usage {
-                calls: 1,
-                input_tokens: sum(input),
-                output_tokens: sum(output),
-                ..Usage::default()
-            })
-        };
         let mut envelope = Self::default();
         for event in reply::objects(printed) {
-            let tokens = &event["usage"];
-            match (preset, event["type"].as_str()) {
-                (Preset::Claude, Some("result")) => {
-                    let cached = [&tokens["cache_creation_input_tokens"], &tokens["cache_read_input_tokens"]];
-                    let dollars = event["total_cost_usd"].as_f64().unwrap_or_default();
-                    let structured = event.get("structured_output").filter(|value| value.is_object());
-                    envelope.reply = structured.map(Value::to_string).or(text(&event["result"]));
-                    envelope.error =
-                        text(&event["result"]).or(text(&event["subtype"])).filter(|_| event["is_error"] == true);
-                    envelope.usage =
-                        usage(&[&tokens["input_tokens"], cached[0], cached[1]], &[&tokens["output_tokens"]])
-                            .map(|usage| Usage { dollars, ..usage });
-                }
-                (Preset::Codex, Some("item.completed")) if event["item"]["type"] == "agent_message" => {
-                    envelope.reply = text(&event["item"]["text"]);
-                }
-                (Preset::Codex, Some("turn.completed")) => {
-                    envelope.usage = usage(&[&tokens["input_tokens"]], &[&tokens["output_tokens"]]);
-                }
-                (Preset::Codex, Some("turn.failed")) => envelope.error = text(&event["error"]["message"]),
-                (Preset::Gemini, _) => {
-                    let models = event["stats"]["models"].as_object().into_iter().flat_map(|models| models.values());
-                    let of = |kind: &str| models.clone().map(|model| &model["tokens"][kind]).collect::<Vec<_>>();
-                    envelope.reply = text(&event["response"]);
-                    envelope.error = text(&event["error"]["message"]);
-                    envelope.usage = usage(&of("prompt"), &[of("candidates"), of("thoughts")].concat());
-                }
-                _ => {}
+            match preset {
+                Preset::Claude => envelope.read_claude(&event),
+                Preset::Codex => envelope.read_codex(&event),
+                Preset::Gemini => envelope.read_gemini(&event),
             }
         }
         envelope
     }
+
+    fn read_claude(&mut self, event: &Value) {
+        if event["type"] != "result" {
+            return;
+        }
+        let structured = &event["structured_output"];
+        self.reply = if structured.is_object() { Some(structured.to_string()) } else { text(&event["result"]) };
+        self.error = if event["is_error"] == true { text(&event["result"]).or(text(&event["subtype"])) } else { None };
+        let tokens = &event["usage"];
+        let input = sum(tokens, &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]);
+        let dollars = event["total_cost_usd"].as_f64().unwrap_or_default();
+        self.usage = reported_usage(input, sum(tokens, &["output_tokens"])).map(|usage| Usage { dollars, ..usage });
+    }
+
+    fn read_codex(&mut self, event: &Value) {
+        match event["type"].as_str() {
+            Some("item.completed") if event["item"]["type"] == "agent_message" => {
+                self.reply = text(&event["item"]["text"]);
+            }
+            Some("turn.completed") => {
+                let tokens = &event["usage"];
+                self.usage = reported_usage(sum(tokens, &["input_tokens"]), sum(tokens, &["output_tokens"]));
+            }
+            Some("turn.failed") => self.error = text(&event["error"]["message"]),
+            _ => {}
+        }
+    }
+
+    fn read_gemini(&mut self, event: &Value) {
+        self.reply = text(&event["response"]);
+        self.error = text(&event["error"]["message"]);
+        let mut input: usize = 0;
+        let mut output: usize = 0;
+        if let Some(models) = event["stats"]["models"].as_object() {
+            for model in models.values() {
+                input = input.saturating_add(sum(&model["tokens"], &["prompt"]));
+                output = output.saturating_add(sum(&model["tokens"], &["candidates", "thoughts"]));
+            }
+        }
+        self.usage = reported_usage(input, output);
+    }
+}
+
+fn text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}
+
+/// Adds up the named counts of an object. A CLI leaves out the kinds of token that it did not use.
+fn sum(counts: &Value, names: &[&str]) -> usize {
+    names.iter().filter_map(|name| counts[name].as_u64()).fold(0, |sum, count| sum.saturating_add(count as usize))
+}
+
+/// `None` if the CLI reported no input, in which case the caller estimates the cost.
+fn reported_usage(input_tokens: usize, output_tokens: usize) -> Option<Usage> {
+    (input_tokens > 0).then(|| Usage { calls: 1, input_tokens, output_tokens, ..Usage::default() })
 }

@@ -17,7 +17,7 @@ use crate::domain::redact::redact;
 use crate::domain::words::{count, grouped, shorten};
 use crate::settings::ModelSettings;
 
-/// Everything that one call sends. It can only be made redacted.
+/// Everything that one call sends. Every constructor redacts the prompt.
 #[derive(Clone, Debug)]
 pub struct Request {
     prompt: String,
@@ -28,7 +28,8 @@ impl Request {
     /// A request whose reply is to be a `T`.
     pub fn new<T: JsonSchema>(prompt: &str) -> Self {
         let settings = SchemaSettings::draft07().with(|settings| {
-            (settings.inline_subschemas, settings.meta_schema) = (true, None);
+            settings.inline_subschemas = true;
+            settings.meta_schema = None;
         });
         let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
         make_strict(&mut schema);
@@ -65,12 +66,21 @@ fn make_strict(schema: &mut Value) {
         keywords.insert("anyOf".into(), choices);
     }
     if let Some(Value::Object(fields)) = keywords.get_mut("properties") {
-        fields.values_mut().for_each(make_strict);
+        for field in fields.values_mut() {
+            make_strict(field);
+        }
         let names = fields.keys().cloned().collect();
-        keywords.extend([("required".into(), names), ("additionalProperties".into(), false.into())]);
+        keywords.insert("required".into(), names);
+        keywords.insert("additionalProperties".into(), false.into());
     }
-    keywords.get_mut("items").into_iter().for_each(make_strict);
-    keywords.get_mut("anyOf").and_then(Value::as_array_mut).into_iter().flatten().for_each(make_strict);
+    if let Some(items) = keywords.get_mut("items") {
+        make_strict(items);
+    }
+    if let Some(Value::Array(choices)) = keywords.get_mut("anyOf") {
+        for choice in choices {
+            make_strict(choice);
+        }
+    }
 }
 
 /// What calls cost.
@@ -87,9 +97,10 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// One call that reported nothing.
+    /// The cost of one call whose command reported no tokens.
     pub fn estimate(sent: &str, received: &str) -> Self {
-        let (input_tokens, output_tokens) = (sent.len().div_ceil(4), received.len().div_ceil(4));
+        let input_tokens = sent.len().div_ceil(4);
+        let output_tokens = received.len().div_ceil(4);
         Self { calls: 1, input_tokens, output_tokens, estimated: true, dollars: 0.0 }
     }
 }
@@ -107,7 +118,8 @@ impl AddAssign for Usage {
 impl std::fmt::Display for Usage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let about = if self.estimated { "about " } else { "" };
-        let (sent, received) = (grouped(self.input_tokens), grouped(self.output_tokens));
+        let sent = grouped(self.input_tokens);
+        let received = grouped(self.output_tokens);
         write!(f, "{}, {about}{sent} tokens in and {received} out", count(self.calls, "model call"))?;
         if self.dollars > 0.0 { write!(f, ", ${:.2}", self.dollars) } else { Ok(()) }
     }
@@ -133,9 +145,11 @@ impl<'a> Model<'a> {
     pub fn call(&mut self, request: &Request) -> (Result<String, Rejection>, Usage) {
         if self.calls >= self.settings.max_calls {
             let reason = format!("one run makes at most {} (improve.maxCalls)", count(self.calls, "call"));
+            log::debug!("skipped a model call: {reason}");
             return (Err(Rejection::new(Fault::Budget, reason)), Usage::default());
         }
         self.calls += 1;
+        log::debug!("model call {} of at most {}", self.calls, self.settings.max_calls);
         match self.driver.ask(request, self.settings.timeout) {
             Ok((reply, usage)) => {
                 let usage = usage.unwrap_or_else(|| Usage::estimate(&request.text(), &reply));

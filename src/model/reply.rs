@@ -12,7 +12,7 @@ use crate::domain::words::shorten;
 use crate::exec::Failure;
 
 pub const MAX_BYTES: usize = 1 << 20;
-/// Each false start is read to its end, so their number is bounded.
+/// How many broken JSON objects are skipped. Each may be read to the end of the text, so this bounds the time.
 const MAX_FALSE_STARTS: usize = 200;
 
 spelled_enum! {
@@ -79,36 +79,49 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Rejection> {
     if let Some(last_fit) = objects.iter().rev().find_map(|object| T::deserialize(object).ok()) {
         return Ok(last_fit);
     }
-    // The objects inside a broken one are whole, and their faults would mislead.
-    let first = text.match_indices('{').map(|(at, _)| &text[at..]).find(|rest| rest[1..].trim_start().starts_with('"'));
-    if let Some(Err(error)) =
-        first.and_then(|first| serde_json::Deserializer::from_str(first).into_iter::<Value>().next())
+    // A broken object may hold whole ones. What is wrong with those would mislead, so the break is reported first.
+    let first = text.match_indices('{').map(|(at, _)| &text[at..]).find(|rest| starts_an_object(rest));
+    if let Some(first) = first
+        && let Some(Err(error)) = serde_json::Deserializer::from_str(first).into_iter::<Value>().next()
     {
         return Err(Rejection::new(Fault::NotJson, format!("the reply's JSON is broken: {error}")));
     }
-    let largest = objects.iter().max_by_key(|object| object.to_string().len());
-    T::deserialize(largest.ok_or_else(|| Rejection::new(Fault::NotJson, "the reply holds no JSON object"))?)
+    let Some(largest) = objects.iter().max_by_key(|object| object.to_string().len()) else {
+        return Err(Rejection::new(Fault::NotJson, "the reply holds no JSON object"));
+    };
+    T::deserialize(largest)
         .map_err(|error| Rejection::new(Fault::Schema, format!("the reply does not fit the schema: {error}")))
 }
 
 /// The outermost JSON objects in a text, whatever lies around them.
 pub(super) fn objects(text: &str) -> Vec<Value> {
-    let (mut objects, mut rest, mut false_starts) = (Vec::new(), text, 0);
-    while let Some(start) = rest.find('{').filter(|_| false_starts < MAX_FALSE_STARTS) {
-        let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
-        let length = match values.next() {
+    let mut objects = Vec::new();
+    let mut rest = text;
+    let mut false_starts = 0;
+    while false_starts < MAX_FALSE_STARTS
+        && let Some(start) = rest.find('{')
+    {
+        rest = &rest[start..];
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+        match values.next() {
             Some(Ok(object)) => {
                 objects.push(object);
-                values.byte_offset()
+                rest = &rest[values.byte_offset()..];
             }
             // What follows is the inside of a reply that was cut short, and no reply of its own.
             Some(Err(error)) if error.is_eof() => break,
             _ => {
-                false_starts += usize::from(rest[start + 1..].trim_start().starts_with('"'));
-                1
+                if starts_an_object(rest) {
+                    false_starts += 1;
+                }
+                rest = &rest[1..];
             }
-        };
-        rest = &rest[start + length..];
+        }
     }
     objects
+}
+
+/// Whether the text starts with a brace and a quoted name, unlike a brace in prose or code.
+fn starts_an_object(text: &str) -> bool {
+    text.strip_prefix('{').is_some_and(|inside| inside.trim_start().starts_with('"'))
 }

@@ -10,10 +10,12 @@ use super::{Layered, Patterns, SHARED_FILE};
 use crate::domain::Refusal;
 use crate::git::Config;
 
+/// Which config files may set a key.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Layer {
     Any,
-    /// Never read from a tracked file, so that a clone runs and shares nothing on its repository's say-so.
+    /// The key is never read from a tracked file, so that a repository cannot make a clone run or share anything.
+    /// The text gives the reason, as the end of a sentence about the key.
     User(&'static str),
 }
 
@@ -60,15 +62,16 @@ impl Reader {
         Ok(Duration::from_secs(self.number(key, default)? as u64))
     }
 
-    /// A limit on what the user pays for.
+    /// A number that only the user's own config may set, such as a limit on what they pay for.
     pub fn own_number(&self, key: &str, default: usize) -> Result<usize> {
         whole_number(key, self.own(key), default)
     }
 
     /// A choice that is the user's alone, and off unless they make it.
     pub fn own_flag(&self, key: &str) -> Result<bool> {
-        let refusal = |value| Refusal::new(format!("{key} is {value:?}, not true or false"), "its default is false");
-        Ok(self.own(key).map_or(Ok(false), |value| Config::boolean(value).ok_or_else(|| refusal(value)))?)
+        let Some(value) = self.own(key) else { return Ok(false) };
+        let refusal = || Refusal::new(format!("{key} is {value:?}, not true or false"), "its default is false");
+        Ok(Config::boolean(value).ok_or_else(refusal)?)
     }
 
     fn own(&self, key: &str) -> Option<&str> {
@@ -83,28 +86,39 @@ impl Reader {
 
     pub fn commands(&self, key: &str) -> Vec<String> {
         self.ask(key, Layer::User("names a command"));
-        let values: Vec<&str> = self.user.all(key).map(str::trim).collect();
-        values.rsplit(|value| value.is_empty()).next().unwrap_or_default().iter().map(|&value| value.into()).collect()
+        let mut commands = Vec::new();
+        for value in self.user.all(key).map(str::trim) {
+            if value.is_empty() {
+                commands.clear();
+            } else {
+                commands.push(value.to_owned());
+            }
+        }
+        commands
     }
 
-    /// The keys that have no effect, each with why.
+    /// A sentence for each key that has no effect, which says why.
     pub fn ignored(&self) -> Vec<String> {
         let asked = self.asked.borrow();
-        let layers = [(&self.user, "your git config"), (&self.shared, SHARED_FILE)];
-        let keys = layers.into_iter().flat_map(|(config, place)| config.entries().map(move |(key, _)| (key, place)));
-        let problem = |(key, place): (&str, &str)| match asked.get(&key.to_lowercase()) {
-            None => Some(format!("{key} in {place} is not a known key")),
-            Some(Layer::User(why)) if place == SHARED_FILE => {
-                Some(format!("{key} in {place} {why}, so it is ignored there"))
+        let mut notes = Vec::new();
+        for (config, place, is_tracked) in [(&self.user, "your git config", false), (&self.shared, SHARED_FILE, true)] {
+            for (key, _) in config.entries().filter(|(key, _)| key.starts_with("improve.")) {
+                match asked.get(&key.to_lowercase()) {
+                    None => notes.push(format!("{key} in {place} is not a known key")),
+                    Some(Layer::User(why)) if is_tracked => {
+                        notes.push(format!("{key} in {place} {why}, so it is ignored there"));
+                    }
+                    Some(_) => {}
+                }
             }
-            Some(_) => None,
-        };
-        keys.filter(|(key, _)| key.starts_with("improve.")).filter_map(problem).collect()
+        }
+        notes
     }
 }
 
 fn whole_number(key: &str, value: Option<&str>, default: usize) -> Result<usize> {
+    let Some(value) = value else { return Ok(default) };
     let refusal =
-        |value| Refusal::new(format!("{key} is {value:?}, not a whole number"), format!("its default is {default}"));
-    Ok(value.map_or(Ok(default), |value| value.trim_end_matches('%').parse().map_err(|_| refusal(value)))?)
+        || Refusal::new(format!("{key} is {value:?}, not a whole number"), format!("its default is {default}"));
+    Ok(value.trim_end_matches('%').parse().map_err(|_| refusal())?)
 }

@@ -21,7 +21,7 @@ pub struct Revise {
     pub reviser_timeout: Duration,
     pub gate_timeout: Duration,
     pub linter_timeout: Duration,
-    /// How many violations from before a rule `--rule` takes on.
+    /// How many violations that are older than their rule `revise --rule` repairs.
     pub max_older: usize,
 }
 
