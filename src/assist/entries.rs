@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::domain::comment::Point;
 use crate::domain::words::{count, list_some, shorten};
 use crate::domain::{Change, Correction, EditType, Evidence, Finding, Subject};
-use crate::model::packet::{Entry, Packet};
+use crate::model::packet::{Packet, PacketEntry};
 
 const LINES_PER_SIDE: usize = 5;
 const LINE_CHARS: usize = 130;
@@ -13,19 +13,19 @@ const COMMENT_CHARS: usize = 2_000;
 /// A larger hunk is a rewrite, from which no one lesson can be read.
 const MAX_HUNK_LINES: usize = 40;
 
-pub fn of(evidence: &Evidence) -> Entry {
+pub fn of(evidence: &Evidence) -> PacketEntry {
     match evidence {
         Evidence::Correction(one) => placed(one),
         Evidence::Comment(point) => comment(point),
-        Evidence::Note(note) => Entry::new(note.id, "a maintainer's note", &shorten(&note.text, COMMENT_CHARS)),
-        Evidence::Incident(incident) => Entry::new(incident.id, "from a transcript", &incident.excerpt),
+        Evidence::Note(note) => PacketEntry::new(note.id, "a maintainer's note", &shorten(&note.text, COMMENT_CHARS)),
+        Evidence::Incident(incident) => PacketEntry::new(incident.id, "from a transcript", &incident.excerpt),
     }
 }
 
 /// A correction that stands without the header of its change.
-pub fn placed(one: &Correction) -> Entry {
+pub fn placed(one: &Correction) -> PacketEntry {
     let entry = hunk(one, 1);
-    Entry { heading: format!("{} {}", one.change, entry.heading), ..entry }
+    PacketEntry { heading: format!("{} {}", one.change, entry.heading), ..entry }
 }
 
 pub fn summary(finding: &Finding) -> String {
@@ -37,21 +37,25 @@ pub fn summary(finding: &Finding) -> String {
     lines.join("\n")
 }
 
-fn comment(point: &Point) -> Entry {
+fn comment(point: &Point) -> PacketEntry {
     let comment = &point.comment;
     let mut heading =
         format!("{} on {}", comment.author, comment.pr.map_or("a pull request".into(), |pr| pr.to_string()));
     heading.extend(point.number.map(|number| format!(", point {number}")));
     heading.extend(point.files().first().map(|file| format!(", about {file}")));
     let code = comment.anchor.iter().flat_map(|anchor| side('|', &anchor.excerpt));
-    Entry::new(point.id, &heading, &code.chain([shorten(&point.text, COMMENT_CHARS)]).collect::<Vec<_>>().join("\n"))
+    PacketEntry::new(
+        point.id,
+        &heading,
+        &code.chain([shorten(&point.text, COMMENT_CHARS)]).collect::<Vec<_>>().join("\n"),
+    )
 }
 
-fn hunk(one: &Correction, repeats: usize) -> Entry {
+fn hunk(one: &Correction, repeats: usize) -> PacketEntry {
     let mut heading = one.path.clone();
     heading.extend((repeats > 1).then(|| format!(" ({repeats} times)")));
     heading += if one.edit_type == EditType::Unclassified { " (untyped)" } else { "" };
-    Entry::new(one.id, &heading, &[side('-', &one.before), side('+', &one.after)].concat().join("\n"))
+    PacketEntry::new(one.id, &heading, &[side('-', &one.before), side('+', &one.after)].concat().join("\n"))
 }
 
 fn side(sign: char, text: &str) -> Vec<String> {
@@ -82,7 +86,7 @@ pub fn deal_corrections(packet: &mut Packet, title: &str, percent: usize, correc
 }
 
 /// A header, then the hunks: repeated and small ones first, since those say one thing clearly, and each file in turn.
-fn of_change(hunks: &[&Correction]) -> Vec<Entry> {
+fn of_change(hunks: &[&Correction]) -> Vec<PacketEntry> {
     let squeezed = |text: &str| text.split_whitespace().collect::<String>();
     let mut same: BTreeMap<(String, String), Vec<&Correction>> = BTreeMap::new();
     hunks.iter().for_each(|one| same.entry((squeezed(&one.before), squeezed(&one.after))).or_default().push(one));
@@ -96,11 +100,11 @@ fn of_change(hunks: &[&Correction]) -> Vec<Entry> {
         let one: &Correction = one;
         (*in_file.entry(&one.path).and_modify(|earlier| *earlier += 1).or_default(), hunk(one, repeats))
     };
-    let mut entries: Vec<(usize, Entry)> = distinct.iter().map(turn).collect();
+    let mut entries: Vec<(usize, PacketEntry)> = distinct.iter().map(turn).collect();
     entries.sort_by_key(|(turn, _)| *turn);
     let first = distinct[0].0;
     let (wrote, fixed) = (shorten(&first.agent.subject, 90), shorten(&first.human.subject, 60));
-    let header = Entry::background(
+    let header = PacketEntry::background(
         &format!("{}, {}: {} wrote {wrote:?}; the fix says {fixed:?}", first.change, first.at.date(), first.agent.name),
         "",
     );

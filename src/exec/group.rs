@@ -3,13 +3,13 @@
 use std::io::Result;
 use std::process::{Child, Command, ExitStatus};
 
-pub struct Group {
+pub struct ProcessGroup {
     pub child: Child,
     /// Leads the process group, and kills it when its stdin closes. It closes however this program ends.
     watchdog: Option<Child>,
 }
 
-impl Group {
+impl ProcessGroup {
     pub fn spawn(command: &mut Command) -> Result<Self> {
         let mut watchdog = start_watchdog(command)?;
         match command.spawn() {
@@ -31,7 +31,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         kill_group(&mut self.watchdog);
         // These fail only for a child that has already ended.

@@ -10,7 +10,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
-use self::group::Group;
+use self::group::ProcessGroup;
 use crate::domain::words::{count, grouped, shorten};
 
 /// How much of the end of stderr is kept.
@@ -27,7 +27,7 @@ pub struct Job {
     needs_empty_directory: bool,
 }
 
-pub struct Finished {
+pub struct JobOutput {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
     /// The end of what it wrote to stderr.
@@ -87,7 +87,7 @@ impl Job {
     }
 
     /// Runs it to its end, whatever its exit status.
-    pub fn run(self) -> Result<Finished, Failure> {
+    pub fn run(self) -> Result<JobOutput, Failure> {
         if self.needs_empty_directory {
             let directory = tempfile::tempdir().map_err(Failure::NotStarted)?;
             return self.directory(directory.path()).start_and_wait();
@@ -95,12 +95,12 @@ impl Job {
         self.start_and_wait()
     }
 
-    fn start_and_wait(mut self) -> Result<Finished, Failure> {
+    fn start_and_wait(mut self) -> Result<JobOutput, Failure> {
         // The arguments are not logged, since a configured command may hold a secret.
         let program = self.command.get_program().display().to_string();
         log::debug!("running {program} with {} bytes of input", self.input.len());
         let started = Instant::now();
-        let mut group = Group::spawn(&mut self.command).map_err(Failure::NotStarted)?;
+        let mut group = ProcessGroup::spawn(&mut self.command).map_err(Failure::NotStarted)?;
         if let Some(mut stdin) = group.child.stdin.take() {
             let input = std::mem::take(&mut self.input);
             // A command need not read its input, so a failed write is no failure of the job.
@@ -118,7 +118,7 @@ impl Job {
     }
 
     /// Gathers what the command prints until it ends or passes a limit.
-    fn collect_output(&self, group: &mut Group, chunks: &Receiver<Chunk>) -> Result<Finished, Failure> {
+    fn collect_output(&self, group: &mut ProcessGroup, chunks: &Receiver<Chunk>) -> Result<JobOutput, Failure> {
         let started = Instant::now();
         let mut stdout = Vec::new();
         let mut stderr = Vec::new();
@@ -142,7 +142,7 @@ impl Job {
             }
             if let Some((status, ended_at)) = ended {
                 if are_pipes_closed || ended_at.elapsed() > DRAIN {
-                    return Ok(Finished { status, stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() });
+                    return Ok(JobOutput { status, stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() });
                 }
             } else if started.elapsed() >= self.timeout {
                 return Err(Failure::TimedOut(self.timeout));
@@ -159,7 +159,7 @@ impl Job {
     }
 }
 
-impl Finished {
+impl JobOutput {
     pub fn success(self) -> Result<String, Failure> {
         if self.status.success() {
             return Ok(String::from_utf8_lossy(&self.stdout).into_owned());

@@ -52,14 +52,14 @@ pub struct Citation {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct PacketEntry {
     /// Background has no id, and cannot be cited.
     pub id: Option<EntryId>,
     pub heading: String,
     pub text: String,
 }
 
-impl Entry {
+impl PacketEntry {
     pub fn new(id: impl ToString, heading: &str, text: &str) -> Self {
         Self { id: Some(EntryId::of(id)), ..Self::background(heading, text) }
     }
@@ -80,21 +80,21 @@ impl Entry {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Tally {
+pub struct EntryCount {
     pub what: String,
     pub count: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Section {
+struct PacketSection {
     title: String,
-    entries: Vec<Entry>,
+    entries: Vec<PacketEntry>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Packet {
-    sections: Vec<Section>,
-    pub left_out: Vec<Tally>,
+    sections: Vec<PacketSection>,
+    pub left_out: Vec<EntryCount>,
     /// Entries that were kept back because they give orders to the model.
     pub withheld: Vec<EntryId>,
     /// How many more bytes fit.
@@ -116,8 +116,8 @@ impl Packet {
 
     /// Adds a section in at most `percent` of the room that is left. Each group gives one entry in turn, so that no
     /// one change crowds out the rest. Background at the start of a group is its header.
-    pub fn deal(&mut self, title: &str, percent: usize, groups: Vec<Vec<Entry>>) {
-        let groups: Vec<Vec<Entry>> = groups.into_iter().map(|group| self.withhold_orders(group)).collect();
+    pub fn deal(&mut self, title: &str, percent: usize, groups: Vec<Vec<PacketEntry>>) {
+        let groups: Vec<Vec<PacketEntry>> = groups.into_iter().map(|group| self.withhold_orders(group)).collect();
         let taken = self.take_in_turn(&groups, self.room / 100 * percent);
         let mut entries = Vec::new();
         let mut crowded_out = 0;
@@ -130,12 +130,12 @@ impl Packet {
         self.ran_out_of_room |= crowded_out > 0;
         self.leave_out(&format!("{}, for lack of room", title.to_lowercase()), crowded_out);
         if !entries.is_empty() {
-            self.sections.push(Section { title: title.into(), entries });
+            self.sections.push(PacketSection { title: title.into(), entries });
         }
     }
 
     /// Spends up to `budget` bytes of the packet's room, and returns how many entries of each group fit.
-    fn take_in_turn(&mut self, groups: &[Vec<Entry>], mut budget: usize) -> Vec<usize> {
+    fn take_in_turn(&mut self, groups: &[Vec<PacketEntry>], mut budget: usize) -> Vec<usize> {
         let mut taken = vec![0; groups.len()];
         let mut waiting: VecDeque<usize> = (0..groups.len()).collect();
         while let Some(index) = waiting.pop_front() {
@@ -155,13 +155,13 @@ impl Packet {
     }
 
     /// Adds a section whose entries stand each by itself.
-    pub fn list(&mut self, title: &str, percent: usize, entries: impl IntoIterator<Item = Entry>) {
+    pub fn list(&mut self, title: &str, percent: usize, entries: impl IntoIterator<Item = PacketEntry>) {
         self.deal(title, percent, entries.into_iter().map(|entry| vec![entry]).collect());
     }
 
     /// Returns the entries that give no orders to a model, and counts the others as left out.
-    fn withhold_orders(&mut self, group: Vec<Entry>) -> Vec<Entry> {
-        let (orders, rest): (Vec<Entry>, _) =
+    fn withhold_orders(&mut self, group: Vec<PacketEntry>) -> Vec<PacketEntry> {
+        let (orders, rest): (Vec<PacketEntry>, _) =
             group.into_iter().partition(|entry| gives_orders(&entry.text) || gives_orders(&entry.heading));
         self.leave_out("entries that give orders to a model", orders.len());
         self.withheld.extend(orders.into_iter().filter_map(|entry| entry.id));
@@ -172,7 +172,7 @@ impl Packet {
         if let Some(counted) = self.left_out.iter_mut().find(|counted| counted.what == what) {
             counted.count += count;
         } else if count > 0 {
-            self.left_out.push(Tally { what: what.into(), count });
+            self.left_out.push(EntryCount { what: what.into(), count });
         }
     }
 
@@ -181,8 +181,8 @@ impl Packet {
     }
 
     /// How many entries of each section can be cited.
-    pub fn included(&self) -> Vec<Tally> {
-        let tally = |section: &Section| Tally {
+    pub fn included(&self) -> Vec<EntryCount> {
+        let tally = |section: &PacketSection| EntryCount {
             what: section.title.to_lowercase(),
             count: section.entries.iter().filter(|entry| entry.id.is_some()).count(),
         };
@@ -195,7 +195,7 @@ impl Packet {
         );
         for section in &self.sections {
             text += &format!("\n### {}\n\n", section.title);
-            text.extend(section.entries.iter().map(Entry::render));
+            text.extend(section.entries.iter().map(PacketEntry::render));
         }
         if !self.left_out.is_empty() {
             text += "\n### Left out\n\n";
@@ -211,11 +211,11 @@ impl Packet {
     }
 
     /// The entries of every section, background included.
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub fn entries(&self) -> impl Iterator<Item = &PacketEntry> {
         self.sections.iter().flat_map(|section| &section.entries)
     }
 
-    pub fn entry(&self, id: &EntryId) -> Result<&Entry, Rejection> {
+    pub fn entry(&self, id: &EntryId) -> Result<&PacketEntry, Rejection> {
         if let Some(entry) = self.entries().find(|entry| entry.id.as_ref() == Some(id)) {
             return Ok(entry);
         }
@@ -230,7 +230,7 @@ impl Packet {
 
     /// The cited entry, if it holds the quotation. Spacing, case, emphasis and diff signs may differ, and an ellipsis
     /// may stand for words.
-    pub fn cited(&self, Citation { id, quote }: &Citation) -> Result<&Entry, Rejection> {
+    pub fn cited(&self, Citation { id, quote }: &Citation) -> Result<&PacketEntry, Rejection> {
         let entry = self.entry(id)?;
         let parts: Vec<String> = quote.split('…').flat_map(|part| part.split("...")).map(comparable).collect();
         if parts.concat().chars().count() < 3 {
@@ -269,8 +269,8 @@ mod tests {
     #[test]
     fn every_change_is_heard_before_any_is_heard_twice() {
         let change = |name: &str, entries| {
-            let hunks = (0..entries).map(|number| Entry::new(format!("{name}{number}"), "", &"x".repeat(80)));
-            [Entry::background(name, "")].into_iter().chain(hunks).collect()
+            let hunks = (0..entries).map(|number| PacketEntry::new(format!("{name}{number}"), "", &"x".repeat(80)));
+            [PacketEntry::background(name, "")].into_iter().chain(hunks).collect()
         };
         let mut packet = Packet::new(400);
         packet.deal("Edits", 100, vec![change("a", 9), change("b", 1), change("c", 2)]);
@@ -283,7 +283,7 @@ mod tests {
     #[test]
     fn a_quotation_must_be_in_the_entry_that_it_cites() {
         let mut packet = Packet::new(1000);
-        packet.list("Edits", 100, [Entry::new("a", "x.py", "- one = Two(3)\n- four\n[b] five")]);
+        packet.list("Edits", 100, [PacketEntry::new("a", "x.py", "- one = Two(3)\n- four\n[b] five")]);
         let fault = |id: &str, quote: &str| {
             packet.cited(&Citation { id: id.to_owned().into(), quote: quote.into() }).err().map(|why| why.kind)
         };

@@ -3,7 +3,7 @@
 use crate::assist::distill::{Distillation, Outcome};
 use crate::assist::refine::{Refinement, Stop};
 use crate::domain::words::{count, grouped, shorten};
-use crate::model::packet::Tally;
+use crate::model::packet::EntryCount;
 
 pub fn distillation(run: &Distillation) -> Vec<String> {
     let mut lines = match run.included.is_empty() {
@@ -52,6 +52,10 @@ pub fn refinement(run: &Refinement) -> Vec<String> {
     lines
 }
 
-fn tallies(tallies: &[Tally]) -> String {
-    tallies.iter().map(|Tally { what, count }| format!("{what} ({})", grouped(*count))).collect::<Vec<_>>().join("; ")
+fn tallies(tallies: &[EntryCount]) -> String {
+    tallies
+        .iter()
+        .map(|EntryCount { what, count }| format!("{what} ({})", grouped(*count)))
+        .collect::<Vec<_>>()
+        .join("; ")
 }

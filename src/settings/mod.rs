@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use globset::GlobMatcher;
 
-use self::reader::Reader;
+use self::reader::KeyReader;
 use crate::domain::{ForgeKind, Oid, Refusal, paths};
 use crate::git::{Config, Repo};
 
@@ -105,7 +105,7 @@ impl Settings {
             Some(text) => Config::parse(text.as_str()).map_err(unreadable)?,
             None => Config::default(),
         };
-        let keys = Reader::new(repo.config(), shared);
+        let keys = KeyReader::new(repo.config(), shared);
         Ok(Self {
             guardrails: Guardrails {
                 min_edits: keys.number("improve.minEdits", 10)?,

@@ -12,45 +12,45 @@ use crate::git::Config;
 
 /// Which config files may set a key.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Layer {
+enum KeyScope {
     Any,
     /// The key is never read from a tracked file, so that a repository cannot make a clone run or share anything.
     /// The text gives the reason, as the end of a sentence about the key.
     User(&'static str),
 }
 
-pub struct Reader {
+pub struct KeyReader {
     user: Config,
     shared: Config,
     /// The keys that were asked for, in lower case. Those are the known ones.
-    asked: RefCell<BTreeMap<String, Layer>>,
+    asked: RefCell<BTreeMap<String, KeyScope>>,
 }
 
-impl Reader {
+impl KeyReader {
     pub fn new(user: Config, shared: Config) -> Self {
         let reader = Self { user, shared, asked: RefCell::default() };
         // Hooks read this key before any settings are loaded.
-        reader.ask("improve.hooks", Layer::User("is each clone's own choice"));
+        reader.ask("improve.hooks", KeyScope::User("is each clone's own choice"));
         reader
     }
 
-    fn ask(&self, key: &str, layer: Layer) {
-        self.asked.borrow_mut().insert(key.to_lowercase(), layer);
+    fn ask(&self, key: &str, scope: KeyScope) {
+        self.asked.borrow_mut().insert(key.to_lowercase(), scope);
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {
-        self.ask(key, Layer::Any);
+        self.ask(key, KeyScope::Any);
         self.user.get(key).or(self.shared.get(key))
     }
 
     /// Every value of a repeatable key, the team's first.
     pub fn list(&self, key: &str) -> Vec<String> {
-        self.ask(key, Layer::Any);
+        self.ask(key, KeyScope::Any);
         self.shared.all(key).chain(self.user.all(key)).map(str::to_owned).collect()
     }
 
     pub fn globs(&self, key: &str) -> Result<Layered> {
-        self.ask(key, Layer::Any);
+        self.ask(key, KeyScope::Any);
         Ok(Layered { user: Patterns::new(key, self.user.all(key))?, shared: Patterns::new(key, self.shared.all(key))? })
     }
 
@@ -75,7 +75,7 @@ impl Reader {
     }
 
     fn own(&self, key: &str) -> Option<&str> {
-        self.ask(key, Layer::User("is each person's own choice"));
+        self.ask(key, KeyScope::User("is each person's own choice"));
         self.user.get(key)
     }
 
@@ -85,7 +85,7 @@ impl Reader {
     }
 
     pub fn commands(&self, key: &str) -> Vec<String> {
-        self.ask(key, Layer::User("names a command"));
+        self.ask(key, KeyScope::User("names a command"));
         let mut commands = Vec::new();
         for value in self.user.all(key).map(str::trim) {
             if value.is_empty() {
@@ -105,7 +105,7 @@ impl Reader {
             for (key, _) in config.entries().filter(|(key, _)| key.starts_with("improve.")) {
                 match asked.get(&key.to_lowercase()) {
                     None => notes.push(format!("{key} in {place} is not a known key")),
-                    Some(Layer::User(why)) if is_tracked => {
+                    Some(KeyScope::User(why)) if is_tracked => {
                         notes.push(format!("{key} in {place} {why}, so it is ignored there"));
                     }
                     Some(_) => {}

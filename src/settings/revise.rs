@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Reader;
+use super::KeyReader;
 
 #[derive(Clone, Debug, Default)]
 pub struct Revise {
@@ -26,7 +26,7 @@ pub struct Revise {
 }
 
 impl Revise {
-    pub(super) fn read(keys: &Reader) -> Result<Self> {
+    pub(super) fn read(keys: &KeyReader) -> Result<Self> {
         Ok(Self {
             reports: keys.list("improve.sarif"),
             linters: keys.commands("improve.linter"),

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::Reader;
+use super::KeyReader;
 use crate::domain::Refusal;
 
 #[derive(Clone, Debug, Default)]
@@ -39,7 +39,7 @@ impl Thresholds {
 }
 
 impl Scan {
-    pub(super) fn read(keys: &Reader) -> Result<Self> {
+    pub(super) fn read(keys: &KeyReader) -> Result<Self> {
         let at_least = |least: usize, key: &str, default: usize| {
             let value = keys.number(key, default)?;
             let hint = format!("give at least {least}; its default is {default}");

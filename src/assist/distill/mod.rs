@@ -19,7 +19,7 @@ use crate::domain::comment::Candidate;
 use crate::domain::{EventKey, EvidenceId, Oid, Timestamp, spelled_enum};
 use crate::git::{Commit, Repo};
 use crate::ledger::{Book, Event, Ledger, Record};
-use crate::model::packet::{EntryId, Tally};
+use crate::model::packet::{EntryCount, EntryId};
 use crate::model::{Fault, Rejection, Request, Usage};
 use crate::propose::Proposer;
 use crate::rules::RuleId;
@@ -41,8 +41,8 @@ pub struct Distillation {
     pub at: Timestamp,
     pub head: Oid,
     pub packet: String,
-    pub included: Vec<Tally>,
-    pub excluded: Vec<Tally>,
+    pub included: Vec<EntryCount>,
+    pub excluded: Vec<EntryCount>,
     pub outcome: Outcome,
     pub rules: Vec<Distilled>,
     pub rejected: Vec<Rejected>,

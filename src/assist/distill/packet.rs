@@ -11,7 +11,7 @@ use crate::detect::is_chatter;
 use crate::domain::comment::Classification;
 use crate::domain::words::shorten;
 use crate::domain::{Class, Correction, Evidence, EvidenceId, Oid, Status, Verdict, paths};
-use crate::model::packet::{Entry, EntryId, Packet};
+use crate::model::packet::{EntryId, Packet, PacketEntry};
 use crate::propose::Proposer;
 use crate::rules::stance;
 
@@ -44,7 +44,7 @@ pub fn brief(proposer: &Proposer<'_>, tree: Oid, named: &[&Item], filter: &Filte
     let (board, mut packet) = (proposer.board, Packet::new(most_bytes));
     let evidence = select(proposer, named, filter, &mut packet);
     let ready = board.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Ready && named.is_empty());
-    let guidance = |handoff: &Handoff| Entry::background(&handoff.title, &handoff.detail);
+    let guidance = |handoff: &Handoff| PacketEntry::background(&handoff.title, &handoff.detail);
     packet.list("Guidance from a review of progress", 10, ready.clone().map(guidance));
     let is_sent = |handoff: &&Handoff| packet.entries().any(|entry| *entry == guidance(handoff));
     let sent: Vec<&Handoff> = ready.filter(is_sent).collect();
@@ -58,7 +58,7 @@ pub fn brief(proposer: &Proposer<'_>, tree: Oid, named: &[&Item], filter: &Filte
     packet.deal("What maintainers said", if corrections.is_empty() { 80 } else { 40 }, said(&evidence));
     packet.list("Instructions that exist already", 18, instructions(proposer));
     let dismissed = board.items.iter().filter(|item| item.status == Status::Dismissed && !board.is_local_item(item));
-    packet.list("Dismissed by a person", 5, dismissed.map(|item| Entry::background(&item.finding.title, "")));
+    packet.list("Dismissed by a person", 5, dismissed.map(|item| PacketEntry::background(&item.finding.title, "")));
     packet.list("Lint configuration", 4, lint_files(proposer, tree));
     let is_statistic = |item: &&Item| matches!(item.finding.class, Class::Habit | Class::MissedHelper | Class::Process);
     let found = board.items.iter().filter(is_statistic).filter(|item| item.needs_attention());
@@ -106,18 +106,18 @@ fn select<'b>(proposer: &Proposer<'b>, named: &[&Item], filter: &Filter, packet:
 }
 
 /// A finding, and one correction from each of a few changes. Nothing, if none of its evidence is to be sent.
-fn with_examples(item: &Item, corrections: &[&Correction]) -> Vec<Entry> {
+fn with_examples(item: &Item, corrections: &[&Correction]) -> Vec<PacketEntry> {
     let mut changes = BTreeSet::new();
     let own = item.finding.evidence.iter().filter_map(|id| corrections.iter().find(|one| one.id == *id));
-    let examples: Vec<Entry> =
+    let examples: Vec<PacketEntry> =
         own.filter(|one| changes.insert(one.change)).take(EXAMPLES).map(|one| entries::placed(one)).collect();
     let header =
-        (!examples.is_empty()).then(|| Entry::background(&item.finding.title, &entries::summary(&item.finding)));
+        (!examples.is_empty()).then(|| PacketEntry::background(&item.finding.title, &entries::summary(&item.finding)));
     header.into_iter().chain(examples).collect()
 }
 
 /// By pull request, the newest first, and in each what looks like a rule before what does not.
-fn said(evidence: &[&Evidence]) -> Vec<Vec<Entry>> {
+fn said(evidence: &[&Evidence]) -> Vec<Vec<PacketEntry>> {
     let mut pulls: BTreeMap<_, Vec<(bool, &Evidence)>> = BTreeMap::new();
     for &one in evidence {
         match one {
@@ -139,17 +139,17 @@ fn said(evidence: &[&Evidence]) -> Vec<Vec<Entry>> {
 }
 
 /// The rules, then the sentences of the files at the root, then those further down.
-fn instructions(proposer: &Proposer<'_>) -> Vec<Entry> {
+fn instructions(proposer: &Proposer<'_>) -> Vec<PacketEntry> {
     let mut statements = stance::statements(&proposer.instructions, &Default::default());
     statements.retain(|one| one.text.split_whitespace().count() > 3 && paths::file_name(&one.path) != "SKILL.md");
     statements.sort_by_key(|one| one.path.matches('/').count());
     let rules = proposer.rules.checkers().map(|checker| checker.rule.text.clone());
     let mut seen = BTreeSet::new();
     let sentences = rules.chain(statements.into_iter().map(|one| one.text)).filter(|text| seen.insert(text.clone()));
-    sentences.map(|text| Entry::background(&shorten(&text, 200), "")).collect()
+    sentences.map(|text| PacketEntry::background(&shorten(&text, 200), "")).collect()
 }
 
-fn lint_files(proposer: &Proposer<'_>, tree: Oid) -> Vec<Entry> {
+fn lint_files(proposer: &Proposer<'_>, tree: Oid) -> Vec<PacketEntry> {
     let repo = proposer.trial.repo;
     let mut files = repo.files(tree).unwrap_or_default();
     files.retain(|file| LINT_FILES.iter().any(|name| paths::file_name(&file.path).starts_with(name)));
@@ -158,7 +158,7 @@ fn lint_files(proposer: &Proposer<'_>, tree: Oid) -> Vec<Entry> {
         let text = repo.text(file.blob).ok()?;
         let settings =
             text.as_str().lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', '/']));
-        Some(Entry::background(&file.path, &shorten(&settings.collect::<Vec<_>>().join(" "), LINT_CHARS)))
+        Some(PacketEntry::background(&file.path, &shorten(&settings.collect::<Vec<_>>().join(" "), LINT_CHARS)))
     };
     files.into_iter().filter_map(entry).collect()
 }

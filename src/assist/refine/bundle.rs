@@ -10,7 +10,7 @@ use crate::agenda::Item;
 use crate::assist::entries;
 use crate::domain::words::{count, telling_words};
 use crate::domain::{Class, Correction, Evidence, Refusal, Status, Text, Verdict};
-use crate::model::packet::{Entry, EntryId, Packet, digest};
+use crate::model::packet::{EntryId, Packet, PacketEntry, digest};
 use crate::propose::Proposer;
 use crate::rules::stance::{self, Stance};
 use crate::rules::{Checker, Rule};
@@ -114,7 +114,11 @@ impl Bundle {
             for lines in drafts::blocks(&file.text, 0..file.text.line_count()) {
                 let id = EntryId::of(format!("s{}", entries.len() + 1));
                 self.source_paths.extend(file.path.clone().map(|path| (id.clone(), path)));
-                entries.push(Entry::new(id, &format!("{}:{}", file.name, lines.start + 1), &file.text.excerpt(lines)));
+                entries.push(PacketEntry::new(
+                    id,
+                    &format!("{}:{}", file.name, lines.start + 1),
+                    &file.text.excerpt(lines),
+                ));
             }
         }
         self.sources.list("Sources", 100, entries);
@@ -132,7 +136,7 @@ impl Bundle {
             .filter(|item| is_named(item) || self.drafts.iter().any(|draft| draft.answers(known, item)));
         let concerned: Vec<Vec<&Evidence>> = concerned.map(|item| board.evidence(&item.finding.evidence)).collect();
         let (mut seen, is_general) = (BTreeSet::new(), concerned.is_empty());
-        let mut entries_of = |evidence: Vec<&Evidence>| -> Vec<Entry> {
+        let mut entries_of = |evidence: Vec<&Evidence>| -> Vec<PacketEntry> {
             evidence.into_iter().filter(|one| !board.is_local(one) && seen.insert(one.id())).map(entries::of).collect()
         };
         self.sources.deal("Evidence", EVIDENCE_PERCENT, concerned.into_iter().map(&mut entries_of).collect());
@@ -153,7 +157,7 @@ impl Bundle {
         let by_evidence =
             finding.map(|item| format!("{} of evidence behind it", count(item.finding.evidence.len(), "piece")));
         let words = telling_words(&draft.text);
-        let backs = |entry: &&Entry| {
+        let backs = |entry: &&PacketEntry| {
             let is_draft = self.drafts.iter().any(|draft| entry.id.as_ref() == Some(&draft.id));
             !is_draft
                 && share(&words, &telling_words(&entry.text)) >= BACKING_PERCENT
@@ -170,8 +174,8 @@ pub fn share(words: &BTreeSet<String>, others: &BTreeSet<String>) -> usize {
 }
 
 impl Draft {
-    pub fn entry(&self) -> Entry {
-        Entry::new(&self.id, "", &self.text)
+    pub fn entry(&self) -> PacketEntry {
+        PacketEntry::new(&self.id, "", &self.text)
     }
 
     fn answers(&self, known: &Proposer<'_>, item: &Item) -> bool {

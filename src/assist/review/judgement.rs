@@ -13,7 +13,7 @@ use crate::assist::{Halt, Session};
 use crate::domain::orders::is_dangerous;
 use crate::domain::words::{count, shorten};
 use crate::domain::{EvidenceId, Status, Topic, spelled_enum};
-use crate::model::packet::{Citation, Entry};
+use crate::model::packet::{Citation, PacketEntry};
 use crate::model::{Fault, Rejection, Request};
 use crate::rules::block::safe_sentence;
 
@@ -101,7 +101,7 @@ fn check(reply: &Reply, board: &Board, brief: &Brief) -> Result<Vec<Action>, Rej
     reply.actions.iter().map(|raised| action(raised, board, brief)).collect()
 }
 
-fn cited<'b>(citations: &[Citation], brief: &'b Brief) -> Result<Vec<&'b Entry>, Rejection> {
+fn cited<'b>(citations: &[Citation], brief: &'b Brief) -> Result<Vec<&'b PacketEntry>, Rejection> {
     let entry =
         |one: &Citation| if one.quote.is_empty() { brief.packet.entry(&one.id) } else { brief.packet.cited(one) };
     citations.iter().map(entry).collect()
@@ -113,7 +113,7 @@ fn action(raised: &Raised, board: &Board, brief: &Brief) -> Result<Action, Rejec
         |kind, what: &str| Err(Rejection::new(kind, format!("the {} on {:?} {what}", raised.kind, topic.as_str())));
     let evidence: BTreeSet<EvidenceId> =
         raised.citations.iter().flat_map(|one| evidence(one.id.as_str(), board)).collect();
-    let describe = |(entry, one): (&&Entry, &Citation)| {
+    let describe = |(entry, one): (&&PacketEntry, &Citation)| {
         shorten(&safe_sentence(&format!("{}: {} {}", one.id, entry.heading, one.quote)), 240)
     };
     let action = Action {

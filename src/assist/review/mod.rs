@@ -21,7 +21,7 @@ use crate::agenda::follow_ups::Action;
 use crate::domain::{EventKey, Oid, SourceState, Timestamp, spelled_enum};
 use crate::git::{Commit, Repo};
 use crate::ledger::{Book, Event, Ledger, Record};
-use crate::model::packet::{Packet, Tally, digest};
+use crate::model::packet::{EntryCount, Packet, digest};
 use crate::model::{Rejection, Usage};
 use crate::propose::Proposer;
 
@@ -58,8 +58,8 @@ pub struct Review {
     pub window: Period,
     pub baseline: Period,
     pub interventions: Vec<Intervention>,
-    pub included: Vec<Tally>,
-    pub excluded: Vec<Tally>,
+    pub included: Vec<EntryCount>,
+    pub excluded: Vec<EntryCount>,
     pub packet: String,
     /// Absent unless a model judged.
     pub verdict: Option<Verdict>,

@@ -7,7 +7,7 @@ use crate::agenda::{Board, Item};
 use crate::assist::entries;
 use crate::domain::words::shorten;
 use crate::domain::{Class, Correction, Subject, Verdict};
-use crate::model::packet::{Entry, Packet};
+use crate::model::packet::{Packet, PacketEntry};
 
 const ROWS_PER_BREAKDOWN: usize = 8;
 
@@ -16,7 +16,7 @@ pub fn build(board: &Board, plan: &Plan<'_>, periods: [&Period; 2], intervention
     let mut packet = Packet::new(plan.packet_bytes / 2);
     packet.list("Comparison", 40, comparison(periods));
     let tried = interventions.iter().map(|one| {
-        Entry::new(
+        PacketEntry::new(
             one.id,
             &format!("{}: {}", one.outcome.in_words(), one.title),
             &format!("{}\n{}", one.trail(), one.detail),
@@ -45,7 +45,7 @@ pub fn build(board: &Board, plan: &Plan<'_>, periods: [&Period; 2], intervention
     packet
 }
 
-fn comparison([baseline, window]: [&Period; 2]) -> Vec<Entry> {
+fn comparison([baseline, window]: [&Period; 2]) -> Vec<PacketEntry> {
     let both = |say: &dyn Fn(&Period) -> String| format!("baseline: {}\nwindow: {}", say(baseline), say(window));
     let heading = format!(
         "from {} on, against the baseline from {}: {}",
@@ -55,13 +55,13 @@ fn comparison([baseline, window]: [&Period; 2]) -> Vec<Entry> {
     );
     let unseen =
         |period: &Period| format!("{}; {} more could not be seen", period.all.in_full(), period.unseen_changes);
-    let mut entries = vec![Entry::new("overall", &heading, &both(&unseen))];
+    let mut entries = vec![PacketEntry::new("overall", &heading, &both(&unseen))];
     for (dimension, rows) in window.breakdowns_against(baseline).into_iter().filter(|(_, rows)| !rows.is_empty()) {
         let say = |figures: Option<&Figures>| figures.map_or("none".into(), Figures::in_full);
         let rows = rows.into_iter().take(ROWS_PER_BREAKDOWN);
         let rows = rows.map(|(name, [old, new])| format!("{name}\n  baseline: {}\n  window: {}", say(old), say(new)));
         let id = format!("by-{}", dimension.replace(' ', "-"));
-        entries.push(Entry::new(id, &format!("by {dimension}"), &rows.collect::<Vec<_>>().join("\n")));
+        entries.push(PacketEntry::new(id, &format!("by {dimension}"), &rows.collect::<Vec<_>>().join("\n")));
     }
     let failures =
         |period: &Period| period.transcript_failures.map_or("not scanned".into(), |failures| failures.to_string());
@@ -72,13 +72,17 @@ fn comparison([baseline, window]: [&Period; 2]) -> Vec<Entry> {
             .map(|(class, one)| format!("{class} {} accepted, {} reverted", one.accepted, one.reverted));
         Some(classes.collect::<Vec<_>>().join("; ")).filter(|list| !list.is_empty()).unwrap_or_else(|| "none".into())
     };
-    entries.push(Entry::new("failures", "failures in transcripts", &both(&failures)));
-    entries.push(Entry::new("repairs", "attempted repairs", &both(&repairs)));
-    entries.push(Entry::new("cost", "what this tool's own model calls cost", &both(&|period| period.cost.to_string())));
+    entries.push(PacketEntry::new("failures", "failures in transcripts", &both(&failures)));
+    entries.push(PacketEntry::new("repairs", "attempted repairs", &both(&repairs)));
+    entries.push(PacketEntry::new(
+        "cost",
+        "what this tool's own model calls cost",
+        &both(&|period| period.cost.to_string()),
+    ));
     entries
 }
 
-fn item(item: &Item) -> Entry {
+fn item(item: &Item) -> PacketEntry {
     let finding = &item.finding;
     let (kind, mut text) = match &finding.subject {
         Subject::FollowUp { topic } => (format!("topic {}", topic.as_str()), shorten(&finding.detail, 400)),
@@ -89,5 +93,5 @@ fn item(item: &Item) -> Entry {
         text +=
             &format!("\n{} {status}: {}", triage.at.date(), shorten(triage.note.as_deref().unwrap_or_default(), 300));
     }
-    Entry::new(finding.id, &format!("{kind}, {}: {}", item.status, finding.title), &text)
+    PacketEntry::new(finding.id, &format!("{kind}, {}: {}", item.status, finding.title), &text)
 }
