@@ -212,7 +212,7 @@ fn an_agents_own_hooks_take_the_snapshots_and_its_settings_are_kept() {
         repo.commit(PERSON, "Add total", &[("a.py", FIXED)]);
         assert_eq!(repo.corrections().len(), 1, "{agent}");
         repo.improve("hooks uninstall").success();
-        assert_eq!(serde_json::from_str::<Value>(&repo.read(path)).unwrap(), theirs);
+        assert_eq!(repo.read(path), format!("\u{feff}{theirs}"));
         repo.write(path, "{ \"cut\": ");
         repo.improve(&format!("hooks install --agent {agent}")).refusal("not a plain JSON object");
     }

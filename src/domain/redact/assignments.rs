@@ -170,11 +170,15 @@ impl NameSite<'_> {
         if joint == ">" || joint == "=" && in_list && is_one_word {
             return true;
         }
-        if !is_one_word || following.starts_with([',', ')', ';', ':']) {
+        if following.starts_with([',', ')', ';', ':']) {
             return false;
         }
-        if joint == "=" && is_upper_case(self.name) {
+        let is_environment_variable = joint == "=" && is_upper_case(self.name);
+        if is_environment_variable && !value.contains(['(', '[']) {
             return true;
+        }
+        if !is_one_word {
+            return false;
         }
         let rest_of_line = following.lines().next().unwrap_or_default().trim();
         let ends_line = rest_of_line.is_empty() || rest_of_line.starts_with(['#', '"', '\'', '`']);
@@ -190,18 +194,26 @@ impl NameSite<'_> {
         }
         if value.contains(char::is_whitespace) {
             // A passphrase may have spaces. A label or a message starts with a capital, or speaks of the password.
-            let is_message = value.starts_with(char::is_uppercase) && !has_digit(value)
+            let is_passphrase = self.name.to_ascii_lowercase().ends_with("phrase");
+            let is_message = value.starts_with(char::is_uppercase) && !has_digit(value) && !is_passphrase
                 || value.split(' ').any(|word| names::sensitivity(word).is_some());
             return sensitivity == Sensitivity::Password && !is_message;
         }
         match sensitivity {
             Sensitivity::Password => value.len() >= 4,
             Sensitivity::Credential => value.len() >= 8 || value.len() >= 6 && has_digit(value),
-            Sensitivity::Key => {
-                value.len() >= 8 && !is_words(value) && (has_digit(value) || has_generated_run(value, 8))
-            }
+            Sensitivity::Key => value.len() >= 8 && self.could_be_key(value),
             Sensitivity::Ambiguous => value.len() >= 16 && has_generated_run(value, 12),
         }
+    }
+
+    /// Most values under a name such as `row_key` are names. A constant such as `SHOP_KEY` gets less benefit of the doubt.
+    fn could_be_key(&self, value: &str) -> bool {
+        if is_upper_case(self.name) {
+            let has_number = value.as_bytes().windows(2).any(|pair| pair.iter().all(u8::is_ascii_digit));
+            return !is_words(value) || has_number;
+        }
+        !is_words(value) && (has_digit(value) || has_generated_run(value, 8))
     }
 
     /// Whether the value only spells the name, or its end, again: `ACCESS_TOKEN = "accessToken"`.

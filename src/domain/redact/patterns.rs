@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use regex::Regex;
 
 use super::values::{has_digit, has_generated_run, is_placeholder, is_words};
@@ -27,7 +29,7 @@ macro_rules! pattern {
 
 static URL_CREDENTIALS: SecretPattern = pattern!(
     ["://"],
-    r#"://(?<secret>[\w.%+~-]*:(?u:[^\s/@"'`])+(@(?u:[^\s/@"'`])+)*|[\w-]{20,})@[\w\[${]"#,
+    r#"://(?<secret>[\w.%+~-]*:(?u:[^\s/@"'`])+(@(?u:[^\s/@"'`])+)*|[\w.-]+:[A-Za-z][\w+/=%-]+|[\w-]{20,})@[\w\[${]"#,
     |credentials| !is_placeholder(credentials.split_once(':').map_or(credentials, |(_, password)| password))
 );
 static AUTHORIZATION_HEADER: SecretPattern = pattern!(
@@ -36,7 +38,7 @@ static AUTHORIZATION_HEADER: SecretPattern = pattern!(
     |token| !is_placeholder(token) && (!is_words(token) || has_digit(token))
 );
 static BASIC_CREDENTIALS: SecretPattern =
-    pattern!(["basic "], r"\bBasic (?<secret>[A-Za-z0-9+/]{12,}={0,2})", |encoded| !is_words(encoded));
+    pattern!(["basic "], r"(?i)\bbasic (?<secret>[a-z0-9+/]{8,}={0,2})", is_user_and_password);
 static CURL_USER: SecretPattern =
     pattern!(["curl "], r#"\bcurl [ -~]{0,200}?(-u|--user) ["']?[\w.@-]+:(?<secret>(?u:[^\s"'`])+)"#, |password| {
         !is_placeholder(password)
@@ -83,4 +85,9 @@ pub(super) fn find(text: &str, lowercase: &str) -> Vec<Range<usize>> {
         }
     }
     secrets
+}
+
+/// Whether the text is `user:password` in base64.
+fn is_user_and_password(encoded: &str) -> bool {
+    STANDARD.decode(encoded).is_ok_and(|pair| pair.contains(&b':') && pair.iter().all(u8::is_ascii_graphic))
 }

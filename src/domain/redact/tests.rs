@@ -16,6 +16,7 @@ const SECRETS: &[&str] = &[
     "«eyJ§.§.§»",
     // URLs and headers
     "https://«ci:§»@example.com/a.git",
+    "mongodb://«app:pa/ss9»@db/x",
     "postgres://«app:p@ss»@db/x",
     "get(\"https://example.com/?token=«§»\")",
     "get('https://example.com/?a=1&api_key=«abc123xyz»&b=2')",
@@ -33,6 +34,7 @@ const SECRETS: &[&str] = &[
     "password: «hunter2»\nuser: me",
     "  POSTGRES_PASSWORD: «swordfish»",
     "smtp.pwd = «Tr0ub4dor&3»",
+    "DB_PASSWORD=«!correct.horse»",
     "STRIPE_KEY=«9f8e7d6c»",
     "deploy --token «§» --now",
     "<password>«swordfish»</password>",
@@ -56,6 +58,8 @@ const SECRETS: &[&str] = &[
     "#define WIFI_PASS \"«§»\"",
     "<add key=\"ApiKey\" value=\"«§»\" />",
     "password = \"«cut-sho»",
+    "SECRET_KEY = '«a$b{c}d$(e)f#9x_k2@l»'",
+    "SHOP_KEY = \"«orchid-lantern-42»\"",
     // Private keys
     "+-----BEGIN RSA PRIVATE KEY-----\n+«§»\n+«Ab==»\n+-----END RSA PRIVATE KEY-----\n+next",
     "\"-----BEGIN PRIVATE KEY-----\\n«§»\\n«§»\\n-----END PRIVATE KEY-----\\n\"",

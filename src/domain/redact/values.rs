@@ -72,11 +72,15 @@ pub(super) fn has_generated_run(value: &str, length: usize) -> bool {
 /// Whether the value only stands for a secret, or says where one is: `${TOKEN}`, `<your key>`, `API_KEY`, `./key.pem`.
 pub(super) fn is_placeholder(value: &str) -> bool {
     let is_enclosed = |open: char, close: char| value.starts_with(open) && value.ends_with(close);
-    let is_template = ["${", "$(", "#{", "{{"].iter().any(|opener| value.contains(opener))
-        || value.split_once('{').and_then(|(_, rest)| rest.split_once('}')).is_some_and(|(name, _)| is_words(name))
+    // A generated password may hold brackets by chance, so those count only among words.
+    let has_field = value.contains(['{', '[']) && is_words(&value.replace(['{', '}', '[', ']', '#'], "-"));
+    let is_template = has_field
+        || value.contains("${")
+        || value.contains("{{")
+        || value.starts_with("$(")
+        || value.starts_with("#{")
         || is_enclosed('{', '}')
         || is_enclosed('<', '>')
-        || is_enclosed('[', ']')
         || is_enclosed('%', '%')
         || value.starts_with("%(");
     let is_variable = match value.strip_prefix('$') {
@@ -95,6 +99,7 @@ pub(super) fn is_placeholder(value: &str) -> bool {
 
 /// Whether an unquoted value reads as an expression: a name or a path of names, which may be called or indexed.
 pub(super) fn is_expression(value: &str) -> bool {
+    let value = value.strip_prefix("&'").unwrap_or(value);
     let value = value.trim_start_matches(['&', '*', '!', '@', '$', '(', '[', '{', '<', ':', '-', '+', '^', '\\', '|']);
     let value = value.replace("->", ".").replace("?.", ".").replace("!.", ".");
     let end = value.find(|c: char| !c.is_ascii_alphanumeric() && !"_.:".contains(c)).unwrap_or(value.len());
