@@ -15,8 +15,9 @@ use crate::domain::{
     Correction, EventKey, Evidence, EvidenceId, Finding, FindingId, NearMiss, Oid, Refusal, Source, SourceState,
     Status, Subject,
 };
+use crate::git::Repo;
 use crate::history::{AgentChange, Summary};
-use crate::ledger::{Book, Damage, Ledger, PullRead, Triage};
+use crate::ledger::{self, Book, Damage, Entry, Ledger, PullRead, Triage};
 
 pub struct Board {
     pub head: Oid,
@@ -33,6 +34,10 @@ pub struct Board {
     pub cards: BTreeMap<FindingId, Card>,
     /// The evidence that only this clone's transcripts show.
     private: BTreeSet<EvidenceId>,
+    /// The corrections whose text was never committed, or was amended away.
+    uncommitted: BTreeSet<EventKey>,
+    /// How many such corrections the ledger's view left out.
+    pub uncommitted_left_out: usize,
 }
 
 /// What an id on the command line names.
@@ -61,6 +66,8 @@ impl Board {
         let mut entries = [ledger.entries::<Correction>()?, local.entries::<Correction>()?].concat();
         let mut listed = derived.clone();
         entries.retain(|entry| entry.key().is_none_or(|key| listed.insert(key)));
+        let uncommitted = ledger.uncommitted_among(&entries)?.into_iter().filter_map(Entry::key).collect();
+        let uncommitted_left_out = ledger.hidden_keys::<Correction>()?.difference(&listed).count();
         let mut recorded: Vec<Correction> = ledger.read(&entries, &mut damage);
         rewritten::drop_earlier_versions(&mut recorded, &corrections);
         rewritten::credit(&mut recorded, &mut work, &mut summary);
@@ -130,17 +137,41 @@ impl Board {
         let near_misses =
             near_misses.into_iter().filter(|miss| items.iter().all(|item| item.finding.id != miss.id)).collect();
         sources.extend(ledger_source(ledger, damage));
-        Ok(Self { head, summary, sources, evidence, items, near_misses, work, handoffs, cards, private })
+        Ok(Self {
+            head,
+            summary,
+            sources,
+            evidence,
+            items,
+            near_misses,
+            work,
+            handoffs,
+            cards,
+            private,
+            uncommitted,
+            uncommitted_left_out,
+        })
     }
 
-    /// Whether a piece of evidence must stay in this clone: out of the shared ledger, branches and packets.
+    /// Whether a piece of evidence must stay out of branches and packets.
     pub fn is_local(&self, evidence: &Evidence) -> bool {
-        self.private.contains(&evidence.id())
+        !self.may_quote(evidence.id())
+    }
+
+    /// Whether the text of a piece of evidence may be put in a branch or a packet. It may not if only this clone's
+    /// transcripts show it, or if no commit holds it.
+    pub fn may_quote(&self, id: EvidenceId) -> bool {
+        !self.private.contains(&id) && !self.uncommitted.contains(&id.into())
+    }
+
+    /// The commits that a model may quote once it has seen this board's evidence.
+    pub fn commits_shown_to_models(&self, repo: &Repo) -> Result<Vec<Oid>> {
+        ledger::commits_behind(repo, self.head, self.corrections().filter(|shown| self.may_quote(shown.id)))
     }
 
     /// Whether a finding rests on such evidence, which its title, detail and example may quote.
     pub fn is_local_item(&self, item: &Item) -> bool {
-        self.book_for(&item.finding.evidence) == Book::Local
+        !item.finding.evidence.iter().all(|&id| self.may_quote(id))
     }
 
     /// Where anything that is made from this evidence is recorded.
@@ -189,7 +220,7 @@ impl Board {
 }
 
 fn ledger_source(ledger: &Ledger<'_>, damage: Damage) -> Option<Source> {
-    if ledger.tip.is_none() && damage.is_empty() {
+    if !ledger.exists() && damage.is_empty() {
         return None;
     }
     Some(match damage.len() {

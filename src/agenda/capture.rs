@@ -12,7 +12,7 @@ use crate::git::Repo;
 use crate::history::recent::Captured;
 use crate::history::{self, Inputs, Progress};
 use crate::intake;
-use crate::ledger::{Book, Damage, Ledger, Record, notes};
+use crate::ledger::{self, Book, Damage, Ledger, Record, notes};
 
 /// Records the evidence in `range`, or in all of history, and the findings that it supports.
 pub fn capture(
@@ -24,7 +24,9 @@ pub fn capture(
 ) -> Result<Vec<Record>> {
     let commits: Option<BTreeSet<Oid>> =
         range.map(|range| repo.revisions(range, None)).transpose()?.map(BTreeSet::from_iter);
-    let (ledger, mut damage) = (Ledger::open(repo, Book::Shared)?, Damage::new());
+    // A finding that rested on uncommitted work could never be shared, however much else supported it.
+    let ledger = Ledger::open(repo, Book::Shared)?.committed_only()?;
+    let mut damage = Damage::new();
     let mut analysis = Analysis::of(repo, inputs, &ledger, progress)?;
     let in_range = |one: &Correction| {
         commits
@@ -76,7 +78,12 @@ pub fn capture(
     };
     let added = intake::record(repo, &captured, more, "Capture", dry_run)?;
     if !dry_run {
-        notes::mirror(repo, &ledger.all::<Correction>(&mut damage)?)?;
+        if !repo.has_any_remote() {
+            ledger::withhold_what_no_commit_holds(repo)?;
+        }
+        ledger::share_what_was_pushed(repo)?;
+        notes::rebuild(repo)?;
+        repo.pack_private_if_needed()?;
         intake::snapshots::delete_expired(repo)?;
         intake::hooks::failures::clear(repo);
     }

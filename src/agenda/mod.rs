@@ -62,6 +62,8 @@ pub struct Private {
     pub findings: usize,
     pub near_misses: usize,
     pub corrections: usize,
+    /// The corrections that were left out because no commit holds their text.
+    pub uncommitted: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -86,6 +88,7 @@ impl Board {
             .filter(|one| one.verdict == Verdict::Correction && filter.admits_correction(one))
             .collect();
         let private = Private {
+            uncommitted: self.uncommitted_left_out,
             findings: items.extract_if(.., |item| self.is_kept_from(readers, &item.finding.evidence)).count(),
             near_misses: rejected.extract_if(.., |miss| self.is_kept_from(readers, &miss.evidence)).count(),
             corrections: corrections.extract_if(.., |one| self.is_kept_from(readers, &[one.id])).count(),

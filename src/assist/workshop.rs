@@ -1,4 +1,4 @@
-//! The state of an unfinished run, as JSON files under a private ref: `git show REF` lists them.
+//! The state of an unfinished run, as JSON files under a ref of the private repository.
 
 use std::collections::BTreeMap;
 
@@ -21,21 +21,40 @@ pub struct Workshop<'r> {
 impl<'r> Workshop<'r> {
     pub fn open(repo: &'r Repo, name: &str, dry_run: bool) -> Result<Self> {
         let mut workshop = Self { repo, reference: format!("{PREFIX}{name}"), files: BTreeMap::new(), dry_run };
-        if let Some(tip) = repo.reference(&workshop.reference)? {
-            let files = repo
-                .commit(tip)
-                .and_then(|commit| repo.files(commit.tree))
-                .map_err(|error| workshop.damaged(&error))?;
-            workshop.files = files.into_iter().map(|file| (file.path.to_string(), file.blob)).collect();
+        if let Some(store) = repo.private()?
+            && let Some(tip) = store.reference(&workshop.reference)?
+        {
+            let files = store.commit(tip).and_then(|commit| store.files(commit.tree));
+            for file in files.map_err(|error| workshop.damaged(&error))? {
+                workshop.files.insert(file.path.to_string(), file.blob);
+            }
         }
         Ok(workshop)
     }
 
-    /// Any of them may quote what was purged.
+    /// Deletes every unfinished run, since any of them may quote what was purged.
     pub fn close_all(repo: &Repo) -> Result<()> {
-        repo.references(&[PREFIX])?
-            .into_iter()
-            .try_for_each(|(name, tip)| repo.swap_ref(&name, Some(tip), None).map(drop))
+        let Some(store) = repo.private()? else { return Ok(()) };
+        for (name, tip) in store.references(&[PREFIX])? {
+            store.swap_ref(&name, Some(tip), None)?;
+        }
+        Ok(())
+    }
+
+    /// Moves the unfinished runs that release 0.1.0 kept in the user's repository to the private one.
+    pub fn migrate(repo: &Repo) -> Result<()> {
+        for (name, tip) in repo.references(&[PREFIX])? {
+            let store = repo.private_for_writing()?;
+            repo.copy_into(store, tip, &[])?;
+            // If a run of the same name is there already, it is the newer one, and stays.
+            store.swap_ref(&name, None, Some(tip))?;
+            repo.swap_ref(&name, Some(tip), None)?;
+        }
+        Ok(())
+    }
+
+    fn store(&self) -> Result<&'r Repo> {
+        self.repo.private_for_writing()
     }
 
     pub fn has(&self, prefix: &str) -> bool {
@@ -43,7 +62,7 @@ impl<'r> Workshop<'r> {
     }
 
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let read = |&blob: &Oid| serde_json::from_slice(&self.repo.blob(blob)?).context(name.to_owned());
+        let read = |&blob: &Oid| serde_json::from_slice(&self.store()?.blob(blob)?).context(name.to_owned());
         Ok(self.files.get(&format!("{name}.json")).map(read).transpose().map_err(|error| self.damaged(&error))?)
     }
 
@@ -51,7 +70,7 @@ impl<'r> Workshop<'r> {
         if self.dry_run {
             return Ok(());
         }
-        let blob = self.repo.write_blob(serde_json::to_string_pretty(value)? + "\n")?;
+        let blob = self.store()?.write_blob(serde_json::to_string_pretty(value)? + "\n")?;
         if self.files.insert(format!("{name}.json"), blob) == Some(blob) {
             return Ok(());
         }
@@ -65,8 +84,8 @@ impl<'r> Workshop<'r> {
     /// Every write holds the whole state, so that two runs at once leave one's or the other's, never a blend.
     fn save(&self) -> Result<()> {
         let edits: Vec<TreeEdit> = self.files.iter().map(|(path, &blob)| (path.clone(), Some(blob))).collect();
-        let (tree, author) = (self.repo.write_tree(None, &edits)?, Signature::tool(self.repo.now()));
-        self.point_at(Some(self.repo.write_commit(tree, &[], &author, "An unfinished run\n")?))
+        let (tree, author) = (self.store()?.write_tree(None, &edits)?, Signature::tool(self.repo.now()));
+        self.point_at(Some(self.store()?.write_commit(tree, &[], &author, "An unfinished run\n")?))
     }
 
     /// Starts afresh. What was there stays on disk until the next write.
@@ -80,16 +99,18 @@ impl<'r> Workshop<'r> {
     }
 
     fn point_at(&self, commit: Option<Oid>) -> Result<()> {
+        let Some(store) = self.repo.private()? else { return Ok(()) };
         loop {
-            let old = self.repo.reference(&self.reference)?;
-            if old == commit || self.repo.swap_ref(&self.reference, old, commit)? {
+            let old = store.reference(&self.reference)?;
+            if old == commit || store.swap_ref(&self.reference, old, commit)? {
                 return Ok(());
             }
         }
     }
 
     pub fn damaged(&self, error: &anyhow::Error) -> Refusal {
-        let hint = format!("delete it (git update-ref -d {}), and start again", self.reference);
+        let delete = format!("git --git-dir={} update-ref -d {}", self.repo.private_folder().display(), self.reference);
+        let hint = format!("delete it ({delete}), and start again");
         Refusal::new(format!("the unfinished run at {} is damaged: {error:#}", self.reference), hint)
     }
 }

@@ -112,7 +112,8 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let baseline = args.baseline.as_deref().map(Saved::read).transpose()?;
     // Being offline is a gap to report, and no reason to withhold what is already here.
     let fetched = args.fetch.then(|| fetch::before_reading(context, ui));
-    let (mut board, absorbed) = context.board_with(ui, Linting { afresh: true, ..args.reports.linting() })?;
+    let readers = if matches!(args.format, Format::Md | Format::Html) { Readers::Team } else { Readers::Owner };
+    let (mut board, absorbed) = context.board_for(readers, ui, Linting { afresh: true, ..args.reports.linting() })?;
     match &fetched {
         // JSON is the same for the same repository, however it came to be so.
         Some(Ok(fetched)) if !args.json && matches!(args.format, Format::Text) => {
@@ -129,7 +130,6 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
             "new pull requests, since the fetch failed (run: git improve fetch)",
         ));
     }
-    let readers = if matches!(args.format, Format::Md | Format::Html) { Readers::Team } else { Readers::Owner };
     let mut agenda = board.agenda(&filter, args.rejected, readers);
     if args.sort == Sort::Recent {
         agenda.items.sort_by_key(|item| std::cmp::Reverse(item.last_seen));

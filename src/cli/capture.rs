@@ -15,7 +15,7 @@ use crate::git::Repo;
 use crate::history::Progress;
 use crate::intake::comments::{self, Batch, Recorded};
 use crate::intake::hooks::{self, Hook, failures};
-use crate::intake::snapshots::{Chain, Turn};
+use crate::intake::snapshots::{self, Turn};
 use crate::ledger::Record;
 
 /// Record new evidence and findings in the ledger
@@ -158,7 +158,7 @@ fn snapshot(context: &Context, args: &Args) -> Result<Vec<String>> {
     }
     let name = context.identities()?.marks.agent_name(args.agent.as_deref().unwrap_or_default());
     let turn = (!args.begin).then(|| Turn::Agent { name, skill: args.skill.clone(), phase: args.phase.clone() });
-    Chain::read(&context.repo)?.take(&context.head, turn, args.output.dry_run)
+    snapshots::take(&context.repo, &context.head, turn, args.output.dry_run)
 }
 
 fn report_snapshot(context: &Context, ui: &Ui, args: &Args) -> Result<()> {

@@ -6,13 +6,14 @@ use anyhow::{Context as _, Result};
 
 use super::Ui;
 use crate::agenda::objective::{Absorbed, Linting, Objective};
-use crate::agenda::{Analysis, Board, Filter, PathFilter};
+use crate::agenda::{Analysis, Board, Filter, PathFilter, Readers};
+use crate::assist::Workshop;
 use crate::domain::{Correction, Forge, Refusal, Since};
 use crate::git::{Commit, Remote, Repo};
 use crate::history::{self, History, Identities, Inputs};
 use crate::intake;
 use crate::intake::transcripts::attribution;
-use crate::ledger::{Book, Ledger};
+use crate::ledger::{self, Book, Ledger};
 use crate::rules::backtest::Trial;
 use crate::settings::Settings;
 
@@ -56,7 +57,15 @@ impl Context {
 
     /// For commands that must work before the first commit, or with broken settings.
     pub fn repository() -> Result<Repo> {
-        Repo::discover(&std::env::current_dir().context("the current directory is gone")?)
+        let repo = Repo::discover(&std::env::current_dir().context("the current directory is gone")?)?;
+        Self::migrate(&repo).context("cannot move private data out of the refs where an earlier release kept it")?;
+        Ok(repo)
+    }
+
+    fn migrate(repo: &Repo) -> Result<()> {
+        intake::snapshots::migrate(repo)?;
+        Workshop::migrate(repo)?;
+        ledger::migrate(repo)
     }
 
     pub fn of(repo: Repo, ui: &mut Ui) -> Result<Self> {
@@ -94,7 +103,15 @@ impl Context {
 
     /// With the findings that were folded into others.
     pub fn board_with(&self, ui: &Ui, linting: Linting<'_>) -> Result<(Board, Absorbed)> {
-        let ledger = Ledger::open(&self.repo, Book::Shared)?;
+        self.board_for(Readers::Owner, ui, linting)
+    }
+
+    /// For the team, findings are made without the evidence that no commit holds.
+    pub fn board_for(&self, readers: Readers, ui: &Ui, linting: Linting<'_>) -> Result<(Board, Absorbed)> {
+        let mut ledger = Ledger::open(&self.repo, Book::Shared)?;
+        if readers == Readers::Team {
+            ledger = ledger.committed_only()?;
+        }
         // Each has stretches that keep only one core busy.
         let (analysis, objective) = rayon::join(
             || Analysis::of(&self.repo, &self.inputs()?, &ledger, ui),
@@ -103,6 +120,11 @@ impl Context {
         let mut analysis = analysis?;
         let absorbed = objective.add_to(&mut analysis);
         Ok((Board::merge(analysis, &ledger)?, absorbed))
+    }
+
+    /// Every edit to an agent's work in history, whatever its verdict.
+    pub fn every_edit(&self, ui: &Ui) -> Result<Vec<Correction>> {
+        Ok(history::read(&self.repo, &self.inputs()?, Depth::EveryEdit, ui)?.corrections)
     }
 
     /// Who wrote which lines, for backtests.

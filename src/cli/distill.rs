@@ -70,7 +70,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     };
     let staged = Staged::new(context, proposer.steps, Vec::new(), args.branch.as_deref(), args.output)?;
     if !args.output.dry_run {
-        finished.record(&context.repo)?;
+        finished.record(&context.repo, &board.commits_shown_to_models(&context.repo)?)?;
     }
     session.workshop.close()?;
     let lines = [report::assist::distillation(&finished.distillation), staged.lines(args.output)].concat();

@@ -5,15 +5,17 @@ use serde_json::Value;
 
 use super::{Context, Ui};
 use crate::domain::words::{count, list_some};
-use crate::domain::{Refusal, Source, SourceState, spelled_enum};
+use crate::domain::{Correction, Refusal, Source, SourceState, spelled_enum};
 use crate::git::Repo;
 use crate::intake::hooks::install::HookFolder;
 use crate::intake::hooks::{Hook, failures};
-use crate::ledger::{Book, Damage, Ledger};
+use crate::ledger::{self, Book, Damage, Event, Ledger};
 use crate::report::Tone;
 use crate::settings::Settings;
 
 /// Check the ledger, the hooks, the pull request heads and the settings
+///
+/// If there is a ledger and a remote, it also reads the remote's ledger, to find evidence that should not be there.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve doctor")]
 pub struct Args {
@@ -48,8 +50,13 @@ pub struct Report {
 pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     let repo = Context::repository()?;
     ui.configure(&repo.config());
-    let outcomes =
-        [("ledger", ledger(&repo)), ("hooks", hooks(&repo)), ("history", history(ui)), ("settings", settings(&repo))];
+    let outcomes = [
+        ("ledger", ledger(&repo)),
+        ("sharing", sharing(&repo)),
+        ("hooks", hooks(&repo)),
+        ("history", history(ui)),
+        ("settings", settings(&repo)),
+    ];
     let mut checks = Vec::new();
     for (name, outcome) in outcomes {
         let results = outcome.unwrap_or_else(|error| {
@@ -85,6 +92,43 @@ fn ledger(repo: &Repo) -> Outcome {
     let remedy = "sync with a clone that has it whole, or purge it by the id after the dash";
     let corrupt = damage.into_iter().map(|record| (Health::Problem, format!("corrupt record {record} ({remedy})")));
     Ok([(Health::Ok, count(events, "readable event"))].into_iter().chain(corrupt).collect())
+}
+
+/// Looks in each remote's ledger for evidence that comes from no commit on that remote.
+fn sharing(repo: &Repo) -> Outcome {
+    let mut results = Vec::new();
+    if !Ledger::open(repo, Book::Shared)?.exists() {
+        return Ok(results);
+    }
+    for name in repo.remote_names() {
+        let entries = match ledger::published_in_breach(repo, &repo.remote(Some(&name), false)?) {
+            Ok(entries) => entries,
+            Err(error) => {
+                results.push((Health::Warning, format!("the ledger on {name} was not checked: {error:#}")));
+                continue;
+            }
+        };
+        if entries.is_empty() {
+            results.push((Health::Ok, format!("the ledger on {name} holds no private evidence")));
+            continue;
+        }
+        let mut ids = Vec::new();
+        for entry in &entries {
+            // A finding shares its key with its triage, which is to stay.
+            let id = match entry.key() {
+                Some(key) if entry.kind() == Correction::TYPE => key.to_string(),
+                _ => entry.digest().to_owned(),
+            };
+            let path = entry.read::<Value>(repo).ok().and_then(|event| Some(format!(" ({})", event["path"].as_str()?)));
+            let what = format!("{} {id}{}", entry.kind(), path.unwrap_or_default());
+            results
+                .push((Health::Problem, format!("{what} is published on {name}, but no commit there holds its text")));
+            ids.push(id);
+        }
+        let purge = format!("git improve purge {} --push={name}", ids.join(" "));
+        results.push((Health::Problem, format!("revoke any secret in that evidence, and take it out with: {purge}")));
+    }
+    Ok(results)
 }
 
 fn hooks(repo: &Repo) -> Outcome {

@@ -77,6 +77,6 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         return ui.json(&Report { tip: ledger.tip, events, corrupt: damage });
     }
     let mut page = ui.page();
-    log::render(&mut page, &runs, ledger.tip.is_some());
+    log::render(&mut page, &runs, ledger.exists());
     ui.show(&page)
 }

@@ -98,9 +98,10 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         most_calls = most_calls.min(context.settings.model.max_calls);
     }
     ui.status(format!(
-        "Refining {} in at most {}. To look inside: git show {}:",
+        "Refining {} in at most {}. To look inside: git --git-dir={} show {}:",
         count(bundle.drafts.len(), "draft"),
         count(most_calls, "model call"),
+        context.repo.private_folder().display(),
         session.workshop.reference
     ));
     let (refinement, steps) = match refine::run(&mut session, &known, &bundle, args.rounds.into()) {
@@ -110,7 +111,8 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let name = args.branch.clone().unwrap_or_else(|| format!("improve/{workshop}"));
     let staged = Staged::new(context, steps, Vec::new(), Some(&name), args.output)?;
     if !args.output.dry_run {
-        Ledger::append(&context.repo, Book::Shared, "Refine", |_| Ok(vec![Record::new(&refinement)?]))?;
+        let record = Record::new(&refinement)?.derived_from(&board.commits_shown_to_models(&context.repo)?)?;
+        Ledger::append(&context.repo, Book::Shared, "Refine", |_| Ok(vec![record.clone()]))?;
     }
     session.workshop.close()?;
     let lines = [report::assist::refinement(&refinement), staged.lines(args.output)].concat();

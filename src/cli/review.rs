@@ -70,7 +70,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
             return args.ask.halt(ui, halt, args.output);
         }
     }
-    let published = is_due && !args.output.dry_run && brief.publish(&context.repo)?;
+    let published = is_due && !args.output.dry_run && brief.publish(&context.repo, &board)?;
     if let Some(session) = session.as_mut().filter(|_| is_due) {
         session.workshop.close()?;
         board = context.board(ui)?;

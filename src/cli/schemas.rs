@@ -32,7 +32,7 @@ pub fn document() -> Value {
     all.add::<corrections::Listing>(&["corrections"]);
     all.add::<crate::report::scan::Report<'_>>(&["scan"]);
     all.add::<note::Report>(&["note"]);
-    all.add::<crate::ledger::Synced>(&["sync"]);
+    all.add::<super::sync::Report<'_>>(&["sync"]);
     all.add::<log::Report>(&["log"]);
     all.add::<crate::ledger::Purged>(&["purge"]);
     all.add::<rules::Report<'_>>(&["rules-list", "rules-show", "rules-test"]);

@@ -1,12 +1,17 @@
 use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
 
 use super::{Context, Output, Ui};
 use crate::domain::words::count;
-use crate::ledger::{self, Book, Ledger};
+use crate::ledger::{self, Book, Damage, Ledger, Synced};
+use crate::report;
 
 /// Share the ledger with a remote: fetch, merge, push
 ///
-/// Never forces, and pushes nothing but refs/improve/log.
+/// Evidence goes only if the remote already has the commits it comes from. The rest is kept back, and follows once
+/// they are pushed. Sync never forces, and pushes nothing but refs/improve/log. With --dry-run it lists what would go.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve sync origin")]
 pub struct Args {
@@ -17,16 +22,45 @@ pub struct Args {
     output: Output,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
+    #[serde(flatten)]
+    synced: &'a Synced,
+    /// The path in the ledger of each event that was sent.
+    sent_events: Vec<&'a str>,
+}
+
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let repo = &context.repo;
+    let output = args.output;
     // A ledger that cannot be read is refused before the remote is asked anything.
-    Ledger::open(repo, Book::Shared)?;
+    let ledger = Ledger::open(repo, Book::Shared)?;
     let remote = repo.remote(args.remote.as_deref(), false)?;
-    let synced = ledger::sync(repo, &remote, args.output.dry_run)?;
-    let (receive, send) = (args.output.verb("Received", "Would receive"), args.output.verb("sent", "send"));
-    args.output.report(
-        ui,
-        &synced,
-        [format!("{receive} {} and {send} {}.", count(synced.received, "event"), synced.sent)],
-    )
+    let synced = ledger::sync(repo, &remote, output.dry_run)?;
+
+    let received = count(synced.received, "event");
+    let mut lines = vec![format!(
+        "{} {received} and {} {}.",
+        output.verb("Received", "Would receive"),
+        output.verb("sent", "send"),
+        synced.sent
+    )];
+    if output.dry_run {
+        for entry in &synced.sent_entries {
+            // A corrupt event is listed without its gist.
+            let event = ledger.read::<Value>(std::slice::from_ref(entry), &mut Damage::new()).pop();
+            let gist = event.as_ref().map(report::log::gist).unwrap_or_default();
+            lines.push(format!("  {:.12}  {:<10}  {gist}", entry.digest(), entry.kind()));
+        }
+    }
+    if synced.withheld > 0 {
+        lines.push(format!(
+            "{} {} from work that {} does not have. What comes from a commit follows once that commit is pushed.",
+            output.verb("Kept back", "Would keep back"),
+            count(synced.withheld, "event"),
+            remote.name
+        ));
+    }
+    let sent_events = synced.sent_entries.iter().map(|entry| entry.path.as_str()).collect();
+    output.report(ui, &Report { synced: &synced, sent_events }, lines)
 }

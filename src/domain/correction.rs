@@ -87,6 +87,9 @@ pub struct Correction {
 }
 
 impl Correction {
+    /// The `reason` of an agent's side that only a transcript shows. Stored corrections are recognised by it.
+    pub const SEEN_IN_TRANSCRIPT: &'static str = "its transcript has the edit";
+
     pub fn newest_first(&self, other: &Self) -> std::cmp::Ordering {
         (other.at, &self.path, self.line).cmp(&(self.at, &other.path, other.line))
     }

@@ -165,7 +165,7 @@ impl Repo {
         self.header(id).map(|header| header.size())
     }
 
-    pub(super) fn is_commit(&self, id: Oid) -> bool {
+    pub fn is_commit(&self, id: Oid) -> bool {
         self.header(id).is_some_and(|header| header.kind() == Kind::Commit)
     }
 

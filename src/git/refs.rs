@@ -7,9 +7,19 @@ use anyhow::{Context, Result, bail};
 use super::Repo;
 use super::repo::from_gix;
 use super::write::WRITE_HINT;
-use crate::domain::{Oid, Refusal};
+use crate::domain::{Oid, PrNumber, Refusal};
 
 const STALE_LOCK: Duration = Duration::from_secs(2);
+
+/// The one ref that keeps alive every pull request head that `git improve fetch` brought.
+pub const PULL_HEADS_REF: &str = "refs/improve/local/pulls";
+
+/// The number in `refs/pull/7/head`, `refs/remotes/origin/pr/7` and their kin.
+pub fn pull_number_in(name: &str) -> Option<PrNumber> {
+    let mut parts = name.strip_suffix("/head").unwrap_or(name).rsplit('/');
+    let number = parts.next()?.parse().ok()?;
+    matches!(parts.next()?, "pull" | "pulls" | "pr" | "mr" | "merge-requests").then_some(PrNumber(number))
+}
 
 /// The branch that a local or remote-tracking ref stands for.
 pub fn branch_of(reference: &str) -> Option<&str> {

@@ -18,12 +18,23 @@ impl Repo {
         self.config().get(&format!("remote.{name}.url")).is_some()
     }
 
+    pub fn has_any_remote(&self) -> bool {
+        !self.remote_names().is_empty()
+    }
+
+    pub fn remote_names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for (key, _) in self.config().entries() {
+            names.extend(key.strip_prefix("remote.").and_then(|rest| rest.strip_suffix(".url")).map(str::to_owned));
+        }
+        names.dedup();
+        names
+    }
+
     /// The remote that was asked for; otherwise `origin`, or the only one.
     pub fn remote(&self, asked: Option<&str>, show_progress: bool) -> Result<Remote<'_>> {
-        let config = self.config();
-        let mut names: Vec<&str> =
-            config.entries().filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url")).collect();
-        names.dedup();
+        let names = self.remote_names();
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
         let name = match (asked, &names[..]) {
             (Some(name), _) => name,
             (None, _) if names.contains(&"origin") => "origin",
@@ -53,7 +64,7 @@ impl Remote<'_> {
         of_url(config.all(&key).next().unwrap_or(&self.name)).or_else(|| of_url(rewritten()?.trim()))
     }
 
-    /// The remote's refs that match any of the patterns.
+    /// The remote's refs that match any of the patterns, or all of them if none is given.
     pub fn list(&self, patterns: &[&str]) -> Result<Vec<(String, Oid)>> {
         let listing = self.repo.git().args(["ls-remote", "--refs", "--", &self.name]).args(patterns).run();
         Ok(parse_listing(&listing.map_err(|error| self.failure("reach", &error))?))

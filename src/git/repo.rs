@@ -21,6 +21,10 @@ pub struct Repo {
     pub(super) failed_reads: Arc<Mutex<Vec<Oid>>>,
     /// The directory the command was started in.
     start: PathBuf,
+    /// The private repository, once it has been opened.
+    pub(super) private: OnceLock<Box<Repo>>,
+    /// This is one of the tool's own repositories, so the environment's `GIT_DIR` does not name it.
+    pub(super) is_store: bool,
 }
 
 impl Repo {
@@ -41,7 +45,16 @@ impl Repo {
     fn new(start: &Path, shared: gix::Result<gix::ThreadSafeRepository>) -> Result<Self> {
         let shared = shared.map_err(|error| explain_failure_to_open(start, &error))?;
         let (handles, packs, recent, failed_reads) = Default::default();
-        Ok(Self { shared, handles, packs, recent, failed_reads, start: start.to_owned() })
+        Ok(Self {
+            shared,
+            handles,
+            packs,
+            recent,
+            failed_reads,
+            start: start.to_owned(),
+            private: OnceLock::new(),
+            is_store: false,
+        })
     }
 
     /// The same repository with caches and mapped packs of its own, which go back to the system when it is dropped.
@@ -49,7 +62,12 @@ impl Repo {
         let mut handle = self.shared.to_thread_local();
         handle.reload()?;
         let fresh = Self::new(&self.start, Ok(handle.into_sync()))?;
-        Ok(Self { failed_reads: self.failed_reads.clone(), packs: self.packs().reopen().into(), ..fresh })
+        Ok(Self {
+            is_store: self.is_store,
+            failed_reads: self.failed_reads.clone(),
+            packs: self.packs().reopen().into(),
+            ..fresh
+        })
     }
 
     pub(super) fn gix(&self) -> &gix::Repository {
@@ -71,6 +89,10 @@ impl Repo {
 
     /// The `git` program, run as the user would run it here.
     pub fn git(&self) -> Git {
+        if self.is_store {
+            // The user's hooks are for their own repository.
+            return Git::new(&self.start).detached().args(["--git-dir=.", "-c", "core.hooksPath=hooks"]);
+        }
         Git::new(&self.start)
     }
 

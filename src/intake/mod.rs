@@ -52,7 +52,6 @@ pub fn record(
         return Ledger::open(repo, Book::Shared)?.missing(records);
     }
     let added = Ledger::append(repo, Book::Shared, message, |_| Ok(records.clone()))?;
-    let ledger = Ledger::open(repo, Book::Shared)?;
-    notes::mirror(repo, ledger.without_purged(&captured.corrections)?)?;
+    notes::mirror(repo, &captured.corrections)?;
     Ok(added)
 }

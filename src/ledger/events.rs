@@ -1,18 +1,12 @@
 //! The types of event, and what each is keyed by.
 
-use anyhow::Result;
-use bstr::ByteSlice;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Damage, Entry, Event, Ledger, Record};
+use super::record::Event;
 use crate::domain::handiwork::CommitAttribution;
 use crate::domain::incident::{Card, Incident, Written};
 use crate::domain::{Correction, Episode, EventKey, Finding, FindingId, Note, Oid, PrNumber, Status, Timestamp};
-use crate::git::Repo;
-
-/// The types that hold excerpts of the evidence they cite. `eval`, which defines the last, is above this module.
-const QUOTING: [&str; 4] = [Finding::TYPE, Episode::TYPE, Card::TYPE, "case"];
 
 impl Event for Correction {
     const TYPE: &'static str = "correction";
@@ -164,63 +158,5 @@ impl Event for CommitAttribution {
 
     fn key(&self) -> EventKey {
         self.fingerprint
-    }
-}
-
-/// Events that were purged, and must not come back.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Tombstone {
-    /// Any event whose path starts with one of these.
-    pub paths: Vec<String>,
-    /// Evidence that no event may quote any more.
-    pub evidence: Vec<EventKey>,
-}
-
-impl Event for Tombstone {
-    const TYPE: &'static str = "purge";
-    const ONCE: bool = false;
-
-    fn key(&self) -> EventKey {
-        EventKey::of(&self.paths.iter().map(String::as_str).collect::<Vec<_>>())
-    }
-}
-
-impl Tombstone {
-    /// One for all that these ledgers have purged.
-    pub(super) fn of(ledgers: &[&Ledger<'_>]) -> Result<Self> {
-        let mut all = Self::default();
-        for ledger in ledgers {
-            for Self { paths, evidence } in ledger.all::<Self>(&mut Damage::new())? {
-                all.paths.extend(paths);
-                all.evidence.extend(evidence);
-            }
-        }
-        Ok(all)
-    }
-
-    fn covers_path(&self, path: &str) -> bool {
-        // A start that names no single key would let one crafted event empty the ledger.
-        let names_a_key =
-            |start: &str| crate::domain::paths::file_name(start).len() >= 12 && start.matches('/').count() == 3;
-        !path.starts_with("events/purge/")
-            && self.paths.iter().any(|start| names_a_key(start) && path.starts_with(start))
-    }
-
-    fn may_be_quoted_by(&self, kind: &str) -> bool {
-        !self.evidence.is_empty() && QUOTING.contains(&kind)
-    }
-
-    fn is_cited_in(&self, json: &[u8]) -> bool {
-        self.evidence.iter().any(|id| json.contains_str(id.to_string()))
-    }
-
-    pub(super) fn covers(&self, repo: &Repo, entry: &Entry) -> bool {
-        self.covers_path(&entry.path)
-            || (self.may_be_quoted_by(entry.kind()) && entry.bytes(repo).is_ok_and(|json| self.is_cited_in(&json)))
-    }
-
-    pub(super) fn forbids(&self, record: &Record) -> bool {
-        self.covers_path(&record.path)
-            || (self.may_be_quoted_by(record.kind) && self.is_cited_in(record.json.as_bytes()))
     }
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::{Book, Entry, Event, Ledger};
+use super::log::Log;
+use super::record::Event;
+use super::view::{Book, Ledger};
 use crate::cache::{Cache, Key};
 use crate::domain::Oid;
 use crate::git::Repo;
@@ -15,27 +17,38 @@ const WORTH_SAVING: usize = 16;
 /// All readable events of a type, as [`Ledger::all`] gives them. Only those that changed since they were last saved are
 /// opened. The type must be one that the cache's compact encoding can read back.
 pub fn all_kept<T: Event>(repo: &Repo, book: Book) -> Result<Vec<T>> {
-    let Some(folder) = Ledger::open(repo, book)?.folder(T::TYPE)? else { return Ok(Vec::new()) };
-    let (cache, key) = (Cache::new(repo, T::TYPE, book.reference()), Key::of(&()));
+    let ledger = Ledger::open(repo, book)?;
+    let mut events = in_log(repo, &ledger.log, book.reference())?;
+    if let Some(withheld) = &ledger.withheld {
+        events.extend(in_log(repo, withheld, "withheld")?);
+    }
+    Ok(events.into_values().collect())
+}
+
+/// Reads the events of one log, by their paths. `name` tells its entry in the cache from those of other logs.
+fn in_log<T: Event>(repo: &Repo, log: &Log<'_>, name: &str) -> Result<BTreeMap<String, T>> {
+    let Some(folder) = log.folder(T::TYPE)? else { return Ok(BTreeMap::new()) };
+    let (cache, key) = (Cache::new(repo, T::TYPE, name), Key::of(&()));
     let saved = cache.open().and_then(|shelf| shelf.get::<(Oid, BTreeMap<String, T>)>(key));
+    let store = log.store;
     // A purge may have taken the earlier folder away.
-    let (mut events, changes) = match saved.map(|(earlier, events)| (events, repo.changes(folder, &[Some(earlier)]))) {
+    let (mut events, changes) = match saved.map(|(earlier, events)| (events, store.changes(folder, &[Some(earlier)]))) {
         Some((events, Ok(changes))) => (events, changes),
-        _ => (BTreeMap::new(), repo.changes(folder, &[None]).context("the ledger is damaged")?),
+        _ => (BTreeMap::new(), store.changes(folder, &[None]).context("the ledger is damaged")?),
     };
-    let (count, failed_reads) = (changes.len(), repo.failed_reads());
+    let (count, failed_reads) = (changes.len(), store.failed_reads());
     for change in changes {
         let path = change.path.to_string();
-        match change.after.and_then(|blob| Entry { path: path.clone(), blob }.read(repo).ok()) {
+        match change.after.and_then(|blob| log.entry(path.clone(), blob).read(repo).ok()) {
             Some(event) => events.insert(path, event),
             None => events.remove(&path),
         };
     }
     // An object that was missing may yet arrive.
-    if count >= WORTH_SAVING && repo.failed_reads() == failed_reads {
+    if count >= WORTH_SAVING && store.failed_reads() == failed_reads {
         let shelf = cache.begin();
         shelf.put(key, &(folder, &events));
         cache.finish(shelf);
     }
-    Ok(events.into_values().collect())
+    Ok(events)
 }

@@ -4,56 +4,74 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::events::Tombstone;
-use super::{Entry, Ledger};
+use super::log::Log;
+use super::record::Entry;
+use super::tombstone::Tombstone;
+use super::view::Ledger;
 use crate::domain::Oid;
 use crate::git::TreeEdit;
 
 pub(super) struct Union {
     pub commit: Option<Oid>,
-    /// Events that only the other side had, and that only this side had.
+    /// How many events only the other side had.
     pub received: usize,
-    pub sent: usize,
+    /// The events that only this side had.
+    pub sent: Vec<Entry>,
     /// The other side's history holds purged events, so the union does not descend from it.
     pub drops_theirs: bool,
 }
 
-pub(super) fn union(ours: &Ledger<'_>, theirs: &Ledger<'_>) -> Result<Union> {
-    let repo = ours.repo;
-    let (our_entries, their_entries) = (ours.everything()?, theirs.everything()?);
-    let tombstone = Tombstone::of(&[ours, theirs])?;
-    let both: BTreeSet<&Entry> = our_entries.iter().chain(&their_entries).collect();
-    let purged: BTreeSet<&Entry> = both.into_iter().filter(|entry| tombstone.covers(repo, entry)).collect();
-    let is_purged = |entry: &Entry| purged.contains(entry);
+/// Merges two logs whose objects are in one repository.
+pub(super) fn union(ours: &Log<'_>, theirs: &Log<'_>) -> Result<Union> {
+    let store = ours.store;
+    // Opened at their commits, both logs list entries that are read from `store` itself.
+    let ours = &Log::at(store, ours.tip, "this ledger")?;
+    let our_entries = ours.everything()?;
+    let their_entries = theirs.everything()?;
+    let tombstone = Tombstone::of(&[&Ledger::of_one_log(store, *ours), &Ledger::of_one_log(store, *theirs)])?;
+
+    let mut purged: BTreeSet<&Entry> = BTreeSet::new();
     let mut merged: BTreeMap<&str, &Entry> = BTreeMap::new();
-    for entry in our_entries.iter().chain(&their_entries).filter(|entry| !is_purged(entry)) {
+    for entry in BTreeSet::from_iter(our_entries.iter().chain(&their_entries)) {
+        if tombstone.covers(store, entry) {
+            purged.insert(entry);
+            continue;
+        }
         let kept = merged.entry(&entry.path).or_insert(entry);
         // Names are hashes of content, so of two files with one name at most one is genuine.
-        if kept.blob != entry.blob && (!entry.is_intact(repo), entry.blob) < (!kept.is_intact(repo), kept.blob) {
+        if kept.blob != entry.blob && entry.is_intact(store) {
             *kept = entry;
         }
     }
-    let shared = |entries: &[Entry]| entries.iter().filter(|&entry| merged.get(&*entry.path) == Some(&entry)).count();
-    let (received, sent) = (merged.len() - shared(&our_entries), merged.len() - shared(&their_entries));
-    // A ledger only grows, so its history holds a purged event only if its tip does.
-    let clean_tip = |ledger: &Ledger<'_>, entries: &[Entry]| ledger.tip.filter(|_| !entries.iter().any(is_purged));
-    let (our_tip, their_tip) = (clean_tip(ours, &our_entries), clean_tip(theirs, &their_entries));
-    let drops_theirs = their_tip != theirs.tip;
-    let descends = |tip: Oid| their_tip.is_none_or(|theirs| repo.is_ancestor(theirs, tip));
-    let commit = match (our_tip, their_tip) {
-        (_, Some(tip)) if sent == 0 => Some(tip),
-        (Some(tip), _) if received == 0 && descends(tip) => Some(tip),
-        _ if merged.is_empty() => None,
-        _ => {
-            let present: BTreeMap<&str, Oid> = our_entries.iter().map(|entry| (&*entry.path, entry.blob)).collect();
-            let added = merged.values().filter(|entry| present.get(&*entry.path) != Some(&entry.blob));
-            let removed = our_entries.iter().filter(|entry| is_purged(entry)).map(|entry| (entry.path.clone(), None));
-            let edits: Vec<TreeEdit> =
-                removed.chain(added.map(|entry| (entry.path.clone(), Some(entry.blob)))).collect();
-            Some(ours.commit(edits, &our_tip.into_iter().chain(their_tip).collect::<Vec<_>>(), "Merge")?)
-        }
+    let missing_from = |entries: &[Entry]| -> Vec<Entry> {
+        let present = BTreeSet::from_iter(entries);
+        merged.values().filter(|entry| !present.contains(*entry)).map(|&entry| entry.clone()).collect()
     };
-    Ok(Union { commit, received, sent, drops_theirs })
+    let received = missing_from(&our_entries);
+    let sent = missing_from(&their_entries);
+
+    // A ledger only grows, so its history holds a purged event only if its tip does.
+    let our_tip = ours.tip.filter(|_| !our_entries.iter().any(|entry| purged.contains(entry)));
+    let their_tip = theirs.tip.filter(|_| !their_entries.iter().any(|entry| purged.contains(entry)));
+    let descends_from_theirs = |tip: Oid| their_tip.is_none_or(|their_tip| store.is_ancestor(their_tip, tip));
+    let commit = if their_tip.is_some() && sent.is_empty() {
+        their_tip
+    } else if merged.is_empty() {
+        None
+    } else if received.is_empty() && our_tip.is_some_and(descends_from_theirs) {
+        our_tip
+    } else {
+        let mut edits: Vec<TreeEdit> = Vec::new();
+        for entry in our_entries.iter().filter(|entry| purged.contains(entry)) {
+            edits.push((entry.path.clone(), None));
+        }
+        for entry in &received {
+            edits.push((entry.path.clone(), Some(entry.blob)));
+        }
+        let parents: Vec<Oid> = our_tip.into_iter().chain(their_tip).collect();
+        Some(ours.commit(edits, &parents, "Merge")?)
+    };
+    Ok(Union { commit, received: received.len(), sent, drops_theirs: their_tip != theirs.tip })
 }
 
 #[cfg(test)]
@@ -80,8 +98,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         Git::new(folder.path()).detached().args(["init", "--bare", "--template="]).run().unwrap();
         let repo = Repo::open(folder.path()).unwrap();
-        let at = |tip| Ledger::at(&repo, tip, "test").unwrap();
-        let merge = |a: Ledger<'_>, b: Ledger<'_>| at(union(&a, &b).unwrap().commit);
+        let at = |tip| Log::at(&repo, tip, "test").unwrap();
+        let merge = |a: Log<'_>, b: Log<'_>| at(union(&a, &b).unwrap().commit);
         let ledger = |events: Vec<(u32, u8)>| {
             let raw = at(Some(
                 at(None).commit(events.into_iter().map(|event| edit(&repo, event)).collect(), &[], "test").unwrap(),
@@ -91,7 +109,7 @@ mod tests {
         let events = || prop::collection::vec((0..8u32, 0..8u8), 0..6);
         proptest!(crate::testing::seeded(48), |(a in events(), b in events(), c in events())| {
             let (a, b, c) = (ledger(a), ledger(b), ledger(c));
-            let content = |ledger: Ledger<'_>| ledger.everything().unwrap();
+            let content = |ledger: Log<'_>| ledger.everything().unwrap();
             prop_assert_eq!(content(merge(a, b)), content(merge(b, a)));
             prop_assert_eq!(content(merge(merge(a, b), c)), content(merge(a, merge(b, c))));
             prop_assert_eq!(merge(a, a).tip, a.tip);

@@ -1,102 +1,194 @@
-//! Corrections and revision logs as git notes, for `git log --notes=improve`. The notes are a view: the ledger is the truth.
+//! Corrections and revision logs as git notes, for `git log --notes=improve`.
+//!
+//! The notes are a view, and the ledger is the truth. A person may add notes under the same ref, so only the
+//! paragraphs that this module wrote are ever replaced.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 
+use super::log::{Log, LogRef};
 use super::revision::{Attempt, Staged};
-use super::{Damage, Ledger};
+use super::view::{Book, Damage, Ledger};
 use crate::domain::words::{is_deceptive, shorten};
 use crate::domain::{Correction, Oid, Verdict, redact};
 use crate::git::{Repo, Signature, TreeEdit};
 
-pub const REFERENCE: &str = "refs/notes/improve";
+const REFERENCE: &str = "refs/notes/improve";
 const LINES_PER_SIDE: usize = 4;
 
-/// Adds corrections to the notes of the commits that hold them.
+/// The paragraphs of each commit's note.
+type Paragraphs = BTreeMap<Oid, BTreeSet<String>>;
+
+/// What becomes of the paragraphs that this module wrote earlier.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Earlier {
+    Keep,
+    Replace,
+}
+
+/// Adds corrections to the notes of the commits that hold them. Notes leave with `git push --mirror`, so those that
+/// are withheld or purged are left out.
 pub fn mirror<'a>(repo: &Repo, corrections: impl IntoIterator<Item = &'a Correction>) -> Result<()> {
-    write(repo, sections(repo, corrections), true)
+    let shared = shared_events(repo)?;
+    let mut recorded = Vec::new();
+    for correction in corrections {
+        // `doctor` names a corrupt correction, and it gets no note.
+        recorded.extend(shared.about::<Correction>(correction.id.into(), &mut Damage::new())?);
+    }
+    write(repo, &correction_paragraphs(repo, &recorded), Earlier::Keep)
 }
 
-/// Adds each item's attempts to the note of the commit that repaired it.
+/// Adds each finding's attempts to the note of the commit that repaired it.
 pub fn mirror_revision(repo: &Repo, staged: &Staged, attempts: &[Attempt]) -> Result<()> {
-    write(repo, revision_sections(repo, staged, attempts), true)
+    let mut paragraphs = Paragraphs::new();
+    add_revision(&mut paragraphs, repo, staged, attempts);
+    write(repo, &paragraphs, Earlier::Keep)
 }
 
-/// Replaces the notes with what the ledger holds, and nothing else.
-pub fn rebuild(repo: &Repo, ledger: &Ledger<'_>) -> Result<()> {
-    let mut all = sections(repo, &ledger.all::<Correction>(&mut Damage::new())?);
-    for (staged, attempts) in ledger.revisions(&mut Damage::new())? {
-        for (commit, log) in revision_sections(repo, &staged, &attempts) {
-            all.entry(commit).or_default().extend(log);
-        }
+/// Replaces this module's paragraphs with what the ledger holds now.
+pub fn rebuild(repo: &Repo) -> Result<()> {
+    let corrections: Vec<Correction> = shared_events(repo)?.all(&mut Damage::new())?;
+    let mut paragraphs = correction_paragraphs(repo, &corrections);
+    for (staged, attempts) in Ledger::open(repo, Book::Shared)?.revisions(&mut Damage::new())? {
+        add_revision(&mut paragraphs, repo, &staged, &attempts);
     }
-    write(repo, all, false)?;
-    repo.forget_old_values(&[REFERENCE]);
-    Ok(())
+    write(repo, &paragraphs, Earlier::Replace)
 }
 
-fn sections<'a>(repo: &Repo, corrections: impl IntoIterator<Item = &'a Correction>) -> BTreeMap<Oid, BTreeSet<String>> {
-    let mut sections: BTreeMap<Oid, BTreeSet<String>> = BTreeMap::new();
-    for one in corrections.into_iter().filter(|one| one.verdict == Verdict::Correction) {
-        let mut section = format!(
-            "{}:{}: {} corrected {} ({}, {})",
-            one.path, one.line, one.human.name, one.agent.name, one.edit_type, one.id
-        );
-        for (sign, text) in [('-', &one.before), ('+', &one.after)] {
-            let text = redact::redact(text);
-            let lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).take(LINES_PER_SIDE);
-            section.extend(lines.map(|line| format!("\n{sign} {}", shorten(line, 120))));
-        }
-        let section = printable(&section);
-        for commit in one.human.commit.into_iter().chain(one.landed_in).filter(|&commit| repo.has_object(commit)) {
-            sections.entry(commit).or_default().insert(section.clone());
-        }
-    }
-    sections
+fn shared_events(repo: &Repo) -> Result<Ledger<'_>> {
+    Ok(Ledger::of_one_log(repo, Log::open(repo, LogRef::Shared)?))
 }
 
-fn revision_sections(repo: &Repo, staged: &Staged, attempts: &[Attempt]) -> BTreeMap<Oid, BTreeSet<String>> {
-    let section = |(&finding, &commit)| {
-        let lines = attempts.iter().filter(|attempt| attempt.finding == finding).flat_map(Attempt::lines);
-        let log: String = lines.map(|line| format!("\n{}", line.replace('\n', " "))).collect();
-        (commit, BTreeSet::from([printable(&format!("Revision {} of finding {finding}:{log}", staged.revision))]))
-    };
-    staged.commits.iter().filter(|(_, commit)| repo.has_object(**commit)).map(section).collect()
-}
-
-/// `git log` shows a note as it is.
-fn printable(section: &str) -> String {
-    redact::redact(section).replace(is_deceptive, " ")
-}
-
-/// The notes have no history of their own, so a purged excerpt is gone once it leaves the tip.
-fn write(repo: &Repo, sections: BTreeMap<Oid, BTreeSet<String>>, keep_existing: bool) -> Result<()> {
-    loop {
-        let tip = repo.reference(REFERENCE)?;
-        let old_tree = tip.and_then(|tip| repo.commit(tip).ok()).map(|commit| commit.tree);
-        let base = old_tree.filter(|_| keep_existing);
-        let mut edits: Vec<TreeEdit> = Vec::new();
-        for (commit, new) in &sections {
-            let id = commit.to_string();
-            let path = format!("{}/{}", &id[..2], &id[2..]);
-            let existing = base.and_then(|tree| repo.file_text(tree, &path).ok().flatten()).unwrap_or_default();
-            let existing = existing.as_str().trim_end().split("\n\n").filter(|section| !section.is_empty());
-            let all: BTreeSet<&str> = existing.clone().chain(new.iter().map(String::as_str)).collect();
-            if all.len() > existing.count() {
-                edits.push((path, Some(repo.write_blob(Vec::from_iter(all).join("\n\n") + "\n")?)));
+fn correction_paragraphs(repo: &Repo, corrections: &[Correction]) -> Paragraphs {
+    let mut paragraphs = Paragraphs::new();
+    for correction in corrections.iter().filter(|correction| correction.verdict == Verdict::Correction) {
+        let Correction { path, line, human, agent, edit_type, id, .. } = correction;
+        let heading = format!("{path}:{line}: {} corrected {} ({edit_type}, {id})", human.name, agent.name);
+        let mut paragraph = heading.replace('\n', " ");
+        for (sign, text) in [('-', &correction.before), ('+', &correction.after)] {
+            for line in text.lines().map(str::trim).filter(|line| !line.is_empty()).take(LINES_PER_SIDE) {
+                paragraph.push_str(&format!("\n{sign} {}", shorten(line, 120)));
             }
         }
-        if edits.is_empty() && (keep_existing || tip.is_none()) {
+        for commit in human.commit.into_iter().chain(correction.landed_in) {
+            if repo.has_object(commit) {
+                paragraphs.entry(commit).or_default().insert(printable(&paragraph));
+            }
+        }
+    }
+    paragraphs
+}
+
+fn add_revision(paragraphs: &mut Paragraphs, repo: &Repo, staged: &Staged, attempts: &[Attempt]) {
+    for (&finding, &commit) in &staged.commits {
+        if !repo.has_object(commit) {
+            continue;
+        }
+        let mut paragraph = format!("Revision {} of finding {finding}:", staged.revision);
+        for line in attempts.iter().filter(|attempt| attempt.finding == finding).flat_map(Attempt::lines) {
+            paragraph.push_str(&format!("\n{}", line.replace('\n', " ")));
+        }
+        paragraphs.entry(commit).or_default().insert(printable(&paragraph));
+    }
+}
+
+/// `git log` shows a note as it is, so a note must hold no secret and no control character.
+fn printable(paragraph: &str) -> String {
+    redact::redact(paragraph).replace(is_deceptive, " ")
+}
+
+/// One commit's note, divided by who wrote it.
+#[derive(Default, PartialEq)]
+struct Note {
+    by_people: Vec<String>,
+    by_tool: BTreeSet<String>,
+}
+
+impl Note {
+    fn parse(text: &str) -> Self {
+        static OURS: LazyLock<Regex> = LazyLock::new(|| {
+            let correction = r".*:[0-9]+: .* corrected .* \([a-z_]+, [0-9a-f]{12}\)(\n[-+] .*)*";
+            let attempt =
+                r"(mechanical: |model: |reviser: |stale: |escalated: |unverified: |failed: |  ran |  cost ).*";
+            let revision = format!(r"Revision [0-9a-f]{{12}} of finding [0-9a-f]{{12}}:(\n{attempt})*");
+            Regex::new(&format!(r"\A({correction}|{revision})(\n|\z)")).expect("the pattern is valid")
+        });
+        let mut note = Self::default();
+        for paragraph in text.trim_end().split("\n\n") {
+            let our_end = OURS.find(paragraph).map_or(0, |found| found.end());
+            let (ours, theirs) = paragraph.split_at(our_end);
+            if !ours.is_empty() {
+                note.by_tool.insert(ours.trim_end_matches('\n').to_owned());
+            }
+            if !theirs.is_empty() {
+                note.by_people.push(theirs.to_owned());
+            }
+        }
+        note
+    }
+
+    /// The text of the note, or `None` if nothing is left of it.
+    fn text(&self) -> Option<String> {
+        let paragraphs: Vec<&str> = self.by_people.iter().chain(&self.by_tool).map(String::as_str).collect();
+        (!paragraphs.is_empty()).then(|| paragraphs.join("\n\n") + "\n")
+    }
+}
+
+/// The notes get no history of their own, so a purged excerpt is gone once it leaves the tip.
+fn write(repo: &Repo, paragraphs: &Paragraphs, earlier: Earlier) -> Result<()> {
+    if paragraphs.is_empty() && earlier == Earlier::Keep {
+        return Ok(());
+    }
+    loop {
+        let tip = repo.reference(REFERENCE)?;
+        let tree = tip.map(|tip| repo.commit(tip)).transpose()?.map(|commit| commit.tree);
+        let edits = edits(repo, tree, paragraphs, earlier)?;
+        if edits.is_empty() {
             return Ok(());
         }
-        let tree = repo.write_tree(base, &edits)?;
-        if Some(tree) == old_tree {
-            return Ok(());
-        }
+        let tree = repo.write_tree(tree, &edits)?;
         let commit = repo.write_commit(tree, &[], &Signature::tool(repo.now()), "Notes made from the ledger\n")?;
         if repo.swap_ref(REFERENCE, tip, Some(commit))? {
+            if earlier == Earlier::Replace {
+                repo.forget_old_values(&[REFERENCE]);
+            }
             return Ok(());
         }
     }
+}
+
+fn edits(repo: &Repo, tree: Option<Oid>, paragraphs: &Paragraphs, earlier: Earlier) -> Result<Vec<TreeEdit>> {
+    // Git spreads notes over folders as it sees fit, so a note's path is its commit's id with slashes anywhere.
+    let mut existing: BTreeMap<Oid, (String, Oid)> = BTreeMap::new();
+    for file in tree.map(|tree| repo.files(tree)).transpose()?.unwrap_or_default() {
+        if let Ok(commit) = file.path.replace('/', "").parse() {
+            existing.insert(commit, (file.path.to_string(), file.blob));
+        }
+    }
+    let mut commits: BTreeSet<Oid> = paragraphs.keys().copied().collect();
+    if earlier == Earlier::Replace {
+        commits.extend(existing.keys());
+    }
+    let mut edits = Vec::new();
+    for commit in commits {
+        let (path, mut note) = match existing.get(&commit) {
+            Some((path, blob)) => (path.clone(), Note::parse(&String::from_utf8_lossy(&repo.blob(*blob)?))),
+            None => {
+                let id = commit.to_string();
+                (format!("{}/{}", &id[..2], &id[2..]), Note::default())
+            }
+        };
+        let mut by_tool = paragraphs.get(&commit).cloned().unwrap_or_default();
+        if earlier == Earlier::Keep {
+            by_tool.extend(note.by_tool.iter().cloned());
+        }
+        if by_tool != note.by_tool {
+            note.by_tool = by_tool;
+            edits.push((path, note.text().map(|text| repo.write_blob(text)).transpose()?));
+        }
+    }
+    Ok(edits)
 }

@@ -1,12 +1,18 @@
-//! Taking out something that should never have been recorded. Nothing else rewrites a ledger.
+//! Taking out something that should never have been recorded, from every ledger and from their history.
+
+use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use bstr::ByteSlice;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::events::Tombstone;
-use super::{Book, Damage, Entry, Event, Ledger, Record, Triage, notes, sync};
+use super::events::Triage;
+use super::log::{Log, LogRef};
+use super::notes;
+use super::record::{self, Entry, Event, Record};
+use super::sync::{self, Push};
+use super::tombstone::Tombstone;
+use super::view::{Book, Damage, Ledger};
 use crate::domain::comment::Comment;
 use crate::domain::incident::Incident;
 use crate::domain::{Correction, Episode, EventKey, EvidenceId, Note, Refusal, redact};
@@ -18,107 +24,219 @@ const MIN_TARGET_CHARS: usize = 6;
 pub enum Target {
     /// The start of an event's own id, or of the id of what it is about.
     Id(String),
+    /// A text, in any letter case.
     Text(String),
 }
 
-/// The ids by which findings cite the points of a comment.
-type PointIds = fn(Comment) -> Vec<EvidenceId>;
+impl Target {
+    /// Whether this is a text that occurs in `content`, which is in lower case.
+    pub fn is_in_lower_case(&self, content: &str) -> bool {
+        match self {
+            Self::Id(_) => false,
+            Self::Text(text) => content.contains(&text.to_lowercase()),
+        }
+    }
 
-#[derive(Serialize, JsonSchema)]
+    fn matches(&self, entry: &Entry, lower_case_json: &str) -> bool {
+        match self {
+            Self::Id(id) => entry.is_named_by(id),
+            Self::Text(text) => {
+                let quoted = serde_json::Value::from(text.to_lowercase()).to_string();
+                lower_case_json.contains(&quoted[1..quoted.len() - 1])
+            }
+        }
+    }
+
+    fn matches_correction(&self, correction: &Correction) -> bool {
+        if let Self::Id(id) = self {
+            return correction.id.to_string().starts_with(&id.to_lowercase());
+        }
+        let texts = [&correction.diff, &correction.agent.subject, &correction.human.subject];
+        texts.into_iter().any(|text| self.is_in_lower_case(&text.to_lowercase()))
+    }
+}
+
+pub struct Purge<'a> {
+    pub targets: &'a [Target],
+    /// The edits that history shows. Those that match are purged although they were never recorded, since reports
+    /// and packets would otherwise derive them again.
+    pub derived: &'a [Correction],
+    /// Gives the ids by which findings cite the points of a comment.
+    pub point_ids: fn(Comment) -> Vec<EvidenceId>,
+    pub dry_run: bool,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Purged {
     /// The paths of the events that were removed.
     pub purged: Vec<String>,
+    /// The ids of the evidence that is no longer derived from history.
+    pub evidence: BTreeSet<EventKey>,
     pub pushed: bool,
+    /// The positions of the targets that matched something.
+    #[serde(skip)]
+    pub matched: BTreeSet<usize>,
     /// Why the remote was not purged. This clone is, all the same.
     #[serde(skip)]
     pub remote_failure: Option<anyhow::Error>,
 }
 
-pub fn purge(
-    repo: &Repo,
-    targets: &[Target],
-    points: PointIds,
-    remote: Option<&Remote<'_>>,
-    dry_run: bool,
-) -> Result<Purged> {
-    for Target::Id(text) | Target::Text(text) in targets {
-        let hint = format!("give at least {MIN_TARGET_CHARS} characters");
-        ensure!(text.len() >= MIN_TARGET_CHARS, Refusal::new("that is too short to purge safely", hint));
-    }
-    let purge_here = || -> Result<Vec<String>> {
-        let purge = |book| purge_book(repo, book, targets, points, dry_run);
-        Ok([purge(Book::Shared)?, purge(Book::Local)?].concat())
-    };
-    let exchange = || remote.and_then(|remote| sync::exchange(repo, remote, dry_run, true).err());
-    let mut purged = purge_here()?;
-    let mut remote_failure = exchange();
-    // The exchange may have brought other events that hold the same text.
-    if remote.is_some() && !dry_run {
-        purged.extend(purge_here()?);
-        remote_failure = remote_failure.or_else(exchange);
-    }
-    if !dry_run {
-        notes::rebuild(repo, &Ledger::open(repo, Book::Shared)?)?;
-        repo.forget_old_values(&[Book::Shared.reference(), Book::Local.reference()]);
-    }
-    Ok(Purged { purged, pushed: remote.is_some() && !dry_run && remote_failure.is_none(), remote_failure })
-}
-
-fn purge_book(repo: &Repo, book: Book, targets: &[Target], points: PointIds, dry_run: bool) -> Result<Vec<String>> {
-    let mut purged = Vec::new();
-    Ledger::advance(repo, book, |ledger| {
-        let (doomed, tombstone) = select(ledger, targets, points)?;
-        purged = doomed.iter().map(|entry| entry.path.clone()).collect();
-        if doomed.is_empty() || dry_run {
-            return Ok(ledger.tip);
+impl Purge<'_> {
+    pub fn run(&self, repo: &Repo, remote: Option<&Remote<'_>>) -> Result<Purged> {
+        for Target::Id(text) | Target::Text(text) in self.targets {
+            let hint = format!("give at least {MIN_TARGET_CHARS} characters; nothing was purged");
+            ensure!(text.len() >= MIN_TARGET_CHARS, Refusal::new("that is too short to purge safely", hint));
         }
-        // A decision outlives the purge of its note.
-        let triages: Vec<Entry> = doomed.iter().filter(|entry| entry.kind() == Triage::TYPE).cloned().collect();
-        let decisions =
-            ledger.read::<Triage>(&triages, &mut Damage::new()).into_iter().filter(|triage| triage.status.is_some());
-        let kept: Vec<Triage> = decisions.map(|triage| Triage { note: Some(redact::MARK.into()), ..triage }).collect();
-        let mut edits: Vec<TreeEdit> = purged.iter().map(|path| (path.clone(), None)).collect();
-        for record in Record::each(&kept)?
-            .into_iter()
-            .filter(|record| !tombstone.forbids(record))
-            .chain([Record::new(&tombstone)?])
-        {
-            edits.push(record.write(repo)?);
-        }
-        ledger.commit(edits, &[], "Purge").map(Some)
-    })?;
-    Ok(purged)
-}
-
-fn select(ledger: &Ledger<'_>, targets: &[Target], points: PointIds) -> Result<(Vec<Entry>, Tombstone)> {
-    let mut entries = ledger.everything()?;
-    entries.retain(|entry| entry.kind() != Tombstone::TYPE);
-    let content = |entry: &Entry| entry.bytes(ledger.repo).unwrap_or_default();
-    let is_target = |entry: &&Entry| {
-        targets.iter().any(|target| match target {
-            Target::Id(id) => entry.is_named_by(id),
-            Target::Text(text) => {
-                let escaped = serde_json::Value::from(text.as_str()).to_string();
-                content(entry).contains_str(&escaped[1..escaped.len() - 1])
+        let mut result = Purged::default();
+        self.purge_this_clone(repo, &mut result)?;
+        if let Some(remote) = remote {
+            if self.dry_run {
+                result.remote_failure = sync::exchange(repo, remote, Push::DryRun).err();
+            } else {
+                result.remote_failure = sync::exchange(repo, remote, Push::Rewrite).err();
+                // The exchange may have brought other events that hold the same text.
+                self.purge_this_clone(repo, &mut result)?;
+                if result.remote_failure.is_none() {
+                    result.remote_failure = sync::exchange(repo, remote, Push::Rewrite).err();
+                }
+                result.pushed = result.remote_failure.is_none();
             }
-        })
-    };
-    let mut tombstone = Tombstone::default();
-    for entry in entries.iter().filter(is_target) {
-        // Evidence is purged by key, since history would give it again with other bytes.
-        let is_evidence = [Correction::TYPE, Comment::TYPE, Note::TYPE, Incident::TYPE].contains(&entry.kind());
-        let by_key = entry.path.rsplit_once('-').filter(|_| is_evidence || entry.kind() == Episode::TYPE);
-        tombstone.paths.push(by_key.map_or(&*entry.path, |(start, _)| start).to_owned());
-        tombstone.evidence.extend(entry.key().filter(|_| is_evidence));
+        }
+        if !self.dry_run {
+            sync::drop_purged_from_withheld(repo)?;
+            notes::rebuild(repo)?;
+            repo.forget_old_values(&[LogRef::Shared.name()]);
+        }
+        Ok(result)
     }
-    let is_purged_comment = |entry: &&Entry| entry.kind() == Comment::TYPE && tombstone.covers(ledger.repo, entry);
-    let comments: Vec<Entry> = entries.iter().filter(is_purged_comment).cloned().collect();
-    let comments: Vec<Comment> = ledger.read(&comments, &mut Damage::new());
-    tombstone.evidence.extend(comments.into_iter().flat_map(points).map(EventKey::from));
-    entries.retain(|entry| tombstone.covers(ledger.repo, entry));
-    let is_listed = |entry: &Entry| tombstone.paths.iter().any(|start| entry.path.starts_with(start));
-    let quoting: Vec<String> =
-        entries.iter().filter(|entry| !is_listed(entry)).map(|entry| entry.path.clone()).collect();
-    tombstone.paths.extend(quoting);
-    Ok((entries, tombstone))
+
+    fn purge_this_clone(&self, repo: &Repo, result: &mut Purged) -> Result<()> {
+        self.purge_ledger(repo, Book::Shared, result)?;
+        if !self.dry_run {
+            sync::drop_purged_from_withheld(repo)?;
+        }
+        if repo.private()?.is_some() {
+            self.purge_ledger(repo, Book::Local, result)?;
+        }
+        Ok(())
+    }
+
+    fn purge_ledger(&self, repo: &Repo, book: Book, result: &mut Purged) -> Result<()> {
+        let mut purged = Vec::new();
+        Log::advance(repo, book.log_ref(), |log| {
+            let ledger = Ledger::around(repo, book, *log)?;
+            let mut tombstone = self.tombstone_for_events(&ledger, result)?;
+            if book == Book::Shared {
+                self.add_derived_evidence(&ledger, &mut tombstone, result)?;
+            }
+            purged = self.add_quoting_events(&ledger, &mut tombstone)?;
+            if tombstone.paths.is_empty() || self.dry_run {
+                return Ok(log.tip);
+            }
+            let mut edits: Vec<TreeEdit> = Vec::new();
+            for entry in &purged {
+                if log.has(&entry.path)? {
+                    edits.push((entry.path.clone(), None));
+                }
+            }
+            // The history is replaced only if it holds something that was purged.
+            let parents = if edits.is_empty() { log.tip.as_slice() } else { &[] };
+            for record in decisions_without_notes(&ledger, &purged)? {
+                if !tombstone.forbids(&record) {
+                    edits.push(record.write(log.store)?);
+                }
+            }
+            edits.push(Record::new(&tombstone)?.write(log.store)?);
+            log.commit(edits, parents, "Purge").map(Some)
+        })?;
+        result.purged.extend(purged.into_iter().map(|entry| entry.path));
+        Ok(())
+    }
+
+    fn tombstone_for_events(&self, ledger: &Ledger<'_>, result: &mut Purged) -> Result<Tombstone> {
+        let has_text = self.targets.iter().any(|target| matches!(target, Target::Text(_)));
+        let mut tombstone = Tombstone::default();
+        for entry in ledger.everything()? {
+            if entry.kind() == Tombstone::TYPE {
+                continue;
+            }
+            // An event that cannot be read can still be purged by its id.
+            let json = if has_text { entry.bytes(ledger.repo).unwrap_or_default() } else { Vec::new() };
+            let json = String::from_utf8_lossy(&json).to_lowercase();
+            if !self.note_matches(result, |target| target.matches(&entry, &json)) {
+                continue;
+            }
+            // Evidence is purged by its key, since history would give it again with other bytes.
+            let is_evidence = [Correction::TYPE, Comment::TYPE, Note::TYPE, Incident::TYPE].contains(&entry.kind());
+            match entry.key() {
+                Some(key) if is_evidence || entry.kind() == Episode::TYPE => {
+                    tombstone.paths.push(record::path_prefix(entry.kind(), key));
+                    if is_evidence {
+                        tombstone.evidence.push(key);
+                    }
+                }
+                _ => tombstone.paths.push(entry.path),
+            }
+        }
+        Ok(tombstone)
+    }
+
+    fn add_derived_evidence(&self, ledger: &Ledger<'_>, tombstone: &mut Tombstone, result: &mut Purged) -> Result<()> {
+        let already_purged = ledger.purged_evidence()?;
+        for correction in self.derived {
+            let key = EventKey::from(correction.id);
+            if !already_purged.contains(&key)
+                && self.note_matches(result, |target| target.matches_correction(correction))
+            {
+                result.evidence.insert(key);
+                if !tombstone.evidence.contains(&key) {
+                    tombstone.paths.push(record::path_prefix(Correction::TYPE, key));
+                    tombstone.evidence.push(key);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes every target that passes the test, and returns whether any did.
+    fn note_matches(&self, result: &mut Purged, test: impl Fn(&Target) -> bool) -> bool {
+        let mut has_match = false;
+        for (position, target) in self.targets.iter().enumerate() {
+            if test(target) {
+                result.matched.insert(position);
+                has_match = true;
+            }
+        }
+        has_match
+    }
+
+    /// Extends the tombstone to the events that quote its evidence, and returns every event that it then covers.
+    fn add_quoting_events(&self, ledger: &Ledger<'_>, tombstone: &mut Tombstone) -> Result<Vec<Entry>> {
+        let mut comments = ledger.entries::<Comment>()?;
+        comments.retain(|entry| tombstone.covers(ledger.repo, entry));
+        // A corrupt comment gave no points, so no finding cites it.
+        for comment in ledger.read::<Comment>(&comments, &mut Damage::new()) {
+            tombstone.evidence.extend((self.point_ids)(comment).into_iter().map(EventKey::from));
+        }
+        let mut covered = ledger.everything()?;
+        covered.retain(|entry| tombstone.covers(ledger.repo, entry));
+        for entry in &covered {
+            if !tombstone.paths.iter().any(|prefix| entry.path.starts_with(prefix)) {
+                tombstone.paths.push(entry.path.clone());
+            }
+        }
+        Ok(covered)
+    }
+}
+
+/// A decision outlives the purge of its note.
+fn decisions_without_notes(ledger: &Ledger<'_>, purged: &[Entry]) -> Result<Vec<Record>> {
+    let triages: Vec<Entry> = purged.iter().filter(|entry| entry.kind() == Triage::TYPE).cloned().collect();
+    let mut records = Vec::new();
+    for triage in ledger.read::<Triage>(&triages, &mut Damage::new()) {
+        if triage.status.is_some() {
+            records.push(Record::new(&Triage { note: Some(redact::MARK.into()), helpers: Vec::new(), ..triage })?);
+        }
+    }
+    Ok(records)
 }

@@ -1,8 +1,9 @@
 //! An event as bytes at a path. Every event is made here, so this is where secrets are removed.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::domain::{EventKey, Oid, paths, redact};
@@ -24,6 +25,7 @@ pub trait Event: Serialize + DeserializeOwned + Send {
 #[derive(Clone, Debug)]
 pub struct Record {
     pub kind: &'static str,
+    key: EventKey,
     pub(super) path: String,
     pub(super) json: String,
     once: bool,
@@ -39,9 +41,20 @@ impl Record {
         }
         let mut value = serde_json::to_value(Typed { r#type: T::TYPE, event })?;
         redact::redact_strings(&mut value);
-        let (json, key) = (format!("{value}\n"), event.key());
-        let path = format!("events/{}/{key}-{}.json", folder(T::TYPE, key), digest(json.as_bytes()));
-        Ok(Self { kind: T::TYPE, path, json, once: T::ONCE })
+        Ok(Self::of_json(T::TYPE, event.key(), T::ONCE, &value))
+    }
+
+    fn of_json(kind: &'static str, key: EventKey, once: bool, value: &Value) -> Self {
+        let json = format!("{value}\n");
+        let path = format!("{}-{}.json", path_prefix(kind, key), digest(json.as_bytes()));
+        Self { kind, key, path, json, once }
+    }
+
+    /// The same event, with the commits that its text comes from. It is withheld until a remote has them.
+    pub fn derived_from(&self, commits: &[Oid]) -> Result<Self> {
+        let mut value: Value = serde_json::from_str(&self.json)?;
+        value["derived_from"] = serde_json::to_value(std::collections::BTreeSet::from_iter(commits))?;
+        Ok(Self::of_json(self.kind, self.key, self.once, &value))
     }
 
     pub fn each<'a, T: Event + 'a>(events: impl IntoIterator<Item = &'a T>) -> Result<Vec<Self>> {
@@ -57,6 +70,10 @@ impl Record {
         paths::tail(paths::directory(&self.path))
     }
 
+    pub(super) fn as_file(&self) -> (&str, &[u8]) {
+        (&self.path, self.json.as_bytes())
+    }
+
     pub(super) fn write(&self, repo: &Repo) -> Result<TreeEdit> {
         Ok((self.path.clone(), Some(repo.write_blob(&self.json)?)))
     }
@@ -64,6 +81,19 @@ impl Record {
 
 pub(super) fn folder(kind: &str, key: EventKey) -> String {
     format!("{kind}/{key:.2}")
+}
+
+/// The start of the path of every event of one type about one thing.
+pub(super) fn path_prefix(kind: &str, key: EventKey) -> String {
+    format!("events/{}/{key}", folder(kind, key))
+}
+
+pub(super) fn kind_in(path: &str) -> &str {
+    path.split('/').nth(1).unwrap_or_default()
+}
+
+pub(super) fn key_in(path: &str) -> Option<EventKey> {
+    paths::file_name(path).split_once('-')?.0.parse().ok()
 }
 
 fn digest(bytes: &[u8]) -> String {
@@ -75,15 +105,17 @@ fn digest(bytes: &[u8]) -> String {
 pub struct Entry {
     pub path: String,
     pub(super) blob: Oid,
+    /// The blob is in the private repository, not in the user's.
+    pub(super) is_private: bool,
 }
 
 impl Entry {
     pub fn kind(&self) -> &str {
-        self.path.split('/').nth(1).unwrap_or_default()
+        kind_in(&self.path)
     }
 
     pub fn key(&self) -> Option<EventKey> {
-        paths::file_name(&self.path).split_once('-')?.0.parse().ok()
+        key_in(&self.path)
     }
 
     /// The hash of the content, which is the event's own id.
@@ -98,8 +130,9 @@ impl Entry {
     }
 
     pub(super) fn bytes(&self, repo: &Repo) -> Result<Vec<u8>> {
-        ensure!(repo.blob_size(self.blob).is_none_or(|size| size <= MAX_EVENT_BYTES), "it is larger than 32 MiB");
-        repo.blob(self.blob)
+        let store = if self.is_private { repo.private()?.context("the private repository is gone")? } else { repo };
+        ensure!(store.blob_size(self.blob).is_none_or(|size| size <= MAX_EVENT_BYTES), "it is larger than 32 MiB");
+        store.blob(self.blob)
     }
 
     pub(super) fn is_intact(&self, repo: &Repo) -> bool {

@@ -6,7 +6,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Damage, Event, Ledger};
+use super::record::Event;
+use super::view::{Damage, Ledger};
 use crate::domain::words::shorten;
 use crate::domain::{Class, EventKey, FindingId, Oid, ProposalId, RevisionId, spelled_enum};
 use crate::model::Usage;

@@ -44,7 +44,7 @@ fn text(value: &Value) -> String {
 }
 
 /// The fields that say most, from an event of any type, known or not.
-fn gist(event: &Value) -> String {
+pub fn gist(event: &Value) -> String {
     let pr = event["pr"].as_u64().map(|number| format!("#{number}"));
     let fields =
         ["id", "finding", "status", "title", "path", "branch", "note", "text"].iter().map(|field| text(&event[field]));

@@ -23,6 +23,9 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     {
         wording::left_out_as_private(number, noun).iter().for_each(|sentence| paragraph(page, sentence));
     }
+    if let Some(sentence) = wording::left_out_as_uncommitted(private.uncommitted) {
+        paragraph(page, &sentence);
+    }
     for items in agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class) {
         heading(page, wording::heading(items[0].finding.class));
         let shown = if show_all { items.len() } else { items.len().min(ITEMS_PER_CLASS) };

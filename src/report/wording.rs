@@ -66,6 +66,12 @@ pub fn no_items(agenda: &Agenda<'_>) -> String {
     }
 }
 
+pub fn left_out_as_uncommitted(number: usize) -> Option<String> {
+    let corrections = count(number, "correction");
+    (number > 0)
+        .then(|| format!("Left out as private: {corrections} of text that was never committed, or was amended away."))
+}
+
 pub fn left_out_as_private(number: usize, noun: &str) -> Option<String> {
     (number > 0).then(|| format!("Left out as private: {} from transcripts.", count(number, noun)))
 }

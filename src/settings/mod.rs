@@ -14,6 +14,7 @@ use crate::domain::{ForgeKind, Oid, Refusal, paths};
 use crate::git::{Config, Repo};
 
 const SHARED_FILE: &str = ".improve/config";
+const SHARE_UNCOMMITTED: &str = "improve.shareUncommitted";
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -106,6 +107,8 @@ impl Settings {
             None => Config::default(),
         };
         let keys = KeyReader::new(repo.config(), shared);
+        // The ledger reads this key for itself. Reading it here too checks it, and makes it a known key.
+        keys.own_flag(SHARE_UNCOMMITTED)?;
         Ok(Self {
             guardrails: Guardrails {
                 min_edits: keys.number("improve.minEdits", 10)?,
@@ -132,6 +135,11 @@ impl Settings {
             ignored: keys.ignored(),
         })
     }
+}
+
+/// Whether the user shares the fixes that they make before a commit, or by amending one.
+pub fn shares_uncommitted(repo: &Repo) -> Result<bool> {
+    KeyReader::new(repo.config(), Config::default()).own_flag(SHARE_UNCOMMITTED)
 }
 
 fn forge_kind(name: &str) -> Result<ForgeKind, Refusal> {

@@ -30,7 +30,7 @@ fn a_later_fix_to_the_agents_lines_is_a_correction_and_stays_private() {
     );
     repo.improve("capture").success();
     repo.improve(&format!("eval gen {}", text(&correction["id"]))).success();
-    assert_eq!(repo.git("for-each-ref --format=%(refname) refs/improve refs/notes"), "refs/improve/local/log");
+    assert_eq!(repo.git("for-each-ref --format=%(refname) refs/improve refs/notes"), "");
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn an_edit_before_the_commit_is_a_correction() {
         ["result += item.cost", "result += item.price"]
     );
     assert_eq!([&correction["human"]["name"], &correction["skill"]], ["Maintainer", "billing"]);
-    assert_eq!(repo.git("for-each-ref --format=%(refname) refs/improve refs/notes"), "refs/improve/local/log");
+    assert_eq!(repo.git("for-each-ref --format=%(refname) refs/improve refs/notes"), "");
     assert_eq!(before, repo.users_state());
 }
 
@@ -98,7 +98,7 @@ fn edits_before_commits_add_up_to_a_habit() {
     assert_eq!((text(&item["class"]), &item["occasions"]), ("habit", &json!(4)));
     repo.improve(&format!("triage {} --status deferred", text(&item["id"]))).success();
     repo.improve("capture").success();
-    assert!(!repo.git("log -p --exclude=refs/improve/local/* --all").contains("waitForTimeout"));
+    assert!(!repo.git("log -p --all").contains("waitForTimeout"));
     let branch = text(&repo.json(&format!("propose {}", text(&item["id"])))["branch"]).to_owned();
     assert!(!repo.git(&format!("log -p {branch}")).contains("waitForTimeout(100)"));
 }

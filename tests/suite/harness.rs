@@ -279,11 +279,22 @@ impl Repo {
         text(&self.json(&format!("note '{lesson}'"))["id"]).to_owned()
     }
 
-    /// The content of every object that the tool's refs reach.
+    /// The content of every object that the tool's refs reach, and of every object in its own repositories.
     pub fn stored_by_the_tool(&self) -> String {
-        let script =
-            "git rev-list --objects --no-object-names --glob=refs/improve --glob=refs/notes | git cat-file --batch";
+        let script = r#"
+            git rev-list --objects --no-object-names --glob=refs/improve --glob=refs/notes | git cat-file --batch
+            folder=$(git rev-parse --git-common-dir)/improve
+            for store in "$folder/private" "$folder"/snapshots/*; do
+                [ -d "$store" ] || continue
+                rm -rf "$HOME/store" && cp -R "$store" "$HOME/store" && rm -f "$HOME/store/objects/info/alternates"
+                git --git-dir="$HOME/store" cat-file --batch-all-objects --batch
+            done"#;
         Output::of(self.command("sh").args(["-c", script])).success()
+    }
+
+    /// The repository in which the tool keeps what must not leave this clone.
+    pub fn private(&self) -> Self {
+        self.inside(".git/improve/private")
     }
 
     /// Adds a commit to the ledger with files of the test's own making.

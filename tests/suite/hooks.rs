@@ -106,7 +106,7 @@ fn a_fix_that_went_into_the_agents_commit_counts_in_the_rate() {
 #[test]
 fn an_agents_amend_is_not() {
     for (who, environment, snapshot) in
-        [(AGENT, &[][..], false), (PERSON, &[("CLAUDECODE", "1")], false), (PERSON, &[], true)]
+        [(AGENT, &[][..], false), (PERSON, &[("CLAUDE_CODE_CHILD_SESSION", "1")], false), (PERSON, &[], true)]
     {
         let repo = hooked("");
         repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
@@ -147,7 +147,7 @@ fn what_an_agent_amends_into_a_persons_commit_is_no_correction() {
     let repo = hooked("");
     repo.commit(AGENT, "Draft", &[("a.py", DRAFT)]);
     repo.commit(PERSON, "Mine", &[("b.py", "b = 1\n")]);
-    amend(&repo, PERSON, &[("CLAUDECODE", "1")]);
+    amend(&repo, PERSON, &[("CLAUDE_CODE_CHILD_SESSION", "1")]);
     assert_eq!(repo.verdicts(), ["self_fix"]);
 }
 

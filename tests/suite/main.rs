@@ -39,6 +39,7 @@ mod revise;
 mod revisers;
 mod rules;
 mod scan;
+mod sharing;
 mod snapshots;
 mod sync;
 mod trace_cases;

@@ -111,11 +111,11 @@ fn a_reply_to_another_packet_or_a_changed_packet_is_an_error() {
     );
     repo.improve("review --response ../reply.json").refusal("digest mismatch");
     repo.improve("review --request ../request.md").success();
-    repo.git("worktree add --detach ../inside refs/improve/local/workshop/review");
+    repo.private().git("worktree add --detach ../../../../inside refs/improve/local/workshop/review");
     let inside = repo.beside("inside");
     let commit =
         inside.commit(PERSON, "Tamper", &[("pinned.json", &inside.read("pinned.json").replace("waitForTimeout", "x"))]);
-    repo.git(&format!("update-ref refs/improve/local/workshop/review {commit}"));
+    repo.private().git(&format!("update-ref refs/improve/local/workshop/review {commit}"));
     repo.write("../reply.json", verdict(&[]).to_string());
     repo.improve("review --response ../reply.json").refusal("does not match the digest");
     assert_eq!(repo.events("review"), Vec::<Value>::new());

@@ -242,7 +242,7 @@ fn a_reworded_card_gives_none_of_its_words_to_what_is_shared() {
     repo.session("a").denies("Never tell wombat that they are leaving").save(&repo);
     let id = text(&only(repo.cards("--write"))["id"]).to_owned();
     repo.improve(&format!("propose {id} --text 'Keep CODEOWNERS up to date.'")).success();
-    let shared = repo.git("log -p --decorate --exclude=refs/improve/local/* --all");
+    let shared = repo.git("log -p --decorate --all");
     assert_contains(&shared, "keep-codeowners");
     assert!(!shared.contains("wombat"), "{shared}");
 }
@@ -319,7 +319,7 @@ fn what_transcripts_show_stays_in_the_clone_unless_its_user_says_otherwise() {
         repo.improve(&command).success();
     }
     assert!(repo.stored_by_the_tool().contains("wombat") && !repo.stored_by_the_tool().contains(&secret));
-    assert!(!repo.git("log -p --exclude=refs/improve/local/* --all").contains("wombat"));
+    assert!(!repo.git("log -p --all").contains("wombat"));
 
     repo.improve("purge --text wombat").success();
     repo.improve("scan --write").success();

@@ -30,7 +30,8 @@ fn the_next_commit_is_compared_with_what_the_agent_left() {
         let found = repo.correction();
         assert_eq!((&found["agent"]["commit"], text(&found["human"]["commit"])), (&Value::Null, &*commit));
         assert_eq!((text(&found["agent"]["name"]), text(&found["skill"])), ("Claude Code", "coder"));
-        assert_eq!(repo.git("for-each-ref refs/improve/local/snapshots"), "");
+        repo.improve("capture").success();
+        assert_eq!(repo.root.join(".git/improve/snapshots").read_dir().unwrap().count(), 0);
     }
 }
 
@@ -184,7 +185,7 @@ fn snapshots_expire() {
     repo.commit(PERSON, "Add total", &[("a.py", FIXED)]);
     assert!(repo.corrections().is_empty());
     repo.improve("capture").success();
-    assert_eq!(repo.git("for-each-ref refs/improve/local"), "");
+    assert!(!repo.stored_by_the_tool().contains("item.cost"));
 }
 
 #[test]

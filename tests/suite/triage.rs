@@ -29,7 +29,7 @@ fn a_dismissal_needs_a_reason_and_a_person_and_then_holds() {
     let (repo, id) = with_habit();
     repo.improve(&format!("triage {id} --status dismissed --note ' '")).refusal("needs a reason");
     let dismiss = ["triage", &id, "--status", "dismissed", "--note", "We allow it"];
-    Output::of(repo.command(BINARY).args(dismiss).env("CLAUDECODE", "1")).refusal("only a person");
+    Output::of(repo.command(BINARY).args(dismiss).env("CLAUDE_CODE_CHILD_SESSION", "1")).refusal("only a person");
     Output::of(repo.command(BINARY).args(dismiss)).success();
     repo.sleepy_pulls([4]);
     assert!(repo.items().is_empty());

@@ -155,8 +155,10 @@ pub fn run(
 }
 
 impl Finished {
-    pub fn record(&self, repo: &Repo) -> Result<()> {
-        let mut records = vec![Record::new(&self.distillation)?];
+    /// `commits` are those that the model was shown text from.
+    pub fn record(&self, repo: &Repo, commits: &[Oid]) -> Result<()> {
+        let commits = [commits, &[self.distillation.head]].concat();
+        let mut records = vec![Record::new(&self.distillation)?.derived_from(&commits)?];
         if !self.labels.classifications.is_empty() || !self.labels.edit_types.is_empty() {
             records.push(Record::new(&self.labels)?);
         }

@@ -93,7 +93,7 @@ fn select<'b>(proposer: &Proposer<'b>, named: &[&Item], filter: &Filter, packet:
                 return false;
             }
             _ if !filter.admits(Class::Convention, None, &[one]) => "evidence from before --since",
-            _ if board.is_local(one) => "evidence from transcripts, which stays on this machine",
+            _ if board.is_local(one) => "evidence from transcripts or uncommitted work, which stays on this machine",
             _ if dismissed.contains(&one.id()) => "evidence of dismissed findings",
             _ if named.is_empty() && answered.contains(&one.id()) => "requests that are resolved",
             Evidence::Comment(point) if is_chatter(&point.text) => "comments that ask for nothing",

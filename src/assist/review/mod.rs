@@ -16,6 +16,7 @@ use self::interventions::Intervention;
 pub use self::judgement::{Verdict, judge};
 use self::outcomes::Watermark;
 use self::period::Period;
+use crate::agenda::Board;
 use crate::agenda::PathFilter;
 use crate::agenda::follow_ups::Action;
 use crate::domain::{EventKey, Oid, SourceState, Timestamp, spelled_enum};
@@ -139,11 +140,15 @@ impl Brief {
 
     /// Records the review, its actions and the watermark in one compare-and-swap. False if another run consumed the
     /// same outcomes first, in which case nothing is recorded.
-    pub fn publish(&self, repo: &Repo) -> Result<bool> {
+    pub fn publish(&self, repo: &Repo, board: &Board) -> Result<bool> {
         let mut stored = self.review.clone();
         (stored.window.transcript_failures, stored.baseline.transcript_failures) = (None, None);
-        let mut records = vec![Record::new(&stored)?];
-        records.extend(Record::each(&stored.actions)?);
+        let mut commits = board.commits_shown_to_models(repo)?;
+        commits.push(stored.scope.head);
+        let mut records = vec![Record::new(&stored)?.derived_from(&commits)?];
+        for action in &stored.actions {
+            records.push(Record::new(action)?.derived_from(&commits)?);
+        }
         // A command that gave no reply has judged nothing, so the next run asks again.
         let consumes =
             stored.trigger.kind == Cause::Auto && !stored.rejection.as_ref().is_some_and(Rejection::is_silence);

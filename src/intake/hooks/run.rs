@@ -5,13 +5,13 @@ use anyhow::Result;
 use super::Hook;
 use super::witness::Witness;
 use crate::domain::Oid;
-use crate::git::{Cause, Commit, Repo};
+use crate::git::{Cause, Commit, Repo, TreeEdit};
 use crate::history::recent::{self, Captured, Stage};
 use crate::history::{Authorship, Identities, Writer};
-use crate::intake::snapshots::Chain;
+use crate::intake::snapshots::{self, Chain};
 use crate::intake::work::Work;
 use crate::intake::{self, record};
-use crate::ledger::Record;
+use crate::ledger::{self, Record};
 use crate::settings::Settings;
 
 /// `arguments` and `input` are what git gave the hook.
@@ -19,7 +19,8 @@ pub fn run(repo: &Repo, hook: Hook, arguments: &[String], input: &str) -> Result
     let head = repo.commit(repo.head()?)?;
     let identities = intake::identities(repo, head.tree, &Settings::load(repo, head.tree)?)?;
     let agent = identities.marks.agent_in_environment().map(str::to_owned);
-    let mut hooked = Hooked { repo, witness: Witness::new(repo, identities), head, agent };
+    let store = snapshots::open_store(repo)?;
+    let mut hooked = Hooked { repo, store: store.as_ref(), witness: Witness::new(repo, identities), head, agent };
     let pair = |line: &str| {
         let mut ids = line.split(' ').map(|id| id.parse().ok());
         ids.next()?.zip(ids.next()?)
@@ -39,13 +40,19 @@ pub fn run(repo: &Repo, hook: Hook, arguments: &[String], input: &str) -> Result
         (Hook::PostRewrite, _) => hooked.after_rebase(&rewritten)?,
     };
     hooked.witness.save()?;
-    record(repo, &captured, Vec::new(), &format!("Capture ({hook})"), false).map(drop)
+    record(repo, &captured, Vec::new(), &format!("Capture ({hook})"), false)?;
+    // Without a remote, evidence goes to the shared ref as soon as it is committed, so a rewrite can outdate it.
+    if hook == Hook::PostRewrite && !repo.has_any_remote() {
+        ledger::withhold_what_no_commit_holds(repo)?;
+    }
+    Ok(())
 }
 
 /// Compares waiting snapshots with the commit that followed them, where no hook did.
 pub fn catch_up(repo: &Repo, identities: Identities, head: &Commit) -> Result<Vec<Record>> {
     const MAX_COMMITS_SINCE: usize = 32;
-    let chain = Chain::read(repo)?;
+    let store = snapshots::open_store(repo)?;
+    let chain = Chain::read(repo, store.as_ref())?;
     let Some(taken_on) = chain.head().filter(|&taken_on| taken_on != head.id) else { return Ok(Vec::new()) };
     // A commit that was pulled is not what became of this work tree.
     let moves = repo.head_moves(4 * MAX_COMMITS_SINCE);
@@ -59,7 +66,8 @@ pub fn catch_up(repo: &Repo, identities: Identities, head: &Commit) -> Result<Ve
     if identities.classify(&next).writer != Writer::Human || next.author.email != next.committer.email {
         return Ok(Vec::new());
     }
-    let mut hooked = Hooked { repo, witness: Witness::new(repo, identities), head: next, agent: None };
+    let mut hooked =
+        Hooked { repo, store: store.as_ref(), witness: Witness::new(repo, identities), head: next, agent: None };
     let captured = hooked.before_commit(chain)?;
     let captured = hooked.witness.file(captured, &hooked.head)?;
     hooked.witness.save()?;
@@ -68,13 +76,20 @@ pub fn catch_up(repo: &Repo, identities: Identities, head: &Commit) -> Result<Ve
 
 struct Hooked<'r> {
     repo: &'r Repo,
+    /// The repository of this work tree's snapshots, if it has any.
+    store: Option<&'r Repo>,
     witness: Witness<'r>,
     head: Commit,
     /// The agent whose shell git was run from.
     agent: Option<String>,
 }
 
-impl Hooked<'_> {
+impl<'r> Hooked<'r> {
+    /// The repository from which both commits and snapshots can be read.
+    fn objects(&self) -> &'r Repo {
+        self.store.unwrap_or(self.repo)
+    }
+
     fn identities(&self) -> &Identities {
         &self.witness.identities
     }
@@ -92,7 +107,7 @@ impl Hooked<'_> {
         if let Some(agent) = self.agent.as_deref().filter(|_| is_unmarked && is_fresh) {
             self.witness.saw_shell(&self.head, agent)?;
         }
-        let chain = Chain::read(self.repo)?;
+        let chain = Chain::read(self.repo, self.store)?;
         let is_by_person = self.committed_stage(&chain).who.writer == Writer::Human;
         let drafted = self.before_commit(chain)?;
         self.with_fixes_to_earlier_work(drafted, is_by_person)
@@ -118,12 +133,12 @@ impl Hooked<'_> {
         if !was_watched && work.earlier.is_empty() {
             return Ok(Captured::default());
         }
-        self.witness.saw_steps(&self.head, &work.steps())?;
-        self.in_stages(work.base, &work.stages, work.paths_of_others(self.repo)?)
+        self.witness.saw_steps(self.objects(), &self.head, &work.steps())?;
+        self.in_stages(work.base, &work.stages, work.paths_of_others(self.objects())?)
     }
 
     fn work_on(&self, start: &Commit, last: Stage, chain: Chain<'_>) -> Result<Work> {
-        chain.settle(start.id, &self.head, Work::on(self.repo, self.identities(), start, last)?)
+        chain.end_at(start.id, &self.head, Work::on(self.repo, self.identities(), start, last)?)
     }
 
     /// The corrections among the stages that led to HEAD, but for files with lines that are `waiting` elsewhere.
@@ -132,7 +147,36 @@ impl Hooked<'_> {
             return Ok(Captured::default());
         }
         waiting.extend(self.repo.stashed_since(stages[0].time)?);
-        Ok(recent::in_stages(self.repo, self.identities(), base, stages, &waiting))
+        let stages = self.without_uncommitted_files(base, stages)?;
+        Ok(recent::in_stages(self.objects(), self.identities(), base, &stages, &waiting))
+    }
+
+    /// Takes out of each stage the files that no commit holds, such as `.env.local`. They are never evidence.
+    fn without_uncommitted_files(&self, base: Oid, stages: &[Stage]) -> Result<Vec<Stage>> {
+        let mut committed_trees = vec![self.head.tree, self.repo.tree_before(&self.head)?];
+        for commit in stages.iter().filter_map(|stage| stage.commit) {
+            committed_trees.push(self.repo.commit(commit)?.tree);
+        }
+        committed_trees.dedup();
+        let mut kept = Vec::new();
+        for stage in stages {
+            let mut removals: Vec<TreeEdit> = Vec::new();
+            'files: for change in self.objects().changes(stage.tree, &[Some(base)])? {
+                for &tree in &committed_trees {
+                    if self.repo.file(tree, &change.path)?.is_some() {
+                        continue 'files;
+                    }
+                }
+                removals.push((change.path.to_string(), None));
+            }
+            let tree = if removals.is_empty() {
+                stage.tree
+            } else {
+                self.objects().write_tree(Some(stage.tree), &removals)?
+            };
+            kept.push(Stage { tree, ..stage.clone() });
+        }
+        Ok(kept)
     }
 
     /// HEAD as the work of its committer, unless an agent explains it.
@@ -164,15 +208,15 @@ impl Hooked<'_> {
             return Ok(Captured::default());
         }
         self.witness.carry(old, &self.head)?;
-        let chain = Chain::read(self.repo)?;
+        let chain = Chain::read(self.repo, self.store)?;
         let last = self.committed_stage(&chain);
         let is_by_person = last.who.writer == Writer::Human;
         // Lines that are taken out of a commit, and are still in the work tree, are on their way to another.
         let mut waiting = if chain.head() == Some(old.id) { Vec::new() } else { self.repo.dirty_paths()? };
         let (work, base) = (self.work_on(old, last, chain)?, self.repo.tree_before(old)?);
-        waiting.extend(work.paths_of_others(self.repo)?);
+        waiting.extend(work.paths_of_others(self.objects())?);
         let first = Stage::of(old, self.identities());
-        self.witness.saw_steps(&self.head, &[vec![(base, first.clone())], work.steps()].concat())?;
+        self.witness.saw_steps(self.objects(), &self.head, &[vec![(base, first.clone())], work.steps()].concat())?;
         let captured = self.in_stages(base, &[vec![first], work.stages].concat(), waiting)?;
         if !captured.corrections.is_empty() {
             self.witness.keep_id(old.id, &self.head)?;
@@ -182,7 +226,7 @@ impl Hooked<'_> {
 
     /// Fixups that the rebase folded away, then whatever a `pull --rebase` brought.
     fn after_rebase(&mut self, rewritten: &[(Oid, Oid)]) -> Result<Captured> {
-        let is_by_person = self.agent.is_none() && !Chain::read(self.repo)?.is_mid_turn();
+        let is_by_person = self.agent.is_none() && !Chain::read(self.repo, self.store)?.is_mid_turn();
         let (mut captured, moves) = (Captured::default(), self.repo.head_moves(2 * rewritten.len() + 2));
         for folded in rewritten.chunk_by(|a, b| a.1 == b.1) {
             let olds: Vec<Commit> = folded.iter().map(|pair| self.repo.commit(pair.0)).collect::<Result<_>>()?;
@@ -205,7 +249,7 @@ impl Hooked<'_> {
             }
             self.witness.carry(&olds[0], &new)?;
             if steps.len() > 1 {
-                self.witness.saw_steps(&new, &steps)?;
+                self.witness.saw_steps(self.objects(), &new, &steps)?;
             }
             if olds.len() > 1 && !captured.corrections.is_empty() {
                 self.witness.keep_id(olds[0].id, &new)?;

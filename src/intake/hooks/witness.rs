@@ -32,9 +32,9 @@ impl<'r> Witness<'r> {
         Ok(())
     }
 
-    /// A commit came about in these steps, each from a tree to a stage.
-    pub fn saw_steps(&mut self, commit: &Commit, steps: &[(Oid, Stage)]) -> Result<()> {
-        let hands = recent::hands(self.repo, &self.identities, commit, steps)?;
+    /// A commit came about in these steps, each from a tree to a stage. `objects` can read those trees.
+    pub fn saw_steps(&mut self, objects: &Repo, commit: &Commit, steps: &[(Oid, Stage)]) -> Result<()> {
+        let hands = recent::hands(objects, &self.identities, commit, steps)?;
         self.update(commit, |known| known.hands = hands)
     }
 

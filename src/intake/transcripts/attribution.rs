@@ -11,7 +11,7 @@ use super::drafts::{Draft, Drafts};
 use super::event::hash;
 use super::step::Edit;
 use crate::domain::incident::Written;
-use crate::domain::{DAY, MAX_FILE_BYTES, Oid, Text, Timestamp, paths, redact};
+use crate::domain::{Correction, DAY, MAX_FILE_BYTES, Oid, Text, Timestamp, paths, redact};
 use crate::git::{Commit, FileChange, Repo, TreeEdit, diff_keys};
 use crate::history::recent::{self, Captured, Stage};
 use crate::history::{Authorship, Identities, Writer};
@@ -142,7 +142,7 @@ impl Matcher<'_> {
             Stage {
                 tree: self.repo.write_tree(Some(base), drafted)?,
                 commit: None,
-                who: Authorship::new(Writer::Agent, &written.agent, "its transcript has the edit"),
+                who: Authorship::new(Writer::Agent, &written.agent, Correction::SEEN_IN_TRANSCRIPT),
                 hands: None,
                 time,
                 message: format!("Work in progress\n{skill}"),

@@ -18,6 +18,7 @@ const LINE_WIDTH: usize = 400;
 
 /// Every correction, by the pull request or commit that made it.
 pub fn section(report: &Report<'_>, corrections: &[&Correction], private: usize) -> Markup {
+    let uncommitted = report.agenda.private.uncommitted;
     let most = report.cap(CORRECTIONS_SHOWN);
     let mut shown = corrections[..corrections.len().min(most)].to_vec();
     let newest: std::collections::BTreeMap<_, _> = shown.iter().rev().map(|one| (one.place(), one.at)).collect();
@@ -26,11 +27,12 @@ pub fn section(report: &Report<'_>, corrections: &[&Correction], private: usize)
         section #corrections tabindex="-1" {
             h2 { "Corrections" }
             p.quiet {
-                @if shown.is_empty() { @if private == 0 { "None were found." } }
+                @if shown.is_empty() { @if private + uncommitted == 0 { "None were found." } }
                 @else if shown.len() < corrections.len() {
                     "The latest " (grouped(shown.len())) " of " (grouped(corrections.len())) "; " code { "--all" } " includes the rest."
                 } @else { "Every correction, the latest first." }
                 (left_out_as_private(private, "correction"))
+                @if let Some(sentence) = wording::left_out_as_uncommitted(uncommitted) { " " (sentence) }
             }
             div.card.changes hidden[shown.is_empty()] {
                 @for edits in shown.chunk_by(|a, b| a.place() == b.place()) {
