@@ -89,12 +89,18 @@ impl Context {
     }
 
     pub fn inputs(&self) -> Result<Inputs> {
-        Inputs::gather(&self.repo, &self.head, attribution::recall(&self.repo, self.identities()?, Book::Local)?)
+        self.inputs_for(Book::Local)
     }
 
     /// For what goes to the shared ledger: nothing that only this clone's transcripts show.
     pub fn shared_inputs(&self) -> Result<Inputs> {
-        Inputs::gather(&self.repo, &self.head, attribution::recall(&self.repo, self.identities()?, Book::Shared)?)
+        self.inputs_for(Book::Shared)
+    }
+
+    fn inputs_for(&self, book: Book) -> Result<Inputs> {
+        let identities = attribution::recall(&self.repo, self.identities()?, book)?;
+        let purged = Ledger::open(&self.repo, Book::Shared)?.purged_evidence()?;
+        Inputs::gather(&self.repo, &self.head, identities, purged)
     }
 
     pub fn board(&self, ui: &Ui) -> Result<Board> {
@@ -124,7 +130,7 @@ impl Context {
 
     /// Every edit to an agent's work in history, whatever its verdict.
     pub fn every_edit(&self, ui: &Ui) -> Result<Vec<Correction>> {
-        Ok(history::read(&self.repo, &self.inputs()?, Depth::EveryEdit, ui)?.corrections)
+        history::read_edits(&self.repo, &self.inputs()?, ui)
     }
 
     /// Who wrote which lines, for backtests.

@@ -1,5 +1,7 @@
 //! Everything that an analysis of history depends on.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::authorship::identities::Identities;
@@ -8,7 +10,7 @@ use super::graph::plan::Plan;
 use super::graph::pull_heads::PullHeads;
 use super::graph::{NOTES_REF, pulls};
 use crate::cache::{Key, Memos};
-use crate::domain::Oid;
+use crate::domain::{EventKey, Oid};
 use crate::git::{Commit, Repo};
 
 /// The inputs can be gathered without reading history, so their fingerprint can find a cached result.
@@ -21,10 +23,12 @@ pub struct Inputs {
     pub(super) shallow: Vec<Oid>,
     /// The tip of the notes that say who wrote which lines.
     line_notes: Option<Oid>,
+    /// The ids of the edits that were purged. They are left out, as if history did not show them.
+    pub(super) purged: BTreeSet<EventKey>,
 }
 
 impl Inputs {
-    pub fn gather(repo: &Repo, head: &Commit, identities: Identities) -> Result<Self> {
+    pub fn gather(repo: &Repo, head: &Commit, identities: Identities, purged: BTreeSet<EventKey>) -> Result<Self> {
         Ok(Self {
             head: head.id,
             head_tree: head.tree,
@@ -32,6 +36,7 @@ impl Inputs {
             identities,
             shallow: repo.shallow_commits()?,
             line_notes: repo.reference(NOTES_REF)?,
+            purged,
         })
     }
 
@@ -43,7 +48,7 @@ impl Inputs {
     /// Two runs have the same fingerprint only if they would read the same history in the same way.
     pub fn fingerprint(&self) -> Key {
         let refs = (self.head, &self.heads.numbered, &self.heads.branches, &self.shallow, self.line_notes);
-        Key::of(&(refs, self.identities.fingerprint(), self.identities.hook_records.key()))
+        Key::of(&(refs, &self.purged, self.identities.fingerprint(), self.identities.hook_records.key()))
     }
 
     /// Plans a replay of all history.

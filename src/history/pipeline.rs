@@ -17,10 +17,10 @@ use super::features::episodes;
 use super::features::helpers::{self, HelperUse};
 use super::features::path_fixes::{self, PathFixes};
 use super::features::touched_files::{self, TouchedFiles};
-use super::fixes::describe::describe;
+use super::fixes::describe::{DescribedEdit, describe};
 use super::graph::plan::Plan;
 use super::inputs::Inputs;
-use super::ownership::replay::{Keep, Replay};
+use super::ownership::replay::{JudgedEdit, Keep, Replay};
 use super::ownership::steps::{Step, compare_steps};
 use super::progress::Progress;
 use crate::cache::Memos;
@@ -56,7 +56,7 @@ pub struct Fixes {
 pub fn read_edits(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Vec<Correction>> {
     let (compared, _) = ComparedHistory::read(repo, inputs, progress)?;
     let replay = compared.replay(Keep::EveryEdit, progress);
-    let described = describe(&Memos::Kept.open(&repo.reopen()?, "edits"), &replay, &replay.edits);
+    let described = describe_unpurged(repo, inputs, "edits", &replay, &replay.edits)?;
     Ok(described.into_iter().map(|edit| edit.correction).collect())
 }
 
@@ -73,9 +73,9 @@ pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Resu
     let replay = compared.replay(Keep::Fixes, progress);
 
     let started = Instant::now();
-    let described = describe(&Memos::Kept.open(&repo.reopen()?, "corrections"), &replay, &replay.edits);
+    let described = describe_unpurged(repo, inputs, "corrections", &replay, &replay.edits)?;
     let companion_edits = path_fixes::companion_edits(&replay);
-    let companions = describe(&Memos::Kept.open(&repo.reopen()?, "companions"), &replay, &companion_edits);
+    let companions = describe_unpurged(repo, inputs, "companions", &replay, &companion_edits)?;
     log::debug!("described {} edits in {:.1?}", described.len() + companions.len(), started.elapsed());
 
     progress.stage("Parsing corrected files", 0);
@@ -105,6 +105,19 @@ pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Resu
         lines,
         edits: described.into_iter().chain(companions).map(|edit| edit.correction).collect(),
     })
+}
+
+/// Gives edits their text, and leaves out those that were purged. `memo_name` names the memo that keeps the text.
+fn describe_unpurged<'a>(
+    repo: &Repo,
+    inputs: &Inputs,
+    memo_name: &'static str,
+    replay: &Replay<'_>,
+    edits: &'a [JudgedEdit],
+) -> Result<Vec<DescribedEdit<'a>>> {
+    let mut described = describe(&Memos::Kept.open(&repo.reopen()?, memo_name), replay, edits);
+    described.retain(|edit| !inputs.purged.contains(&edit.correction.id.into()));
+    Ok(described)
 }
 
 /// The commits in the order of replay, each with its diff.
