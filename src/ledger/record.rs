@@ -96,6 +96,14 @@ pub(super) fn key_in(path: &str) -> Option<EventKey> {
     paths::file_name(path).split_once('-')?.0.parse().ok()
 }
 
+/// Names what the event at a path says. All versions of a correction or an episode say the same, so one is enough.
+pub(super) fn subject_of(path: &str) -> String {
+    match path.rsplit_once('-') {
+        Some((without_digest, _)) if ["correction", "episode"].contains(&kind_in(path)) => without_digest.to_owned(),
+        _ => path.to_owned(),
+    }
+}
+
 fn digest(bytes: &[u8]) -> String {
     hex::encode(&Sha256::digest(bytes)[..8])
 }

@@ -131,6 +131,13 @@ impl<'r> Ledger<'r> {
         Ok(self.read(&without_needless_versions::<T>(self.versions(T::TYPE, key)?), damage))
     }
 
+    /// Reads the events of one type that are kept back from the shared ref.
+    pub fn withheld<T: Event>(&self, damage: &mut Damage) -> Result<Vec<T>> {
+        let mut entries = self.entries::<T>()?;
+        entries.retain(|entry| entry.is_private);
+        Ok(self.read(&entries, damage))
+    }
+
     pub fn all<T: Event>(&self, damage: &mut Damage) -> Result<Vec<T>> {
         Ok(self.read(&self.entries::<T>()?, damage))
     }
@@ -161,7 +168,7 @@ impl<'r> Ledger<'r> {
             let time = log.store.commit(tip).map(|commit| commit.committer.time).unwrap_or_default();
             queue.push((time, tip, index));
         }
-        Runs { logs, withheld: self.withheld, queue, seen: BTreeSet::new() }
+        Runs { logs, withheld: self.withheld, queue, seen: BTreeSet::new(), subjects: BTreeSet::new() }
     }
 }
 
@@ -180,6 +187,8 @@ pub struct Runs<'r> {
     /// The commits still to visit, each with its time and the index of its log.
     queue: BinaryHeap<(Timestamp, Oid, usize)>,
     seen: BTreeSet<(Oid, usize)>,
+    /// What the events that were listed so far say.
+    subjects: BTreeSet<String>,
 }
 
 impl Runs<'_> {
@@ -204,7 +213,11 @@ impl Runs<'_> {
                 Some(withheld) if !entry.is_private => withheld.has(&entry.path)?,
                 _ => false,
             };
-            if !was_withheld {
+            if was_withheld {
+                continue;
+            }
+            // Of the versions that rewritten commits leave among the withheld events, only the newest is listed.
+            if self.subjects.insert(record::subject_of(&entry.path)) || !entry.is_private {
                 added.push(entry);
             }
         }

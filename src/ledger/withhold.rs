@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::boundary::{Boundary, Clearance};
 use super::log::{Log, LogRef};
 use super::notes;
-use super::record::{Entry, Event};
+use super::record::{Entry, subject_of};
 use super::tombstone::Tombstone;
 use super::view::{Book, Ledger};
-use crate::domain::{Correction, Episode, Oid};
+use crate::domain::Oid;
 use crate::git::{Repo, TreeEdit};
 
 /// The events that are to change sides.
@@ -75,15 +75,6 @@ impl Moves {
         }
         let files: Vec<(&str, &[u8])> = contents.iter().map(|(path, content)| (*path, content.as_slice())).collect();
         Log::add_files(repo, LogRef::Withheld, &files, "Withhold what no remote has the commits for")
-    }
-}
-
-/// Names what an event says. All versions of a correction or an episode say the same, so one of them is enough.
-fn subject_of(path: &str) -> String {
-    let kind = super::record::kind_in(path);
-    match path.rsplit_once('-') {
-        Some((without_digest, _)) if kind == Correction::TYPE || kind == Episode::TYPE => without_digest.to_owned(),
-        _ => path.to_owned(),
     }
 }
 

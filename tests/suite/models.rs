@@ -28,7 +28,11 @@ impl Repo {
     }
 
     pub fn workshops(&self) -> String {
-        self.git("for-each-ref --format=%(refname) refs/improve/local/workshop")
+        let private = self.private();
+        if !private.root.exists() {
+            return String::new();
+        }
+        private.git("for-each-ref --format=%(refname) refs/improve/local/workshop")
     }
 }
 

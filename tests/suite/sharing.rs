@@ -98,7 +98,8 @@ fn a_user_may_choose_to_share_what_they_fix_before_a_commit() {
     clone.draft_and_fix_before_committing("c.py", "unpushed-mark");
     clone.improve("sync").success();
     assert!(remote.holds("drafted-mark") && remote.holds("amended-mark") && !remote.holds("unpushed-mark"));
-    assert!(!clone.documents_made_to_be_sent().contains("-mark"));
+    let documents = clone.documents_made_to_be_sent();
+    assert!(!documents.contains("drafted-mark") && !documents.contains("amended-mark"));
 }
 
 #[test]

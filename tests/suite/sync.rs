@@ -142,7 +142,7 @@ fn a_purge_takes_what_quotes_its_evidence_here_and_from_other_clones() {
     let (path, finding) = crate::trust::forged("finding", &id, &json!({ "evidence": [id], "title": "sesame-4711" }));
     second.tamper(&[(&path, &finding)]);
     first.improve(&format!("purge {id} --push")).success();
-    first.improve(&generate).success();
+    first.improve(&generate).refusal("nothing has the id");
     [&second, &first].iter().for_each(|clone| drop(clone.improve("sync").success()));
     [&first, &second, &remote].iter().for_each(|repo| assert!(!repo.stored_by_the_tool().contains("sesame-4711")));
 }

@@ -21,10 +21,16 @@ use crate::agenda::PathFilter;
 use crate::agenda::follow_ups::Action;
 use crate::domain::{EventKey, Oid, SourceState, Timestamp, spelled_enum};
 use crate::git::{Commit, Repo};
+<<<<<<< HEAD
 use crate::ledger::{Book, Event, Ledger, Record};
 use crate::model::packet::{EntryCount, Packet, digest};
+=======
+use crate::ledger::{Book, Damage, Event, Ledger, Record};
+use crate::model::packet::{Packet, Tally, digest};
+>>>>>>> 25eff0f (Keep unpushed proposals out of shared reviews, and list a rebased fix once)
 use crate::model::{Rejection, Usage};
 use crate::propose::Proposer;
+use crate::propose::proposals::Proposal;
 
 spelled_enum! {
     pub enum Cause {
@@ -145,6 +151,16 @@ impl Brief {
         (stored.window.transcript_failures, stored.baseline.transcript_failures) = (None, None);
         let mut commits = board.commits_shown_to_models(repo)?;
         commits.push(stored.scope.head);
+        // A proposal that was never pushed must not reach the team through a review. It is left out of the stored
+        // copy, and if the model has named it, the review waits for its branch.
+        for proposal in Ledger::open(repo, Book::Shared)?.withheld::<Proposal>(&mut Damage::new())? {
+            stored.interventions.retain(|listed| listed.merged.is_some() || listed.place != proposal.branch);
+            let reply = serde_json::to_string(&(&stored.summary, &stored.actions, &stored.repeats))?;
+            let rules = proposal.items.iter().filter_map(|item| item.rule.as_ref()).map(ToString::to_string);
+            if rules.chain([proposal.branch.clone()]).any(|name| reply.contains(&name)) {
+                commits.push(proposal.tip);
+            }
+        }
         let mut records = vec![Record::new(&stored)?.derived_from(&commits)?];
         for action in &stored.actions {
             records.push(Record::new(action)?.derived_from(&commits)?);
