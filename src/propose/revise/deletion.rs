@@ -104,8 +104,11 @@ fn has_earlier_twin(copy: BlockNode<'_>) -> bool {
             return false;
         }
         if one_line(earlier.text()) == wording {
-            // Under a lead-in, the first paragraph may hold only in one case, and the copy in general.
-            return has_no_children(earlier) && !earlier.previous().is_some_and(is_label);
+            // A paragraph before the first may limit it to one case, so that the copy is needed for another.
+            let opens_section = earlier.previous().is_none_or(|above| above.kind() == NodeKind::Heading);
+            let is_adjacent = current.bytes() == copy.bytes();
+            let is_unconditional = copy.kind() == NodeKind::Item || opens_section || is_adjacent;
+            return is_unconditional && has_no_children(earlier) && !earlier.previous().is_some_and(is_label);
         }
         current = earlier;
     }
@@ -327,6 +330,7 @@ mod tests {
             "**Production**\n\n$\n\n**Billing.**\n\n$\n",
             "Erlaubt:\n\n- $\n\nVerboten:\n\n- $\n",
             "In CI:\n\n$\n\nBe brief.\n\n$\n",
+            "本番では次のとおり。\n\n$\n\n請求では次のとおり。\n\n$\n",
             "- Web\n  - $\n- Server\n  - $\n",
             "- Web:\n- $\n- Server:\n- $\n",
             "<web>\n- $\n</web>\n<server>\n- $\n</server>\n",
