@@ -1,17 +1,18 @@
+//! `git improve check`.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Context, Ui, input};
-use crate::domain::{MAX_FILE_BYTES, Oid, Refusal};
-use crate::git::Side;
+use crate::domain::{MAX_FILE_BYTES, Oid};
 use crate::report::{self, Page};
-use crate::rules::messages::{self, Message};
-use crate::rules::unread::Unread;
-use crate::rules::{Checker, Level, Problem, RuleSet, run};
+use crate::rules::gate::{ChangeToCheck, Gate};
+use crate::rules::messages::Message;
+use crate::rules::{Problem, run};
 
 /// Run the rules on added lines: by default, those of this branch and of uncommitted work
 ///
@@ -62,87 +63,49 @@ enum Format {
 #[derive(Serialize, JsonSchema)]
 pub struct Report<'a> {
     #[serde(flatten)]
-    outcome: &'a run::Outcome,
+    result: &'a run::Outcome,
     base: Oid,
     problems: &'a [Problem],
 }
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
-    let (repo, head) = (&context.repo, &context.head);
-    let has_work_tree = repo.work_tree().is_some();
-    ensure!(
-        has_work_tree || !args.staged,
-        Refusal::new("a bare repository has nothing staged", "give a range of commits")
-    );
-    let (known_base, side) = match &args.range {
-        Some(range) => commits(context, range).map(|(base, side)| (Some(base), side))?,
-        None if args.staged => (Some(head.id), Side::Index),
-        None => (repo.known_fork_point(head.id)?, if has_work_tree { Side::WorkTree } else { Side::Commit(head.id) }),
+    let change = match &args.range {
+        Some(range) => ChangeToCheck::Range(range),
+        None if args.staged => ChangeToCheck::Staged,
+        None => ChangeToCheck::Branch,
     };
-    let base = known_base.unwrap_or(head.id);
-    let rules =
-        if args.range.is_some() { RuleSet::committed(repo, head.tree)? } else { RuleSet::current(repo, head.tree)? };
-    let checkers: Vec<&Checker> = rules.checkers().collect();
-    let mut outcome = run::check(repo, &checkers, head.tree, base, side)?;
-    outcome.skipped.extend(known_base.is_none().then_some(Unread::Commits));
-    // What a merge in progress brings in was written elsewhere.
-    for incoming in if args.range.is_none() { repo.merging() } else { Vec::new() } {
-        let base = if args.staged { incoming } else { repo.fork_point(incoming)? };
-        outcome.narrow_to(&run::check(repo, &checkers, head.tree, base, side)?);
-    }
-    if checkers.iter().any(|checker| messages::is_vocabulary(checker)) {
-        let tip = if let Side::Commit(tip) = side { tip } else { head.id };
-        let mut all = messages::of_commits(repo, base, tip)?;
-        all.extend(given_messages(context, args)?);
-        messages::check(&checkers, &all, &mut outcome);
-    }
-    let mut page = ui.page();
-    match if args.json { Format::Json } else { args.format } {
-        Format::Text => report::check::text(&mut page, &outcome, &rules),
-        Format::Github => {
-            page = Page::new(false);
-            report::check::github(&mut page, &outcome);
+    let gate = Gate::new(&context.repo, &context.head, change)?;
+    let messages = if gate.reads_messages() { given_messages(context, args)? } else { Vec::new() };
+    let result = gate.run(messages)?;
+
+    let format = if args.json { Format::Json } else { args.format };
+    match format {
+        Format::Text => {
+            let mut page = ui.page();
+            report::check::text(&mut page, &result, &gate.rules);
+            ui.print(page.as_str())?;
         }
-        Format::Sarif => ui.print(&format!("{:#}\n", report::check::sarif(&outcome, &rules)))?,
-        Format::Json => ui.json(&Report { outcome: &outcome, base, problems: &rules.problems })?,
+        Format::Github => {
+            let mut page = Page::new(false);
+            report::check::github(&mut page, &result);
+            ui.print(page.as_str())?;
+        }
+        Format::Sarif => ui.print(&format!("{:#}\n", report::check::sarif(&result, &gate.rules)))?,
+        Format::Json => ui.json(&Report { result: &result, base: gate.base(), problems: &gate.rules.problems })?,
     }
-    ui.print(page.as_str())?;
-    super::rules::refuse_problems(&rules)?;
-    ensure!(
-        known_base.is_some(),
-        Refusal::new(
-            "cannot find the base of this branch, so its commits were not checked",
-            "fetch the main branch and the history since it (in CI, fetch-depth: 0), or give a range such as BASE..HEAD"
-        )
-    );
-    let says_no = outcome.violations.iter().any(|violation| args.strict || violation.level == Level::Error);
-    Ok(ExitCode::from(u8::from(says_no)))
+    Ok(if gate.passes(&result, args.strict)? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn given_messages(context: &Context, args: &Args) -> Result<Vec<Message>> {
-    let named = |name: &str, text: String| Message { name: name.into(), text };
-    let mut given = Vec::from_iter(args.pr_title.clone().map(|title| named("pull request title", title)));
-    given.extend(args.pr_body.clone().map(|body| named("pull request body", body)));
+    let mut given = Vec::new();
+    if let Some(title) = &args.pr_title {
+        given.push(Message { name: "pull request title".into(), text: title.clone() });
+    }
+    if let Some(body) = &args.pr_body {
+        given.push(Message::pull_request_body(body.clone()));
+    }
     if let Some(file) = &args.pr_body_file {
-        let (text, name) = (input::read(file, MAX_FILE_BYTES)?, file.file_name().unwrap_or_default());
-        given.push(match name == "COMMIT_EDITMSG" || name == "MERGE_MSG" {
-            true => Message::being_edited(&context.repo, &text),
-            false => named("pull request body", text),
-        });
+        given.push(Message::from_file(&context.repo, file, input::read(file, MAX_FILE_BYTES)?));
     }
     Ok(given)
-}
-
-/// The commit that a range starts from, and its end. What happened on the first side since they parted is left out.
-fn commits(context: &Context, range: &str) -> Result<(Oid, Side)> {
-    let (from, to) = range.split_once("...").or_else(|| range.split_once("..")).unwrap_or((range, ""));
-    let resolve = |name: &str| if name.is_empty() { Ok(context.head.id) } else { context.repo.resolve(name) };
-    let (from, to) = (resolve(from)?, resolve(to)?);
-    let unrelated = || {
-        Refusal::new(
-            format!("the two ends of {range} share no history"),
-            "in a shallow clone, run: git fetch --unshallow",
-        )
-    };
-    Ok((context.repo.merge_base(from, to).ok_or_else(unrelated)?, Side::Commit(to)))
 }

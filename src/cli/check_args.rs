@@ -27,12 +27,13 @@ pub struct CheckArgs {
 }
 
 impl CheckArgs {
-    /// A pattern's language can be told from a file that it is meant for.
+    /// The check that the flags give, if any. Without `--language`, a pattern takes the language of `example`, the path
+    /// of a file that it is meant for.
     pub fn check(&self, example: Option<&str>) -> Option<Check> {
-        let implied = example
-            .filter(|_| self.pattern.is_some())
-            .map(|path| if path.ends_with("sx") { "tsx" } else { Language::of(path).as_str() });
-        let language = self.language.clone().or(implied.map(str::to_owned));
+        let language = match (&self.language, example) {
+            (None, Some(path)) if self.pattern.is_some() => Some(pattern_language(path).to_owned()),
+            (given, _) => given.clone(),
+        };
         let check = Check {
             regex: self.regex.clone(),
             pattern: self.pattern.clone(),
@@ -42,4 +43,9 @@ impl CheckArgs {
         };
         (check != Check::default()).then_some(check)
     }
+}
+
+/// Only the TSX grammar can parse a pattern with JSX in it, so `.jsx` and `.tsx` files get that one.
+fn pattern_language(path: &str) -> &'static str {
+    if path.ends_with("sx") { "tsx" } else { Language::of(path).as_str() }
 }

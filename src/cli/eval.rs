@@ -210,6 +210,6 @@ fn run_cases(
     }
     let lines = run_lines(&run.results, cases.damage.len());
     output.report(ui, &Ran { head: run.head, results: &run.results, unreadable: &cases.damage }, lines)?;
-    super::rules::refuse_problems(&rules)?;
+    rules.ensure_no_problems()?;
     Ok(ExitCode::from(u8::from(run.is_blocked() || !cases.damage.is_empty())))
 }

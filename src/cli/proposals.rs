@@ -1,3 +1,5 @@
+//! `git improve proposals`.
+
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -5,10 +7,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Context, Output, Ui};
-use crate::domain::{Class, FindingId, ProposalId, Refusal, by_prefix};
+use crate::domain::{Class, ProposalId};
 use crate::ledger::revision::Attempt;
 use crate::ledger::{Book, Damage, Ledger};
-use crate::propose::proposals::{self, Acceptance, Kind, Risk, Tracked, acceptance};
+use crate::propose::proposals::{self, Acceptance, Kind, Risk, Tracked, acceptance, find};
 use crate::report::proposals::{render_list, render_one};
 
 /// List what was proposed and what became of it, or drop a proposal
@@ -100,31 +102,19 @@ pub fn tracked(context: &Context, ui: &Ui) -> Result<Vec<Tracked>> {
 }
 
 fn warn_of(ui: &Ui, damage: &Damage) {
-    damage.iter().for_each(|record| ui.warn(format!("corrupt record {record}")));
-}
-
-/// By its branch, or else by its id.
-fn find<'a>(tracked: &'a [Tracked], name: &str) -> Result<&'a Tracked, Refusal> {
-    let branches = [name.to_owned(), format!("improve/{name}")];
-    if let Some(found) = tracked.iter().find(|one| branches.contains(&one.proposal.branch)) {
-        return Ok(found);
+    for record in damage {
+        ui.warn(format!("corrupt record {record}"));
     }
-    by_prefix(name, tracked, |one| one.proposal.id.to_string())?.ok_or_else(|| {
-        Refusal::new(format!("no proposal is named {name:?}"), "list them with: git improve proposals list")
-    })
 }
 
 fn list(ui: &Ui, tracked: &[Tracked], finding: Option<&str>, risk: Option<Risk>, json: bool) -> Result<()> {
-    let findings = tracked.iter().flat_map(|one| &one.proposal.items).flat_map(|entry| &entry.finding);
-    let finding = finding.map(|prefix| by_prefix(prefix, findings, FindingId::to_string)).transpose()?;
-    let is_wanted = |entry: &proposals::Entry| {
-        risk.is_none_or(|risk| entry.risk == risk)
-            && finding.is_none_or(|named| named.is_some() && entry.finding.as_ref() == named)
-    };
-    let shown: Vec<&Tracked> = tracked.iter().filter(|one| one.proposal.items.iter().any(is_wanted)).collect();
+    let shown = proposals::matching(tracked, finding, risk)?;
     if json {
-        let (by_class, by_kind) = (acceptance(&shown, |entry| entry.class), acceptance(&shown, |entry| entry.kind));
-        return ui.json(&Listing { proposals: shown, acceptance: by_class, acceptance_by_kind: by_kind });
+        return ui.json(&Listing {
+            acceptance: acceptance(&shown, |item| item.class),
+            acceptance_by_kind: acceptance(&shown, |item| item.kind),
+            proposals: shown,
+        });
     }
     let mut page = ui.page();
     render_list(&mut page, &shown);

@@ -1,3 +1,5 @@
+//! `git improve propose`, and the staging and report that other commands share with it.
+
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -6,8 +8,9 @@ use super::check_args::CheckArgs;
 use super::{Context, Output, Ui};
 use crate::agenda::Board;
 use crate::domain::words::count;
-use crate::domain::{Correction, FindingId, ProposalId, Refusal};
+use crate::domain::{Correction, ProposalId, Refusal};
 use crate::propose::{self, Proposer, Skipped, Step, Wording, proposals};
+use crate::report::proposals::staged_lines;
 use crate::rules::backtest::Trial;
 use crate::rules::instructions::Instructions;
 use crate::rules::{RuleId, RuleSet};
@@ -50,7 +53,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let board = context.board(ui)?;
     let items: Vec<_> = args.ids.iter().map(|id| board.item(id)).collect::<Result<_>>()?;
     let example = items.first().and_then(|item| board.evidence(&item.finding.evidence).first()?.correction());
-    let check = args.check.check(example.map(|one| one.path.as_str()));
+    let check = args.check.check(example.map(|correction| correction.path.as_str()));
     let wording = Wording {
         name: args.name.clone(),
         text: args.text.clone(),
@@ -62,13 +65,18 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         items.len() <= 1 || !(wording.is_given() || args.name.is_some()),
         Refusal::new("a wording fits one rule", "name one finding at a time")
     );
-    let (history, corrections): (_, Vec<&Correction>) = (context.lines(ui)?, board.corrections().collect());
+    let history = context.lines(ui)?;
+    let corrections: Vec<&Correction> = board.corrections().collect();
     ui.warn_of_gaps(&board.sources);
     let mut proposer = proposer(context, ui, &board, context.trial(&history, &corrections))?;
     match items[..] {
         [] if wording.is_given() => proposer.by_hand(&wording)?,
         [] => proposer.cycle()?,
-        _ => items.iter().try_for_each(|item| proposer.consider(item, &wording, true))?,
+        _ => {
+            for item in items {
+                proposer.consider(item, &wording, true)?;
+            }
+        }
     }
     if proposer.steps.is_empty() && proposer.skipped.is_empty() {
         ui.status("No open finding calls for a rule. To write your own: git improve propose --text TEXT");
@@ -77,7 +85,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
 }
 
 pub fn proposer<'a>(context: &'a Context, ui: &Ui, board: &'a Board, trial: Trial<'a>) -> Result<Proposer<'a>> {
-    let (repo, head) = (&context.repo, &context.head);
+    let Context { repo, head, .. } = context;
     Ok(Proposer {
         board,
         trial,
@@ -110,6 +118,7 @@ pub struct Staged {
     id: Option<ProposalId>,
     items: Vec<proposals::Entry>,
     skipped: Vec<Skipped>,
+    /// The branch's name, even in a dry run.
     #[serde(skip)]
     name: String,
 }
@@ -122,49 +131,35 @@ impl Staged {
         branch: Option<&str>,
         output: Output,
     ) -> Result<Self> {
-        let name = branch.map_or_else(|| branch_name(&steps), str::to_owned);
-        let proposal = (!steps.is_empty())
-            .then(|| propose::stage(&context.repo, &context.head, &name, steps, output.dry_run))
-            .transpose()?;
-        let id = proposal.as_ref().filter(|_| !output.dry_run).map(|proposal| proposal.id);
-        let items = proposal.map(|proposal| proposal.items).unwrap_or_default();
-        Ok(Self { branch: id.map(|_| name.clone()), id, items, skipped, name })
+        let name = branch.map_or_else(|| propose::default_branch(&steps), str::to_owned);
+        let mut staged = Self { branch: None, id: None, items: Vec::new(), skipped, name };
+        if steps.is_empty() {
+            return Ok(staged);
+        }
+        let proposal = propose::stage(&context.repo, &context.head, &staged.name, steps, output.dry_run)?;
+        staged.items = proposal.items;
+        if !output.dry_run {
+            staged.branch = Some(proposal.branch);
+            staged.id = Some(proposal.id);
+        }
+        Ok(staged)
     }
 
     pub fn lines(&self, output: Output) -> Vec<String> {
-        let mut lines = Vec::new();
-        for entry in &self.items {
-            lines.push(entry.title.clone());
-            let details = entry.backtest.iter().flat_map(|backtest| backtest.lines()).chain(entry.notes.clone());
-            let files = entry.files.iter().filter(|file| !file.contains("/cases/")).cloned();
-            lines.extend(details.chain(files).map(|line| format!("  {line}")));
+        let mut lines = staged_lines(&self.items, &self.skipped);
+        if !lines.is_empty() {
+            lines.push(String::new());
         }
-        for one in &self.skipped {
-            let id = one.finding.map(|id| format!("{id:.6}  ")).unwrap_or_default();
-            lines.extend([format!("Not staged: {id}{}", one.title), format!("  {}", one.reason)]);
+        if self.items.is_empty() {
+            lines.push("Nothing was staged.".into());
+        } else {
+            let commits = count(self.items.len(), "commit");
+            lines.push(format!("{} {commits} on {}", output.verb("Staged", "Would stage"), self.name));
         }
-        lines.extend((!lines.is_empty()).then(String::new));
-        lines.push(match self.items.len() {
-            0 => "Nothing was staged.".into(),
-            commits => {
-                format!("{} {} on {}", output.verb("Staged", "Would stage"), count(commits, "commit"), self.name)
-            }
-        });
-        lines.extend(
-            self.branch.iter().flat_map(|name| [format!("  git diff HEAD...{name}"), format!("  git merge {name}")]),
-        );
+        if let Some(branch) = &self.branch {
+            lines.push(format!("  git diff HEAD...{branch}"));
+            lines.push(format!("  git merge {branch}"));
+        }
         lines
-    }
-}
-
-/// The same rules always give the same name, so that staging them again replaces their branch.
-fn branch_name(steps: &[Step]) -> String {
-    let markers: Vec<&str> = steps.iter().map(|step| step.entry.marker.as_str()).collect();
-    match steps {
-        [Step { entry: proposals::Entry { rule: Some(rule), kind: proposals::Kind::Retirement, .. }, .. }] => {
-            format!("improve/retire-{rule}")
-        }
-        [Step { entry: proposals::Entry { rule: Some(rule), .. }, .. }] => format!("improve/{rule}"),
-        _ => format!("improve/proposal-{:.6}", FindingId::of(&markers)),
     }
 }

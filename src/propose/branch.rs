@@ -4,11 +4,23 @@ use anyhow::{Result, bail, ensure};
 
 use super::Step;
 use super::proposals::{self, Dropped, Entry, Kind, Proposal};
-use crate::domain::{Oid, Refusal};
+use crate::domain::{FindingId, Oid, Refusal};
 use crate::git::{Commit, Repo};
 use crate::history::TOOL_TRAILER;
 use crate::ledger::{Book, Damage, Ledger, Record};
 use crate::rules::{Rule, RuleId};
+
+/// The same steps always give the same name, so that staging them again replaces their branch.
+pub fn default_branch(steps: &[Step]) -> String {
+    if let [only] = steps
+        && let Some(rule) = &only.entry.rule
+    {
+        let prefix = if only.entry.kind == Kind::Retirement { "retire-" } else { "" };
+        return format!("improve/{prefix}{rule}");
+    }
+    let markers: Vec<&str> = steps.iter().map(|step| step.entry.marker.as_str()).collect();
+    format!("improve/proposal-{:.6}", FindingId::of(&markers))
+}
 
 /// Checks that a branch could be staged, and returns the proposal that is on it now.
 pub(super) fn ensure_free(repo: &Repo, branch: &str) -> Result<Option<Proposal>> {

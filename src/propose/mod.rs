@@ -13,9 +13,10 @@ mod select;
 mod stage;
 mod step;
 mod suggested;
+pub mod summary;
 mod written;
 
-pub use self::branch::drop_proposal;
+pub use self::branch::{default_branch, drop_proposal};
 pub use self::draft::Wording;
 pub use self::retire::retire;
 pub use self::select::{Proposer, Skipped};

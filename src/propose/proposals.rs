@@ -6,7 +6,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Class, EventKey, FindingId, Oid, ProposalId, Timestamp, spelled_enum};
+use crate::domain::{Class, EventKey, FindingId, Oid, ProposalId, Refusal, Timestamp, by_prefix, spelled_enum};
 use crate::git::{Commit, Repo, branch_of};
 use crate::ledger::{Book, Damage, Event, Ledger};
 use crate::rules::backtest::Backtest;
@@ -90,8 +90,19 @@ pub struct Entry {
 impl Entry {
     /// Staging fills in its files and its commit.
     pub fn new(kind: Kind, title: String, class: Class, risk: Risk, marker: String) -> Self {
-        let (finding, rule, files, commit, backtest, notes) = Default::default();
-        Self { kind, title, finding, class, rule, risk, marker, files, commit, backtest, notes }
+        Self {
+            kind,
+            title,
+            finding: None,
+            class,
+            rule: None,
+            risk,
+            marker,
+            files: Vec::new(),
+            commit: None,
+            backtest: None,
+            notes: Vec::new(),
+        }
     }
 }
 
@@ -240,6 +251,31 @@ impl Landings<'_> {
     }
 }
 
+/// The proposal on a branch, whose name may lack `improve/`, or else the one whose id starts with `name`.
+pub fn find<'a>(all: &'a [Tracked], name: &str) -> Result<&'a Tracked, Refusal> {
+    let branches = [name.to_owned(), format!("improve/{name}")];
+    if let Some(found) = all.iter().find(|tracked| branches.contains(&tracked.proposal.branch)) {
+        return Ok(found);
+    }
+    by_prefix(name, all, |tracked| tracked.proposal.id.to_string())?.ok_or_else(|| {
+        Refusal::new(format!("no proposal is named {name:?}"), "list them with: git improve proposals list")
+    })
+}
+
+/// The proposals with an item that is for a finding, given by a prefix of its id, and that has a risk.
+pub fn matching<'a>(all: &'a [Tracked], finding: Option<&str>, risk: Option<Risk>) -> Result<Vec<&'a Tracked>> {
+    let mut wanted_finding = None;
+    if let Some(prefix) = finding {
+        let proposed = all.iter().flat_map(|tracked| &tracked.proposal.items).flat_map(|item| &item.finding);
+        let Some(&id) = by_prefix(prefix, proposed, FindingId::to_string)? else { return Ok(Vec::new()) };
+        wanted_finding = Some(id);
+    }
+    let is_wanted = |item: &Entry| {
+        risk.is_none_or(|risk| item.risk == risk) && wanted_finding.is_none_or(|id| item.finding == Some(id))
+    };
+    Ok(all.iter().filter(|tracked| tracked.proposal.items.iter().any(is_wanted)).collect())
+}
+
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Acceptance {
     pub accepted: usize,
@@ -247,14 +283,17 @@ pub struct Acceptance {
     pub open: usize,
 }
 
-pub fn acceptance<K: Ord>(tracked: &[&Tracked], by: impl Fn(&Entry) -> K) -> BTreeMap<K, Acceptance> {
+/// Counts the fates of the proposals' items, in groups by a key.
+pub fn acceptance<K: Ord>(all: &[&Tracked], key: impl Fn(&Entry) -> K) -> BTreeMap<K, Acceptance> {
     let mut tallies: BTreeMap<K, Acceptance> = BTreeMap::new();
-    for (one, entry, accepted) in tracked.iter().flat_map(|one| one.entries()) {
-        let tally = tallies.entry(by(entry)).or_default();
-        match one.state {
-            _ if accepted => tally.accepted += 1,
-            State::Open => tally.open += 1,
-            _ => tally.declined += 1,
+    for (tracked, item, is_accepted) in all.iter().flat_map(|tracked| tracked.entries()) {
+        let tally = tallies.entry(key(item)).or_default();
+        if is_accepted {
+            tally.accepted += 1;
+        } else if tracked.state == State::Open {
+            tally.open += 1;
+        } else {
+            tally.declined += 1;
         }
     }
     tallies

@@ -3,13 +3,40 @@
 use super::agenda::short;
 use super::{Page, Tone};
 use crate::ledger::revision::Attempt;
-use crate::propose::proposals::{Tracked, acceptance};
+use crate::propose::Skipped;
+use crate::propose::proposals::{Entry, Tracked, acceptance};
+
+/// The commits that a command has just staged, and the findings that it left out.
+pub fn staged_lines(items: &[Entry], skipped: &[Skipped]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for item in items {
+        lines.push(item.title.clone());
+        let files = item.files.iter().filter(|file| !file.contains("/cases/"));
+        for line in backtest_and_notes(item).iter().chain(files) {
+            lines.push(format!("  {line}"));
+        }
+    }
+    for skipped in skipped {
+        let id = skipped.finding.map(|id| format!("{id:.6}  ")).unwrap_or_default();
+        lines.push(format!("Not staged: {id}{}", skipped.title));
+        lines.push(format!("  {}", skipped.reason));
+    }
+    lines
+}
+
+fn backtest_and_notes(item: &Entry) -> Vec<String> {
+    let mut lines = item.backtest.as_ref().map(|backtest| backtest.lines()).unwrap_or_default();
+    lines.extend(item.notes.clone());
+    lines
+}
 
 pub fn render_list(page: &mut Page, proposals: &[&Tracked]) {
-    proposals.iter().for_each(|one| render_proposal(page, one, false));
+    for tracked in proposals {
+        render_proposal(page, tracked, false);
+    }
     page.heading(if proposals.is_empty() { "No proposals" } else { "Acceptance" });
-    let by_class = acceptance(proposals, |entry| entry.class.to_string());
-    let by_kind = acceptance(proposals, |entry| format!("kind: {}", entry.kind));
+    let by_class = acceptance(proposals, |item| item.class.to_string());
+    let by_kind = acceptance(proposals, |item| format!("kind: {}", item.kind));
     for (label, tally) in by_class.into_iter().chain(by_kind) {
         page.line(format!(
             "  {label:<18} {} accepted, {} declined, {} open",
@@ -18,25 +45,28 @@ pub fn render_list(page: &mut Page, proposals: &[&Tracked]) {
     }
 }
 
-pub fn render_one(page: &mut Page, proposal: &Tracked, log: &[Attempt]) {
-    render_proposal(page, proposal, true);
+pub fn render_one(page: &mut Page, tracked: &Tracked, log: &[Attempt]) {
+    render_proposal(page, tracked, true);
     if !log.is_empty() {
         page.heading("Revision log");
     }
     for attempt in log {
         page.text("  ").put(Tone::Id, short(attempt.finding)).line(format!("  {}", attempt.title));
-        attempt.lines().iter().for_each(|line| page.line(format!("    {line}")));
+        for line in attempt.lines() {
+            page.line(format!("    {line}"));
+        }
     }
 }
 
-fn render_proposal(page: &mut Page, Tracked { proposal, state, .. }: &Tracked, in_full: bool) {
+fn render_proposal(page: &mut Page, tracked: &Tracked, in_full: bool) {
+    let Tracked { proposal, state, .. } = tracked;
     page.put(Tone::Id, proposal.id).line(format!("  {}  {state:<8}  {}", proposal.at.date(), proposal.branch));
-    for entry in &proposal.items {
-        page.line(format!("  {} ({}, {} risk)", entry.title, entry.class, entry.risk));
+    for item in &proposal.items {
+        page.line(format!("  {} ({}, {} risk)", item.title, item.class, item.risk));
         if in_full {
-            let backtest = entry.backtest.iter().flat_map(|backtest| backtest.lines());
-            let details = backtest.chain(entry.notes.clone()).chain(entry.files.clone());
-            details.for_each(|line| page.line(format!("    {line}")));
+            for line in backtest_and_notes(item).iter().chain(&item.files) {
+                page.line(format!("    {line}"));
+            }
         }
     }
 }

@@ -1,63 +1,43 @@
-//! Rules with how they have fared.
+//! Rules and how they have fared, as text.
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde_json::json;
 
 use super::{Page, Tone};
 use crate::domain::words::count;
+use crate::propose::summary::RuleSummary;
 use crate::rules::Rule;
-use crate::rules::backtest::Backtest;
 use crate::rules::effect::Effect;
 
 /// With this many quiet opportunities, it is worth asking whether a rule is still needed.
 const QUIET_OPPORTUNITIES: usize = 20;
 
-#[derive(Serialize, JsonSchema)]
-pub struct Row<'a> {
-    #[serde(flatten)]
-    pub rule: &'a Rule,
-    pub file: &'a str,
-    pub checked: bool,
-    pub effect: Option<Effect>,
-    pub backtest: Option<Backtest>,
-    /// The titles of its `rule-health` findings.
-    pub health: Vec<String>,
-    pub audit: Option<String>,
-}
-
-pub fn render(page: &mut Page, rows: &[Row<'_>]) {
-    if rows.is_empty() {
+pub fn render(page: &mut Page, summaries: &[RuleSummary<'_>]) {
+    if summaries.is_empty() {
         page.line("There are no rules. To stage some: git improve propose ID");
     }
-    for row in rows {
+    for summary in summaries {
+        let rule = summary.rule;
+        let level = if summary.checked { rule.level.as_str() } else { "unchecked" };
         page.gap();
-        page.put(Tone::Id, &row.rule.id)
-            .put(
-                Tone::Dim,
-                format!("  {}  {}", if row.checked { row.rule.level.as_str() } else { "unchecked" }, row.file),
-            )
-            .end();
-        let check = row
-            .rule
-            .check
-            .as_ref()
-            .filter(|_| row.backtest.is_some())
-            .map(|check| format!("Check: {}, paths: {}", json!(check), json!(row.rule.paths)));
-        let facts = check
-            .into_iter()
-            .chain(row.backtest.iter().flat_map(Backtest::lines))
-            .chain(row.effect.as_ref().map(ToString::to_string));
-        [row.rule.text.trim().to_owned()]
-            .into_iter()
-            .chain(facts)
-            .chain(row.health.clone())
-            .chain(row.audit.clone())
-            .for_each(|line| page.line(format!("  {line}")));
+        page.put(Tone::Id, &rule.id).put(Tone::Dim, format!("  {level}  {}", summary.file)).end();
+
+        let mut lines = vec![rule.text.trim().to_owned()];
+        if let Some(backtest) = &summary.backtest {
+            if let Some(check) = &rule.check {
+                lines.push(format!("Check: {}, paths: {}", json!(check), json!(rule.paths)));
+            }
+            lines.extend(backtest.lines());
+        }
+        lines.extend(summary.effect.as_ref().map(ToString::to_string));
+        lines.extend(summary.health.clone());
+        lines.extend(summary.audit.clone());
+        for line in lines {
+            page.line(format!("  {line}"));
+        }
     }
 }
 
-/// Only taking a rule away can show that it is not needed, so this asks and does not tell.
+/// Asks whether a rule is still needed. It gives no verdict, because only taking the rule away can show that.
 pub fn audit(rule: &Rule, effect: Option<&Effect>) -> String {
     let trial = format!(
         "It costs {} on every prompt. To find out: git improve rules retire {}",

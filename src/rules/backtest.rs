@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Checker, File};
+use super::{ALL_LINES, Checker, File};
 use crate::cache::{Key, Memo};
 use crate::domain::words::{count, grouped};
 use crate::domain::{Change, Correction, Count, Oid, Text, Verdict, spelled_enum};
@@ -161,7 +161,7 @@ impl Trial<'_> {
         }
         let excerpt = Text::decode(edit.before.clone().into()).ok()?;
         let is_lead =
-            checker.is_about_new_files() || checker.leads(&File::new(&edit.path, &excerpt, &[ALL], false)) > 0;
+            checker.is_about_new_files() || checker.leads(&File::new(&edit.path, &excerpt, &[ALL_LINES], false)) > 0;
         let [(old, removed), (new, added)] = (checker.covers(&edit.path) && is_lead).then(|| sides(self.repo, edit))?;
         let hits = |text, lines: &Range<u32>| {
             checker.hits(&File::new(&edit.path, text, std::slice::from_ref(lines), checker.is_about_new_files())).len()
@@ -198,8 +198,6 @@ impl Trial<'_> {
         (usage.merged, usage.people)
     }
 }
-
-pub const ALL: Range<u32> = 0..u32::MAX;
 
 /// The file before and after an edit, each with the edit's lines. Once the commits are gone, the excerpts stand in.
 pub fn sides(repo: &Repo, edit: &Correction) -> [(Text, Range<u32>); 2] {

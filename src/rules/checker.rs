@@ -6,15 +6,18 @@ use std::ops::Range;
 
 use regex::{Captures, Regex};
 
-use super::Rule;
 use super::compile::{Globs, compile, vet_fix};
+use super::{Check, List, Rule};
 use crate::domain::defect::Edit;
 use crate::domain::words::is_word_char;
-use crate::domain::{Construct, ConstructKind, Language, Text};
+use crate::domain::{Construct, ConstructKind, Language, Refusal, Text};
 use crate::syntax::pattern::{Match, Pattern, Searchable};
 use crate::syntax::{self, Document, Occurrence};
 
 pub const WAIVER: &str = "improve-allow";
+
+/// Every line of a file, however long it is.
+pub const ALL_LINES: Range<u32> = 0..u32::MAX;
 
 pub struct Checker {
     pub rule: Rule,
@@ -121,6 +124,17 @@ impl Checker {
         let kind = rule.check.as_ref().map_or(Ok(Kind::Unchecked), compile)?;
         rule.fix.iter().try_for_each(|fix| vet_fix(fix, &kind))?;
         Ok(Self { scope: Globs::new("paths", &rule.paths)?, kind, rule })
+    }
+
+    /// A check from the command line, which belongs to no rule yet.
+    pub fn for_check(check: Check, paths: &[String]) -> anyhow::Result<Self> {
+        let id = "given".parse().map_err(anyhow::Error::msg)?;
+        let rule = Rule {
+            check: Some(check),
+            paths: List::of(paths),
+            ..Rule::new(id, "The check on the command line".into())
+        };
+        Ok(Self::new(rule).map_err(|flaw| Refusal::new(flaw.cause, "see docs/rules.md for the forms of a check"))?)
     }
 
     pub fn is_checked(&self) -> bool {

@@ -1,54 +1,131 @@
 //! Rules in ast-grep's format, for teams that already run it.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::checker::Kind;
 use super::compile::from_root;
-use super::{Checker, Level};
-use crate::domain::Language;
-use crate::git::FileEntry;
+use super::{Checker, Level, Rule, RuleId, RuleSet};
+use crate::domain::{Language, Oid};
+use crate::git::{FileEntry, Repo};
 use crate::syntax::export::{construct_rules, regex_rules};
 
-/// One ast-grep rule for each dialect that the check applies to. None for a check that it cannot express.
-pub fn to_ast_grep(checker: &Checker, files: &[FileEntry]) -> Vec<Value> {
+#[derive(Default)]
+pub struct Export<'a> {
+    /// Every ast-grep rule. One rule of ours becomes one for each dialect.
+    pub rules: Vec<Value>,
+    /// The same rules as YAML, with one text for each rule of ours.
+    pub files: Vec<(&'a RuleId, String)>,
+    /// The rules that ast-grep cannot express.
+    pub skipped: Vec<&'a RuleId>,
+}
+
+impl<'a> Export<'a> {
+    /// Exports each rule for the languages that it covers in `tree`.
+    pub fn of(repo: &Repo, tree: Oid, set: &'a RuleSet) -> Result<Self> {
+        let files = repo.files(tree)?;
+        let mut export = Self::default();
+        for checker in set.checkers() {
+            let rules = to_ast_grep(checker, &files);
+            if rules.is_empty() {
+                export.skipped.push(&checker.rule.id);
+                continue;
+            }
+            let documents = rules.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
+            export.files.push((&checker.rule.id, documents.join("---\n")));
+            export.rules.extend(rules);
+        }
+        Ok(export)
+    }
+
+    /// All the rules as one stream of YAML documents.
+    pub fn to_yaml(&self) -> String {
+        let texts: Vec<&str> = self.files.iter().map(|(_, yaml)| yaml.as_str()).collect();
+        texts.join("---\n")
+    }
+
+    /// Writes one file for each rule.
+    pub fn write_to(&self, repo: &Repo, folder: &Path) -> Result<()> {
+        for (id, yaml) in &self.files {
+            let path = folder.join(format!("{id}.yml"));
+            repo.ensure_no_way_out(&path)?;
+            std::fs::create_dir_all(folder)
+                .and_then(|()| std::fs::write(&path, yaml))
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
+    }
+}
+
+/// One ast-grep rule for each dialect that the check applies to, and none if ast-grep cannot express the check.
+fn to_ast_grep(checker: &Checker, files: &[FileEntry]) -> Vec<Value> {
     let rule = &checker.rule;
-    let in_use: BTreeSet<Language> =
-        files.iter().filter(|file| checker.covers(&file.path)).map(|file| Language::of(&file.path)).collect();
-    let mut bodies: Vec<(String, Value)> = match &checker.kind {
-        Kind::Pattern(pattern) => pattern.exported(),
-        Kind::Regex(regex) | Kind::Words(regex, _) => {
-            in_use.iter().flat_map(|&language| regex_rules(language, regex.as_str())).collect()
-        }
-        Kind::Constructs(constructs, _) => {
-            constructs.iter().filter(|one| in_use.contains(&one.language)).flat_map(construct_rules).collect()
-        }
-        Kind::Unchecked | Kind::Existing(_) | Kind::Companion(..) => Vec::new(),
-    };
-    bodies.sort_by(|a, b| a.0.cmp(&b.0));
-    let globs = |excluded: bool| -> Vec<String> {
-        let own = rule.paths.0.iter().map(|glob| from_root(glob)).filter(|(_, includes)| *includes != excluded);
-        own.flat_map(|(glob, _)| (!glob.ends_with('*')).then(|| format!("{glob}/**")).into_iter().chain([glob]))
-            .collect()
-    };
-    let document = |same: &[(String, Value)]| {
+    let matchers = matchers_by_dialect(checker, files);
+    let mut documents = Vec::new();
+    for same_dialect in matchers.chunk_by(|a, b| a.0 == b.0) {
+        let dialect = &same_dialect[0].0;
+        let is_only_dialect = same_dialect.len() == matchers.len();
+        let id = if is_only_dialect { rule.id.to_string() } else { format!("{}-{}", rule.id, dialect.to_lowercase()) };
+        let matcher = match same_dialect {
+            [(_, only)] => only.clone(),
+            several => json!({ "any": several.iter().map(|(_, matcher)| matcher).collect::<Vec<_>>() }),
+        };
         let mut document = json!({
-            "id": if same.len() == bodies.len() { rule.id.to_string() } else { format!("{}-{}", rule.id, same[0].0.to_lowercase()) },
-            "language": same[0].0,
+            "id": id,
+            "language": dialect,
             "severity": if rule.level == Level::Error { "error" } else { "warning" },
             "message": rule.text,
-            "rule": if let [(_, only)] = same { only.clone() } else { json!({ "any": same.iter().map(|body| &body.1).collect::<Vec<_>>() }) },
+            "rule": matcher,
         });
-        for (key, globs) in
-            [("files", globs(false)), ("ignores", globs(true))].into_iter().filter(|(_, globs)| !globs.is_empty())
-        {
-            document[key] = json!(globs);
+        for (key, globs) in [("files", globs(rule, true)), ("ignores", globs(rule, false))] {
+            if !globs.is_empty() {
+                document[key] = json!(globs);
+            }
         }
         if let (Kind::Pattern(_), Some(fix)) = (&checker.kind, &rule.fix) {
             document["fix"] = json!(fix);
         }
-        document
+        documents.push(document);
+    }
+    documents
+}
+
+/// The check as ast-grep rule objects, each with its dialect, sorted by dialect.
+fn matchers_by_dialect(checker: &Checker, files: &[FileEntry]) -> Vec<(String, Value)> {
+    let in_use: BTreeSet<Language> =
+        files.iter().filter(|file| checker.covers(&file.path)).map(|file| Language::of(&file.path)).collect();
+    let mut matchers: Vec<(String, Value)> = match &checker.kind {
+        Kind::Pattern(pattern) => pattern.exported(),
+        Kind::Regex(regex) | Kind::Words(regex, _) => {
+            in_use.iter().flat_map(|&language| regex_rules(language, regex.as_str())).collect()
+        }
+        Kind::Constructs(constructs, _) => constructs
+            .iter()
+            .filter(|construct| in_use.contains(&construct.language))
+            .flat_map(construct_rules)
+            .collect(),
+        Kind::Unchecked | Kind::Existing(_) | Kind::Companion(..) => Vec::new(),
     };
-    bodies.chunk_by(|a, b| a.0 == b.0).map(document).collect()
+    matchers.sort_by(|a, b| a.0.cmp(&b.0));
+    matchers
+}
+
+/// The rule's globs that include files, or else those that exclude them.
+fn globs(rule: &Rule, including: bool) -> Vec<String> {
+    let mut globs = Vec::new();
+    for written in &rule.paths.0 {
+        let (glob, includes) = from_root(written);
+        if includes != including {
+            continue;
+        }
+        // In ast-grep, the name of a folder does not stand for the files under it.
+        if !glob.ends_with('*') {
+            globs.push(format!("{glob}/**"));
+        }
+        globs.push(glob);
+    }
+    globs
 }

@@ -1,62 +1,94 @@
-//! Holding commit messages, and a pull request's title and body, to the product's vocabulary.
+//! Running the rules about words on commit messages, and on a pull request's title and body.
+
+use std::path::Path;
 
 use anyhow::Result;
 
+use super::checker::ALL_LINES;
 use super::run::{Outcome, violations};
 use super::unread::Unread;
-use super::{Checker, File};
+use super::{Checker, File, List, Rule};
 use crate::domain::{Oid, Text};
 use crate::git::Repo;
 use crate::history::TOOL_TRAILER;
 
-/// `git commit --verbose` puts the diff below this.
+/// `git commit --verbose` puts the diff below this line.
 const SCISSORS: &str = "------------------------ >8 ------------------------";
 
-/// Prose that goes with a change, and the name that stands where a file's path would.
+/// Prose that goes with a change.
 pub struct Message {
+    /// What a violation shows in the place of a file's path.
     pub name: String,
     pub text: String,
 }
 
 impl Message {
-    /// What git will keep of the file that it gives a `commit-msg` hook. Lines keep their numbers.
-    pub fn being_edited(repo: &Repo, file: &str) -> Self {
-        let config = repo.config();
-        let marker = config.get("core.commentString").or(config.get("core.commentChar"));
-        let marker = marker.filter(|marker| !["", "auto"].contains(marker)).unwrap_or("#");
-        let written = file.lines().take_while(|line| !(line.starts_with(marker) && line.ends_with(SCISSORS)));
-        let lines = Vec::from_iter(written.map(|line| if line.starts_with(marker) { "" } else { line }));
-        Self { name: "commit message".into(), text: lines.join("\n") }
+    pub fn pull_request_body(text: String) -> Self {
+        Self { name: "pull request body".into(), text }
+    }
+
+    /// A commit message, if the file is one that git gives to a `commit-msg` hook. Otherwise a pull request's body.
+    pub fn from_file(repo: &Repo, file: &Path, text: String) -> Self {
+        if file.ends_with("COMMIT_EDITMSG") || file.ends_with("MERGE_MSG") {
+            Self { name: "commit message".into(), text: without_git_comments(repo, &text) }
+        } else {
+            Self::pull_request_body(text)
+        }
     }
 }
 
-/// Those of the commits after `base`, up to `tip`. This tool's own quote the words that they ban.
-pub fn of_commits(repo: &Repo, base: Oid, tip: Oid) -> Result<Vec<Message>> {
-    let commits = repo.revisions(&format!("{base}..{tip}"), None)?.into_iter().rev().map(|id| repo.commit(id));
-    let commits: Vec<_> = commits.collect::<Result<_>>()?;
-    let written =
-        commits.into_iter().filter(|commit| commit.parents.len() < 2 && !commit.message.contains(TOOL_TRAILER));
-    Ok(written.map(|commit| Message { name: format!("commit {}", commit.id.short()), text: commit.message }).collect())
+/// What git will keep of a message that is being edited. Comments become empty lines, so that line numbers hold.
+fn without_git_comments(repo: &Repo, text: &str) -> String {
+    let config = repo.config();
+    let configured = config.get("core.commentString").or(config.get("core.commentChar"));
+    let marker = configured.filter(|marker| !["", "auto"].contains(marker)).unwrap_or("#");
+    let mut lines = Vec::new();
+    for line in text.lines() {
+        let is_comment = line.starts_with(marker);
+        if is_comment && line.ends_with(SCISSORS) {
+            break;
+        }
+        lines.push(if is_comment { "" } else { line });
+    }
+    lines.join("\n")
 }
 
+/// The messages of the commits in `base..tip`, oldest first.
+///
+/// Merges are left out. So are this tool's own commits, which quote the words that they ban.
+pub fn of_commits(repo: &Repo, base: Oid, tip: Oid) -> Result<Vec<Message>> {
+    let mut messages = Vec::new();
+    for id in repo.revisions(&format!("{base}..{tip}"), None)?.into_iter().rev() {
+        let commit = repo.commit(id)?;
+        if commit.parents.len() > 1 || commit.message.contains(TOOL_TRAILER) {
+            log::debug!("skipped the message of {}: git or git-improve wrote it", id.short());
+            continue;
+        }
+        messages.push(Message { name: format!("commit {}", id.short()), text: commit.message });
+    }
+    Ok(messages)
+}
+
+/// Whether a rule's check is a list of words.
 pub fn is_vocabulary(checker: &Checker) -> bool {
     checker.rule.check.as_ref().is_some_and(|check| check.words.is_some())
 }
 
-/// A message has no path, so a rule's `paths` do not narrow this.
-pub fn check(checkers: &[&Checker], messages: &[Message], outcome: &mut Outcome) {
-    let everywhere =
-        |checker: &&Checker| Checker::new(super::Rule { paths: Default::default(), ..checker.rule.clone() }).ok();
-    let checkers: Vec<Checker> =
-        checkers.iter().filter(|checker| is_vocabulary(checker)).filter_map(everywhere).collect();
-    let checkers: Vec<&Checker> = checkers.iter().collect();
+/// Adds the messages' hits to `result`. A message has no path, so a rule's `paths` do not apply.
+pub fn check(checkers: &[&Checker], messages: &[Message], result: &mut Outcome) {
+    let mut unscoped = Vec::new();
+    for checker in checkers.iter().filter(|checker| is_vocabulary(checker)) {
+        // This cannot fail, since the same rule compiled with its paths.
+        unscoped.extend(Checker::new(Rule { paths: List::default(), ..checker.rule.clone() }));
+    }
+    let checkers: Vec<&Checker> = unscoped.iter().collect();
     for Message { name, text } in messages {
         let Ok(text) = Text::decode(text.clone().into()) else {
-            outcome.skipped.push(Unread::Message { name: name.clone() });
+            result.skipped.push(Unread::Message { name: name.clone() });
             continue;
         };
-        for found in violations(&checkers, &File::new(name, &text, &[super::backtest::ALL], false)) {
-            outcome.add(found);
+        for hit in violations(&checkers, &File::new(name, &text, &[ALL_LINES], false)) {
+            result.add(hit);
         }
     }
 }

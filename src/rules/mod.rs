@@ -8,6 +8,7 @@ mod compile;
 mod departures;
 pub mod effect;
 pub mod export;
+pub mod gate;
 pub mod generated;
 pub mod instructions;
 pub mod loading;
@@ -25,7 +26,7 @@ mod timeline;
 pub mod unread;
 pub mod watch;
 
-pub use self::checker::{Checker, File};
+pub use self::checker::{ALL_LINES, Checker, File};
 pub use self::rule::{Check, Level, List, Rule, RuleId, Words};
 pub use self::set::{Problem, RULES_FOLDER, RuleSet};
 pub use self::timeline::{Arrival, Timeline};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -128,8 +128,24 @@ impl RuleSet {
         }
     }
 
+    /// A gate that could not run every rule must not pass.
+    pub fn ensure_no_problems(&self) -> Result<()> {
+        let problems: Vec<String> = self.problems.iter().map(ToString::to_string).collect();
+        let hint = "the other rules were run; fix this to run them all";
+        ensure!(problems.is_empty(), Refusal::new(problems.join("\n"), hint));
+        Ok(())
+    }
+
     pub fn checkers(&self) -> impl Iterator<Item = &Checker> {
         self.rules.iter().map(|(_, checker)| checker)
+    }
+
+    /// The rules that [`Self::find`] gives for each prefix. With no prefix, that is every rule.
+    pub fn find_all(&self, prefixes: &[String]) -> Result<Vec<&(String, Checker)>> {
+        if prefixes.is_empty() {
+            return Ok(self.rules.iter().collect());
+        }
+        prefixes.iter().map(|prefix| self.find(prefix)).collect()
     }
 
     /// The rule with an id, or with a unique prefix of one.

@@ -17,9 +17,8 @@ use crate::git::Repo;
 use crate::model::packet::{Citation, EntryId, Packet};
 use crate::model::{Fault, Rejection};
 use crate::propose::{Suggestion, candidate};
-use crate::rules::backtest::ALL;
 use crate::rules::block::safe_sentence;
-use crate::rules::{Check, Checker, File, List, Rule, RuleId};
+use crate::rules::{ALL_LINES, Check, Checker, File, List, Rule, RuleId};
 
 const MIN_CHANGES: usize = 2;
 /// Each rule costs searches and a backtest.
@@ -269,6 +268,6 @@ fn flags_a_commented_line(rule: &Rule, evidence: &[&Evidence]) -> bool {
     });
     anchors.any(|anchor| {
         let text = Text::decode(anchor.excerpt.clone().into()).unwrap_or_default();
-        !checker.hits(&File::new(&anchor.path, &text, &[ALL], false)).is_empty()
+        !checker.hits(&File::new(&anchor.path, &text, &[ALL_LINES], false)).is_empty()
     })
 }
