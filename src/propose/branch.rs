@@ -90,12 +90,10 @@ fn restages(repo: &Repo, tree: Oid, item: &Entry, step: &Step) -> Result<bool> {
         return Ok(item.kind == new.kind || (item.kind.is_refinement() && new.kind.is_refinement()));
     }
     // An id that nobody chose is only the first words of a sentence, and two different rules can share those.
-    let (Some(old_file), Some(Some(new_file))) = (repo.file_text(tree, &item.marker)?, step.files.get(&new.marker))
-    else {
+    let (Some(old_file), Some(new_rule)) = (repo.file_text(tree, &item.marker)?, step.added_rule()) else {
         return Ok(false);
     };
     let old_rule: Rule = serde_saphyr::from_str(old_file.as_str())?;
-    let new_rule: Rule = serde_saphyr::from_str(&String::from_utf8_lossy(new_file))?;
     let is_id_chosen = RuleId::from_words(&new_rule.text).as_ref() != Some(&new_rule.id);
     Ok(is_id_chosen || old_rule.text == new_rule.text)
 }

@@ -6,6 +6,7 @@ mod draft;
 pub mod files;
 mod overwrite;
 pub mod proposals;
+mod proposer;
 mod retire;
 pub mod revise;
 mod rule_step;
@@ -18,8 +19,8 @@ mod written;
 
 pub use self::branch::{default_branch, drop_proposal};
 pub use self::draft::Wording;
+pub use self::proposer::{Proposer, Skipped};
 pub use self::retire::retire;
-pub use self::select::{Proposer, Skipped};
 pub use self::stage::stage;
 pub use self::step::Step;
 pub use self::suggested::Suggestion;

@@ -1,4 +1,4 @@
-//! Taking one rule past the other rules, the instructions and the backtest, to a commit or a reason.
+//! Turning one rule into a commit, if it passes a comparison with the existing instructions and a backtest.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::files::{block_bytes, damaged_block, rule_path};
 use super::proposals::{Entry, Kind, Risk};
-use super::select::similar_edits;
-use super::{Proposer, Step, draft, suggested};
+use super::proposer::similar_edits;
+use super::{Proposer, Step, draft};
 use crate::agenda::Item;
 use crate::domain::words::{count, shorten};
 use crate::domain::{Class, Correction, Refusal, Subject, Text};
@@ -16,20 +16,26 @@ use crate::ledger::Book;
 use crate::rules::backtest::{Backtest, Outcome};
 use crate::rules::block::{self, MAX_SENTENCE_CHARS};
 use crate::rules::instructions::{self, Audience};
-use crate::rules::stance::{self, Stance};
+use crate::rules::stance::{self, Stance, Statement};
 use crate::rules::{Checker, List, RULES_FOLDER, Rule};
 use crate::settings::Guardrails;
 
 const CASES_PER_RULE: usize = 3;
+/// How many corrections are tried as cases.
+const MAX_CASE_CANDIDATES: usize = 40;
+/// How many pieces of evidence a commit message cites.
+const MAX_CITED: usize = 5;
 
-/// Who stands behind a rule, which decides the bars that it must clear.
+/// Who asks for a rule, which decides the guardrails that apply to it.
 #[derive(Clone, Copy)]
 pub(super) enum Backing<'a> {
     /// Nobody asked for it, so history must validate it.
     Cycle,
+    /// A person named its finding, or wrote it.
     Named,
-    /// A model worded it from these paragraphs' evidence. Its check is kept only if history or a reviewer's example bears it out.
+    /// A model worded it. Its check is kept only if history or a reviewer's example bears it out.
     Model {
+        /// The paragraphs of the commit message that give the reason.
         why: &'a [String],
         has_example: bool,
         skill: Option<&'a str>,
@@ -37,7 +43,7 @@ pub(super) enum Backing<'a> {
 }
 
 /// A step, or the reason that there is none.
-pub(super) type Decision = Result<Step, String>;
+pub(super) type StepOrReason = Result<Step, String>;
 
 impl Proposer<'_> {
     pub(super) fn rule_step(
@@ -46,85 +52,71 @@ impl Proposer<'_> {
         item: Option<&Item>,
         evidence: &[&Correction],
         backing: Backing<'_>,
-    ) -> Result<Decision> {
-        let refusal =
-            |cause: String| Refusal::new(cause, "nothing was staged; see docs/rules.md for the forms of a check");
-        let mut checker = Checker::new(rule).map_err(|flaw| refusal(flaw.cause))?;
-        let path = rule_path(&checker.rule.id);
-        if self.content(&path)?.is_some() || self.rules.checkers().any(|other| other.rule.id == checker.rule.id) {
-            return Ok(Err(format!("a rule named {} exists; choose another --name", checker.rule.id)));
-        }
-        if checker.rule.text.chars().count() > MAX_SENTENCE_CHARS {
-            return Ok(Err(format!("a rule has at most {MAX_SENTENCE_CHARS} characters; word it with --text")));
-        }
-        if let Some(twin) =
-            self.rules.checkers().find(|other| checker.is_checked() && other.rule.check == checker.rule.check)
-        {
-            return Ok(Err(format!("the rule {} has the same check", twin.rule.id)));
+    ) -> Result<StepOrReason> {
+        let hint = "nothing was staged; see docs/rules.md for the forms of a check";
+        let mut checker = Checker::new(rule).map_err(|flaw| Refusal::new(flaw.cause, hint))?;
+        if let Some(reason) = self.objection_to_rule(&checker)? {
+            return Ok(Err(reason));
         }
         let statements = stance::statements(&self.instructions, &self.rules);
-        let existing = match stance::find(&checker, &statements) {
-            Some((Stance::Contradicts, other)) => {
+        let already_stated = match stance::find(&checker, &statements) {
+            Some((Stance::Contradicts, Statement { path, line, text })) => {
                 let way_out = "reword one of them, narrow the rule with --paths, or write its file by hand";
-                return Ok(Err(format!(
-                    "it contradicts {}:{}: \"{}\" ({way_out})",
-                    other.path, other.line, other.text
-                )));
+                return Ok(Err(format!("it contradicts {path}:{line}: \"{text}\" ({way_out})")));
             }
-            found => found.map(|(_, statement)| statement),
+            Some((Stance::Agrees, statement)) => Some(statement),
+            None => None,
         };
-        let backtest = self.trial.run(&checker, Some(evidence).filter(|evidence| !evidence.is_empty()));
-        let cleared = match backing {
-            Backing::Model { has_example, .. } => Ok(suggested::settle_check(&mut checker, &backtest, has_example)),
-            _ => self.clear_bars(&mut checker, &backtest, evidence, matches!(backing, Backing::Named)),
+
+        let backtest = self.trial.run(&checker, if evidence.is_empty() { None } else { Some(evidence) });
+        let judged = match backing {
+            Backing::Model { has_example, .. } => Ok(drop_unproven_check(&mut checker, &backtest, has_example)),
+            Backing::Named => self.judge_named(&backtest, evidence),
+            Backing::Cycle => self.judge_in_cycle(&mut checker, &backtest),
         };
-        let mut notes = match cleared {
+        let mut notes = match judged {
             Ok(notes) => notes,
             Err(reason) => return Ok(Err(reason)),
         };
-        let (mut files, mut audience) = (BTreeMap::new(), draft::audience(evidence));
-        if let Backing::Model { skill: Some(skill), .. } = backing {
-            audience.skill = Some(skill.into());
-        }
-        if let Some(other) = existing {
-            let exists = format!("exists, and is ignored: {}:{} says \"{}\"", other.path, other.line, other.text);
-            if checker.rule.check.is_none() || other.path.starts_with(RULES_FOLDER) {
+
+        let mut files = BTreeMap::new();
+        if let Some(Statement { path, line, text }) = already_stated {
+            let exists = format!("exists, and is ignored: {path}:{line} says \"{text}\"");
+            if checker.rule.check.is_none() || path.starts_with(RULES_FOLDER) {
                 return Ok(Err(format!("the rule {exists}")));
             }
             notes.insert(0, format!("The rule {exists} This adds only a check for it."));
-            (checker.rule.text, checker.rule.stated_in) = (other.text.clone(), List::of([&other.path]));
-        } else if let Err(reason) = self.state_rule(&mut checker.rule, &audience, &mut files, &mut notes)? {
-            return Ok(Err(reason));
+            checker.rule.text.clone_from(text);
+            checker.rule.stated_in = List::of([path]);
+        } else {
+            let mut audience = draft::audience(evidence);
+            if let Backing::Model { skill: Some(skill), .. } = backing {
+                audience.skill = Some(skill.into());
+            }
+            if let Err(reason) = self.state_rule(&mut checker.rule, &audience, &mut files, &mut notes)? {
+                return Ok(Err(reason));
+            }
         }
+        let path = rule_path(&checker.rule.id);
         files.insert(path.clone(), Some(serde_saphyr::to_string(&checker.rule)?.into_bytes()));
-        let cases = evidence
-            .iter()
-            .filter(|edit| self.board.book_for(&[edit.id]) == Book::Shared)
-            .take(40)
-            .map(|edit| Case::from_correction(self.trial.repo, edit, item.map(|item| &item.finding)));
-        for case in cases
-            .filter(|case| checker.rule.check.is_some() && flags(&checker, case) == (true, false))
-            .take(CASES_PER_RULE)
-        {
-            let case = Case { rule: Some(checker.rule.id.clone()), ..case };
+        for case in self.cases(&checker, item, evidence) {
             files.insert(case_path(case.id), Some(case.to_file()?));
         }
-        let kind = if existing.is_some() { Kind::Check } else { Kind::Rule };
-        let body = [
-            vec![checker.rule.text.clone()],
-            match (backing, item) {
-                (Backing::Model { why, .. }, _) => why.to_vec(),
-                (_, Some(item)) => self.why(item, evidence, backtest.verdict == Outcome::Unchecked),
-                _ => Vec::new(),
-            },
-            vec![backtest.lines().join("\n")],
-            notes.clone(),
-        ];
+
+        let mut body = vec![checker.rule.text.clone()];
+        if let Backing::Model { why, .. } = backing {
+            body.extend_from_slice(why);
+        } else if let Some(item) = item {
+            body.extend(self.why(item, evidence, backtest.verdict == Outcome::Unchecked));
+        }
+        body.push(backtest.lines().join("\n"));
+        body.extend(notes.clone());
         let risk = match backtest.verdict {
             Outcome::Validated => Risk::Low,
             Outcome::Noisy if checker.rule.check.is_some() => Risk::High,
             _ => Risk::Medium,
         };
+        let kind = if already_stated.is_some() { Kind::Check } else { Kind::Rule };
         let title = format!("Add {kind} {}", checker.rule.id);
         let class = item.map_or(Class::Convention, |item| item.finding.class);
         let entry = Entry {
@@ -134,45 +126,75 @@ impl Proposer<'_> {
             notes,
             ..Entry::new(kind, title, class, risk, path)
         };
-        Ok(Ok(Step { entry, body: body.concat(), files }))
+        Ok(Ok(Step { entry, body, files }))
     }
 
-    /// Applies the backtest's verdict, and says which bars were lifted.
-    fn clear_bars(
-        &self,
-        checker: &mut Checker,
-        backtest: &Backtest,
-        evidence: &[&Correction],
-        is_named: bool,
-    ) -> Result<Vec<String>, String> {
+    /// Why a rule cannot stand beside the existing ones, whatever history says of it.
+    fn objection_to_rule(&self, checker: &Checker) -> Result<Option<String>> {
+        let rule = &checker.rule;
+        if self.content(&rule_path(&rule.id))?.is_some() || self.rules.checkers().any(|other| other.rule.id == rule.id)
+        {
+            return Ok(Some(format!("a rule named {} exists; choose another --name", rule.id)));
+        }
+        if rule.text.chars().count() > MAX_SENTENCE_CHARS {
+            return Ok(Some(format!("a rule has at most {MAX_SENTENCE_CHARS} characters; word it with --text")));
+        }
+        let twin = self.rules.checkers().find(|other| checker.is_checked() && other.rule.check == rule.check);
+        Ok(twin.map(|twin| format!("the rule {} has the same check", twin.rule.id)))
+    }
+
+    /// A rule that a person asked for is staged unless history refutes it. Returns the notes for its commit.
+    fn judge_named(&self, backtest: &Backtest, evidence: &[&Correction]) -> Result<Vec<String>, String> {
+        ensure_not_refuted(backtest)?;
         let Guardrails { min_edits, min_catch_percent, .. } = self.guardrails;
-        let catches = backtest.catches_enough(min_catch_percent);
-        match backtest.verdict {
-            Outcome::Refuted => Err(format!(
-                "the backtest refutes its check: {}; --no-check stages the sentence alone",
-                backtest.reason
-            )),
-            Outcome::Unchecked if !is_named => {
-                Err("it has no check for history to validate; name its id to stage it".into())
+        let mut notes = Vec::new();
+        let would_pass_a_cycle =
+            similar_edits(evidence).edits >= min_edits && backtest.catches_enough(min_catch_percent);
+        if !evidence.is_empty() && !would_pass_a_cycle {
+            let bars = format!("{min_edits} similar edits and {min_catch_percent}% caught");
+            notes.push(format!("A person named this finding, which lifts the bars of {bars}."));
+        }
+        if backtest.verdict == Outcome::Noisy {
+            notes.push("The check is noisy; it is kept at level warn.".into());
+        }
+        Ok(notes)
+    }
+
+    /// A rule that nobody asked for is staged only if its check catches enough. Returns the notes for its commit.
+    fn judge_in_cycle(&self, checker: &mut Checker, backtest: &Backtest) -> Result<Vec<String>, String> {
+        ensure_not_refuted(backtest)?;
+        if backtest.verdict == Outcome::Unchecked {
+            return Err("it has no check for history to validate; name its id to stage it".into());
+        }
+        if !backtest.catches_enough(self.guardrails.min_catch_percent) {
+            let later = count(backtest.later, "later correction");
+            let caught = backtest.later_caught;
+            return Err(format!("not validated: it catches {caught} of {later}; name its id to stage it anyway"));
+        }
+        if backtest.verdict == Outcome::Noisy {
+            checker.rule.check = None;
+            return Ok(vec!["The check is too noisy, so only the sentence is staged.".into()]);
+        }
+        Ok(Vec::new())
+    }
+
+    /// The first corrections that may be shared and that the check tells apart: it flags the draft, and not the fix.
+    fn cases(&self, checker: &Checker, item: Option<&Item>, evidence: &[&Correction]) -> Vec<Case> {
+        let mut cases = Vec::new();
+        if checker.rule.check.is_none() {
+            return cases;
+        }
+        let shared = evidence.iter().filter(|edit| self.board.book_for(&[edit.id]) == Book::Shared);
+        for edit in shared.take(MAX_CASE_CANDIDATES) {
+            let case = Case::from_correction(self.trial.repo, edit, item.map(|item| &item.finding));
+            if flags(checker, &case) == (true, false) {
+                cases.push(Case { rule: Some(checker.rule.id.clone()), ..case });
             }
-            Outcome::Noisy if !is_named && catches => {
-                checker.rule.check = None;
-                Ok(vec!["The check is too noisy, so only the sentence is staged.".into()])
-            }
-            _ if !is_named && !catches => Err(format!(
-                "not validated: it catches {} of {}; name its id to stage it anyway",
-                backtest.later_caught,
-                count(backtest.later, "later correction")
-            )),
-            verdict => {
-                let is_lifted = !evidence.is_empty() && (similar_edits(evidence).0 < min_edits || !catches);
-                let lifted = is_lifted.then(|| format!("A person named this finding, which lifts the bars of {min_edits} similar edits and {min_catch_percent}% caught."));
-                Ok(lifted
-                    .into_iter()
-                    .chain((verdict == Outcome::Noisy).then(|| "The check is noisy; it is kept at level warn.".into()))
-                    .collect())
+            if cases.len() == CASES_PER_RULE {
+                break;
             }
         }
+        cases
     }
 
     /// Writes the sentence into the files that its audience loads, within the budget.
@@ -187,7 +209,10 @@ impl Proposer<'_> {
         for path in &rule.stated_in.0 {
             let old = self.content(path)?.unwrap_or_else(|| instructions::preamble(path).into());
             let new = block::insert(path, &old, &rule.id, &rule.text).map_err(damaged_block)?;
-            if block_bytes(&Text::decode(new.clone()).unwrap_or_default()) > self.guardrails.budget_bytes {
+            let Ok(text) = Text::decode(new.clone()) else {
+                return Ok(Err(format!("{path} would become too large to read; shorten it first")));
+            };
+            if block_bytes(&text) > self.guardrails.budget_bytes {
                 return Ok(Err(format!(
                     "the block in {path} would pass {} bytes (improve.ruleBudget); retire a rule first",
                     self.guardrails.budget_bytes
@@ -199,30 +224,51 @@ impl Proposer<'_> {
         Ok(Ok(()))
     }
 
-    /// The paragraphs that give the reason, the evidence and, where no backtest will, the counter-evidence.
+    /// The paragraphs of a commit message that give the reason, the evidence and, if asked, the counter-evidence.
     fn why(&self, item: &Item, evidence: &[&Correction], with_against: bool) -> Vec<String> {
         let finding = &item.finding;
-        let quote = |one: &&Correction| {
-            let commit = one.human.commit.map(|commit| format!(" ({})", commit.short())).unwrap_or_default();
-            format!("  {} {}:{}{commit}", one.place(), shorten(&one.path, 100), one.line)
-        };
-        let cited: Vec<String> = evidence.iter().take(5).map(quote).collect();
-        let cited = match &finding.subject {
-            Subject::Candidate(candidate) => {
-                candidate.source_ref.iter().take(5).map(|url| format!("  {url}")).collect()
-            }
-            _ => cited,
-        };
         let reason = if self.board.is_local_item(item) { "Transcripts show the need" } else { &finding.title };
-        vec![
-            format!("Why: {}; {} (finding {}).", reason.trim_end_matches('.'), finding.support, finding.id),
-            if cited.is_empty() { String::new() } else { format!("Evidence:\n{}", cited.join("\n")) },
-            finding
-                .against
-                .as_ref()
-                .filter(|_| with_against)
-                .map(|against| format!("Against: {}.", against.summary))
-                .unwrap_or_default(),
-        ]
+        let mut paragraphs =
+            vec![format!("Why: {}; {} (finding {}).", reason.trim_end_matches('.'), finding.support, finding.id)];
+        let citations: Vec<String> = match &finding.subject {
+            Subject::Candidate(candidate) => {
+                candidate.source_ref.iter().take(MAX_CITED).map(|url| format!("  {url}")).collect()
+            }
+            _ => evidence.iter().take(MAX_CITED).map(|edit| citation(edit)).collect(),
+        };
+        if !citations.is_empty() {
+            paragraphs.push(format!("Evidence:\n{}", citations.join("\n")));
+        }
+        if with_against && let Some(against) = &finding.against {
+            paragraphs.push(format!("Against: {}.", against.summary));
+        }
+        paragraphs
     }
+}
+
+fn citation(edit: &Correction) -> String {
+    let commit = edit.human.commit.map(|commit| format!(" ({})", commit.short())).unwrap_or_default();
+    format!("  {} {}:{}{commit}", edit.place(), shorten(&edit.path, 100), edit.line)
+}
+
+fn ensure_not_refuted(backtest: &Backtest) -> Result<(), String> {
+    if backtest.verdict == Outcome::Refuted {
+        return Err(format!(
+            "the backtest refutes its check: {}; --no-check stages the sentence alone",
+            backtest.reason
+        ));
+    }
+    Ok(())
+}
+
+/// Most checks that models write are wrong, so one stays only if something shows it to be right. Returns the notes.
+fn drop_unproven_check(checker: &mut Checker, backtest: &Backtest, has_example: bool) -> Vec<String> {
+    let why = match backtest.verdict {
+        Outcome::Unchecked => return Vec::new(),
+        Outcome::Refuted | Outcome::Noisy => backtest.reason.clone(),
+        _ if backtest.caught == 0 && !has_example => "nothing in history bears it out".into(),
+        _ => return Vec::new(),
+    };
+    checker.rule.check = None;
+    vec![format!("The suggested check is dropped, and the sentence kept: {why}.")]
 }

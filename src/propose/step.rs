@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::proposals::Entry;
+use super::proposals::{Entry, Kind};
+use crate::rules::Rule;
 
 /// One commit to make.
 pub struct Step {
@@ -11,4 +12,16 @@ pub struct Step {
     pub body: Vec<String>,
     /// The new content of each file, or `None` to delete it.
     pub files: BTreeMap<String, Option<Vec<u8>>>,
+}
+
+impl Step {
+    /// The rule whose file this step adds, if it adds one.
+    pub(super) fn added_rule(&self) -> Option<Rule> {
+        if !matches!(self.entry.kind, Kind::Rule | Kind::Check) {
+            return None;
+        }
+        let file = self.files.get(&self.entry.marker)?.as_ref()?;
+        // The file was serialised from a rule in this run, so it always parses.
+        serde_saphyr::from_str(&String::from_utf8_lossy(file)).ok()
+    }
 }

@@ -1,14 +1,13 @@
-//! Staging a rule that a model worded. It meets every guard that other rules do, but not the bars on the number of
-//! edits: its evidence was checked before it got here.
+//! Staging a rule that a model worded. It meets every guardrail that other rules do, except the minimum number of
+//! edits: its evidence was validated before it got here.
 
 use anyhow::Result;
 
-use super::Proposer;
 use super::proposals::{Kind, State};
 use super::rule_step::Backing;
+use super::{Proposer, Step};
 use crate::agenda::Item;
 use crate::domain::{Class, Correction, EvidenceId, Status};
-use crate::rules::backtest::{Backtest, Outcome};
 use crate::rules::stance::{self, Stance};
 use crate::rules::{Checker, Rule};
 
@@ -26,68 +25,63 @@ impl Proposer<'_> {
     /// Adds a step, or says what kept the rule out.
     pub fn suggest(&mut self, suggestion: Suggestion) -> Result<Result<(), String>> {
         let Suggestion { mut rule, evidence, why, has_example, skill } = suggestion;
-        if let Some(reason) = self.bar_to(&rule, &evidence) {
+        if let Some(reason) = self.objection_to_suggestion(&rule, &evidence) {
             return Ok(Err(reason));
         }
         let item = self.answered_item(&rule, &evidence);
         rule.finding = item.map(|item| item.finding.id);
         let corrections: Vec<&Correction> =
-            self.board.evidence(&evidence).into_iter().filter_map(|one| one.correction()).collect();
+            self.board.evidence(&evidence).into_iter().filter_map(|evidence| evidence.correction()).collect();
         let backing = Backing::Model { why: &why, has_example, skill: skill.as_deref() };
-        Ok(self.rule_step(rule, item, &corrections, backing)?.map(|step| self.steps.push(step)))
+        match self.rule_step(rule, item, &corrections, backing)? {
+            Ok(step) => self.steps.push(step),
+            Err(reason) => return Ok(Err(reason)),
+        }
+        Ok(Ok(()))
     }
 
-    fn bar_to(&self, rule: &Rule, evidence: &[EvidenceId]) -> Option<String> {
-        let mut dismissed = self.board.items.iter().filter(|item| item.status == Status::Dismissed);
-        if let Some(item) = dismissed.find(|item| self.is_about(item, rule, evidence)) {
-            return Some(format!("a person dismissed it as {} ({})", item.finding.id, item.finding.title));
+    fn objection_to_suggestion(&self, rule: &Rule, evidence: &[EvidenceId]) -> Option<String> {
+        for item in &self.board.items {
+            if item.status == Status::Dismissed && self.is_about(item, rule, evidence) {
+                return Some(format!("a person dismissed it as {} ({})", item.finding.id, item.finding.title));
+            }
         }
-        let mut declined = self.earlier.iter().filter(|one| matches!(one.state, State::Dropped | State::Deleted));
-        let is_same =
-            |entry: &super::proposals::Entry| entry.kind == Kind::Rule && entry.rule.as_ref() == Some(&rule.id);
-        if let Some(one) = declined.find(|one| one.proposal.items.iter().any(is_same)) {
-            return Some(format!("it was already proposed ({}, {})", one.proposal.branch, one.state));
+        for earlier in self.earlier.iter().filter(|earlier| matches!(earlier.state, State::Dropped | State::Deleted)) {
+            let items = &earlier.proposal.items;
+            if items.iter().any(|item| item.kind == Kind::Rule && item.rule.as_ref() == Some(&rule.id)) {
+                return Some(format!("it was already proposed ({}, {})", earlier.proposal.branch, earlier.state));
+            }
         }
-        let staged = self.steps.iter().filter_map(|step| Some((step.entry.rule.as_ref()?, step.body.first()?)));
-        for (id, text) in self.rules.checkers().map(|checker| (&checker.rule.id, &checker.rule.text)).chain(staged) {
-            match stance::between(&rule.text, text) {
-                Some(Stance::Agrees) => return Some(format!("the rule {id} says the same")),
-                Some(Stance::Contradicts) => return Some(format!("it contradicts the rule {id}")),
+        let committed = self.rules.checkers().map(|checker| &checker.rule);
+        for other in committed.chain(&self.staged_rules()) {
+            match stance::between(&rule.text, &other.text) {
+                Some(Stance::Agrees) => return Some(format!("the rule {} says the same", other.id)),
+                Some(Stance::Contradicts) => return Some(format!("it contradicts the rule {}", other.id)),
                 None => {}
             }
         }
         self.lack_of_room()
     }
 
-    /// Most of its evidence is the finding's, or it says what the finding's own rule would.
+    fn staged_rules(&self) -> Vec<Rule> {
+        self.steps.iter().filter_map(Step::added_rule).collect()
+    }
+
+    /// Whether most of a rule's evidence is a finding's, or the rule says what the finding's own rule would say.
     fn is_about(&self, item: &Item, rule: &Rule, evidence: &[EvidenceId]) -> bool {
         let shared = evidence.iter().filter(|id| item.finding.evidence.contains(id)).count();
         let agrees = |own: Checker| stance::agrees(&own, &rule.text);
         shared * 2 > evidence.len() || self.checker_for(&item.finding, None).is_some_and(agrees)
     }
 
-    /// The finding that merging the rule resolves, if one is plainly the same matter and is not yet answered.
+    /// The finding that merging the rule resolves, if one is plainly about the same thing and is not yet answered.
     fn answered_item(&self, rule: &Rule, evidence: &[EvidenceId]) -> Option<&Item> {
-        let is_free = |item: &&Item| {
-            let id = Some(item.finding.id);
-            item.answered_by.is_none() && self.steps.iter().all(|step| step.entry.finding != id)
-        };
-        let is_cited = |item: &&Item| {
-            item.finding.evidence.iter().any(|id| evidence.contains(id))
-                && (item.finding.class == Class::Convention || self.is_about(item, rule, evidence))
-        };
-        self.board.items.iter().filter(is_free).find(is_cited)
+        self.board.items.iter().find(|item| {
+            let finding = &item.finding;
+            let is_answered =
+                item.answered_by.is_some() || self.steps.iter().any(|step| step.entry.finding == Some(finding.id));
+            let is_cited = finding.evidence.iter().any(|id| evidence.contains(id));
+            !is_answered && is_cited && (finding.class == Class::Convention || self.is_about(item, rule, evidence))
+        })
     }
-}
-
-/// Most checks that models write are wrong, so one stays only if something shows it to be right. Returns the notes.
-pub(super) fn settle_check(checker: &mut Checker, backtest: &Backtest, has_example: bool) -> Vec<String> {
-    let why = match backtest.verdict {
-        Outcome::Unchecked => return Vec::new(),
-        Outcome::Refuted | Outcome::Noisy => backtest.reason.clone(),
-        _ if backtest.caught == 0 && !has_example => "nothing in history bears it out".into(),
-        _ => return Vec::new(),
-    };
-    checker.rule.check = None;
-    vec![format!("The suggested check is dropped, and the sentence kept: {why}.")]
 }

@@ -6,7 +6,9 @@ use std::ops::Range;
 
 use regex::{Captures, Regex};
 
-use super::compile::{Globs, compile, vet_fix};
+use super::compile::{CompiledCheck, compile, validate_fix};
+use super::globs::Globs;
+use super::problem::RuleFlaw;
 use super::{Check, List, Rule};
 use crate::domain::defect::Edit;
 use crate::domain::words::is_word_char;
@@ -22,23 +24,7 @@ pub const ALL_LINES: Range<u32> = 0..u32::MAX;
 pub struct Checker {
     pub rule: Rule,
     scope: Globs,
-    pub(super) kind: Kind,
-}
-
-pub(super) enum Kind {
-    Unchecked,
-    Regex(Regex),
-    Words(Regex, BTreeMap<String, String>),
-    Pattern(Box<Pattern>),
-    Constructs(Vec<Construct>, Regex),
-    Existing(Globs),
-    Companion(Globs, Globs),
-}
-
-/// Why a rule cannot be used, and the key in its file that is at fault.
-pub struct Flaw {
-    pub key: &'static str,
-    pub cause: String,
+    pub(super) compiled: CompiledCheck,
 }
 
 /// The lines of a file to check. It is parsed whole at most once, however many rules look at it.
@@ -116,14 +102,16 @@ fn cased_like(old: &str, new: &str) -> String {
 }
 
 impl Checker {
-    pub fn new(rule: Rule) -> Result<Self, Flaw> {
+    pub fn new(rule: Rule) -> Result<Self, RuleFlaw> {
         if rule.text.trim().is_empty() {
-            return Err(Flaw { key: "text", cause: "the text is empty".into() });
+            return Err(RuleFlaw::new("text", "the text is empty"));
         }
-        rule.slip().map_or(Ok(()), Err)?;
-        let kind = rule.check.as_ref().map_or(Ok(Kind::Unchecked), compile)?;
-        rule.fix.iter().try_for_each(|fix| vet_fix(fix, &kind))?;
-        Ok(Self { scope: Globs::new("paths", &rule.paths)?, kind, rule })
+        rule.ensure_no_typos()?;
+        let compiled = rule.check.as_ref().map_or(Ok(CompiledCheck::Unchecked), compile)?;
+        if let Some(fix) = &rule.fix {
+            validate_fix(fix, &compiled)?;
+        }
+        Ok(Self { scope: Globs::new("paths", &rule.paths)?, compiled, rule })
     }
 
     /// A check from the command line, which belongs to no rule yet.
@@ -138,15 +126,15 @@ impl Checker {
     }
 
     pub fn is_checked(&self) -> bool {
-        !matches!(self.kind, Kind::Unchecked)
+        !matches!(self.compiled, CompiledCheck::Unchecked)
     }
 
     pub fn is_about_paths(&self) -> bool {
-        matches!(self.kind, Kind::Existing(_) | Kind::Companion(..))
+        matches!(self.compiled, CompiledCheck::Existing(_) | CompiledCheck::Companion(..))
     }
 
     pub fn is_about_new_files(&self) -> bool {
-        matches!(&self.kind, Kind::Constructs(constructs, _) if constructs.iter().all(syntax::is_file_trait))
+        matches!(&self.compiled, CompiledCheck::Constructs(constructs, _) if constructs.iter().all(syntax::is_file_trait))
     }
 
     /// Whether the rule's `paths` allow a file, whatever its language.
@@ -161,9 +149,9 @@ impl Checker {
 
     /// The languages in which the check needs a syntax tree.
     pub(super) fn parsed_languages(&self) -> Vec<Language> {
-        match &self.kind {
-            Kind::Pattern(pattern) => vec![pattern.language],
-            Kind::Constructs(constructs, _) => constructs
+        match &self.compiled {
+            CompiledCheck::Pattern(pattern) => vec![pattern.language],
+            CompiledCheck::Constructs(constructs, _) => constructs
                 .iter()
                 .filter(|construct| needs_syntax_tree(construct))
                 .map(|construct| construct.language)
@@ -174,12 +162,12 @@ impl Checker {
 
     pub fn covers(&self, path: &str) -> bool {
         self.is_in_scope(path)
-            && match &self.kind {
-                Kind::Pattern(pattern) => Language::of(path) == pattern.language,
-                Kind::Constructs(constructs, _) => {
+            && match &self.compiled {
+                CompiledCheck::Pattern(pattern) => Language::of(path) == pattern.language,
+                CompiledCheck::Constructs(constructs, _) => {
                     constructs.iter().any(|construct| construct.language == Language::of(path))
                 }
-                Kind::Existing(globs) | Kind::Companion(globs, _) => globs.allows(path),
+                CompiledCheck::Existing(globs) | CompiledCheck::Companion(globs, _) => globs.allows(path),
                 _ => true,
             }
     }
@@ -190,16 +178,18 @@ impl Checker {
     }
 
     pub(super) fn lead_lines(&self, file: &File<'_>) -> Vec<u32> {
-        match &self.kind {
+        match &self.compiled {
             _ if self.is_about_new_files() => Vec::new(),
-            Kind::Regex(hint) | Kind::Words(hint, _) | Kind::Constructs(_, hint) => file.hinted(hint).collect(),
-            Kind::Pattern(pattern) => pattern.leads(file.text, &file.lines),
+            CompiledCheck::Regex(hint) | CompiledCheck::Words(hint, _) | CompiledCheck::Constructs(_, hint) => {
+                file.hinted(hint).collect()
+            }
+            CompiledCheck::Pattern(pattern) => pattern.leads(file.text, &file.lines),
             _ => Vec::new(),
         }
     }
 
     pub fn needs_parsing(&self) -> bool {
-        matches!(self.kind, Kind::Pattern(_) | Kind::Constructs(..)) && !self.is_about_new_files()
+        matches!(self.compiled, CompiledCheck::Pattern(_) | CompiledCheck::Constructs(..)) && !self.is_about_new_files()
     }
 
     /// Every hit, waived or not.
@@ -208,8 +198,8 @@ impl Checker {
             return Vec::new();
         }
         let fix = self.rule.fix.as_deref();
-        let found: Vec<Hit> = match &self.kind {
-            Kind::Regex(regex) => {
+        let found: Vec<Hit> = match &self.compiled {
+            CompiledCheck::Regex(regex) => {
                 let expand = |found: &Captures<'_>| {
                     let mut text = String::new();
                     found.expand(fix?, &mut text);
@@ -220,13 +210,13 @@ impl Checker {
                     .map(|hit| Hit { replacement: shown(file.text.line(hit.line)), ..hit })
                     .collect()
             }
-            Kind::Words(regex, instead) => {
+            CompiledCheck::Words(regex, instead) => {
                 let replace = |word: &str| instead.get(&word.to_lowercase()).map(String::as_str).or(fix);
                 let hits = file.matches(regex, |found| Some(cased_like(&found[0], replace(&found[0])?)));
                 let shown = |hit: &Hit| replace(&file.text.as_str()[hit.bytes.clone()]).map(str::to_owned);
                 hits.map(|hit| Hit { replacement: shown(&hit), ..hit }).collect()
             }
-            Kind::Pattern(pattern) => {
+            CompiledCheck::Pattern(pattern) => {
                 let parsed = file.searchable.get_or_init(|| Searchable::parse(file.path, file.text));
                 let matches = parsed.iter().flat_map(|parsed| pattern.find(parsed, file.text, &file.lines, fix));
                 let hit = |Match { line, bytes, replacement }| {
@@ -235,7 +225,7 @@ impl Checker {
                 };
                 matches.map(hit).collect()
             }
-            Kind::Constructs(constructs, hint) => {
+            CompiledCheck::Constructs(constructs, hint) => {
                 let traits = if file.is_new { syntax::file_traits(file.path, file.text) } else { Vec::new() };
                 let occurrences = if self.needs_parsing() { file.constructs(hint) } else { Vec::new() };
                 let all = traits
@@ -278,9 +268,9 @@ impl Checker {
 
     /// The files that break a path check, given all that a change touched and those of them that existed before.
     pub fn path_hits<'p>(&self, touched: &[&'p str], existing: &[&'p str]) -> Vec<&'p str> {
-        match &self.kind {
-            Kind::Existing(_) => existing.iter().copied().filter(|path| self.covers(path)).collect(),
-            Kind::Companion(_, companion) if !touched.iter().any(|path| companion.allows(path)) => {
+        match &self.compiled {
+            CompiledCheck::Existing(_) => existing.iter().copied().filter(|path| self.covers(path)).collect(),
+            CompiledCheck::Companion(_, companion) if !touched.iter().any(|path| companion.allows(path)) => {
                 touched.iter().copied().filter(|path| self.covers(path)).take(1).collect()
             }
             _ => Vec::new(),

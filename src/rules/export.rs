@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::checker::Kind;
-use super::compile::from_root;
+use super::compile::CompiledCheck;
+use super::globs::from_root;
 use super::{Checker, Level, Rule, RuleId, RuleSet};
 use crate::domain::{Language, Oid};
 use crate::git::{FileEntry, Repo};
@@ -85,7 +85,7 @@ fn to_ast_grep(checker: &Checker, files: &[FileEntry]) -> Vec<Value> {
                 document[key] = json!(globs);
             }
         }
-        if let (Kind::Pattern(_), Some(fix)) = (&checker.kind, &rule.fix) {
+        if let (CompiledCheck::Pattern(_), Some(fix)) = (&checker.compiled, &rule.fix) {
             document["fix"] = json!(fix);
         }
         documents.push(document);
@@ -97,17 +97,17 @@ fn to_ast_grep(checker: &Checker, files: &[FileEntry]) -> Vec<Value> {
 fn matchers_by_dialect(checker: &Checker, files: &[FileEntry]) -> Vec<(String, Value)> {
     let in_use: BTreeSet<Language> =
         files.iter().filter(|file| checker.covers(&file.path)).map(|file| Language::of(&file.path)).collect();
-    let mut matchers: Vec<(String, Value)> = match &checker.kind {
-        Kind::Pattern(pattern) => pattern.exported(),
-        Kind::Regex(regex) | Kind::Words(regex, _) => {
+    let mut matchers: Vec<(String, Value)> = match &checker.compiled {
+        CompiledCheck::Pattern(pattern) => pattern.exported(),
+        CompiledCheck::Regex(regex) | CompiledCheck::Words(regex, _) => {
             in_use.iter().flat_map(|&language| regex_rules(language, regex.as_str())).collect()
         }
-        Kind::Constructs(constructs, _) => constructs
+        CompiledCheck::Constructs(constructs, _) => constructs
             .iter()
             .filter(|construct| in_use.contains(&construct.language))
             .flat_map(construct_rules)
             .collect(),
-        Kind::Unchecked | Kind::Existing(_) | Kind::Companion(..) => Vec::new(),
+        CompiledCheck::Unchecked | CompiledCheck::Existing(_) | CompiledCheck::Companion(..) => Vec::new(),
     };
     matchers.sort_by(|a, b| a.0.cmp(&b.0));
     matchers

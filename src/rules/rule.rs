@@ -7,7 +7,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::checker::Flaw;
+use super::problem::RuleFlaw;
 use crate::domain::{FindingId, serde_as_string, spelled_enum};
 
 /// A rule's name. It ends up in paths, branch names and markers, so it is kept plain.
@@ -97,47 +97,51 @@ pub struct Rule {
 
 impl Rule {
     pub fn new(id: RuleId, text: String) -> Self {
-        let (level, paths, source, stated_in) = Default::default();
         Self {
             id,
             text,
-            level,
-            paths,
+            level: Level::default(),
+            paths: List::default(),
             check: None,
             fix: None,
             verify: None,
-            source,
+            source: List::default(),
             finding: None,
-            stated_in,
+            stated_in: List::default(),
             since: None,
         }
     }
 
-    /// A slip of the hand that is valid YAML, and would leave a check that silently never matches.
-    pub fn slip(&self) -> Option<Flaw> {
-        let none = Check::default();
-        let Check { regex, pattern, existing, changed, without, .. } = self.check.as_ref().unwrap_or(&none);
-        let lists = [("paths", &self.paths), ("existing", existing), ("changed", changed), ("without", without)];
-        let mut globs = lists.into_iter().flat_map(|(key, list)| list.0.iter().map(move |glob| (key, glob)));
-        let code =
-            [("regex", regex), ("pattern", pattern)].into_iter().filter_map(|(key, code)| Some((key, code.as_ref()?)));
-        let is_curly =
-            |text: &str| text.chars().count() > 2 && text.starts_with(['“', '‘']) && text.ends_with(['”', '’']);
-        if let Some((key, text)) = globs.clone().chain(code).find(|(_, text)| is_curly(text)) {
-            return Some(Flaw { key, cause: format!("{text} is in curly quotes; use straight ones") });
+    /// Refuses typos that are valid YAML, and that would leave a check which silently never matches.
+    pub fn ensure_no_typos(&self) -> Result<(), RuleFlaw> {
+        let no_check = Check::default();
+        let Check { regex, pattern, existing, changed, without, .. } = self.check.as_ref().unwrap_or(&no_check);
+        let mut globs = Vec::new();
+        for (key, list) in [("paths", &self.paths), ("existing", existing), ("changed", changed), ("without", without)]
+        {
+            globs.extend(list.0.iter().map(|glob| (key, glob)));
         }
-        globs.find_map(|(key, glob)| {
-            let escapes_nothing =
-                glob.split('\\').skip(1).any(|rest| !rest.starts_with(['[', ']', '{', '}', '(', ')']));
-            let advice = match () {
-                () if escapes_nothing => "has a backslash; folders are divided by / on every system",
-                () if glob.contains(',') && glob.contains([' ', '*']) && !glob.contains(['{', '[']) => {
-                    "is one glob; write a list as [a, b]"
-                }
-                () => return None,
-            };
-            Some(Flaw { key, cause: format!("{glob} {advice}") })
-        })
+        let mut values = globs.clone();
+        values.extend(regex.as_ref().map(|regex| ("regex", regex)));
+        values.extend(pattern.as_ref().map(|pattern| ("pattern", pattern)));
+        for (key, text) in values {
+            if text.chars().count() > 2 && text.starts_with(['“', '‘']) && text.ends_with(['”', '’']) {
+                return Err(RuleFlaw::new(key, format!("{text} is in curly quotes; use straight ones")));
+            }
+        }
+        for (key, glob) in globs {
+            // A backslash before a bracket is an escape. Any other was meant to divide folders.
+            if glob.split('\\').skip(1).any(|rest| !rest.starts_with(['[', ']', '{', '}', '(', ')'])) {
+                return Err(RuleFlaw::new(
+                    key,
+                    format!("{glob} has a backslash; folders are divided by / on every system"),
+                ));
+            }
+            if glob.contains(',') && glob.contains([' ', '*']) && !glob.contains(['{', '[']) {
+                return Err(RuleFlaw::new(key, format!("{glob} is one glob; write a list as [a, b]")));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,50 +1,25 @@
 //! Running rules on what was added since a commit.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use anyhow::Result;
 use rayon::prelude::*;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::checker::Hit;
-use super::departures::{Departure, Surroundings, drop_moved};
+use super::departures::{Departure, drop_moved};
 use super::sections::Sections;
 use super::unread::{SkipReason, Unread, lacks_parser};
-use super::{Checker, File, Level, RuleId, renames};
-use crate::domain::defect::Edit;
+use super::violation::Surroundings;
+pub use super::violation::{Matched, Violation};
+use super::{Checker, File, RuleId, renames};
 use crate::domain::words::shorten;
 use crate::domain::{Oid, Text, Unreadable};
 use crate::git::{ChangedFile, Content, Repo, Side};
 use crate::history::{self, Generated};
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Violation {
-    pub rule: RuleId,
-    pub level: Level,
-    pub path: String,
-    /// Counted from 1.
-    pub line: u32,
-    pub message: String,
-    /// The offending line; empty for a path check.
-    pub text: String,
-    pub replacement: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    pub section: Option<String>,
-    /// What `revise` needs. `None` where the file or the change as a whole is at fault.
-    #[serde(skip)]
-    pub matched: Option<Matched>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Matched {
-    pub text: String,
-    pub bytes: Range<usize>,
-    pub edits: Vec<Edit>,
-    pub(super) surroundings: Surroundings,
-}
+/// How much of a line a violation quotes.
+const MAX_QUOTED_CHARS: usize = 200;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Outcome {
@@ -76,14 +51,14 @@ impl Outcome {
         }
     }
 
-    /// Keeps what a check of the same files from another base found too.
+    /// Keeps only what `other`, a check of the same files from another base, found too.
     pub fn narrow_to(&mut self, other: &Self) {
         for (own, others) in [(&mut self.violations, &other.violations), (&mut self.waived, &other.waived)] {
-            let places = BTreeSet::from_iter(others.iter().map(|one| (&one.rule, &one.path, one.line)));
-            own.retain(|one| places.contains(&(&one.rule, &one.path, one.line)));
+            let places: BTreeSet<_> = others.iter().map(|hit| (&hit.rule, &hit.path, hit.line)).collect();
+            own.retain(|hit| places.contains(&(&hit.rule, &hit.path, hit.line)));
         }
-        self.unchecked.retain(|one| other.unchecked.iter().any(|same| same.rule == one.rule));
-        self.skipped.retain(|one| other.skipped.contains(one));
+        self.unchecked.retain(|own| other.unchecked.iter().any(|same| same.rule == own.rule));
+        self.skipped.retain(|unread| other.skipped.contains(unread));
     }
 }
 
@@ -212,28 +187,37 @@ fn skip_reason(checkers: &[&Checker], path: &str, obstacle: Option<SkipReason>) 
     if checkers.iter().any(wants_lines) { obstacle } else { None }
 }
 
-/// Waived or not.
+/// Every hit in a file, whether it is waived or not.
 pub fn violations(checkers: &[&Checker], file: &File<'_>) -> Vec<Violation> {
-    let hits = checkers.iter().flat_map(|checker| checker.hits(file).into_iter().map(move |hit| (checker, hit)));
-    let (text, hits) = (file.text, Vec::from_iter(hits));
-    let sections = Sections::anchors_at(file.path, text, &Vec::from_iter(hits.iter().map(|(_, hit)| hit.line)));
-    let describe = |((checker, hit), section): ((&&Checker, Hit), _)| Violation {
-        line: hit.line + 1,
-        text: shorten(text.line(hit.line).trim(), 200),
-        replacement: hit.replacement,
-        reason: hit.waived,
-        section,
-        matched: (!checker.is_about_new_files()).then(|| Matched {
-            text: shorten(text.as_str().get(hit.bytes.clone()).unwrap_or_default().trim(), 200),
+    let text = file.text;
+    let mut hits = Vec::new();
+    for checker in checkers {
+        hits.extend(checker.hits(file).into_iter().map(|hit| (checker, hit)));
+    }
+    let lines: Vec<u32> = hits.iter().map(|(_, hit)| hit.line).collect();
+    let sections = Sections::anchors_at(file.path, text, &lines);
+    let mut violations = Vec::new();
+    for ((checker, hit), section) in hits.into_iter().zip(sections) {
+        let matched = (!checker.is_about_new_files()).then(|| Matched {
+            text: shorten(text.as_str().get(hit.bytes.clone()).unwrap_or_default().trim(), MAX_QUOTED_CHARS),
             bytes: hit.bytes,
             edits: hit.edits,
             surroundings: Surroundings::of(text, hit.line, |_| true),
-        }),
-        ..violation(checker, file.path)
-    };
-    hits.into_iter().zip(sections).map(describe).collect()
+        });
+        violations.push(Violation {
+            line: hit.line + 1,
+            text: shorten(text.line(hit.line).trim(), MAX_QUOTED_CHARS),
+            replacement: hit.replacement,
+            reason: hit.waived,
+            section,
+            matched,
+            ..violation(checker, file.path)
+        });
+    }
+    violations
 }
 
+/// A violation by a file as a whole.
 fn violation(checker: &Checker, path: &str) -> Violation {
     let rule = &checker.rule;
     Violation {

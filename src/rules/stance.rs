@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::checker::Kind;
-use super::compile::from_root;
+use super::compile::CompiledCheck;
+use super::globs::from_root;
 use super::instructions::Instructions;
 use super::loading::is_foreign;
 use super::markdown::{BlockKind, Markdown};
@@ -117,8 +117,8 @@ fn judge(checker: &Checker, topic: Option<&Regex>, sentence: &str) -> Option<Sta
 
 /// How people would name the thing that a check forbids.
 fn topic(checker: &Checker) -> Option<Regex> {
-    let names: Vec<String> = match &checker.kind {
-        Kind::Constructs(constructs, _) => {
+    let names: Vec<String> = match &checker.compiled {
+        CompiledCheck::Constructs(constructs, _) => {
             let name = |construct| match catalogue::entry(construct) {
                 Some(entry) => entry.topic.clone(),
                 None => Some(syntax::callee_name(construct).unwrap_or(&construct.name))
@@ -127,7 +127,9 @@ fn topic(checker: &Checker) -> Option<Regex> {
             };
             constructs.iter().filter_map(name).collect::<BTreeSet<_>>().into_iter().collect()
         }
-        Kind::Regex(regex) | Kind::Words(regex, _) => vec![regex.as_str().trim_end_matches(r"\(").into()],
+        CompiledCheck::Regex(regex) | CompiledCheck::Words(regex, _) => {
+            vec![regex.as_str().trim_end_matches(r"\(").into()]
+        }
         _ => Vec::new(),
     };
     Regex::new(&format!("(?i){}", names.join("|"))).ok().filter(|_| !names.is_empty())

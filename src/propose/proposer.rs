@@ -1,0 +1,88 @@
+//! The state that every way of proposing a rule shares: what the repository holds, and the steps so far.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::proposals::Tracked;
+use super::{Step, Wording, draft};
+use crate::agenda::Board;
+use crate::domain::words::count;
+use crate::domain::{Correction, EditType, Finding, FindingId};
+use crate::rules::backtest::Trial;
+use crate::rules::instructions::Instructions;
+use crate::rules::{Checker, RuleSet};
+use crate::settings::Guardrails;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Skipped {
+    pub finding: Option<FindingId>,
+    pub title: String,
+    pub reason: String,
+}
+
+pub struct Proposer<'a> {
+    pub board: &'a Board,
+    pub trial: Trial<'a>,
+    pub instructions: Instructions<'a>,
+    pub rules: RuleSet,
+    /// Every earlier proposal, newest first.
+    pub earlier: Vec<Tracked>,
+    pub guardrails: Guardrails,
+    pub steps: Vec<Step>,
+    pub skipped: Vec<Skipped>,
+}
+
+impl Proposer<'_> {
+    /// Why no further rule fits in this run, if none does.
+    pub(super) fn lack_of_room(&self) -> Option<String> {
+        let most = self.guardrails.max_rules;
+        (self.steps.len() >= most).then(|| format!("one run stages at most {} (improve.maxRules)", count(most, "rule")))
+    }
+
+    /// The rule that a finding would get, compiled. With a `text`, even a habit that needs no rule has one.
+    pub fn checker_for(&self, finding: &Finding, text: Option<&str>) -> Option<Checker> {
+        let wording = Wording { text: text.map(str::to_owned), ..Wording::default() };
+        let rule = draft::for_finding(finding, &self.board.corrections_of(finding), &wording)?;
+        // A draft that does not compile could not be staged either, so the finding has no rule.
+        Checker::new(rule).inspect_err(|flaw| log::debug!("no rule for {}: {}", finding.id, flaw.cause)).ok()
+    }
+
+    /// A file as the steps so far leave it.
+    pub(super) fn content(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        match self.steps.iter().rev().find_map(|step| step.files.get(path)) {
+            Some(staged) => Ok(staged.clone()),
+            None => self.committed(path),
+        }
+    }
+
+    /// A file at HEAD, to be edited.
+    pub fn committed(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let Trial { repo, head_tree, .. } = self.trial;
+        repo.file(head_tree, path)?.map(|blob| repo.bytes_to_edit(path, blob)).transpose()
+    }
+}
+
+/// The size of a group of edits that share a skill and a type.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SimilarEdits {
+    pub edits: usize,
+    pub changes: usize,
+}
+
+/// The largest such group in a finding's evidence. An unclassified edit fits any type.
+pub(super) fn similar_edits(evidence: &[&Correction]) -> SimilarEdits {
+    let groups: BTreeSet<_> = evidence.iter().map(|edit| (&edit.skill, edit.edit_type)).collect();
+    let mut largest = SimilarEdits::default();
+    for (skill, edit_type) in groups {
+        let members: Vec<_> = evidence
+            .iter()
+            .filter(|edit| edit.skill == *skill && [edit_type, EditType::Unclassified].contains(&edit.edit_type))
+            .collect();
+        let changes: BTreeSet<_> = members.iter().map(|edit| edit.change).collect();
+        largest = largest.max(SimilarEdits { edits: members.len(), changes: changes.len() });
+    }
+    largest
+}
