@@ -2,13 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::candidate::vocabulary_check;
+use crate::domain::comment::Candidate;
 use crate::domain::incident::Failure;
 use crate::domain::paths::{self, Area};
 use crate::domain::words::list_some;
-use crate::domain::{Construct, ConstructKind, Correction, Finding, Language, Subject};
+use crate::domain::{Construct, ConstructKind, Correction, Finding, FindingId, Helper, Language, Subject};
 use crate::rules::instructions::Audience;
 use crate::rules::{Check, List, Rule, RuleId, backtest, block};
 use crate::syntax::{self, catalogue};
+
+/// How many changes a rule's `source` lists.
+const MAX_SOURCES: usize = 12;
+/// How many helpers a sentence gives as examples.
+const MAX_HELPERS: usize = 5;
 
 /// What a person gave on the command line, which wins over anything derived.
 #[derive(Clone, Default)]
@@ -26,136 +33,137 @@ impl Wording {
     }
 }
 
-/// `None` if the finding is better answered by something other than a rule.
-pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &Wording) -> Option<Rule> {
-    let (early, _) = backtest::split(evidence);
-    let glob = |tail: &str| format!("**/{}", globset::escape(tail));
-    let (name, text, check, scope) = match &finding.subject {
-        Subject::Habit { constructs, replacement, .. } => {
-            let first = constructs.first()?;
-            let needs_no_rule =
-                catalogue::entry(first).map_or(first.kind == ConstructKind::Import, |entry| entry.formatter);
-            if needs_no_rule && !wording.is_given() {
-                return None;
-            }
-            let (area, scope) = scope(&early).filter(|_| first.language.is_code()).unzip();
-            let name = if syntax::is_plain_comment(first) { "narrating comments" } else { &first.name };
-            let seen_early = constructs
-                .iter()
-                .filter(|construct| early.iter().any(|one| Language::of(&one.path) == construct.language));
-            let check = Check { construct: List::of(seen_early), ..Check::default() };
-            (
-                format!("no {name}"),
-                habit_sentence(finding, first, replacement.as_deref(), area),
-                Some(check).filter(|check| !check.construct.is_empty()),
-                scope,
-            )
-        }
-        Subject::Helpers { helpers } => {
-            let mut by_file: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-            helpers
-                .iter()
-                .take(5)
-                .for_each(|helper| by_file.entry(&helper.path).or_default().push(format!("`{}`", helper.name)));
-            let named = by_file.iter().map(|(path, names)| format!("{} in {path}", names.join(" and ")));
-            (
-                String::from("reuse helpers"),
-                format!("Search for an existing helper before you write one, such as {}.", list_some(named, 5)),
-                None,
-                None,
-            )
-        }
-        Subject::Restored { directory } => {
-            let is_migration = Area::of(&format!("{directory}/file")) == Area::Migrations;
-            let text = match is_migration {
-                true => format!("Never edit or delete an existing migration in `{directory}/`; add a new one."),
-                false => format!("Do not delete from existing files in `{directory}/` unless the task asks for it."),
-            };
-            (
-                format!("keep {directory}"),
-                text,
-                Some(Check { existing: List::of([glob(directory) + "/*"]), ..Check::default() }),
-                None,
-            )
-        }
-        Subject::Companion { trigger, companion } => {
-            let check = Check {
-                changed: List::of([glob(trigger) + "/*"]),
-                without: List::of([glob(companion)]),
-                ..Check::default()
-            };
-            (
-                format!("update {companion}"),
-                format!("When you change `{trigger}/`, update `{companion}` too."),
-                Some(check),
-                None,
-            )
-        }
-        Subject::Convention { text } => (text.clone(), text.clone(), None, None),
-        Subject::Candidate(candidate) => super::candidate::parts(candidate),
-        Subject::Rule { .. } | Subject::FollowUp { .. } | Subject::Defect(_) => return None,
-        Subject::Failure(failure) => {
-            let unworded = || wording.text.clone().map(|text| (text.clone(), text));
-            let (name, text) = failure_rule(failure).or_else(unworded)?;
-            (name, text, None, None)
-        }
-    };
-    let mut rule =
-        Rule::new(RuleId::from_words(&name).or_else(|| RuleId::from_words(&format!("rule {}", finding.id)))?, text);
-    let changes: BTreeSet<_> = evidence.iter().map(|one| (one.at, one.place())).collect();
-    let mut sources: Vec<String> = changes.iter().map(|(_, place)| place.to_string()).collect();
-    sources.dedup();
-    sources.truncate(12);
-    (rule.check, rule.paths, rule.source, rule.finding) =
-        (check, List(scope.unwrap_or_default()), List(sources), Some(finding.id));
-    Some(reworded(rule, wording))
+/// A rule as it is derived from a finding, before a person's wording is applied.
+struct DerivedRule {
+    /// The words to make its id from.
+    name: String,
+    text: String,
+    check: Option<Check>,
+    paths: Vec<String>,
 }
 
-/// A name and a sentence, where the agent itself can avoid the failure.
-fn failure_rule(failure: &Failure) -> Option<(String, String)> {
-    Some(match failure {
-        Failure::FailedThenFixed { failed, fixed, .. } => {
-            (format!("run {fixed} not {failed}"), format!("Run `{fixed}`, not `{failed}`, which fails here."))
+impl DerivedRule {
+    fn unchecked(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), check: None, paths: Vec::new() }
+    }
+}
+
+/// `None` if the finding is better answered by something other than a rule.
+pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &Wording) -> Option<Rule> {
+    let derived = match &finding.subject {
+        Subject::Habit { constructs, replacement, .. } => {
+            if needs_no_rule(constructs.first()?) && !wording.is_given() {
+                return None;
+            }
+            for_habit(finding, constructs, replacement.as_deref(), evidence)?
         }
-        Failure::RepeatedToolUse { tools } => (
-            format!("no {} loops", tools.join(" ")),
-            format!(
-                "When a `{}` call gives the same result twice, do not repeat it: change the approach, or ask.",
-                tools.join("` or `")
-            ),
-        ),
-        Failure::ToolFailureDensity { tool } => (
-            format!("check before {tool}"),
-            format!(
-                "`{tool}` often fails here: check its arguments and what it needs before you call it, and read the error before you retry."
-            ),
-        ),
-        Failure::UserCorrection { text } => (text.clone(), text.clone()),
-        Failure::ClosureAnomaly { .. } | Failure::SubagentBlock { .. } | Failure::SubagentReadDenial { .. } => {
-            return None;
+        Subject::Helpers { helpers } => for_helpers(helpers),
+        Subject::Restored { directory } => for_restored(directory),
+        Subject::Companion { trigger, companion } => for_companion(trigger, companion),
+        Subject::Convention { text } => DerivedRule::unchecked(text, text),
+        Subject::Candidate(candidate) => for_request(candidate),
+        Subject::Failure(failure) => {
+            for_failure(failure).or_else(|| wording.text.as_ref().map(|text| DerivedRule::unchecked(text, text)))?
         }
-    })
+        Subject::Rule { .. } | Subject::FollowUp { .. } | Subject::Defect(_) => return None,
+    };
+    let rule = Rule {
+        check: derived.check,
+        paths: List(derived.paths),
+        source: sources(evidence),
+        finding: Some(finding.id),
+        ..Rule::new(rule_id(&derived.name, finding.id)?, derived.text)
+    };
+    Some(reworded(rule, wording))
 }
 
 /// A rule that a person wrote on the command line, with no finding behind it.
 pub fn by_hand(wording: &Wording) -> Option<Rule> {
     let text = wording.text.clone()?;
-    let id = RuleId::from_words(&text)
-        .or_else(|| RuleId::from_words(&format!("rule {}", crate::domain::FindingId::of(&[&text]))))?;
+    let id = rule_id(&text, FindingId::of(&[&text]))?;
     Some(reworded(Rule::new(id, text), wording))
+}
+
+/// A name without any ASCII word gives no id, so the hash stands in for it.
+fn rule_id(name: &str, hash: FindingId) -> Option<RuleId> {
+    RuleId::from_words(name).or_else(|| RuleId::from_words(&format!("rule {hash}")))
 }
 
 fn reworded(rule: Rule, wording: &Wording) -> Rule {
     Rule {
         id: wording.name.clone().unwrap_or(rule.id),
         text: block::safe_sentence(wording.text.as_ref().unwrap_or(&rule.text)),
-        check: wording.check.clone().or(rule.check).filter(|_| !wording.no_check),
+        check: if wording.no_check { None } else { wording.check.clone().or(rule.check) },
         paths: if wording.paths.is_empty() { rule.paths } else { List(wording.paths.clone()) },
         ..rule
     }
 }
 
-fn habit_sentence(finding: &Finding, construct: &Construct, replacement: Option<&str>, area: Option<Area>) -> String {
+/// The changes that the evidence comes from, oldest first.
+fn sources(evidence: &[&Correction]) -> List {
+    let changes: BTreeSet<_> = evidence.iter().map(|edit| (edit.at, edit.place())).collect();
+    let mut sources: Vec<String> = changes.iter().map(|(_, place)| place.to_string()).collect();
+    sources.dedup();
+    sources.truncate(MAX_SOURCES);
+    List(sources)
+}
+
+/// Whether a formatter or a linter cures a habit better than a sentence does.
+fn needs_no_rule(construct: &Construct) -> bool {
+    match catalogue::entry(construct) {
+        Some(entry) => entry.formatter,
+        None => construct.kind == ConstructKind::Import,
+    }
+}
+
+/// The check and the scope come from the earlier evidence alone, so that the later evidence can test them.
+fn for_habit(
+    finding: &Finding,
+    constructs: &[Construct],
+    replacement: Option<&str>,
+    evidence: &[&Correction],
+) -> Option<DerivedRule> {
+    let first = constructs.first()?;
+    let (early, _) = backtest::split(evidence);
+    let area = if first.language.is_code() { dominant_area(&early) } else { None };
+    let seen_early =
+        constructs.iter().filter(|construct| early.iter().any(|edit| Language::of(&edit.path) == construct.language));
+    let check = Check { construct: List::of(seen_early), ..Check::default() };
+    let name = if syntax::is_plain_comment(first) { "narrating comments" } else { &first.name };
+    Some(DerivedRule {
+        name: format!("no {name}"),
+        text: habit_sentence(first, spelling(finding, first, evidence), replacement, area),
+        check: if check.construct.is_empty() { None } else { Some(check) },
+        paths: area.map(|area| globs_for_area(area, &early)).unwrap_or_default(),
+    })
+}
+
+/// How this repository mostly spells a catalogue construct, such as `waitForTimeout` for a sleep.
+fn spelling<'a>(finding: &'a Finding, construct: &Construct, evidence: &[&'a Correction]) -> Option<&'a str> {
+    let mut removed_texts: Vec<&str> = evidence.iter().map(|edit| edit.before.as_str()).collect();
+    if removed_texts.is_empty() {
+        // A stored finding can outlive its evidence, and keeps one example.
+        removed_texts.extend(finding.example.as_ref().and_then(|example| example.before.as_deref()));
+    }
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut total = 0;
+    for text in removed_texts {
+        let spellings: Vec<&str> = text.lines().filter_map(|line| catalogue::spelling(construct, line)).collect();
+        // An edit with no spelling removed the construct in some other form, which counts against all of them.
+        total += spellings.len().max(1);
+        for spelling in spellings {
+            *counts.entry(spelling).or_default() += 1;
+        }
+    }
+    counts.into_iter().find(|(_, count)| count * 2 > total).map(|(spelling, _)| spelling)
+}
+
+fn habit_sentence(
+    construct: &Construct,
+    spelling: Option<&str>,
+    replacement: Option<&str>,
+    area: Option<Area>,
+) -> String {
     let name = &construct.name;
     let mut sentence = match construct.kind {
         ConstructKind::Catalogue => {
@@ -166,63 +174,149 @@ fn habit_sentence(finding: &Finding, construct: &Construct, replacement: Option<
         ConstructKind::Import => format!("Do not import `{name}`"),
         _ => format!("Do not use `{name}`"),
     };
-    // The title has the way that this repository spells a catalogue construct.
-    if let Some(spelling) = finding.title.split('`').nth(1).filter(|_| !sentence.contains('`')) {
+    let names_code = sentence.contains('`');
+    if !names_code && let Some(spelling) = spelling {
         sentence += &format!(" (`{spelling}`)");
     }
-    if let Some(replacement) = replacement.filter(|_| construct.kind != ConstructKind::Catalogue) {
+    if construct.kind != ConstructKind::Catalogue
+        && let Some(replacement) = replacement
+    {
         sentence += &format!("; use `{replacement}`");
     }
-    match area {
-        Some(area) => format!(
-            "In {area}, {}{}.",
-            sentence[..sentence.len().min(1)].to_lowercase(),
-            sentence.get(1..).unwrap_or_default()
-        ),
-        None => sentence + ".",
+    let Some(area) = area else { return sentence + "." };
+    let mut letters = sentence.chars();
+    let first: String = letters.next().into_iter().flat_map(char::to_lowercase).collect();
+    format!("In {area}, {first}{}.", letters.as_str())
+}
+
+/// The tests or the migrations, if nine in ten of the corrections lie there.
+fn dominant_area(corrections: &[&Correction]) -> Option<Area> {
+    [Area::Tests, Area::Migrations].into_iter().find(|&area| {
+        let inside = corrections.iter().filter(|edit| Area::of(&edit.path) == area).count();
+        inside > 0 && inside * 10 >= corrections.len() * 9
+    })
+}
+
+fn globs_for_area(area: Area, corrections: &[&Correction]) -> Vec<String> {
+    let inside = corrections.iter().filter(|edit| Area::of(&edit.path) == area);
+    let globs: BTreeSet<String> = inside.map(|edit| glob_for_area(area, &edit.path)).collect();
+    globs.into_iter().collect()
+}
+
+/// A glob for whatever puts a path in its area: one of its folders, or else the start or the end of its name.
+fn glob_for_area(area: Area, path: &str) -> String {
+    if let Some(folder) = paths::directory(path).split('/').find(|folder| area_of_folder(folder) == area) {
+        return format!("{}/**", at_any_depth(folder));
+    }
+    let name = paths::file_name(path);
+    if name.starts_with("test_") {
+        return "test_*".into();
+    }
+    let suffixes = ["_test", "_spec", ".test", ".spec", "Test"];
+    let start = suffixes.iter().filter_map(|suffix| name.rfind(suffix)).max().unwrap_or(0);
+    format!("*{}", globset::escape(&name[start..]))
+}
+
+fn area_of_folder(folder: &str) -> Area {
+    Area::of(&format!("{folder}/file"))
+}
+
+fn at_any_depth(path: &str) -> String {
+    format!("**/{}", globset::escape(path))
+}
+
+fn for_helpers(helpers: &[Helper]) -> DerivedRule {
+    let mut by_file: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for helper in helpers.iter().take(MAX_HELPERS) {
+        by_file.entry(&helper.path).or_default().push(format!("`{}`", helper.name));
+    }
+    let examples = by_file.iter().map(|(path, names)| format!("{} in {path}", names.join(" and ")));
+    let examples = list_some(examples, MAX_HELPERS);
+    DerivedRule::unchecked(
+        "reuse helpers",
+        format!("Search for an existing helper before you write one, such as {examples}."),
+    )
+}
+
+fn for_restored(directory: &str) -> DerivedRule {
+    let text = if area_of_folder(directory) == Area::Migrations {
+        format!("Never edit or delete an existing migration in `{directory}/`; add a new one.")
+    } else {
+        format!("Do not delete from existing files in `{directory}/` unless the task asks for it.")
+    };
+    let check = Check { existing: List::of([at_any_depth(directory) + "/*"]), ..Check::default() };
+    DerivedRule { check: Some(check), ..DerivedRule::unchecked(format!("keep {directory}"), text) }
+}
+
+fn for_companion(trigger: &str, companion: &str) -> DerivedRule {
+    let check = Check {
+        changed: List::of([at_any_depth(trigger) + "/*"]),
+        without: List::of([at_any_depth(companion)]),
+        ..Check::default()
+    };
+    let text = format!("When you change `{trigger}/`, update `{companion}` too.");
+    DerivedRule { check: Some(check), ..DerivedRule::unchecked(format!("update {companion}"), text) }
+}
+
+/// The rule for what reviewers asked for in their own words.
+fn for_request(candidate: &Candidate) -> DerivedRule {
+    let name = match candidate.vocabulary.keys().next() {
+        Some(word) => format!("vocabulary {word}"),
+        None => candidate.rule.clone(),
+    };
+    DerivedRule {
+        name,
+        text: candidate.rule.clone(),
+        check: vocabulary_check(&candidate.vocabulary),
+        paths: candidate.applies_to.clone(),
     }
 }
 
-/// Globs for the tests or the migrations, if nine in ten of the corrections lie there.
-fn scope(corrections: &[&Correction]) -> Option<(Area, Vec<String>)> {
-    let inside = |area: Area| corrections.iter().filter(move |one| Area::of(&one.path) == area);
-    let area = [Area::Tests, Area::Migrations]
-        .into_iter()
-        .find(|&area| inside(area).count() * 10 >= (corrections.len() * 9).max(1))?;
-    let glob =
-        |path: &str| match paths::directory(path).split('/').find(|folder| Area::of(&format!("{folder}/file")) == area)
-        {
-            Some(folder) => format!("**/{}/**", globset::escape(folder)),
-            None if paths::file_name(path).starts_with("test_") => "test_*".into(),
-            None => {
-                let name = paths::file_name(path);
-                let start = ["_test", "_spec", ".test", ".spec", "Test"]
-                    .iter()
-                    .filter_map(|suffix| name.rfind(suffix))
-                    .max()
-                    .unwrap_or(0);
-                format!("*{}", globset::escape(&name[start..]))
-            }
-        };
-    Some((area, inside(area).map(|one| glob(&one.path)).collect::<BTreeSet<_>>().into_iter().collect()))
+/// `None` unless the agent itself can avoid the failure.
+fn for_failure(failure: &Failure) -> Option<DerivedRule> {
+    match failure {
+        Failure::FailedThenFixed { failed, fixed, .. } => Some(DerivedRule::unchecked(
+            format!("run {fixed} not {failed}"),
+            format!("Run `{fixed}`, not `{failed}`, which fails here."),
+        )),
+        Failure::RepeatedToolUse { tools } => Some(DerivedRule::unchecked(
+            format!("no {} loops", tools.join(" ")),
+            format!(
+                "When a `{}` call gives the same result twice, do not repeat it: change the approach, or ask.",
+                tools.join("` or `")
+            ),
+        )),
+        Failure::ToolFailureDensity { tool } => Some(DerivedRule::unchecked(
+            format!("check before {tool}"),
+            format!(
+                "`{tool}` often fails here: check its arguments and what it needs before you call it, and read the \
+                 error before you retry."
+            ),
+        )),
+        Failure::UserCorrection { text } => Some(DerivedRule::unchecked(text, text)),
+        Failure::ClosureAnomaly { .. } | Failure::SubagentBlock { .. } | Failure::SubagentReadDenial { .. } => None,
+    }
 }
 
-/// Those behind a fifth of the corrections or more, and the folder that holds them all.
+/// Who must be told of a rule: each agent behind a fifth of the corrections or more, the skill behind over four fifths,
+/// and the deepest folder that holds them all.
 pub fn audience(evidence: &[&Correction]) -> Audience {
-    let share = |is_in: &dyn Fn(&Correction) -> bool| {
-        evidence.iter().filter(|one| is_in(one)).count() * 100 / evidence.len().max(1)
-    };
-    let agents: BTreeSet<&String> = evidence.iter().map(|one| &one.agent.name).collect();
-    let mut folder = evidence.first().map_or("", |one| paths::directory(&one.path));
-    while !folder.is_empty() && !evidence.iter().all(|one| one.path.starts_with(&format!("{folder}/"))) {
+    let mut by_agent: BTreeMap<&String, usize> = BTreeMap::new();
+    let mut by_skill: BTreeMap<&String, usize> = BTreeMap::new();
+    for edit in evidence {
+        *by_agent.entry(&edit.agent.name).or_default() += 1;
+        if let Some(skill) = &edit.skill {
+            *by_skill.entry(skill).or_default() += 1;
+        }
+    }
+    let percent = |edits: usize| edits * 100 / evidence.len();
+    let mut folder = evidence.first().map_or("", |edit| paths::directory(&edit.path));
+    while !folder.is_empty() && !evidence.iter().all(|edit| edit.path.starts_with(&format!("{folder}/"))) {
         folder = paths::directory(folder);
     }
     Audience {
-        agents: agents.into_iter().filter(|&name| share(&|one| one.agent.name == *name) >= 20).cloned().collect(),
-        skill: evidence
-            .iter()
-            .filter_map(|one| one.skill.clone())
-            .find(|skill| share(&|one| one.skill.as_ref() == Some(skill)) > 80),
+        agents: by_agent.into_iter().filter(|&(_, edits)| percent(edits) >= 20).map(|(name, _)| name.clone()).collect(),
+        skill: by_skill.into_iter().find(|&(_, edits)| percent(edits) > 80).map(|(skill, _)| skill.clone()),
         folder: folder.into(),
     }
 }
