@@ -22,30 +22,12 @@ pub fn rule_findings(rules: &[Watched], today: Timestamp) -> Vec<Finding> {
     rules.iter().flat_map(|rule| violations(&rule.violations).into_iter().chain(health(rule, today))).collect()
 }
 
-fn finding(watched: &Watched, state: &str, support: String, detail: String) -> Finding {
-    let (id, class) = (watched.rule.id.as_str(), Class::RuleHealth);
-    Finding {
-        id: FindingId::of(&[class.as_str(), id, state]),
-        class,
-        severity: Severity::Medium,
-        title: format!("{id} is {state}"),
-        path: Some(watched.path.clone()),
-        section: None,
-        line: None,
-        occasions: 1,
-        evidence: Vec::new(),
-        support,
-        detail,
-        example: None,
-        against: None,
-        subject: Subject::Rule { rule: id.into(), defect: None },
-    }
-}
-
-/// Identical lines in one section are one item.
+/// One finding for each set of identical lines in a section.
 pub fn violations(all: &[Violation]) -> Vec<Finding> {
     let mut same: BTreeMap<_, Vec<&Violation>> = BTreeMap::new();
-    all.iter().for_each(|one| same.entry((&one.rule, &one.path, &one.section, &one.text)).or_default().push(one));
+    for hit in all {
+        same.entry((&hit.rule, &hit.path, &hit.section, &hit.text)).or_default().push(hit);
+    }
     let mut groups: Vec<Vec<&Violation>> = same.into_values().collect();
     groups.sort_by_key(|group| (&group[0].path, group[0].line));
     groups.iter().map(|group| violation(group)).collect()
@@ -53,13 +35,13 @@ pub fn violations(all: &[Violation]) -> Vec<Finding> {
 
 fn violation(group: &[&Violation]) -> Finding {
     let Violation { path, text, message, rule, level, section, matched, .. } = group[0];
-    let spot = |one: &&Violation| Spot {
-        line: one.line,
-        bytes: one.matched.as_ref().map_or(0..0, |found| found.bytes.clone()),
+    let spot = |hit: &&Violation| Spot {
+        line: hit.line,
+        bytes: hit.matched.as_ref().map_or(0..0, |found| found.bytes.clone()),
     };
     let class = Class::RuleViolation;
     let defect = Defect {
-        fix: group.iter().filter_map(|one| one.matched.as_ref()).flat_map(|found| found.edits.clone()).collect(),
+        fix: group.iter().filter_map(|hit| hit.matched.as_ref()).flat_map(|found| found.edits.clone()).collect(),
         manual: matched.is_none().then(|| "the rule is about the file or the change as a whole".into()),
         ..Defect::new(
             matched.as_ref().map_or(text, |found| &found.text),
@@ -80,54 +62,69 @@ fn violation(group: &[&Violation]) -> Finding {
 }
 
 fn health(watched: &Watched, today: Timestamp) -> Vec<Finding> {
-    let id = &watched.rule.id;
-    let flag = |state: &str, support: String, advice: &str| {
-        let detail = format!("\"{}\": {support}. {advice}", watched.rule.text.trim());
-        finding(watched, state, support, detail)
-    };
-    let routine = |state, opportunities: &[Opportunity], whose: &str, advice| {
-        let (rate, hits) =
-            (Rate::of(opportunities), opportunities.iter().rev().filter(|one| one.is_hit).map(|one| one.change));
-        let support = format!(
-            "{} of {} since it arrived broke it ({})",
-            rate.hits,
-            count(rate.opportunities, whose),
-            list_some(hits, 3)
-        );
-        (rate.hits >= MIN_OCCASIONS && rate.hits * ROUTINE >= rate.opportunities)
-            .then(|| Finding { occasions: rate.hits, ..flag(state, support, advice) })
-    };
-    let retire = format!("If it no longer holds: git improve rules retire {id}");
+    let retire = format!("If it no longer holds: git improve rules retire {}", watched.rule.id);
+    let enforce = "Reword it, or set `level: error` and run `git improve check` in CI.";
     let mut findings = Vec::new();
-    findings.extend(routine(
-        "ignored",
-        &watched.by_agents,
-        "agent change",
-        "Reword it, or set `level: error` and run `git improve check` in CI.",
-    ));
-    findings.extend(routine("unsupported", &watched.by_people, "person's change", &retire));
-    let recent = Rate::of(watched.by_agents.iter().filter(|one| today.seconds_after(one.at) <= STALE_AFTER));
+    findings.extend(routinely_broken(watched, "ignored", &watched.by_agents, "agent change", enforce));
+    findings.extend(routinely_broken(watched, "unsupported", &watched.by_people, "person's change", &retire));
+
+    let recent = Rate::of(watched.by_agents.iter().filter(|change| today.seconds_after(change.at) <= STALE_AFTER));
     if watched.rule.check.is_some() && today.seconds_after(watched.arrived) > STALE_AFTER && recent.hits == 0 {
         let support =
             format!("no hit in 30 days, in {} that could have had one", count(recent.opportunities, "agent change"));
-        findings.push(Finding {
-            severity: Severity::Low,
-            ..flag("stale", support, &format!("A rule that works is quiet too. {retire}"))
-        });
+        let advice = format!("A rule that works is quiet too. {retire}");
+        findings.push(Finding { severity: Severity::Low, ..health_finding(watched, "stale", support, &advice) });
     }
     if let Some(other) = &watched.contradicted_by {
-        findings.push(flag(
-            "contradicted",
-            format!("{}:{} says \"{}\"", other.path, other.line, other.text),
-            "Keep one of the two.",
-        ));
+        let support = format!("{}:{} says \"{}\"", other.path, other.line, other.text);
+        findings.push(health_finding(watched, "contradicted", support, "Keep one of the two."));
     }
     if !watched.lost_from.is_empty() {
-        findings.push(flag(
-            "lost",
-            format!("{} no longer states it", list_some(&watched.lost_from, 3)),
-            &format!("Agents are not told of it. {retire}"),
-        ));
+        let support = format!("{} no longer states it", list_some(&watched.lost_from, 3));
+        findings.push(health_finding(watched, "lost", support, &format!("Agents are not told of it. {retire}")));
     }
     findings
+}
+
+/// `noun` is what to call one of the opportunities.
+fn routinely_broken(
+    watched: &Watched,
+    state: &str,
+    opportunities: &[Opportunity],
+    noun: &str,
+    advice: &str,
+) -> Option<Finding> {
+    let rate = Rate::of(opportunities);
+    if rate.hits < MIN_OCCASIONS || rate.hits * ROUTINE < rate.opportunities {
+        return None;
+    }
+    let newest_hits = opportunities.iter().rev().filter(|opportunity| opportunity.is_hit).map(|hit| hit.change);
+    let support = format!(
+        "{} of {} since it arrived broke it ({})",
+        rate.hits,
+        count(rate.opportunities, noun),
+        list_some(newest_hits, 3)
+    );
+    Some(Finding { occasions: rate.hits, ..health_finding(watched, state, support, advice) })
+}
+
+/// `state` is part of the finding's id, so its spelling must not change.
+fn health_finding(watched: &Watched, state: &str, support: String, advice: &str) -> Finding {
+    let id = watched.rule.id.as_str();
+    Finding {
+        id: FindingId::of(&[Class::RuleHealth.as_str(), id, state]),
+        class: Class::RuleHealth,
+        severity: Severity::Medium,
+        title: format!("{id} is {state}"),
+        path: Some(watched.path.clone()),
+        section: None,
+        line: None,
+        occasions: 1,
+        evidence: Vec::new(),
+        detail: format!("\"{}\": {support}. {advice}", watched.rule.text.trim()),
+        support,
+        example: None,
+        against: None,
+        subject: Subject::Rule { rule: id.into(), defect: None },
+    }
 }

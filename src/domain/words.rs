@@ -99,6 +99,12 @@ pub fn telling_words(text: &str) -> std::collections::BTreeSet<String> {
     telling.map(stem).collect()
 }
 
+/// Whether two sentences have at least `share` of all their words in common. This is the Jaccard index of the two sets.
+pub fn are_alike(a: &std::collections::BTreeSet<String>, b: &std::collections::BTreeSet<String>, share: f32) -> bool {
+    let shared = a.intersection(b).count();
+    shared > 0 && shared as f32 >= share * (a.len() + b.len() - shared) as f32
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

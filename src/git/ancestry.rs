@@ -13,16 +13,26 @@ impl Repo {
         self.has_object(ancestor) && self.merge_base(ancestor, descendant) == Some(ancestor)
     }
 
+    /// `None` if the commits share no history in this clone. That includes a commit that the clone lacks.
     pub fn merge_base(&self, a: Oid, b: Oid) -> Option<Oid> {
         if a == b {
             return Some(a);
         }
-        self.gix().merge_bases_many(to_gix(a), &[to_gix(b)]).ok()?.first().map(|base| from_gix(base))
+        match self.gix().merge_bases_many(to_gix(a), &[to_gix(b)]) {
+            Ok(bases) => bases.first().map(|base| from_gix(base)),
+            Err(error) => {
+                log::debug!("found no merge base of {a} and {b}: {error}");
+                None
+            }
+        }
     }
 
     /// The tree of a commit's first parent, or an empty one.
     pub fn tree_before(&self, commit: &Commit) -> Result<Oid> {
-        commit.parents.first().map_or_else(|| self.write_tree(None, &[]), |&parent| Ok(self.commit(parent)?.tree))
+        match commit.parents.first() {
+            Some(&parent) => Ok(self.commit(parent)?.tree),
+            None => self.write_tree(None, &[]),
+        }
     }
 
     /// `tip`, then each first parent in turn, as far as this clone has them.
@@ -30,15 +40,21 @@ impl Repo {
         std::iter::successors(Some(tip.clone()), |commit| self.commit(*commit.parents.first()?).ok())
     }
 
-    /// The commits of a topic branch up to `tip`, newest first. None on a main line, or if there are over `most`.
+    /// The commits of a topic branch up to `tip`, newest first. Empty on a main line, or if there are more than `most`.
     pub fn topic_commits(&self, tip: Oid, most: usize) -> Result<Vec<Oid>> {
         let is_main_line = |name: String| branch_of(&name).is_some_and(|name| MAIN_LINES.contains(&name));
-        let fork = if self.current_branch().is_some_and(is_main_line) { tip } else { self.fork_point(tip)? };
-        let commits = if fork == tip { Vec::new() } else { self.revisions(&format!("{fork}..{tip}"), Some(most + 1))? };
+        if self.current_branch().is_some_and(is_main_line) {
+            return Ok(Vec::new());
+        }
+        let fork = self.fork_point(tip)?;
+        if fork == tip {
+            return Ok(Vec::new());
+        }
+        let commits = self.revisions(&format!("{fork}..{tip}"), Some(most + 1))?;
         Ok(if commits.len() > most { Vec::new() } else { commits })
     }
 
-    /// Where the current branch left the main line; HEAD itself if it has not, or there is no telling.
+    /// Where the current branch left the main line. That is `head` itself if it has not left, or if nothing shows where.
     pub fn fork_point(&self, head: Oid) -> Result<Oid> {
         Ok(self.known_fork_point(head)?.unwrap_or(head))
     }

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Commit, Repo};
+use super::Repo;
 use crate::domain::{MAX_FILE_BYTES, Oid, Refusal, Timestamp, Unreadable};
 
 const STASH: &str = "refs/stash";
@@ -23,12 +23,16 @@ impl Repo {
 
     /// The files that were put in the stash since a time, and are still there.
     pub fn stashed_since(&self, time: Timestamp) -> Result<Vec<String>> {
-        let is_recent = |stash: &Commit| stash.committer.time >= time;
-        if !self.newest_stash()?.is_some_and(|newest| self.commit(newest).is_ok_and(|newest| is_recent(&newest))) {
+        let Some(newest) = self.newest_stash()? else { return Ok(Vec::new()) };
+        if self.commit(newest)?.committer.time < time {
             return Ok(Vec::new());
         }
-        let (listing, mut paths) = (self.git().args(["rev-list", "--walk-reflogs", STASH, "--"]).run()?, Vec::new());
-        for stash in listing.lines().filter_map(|id| self.commit(id.parse().ok()?).ok()).filter(is_recent) {
+        let mut paths = Vec::new();
+        for id in self.git().args(["rev-list", "--walk-reflogs", STASH, "--"]).run()?.lines() {
+            let stash = self.commit(id.parse().map_err(anyhow::Error::msg)?)?;
+            if stash.committer.time < time {
+                continue;
+            }
             let mut changes = self.changes(stash.tree, &[Some(self.tree_before(&stash)?)])?;
             // A third parent holds the files that were untracked.
             if let Some(&untracked) = stash.parents.get(2) {
@@ -39,20 +43,21 @@ impl Repo {
         Ok(paths)
     }
 
-    /// Refuses a path that seems to be in the work tree, and that a link there leads out of it or into `.git`.
+    /// Refuses a path that goes through a link in the work tree which leads out of it, into `.git`, or nowhere.
     pub fn ensure_no_way_out(&self, path: &Path) -> Result<()> {
+        // Without a work tree on disk, there is no link that a clone could have brought.
         let Some(root) = self.work_tree().and_then(|root| root.canonicalize().ok()) else { return Ok(()) };
-        let is_tracked_ground = |place: &Path| {
+        let is_in_work_tree = |place: &Path| {
             place.strip_prefix(&root).is_ok_and(|rest| rest.iter().all(|name| !name.eq_ignore_ascii_case(".git")))
         };
         let mut reached = PathBuf::new();
         for part in std::path::absolute(path)?.components() {
             let next = reached.join(part);
-            // Links elsewhere, and `.git` itself, are the user's own: no clone brings them.
-            let is_cloned_link = matches!(part, Component::Normal(_)) && is_tracked_ground(&next) && next.is_symlink();
+            // Only a link in the work tree can come with a clone. The user made any other, so those are followed.
+            let is_cloned_link = matches!(part, Component::Normal(_)) && is_in_work_tree(&next) && next.is_symlink();
             let real = next.canonicalize().ok();
             ensure!(
-                !is_cloned_link || real.as_deref().is_some_and(is_tracked_ground),
+                !is_cloned_link || real.as_deref().is_some_and(is_in_work_tree),
                 Refusal::new(
                     format!("{} is a link that leaves the repository or leads nowhere", next.display()),
                     "it was not followed; remove it, or use the real path"
@@ -63,7 +68,7 @@ impl Repo {
         Ok(())
     }
 
-    /// A file exactly as it was saved, if lines can be added to it and removed.
+    /// A committed file's exact bytes. Refuses a file that cannot be edited line by line.
     pub fn bytes_to_edit(&self, path: &str, blob: Oid) -> Result<Vec<u8>> {
         let is_small = self.blob_size(blob).is_none_or(|size| size <= MAX_FILE_BYTES as u64);
         ensure!(is_small, Refusal::new(format!("{path} is {}", Unreadable::TooLarge), "shorten it, and commit"));
@@ -82,25 +87,25 @@ impl Repo {
     /// The instruction that a rebase in progress is at, such as `fixup 1a2b3c`.
     pub fn rebase_step(&self) -> Option<String> {
         let git_dir = self.gix().git_dir();
-        let done = std::fs::read_to_string(git_dir.join("rebase-merge/done")).ok();
-        let step = done.map(|done| done.lines().last().unwrap_or_default().to_owned());
-        step.or_else(|| git_dir.join("rebase-apply").exists().then(String::new))
+        // Git writes this file only while an interactive rebase runs, so a failed read means that none does.
+        if let Ok(done) = std::fs::read_to_string(git_dir.join("rebase-merge/done")) {
+            return Some(done.lines().last().unwrap_or_default().to_owned());
+        }
+        // The other backend has no instructions.
+        git_dir.join("rebase-apply").exists().then(String::new)
     }
 
     /// The commits that a merge in progress brings in.
     pub fn merging(&self) -> Vec<Oid> {
+        // The file exists only during a merge. If it cannot be read, what the merge brings is checked as well.
         let listing = std::fs::read_to_string(self.gix().git_dir().join("MERGE_HEAD")).unwrap_or_default();
         listing.lines().filter_map(|line| line.parse().ok()).filter(|&id| self.is_commit(id)).collect()
     }
 
     /// Where git looks for hooks, whatever `core.hooksPath` says.
     pub fn hooks_folder(&self) -> Result<PathBuf> {
-        Ok(self
-            .git()
-            .args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"])
-            .run()?
-            .trim_end_matches('\n')
-            .into())
+        let path = self.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).run()?;
+        Ok(path.trim_end_matches('\n').into())
     }
 
     /// Whom to credit with a note or a decision. No identity needs to be configured.

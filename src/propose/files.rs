@@ -1,4 +1,4 @@
-//! The tracked files of a rule, as every command that stages one handles them.
+//! Helpers for the tracked files of a rule, shared by every command that stages one.
 
 use crate::domain::{Refusal, Text};
 use crate::rules::{Problem, RULES_FOLDER, RuleId, block};
@@ -7,7 +7,7 @@ pub fn rule_path(id: &RuleId) -> String {
     format!("{RULES_FOLDER}/{id}.yml")
 }
 
-/// What counts against `improve.ruleBudget`.
+/// The size of a file's block, which is what counts against `improve.ruleBudget`.
 pub fn block_bytes(text: &Text) -> usize {
     text.span(block::lines_of(text)).len()
 }

@@ -129,6 +129,7 @@ impl Event for Dropped {
     }
 }
 
+/// A proposal with what has become of it.
 #[derive(Serialize, JsonSchema)]
 pub struct Tracked {
     #[serde(flatten)]

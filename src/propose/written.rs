@@ -9,32 +9,18 @@ use crate::domain::words::list_some;
 use crate::domain::{Class, ConstructKind, Correction, Finding, Subject};
 use crate::rules::block::safe_sentence;
 
+/// What a proposal says about one kind of finding.
+struct Diagnosis {
+    hypothesis: &'static str,
+    fix: &'static str,
+    /// The files that the fix probably changes. Empty if only the evidence can say.
+    files: &'static str,
+}
+
 pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> Step {
-    let (hypothesis, sketch, files) = match &finding.subject {
-        Subject::Habit { constructs, .. }
-            if constructs.iter().any(|construct| construct.kind == ConstructKind::Import) =>
-        {
-            (
-                "Nothing tells the agent that the import is unused or redundant here.",
-                "Turn on the linter's rule for needless imports, with its automatic fix, and run it where the agent works.",
-                "the linter's configuration",
-            )
-        }
-        Subject::Habit { .. } => (
-            "The agent's tools save files their own way, and nothing converts them.",
-            "State the convention in `.editorconfig`, and have the formatter apply it before each commit.",
-            "`.editorconfig`, `.gitattributes` and the formatter's configuration",
-        ),
-        Subject::Failure(failure) => remedy(failure),
-        _ => {
-            let (hypothesis, sketch) = by_class(finding.class);
-            (hypothesis, sketch, "")
-        }
-    };
-    let seen_in: BTreeSet<&str> = evidence.iter().map(|one| &*one.path).chain(finding.path.as_deref()).collect();
-    // A card's detail quotes transcripts, which never go on a branch.
-    let is_card = matches!(finding.subject, Subject::Failure(_));
-    let seen_in = Some(list_some(seen_in, 5)).filter(|paths| !paths.is_empty());
+    let diagnosis = diagnose(finding);
+    // A failure's detail quotes transcripts, which never go on a branch.
+    let detail = if matches!(finding.subject, Subject::Failure(_)) { "" } else { &finding.detail };
     let risk = match finding.subject {
         Subject::Failure(_) => "Medium. A wider limit or permission also lets a run that has gone wrong do more.",
         Subject::Habit { .. } => {
@@ -42,40 +28,68 @@ pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> Step {
         }
         _ => "Low.",
     };
-    let files = match seen_in {
-        Some(seen_in) if files.is_empty() => seen_in,
-        Some(seen_in) => format!("{files}. It was seen in {seen_in}"),
-        None if files.is_empty() => "Not known".into(),
-        None => files.into(),
-    };
+    let validation = format!(
+        "Run `git improve triage {} --status resolved`. The agenda shows it as regressed if it happens again.",
+        finding.id
+    );
     let sections = [
-        ("Hypothesis", format!("{hypothesis} {}", if is_card { "" } else { &finding.detail })),
-        ("Sketch of a fix", sketch.into()),
-        ("Likely files", format!("{files}.")),
+        ("Hypothesis", format!("{} {detail}", diagnosis.hypothesis)),
+        ("Sketch of a fix", diagnosis.fix.into()),
+        ("Likely files", likely_files(&diagnosis, finding, evidence)),
         ("Risk", risk.into()),
-        (
-            "How to validate",
-            format!(
-                "Run `git improve triage {} --status resolved`. The agenda shows it as regressed if it happens again.",
-                finding.id
-            ),
-        ),
+        ("How to validate", validation),
     ];
-    let page: String =
-        sections.iter().map(|(heading, text)| format!("\n## {heading}\n\n{}\n", safe_sentence(text))).collect();
-    let (marker, title) = (format!(".improve/proposals/{}.md", finding.id), safe_sentence(&finding.title));
+    let title = safe_sentence(&finding.title);
+    let mut page = format!("# {title}\n");
+    for (heading, text) in sections {
+        page += &format!("\n## {heading}\n\n{}\n", safe_sentence(&text));
+    }
+    let path = format!(".improve/proposals/{}.md", finding.id);
     Step {
-        body: vec![sketch.into(), format!("Why: {title}; {} (finding {}).", finding.support, finding.id)],
-        files: [(marker.clone(), Some(format!("# {title}\n{page}").into_bytes()))].into(),
+        body: vec![diagnosis.fix.into(), format!("Why: {title}; {} (finding {}).", finding.support, finding.id)],
+        files: [(path.clone(), Some(page.into_bytes()))].into(),
         entry: Entry {
             finding: Some(finding.id),
             notes: vec!["This needs no rule, so the commit holds a written proposal.".into()],
-            ..Entry::new(Kind::Written, format!("Propose a fix: {title}"), finding.class, Risk::Low, marker)
+            ..Entry::new(Kind::Written, format!("Propose a fix: {title}"), finding.class, Risk::Low, path)
         },
     }
 }
 
-/// The hypothesis and the fix, where the class says all.
+fn likely_files(diagnosis: &Diagnosis, finding: &Finding, evidence: &[&Correction]) -> String {
+    let seen_in: BTreeSet<&str> = evidence.iter().map(|edit| &*edit.path).chain(finding.path.as_deref()).collect();
+    match (diagnosis.files, list_some(seen_in, 5).as_str()) {
+        ("", "") => "Not known.".into(),
+        (files, "") | ("", files) => format!("{files}."),
+        (files, seen_in) => format!("{files}. It was seen in {seen_in}."),
+    }
+}
+
+fn diagnose(finding: &Finding) -> Diagnosis {
+    match &finding.subject {
+        Subject::Habit { constructs, .. }
+            if constructs.iter().any(|construct| construct.kind == ConstructKind::Import) =>
+        {
+            Diagnosis {
+                hypothesis: "Nothing tells the agent that the import is unused or redundant here.",
+                fix: "Turn on the linter's rule for needless imports, with its automatic fix, and run it where the agent works.",
+                files: "the linter's configuration",
+            }
+        }
+        Subject::Habit { .. } => Diagnosis {
+            hypothesis: "The agent's tools save files their own way, and nothing converts them.",
+            fix: "State the convention in `.editorconfig`, and have the formatter apply it before each commit.",
+            files: "`.editorconfig`, `.gitattributes` and the formatter's configuration",
+        },
+        Subject::Failure(failure) => diagnose_failure(failure),
+        _ => {
+            let (hypothesis, fix) = by_class(finding.class);
+            Diagnosis { hypothesis, fix, files: "" }
+        }
+    }
+}
+
+/// The hypothesis and the fix, for a finding whose class is enough to tell them.
 fn by_class(class: Class) -> (&'static str, &'static str) {
     match class {
         Class::BrokenReference => (
@@ -105,40 +119,40 @@ fn by_class(class: Class) -> (&'static str, &'static str) {
     }
 }
 
-/// The hypothesis, the fix and the files, for a failure that lies in how the agent is run.
-fn remedy(failure: &Failure) -> (&'static str, &'static str, &'static str) {
-    let (launcher, hooks) =
-        ("the script or workflow that starts the agent", "the agent's hooks and permission settings");
+/// For a failure that lies in how the agent is run.
+fn diagnose_failure(failure: &Failure) -> Diagnosis {
+    let launcher = "the script or workflow that starts the agent";
+    let hooks = "the agent's hooks and permission settings";
     match failure {
-        Failure::ClosureAnomaly { ending: Ending::Timeout } => (
-            "A step takes longer than the run is allowed.",
-            "Give the agent a faster form of the slow step, such as one test file, or raise the time limit.",
-            launcher,
-        ),
-        Failure::ClosureAnomaly { ending: Ending::Budget | Ending::TurnLimit } => (
-            "Tasks are larger than the limit, or runs spend it on retries and searching.",
-            "Split the tasks, and answer any card about loops or failing commands, before raising the limit.",
-            launcher,
-        ),
-        Failure::ClosureAnomaly { ending: Ending::Block } => (
-            "A hook ends the run over something that the agent was never told.",
-            "State the hook's condition in the instruction file, and have it refuse the one call instead of ending the run.",
-            hooks,
-        ),
-        Failure::SubagentBlock { .. } => (
-            "A hook or a policy refuses subagents, and the agent keeps asking for them.",
-            "Allow the subagents that are wanted, and say in the instruction file which are not.",
-            hooks,
-        ),
-        Failure::SubagentReadDenial { .. } => (
-            "Subagents may read less than their tasks need.",
-            "Let subagents read the folders that their parent can, or hand them the content in their prompt.",
-            hooks,
-        ),
-        _ => (
-            "Runs go somewhere that their user did not want, or are killed from outside.",
-            "Open the transcripts that `git improve show` lists, and state what their last steps have in common as a rule.",
-            "the instruction file",
-        ),
+        Failure::ClosureAnomaly { ending: Ending::Timeout } => Diagnosis {
+            hypothesis: "A step takes longer than the run is allowed.",
+            fix: "Give the agent a faster form of the slow step, such as one test file, or raise the time limit.",
+            files: launcher,
+        },
+        Failure::ClosureAnomaly { ending: Ending::Budget | Ending::TurnLimit } => Diagnosis {
+            hypothesis: "Tasks are larger than the limit, or runs spend it on retries and searching.",
+            fix: "Split the tasks, and answer any card about loops or failing commands, before raising the limit.",
+            files: launcher,
+        },
+        Failure::ClosureAnomaly { ending: Ending::Block } => Diagnosis {
+            hypothesis: "A hook ends the run over something that the agent was never told.",
+            fix: "State the hook's condition in the instruction file, and have it refuse the one call instead of ending the run.",
+            files: hooks,
+        },
+        Failure::SubagentBlock { .. } => Diagnosis {
+            hypothesis: "A hook or a policy refuses subagents, and the agent keeps asking for them.",
+            fix: "Allow the subagents that are wanted, and say in the instruction file which are not.",
+            files: hooks,
+        },
+        Failure::SubagentReadDenial { .. } => Diagnosis {
+            hypothesis: "Subagents may read less than their tasks need.",
+            fix: "Let subagents read the folders that their parent can, or hand them the content in their prompt.",
+            files: hooks,
+        },
+        _ => Diagnosis {
+            hypothesis: "Runs go somewhere that their user did not want, or are killed from outside.",
+            fix: "Open the transcripts that `git improve show` lists, and state what their last steps have in common as a rule.",
+            files: "the instruction file",
+        },
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -12,13 +13,13 @@ use crate::cache::{Key, Memo};
 use crate::domain::words::{count, grouped};
 use crate::domain::{Change, Correction, Count, Oid, Text, Verdict, spelled_enum};
 use crate::git::Repo;
-use crate::history::{Addition, Footprint, Generated, History, Probe, Sight, Tally};
+use crate::history::{Addition, Generated, History, Probe, Sight, Tally};
 
 /// Fewer later corrections than this prove nothing.
 const MIN_LATER: usize = 3;
-/// In a hunk that removes more lines than this for each hit, the hits died with their surroundings.
+/// An edit that removes more lines than this for each hit was about the code around the hits, and not about them.
 const MAX_LINES_PER_HIT: usize = 6;
-/// People have made a construct their style when they wrote it this often, and ten times for each correction.
+/// A construct is the house style if people wrote it this often, and at least ten times for each corrected line.
 const HOUSE_STYLE: usize = 20;
 
 spelled_enum! {
@@ -40,7 +41,7 @@ pub struct Backtest {
     /// Corrections that were about a match, and the lines that they removed for it.
     pub caught: usize,
     pub caught_lines: usize,
-    /// Corrections in which a match merely died with the code around it, or stayed.
+    /// Corrections in which a match was only deleted with the code around it, or stayed.
     pub incidental: usize,
     /// The corrections of this kind after the earliest 60% of changes, and how many of them were caught.
     pub later: usize,
@@ -74,13 +75,14 @@ impl Backtest {
 /// Splits corrections into those of the earliest 60% of their changes, and the rest.
 pub fn split<'c>(corrections: &[&'c Correction]) -> (Vec<&'c Correction>, Vec<&'c Correction>) {
     let mut sorted = corrections.to_vec();
-    sorted.sort_by_key(|one| (one.at, one.id));
+    sorted.sort_by_key(|edit| (edit.at, edit.id));
     let mut seen = BTreeSet::new();
-    let changes: Vec<Change> = sorted.iter().map(|one| one.change).filter(|change| seen.insert(*change)).collect();
+    let changes: Vec<Change> = sorted.iter().map(|edit| edit.change).filter(|change| seen.insert(*change)).collect();
     let early: BTreeSet<&Change> = changes.iter().take((changes.len() * 3 / 5).max(1)).collect();
-    sorted.into_iter().partition(|one| early.contains(&one.change))
+    sorted.into_iter().partition(|edit| early.contains(&edit.change))
 }
 
+/// The history that checks are backtested against.
 pub struct Trial<'a> {
     pub repo: &'a Repo,
     pub history: &'a History,
@@ -91,24 +93,27 @@ pub struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// `of_its_kind` is a finding's evidence. Without one, the kind is whatever the check matches.
-    pub fn run(&self, checker: &Checker, of_its_kind: Option<&[&Correction]>) -> Backtest {
-        let evidence: BTreeSet<_> = of_its_kind.into_iter().flatten().map(|one| one.id).collect();
-        let relevant = self.corrections.par_iter().filter(|one| {
-            one.verdict == Verdict::Correction || evidence.contains(&one.id) || checker.is_about_new_files()
-        });
-        let matched: Vec<(&Correction, usize)> = relevant
-            .filter_map(|&one| Some((one, self.removed_hits(checker, one, evidence.contains(&one.id))?)))
+    /// `evidence` is the corrections that the rule is meant to catch. Without it, those are whatever the check matches.
+    pub fn run(&self, checker: &Checker, evidence: Option<&[&Correction]>) -> Backtest {
+        let evidence_ids: BTreeSet<_> = evidence.unwrap_or_default().iter().map(|edit| edit.id).collect();
+        let matched: Vec<(&Correction, usize)> = self
+            .corrections
+            .par_iter()
+            .filter(|edit| {
+                edit.verdict == Verdict::Correction || evidence_ids.contains(&edit.id) || checker.is_about_new_files()
+            })
+            .filter_map(|&edit| Some((edit, self.removed_hits(checker, edit, evidence_ids.contains(&edit.id))?)))
             .collect();
         let caught: Vec<&Correction> =
-            matched.iter().filter(|(_, removed)| *removed > 0).map(|(one, _)| *one).collect();
-        let caught_ids: BTreeSet<_> = caught.iter().map(|one| one.id).collect();
-        // A hunk that rewrote a whole block is a correction of no one kind.
-        let is_targeted =
-            |one: &&Correction| one.before.lines().count() <= MAX_LINES_PER_HIT || caught_ids.contains(&one.id);
-        let (_, later) =
-            split(&of_its_kind.map_or_else(|| matched.iter().map(|(one, _)| *one).collect(), <[_]>::to_vec));
-        let later: Vec<&Correction> = later.into_iter().filter(is_targeted).collect();
+            matched.iter().filter(|(_, removed)| *removed > 0).map(|(edit, _)| *edit).collect();
+        let caught_ids: BTreeSet<_> = caught.iter().map(|edit| edit.id).collect();
+        let meant_to_catch: Vec<&Correction> = match evidence {
+            Some(evidence) => evidence.to_vec(),
+            None => matched.iter().map(|(edit, _)| *edit).collect(),
+        };
+        let (_, mut later) = split(&meant_to_catch);
+        // An edit that rewrote a whole block was not about any one construct, so missing it does not count.
+        later.retain(|edit| edit.before.lines().count() <= MAX_LINES_PER_HIT || caught_ids.contains(&edit.id));
         let (merged, people) = self.accepted(checker, &caught);
         let mut result = Backtest {
             verdict: Outcome::Unchecked,
@@ -117,63 +122,69 @@ impl Trial<'_> {
             caught_lines: matched.iter().map(|(_, removed)| removed).sum(),
             incidental: matched.len() - caught.len(),
             later: later.len(),
-            later_caught: later.iter().filter(|one| caught_ids.contains(&one.id)).count(),
+            later_caught: later.iter().filter(|edit| caught_ids.contains(&edit.id)).count(),
             merged,
             people,
             at_head: self.at_head(checker),
         };
-        (result.verdict, result.reason) = self.judge(checker, &result, !evidence.is_empty());
+        (result.verdict, result.reason) = self.judge(checker, &result, !evidence_ids.is_empty());
         result
     }
 
     fn judge(&self, checker: &Checker, result: &Backtest, has_evidence: bool) -> (Outcome, String) {
         let Backtest { caught, caught_lines, incidental, later, later_caught, .. } = *result;
-        let (merged, people) = (result.merged.count, result.people.count);
-        match () {
-            () if !checker.is_checked() => {
-                (Outcome::Unchecked, "the rule has no check, so a person must review for it".into())
-            }
-            () if people >= HOUSE_STYLE.max(10 * caught_lines).max(merged) && merged >= caught_lines => {
-                (Outcome::Refuted, format!("it is the house style: people wrote {}", result.people))
-            }
-            () if (has_evidence && caught == 0) || (!has_evidence && incidental >= MIN_LATER.max(4 * caught)) => {
-                (Outcome::Refuted, "the corrections were not about what it matches".into())
-            }
-            () if caught > 0 && merged + people > caught_lines => {
-                (Outcome::Noisy, "the correction is real, but most hits are accepted code".into())
-            }
-            () if later < MIN_LATER => (
-                Outcome::TooEarly,
-                format!("{} to judge it on; {MIN_LATER} are needed", count(later, "later correction")),
-            ),
-            () if result.catches_enough(self.min_catch_percent) => {
-                (Outcome::Validated, format!("it catches {later_caught} of {later} later corrections"))
-            }
-            () => (Outcome::Weak, format!("it catches only {later_caught} of {later} later corrections")),
+        let merged = result.merged.count;
+        let people = result.people.count;
+        if !checker.is_checked() {
+            return (Outcome::Unchecked, "the rule has no check, so a person must review for it".into());
+        }
+        if people >= HOUSE_STYLE.max(10 * caught_lines).max(merged) && merged >= caught_lines {
+            return (Outcome::Refuted, format!("it is the house style: people wrote {}", result.people));
+        }
+        let is_beside_the_point = if has_evidence { caught == 0 } else { incidental >= MIN_LATER.max(4 * caught) };
+        if is_beside_the_point {
+            return (Outcome::Refuted, "the corrections were not about what it matches".into());
+        }
+        if caught > 0 && merged + people > caught_lines {
+            return (Outcome::Noisy, "the correction is real, but most hits are accepted code".into());
+        }
+        if later < MIN_LATER {
+            let later = count(later, "later correction");
+            return (Outcome::TooEarly, format!("{later} to judge it on; {MIN_LATER} are needed"));
+        }
+        if result.catches_enough(self.min_catch_percent) {
+            (Outcome::Validated, format!("it catches {later_caught} of {later} later corrections"))
+        } else {
+            (Outcome::Weak, format!("it catches only {later_caught} of {later} later corrections"))
         }
     }
 
     /// How many hits an edit removed on purpose. `None` if the check matches nothing that the edit touched.
     fn removed_hits(&self, checker: &Checker, edit: &Correction, is_evidence: bool) -> Option<usize> {
         if checker.is_about_paths() {
-            let footprint = self.history.footprints.get(&edit.change).filter(|_| is_evidence)?;
-            return breaks(checker, &footprint.by_agent, &footprint.cut_by_agent).then_some(1);
+            let footprint = self.history.footprints.get(&edit.change)?;
+            return (is_evidence && breaks(checker, &footprint.by_agent, &footprint.cut_by_agent)).then_some(1);
         }
+        let is_about_new_files = checker.is_about_new_files();
+        // How a file was saved changes in edits that leave its text alone, and those are never corrections.
+        if !checker.covers(&edit.path) || (is_about_new_files && edit.verdict == Verdict::Correction) {
+            return None;
+        }
+        // The stored excerpt rules out most edits, with no need to read their files. One that is not text has no hit.
         let excerpt = Text::decode(edit.before.clone().into()).ok()?;
-        let is_lead =
-            checker.is_about_new_files() || checker.leads(&File::new(&edit.path, &excerpt, &[ALL_LINES], false)) > 0;
-        let [(old, removed), (new, added)] = (checker.covers(&edit.path) && is_lead).then(|| sides(self.repo, edit))?;
+        if !is_about_new_files && checker.leads(&File::new(&edit.path, &excerpt, &[ALL_LINES], false)) == 0 {
+            return None;
+        }
+        let [(old, removed), (new, added)] = sides(self.repo, edit);
         let hits = |text, lines: &Range<u32>| {
-            checker.hits(&File::new(&edit.path, text, std::slice::from_ref(lines), checker.is_about_new_files())).len()
+            checker.hits(&File::new(&edit.path, text, std::slice::from_ref(lines), is_about_new_files)).len()
         };
-        let before = Some(hits(&old, &removed)).filter(|&before| before > 0)?;
+        let before = hits(&old, &removed);
+        if before == 0 {
+            return None;
+        }
         let gone = before.saturating_sub(hits(&new, &added));
-        let is_resave = edit.verdict != Verdict::Correction;
-        (is_resave || !checker.is_about_new_files()).then_some(if removed.len() <= gone * MAX_LINES_PER_HIT {
-            gone
-        } else {
-            0
-        })
+        Some(if removed.len() <= gone * MAX_LINES_PER_HIT { gone } else { 0 })
     }
 
     fn at_head(&self, checker: &Checker) -> Count {
@@ -184,15 +195,17 @@ impl Trial<'_> {
     /// Hits on the agent's work that was merged, and on people's.
     fn accepted(&self, checker: &Checker, caught: &[&Correction]) -> (Count, Count) {
         if checker.is_about_paths() {
-            let corrected: BTreeSet<Change> = caught.iter().map(|one| one.change).collect();
-            let changes = self.history.footprints.iter().filter(|(change, _)| !corrected.contains(change));
-            let (agent, people): (Vec<&Footprint>, Vec<&Footprint>) =
-                changes.map(|(_, one)| one).partition(|one| !one.by_agent.is_empty());
-            let merged = agent.iter().filter(|one| breaks(checker, &one.touched, &one.cut_by_agent)).count();
-            return (
-                Count::exact(merged),
-                Count::exact(people.iter().filter(|one| breaks(checker, &one.touched, &one.cut_by_people)).count()),
-            );
+            let corrected: BTreeSet<Change> = caught.iter().map(|edit| edit.change).collect();
+            let mut merged = 0;
+            let mut people = 0;
+            for (_, footprint) in self.history.footprints.iter().filter(|(change, _)| !corrected.contains(change)) {
+                if footprint.by_agent.is_empty() {
+                    people += usize::from(breaks(checker, &footprint.touched, &footprint.cut_by_people));
+                } else {
+                    merged += usize::from(breaks(checker, &footprint.touched, &footprint.cut_by_agent));
+                }
+            }
+            return (Count::exact(merged), Count::exact(people));
         }
         let usage = Tally::of(&Memo::unused(self.repo), &self.history.additions, &[checker])[0].usage();
         (usage.merged, usage.people)
@@ -211,9 +224,10 @@ pub fn sides(repo: &Repo, edit: &Correction) -> [(Text, Range<u32>); 2] {
     [side(edit.old_blob, edit.old_line, &edit.before), side(edit.new_blob, edit.line, &edit.after)]
 }
 
-pub(super) fn breaks(checker: &Checker, touched: &[std::sync::Arc<str>], existing: &[std::sync::Arc<str>]) -> bool {
-    let (touched, existing): (Vec<&str>, Vec<&str>) =
-        (touched.iter().map(|path| &**path).collect(), existing.iter().map(|path| &**path).collect());
+/// Whether a change breaks a path check, given the files that it touched and those of them that existed before.
+pub(super) fn breaks(checker: &Checker, touched: &[Arc<str>], existing: &[Arc<str>]) -> bool {
+    let touched: Vec<&str> = touched.iter().map(|path| &**path).collect();
+    let existing: Vec<&str> = existing.iter().map(|path| &**path).collect();
     !checker.path_hits(&touched, &existing).is_empty()
 }
 

@@ -17,7 +17,7 @@ pub const MAX_SENTENCE_CHARS: usize = 500;
 
 const BEGIN: &str = "<!-- git-improve:begin -->";
 const END: &str = "<!-- git-improve:end -->";
-const RULE: &str = " <!-- rule: ";
+const RULE_MARKER: &str = " <!-- rule: ";
 const HEADING: &str = "## Lessons from corrections";
 const CLOSING: &str = "Before you finish, run `git improve check` and fix what it reports.";
 
@@ -28,13 +28,17 @@ fn locate<'a>(path: &str, lines: impl Iterator<Item = &'a [u8]>) -> Result<Optio
         line: line as u32 + 1,
         message: format!("damaged block: {what}"),
     };
-    let (mut begin, mut block) = (None, None);
+    let mut begin = None;
+    let mut block = None;
     for (number, line) in lines.enumerate().filter(|(_, line)| line.contains_str("git-improve:")) {
         let line = line.to_str_lossy();
         match (line.trim_start_matches('\u{feff}').trim(), begin) {
             (BEGIN, None) if block.is_none() => begin = Some(number),
             (BEGIN, _) => return Err(damaged(number, "a second opening marker")),
-            (END, Some(first)) => (begin, block) = (None, Some(first..number + 1)),
+            (END, Some(first)) => {
+                begin = None;
+                block = Some(first..number + 1);
+            }
             (END, None) => return Err(damaged(number, &format!("this has no {BEGIN} before it"))),
             (line, _) if line.starts_with("<!--") => {
                 return Err(damaged(number, &format!("the markers are {BEGIN} and {END}")));
@@ -42,10 +46,13 @@ fn locate<'a>(path: &str, lines: impl Iterator<Item = &'a [u8]>) -> Result<Optio
             _ => {}
         }
     }
-    begin.map_or(Ok(block), |first| Err(damaged(first, &format!("this has no {END} after it"))))
+    match begin {
+        Some(first) => Err(damaged(first, &format!("this has no {END} after it"))),
+        None => Ok(block),
+    }
 }
 
-/// The block's lines; none if there is no block, or it is damaged.
+/// The block's lines. The range is empty if there is no block or if it is damaged, which [`sentences`] reports.
 pub fn lines_of(text: &Text) -> Range<u32> {
     let block = locate("", text.as_str().as_bytes().lines()).ok().flatten().unwrap_or_default();
     block.start as u32..block.end as u32
@@ -58,7 +65,8 @@ fn after_bullet(line: &str) -> Option<&str> {
 
 /// Each rule's lines, from its bullet to its marker. A person or a formatter may have wrapped them.
 fn entries(lines: &[&[u8]], block: Range<usize>) -> Vec<(RuleId, Range<usize>)> {
-    let (mut entries, mut bullet) = (Vec::new(), None);
+    let mut entries = Vec::new();
+    let mut bullet = None;
     for number in block {
         let line = lines[number].to_str_lossy();
         if after_bullet(&line).is_some() {
@@ -66,7 +74,7 @@ fn entries(lines: &[&[u8]], block: Range<usize>) -> Vec<(RuleId, Range<usize>)> 
         } else if line.trim().is_empty() {
             bullet = None;
         }
-        if let Some(id) = line.rsplit_once(RULE).and_then(|(_, rest)| rest.split_once(" -->")?.0.parse().ok()) {
+        if let Some(id) = line.rsplit_once(RULE_MARKER).and_then(|(_, rest)| rest.split_once(" -->")?.0.parse().ok()) {
             entries.push((id, bullet.take().unwrap_or(number)..number + 1));
         }
     }
@@ -77,13 +85,16 @@ fn entries(lines: &[&[u8]], block: Range<usize>) -> Vec<(RuleId, Range<usize>)> 
 pub fn sentences(path: &str, text: &Text) -> Result<BTreeMap<RuleId, String>, Problem> {
     let lines: Vec<&[u8]> = text.as_str().as_bytes().lines().collect();
     let block = locate(path, lines.iter().copied())?.unwrap_or_default();
-    let sentence = |(id, entry): (RuleId, Range<usize>)| {
-        let entry = entry.map(|line| text.line(line as u32).trim()).collect::<Vec<_>>().join(" ");
-        let (item, _) = entry.rsplit_once(RULE)?;
+    let mut sentences = BTreeMap::new();
+    for (id, entry) in entries(&lines, block) {
+        let unwrapped = entry.map(|line| text.line(line as u32).trim()).collect::<Vec<_>>().join(" ");
+        let Some((item, _)) = unwrapped.rsplit_once(RULE_MARKER) else { continue };
         let sentence = after_bullet(item).unwrap_or(item).trim();
-        (!sentence.is_empty()).then(|| (id, sentence.to_owned()))
-    };
-    Ok(entries(&lines, block).into_iter().filter_map(sentence).collect())
+        if !sentence.is_empty() {
+            sentences.insert(id, sentence.to_owned());
+        }
+    }
+    Ok(sentences)
 }
 
 /// Makes untrusted text one line that can neither end the block nor import a file.
@@ -92,8 +103,8 @@ pub fn safe_sentence(text: &str) -> String {
     if !has_import(&sentence) {
         return sentence;
     }
-    // Putting an import in a code span is certain only with no other markup around it. Taking markup out can join
-    // what it kept apart, so the words are made safe again.
+    // A code span disables an import, but other backticks or backslashes could cancel the span, so they are removed.
+    // Their removal can form a new `<!--`, so the words are made safe a second time.
     let words = safe_words(&sentence.replace(['`', '\\'], ""));
     let defused = words.into_iter().map(|word| if word.contains(['@', '&']) { format!("`{word}`") } else { word });
     defused.collect::<Vec<_>>().join(" ")
@@ -118,36 +129,38 @@ pub fn newline_of(content: &[u8]) -> &'static str {
     if content.lines_with_terminator().next().is_some_and(|line| line.ends_with(b"\r\n")) { "\r\n" } else { "\n" }
 }
 
+/// Adds a rule's line to a file's block. A file without a block gets one at its end.
 pub fn insert(path: &str, content: &[u8], id: &RuleId, sentence: &str) -> Result<Vec<u8>, Problem> {
     let newline = newline_of(content);
-    let entry = format!("- {sentence}{RULE}{id} -->");
+    let entry = format!("- {sentence}{RULE_MARKER}{id} -->");
     let mut lines: Vec<&[u8]> = content.lines_with_terminator().collect();
     let Some(block) = locate(path, lines.iter().copied())? else {
-        let gap = newline.repeat(if content.is_empty() {
-            0
-        } else if content.ends_with(b"\n") {
-            1
-        } else {
-            2
-        });
-        return Ok([
-            content,
-            gap.as_bytes(),
-            [BEGIN, HEADING, "", &entry, "", CLOSING, END, ""].join(newline).as_bytes(),
-        ]
-        .concat());
+        let mut new = content.to_vec();
+        if !content.is_empty() {
+            if !content.ends_with(b"\n") {
+                new.extend(newline.bytes());
+            }
+            new.extend(newline.bytes());
+        }
+        new.extend([BEGIN, HEADING, "", &entry, "", CLOSING, END, ""].join(newline).bytes());
+        return Ok(new);
     };
-    let end = block.end - 1;
-    let last_item = block.clone().rfind(|&line| lines[line].starts_with(b"- ")).map(|line| line + 1);
-    let last_rule = entries(&lines, block).pop().map(|(_, entry)| entry.end);
-    let runs_on = |line: &[u8]| line.starts_with(b" ") && !line.trim_ascii().is_empty();
-    let after_last = last_item.max(last_rule).and_then(|from| (from..end).find(|&line| !runs_on(lines[line])));
     let entry = entry + newline;
-    lines.insert(after_last.unwrap_or(end), entry.as_bytes());
+    lines.insert(end_of_list(&lines, block), entry.as_bytes());
     Ok(lines.concat())
 }
 
-/// Removes a rule's lines, and the block if nothing of anyone's is left in it.
+/// The line after the block's last list item, or the line of the closing marker if it has no item.
+fn end_of_list(lines: &[&[u8]], block: Range<usize>) -> usize {
+    let closing_marker = block.end - 1;
+    let after_last_bullet = block.clone().rfind(|&line| lines[line].starts_with(b"- ")).map(|line| line + 1);
+    let after_last_rule = entries(lines, block).pop().map(|(_, entry)| entry.end);
+    let Some(start) = after_last_bullet.max(after_last_rule) else { return closing_marker };
+    let continues_item = |line: &[u8]| line.starts_with(b" ") && !line.trim_ascii().is_empty();
+    (start..closing_marker).find(|&line| !continues_item(lines[line])).unwrap_or(closing_marker)
+}
+
+/// Removes a rule's lines. The block goes too if only its own heading and closing sentence are left.
 pub fn remove(path: &str, content: &[u8], id: &RuleId) -> Result<Vec<u8>, Problem> {
     let mut lines: Vec<&[u8]> = content.lines_with_terminator().collect();
     let Some(mut block) = locate(path, lines.iter().copied())? else { return Ok(content.into()) };
@@ -155,12 +168,14 @@ pub fn remove(path: &str, content: &[u8], id: &RuleId) -> Result<Vec<u8>, Proble
         block.end -= entry.len();
         lines.drain(entry);
     }
-    if lines[block.clone()]
-        .iter()
-        .all(|line| [BEGIN, HEADING, CLOSING, END, ""].contains(&&*line.trim_ascii().to_str_lossy()))
-    {
-        let gap = usize::from(block.start > 0 && lines[block.start - 1].trim_ascii().is_empty());
-        lines.drain(block.start - gap..block.end);
+    let is_boilerplate =
+        |line: &&[u8]| [BEGIN, HEADING, CLOSING, END, ""].contains(&&*line.trim_ascii().to_str_lossy());
+    if lines[block.clone()].iter().all(is_boilerplate) {
+        // `insert` put a blank line before the block.
+        if block.start > 0 && lines[block.start - 1].trim_ascii().is_empty() {
+            block.start -= 1;
+        }
+        lines.drain(block);
     }
     Ok(lines.concat())
 }

@@ -16,18 +16,20 @@ use crate::domain::{Construct, ConstructKind, Language, Refusal, Text};
 use crate::syntax::pattern::{Match, Pattern, Searchable};
 use crate::syntax::{self, Document, Occurrence};
 
+/// The word that starts a waiver in a comment.
 pub const WAIVER: &str = "improve-allow";
 
 /// Every line of a file, however long it is.
 pub const ALL_LINES: Range<u32> = 0..u32::MAX;
 
+/// A rule that is ready to run.
 pub struct Checker {
     pub rule: Rule,
     scope: Globs,
     pub(super) compiled: CompiledCheck,
 }
 
-/// The lines of a file to check. It is parsed whole at most once, however many rules look at it.
+/// A file and the lines of it to check. The whole file is parsed at most once, however many rules look at it.
 pub struct File<'a> {
     pub path: &'a str,
     pub text: &'a Text,
@@ -43,8 +45,9 @@ pub struct Hit {
     pub line: u32,
     /// The first match on the line.
     pub bytes: Range<usize>,
-    /// The fix, as it is shown and as it is made.
+    /// The fix, as it is shown.
     pub replacement: Option<String>,
+    /// The fix, as it is made.
     pub edits: Vec<Edit>,
     /// The reason that a waiver gave.
     pub waived: Option<String>,
@@ -72,16 +75,72 @@ impl<'a> File<'a> {
         focused.as_ref().unwrap_or_else(whole).constructs(&hinted)
     }
 
-    /// A hit for each line that matches, with edits if every match on it has a replacement.
-    fn matches(&self, regex: &Regex, replace: impl Fn(&Captures<'_>) -> Option<String>) -> impl Iterator<Item = Hit> {
-        self.lines().filter_map(move |(line, text)| {
-            let place =
-                |found: regex::Match<'_>| self.text.offset(line) + found.start()..self.text.offset(line) + found.end();
-            let bytes = place(regex.find(text)?);
-            let edit = |found: Captures<'_>| Some(Edit { text: replace(&found)?, bytes: place(found.get_match()) });
-            let edits = regex.captures_iter(text).map(edit).collect::<Option<_>>().unwrap_or_default();
-            Some(Hit { line, bytes, edits, ..Hit::default() })
-        })
+    /// A hit for each line that matches. It has edits only if every match on its line has a replacement.
+    fn matches(&self, regex: &Regex, replace: impl Fn(&Captures<'_>) -> Option<String>) -> Vec<Hit> {
+        let mut hits = Vec::new();
+        for (line, text) in self.lines() {
+            let Some(first) = regex.find(text) else { continue };
+            let start = self.text.offset(line);
+            let in_file = |found: regex::Match<'_>| start + found.start()..start + found.end();
+            let edit = |found: Captures<'_>| Some(Edit { text: replace(&found)?, bytes: in_file(found.get_match()) });
+            let edits: Option<Vec<Edit>> = regex.captures_iter(text).map(edit).collect();
+            hits.push(Hit { line, bytes: in_file(first), edits: edits.unwrap_or_default(), ..Hit::default() });
+        }
+        hits
+    }
+
+    fn regex_hits(&self, regex: &Regex, fix: Option<&str>) -> Vec<Hit> {
+        let mut hits = self.matches(regex, |found| {
+            let mut text = String::new();
+            found.expand(fix?, &mut text);
+            Some(text)
+        });
+        for hit in &mut hits {
+            hit.replacement = fix.map(|fix| regex.replace_all(self.text.line(hit.line), fix).trim().to_owned());
+        }
+        hits
+    }
+
+    fn word_hits(&self, regex: &Regex, replacements: &BTreeMap<String, String>, fix: Option<&str>) -> Vec<Hit> {
+        let replacement = |word: &str| replacements.get(&word.to_lowercase()).map(String::as_str).or(fix);
+        let mut hits = self.matches(regex, |found| Some(cased_like(&found[0], replacement(&found[0])?)));
+        for hit in &mut hits {
+            hit.replacement = replacement(&self.text.as_str()[hit.bytes.clone()]).map(str::to_owned);
+        }
+        hits
+    }
+
+    fn pattern_hits(&self, pattern: &Pattern, fix: Option<&str>) -> Vec<Hit> {
+        let Some(parsed) = self.searchable.get_or_init(|| Searchable::parse(self.path, self.text)) else {
+            log::debug!("no grammar can parse {}", self.path);
+            return Vec::new();
+        };
+        let mut hits = Vec::new();
+        for Match { line, bytes, replacement } in pattern.find(parsed, self.text, &self.lines, fix) {
+            let edits = Vec::from_iter(replacement.clone().map(|text| Edit { bytes: bytes.clone(), text }));
+            hits.push(Hit { line, bytes, replacement, edits, waived: None });
+        }
+        hits
+    }
+
+    /// A hit for each line with one of the constructs. A trait of a new file, such as its encoding, is on its first line.
+    fn construct_hits(&self, wanted: &[Construct], hint: &Regex, fix: Option<&str>) -> Vec<Hit> {
+        let mut lines = Vec::new();
+        if self.is_new && syntax::file_traits(self.path, self.text).iter().any(|found| wanted.contains(found)) {
+            lines.push(0);
+        }
+        if !wanted.iter().all(syntax::is_file_trait) {
+            let occurrences = self.constructs(hint);
+            lines.extend(occurrences.iter().filter(|found| wanted.contains(&found.construct)).map(|found| found.line));
+        }
+        lines.dedup();
+        let mut hits = Vec::new();
+        for line in lines {
+            let start = self.text.offset(line);
+            let bytes = start..start + self.text.line(line).len();
+            hits.push(Hit { line, bytes, replacement: fix.map(str::to_owned), ..Hit::default() });
+        }
+        hits
     }
 }
 
@@ -95,10 +154,10 @@ fn cased_like(old: &str, new: &str) -> String {
     let keeps_capital =
         old.starts_with(char::is_uppercase) && !new.contains(char::is_uppercase) && !old.eq_ignore_ascii_case(new);
     let mut letters = new.chars();
-    letters
-        .next()
-        .filter(|_| keeps_capital)
-        .map_or_else(|| new.into(), |first| first.to_uppercase().chain(letters).collect())
+    match letters.next() {
+        Some(first) if keeps_capital => first.to_uppercase().chain(letters).collect(),
+        _ => new.into(),
+    }
 }
 
 impl Checker {
@@ -129,10 +188,12 @@ impl Checker {
         !matches!(self.compiled, CompiledCheck::Unchecked)
     }
 
+    /// Whether the check looks at which files changed, and not at their lines.
     pub fn is_about_paths(&self) -> bool {
         matches!(self.compiled, CompiledCheck::Existing(_) | CompiledCheck::Companion(..))
     }
 
+    /// Whether the check looks only at how a new file was saved.
     pub fn is_about_new_files(&self) -> bool {
         matches!(&self.compiled, CompiledCheck::Constructs(constructs, _) if constructs.iter().all(syntax::is_file_trait))
     }
@@ -160,6 +221,7 @@ impl Checker {
         }
     }
 
+    /// Whether the check applies to a file, by the rule's `paths` and by the file's language.
     pub fn covers(&self, path: &str) -> bool {
         self.is_in_scope(path)
             && match &self.compiled {
@@ -172,11 +234,12 @@ impl Checker {
             }
     }
 
-    /// How many hits there could be, found without parsing.
+    /// The most hits that a file can have, counted without parsing it.
     pub fn leads(&self, file: &File<'_>) -> usize {
         if self.is_about_new_files() { usize::from(file.is_new) } else { self.lead_lines(file).len() }
     }
 
+    /// The lines that may be hits, found without parsing.
     pub(super) fn lead_lines(&self, file: &File<'_>) -> Vec<u32> {
         match &self.compiled {
             _ if self.is_about_new_files() => Vec::new(),
@@ -198,55 +261,23 @@ impl Checker {
             return Vec::new();
         }
         let fix = self.rule.fix.as_deref();
-        let found: Vec<Hit> = match &self.compiled {
-            CompiledCheck::Regex(regex) => {
-                let expand = |found: &Captures<'_>| {
-                    let mut text = String::new();
-                    found.expand(fix?, &mut text);
-                    Some(text)
-                };
-                let shown = |line: &str| fix.map(|fix| regex.replace_all(line, fix).trim().to_owned());
-                file.matches(regex, expand)
-                    .map(|hit| Hit { replacement: shown(file.text.line(hit.line)), ..hit })
-                    .collect()
-            }
-            CompiledCheck::Words(regex, instead) => {
-                let replace = |word: &str| instead.get(&word.to_lowercase()).map(String::as_str).or(fix);
-                let hits = file.matches(regex, |found| Some(cased_like(&found[0], replace(&found[0])?)));
-                let shown = |hit: &Hit| replace(&file.text.as_str()[hit.bytes.clone()]).map(str::to_owned);
-                hits.map(|hit| Hit { replacement: shown(&hit), ..hit }).collect()
-            }
-            CompiledCheck::Pattern(pattern) => {
-                let parsed = file.searchable.get_or_init(|| Searchable::parse(file.path, file.text));
-                let matches = parsed.iter().flat_map(|parsed| pattern.find(parsed, file.text, &file.lines, fix));
-                let hit = |Match { line, bytes, replacement }| {
-                    let edits = Vec::from_iter(replacement.clone().map(|text| Edit { bytes: bytes.clone(), text }));
-                    Hit { line, bytes, replacement, edits, waived: None }
-                };
-                matches.map(hit).collect()
-            }
-            CompiledCheck::Constructs(constructs, hint) => {
-                let traits = if file.is_new { syntax::file_traits(file.path, file.text) } else { Vec::new() };
-                let occurrences = if self.needs_parsing() { file.constructs(hint) } else { Vec::new() };
-                let all = traits
-                    .iter()
-                    .map(|found| (0, found))
-                    .chain(occurrences.iter().map(|found| (found.line, &found.construct)));
-                let mut lines: Vec<u32> =
-                    all.filter(|(_, found)| constructs.contains(found)).map(|(line, _)| line).collect();
-                lines.dedup();
-                let whole = |line: u32| file.text.offset(line)..file.text.offset(line) + file.text.line(line).len();
-                let hit =
-                    |line| Hit { line, bytes: whole(line), replacement: fix.map(str::to_owned), ..Hit::default() };
-                lines.into_iter().map(hit).collect()
-            }
-            _ => Vec::new(),
+        let mut hits = match &self.compiled {
+            CompiledCheck::Regex(regex) => file.regex_hits(regex, fix),
+            CompiledCheck::Words(regex, replacements) => file.word_hits(regex, replacements, fix),
+            CompiledCheck::Pattern(pattern) => file.pattern_hits(pattern, fix),
+            CompiledCheck::Constructs(constructs, hint) => file.construct_hits(constructs, hint, fix),
+            CompiledCheck::Unchecked | CompiledCheck::Existing(_) | CompiledCheck::Companion(..) => Vec::new(),
         };
-        // An instruction file quotes what its rules forbid.
-        let quoted = if found.is_empty() { 0..0 } else { super::block::lines_of(file.text) };
-        let is_quote = |line: u32| quoted.contains(&line) || file.text.line(line).contains(self.rule.text.trim());
-        let hits = found.into_iter().filter(|hit| !is_quote(hit.line));
-        hits.map(|hit| Hit { waived: self.waiver(file.text, hit.line), ..hit }).collect()
+        if hits.is_empty() {
+            return hits;
+        }
+        // An instruction file quotes what its rules forbid, and that is no violation.
+        let block = super::block::lines_of(file.text);
+        hits.retain(|hit| !block.contains(&hit.line) && !file.text.line(hit.line).contains(self.rule.text.trim()));
+        for hit in &mut hits {
+            hit.waived = self.waiver(file.text, hit.line);
+        }
+        hits
     }
 
     pub fn unwaived_hits(&self, file: &File<'_>) -> usize {
@@ -255,15 +286,20 @@ impl Checker {
 
     /// The reason in `improve-allow: RULE REASON`, on the line or in a line of its own above it.
     pub fn waiver(&self, text: &Text, line: u32) -> Option<String> {
-        let reason = |line: &str| {
-            let rest =
-                line.split_once(WAIVER)?.1.trim_start_matches([':', ' ', '(']).strip_prefix(self.rule.id.as_str())?;
-            let reason = rest.strip_prefix([' ', ':', ')'])?.trim_matches(|c: char| !c.is_alphanumeric());
-            (!reason.is_empty()).then(|| reason.to_owned())
-        };
-        let stands_alone = |above: &&str| above.split(WAIVER).next().is_some_and(|lead| !lead.contains(is_word_char));
-        let above = line.checked_sub(1).map(|above| text.line(above)).filter(stands_alone);
-        reason(text.line(line)).or_else(|| reason(above?))
+        if let Some(reason) = self.waiver_reason(text.line(line)) {
+            return Some(reason);
+        }
+        let above = text.line(line.checked_sub(1)?);
+        // A waiver that follows code is for its own line alone.
+        let (before_waiver, _) = above.split_once(WAIVER)?;
+        if before_waiver.contains(is_word_char) { None } else { self.waiver_reason(above) }
+    }
+
+    fn waiver_reason(&self, line: &str) -> Option<String> {
+        let (_, after_waiver) = line.split_once(WAIVER)?;
+        let after_id = after_waiver.trim_start_matches([':', ' ', '(']).strip_prefix(self.rule.id.as_str())?;
+        let reason = after_id.strip_prefix([' ', ':', ')'])?.trim_matches(|c: char| !c.is_alphanumeric());
+        (!reason.is_empty()).then(|| reason.to_owned())
     }
 
     /// The files that break a path check, given all that a change touched and those of them that existed before.

@@ -16,7 +16,7 @@ use crate::history::{Addition, History, Opened, Probe};
 
 /// With fewer opportunities on either side, no difference means anything.
 const MIN_OPPORTUNITIES: usize = 10;
-/// With this many, seeing no difference means something too.
+/// With this many opportunities after a rule arrived, seeing no difference is a result too.
 const ENOUGH_OPPORTUNITIES: usize = 30;
 
 /// A change that touched what a rule covers.
@@ -35,44 +35,61 @@ pub fn opportunities(
     whose: Whose,
     since: Timestamp,
 ) -> Vec<Opportunity> {
-    let by_agent = whose == Whose::Agents;
-    let mut found: Vec<Opportunity> = if checker.is_about_paths() {
-        let changes = history.footprints.iter().filter(|(_, one)| one.by_agent.is_empty() != by_agent);
-        let opportunity = |(&change, one): (&Change, &crate::history::Footprint)| {
-            let (touched, cut) =
-                if by_agent { (&one.by_agent, &one.cut_by_agent) } else { (&one.touched, &one.cut_by_people) };
-            (one.at >= since && touched.iter().any(|path| checker.covers(path))).then(|| Opportunity {
-                change,
-                at: one.at,
-                is_hit: breaks(checker, touched, cut),
-            })
-        };
-        changes.filter_map(opportunity).collect()
+    let mut found = if checker.is_about_paths() {
+        path_opportunities(history, checker, whose, since)
     } else {
-        let mut by_change: BTreeMap<Change, Vec<&Addition>> = BTreeMap::new();
-        for one in if by_agent { &history.drafts } else { &history.additions } {
-            let is_covered = one.at >= since && !one.lines(whose).is_empty() && Probe::covers(checker, one);
-            if let Some(change) = one.change.filter(|_| is_covered) {
-                by_change.entry(change).or_default().push(one);
-            }
-        }
-        let key = checker.key();
-        let is_hit = |one: &&Addition| {
-            let file = Opened::new(memo.repo, one);
-            memo.get(&(key, whose, file.inputs()), || file.sight(whose).is_some_and(|it| Probe::hits(checker, &it) > 0))
-        };
-        let opportunity = |(change, additions): (Change, Vec<&Addition>)| Opportunity {
-            change,
-            at: additions.iter().map(|one| one.at).min().unwrap_or_default(),
-            is_hit: additions.iter().any(is_hit),
-        };
-        by_change.into_par_iter().map(opportunity).collect()
+        line_opportunities(memo, history, checker, whose, since)
     };
-    found.sort_by_key(|one| (one.at, one.change));
+    found.sort_by_key(|opportunity| (opportunity.at, opportunity.change));
     found
 }
 
-#[derive(Clone, Copy, Debug, Serialize, serde::Deserialize, JsonSchema)]
+fn path_opportunities(history: &History, checker: &Checker, whose: Whose, since: Timestamp) -> Vec<Opportunity> {
+    let mut found = Vec::new();
+    for (&change, footprint) in &history.footprints {
+        let is_by_agent = !footprint.by_agent.is_empty();
+        if footprint.at < since || is_by_agent != (whose == Whose::Agents) {
+            continue;
+        }
+        let touched = if is_by_agent { &footprint.by_agent } else { &footprint.touched };
+        let existing = if is_by_agent { &footprint.cut_by_agent } else { &footprint.cut_by_people };
+        if touched.iter().any(|path| checker.covers(path)) {
+            found.push(Opportunity { change, at: footprint.at, is_hit: breaks(checker, touched, existing) });
+        }
+    }
+    found
+}
+
+fn line_opportunities(
+    memo: &Memo<'_>,
+    history: &History,
+    checker: &Checker,
+    whose: Whose,
+    since: Timestamp,
+) -> Vec<Opportunity> {
+    let additions = if whose == Whose::Agents { &history.drafts } else { &history.additions };
+    let mut by_change: BTreeMap<Change, Vec<&Addition>> = BTreeMap::new();
+    for addition in additions {
+        let is_covered = addition.at >= since && !addition.lines(whose).is_empty() && Probe::covers(checker, addition);
+        if is_covered && let Some(change) = addition.change {
+            by_change.entry(change).or_default().push(addition);
+        }
+    }
+    let key = checker.key();
+    let is_hit = |addition: &&Addition| {
+        let file = Opened::new(memo.repo, addition);
+        let has_hit = || file.sight(whose).is_some_and(|lines| Probe::hits(checker, &lines) > 0);
+        memo.get(&(key, whose, file.inputs()), has_hit)
+    };
+    let opportunity = |(change, additions): (Change, Vec<&Addition>)| Opportunity {
+        change,
+        at: additions.iter().map(|addition| addition.at).min().unwrap_or_default(),
+        is_hit: additions.iter().any(is_hit),
+    };
+    by_change.into_par_iter().map(opportunity).collect()
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Rate {
     pub hits: usize,
     pub opportunities: usize,
@@ -81,12 +98,18 @@ pub struct Rate {
 }
 
 impl Rate {
-    pub fn of<'a>(opportunities: impl IntoIterator<Item = &'a Opportunity>) -> Self {
+    pub fn of<'a>(all: impl IntoIterator<Item = &'a Opportunity>) -> Self {
         const Z: f64 = 1.96;
-        let (hits, opportunities) =
-            opportunities.into_iter().fold((0, 0), |(hits, all), one| (hits + usize::from(one.is_hit), all + 1));
-        let (k, n) = (hits as f64, opportunities as f64);
+        let mut hits = 0;
+        let mut opportunities = 0;
+        for opportunity in all {
+            hits += usize::from(opportunity.is_hit);
+            opportunities += 1;
+        }
+        let k = hits as f64;
+        let n = opportunities as f64;
         let spread = Z * (k * (n - k) / n.max(1.0) + Z * Z / 4.0).sqrt();
+        // Each bound is rounded to three places, and `abs` keeps a zero from printing as -0.
         let bound = |offset: f64| ((k + Z * Z / 2.0 + offset) / (n + Z * Z) * 1000.0).round().abs() / 1000.0;
         Self { hits, opportunities, interval: [bound(-spread), bound(spread)] }
     }
@@ -111,7 +134,7 @@ spelled_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, serde::Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Effect {
     pub since: Timestamp,
     pub before: Rate,
@@ -122,18 +145,22 @@ pub struct Effect {
 impl Effect {
     pub fn measure(repo: &Repo, history: &History, checker: &Checker, since: Timestamp) -> Self {
         let all = opportunities(&Memo::unused(repo), history, checker, Whose::Agents, Timestamp::default());
-        let (before, after) =
-            (Rate::of(all.iter().filter(|one| one.at <= since)), Rate::of(all.iter().filter(|one| one.at > since)));
-        let verdict = match before.opportunities.min(after.opportunities) {
-            fewest
-                if fewest > 0 && after.opportunities >= MIN_OPPORTUNITIES && after.interval[1] < before.interval[0] =>
-            {
-                Trend::Helped
-            }
-            fewest if fewest < MIN_OPPORTUNITIES => Trend::TooEarly,
-            _ if after.interval[0] > before.interval[1] => Trend::Worse,
-            _ if after.opportunities >= ENOUGH_OPPORTUNITIES => Trend::NoChange,
-            _ => Trend::TooEarly,
+        let before = Rate::of(all.iter().filter(|opportunity| opportunity.at <= since));
+        let after = Rate::of(all.iter().filter(|opportunity| opportunity.at > since));
+        let [lowest_before, highest_before] = before.interval;
+        let [lowest_after, highest_after] = after.interval;
+        let verdict = if after.opportunities < MIN_OPPORTUNITIES {
+            Trend::TooEarly
+        } else if before.opportunities > 0 && highest_after < lowest_before {
+            Trend::Helped
+        } else if before.opportunities < MIN_OPPORTUNITIES {
+            Trend::TooEarly
+        } else if lowest_after > highest_before {
+            Trend::Worse
+        } else if after.opportunities >= ENOUGH_OPPORTUNITIES {
+            Trend::NoChange
+        } else {
+            Trend::TooEarly
         };
         Self { since, before, after, verdict }
     }

@@ -13,10 +13,18 @@ use crate::domain::{Oid, Refusal, Text, paths};
 use crate::git::{FileEntry, Repo};
 
 const AGENTS: &str = "AGENTS.md";
-const CLAUDE: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/git-improve.md"];
-const CURSOR: [&str; 2] = [".cursor/rules/git-improve.mdc", ".cursorrules"];
+const AGENTS_OVERRIDE: &str = "AGENTS.override.md";
+const CLAUDE: &str = "CLAUDE.md";
+const CLAUDE_IN_FOLDER: &str = ".claude/CLAUDE.md";
+const CLAUDE_RULE: &str = ".claude/rules/git-improve.md";
+const CURSOR_RULE: &str = ".cursor/rules/git-improve.mdc";
+const CURSOR_LEGACY: &str = ".cursorrules";
 const COPILOT: &str = ".github/copilot-instructions.md";
 const GEMINI: &str = "GEMINI.md";
+
+/// Where a rule goes if its agent has no file of its own, in order of preference.
+const FALLBACKS: [&str; 8] =
+    [AGENTS, CLAUDE, CLAUDE_IN_FOLDER, CLAUDE_RULE, CURSOR_RULE, CURSOR_LEGACY, COPILOT, GEMINI];
 
 pub struct Instructions<'r> {
     repo: &'r Repo,
@@ -38,7 +46,7 @@ pub struct Audience {
 }
 
 impl<'r> Instructions<'r> {
-    pub const AT_ROOT: [&'static str; 6] = [AGENTS, CLAUDE[0], CLAUDE[1], CURSOR[1], COPILOT, GEMINI];
+    pub const AT_ROOT: [&'static str; 6] = [AGENTS, CLAUDE, CLAUDE_IN_FOLDER, CURSOR_LEGACY, COPILOT, GEMINI];
 
     pub fn read(repo: &'r Repo, tree: Oid) -> Result<Self> {
         let all = repo.files(tree)?;
@@ -95,115 +103,134 @@ impl<'r> Instructions<'r> {
         Ok(source.clone())
     }
 
+    /// `None` if the file is absent or unreadable. An unreadable file states no rule, and an attempt to edit it fails.
     pub fn text(&self, path: &str) -> Option<Text> {
-        self.repo.file_text(self.tree, path).ok().flatten()
+        self.repo.file_text(self.tree, path).unwrap_or_else(|error| {
+            log::debug!("skipped an instruction file: {error:#}");
+            None
+        })
     }
 
-    /// The real path behind a name that exists, or of a new file in a folder of rules that exists.
+    /// The real path behind a name, if that file exists or is a new file in a folder of rules that exists.
     fn existing(&self, path: &str) -> Option<String> {
+        // `read` has listed the whole tree, so these lookups cannot fail.
         let real = self.repo.follow_links(self.tree, path)?;
-        let in_rules_folder =
+        let is_in_rules_folder =
             path.contains("/rules/") && self.repo.folder(self.tree, paths::directory(&real)).ok()?.is_some();
-        (in_rules_folder || self.repo.file(self.tree, &real).ok()?.is_some()).then_some(real)
+        (is_in_rules_folder || self.repo.file(self.tree, &real).ok()?.is_some()).then_some(real)
     }
 
     /// The files that `@path` lines bring in.
     fn imports(&self, path: &str) -> Vec<String> {
         let text = self.text(path).unwrap_or_default();
-        let names = mentions(&Markdown::parse(text.as_str())).into_iter().map(|mention| mention.name);
-        let imports = names.filter(|name| name.kind == Kind::Import && !name.text.starts_with('/'));
-        imports.filter_map(|name| self.existing(&format!("{}/{}", paths::directory(path), name.text))).collect()
+        let mut imports = Vec::new();
+        for mention in mentions(&Markdown::parse(text.as_str())) {
+            let name = mention.name;
+            if name.kind == Kind::Import && !name.text.starts_with('/') {
+                imports.extend(self.existing(&format!("{}/{}", paths::directory(path), name.text)));
+            }
+        }
+        imports
     }
 
-    /// A file that defers to AGENTS.md, or that is nothing but an import, stands for what it imports.
+    /// A file that imports AGENTS.md, or that is nothing but one import, stands for what it imports.
     fn behind_imports(&self, mut path: String) -> String {
         for _ in 0..MAX_IMPORT_HOPS {
             let imports = self.imports(&path);
-            let is_pointer = self
-                .text(&path)
-                .is_some_and(|text| text.as_str().lines().all(|line| line.is_empty() || line.starts_with(['@', '#'])));
-            let shared = imports.iter().find(|import| paths::file_name(import) == AGENTS);
-            match shared
-                .or(imports.first().filter(|import| is_pointer && imports.len() == 1 && import.ends_with(".md")))
+            let has_no_prose =
+                |text: Text| text.as_str().lines().all(|line| line.is_empty() || line.starts_with(['@', '#']));
+            if let Some(shared) = imports.iter().find(|import| paths::file_name(import) == AGENTS) {
+                path = shared.clone();
+            } else if let [only] = &imports[..]
+                && only.ends_with(".md")
+                && self.text(&path).is_some_and(has_no_prose)
             {
-                Some(import) => path = import.clone(),
-                None => break,
+                path = only.clone();
+            } else {
+                break;
             }
         }
         path
     }
 
-    /// The files to write a rule in.
+    /// The files to write a rule in, sorted.
     pub fn targets(&self, audience: &Audience) -> Result<Vec<String>> {
-        let is_the_skill = |file: &&FileEntry| {
-            audience.skill.as_ref().is_some_and(|skill| paths::tail(&file.path) == format!("{skill}/SKILL.md"))
-        };
-        let mut targets: BTreeSet<String> =
-            self.files.iter().filter(is_the_skill).map(|file| file.path.to_string()).collect();
-        if targets.is_empty() {
-            let everyone = BTreeSet::from([String::new(), "Claude Code".into()]);
-            let agents = if audience.agents.is_empty() { &everyone } else { &audience.agents };
-            targets.extend(agents.iter().filter_map(|agent| self.loaded_by(agent, &audience.folder)));
+        let mut targets = BTreeSet::new();
+        for path in self.loaded_by_audience(audience)? {
+            targets.insert(self.editable(path)?);
         }
-        if targets.is_empty() {
-            let leaves = || {
-                Refusal::new(
-                    "AGENTS.md is a link that leaves the repository",
-                    "make it a file, or link it to one inside",
-                )
-            };
-            targets.insert(self.repo.follow_links(self.tree, AGENTS).ok_or_else(leaves)?);
-        }
-        let targets = targets.into_iter().map(|path| self.editable(path)).collect::<Result<BTreeSet<_>>>()?;
-        let blobs: Vec<Oid> =
-            self.files.iter().filter(|file| targets.contains(&*file.path)).map(|file| file.blob).collect();
-        let is_at_root = |path: &str| Self::AT_ROOT.contains(&path);
-        let beside = |path: &str| {
-            targets.iter().any(|target| {
-                paths::directory(target) == paths::directory(path) || (is_at_root(target) && is_at_root(path))
-            })
-        };
-        let copies: Vec<String> = self
-            .files
-            .iter()
-            .filter(|file| blobs.contains(&file.blob) && beside(&file.path))
-            .map(|file| file.path.to_string())
-            .collect();
-        Ok(targets.into_iter().chain(copies).collect::<BTreeSet<_>>().into_iter().collect())
+        let copies = self.copies_of(&targets);
+        targets.extend(copies);
+        Ok(targets.into_iter().collect())
     }
 
-    fn loaded_by(&self, agent: &str, folder: &str) -> Option<String> {
-        // Claude Code reads AGENTS.md only where there is no CLAUDE.md, and Codex reads only the root's on its way in.
-        let has_claude_file = CLAUDE[..2].iter().any(|path| self.existing(path).is_some());
-        let (nested, own): (&[&str], &[&str]) = match agent {
-            "Claude Code" if has_claude_file => (&[CLAUDE[0]], &CLAUDE),
-            "Claude Code" => (&[CLAUDE[0], AGENTS], &[AGENTS, CLAUDE[2]]),
-            "Codex" => (&[AGENTS], &["AGENTS.override.md"]),
-            "Cursor" => (&[AGENTS], &CURSOR),
+    fn loaded_by_audience(&self, audience: &Audience) -> Result<Vec<String>> {
+        let mut found = Vec::new();
+        if let Some(skill) = &audience.skill {
+            let skill_files = self.files.iter().filter(|file| paths::tail(&file.path) == format!("{skill}/SKILL.md"));
+            found.extend(skill_files.map(|file| file.path.to_string()));
+        }
+        if found.is_empty() {
+            // The empty name stands for every agent that reads AGENTS.md.
+            let everyone = BTreeSet::from([String::new(), "Claude Code".into()]);
+            let agents = if audience.agents.is_empty() { &everyone } else { &audience.agents };
+            found.extend(agents.iter().filter_map(|agent| self.loaded_by(agent, &audience.folder)));
+        }
+        if found.is_empty() {
+            let Some(new_file) = self.repo.follow_links(self.tree, AGENTS) else {
+                let hint = "make it a file, or link it to one inside";
+                bail!(Refusal::new("AGENTS.md is a link that leaves the repository", hint));
+            };
+            found.push(new_file);
+        }
+        Ok(found)
+    }
+
+    /// The files beside the targets that have the same content as one, and so must stay the same.
+    fn copies_of(&self, targets: &BTreeSet<String>) -> Vec<String> {
+        let blobs: Vec<Oid> =
+            self.files.iter().filter(|file| targets.contains(&*file.path)).map(|file| file.blob).collect();
+        let are_beside = |a: &str, b: &str| {
+            paths::directory(a) == paths::directory(b) || (Self::AT_ROOT.contains(&a) && Self::AT_ROOT.contains(&b))
+        };
+        let mut copies = Vec::new();
+        for file in &self.files {
+            if blobs.contains(&file.blob) && targets.iter().any(|target| are_beside(target, &file.path)) {
+                copies.push(file.path.to_string());
+            }
+        }
+        copies
+    }
+
+    /// The nearest existing file that an agent loads when it works in a folder.
+    fn loaded_by(&self, agent: &str, mut folder: &str) -> Option<String> {
+        // Claude Code reads AGENTS.md only where there is no CLAUDE.md.
+        let has_claude_file = [CLAUDE, CLAUDE_IN_FOLDER].iter().any(|path| self.existing(path).is_some());
+        let (in_subfolders, at_root): (&[&str], &[&str]) = match agent {
+            "Claude Code" if has_claude_file => (&[CLAUDE], &[CLAUDE, CLAUDE_IN_FOLDER, CLAUDE_RULE]),
+            "Claude Code" => (&[CLAUDE, AGENTS], &[AGENTS, CLAUDE_RULE]),
+            "Codex" => (&[AGENTS], &[AGENTS_OVERRIDE]),
+            "Cursor" => (&[AGENTS], &[CURSOR_RULE, CURSOR_LEGACY]),
             "Copilot" => (&[AGENTS], &[COPILOT]),
             "Gemini CLI" => (&[GEMINI], &[GEMINI]),
             _ => (&[AGENTS], &[]),
         };
-        let folders = std::iter::successors(Some(folder), |folder| Some(paths::directory(folder)))
-            .take_while(|folder| !folder.is_empty());
-        let nearest = folders.flat_map(|folder| nested.iter().map(move |name| format!("{folder}/{name}")));
-        let any = own
-            .iter()
-            .chain(&[AGENTS])
-            .chain(&CLAUDE)
-            .chain(&CURSOR)
-            .chain(&[COPILOT, GEMINI])
-            .map(|path| path.to_string());
-        nearest.chain(any).find_map(|path| self.existing(&path)).map(|path| self.behind_imports(path))
+        let mut candidates = Vec::new();
+        while !folder.is_empty() {
+            candidates.extend(in_subfolders.iter().map(|name| format!("{folder}/{name}")));
+            folder = paths::directory(folder);
+        }
+        candidates.extend(at_root.iter().chain(&FALLBACKS).map(|path| path.to_string()));
+        let nearest = candidates.iter().find_map(|path| self.existing(path))?;
+        Some(self.behind_imports(nearest))
     }
 }
 
 fn is_instruction_file(path: &str) -> bool {
-    let in_rules_folder = [".claude/rules/", ".cursor/rules/", ".github/instructions/", ".ruler/", ".rulesync/rules/"]
-        .iter()
-        .any(|folder| path.contains(folder));
-    let names = [AGENTS, "AGENTS.override.md", CLAUDE[0], GEMINI, "SKILL.md", CURSOR[1], "copilot-instructions.md"];
-    names.contains(&paths::file_name(path)) || (in_rules_folder && matches!(paths::extension(path), "md" | "mdc"))
+    let names = [AGENTS, AGENTS_OVERRIDE, CLAUDE, GEMINI, "SKILL.md", CURSOR_LEGACY, "copilot-instructions.md"];
+    let rules_folders = [".claude/rules/", ".cursor/rules/", ".github/instructions/", ".ruler/", ".rulesync/rules/"];
+    let is_in_rules_folder = rules_folders.iter().any(|folder| path.contains(folder));
+    names.contains(&paths::file_name(path)) || (is_in_rules_folder && matches!(paths::extension(path), "md" | "mdc"))
 }
 
 /// What a new instruction file needs in order to be loaded.
@@ -211,7 +238,7 @@ pub fn preamble(path: &str) -> &'static str {
     if path.ends_with(".mdc") { "---\ndescription: Lessons from corrections\nalwaysApply: true\n---\n" } else { "" }
 }
 
-/// Says so if a file has grown past what agents load, or follow well.
+/// A warning, if a file has grown longer than agents load or follow well.
 pub fn overflow(path: &str, content: &[u8]) -> Option<String> {
     let lines = content.iter().filter(|&&byte| byte == b'\n').count();
     match paths::file_name(path) {

@@ -11,7 +11,7 @@ use super::references::{Blobs, Kind, Mention, Tree, mentions};
 use super::sections::{Sections, is_markdown};
 use crate::domain::{Text, paths};
 
-/// As deep as Claude Code follows imports.
+/// How many imports deep Claude Code goes.
 pub(super) const MAX_IMPORT_HOPS: usize = 4;
 
 /// Whether an instruction file is someone else's, or test data.
@@ -55,14 +55,14 @@ impl BitOr for Readers {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loading {
     pub readers: Readers,
-    /// It applies to work in this folder: empty, or with a final slash.
+    /// The file applies to work in this folder, which is empty or ends in a slash.
     pub folder: String,
-    /// A skill, a command, or a rule for some files.
+    /// Whether the file is loaded only when needed, like a skill, a command, or a rule for some files.
     pub on_demand: bool,
 }
 
 impl Loading {
-    /// What a file's path says of it.
+    /// How a file is loaded, judging by its path. `None` if it is no instruction file.
     pub fn of(path: &str) -> Option<Self> {
         let name = paths::file_name(path);
         if !is_markdown(name) || is_foreign(path) {
@@ -93,15 +93,16 @@ impl Loading {
             (".rulesync/subagents/", Readers::STANDARD, true),
             (".rulesync/skills/", Readers::STANDARD, true),
         ];
-        let placed = places.into_iter().find_map(|(place, readers, on_demand)| {
-            let (folder, rest) =
-                path.split_once(place).filter(|(folder, _)| folder.is_empty() || folder.ends_with('/'))?;
+        for (place, readers, on_demand) in places {
+            let Some((folder, rest)) = path.split_once(place) else { continue };
+            let is_whole_name = folder.is_empty() || folder.ends_with('/');
             // A skill's other files are read only if the agent chooses to.
             let is_loaded = !place.ends_with("skills/") || name == "SKILL.md" || !rest.contains('/');
-            is_loaded.then(|| Self { readers, folder: folder.into(), on_demand })
-        });
+            if is_whole_name && is_loaded {
+                return Some(Self { readers, folder: folder.into(), on_demand });
+            }
+        }
         let readers = match name {
-            _ if placed.is_some() => return placed,
             "AGENTS.md" | "AGENTS.override.md" | "SKILL.md" => Readers::STANDARD,
             "CLAUDE.md" | "CLAUDE.local.md" => Readers::CLAUDE,
             "GEMINI.md" => Readers::GEMINI,
@@ -113,12 +114,22 @@ impl Loading {
         Some(Self { readers, folder: path[..path.len() - name.len()].into(), on_demand: name == "SKILL.md" })
     }
 
+    /// Takes in another way that the same file is loaded. Agents that load it only on demand do not join those that
+    /// always do.
+    fn merge(&mut self, other: &Self) {
+        if self.on_demand || !other.on_demand {
+            self.readers = self.readers | other.readers;
+        }
+        self.on_demand &= other.on_demand;
+    }
+
     /// Whether some agent is sure to have this file loaded whenever it has the other.
     pub fn accompanies(&self, other: &Self) -> bool {
         self.readers.0 & other.readers.0 != 0 && !self.on_demand && other.folder.starts_with(&self.folder)
     }
 }
 
+/// An instruction file, read and parsed.
 pub struct Loaded {
     pub path: String,
     pub text: Text,
@@ -127,38 +138,49 @@ pub struct Loaded {
     pub mentions: Vec<Mention>,
 }
 
-/// The instruction files of a tree, with those they import or link to, by path.
+/// The instruction files of a tree, with the files that they import or link to, sorted by path.
 pub fn load(blobs: &Blobs<'_>, tree: &Tree) -> Vec<Loaded> {
-    let mut wave: Vec<(String, Loading)> =
-        tree.paths().filter_map(|path| Some((path.to_owned(), Loading::of(path)?))).collect();
-    // Claude Code reads AGENTS.md only where there is no CLAUDE.md, and Codex only where there is no override.
-    let has_claude_file = wave.iter().any(|(path, one)| one.folder.is_empty() && path.ends_with("CLAUDE.md"));
-    for (path, loading) in wave.iter_mut().filter(|(path, _)| paths::file_name(path) == "AGENTS.md") {
-        let is_overridden = tree.file(&path.replace("AGENTS.md", "AGENTS.override.md")).is_some();
-        let claude = if has_claude_file { Readers::default() } else { Readers::CLAUDE };
-        loading.readers = if is_overridden { claude } else { loading.readers | claude };
-    }
     let mut loaded: BTreeMap<String, Loaded> = BTreeMap::new();
+    let mut to_read = loaded_directly(tree);
     for _ in 0..=MAX_IMPORT_HOPS {
+        // `blobs` keeps a list of what it could not read, which the agenda reports.
         let read = |(path, loading): (String, Loading)| {
-            let path = tree.file(&path).map(|_| path.clone()).or_else(|| blobs.repo.follow_links(tree.id, &path))?;
+            let path = if tree.file(&path).is_some() { path } else { blobs.repo.follow_links(tree.id, &path)? };
             let text = blobs.instructions(&path, tree.file(&path)?)?;
             Some(Loaded::new(path, text, loading))
         };
-        for file in std::mem::take(&mut wave).into_par_iter().filter_map(read).collect::<Vec<_>>() {
-            let imports = file.mentions.iter().filter(|mention| mention.name.kind == Kind::Import);
-            let imported = imports.filter_map(|import| import.name.candidates(&file.path).into_iter().next());
-            wave.extend(imported.filter(|path| is_markdown(path)).map(|path| (path, file.loading.clone())));
-            let Loading { readers, on_demand, .. } = file.loading;
-            let known = &mut loaded.entry(file.path.clone()).or_insert(file).loading;
-            known.readers = if on_demand && !known.on_demand { known.readers } else { known.readers | readers };
-            known.on_demand &= on_demand;
+        let files: Vec<Loaded> = std::mem::take(&mut to_read).into_par_iter().filter_map(read).collect();
+        for file in files {
+            to_read.extend(file.imports().map(|path| (path, file.loading.clone())));
+            match loaded.get_mut(&file.path) {
+                Some(known) => known.loading.merge(&file.loading),
+                None => {
+                    loaded.insert(file.path.clone(), file);
+                }
+            }
         }
-        wave.sort_by_key(|(path, loading)| (path.clone(), loading.on_demand, loading.readers.0));
-        wave.dedup_by(|a, b| (&a.0, a.1.readers) == (&b.0, b.1.readers));
+        to_read.sort_by_key(|(path, loading)| (path.clone(), loading.on_demand, loading.readers.0));
+        to_read.dedup_by(|a, b| a.0 == b.0 && a.1.readers == b.1.readers);
     }
     replace_generated_files(blobs, tree, &mut loaded);
     loaded.into_values().collect()
+}
+
+/// The files that agents load because of their paths.
+fn loaded_directly(tree: &Tree) -> Vec<(String, Loading)> {
+    let mut files: Vec<(String, Loading)> =
+        tree.paths().filter_map(|path| Some((path.to_owned(), Loading::of(path)?))).collect();
+    // Claude Code reads AGENTS.md only where there is no CLAUDE.md, and Codex only where there is no override.
+    let has_claude_file = files.iter().any(|(path, loading)| loading.folder.is_empty() && path.ends_with("CLAUDE.md"));
+    for (path, loading) in files.iter_mut().filter(|(path, _)| paths::file_name(path) == "AGENTS.md") {
+        if tree.file(&path.replace("AGENTS.md", "AGENTS.override.md")).is_some() {
+            loading.readers = Readers::default();
+        }
+        if !has_claude_file {
+            loading.readers = loading.readers | Readers::CLAUDE;
+        }
+    }
+    files
 }
 
 /// Puts each generated file's sources in its place. A fault is then found once, and where it can be repaired.
@@ -193,8 +215,17 @@ impl Loaded {
         loading.on_demand |= has("paths:") || (path.ends_with(".mdc") && !has("alwaysApply:true"));
         loading.on_demand |= path.contains(".rulesync/rules/") && !has("root:true");
         let document = Markdown::parse(text.as_str());
-        let (sections, mentions) = (Sections::of_markdown(&document, &text), mentions(&document));
+        let sections = Sections::of_markdown(&document, &text);
+        let mentions = mentions(&document);
         Self { path, text, loading, sections, mentions }
+    }
+
+    /// The paths of the Markdown files that this one imports.
+    fn imports(&self) -> impl Iterator<Item = String> {
+        let imports = self.mentions.iter().filter(|mention| mention.name.kind == Kind::Import);
+        imports
+            .filter_map(|import| import.name.candidates(&self.path).into_iter().next())
+            .filter(|path| is_markdown(path))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Giving a renamed file its earlier content, so that its old lines do not count as added.
 //!
-//! Each file is paired without regard to the other new ones, so an edit to one changes nothing for the rest. Git's own
-//! search has no such bound, and does not see a file that was moved and not yet added.
+//! Each new file is paired without regard to the other new files, so an edit to one changes nothing for the rest. Git's
+//! own rename detection does not promise that, and does not see a file that was moved and not yet added.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::domain::Oid;
 use crate::git::{ChangedFile, Content, Repo};
 use crate::history::{Contents, Likeness};
 
-/// The files of a base that are gone.
+/// The files that a change deleted.
 #[derive(Serialize, Deserialize)]
 pub struct Lost {
     /// Sorted.
@@ -24,11 +24,12 @@ impl Lost {
     pub fn of(repo: &Repo, mut blobs: Vec<Oid>) -> Self {
         blobs.sort_unstable();
         blobs.dedup();
+        // An unreadable file resembles nothing, so at worst more lines count as added and are checked.
         let read = |&blob: &Oid| Contents::of(&repo.text(blob).unwrap_or_default());
         Self { likeness: Likeness::of(&blobs.par_iter().map(read).collect::<Vec<_>>()), blobs }
     }
 
-    /// What a new file was before, if it was any of these.
+    /// The deleted file that a new file was renamed from, if any.
     pub fn source(&self, repo: &Repo, file: &ChangedFile) -> Option<Oid> {
         match file.after.filter(|_| !self.blobs.is_empty())? {
             Content::Blob(blob) if self.blobs.binary_search(&blob).is_ok() => Some(blob),
@@ -40,21 +41,30 @@ impl Lost {
     }
 }
 
-/// Turns each new file and the deleted one that it was into one change.
+/// Joins each new file and the deleted file that it was renamed from into one change.
 pub fn follow(repo: &Repo, mut files: Vec<ChangedFile>) -> Vec<ChangedFile> {
-    let deleted = |file: &ChangedFile| file.before.filter(|_| file.after.is_none());
     if files.iter().all(|file| file.before.is_some()) {
         return files;
     }
-    let lost = Lost::of(repo, files.iter().filter_map(deleted).collect());
-    let pair = |file: &mut ChangedFile| lost.source(repo, file).inspect(|&source| file.before = Some(source));
-    let mut renamed: BTreeMap<Oid, usize> = BTreeMap::new();
-    for source in files.par_iter_mut().filter(|file| file.before.is_none()).filter_map(pair).collect::<Vec<_>>() {
-        *renamed.entry(source).or_default() += 1;
+    let deleted_blob = |file: &ChangedFile| if file.after.is_none() { file.before } else { None };
+    let lost = Lost::of(repo, files.iter().filter_map(deleted_blob).collect());
+    let sources: Vec<Option<Oid>> =
+        files.par_iter().map(|file| if file.before.is_none() { lost.source(repo, file) } else { None }).collect();
+    let mut renames: BTreeMap<Oid, usize> = BTreeMap::new();
+    for (file, source) in files.iter_mut().zip(sources) {
+        if let Some(source) = source {
+            log::debug!("{} counts as renamed from the blob {}", file.path, source.short());
+            file.before = Some(source);
+            *renames.entry(source).or_default() += 1;
+        }
     }
-    files.retain(|file| {
-        let unclaimed = deleted(file).and_then(|blob| renamed.get_mut(&blob)).filter(|left| **left > 0);
-        unclaimed.map(|left| *left -= 1).is_none()
+    // Each rename accounts for one deletion of a file with that content.
+    files.retain(|file| match deleted_blob(file).and_then(|blob| renames.get_mut(&blob)) {
+        Some(left) if *left > 0 => {
+            *left -= 1;
+            false
+        }
+        _ => true,
     });
     files
 }

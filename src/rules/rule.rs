@@ -15,7 +15,7 @@ use crate::domain::{FindingId, serde_as_string, spelled_enum};
 pub struct RuleId(String);
 
 impl RuleId {
-    /// The first few words of a phrase.
+    /// An id made of the first few ASCII words of a phrase. `None` if it has none.
     pub fn from_words(phrase: &str) -> Option<Self> {
         let words = phrase.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let name = words.take(7).collect::<Vec<_>>().join("-").to_lowercase();
@@ -33,10 +33,10 @@ impl FromStr for RuleId {
     fn from_str(name: &str) -> Result<Self, String> {
         let is_plain =
             name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-        match is_plain && name.len() <= 100 && !name.contains("..") && !name.contains("--") {
-            true => Ok(Self(name.into())),
-            false => Err(format!("the id {name:?} must be a short name of letters, digits and single hyphens")),
+        if !is_plain || name.len() > 100 || name.contains("..") || name.contains("--") {
+            return Err(format!("the id {name:?} must be a short name of letters, digits and single hyphens"));
         }
+        Ok(Self(name.into()))
     }
 }
 
@@ -177,15 +177,15 @@ pub enum Words {
     Banned(List),
 }
 
-/// Strings, of which one may be written without brackets.
+/// A list of strings. A single one may be written without brackets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(from = "Written")]
+#[serde(from = "ListAsWritten")]
 #[schemars(!from)]
 pub struct List(pub Vec<String>);
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected text, or a list of texts")]
-enum Written {
+enum ListAsWritten {
     One(Option<Scalar>),
     Many(Vec<Scalar>),
 }
@@ -197,11 +197,11 @@ enum Scalar {
     Number(u64),
 }
 
-impl From<Written> for List {
-    fn from(written: Written) -> Self {
+impl From<ListAsWritten> for List {
+    fn from(written: ListAsWritten) -> Self {
         let scalars = match written {
-            Written::One(scalar) => Vec::from_iter(scalar),
-            Written::Many(scalars) => scalars,
+            ListAsWritten::One(scalar) => Vec::from_iter(scalar),
+            ListAsWritten::Many(scalars) => scalars,
         };
         let text = |scalar| match scalar {
             Scalar::Text(text) => text,

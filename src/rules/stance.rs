@@ -12,7 +12,7 @@ use super::instructions::Instructions;
 use super::loading::is_foreign;
 use super::markdown::{BlockKind, Markdown};
 use super::{Checker, Rule, RuleSet, block};
-use crate::domain::words::{is_word, one_line, pattern, telling_words, tokens};
+use crate::domain::words::{are_alike, is_word, one_line, pattern, telling_words, tokens};
 use crate::domain::{Text, paths};
 use crate::syntax::{self, catalogue};
 
@@ -23,7 +23,7 @@ const SAME_TOPIC: f32 = 0.6;
 pub struct Statement {
     pub path: String,
     pub line: u32,
-    /// On one line, however its file wraps it.
+    /// The sentence on one line, however its file wraps it.
     pub text: String,
 }
 
@@ -49,7 +49,8 @@ pub fn statements(instructions: &Instructions<'_>, rules: &RuleSet) -> Vec<State
 }
 
 fn in_file(path: &str, text: &Text) -> Vec<Statement> {
-    let (document, ours) = (Markdown::parse(text.as_str()), block::lines_of(text));
+    let document = Markdown::parse(text.as_str());
+    let ours = block::lines_of(text);
     let sentences = document.blocks.iter().flat_map(|block| match &block.kind {
         BlockKind::Paragraph | BlockKind::Quote => document.sentences(block),
         // A cell says little without the rest of its row.
@@ -75,25 +76,35 @@ pub fn as_written<'t>(text: &'t Text, sentence: &str) -> Option<&'t str> {
 /// The first statement that contradicts the rule, or else the first that agrees with it.
 pub fn find<'s>(checker: &Checker, statements: &'s [Statement]) -> Option<(Stance, &'s Statement)> {
     let topic = topic(checker);
-    let judged = statements.iter().filter_map(|statement| {
-        let stance = judge(checker, topic.as_ref(), &statement.text)?;
-        let is_elsewhere = is_for_another_folder(&checker.rule, &statement.path)
-            || (stance == Stance::Contradicts && is_for_another_place(&checker.rule, &statement.text));
-        (!is_elsewhere).then_some((stance, statement))
-    });
-    judged.min_by_key(|(stance, _)| *stance == Stance::Agrees)
+    let mut agreeing = None;
+    for statement in statements.iter().filter(|statement| !is_for_another_folder(&checker.rule, &statement.path)) {
+        match judge(checker, topic.as_ref(), &statement.text) {
+            Some(Stance::Contradicts) if !is_for_another_place(&checker.rule, &statement.text) => {
+                return Some((Stance::Contradicts, statement));
+            }
+            Some(Stance::Agrees) if agreeing.is_none() => agreeing = Some((Stance::Agrees, statement)),
+            _ => {}
+        }
+    }
+    agreeing
 }
 
 /// Whether an instruction file is for a folder in which none of a rule's paths can lie.
 fn is_for_another_folder(rule: &Rule, file: &str) -> bool {
-    let is_nested = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"].contains(&paths::file_name(file)) && !file.starts_with('.');
-    let folder = file.strip_suffix(paths::file_name(file)).unwrap_or_default();
-    let globs = rule.paths.0.iter().map(|glob| from_root(glob)).filter(|(_, includes)| *includes);
-    let mut starts =
-        globs.map(|(glob, _)| glob.split(['*', '?', '[', '{']).next().unwrap_or_default().to_owned()).peekable();
-    is_nested
-        && starts.peek().is_some()
-        && starts.all(|start| !start.starts_with(folder) && !folder.starts_with(&start))
+    let name = paths::file_name(file);
+    if !["AGENTS.md", "CLAUDE.md", "GEMINI.md"].contains(&name) || file.starts_with('.') {
+        return false;
+    }
+    let folder = file.strip_suffix(name).unwrap_or_default();
+    let mut is_scoped = false;
+    for (glob, includes) in rule.paths.0.iter().map(|glob| from_root(glob)) {
+        let before_wildcards = glob.split(['*', '?', '[', '{']).next().unwrap_or_default();
+        if includes && (before_wildcards.starts_with(folder) || folder.starts_with(before_wildcards)) {
+            return false;
+        }
+        is_scoped |= includes;
+    }
+    is_scoped
 }
 
 /// Whether a rule holds only in some places, and a sentence is about another: "use it freely in tests".
@@ -115,30 +126,43 @@ fn judge(checker: &Checker, topic: Option<&Regex>, sentence: &str) -> Option<Sta
     topic.and_then(|topic| by_topic(topic, sentence)).or_else(|| between(&checker.rule.text, sentence))
 }
 
-/// How people would name the thing that a check forbids.
+/// A regex for how people would name the thing that a check forbids.
 fn topic(checker: &Checker) -> Option<Regex> {
-    let names: Vec<String> = match &checker.compiled {
+    let mut names = BTreeSet::new();
+    match &checker.compiled {
         CompiledCheck::Constructs(constructs, _) => {
-            let name = |construct| match catalogue::entry(construct) {
-                Some(entry) => entry.topic.clone(),
-                None => Some(syntax::callee_name(construct).unwrap_or(&construct.name))
-                    .filter(|name| name.len() > 3)
-                    .map(|name| format!(r"`[^`]*\b{}\b", regex::escape(name))),
-            };
-            constructs.iter().filter_map(name).collect::<BTreeSet<_>>().into_iter().collect()
+            for construct in constructs {
+                if let Some(entry) = catalogue::entry(construct) {
+                    names.extend(entry.topic.clone());
+                    continue;
+                }
+                // Any other name counts only in a code span, and only if it is too long to be there by chance.
+                let name = syntax::callee_name(construct).unwrap_or(&construct.name);
+                if name.len() > 3 {
+                    names.insert(format!(r"`[^`]*\b{}\b", regex::escape(name)));
+                }
+            }
         }
         CompiledCheck::Regex(regex) | CompiledCheck::Words(regex, _) => {
-            vec![regex.as_str().trim_end_matches(r"\(").into()]
+            names.insert(regex.as_str().trim_end_matches(r"\(").to_owned());
         }
-        _ => Vec::new(),
-    };
-    Regex::new(&format!("(?i){}", names.join("|"))).ok().filter(|_| !names.is_empty())
+        _ => {}
+    }
+    if names.is_empty() {
+        return None;
+    }
+    // If the joined names do not compile, sentences are still compared by their words.
+    let alternatives = Vec::from_iter(names).join("|");
+    Regex::new(&format!("(?i){alternatives}"))
+        .inspect_err(|error| log::debug!("no topic for {}: {error}", checker.rule.id))
+        .ok()
 }
 
 static NEGATION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\b(no|not|never|avoid\w*|without|stop|remove|ban\w*|forbid\w*|instead of|rather than|over|minimi[sz]e)\b|n['’]t\b").expect("the pattern is valid")
 });
 
+/// The stance of a sentence that names a rule's topic. A topic's group `cure` matches what the rule asks for instead.
 fn by_topic(topic: &Regex, sentence: &str) -> Option<Stance> {
     static DEMAND: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)^\W*(always|prefer|use|add|write|put|keep|call)\b|\b(always|must|should)\b")
@@ -152,38 +176,43 @@ fn by_topic(topic: &Regex, sentence: &str) -> Option<Stance> {
         LazyLock::new(|| Regex::new(r"(?i)\b(only|unless|if|except|sparingly)\b").expect("the pattern is valid"));
     static SEARCH: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(grep|rg|search\w*|look\w* for|check\w* for)\b"));
     let found = topic.captures(sentence)?;
-    let lead = sentence[..found.get_match().start()].rsplit(';').next().unwrap_or_default();
-    match (NEGATION.is_match(lead) || BANNED.is_match(sentence), found.name("cure").is_some()) {
-        (true, false) | (false, true) => Some(Stance::Agrees),
-        (true, true) => None,
-        (false, false) if SEARCH.is_match(lead) => None,
-        (false, false) => (DEMAND.is_match(lead) && !EXCEPTION.is_match(sentence)).then_some(Stance::Contradicts),
+    let before_topic = sentence[..found.get_match().start()].rsplit(';').next().unwrap_or_default();
+    let forbids = NEGATION.is_match(before_topic) || BANNED.is_match(sentence);
+    if found.name("cure").is_some() {
+        return if forbids { None } else { Some(Stance::Agrees) };
     }
+    if forbids {
+        return Some(Stance::Agrees);
+    }
+    let demands = DEMAND.is_match(before_topic) && !SEARCH.is_match(before_topic) && !EXCEPTION.is_match(sentence);
+    demands.then_some(Stance::Contradicts)
 }
 
 /// How two sentences stand to each other, if they are about the same thing.
 pub fn between(rule: &str, sentence: &str) -> Option<Stance> {
-    let words = |text: &str| -> BTreeSet<String> {
-        let text = NEGATION.replace_all(text, " ").to_lowercase();
-        let telling = tokens(&text).filter(|word| {
-            is_word(word) && word.len() > 2 && !["the", "always", "use", "and", "for", "don"].contains(word)
-        });
-        telling.map(|word| word.trim_end_matches('s').to_owned()).collect()
-    };
-    let (ours, theirs) = (words(rule), words(sentence));
-    let shared = ours.intersection(&theirs).count();
-    let is_same = shared >= 1 && shared as f32 >= SAME_TOPIC * ours.union(&theirs).count() as f32;
-    let forbidden = |text: &str| NEGATION.find(text).map(|negation| words(&text[negation.end()..]));
+    let rule_words = topic_words(rule);
+    let sentence_words = topic_words(sentence);
+    if !are_alike(&rule_words, &sentence_words, SAME_TOPIC) {
+        return None;
+    }
+    let forbidden = |text: &str| NEGATION.find(text).map(|negation| topic_words(&text[negation.end()..]));
     let agrees = match (forbidden(rule), forbidden(sentence)) {
-        (Some(ours), Some(theirs)) => !ours.is_disjoint(&theirs),
-        (ours, theirs) => {
-            ours.is_none() == theirs.is_none()
-                || ours
-                    .or(theirs)
-                    .is_some_and(|banned| banned.is_disjoint(&words(rule)) || banned.is_disjoint(&words(sentence)))
+        (None, None) => true,
+        (Some(by_rule), Some(by_sentence)) => !by_rule.is_disjoint(&by_sentence),
+        // Where only one forbids something, they disagree if the other names that too.
+        (Some(banned), None) | (None, Some(banned)) => {
+            banned.is_disjoint(&rule_words) || banned.is_disjoint(&sentence_words)
         }
     };
-    is_same.then_some(if agrees { Stance::Agrees } else { Stance::Contradicts })
+    Some(if agrees { Stance::Agrees } else { Stance::Contradicts })
+}
+
+/// What a sentence is about, whether it demands or forbids it.
+fn topic_words(text: &str) -> BTreeSet<String> {
+    const FILLER: [&str; 6] = ["the", "always", "use", "and", "for", "don"];
+    let text = NEGATION.replace_all(text, " ").to_lowercase();
+    let words = tokens(&text).filter(|word| is_word(word) && word.len() > 2 && !FILLER.contains(word));
+    words.map(|word| word.trim_end_matches('s').to_owned()).collect()
 }
 
 #[cfg(test)]

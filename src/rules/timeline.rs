@@ -20,34 +20,38 @@ pub struct Arrival {
 pub struct Timeline(BTreeMap<String, Arrival>);
 
 impl Timeline {
-    /// Walks back until `.improve/` is gone, and at least as far as `until`.
+    /// Follows first parents back from `head` until `.improve/` is gone, and at least as far as `until`.
     pub fn read(repo: &Repo, head: &Commit, until: Timestamp) -> Result<Self> {
         Self::walk(repo, head, until, None)
     }
 
-    /// Right for the files that are at `head`. On meeting the commit of a known timeline, it takes that over.
+    /// Covers the files that are at `head`. If the walk reaches the commit of a `known` timeline, it stops and reuses that.
     pub(super) fn read_after(repo: &Repo, head: &Commit, known: Option<(Oid, &Self)>) -> Result<Self> {
         Self::walk(repo, head, head.committer.time, known)
     }
 
     fn walk(repo: &Repo, head: &Commit, until: Timestamp, known: Option<(Oid, &Self)>) -> Result<Self> {
         let mut arrivals = BTreeMap::new();
-        let (mut commit, mut folder) = (head.clone(), repo.folder(head.tree, ".improve")?);
+        let mut commit = head.clone();
+        let mut folder = repo.folder(head.tree, ".improve")?;
         while folder.is_some() || commit.committer.time > until {
             if let Some((_, Self(earlier))) = known.filter(|(id, _)| *id == commit.id) {
                 return Ok(Self(earlier.clone().into_iter().chain(arrivals).collect()));
             }
+            // In a shallow or partial clone, history ends at what is missing, and its files count as arriving there.
             let parent = commit.parents.first().and_then(|&parent| repo.commit(parent).ok());
             let earlier = parent.as_ref().and_then(|parent| repo.folder(parent.tree, ".improve").ok().flatten());
-            let changes =
-                folder.filter(|_| folder != earlier).map(|folder| repo.changes(folder, &[earlier])).transpose()?;
-            for change in changes.into_iter().flatten().filter(|change| change.before[0].is_none()) {
-                arrivals
-                    .entry(format!(".improve/{}", change.path))
-                    .or_insert(Arrival { commit: commit.id, at: commit.committer.time });
+            if folder != earlier
+                && let Some(folder) = folder
+            {
+                let arrival = Arrival { commit: commit.id, at: commit.committer.time };
+                for added in repo.changes(folder, &[earlier])?.iter().filter(|change| change.before[0].is_none()) {
+                    arrivals.entry(format!(".improve/{}", added.path)).or_insert(arrival);
+                }
             }
             let Some(parent) = parent else { break };
-            (commit, folder) = (parent, earlier);
+            commit = parent;
+            folder = earlier;
         }
         Ok(Self(arrivals))
     }
@@ -58,6 +62,7 @@ impl Timeline {
 
     /// When a rule began to apply: at the commit it names, or else when its file arrived.
     pub fn start(&self, repo: &Repo, path: &str, rule: &Rule) -> Option<Arrival> {
+        // The agenda's `rules` source reports a `since` that names no commit.
         Arrival::named_by(repo, rule).ok().flatten().or_else(|| self.arrival(path))
     }
 }
@@ -65,10 +70,14 @@ impl Timeline {
 impl Arrival {
     /// The commit in a rule's `since`. The error is a gap to report, since the rule then counts from its file.
     pub fn named_by(repo: &Repo, rule: &Rule) -> Result<Option<Self>, String> {
-        let gap = |since| {
-            format!("{} counts from when its file arrived, as its since ({since:?}) is no commit here", rule.id)
-        };
-        rule.since.as_ref().map(|since| Self::of(repo, since).map_err(|_| gap(since))).transpose()
+        let Some(since) = &rule.since else { return Ok(None) };
+        match Self::of(repo, since) {
+            Ok(arrival) => Ok(Some(arrival)),
+            Err(_) => Err(format!(
+                "{} counts from when its file arrived, as its since ({since:?}) is no commit here",
+                rule.id
+            )),
+        }
     }
 
     pub fn of(repo: &Repo, revision: &str) -> Result<Self> {

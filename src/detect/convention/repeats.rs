@@ -7,41 +7,18 @@ use super::vocabulary;
 use crate::detect::MIN_OCCASIONS;
 use crate::domain::comment::{Classification, Point};
 use crate::domain::orders::gives_orders;
-use crate::domain::words::telling_words;
+use crate::domain::words::{are_alike, telling_words};
 
 /// Two points that share this much of their words ask for the same thing.
 const SAME_REQUEST: f32 = 0.5;
 
-/// The groups worth listing, each oldest first, the most recently raised first. A request that looks like a one-off
-/// is none once it has been made in enough pull requests.
+/// The groups worth listing, with the most recently raised first. Within a group, the oldest point is first.
+///
+/// A request that looks like a one-off is kept only if it was made in enough pull requests.
 pub fn groups(points: &[Point]) -> Vec<Vec<&Point>> {
     let mut points: Vec<&Point> = points.iter().filter(|point| is_lasting(point) || is_request(point)).collect();
     points.sort_by_key(|point| (point.comment.at, point.comment.id, point.number, point.id));
-    let mut groups: Vec<(BTreeSet<String>, Vec<&Point>)> = Vec::new();
-    let mut with_word: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-    for point in points {
-        let words = words(point);
-        let mut shared: BTreeMap<usize, usize> = BTreeMap::new();
-        words
-            .iter()
-            .filter_map(|word| with_word.get(word))
-            .flatten()
-            .for_each(|&group| *shared.entry(group).or_default() += 1);
-        let is_same = |&(group, shared): &(usize, usize)| {
-            let (theirs, members) = &groups[group];
-            shared as f32 >= SAME_REQUEST * (words.len() + theirs.len() - shared) as f32
-                && (shared > 1 || words == *theirs)
-                && members.iter().all(|member| member.comment.id != point.comment.id)
-        };
-        match shared.into_iter().find(is_same) {
-            Some((group, _)) => groups[group].1.push(point),
-            None => {
-                words.iter().for_each(|word| with_word.entry(word.clone()).or_default().push(groups.len()));
-                groups.push((words, vec![point]));
-            }
-        }
-    }
-    let mut groups: Vec<Vec<&Point>> = groups.into_iter().map(|(_, members)| members).collect();
+    let mut groups = group_by_words(points);
     for group in groups.iter_mut().filter(|group| occasions(group) < MIN_OCCASIONS) {
         group.retain(|point| is_lasting(point));
     }
@@ -50,7 +27,36 @@ pub fn groups(points: &[Point]) -> Vec<Vec<&Point>> {
     groups
 }
 
-/// Pull requests, not comments: the same remark on five lines is one occasion.
+/// Puts each point in the first group whose first point has much the same words, or else in a new group.
+fn group_by_words(points: Vec<&Point>) -> Vec<Vec<&Point>> {
+    let mut groups: Vec<(BTreeSet<String>, Vec<&Point>)> = Vec::new();
+    let mut groups_with_word: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+    for point in points {
+        let words = words(point);
+        let mut shared_words: BTreeMap<usize, usize> = BTreeMap::new();
+        for &group in words.iter().filter_map(|word| groups_with_word.get(word)).flatten() {
+            *shared_words.entry(group).or_default() += 1;
+        }
+        let same_request = shared_words.into_iter().find(|&(group, shared)| {
+            let (group_words, members) = &groups[group];
+            // One shared word is chance, unless it is all that both points say.
+            (shared > 1 || words == *group_words)
+                && are_alike(&words, group_words, SAME_REQUEST)
+                && members.iter().all(|member| member.comment.id != point.comment.id)
+        });
+        if let Some((group, _)) = same_request {
+            groups[group].1.push(point);
+            continue;
+        }
+        for word in &words {
+            groups_with_word.entry(word.clone()).or_default().push(groups.len());
+        }
+        groups.push((words, vec![point]));
+    }
+    groups.into_iter().map(|(_, members)| members).collect()
+}
+
+/// Counts pull requests, not comments: the same remark on five lines is one occasion.
 pub fn occasions(group: &[&Point]) -> usize {
     group.iter().map(|point| point.comment.pr.ok_or(point.comment.id)).collect::<BTreeSet<_>>().len()
 }
@@ -68,10 +74,13 @@ fn is_request(point: &Point) -> bool {
         && telling_words(&prose(&point.text)).len() > 1
 }
 
+/// What to compare a point by. For a request about vocabulary, that is the terms that it names.
 fn words(point: &Point) -> BTreeSet<String> {
-    let terms = (point.classification == Classification::Vocabulary).then(|| vocabulary::terms(&point.text));
-    match terms.filter(|terms| !terms.is_empty()) {
-        Some(terms) => terms.into_keys().map(|term| format!("\"{term}\"")).collect(),
-        None => telling_words(&prose(&point.text)),
+    if point.classification == Classification::Vocabulary {
+        let terms = vocabulary::terms(&point.text);
+        if !terms.is_empty() {
+            return terms.into_keys().map(|term| format!("\"{term}\"")).collect();
+        }
     }
+    telling_words(&prose(&point.text))
 }
