@@ -11,8 +11,8 @@ use super::{Context, Ui, input};
 use crate::domain::{MAX_FILE_BYTES, Oid};
 use crate::report::{self, Page};
 use crate::rules::gate::{ChangeToCheck, Gate};
-use crate::rules::messages::Message;
-use crate::rules::{Problem, run};
+use crate::rules::messages::ChangeMessage;
+use crate::rules::{RuleProblem, run};
 
 /// Run the rules on added lines: by default, those of this branch and of uncommitted work
 ///
@@ -63,9 +63,9 @@ enum Format {
 #[derive(Serialize, JsonSchema)]
 pub struct Report<'a> {
     #[serde(flatten)]
-    result: &'a run::Outcome,
+    result: &'a run::CheckResult,
     base: Oid,
-    problems: &'a [Problem],
+    problems: &'a [RuleProblem],
 }
 
 pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
@@ -96,16 +96,16 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     Ok(if gate.passes(&result, args.strict)? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn given_messages(context: &Context, args: &Args) -> Result<Vec<Message>> {
+fn given_messages(context: &Context, args: &Args) -> Result<Vec<ChangeMessage>> {
     let mut given = Vec::new();
     if let Some(title) = &args.pr_title {
-        given.push(Message { name: "pull request title".into(), text: title.clone() });
+        given.push(ChangeMessage { name: "pull request title".into(), text: title.clone() });
     }
     if let Some(body) = &args.pr_body {
-        given.push(Message::pull_request_body(body.clone()));
+        given.push(ChangeMessage::pull_request_body(body.clone()));
     }
     if let Some(file) = &args.pr_body_file {
-        given.push(Message::from_file(&context.repo, file, input::read(file, MAX_FILE_BYTES)?));
+        given.push(ChangeMessage::from_file(&context.repo, file, input::read(file, MAX_FILE_BYTES)?));
     }
     Ok(given)
 }

@@ -10,7 +10,7 @@ use super::{Context, Output, Ui};
 use crate::domain::{Class, ProposalId};
 use crate::ledger::revision::Attempt;
 use crate::ledger::{Book, Damage, Ledger};
-use crate::propose::proposals::{self, Acceptance, Kind, Risk, Tracked, acceptance, find};
+use crate::propose::proposals::{self, Acceptance, Kind, Risk, TrackedProposal, acceptance, find};
 use crate::report::proposals::{render_list, render_one};
 
 /// List what was proposed and what became of it, or drop a proposal
@@ -61,7 +61,7 @@ enum Action {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Listing<'a> {
-    proposals: Vec<&'a Tracked>,
+    proposals: Vec<&'a TrackedProposal>,
     acceptance: BTreeMap<Class, Acceptance>,
     acceptance_by_kind: BTreeMap<Kind, Acceptance>,
 }
@@ -69,7 +69,7 @@ pub struct Listing<'a> {
 #[derive(Serialize, JsonSchema)]
 pub struct Shown<'a> {
     #[serde(flatten)]
-    proposal: &'a Tracked,
+    proposal: &'a TrackedProposal,
     attempts: Vec<Attempt>,
 }
 
@@ -94,7 +94,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     }
 }
 
-pub fn tracked(context: &Context, ui: &Ui) -> Result<Vec<Tracked>> {
+pub fn tracked(context: &Context, ui: &Ui) -> Result<Vec<TrackedProposal>> {
     let mut damage = Damage::new();
     let tracked = proposals::track(&context.repo, &context.head, &mut damage)?;
     warn_of(ui, &damage);
@@ -107,7 +107,7 @@ fn warn_of(ui: &Ui, damage: &Damage) {
     }
 }
 
-fn list(ui: &Ui, tracked: &[Tracked], finding: Option<&str>, risk: Option<Risk>, json: bool) -> Result<()> {
+fn list(ui: &Ui, tracked: &[TrackedProposal], finding: Option<&str>, risk: Option<Risk>, json: bool) -> Result<()> {
     let shown = proposals::matching(tracked, finding, risk)?;
     if json {
         return ui.json(&Listing {
@@ -121,7 +121,7 @@ fn list(ui: &Ui, tracked: &[Tracked], finding: Option<&str>, risk: Option<Risk>,
     ui.show(&page)
 }
 
-fn show(context: &Context, ui: &Ui, tracked: &Tracked, json: bool) -> Result<()> {
+fn show(context: &Context, ui: &Ui, tracked: &TrackedProposal, json: bool) -> Result<()> {
     let mut damage = Damage::new();
     let revisions = Ledger::open(&context.repo, Book::Shared)?.revisions(&mut damage)?;
     warn_of(ui, &damage);

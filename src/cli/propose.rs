@@ -9,7 +9,7 @@ use super::{Context, Output, Ui};
 use crate::agenda::Board;
 use crate::domain::words::count;
 use crate::domain::{Correction, ProposalId, Refusal};
-use crate::propose::{self, Proposer, Skipped, Step, Wording, proposals};
+use crate::propose::{self, Proposer, RuleWording, SkippedFinding, Step, proposals};
 use crate::report::proposals::staged_lines;
 use crate::rules::backtest::Trial;
 use crate::rules::instructions::Instructions;
@@ -54,7 +54,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let items: Vec<_> = args.ids.iter().map(|id| board.item(id)).collect::<Result<_>>()?;
     let example = items.first().and_then(|item| board.evidence(&item.finding.evidence).first()?.correction());
     let check = args.check.check(example.map(|correction| correction.path.as_str()));
-    let wording = Wording {
+    let wording = RuleWording {
         name: args.name.clone(),
         text: args.text.clone(),
         check,
@@ -102,7 +102,7 @@ pub fn stage_and_report(
     context: &Context,
     ui: &Ui,
     steps: Vec<Step>,
-    skipped: Vec<Skipped>,
+    skipped: Vec<SkippedFinding>,
     branch: Option<&str>,
     output: Output,
 ) -> Result<()> {
@@ -116,8 +116,8 @@ pub struct Staged {
     /// Null if nothing was staged.
     branch: Option<String>,
     id: Option<ProposalId>,
-    items: Vec<proposals::Entry>,
-    skipped: Vec<Skipped>,
+    items: Vec<proposals::ProposalItem>,
+    skipped: Vec<SkippedFinding>,
     /// The branch's name, even in a dry run.
     #[serde(skip)]
     name: String,
@@ -127,7 +127,7 @@ impl Staged {
     pub fn new(
         context: &Context,
         steps: Vec<Step>,
-        skipped: Vec<Skipped>,
+        skipped: Vec<SkippedFinding>,
         branch: Option<&str>,
         output: Output,
     ) -> Result<Self> {

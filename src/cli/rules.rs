@@ -15,7 +15,7 @@ use crate::history::History;
 use crate::propose::summary::{RuleSummary, Summariser};
 use crate::report;
 use crate::rules::export::Export;
-use crate::rules::{Arrival, Checker, Problem, RuleId, RuleSet};
+use crate::rules::{Arrival, Checker, RuleId, RuleProblem, RuleSet};
 
 /// List, test, retire or export the rules in .improve/rules
 #[derive(clap::Args)]
@@ -102,7 +102,7 @@ struct View {
 #[derive(Serialize, JsonSchema)]
 pub struct Report<'a> {
     rules: Vec<RuleSummary<'a>>,
-    problems: &'a [Problem],
+    problems: &'a [RuleProblem],
     sources: &'a [Source],
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::Step;
-use super::proposals::{self, Dropped, Entry, Kind, Proposal};
+use super::proposals::{self, DropEvent, Kind, Proposal, ProposalItem};
 use crate::domain::{FindingId, Oid, Refusal};
 use crate::git::{Commit, Repo};
 use crate::history::TOOL_TRAILER;
@@ -77,7 +77,7 @@ pub(super) fn ensure_superseded(repo: &Repo, head: &Commit, earlier: &Proposal, 
 }
 
 /// Whether a step is a new version of an item whose files are in `tree`.
-fn restages(repo: &Repo, tree: Oid, item: &Entry, step: &Step) -> Result<bool> {
+fn restages(repo: &Repo, tree: Oid, item: &ProposalItem, step: &Step) -> Result<bool> {
     let new = &step.entry;
     if item.finding.is_some() && new.finding.is_some() {
         return Ok(item.finding == new.finding);
@@ -117,7 +117,7 @@ pub fn drop_proposal(repo: &Repo, proposal: &Proposal, dry_run: bool) -> Result<
         move_branch(repo, branch, tip, None)?;
     }
     Ledger::append(repo, Book::Shared, &format!("Drop {branch}"), |_| {
-        Ok(vec![Record::new(&Dropped { proposal: proposal.id })?])
+        Ok(vec![Record::new(&DropEvent { proposal: proposal.id })?])
     })?;
     Ok(())
 }

@@ -19,7 +19,7 @@ const MAX_HELPERS: usize = 5;
 
 /// What a person gave on the command line, which wins over anything derived.
 #[derive(Clone, Default)]
-pub struct Wording {
+pub struct RuleWording {
     pub name: Option<RuleId>,
     pub text: Option<String>,
     pub check: Option<Check>,
@@ -27,7 +27,7 @@ pub struct Wording {
     pub paths: Vec<String>,
 }
 
-impl Wording {
+impl RuleWording {
     pub fn is_given(&self) -> bool {
         self.text.is_some() || self.check.is_some()
     }
@@ -49,7 +49,7 @@ impl DerivedRule {
 }
 
 /// `None` if the finding is better answered by something other than a rule.
-pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &Wording) -> Option<Rule> {
+pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &RuleWording) -> Option<Rule> {
     let derived = match &finding.subject {
         Subject::Habit { constructs, replacement, .. } => {
             if needs_no_rule(constructs.first()?) && !wording.is_given() {
@@ -78,7 +78,7 @@ pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &Wordin
 }
 
 /// A rule that a person wrote on the command line, with no finding behind it.
-pub fn by_hand(wording: &Wording) -> Option<Rule> {
+pub fn by_hand(wording: &RuleWording) -> Option<Rule> {
     let text = wording.text.clone()?;
     let id = rule_id(&text, FindingId::of(&[&text]))?;
     Some(reworded(Rule::new(id, text), wording))
@@ -89,7 +89,7 @@ fn rule_id(name: &str, hash: FindingId) -> Option<RuleId> {
     RuleId::from_words(name).or_else(|| RuleId::from_words(&format!("rule {hash}")))
 }
 
-fn reworded(rule: Rule, wording: &Wording) -> Rule {
+fn reworded(rule: Rule, wording: &RuleWording) -> Rule {
     Rule {
         id: wording.name.clone().unwrap_or(rule.id),
         text: block::safe_sentence(wording.text.as_ref().unwrap_or(&rule.text)),

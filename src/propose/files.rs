@@ -1,7 +1,7 @@
 //! Helpers for the tracked files of a rule, shared by every command that stages one.
 
 use crate::domain::{Refusal, Text};
-use crate::rules::{Problem, RULES_FOLDER, RuleId, block};
+use crate::rules::{RULES_FOLDER, RuleId, RuleProblem, block};
 
 pub fn rule_path(id: &RuleId) -> String {
     format!("{RULES_FOLDER}/{id}.yml")
@@ -12,6 +12,6 @@ pub fn block_bytes(text: &Text) -> usize {
     text.span(block::lines_of(text)).len()
 }
 
-pub fn damaged_block(problem: Problem) -> Refusal {
+pub fn damaged_block(problem: RuleProblem) -> Refusal {
     Refusal::new(problem.to_string(), "mend the markers, and commit")
 }

@@ -18,8 +18,8 @@ pub mod summary;
 mod written;
 
 pub use self::branch::{default_branch, drop_proposal};
-pub use self::draft::Wording;
-pub use self::proposer::{Proposer, Skipped};
+pub use self::draft::RuleWording;
+pub use self::proposer::{Proposer, SkippedFinding};
 pub use self::retire::retire;
 pub use self::stage::stage;
 pub use self::step::Step;

@@ -50,7 +50,7 @@ spelled_enum! {
 }
 
 spelled_enum! {
-    pub enum State {
+    pub enum ProposalState {
         Open = "open",
         Merged = "merged",
         /// Its files reached this branch in other commits.
@@ -67,12 +67,12 @@ pub struct Proposal {
     pub base: Oid,
     pub tip: Oid,
     pub at: Timestamp,
-    pub items: Vec<Entry>,
+    pub items: Vec<ProposalItem>,
 }
 
 /// One commit of a proposal.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Entry {
+pub struct ProposalItem {
     pub kind: Kind,
     pub title: String,
     pub finding: Option<FindingId>,
@@ -87,7 +87,10 @@ pub struct Entry {
     pub notes: Vec<String>,
 }
 
-impl Entry {
+/// The name under which `revise` builds its items.
+pub type Entry = ProposalItem;
+
+impl ProposalItem {
     /// Staging fills in its files and its commit.
     pub fn new(kind: Kind, title: String, class: Class, risk: Risk, marker: String) -> Self {
         Self {
@@ -116,11 +119,11 @@ impl Event for Proposal {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Dropped {
+pub(super) struct DropEvent {
     pub proposal: ProposalId,
 }
 
-impl Event for Dropped {
+impl Event for DropEvent {
     const TYPE: &'static str = "drop";
     const ONCE: bool = true;
 
@@ -131,26 +134,26 @@ impl Event for Dropped {
 
 /// A proposal with what has become of it.
 #[derive(Serialize, JsonSchema)]
-pub struct Tracked {
+pub struct TrackedProposal {
     #[serde(flatten)]
     pub proposal: Proposal,
-    pub state: State,
+    pub state: ProposalState,
     /// Whether each item was accepted: a branch can be merged in part.
     pub accepted: Vec<bool>,
 }
 
-impl Tracked {
+impl TrackedProposal {
     /// Each item with its proposal, and whether it was accepted.
-    pub fn entries(&self) -> impl DoubleEndedIterator<Item = (&Self, &Entry, bool)> {
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = (&Self, &ProposalItem, bool)> {
         self.proposal.items.iter().zip(&self.accepted).map(move |(entry, &accepted)| (self, entry, accepted))
     }
 }
 
 /// Every proposal with its fate, newest first. A proposal that was staged again counts once.
-pub fn track(repo: &Repo, head: &Commit, damage: &mut Damage) -> Result<Vec<Tracked>> {
+pub fn track(repo: &Repo, head: &Commit, damage: &mut Damage) -> Result<Vec<TrackedProposal>> {
     let ledger = Ledger::open(repo, Book::Shared)?;
     let mut proposals: Vec<Proposal> = ledger.all(damage)?;
-    let dropped = ledger.keys::<Dropped>()?;
+    let dropped = ledger.keys::<DropEvent>()?;
     let branches = repo.references(&["refs/heads/", "refs/remotes/"])?;
     proposals.sort_by_key(|proposal| {
         // Of two proposals from the same second, the one that a branch points to is the newer.
@@ -166,25 +169,25 @@ pub fn track(repo: &Repo, head: &Commit, damage: &mut Damage) -> Result<Vec<Trac
     for proposal in proposals {
         let mut accepted = landings.accepted_items(&proposal);
         let state = if repo.is_ancestor(proposal.tip, head.id) {
-            State::Merged
+            ProposalState::Merged
         } else if dropped.contains(&proposal.id.into()) {
             accepted.fill(false);
-            State::Dropped
+            ProposalState::Dropped
         } else if accepted.contains(&true) {
-            State::Squashed
+            ProposalState::Squashed
         } else if branches.iter().any(|(name, _)| branch_of(name) == Some(&proposal.branch)) {
-            State::Open
+            ProposalState::Open
         } else {
-            State::Deleted
+            ProposalState::Deleted
         };
         let was_replaced = match (next_bases.insert(proposal.branch.clone(), proposal.base), state) {
-            (None, _) | (_, State::Merged | State::Dropped) => false,
+            (None, _) | (_, ProposalState::Merged | ProposalState::Dropped) => false,
             // What landed only after the branch was staged again came from the newer proposal.
-            (Some(next_base), State::Squashed) => !landings.had_any_landed(&proposal, next_base),
-            (Some(_), State::Open | State::Deleted) => true,
+            (Some(next_base), ProposalState::Squashed) => !landings.had_any_landed(&proposal, next_base),
+            (Some(_), ProposalState::Open | ProposalState::Deleted) => true,
         };
         if !was_replaced {
-            tracked.push(Tracked { proposal, state, accepted });
+            tracked.push(TrackedProposal { proposal, state, accepted });
         }
     }
     Ok(tracked)
@@ -217,7 +220,7 @@ impl Landings<'_> {
         proposal.items.iter().any(|item| self.has_landed(proposal, item, &by))
     }
 
-    fn has_landed(&self, proposal: &Proposal, item: &Entry, by: &Commit) -> bool {
+    fn has_landed(&self, proposal: &Proposal, item: &ProposalItem, by: &Commit) -> bool {
         let repo = self.repo;
         match item.kind {
             Kind::Retirement => repo.file(by.tree, &item.marker).is_ok_and(|file| file.is_none()),
@@ -234,7 +237,7 @@ impl Landings<'_> {
 
     /// Whether an item's edit is in a commit, however it got there: each line that the item made rarer or commoner in
     /// its file is rarer or commoner there too. `None` if a commit or a file cannot be read.
-    fn has_edit(&self, item: &Entry, by: &Commit) -> Option<bool> {
+    fn has_edit(&self, item: &ProposalItem, by: &Commit) -> Option<bool> {
         let repo = self.repo;
         let commit = repo.commit(item.commit?).ok()?;
         let parent = repo.commit(*commit.parents.first()?).ok()?;
@@ -253,7 +256,7 @@ impl Landings<'_> {
 }
 
 /// The proposal on a branch, whose name may lack `improve/`, or else the one whose id starts with `name`.
-pub fn find<'a>(all: &'a [Tracked], name: &str) -> Result<&'a Tracked, Refusal> {
+pub fn find<'a>(all: &'a [TrackedProposal], name: &str) -> Result<&'a TrackedProposal, Refusal> {
     let branches = [name.to_owned(), format!("improve/{name}")];
     if let Some(found) = all.iter().find(|tracked| branches.contains(&tracked.proposal.branch)) {
         return Ok(found);
@@ -264,14 +267,18 @@ pub fn find<'a>(all: &'a [Tracked], name: &str) -> Result<&'a Tracked, Refusal> 
 }
 
 /// The proposals with an item that is for a finding, given by a prefix of its id, and that has a risk.
-pub fn matching<'a>(all: &'a [Tracked], finding: Option<&str>, risk: Option<Risk>) -> Result<Vec<&'a Tracked>> {
+pub fn matching<'a>(
+    all: &'a [TrackedProposal],
+    finding: Option<&str>,
+    risk: Option<Risk>,
+) -> Result<Vec<&'a TrackedProposal>> {
     let mut wanted_finding = None;
     if let Some(prefix) = finding {
         let proposed = all.iter().flat_map(|tracked| &tracked.proposal.items).flat_map(|item| &item.finding);
         let Some(&id) = by_prefix(prefix, proposed, FindingId::to_string)? else { return Ok(Vec::new()) };
         wanted_finding = Some(id);
     }
-    let is_wanted = |item: &Entry| {
+    let is_wanted = |item: &ProposalItem| {
         risk.is_none_or(|risk| item.risk == risk) && wanted_finding.is_none_or(|id| item.finding == Some(id))
     };
     Ok(all.iter().filter(|tracked| tracked.proposal.items.iter().any(is_wanted)).collect())
@@ -285,13 +292,13 @@ pub struct Acceptance {
 }
 
 /// Counts the fates of the proposals' items, in groups by a key.
-pub fn acceptance<K: Ord>(all: &[&Tracked], key: impl Fn(&Entry) -> K) -> BTreeMap<K, Acceptance> {
+pub fn acceptance<K: Ord>(all: &[&TrackedProposal], key: impl Fn(&ProposalItem) -> K) -> BTreeMap<K, Acceptance> {
     let mut tallies: BTreeMap<K, Acceptance> = BTreeMap::new();
     for (tracked, item, is_accepted) in all.iter().flat_map(|tracked| tracked.entries()) {
         let tally = tallies.entry(key(item)).or_default();
         if is_accepted {
             tally.accepted += 1;
-        } else if tracked.state == State::Open {
+        } else if tracked.state == ProposalState::Open {
             tally.open += 1;
         } else {
             tally.declined += 1;

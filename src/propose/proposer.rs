@@ -6,8 +6,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::proposals::Tracked;
-use super::{Step, Wording, draft};
+use super::proposals::TrackedProposal;
+use super::{RuleWording, Step, draft};
 use crate::agenda::Board;
 use crate::domain::words::count;
 use crate::domain::{Correction, EditType, Finding, FindingId};
@@ -17,7 +17,7 @@ use crate::rules::{Checker, RuleSet};
 use crate::settings::Guardrails;
 
 #[derive(Serialize, JsonSchema)]
-pub struct Skipped {
+pub struct SkippedFinding {
     pub finding: Option<FindingId>,
     pub title: String,
     pub reason: String,
@@ -29,10 +29,10 @@ pub struct Proposer<'a> {
     pub instructions: Instructions<'a>,
     pub rules: RuleSet,
     /// Every earlier proposal, newest first.
-    pub earlier: Vec<Tracked>,
+    pub earlier: Vec<TrackedProposal>,
     pub guardrails: Guardrails,
     pub steps: Vec<Step>,
-    pub skipped: Vec<Skipped>,
+    pub skipped: Vec<SkippedFinding>,
 }
 
 impl Proposer<'_> {
@@ -44,7 +44,7 @@ impl Proposer<'_> {
 
     /// The rule that a finding would get, compiled. With a `text`, even a habit that needs no rule has one.
     pub fn checker_for(&self, finding: &Finding, text: Option<&str>) -> Option<Checker> {
-        let wording = Wording { text: text.map(str::to_owned), ..Wording::default() };
+        let wording = RuleWording { text: text.map(str::to_owned), ..RuleWording::default() };
         let rule = draft::for_finding(finding, &self.board.corrections_of(finding), &wording)?;
         // A draft that does not compile could not be staged either, so the finding has no rule.
         Checker::new(rule).inspect_err(|flaw| log::debug!("no rule for {}: {}", finding.id, flaw.cause)).ok()

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Step;
 use super::files::damaged_block;
-use super::proposals::{Entry, Kind, Risk};
+use super::proposals::{Kind, ProposalItem, Risk};
 use crate::domain::{Class, Oid, Unreadable};
 use crate::eval::{Cases, case_path};
 use crate::git::{FileEntry, Repo};
@@ -48,8 +48,8 @@ pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&s
     body.extend(reason.map(|reason| format!("Why: {reason}")));
     body.extend(notes.clone());
     let title = format!("Retire rule {}", rule.id);
-    let entry = Entry::new(Kind::Retirement, title, Class::RuleHealth, Risk::Medium, path.into());
-    Ok(Step { entry: Entry { rule: Some(rule.id.clone()), notes, ..entry }, body, files })
+    let entry = ProposalItem::new(Kind::Retirement, title, Class::RuleHealth, Risk::Medium, path.into());
+    Ok(Step { entry: ProposalItem { rule: Some(rule.id.clone()), notes, ..entry }, body, files })
 }
 
 /// A file that is too large or missing may have one, so the attempt to edit it reports that.

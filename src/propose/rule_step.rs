@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::files::{block_bytes, damaged_block, rule_path};
-use super::proposals::{Entry, Kind, Risk};
+use super::proposals::{Kind, ProposalItem, Risk};
 use super::proposer::similar_edits;
 use super::{Proposer, Step, draft};
 use crate::agenda::Item;
@@ -13,7 +13,7 @@ use crate::domain::words::{count, shorten};
 use crate::domain::{Class, Correction, Refusal, Subject, Text};
 use crate::eval::{Case, case_path, run::flags};
 use crate::ledger::Book;
-use crate::rules::backtest::{Backtest, Outcome};
+use crate::rules::backtest::{Backtest, BacktestVerdict};
 use crate::rules::block::{self, MAX_SENTENCE_CHARS};
 use crate::rules::instructions::{self, Audience};
 use crate::rules::stance::{self, Stance, Statement};
@@ -107,24 +107,24 @@ impl Proposer<'_> {
         if let Backing::Model { why, .. } = backing {
             body.extend_from_slice(why);
         } else if let Some(item) = item {
-            body.extend(self.why(item, evidence, backtest.verdict == Outcome::Unchecked));
+            body.extend(self.why(item, evidence, backtest.verdict == BacktestVerdict::Unchecked));
         }
         body.push(backtest.lines().join("\n"));
         body.extend(notes.clone());
         let risk = match backtest.verdict {
-            Outcome::Validated => Risk::Low,
-            Outcome::Noisy if checker.rule.check.is_some() => Risk::High,
+            BacktestVerdict::Validated => Risk::Low,
+            BacktestVerdict::Noisy if checker.rule.check.is_some() => Risk::High,
             _ => Risk::Medium,
         };
         let kind = if already_stated.is_some() { Kind::Check } else { Kind::Rule };
         let title = format!("Add {kind} {}", checker.rule.id);
         let class = item.map_or(Class::Convention, |item| item.finding.class);
-        let entry = Entry {
+        let entry = ProposalItem {
             finding: item.map(|item| item.finding.id),
             rule: Some(checker.rule.id),
             backtest: Some(backtest),
             notes,
-            ..Entry::new(kind, title, class, risk, path)
+            ..ProposalItem::new(kind, title, class, risk, path)
         };
         Ok(Ok(Step { entry, body, files }))
     }
@@ -154,7 +154,7 @@ impl Proposer<'_> {
             let bars = format!("{min_edits} similar edits and {min_catch_percent}% caught");
             notes.push(format!("A person named this finding, which lifts the bars of {bars}."));
         }
-        if backtest.verdict == Outcome::Noisy {
+        if backtest.verdict == BacktestVerdict::Noisy {
             notes.push("The check is noisy; it is kept at level warn.".into());
         }
         Ok(notes)
@@ -163,7 +163,7 @@ impl Proposer<'_> {
     /// A rule that nobody asked for is staged only if its check catches enough. Returns the notes for its commit.
     fn judge_in_cycle(&self, checker: &mut Checker, backtest: &Backtest) -> Result<Vec<String>, String> {
         ensure_not_refuted(backtest)?;
-        if backtest.verdict == Outcome::Unchecked {
+        if backtest.verdict == BacktestVerdict::Unchecked {
             return Err("it has no check for history to validate; name its id to stage it".into());
         }
         if !backtest.catches_enough(self.guardrails.min_catch_percent) {
@@ -171,7 +171,7 @@ impl Proposer<'_> {
             let caught = backtest.later_caught;
             return Err(format!("not validated: it catches {caught} of {later}; name its id to stage it anyway"));
         }
-        if backtest.verdict == Outcome::Noisy {
+        if backtest.verdict == BacktestVerdict::Noisy {
             checker.rule.check = None;
             return Ok(vec!["The check is too noisy, so only the sentence is staged.".into()]);
         }
@@ -252,7 +252,7 @@ fn citation(edit: &Correction) -> String {
 }
 
 fn ensure_not_refuted(backtest: &Backtest) -> Result<(), String> {
-    if backtest.verdict == Outcome::Refuted {
+    if backtest.verdict == BacktestVerdict::Refuted {
         return Err(format!(
             "the backtest refutes its check: {}; --no-check stages the sentence alone",
             backtest.reason
@@ -264,8 +264,8 @@ fn ensure_not_refuted(backtest: &Backtest) -> Result<(), String> {
 /// Most checks that models write are wrong, so one stays only if something shows it to be right. Returns the notes.
 fn drop_unproven_check(checker: &mut Checker, backtest: &Backtest, has_example: bool) -> Vec<String> {
     let why = match backtest.verdict {
-        Outcome::Unchecked => return Vec::new(),
-        Outcome::Refuted | Outcome::Noisy => backtest.reason.clone(),
+        BacktestVerdict::Unchecked => return Vec::new(),
+        BacktestVerdict::Refuted | BacktestVerdict::Noisy => backtest.reason.clone(),
         _ if backtest.caught == 0 && !has_example => "nothing in history bears it out".into(),
         _ => return Vec::new(),
     };

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::proposals::{State, Tracked};
+use super::proposals::{ProposalState, TrackedProposal};
 use super::proposer::{SimilarEdits, similar_edits};
 use super::rule_step::{Backing, StepOrReason};
-use super::{Proposer, Skipped, Wording, draft, written};
+use super::{Proposer, RuleWording, SkippedFinding, draft, written};
 use crate::agenda::Item;
 use crate::domain::words::count;
 use crate::domain::{Class, Correction, FindingId, Refusal, Status};
@@ -17,14 +17,14 @@ impl Proposer<'_> {
         for item in &self.board.items {
             let class = item.finding.class;
             if item.needs_attention() && !class.is_objective() && class != Class::RuleHealth {
-                self.consider(item, &Wording::default(), false)?;
+                self.consider(item, &RuleWording::default(), false)?;
             }
         }
         Ok(())
     }
 
     /// Adds a step for a finding, or the reason that it gets none. `is_named` says that a person gave its id.
-    pub fn consider(&mut self, item: &Item, wording: &Wording, is_named: bool) -> Result<()> {
+    pub fn consider(&mut self, item: &Item, wording: &RuleWording, is_named: bool) -> Result<()> {
         let finding = &item.finding;
         let evidence: Vec<&Correction> = self.board.corrections_of(finding);
         let mut wording = wording.clone();
@@ -47,7 +47,7 @@ impl Proposer<'_> {
     }
 
     /// Adds a step for a rule that a person wrote on the command line, or the reason that it gets none.
-    pub fn by_hand(&mut self, wording: &Wording) -> Result<()> {
+    pub fn by_hand(&mut self, wording: &RuleWording) -> Result<()> {
         let rule = draft::by_hand(wording)
             .ok_or_else(|| Refusal::new("a rule needs a sentence", "add --text, or name a finding"))?;
         let title = rule.text.clone();
@@ -61,7 +61,7 @@ impl Proposer<'_> {
             Ok(step) => self.steps.push(step),
             Err(reason) => {
                 log::debug!("not staging {finding:?}: {reason}");
-                self.skipped.push(Skipped { finding, title: title.into(), reason });
+                self.skipped.push(SkippedFinding { finding, title: title.into(), reason });
             }
         }
     }
@@ -76,9 +76,10 @@ impl Proposer<'_> {
             return Some(format!("the rule {} already answers it", checker.rule.id));
         }
         // A person may ask again for a finding that was proposed before, unless that proposal has landed.
-        let proposed = self.earlier.iter().flat_map(Tracked::entries).filter(|(_, entry, _)| entry.finding == id);
+        let proposed =
+            self.earlier.iter().flat_map(TrackedProposal::entries).filter(|(_, entry, _)| entry.finding == id);
         if let Some((earlier, _, is_accepted)) = proposed.max_by_key(|(.., is_accepted)| *is_accepted)
-            && (!is_named || (is_accepted && earlier.state != State::Open))
+            && (!is_named || (is_accepted && earlier.state != ProposalState::Open))
         {
             return Some(format!("it was already proposed ({}, {})", earlier.proposal.branch, earlier.state));
         }

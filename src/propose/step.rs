@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::proposals::{Entry, Kind};
+use super::proposals::{Kind, ProposalItem};
 use crate::rules::Rule;
 
 /// One commit to make.
 pub struct Step {
-    pub entry: Entry,
+    pub entry: ProposalItem,
     /// The paragraphs of the commit message after its subject, which is the entry's title.
     pub body: Vec<String>,
     /// The new content of each file, or `None` to delete it.

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::proposals::{Kind, State};
+use super::proposals::{Kind, ProposalState};
 use super::rule_step::Backing;
 use super::{Proposer, Step};
 use crate::agenda::Item;
@@ -46,7 +46,11 @@ impl Proposer<'_> {
                 return Some(format!("a person dismissed it as {} ({})", item.finding.id, item.finding.title));
             }
         }
-        for earlier in self.earlier.iter().filter(|earlier| matches!(earlier.state, State::Dropped | State::Deleted)) {
+        for earlier in self
+            .earlier
+            .iter()
+            .filter(|earlier| matches!(earlier.state, ProposalState::Dropped | ProposalState::Deleted))
+        {
             let items = &earlier.proposal.items;
             if items.iter().any(|item| item.kind == Kind::Rule && item.rule.as_ref() == Some(&rule.id)) {
                 return Some(format!("it was already proposed ({}, {})", earlier.proposal.branch, earlier.state));

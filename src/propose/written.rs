@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Step;
-use super::proposals::{Entry, Kind, Risk};
+use super::proposals::{Kind, ProposalItem, Risk};
 use crate::domain::incident::{Ending, Failure};
 use crate::domain::words::list_some;
 use crate::domain::{Class, ConstructKind, Correction, Finding, Subject};
@@ -48,10 +48,10 @@ pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> Step {
     Step {
         body: vec![diagnosis.fix.into(), format!("Why: {title}; {} (finding {}).", finding.support, finding.id)],
         files: [(path.clone(), Some(page.into_bytes()))].into(),
-        entry: Entry {
+        entry: ProposalItem {
             finding: Some(finding.id),
             notes: vec!["This needs no rule, so the commit holds a written proposal.".into()],
-            ..Entry::new(Kind::Written, format!("Propose a fix: {title}"), finding.class, Risk::Low, path)
+            ..ProposalItem::new(Kind::Written, format!("Propose a fix: {title}"), finding.class, Risk::Low, path)
         },
     }
 }

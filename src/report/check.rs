@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{Page, Tone};
 use crate::domain::paths;
 use crate::domain::words::count;
-use crate::rules::run::{Outcome, Violation};
-use crate::rules::unread::Unread;
+use crate::rules::run::{CheckResult, Violation};
+use crate::rules::unread::UnreadInput;
 use crate::rules::{Level, RuleSet};
 
 /// A level as SARIF and GitHub spell it.
@@ -24,7 +24,7 @@ fn message(violation: &Violation) -> String {
     }
 }
 
-pub fn text(page: &mut Page, result: &Outcome, rules: &RuleSet) {
+pub fn text(page: &mut Page, result: &CheckResult, rules: &RuleSet) {
     for violation in &result.violations {
         render_violation(page, violation);
     }
@@ -67,7 +67,7 @@ fn render_violation(page: &mut Page, violation: &Violation) {
 }
 
 /// Writes GitHub Actions' workflow commands, which show as annotations.
-pub fn github(page: &mut Page, result: &Outcome) {
+pub fn github(page: &mut Page, result: &CheckResult) {
     let escape_data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let escape_property = |text: &str| escape_data(text).replace(':', "%3A").replace(',', "%2C");
     for violation in &result.violations {
@@ -90,12 +90,12 @@ pub fn github(page: &mut Page, result: &Outcome) {
 }
 
 /// Waived hits are left out, because GitHub's code scanning raises an alert even for a suppressed result.
-pub fn sarif(result: &Outcome, rules: &RuleSet) -> Value {
+pub fn sarif(result: &CheckResult, rules: &RuleSet) -> Value {
     let descriptions: Vec<Value> = rules
         .checkers()
         .map(|checker| json!({ "id": checker.rule.id, "shortDescription": { "text": checker.rule.text } }))
         .collect();
-    let is_complete = rules.problems.is_empty() && !result.skipped.contains(&Unread::Commits);
+    let is_complete = rules.problems.is_empty() && !result.skipped.contains(&UnreadInput::Commits);
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -125,7 +125,7 @@ fn sarif_result(violation: &Violation) -> Value {
 }
 
 /// Code scanning rejects a result without a location, so everything but a violation is a notification.
-fn sarif_notifications(result: &Outcome, rules: &RuleSet) -> Vec<Value> {
+fn sarif_notifications(result: &CheckResult, rules: &RuleSet) -> Vec<Value> {
     let notification = |level: &str, text: String| json!({ "level": level, "message": { "text": text } });
     let mut notifications = Vec::new();
     for unchecked in &result.unchecked {

@@ -3,11 +3,11 @@
 use super::agenda::short;
 use super::{Page, Tone};
 use crate::ledger::revision::Attempt;
-use crate::propose::Skipped;
-use crate::propose::proposals::{Entry, Tracked, acceptance};
+use crate::propose::SkippedFinding;
+use crate::propose::proposals::{ProposalItem, TrackedProposal, acceptance};
 
 /// The commits that a command has just staged, and the findings that it left out.
-pub fn staged_lines(items: &[Entry], skipped: &[Skipped]) -> Vec<String> {
+pub fn staged_lines(items: &[ProposalItem], skipped: &[SkippedFinding]) -> Vec<String> {
     let mut lines = Vec::new();
     for item in items {
         lines.push(item.title.clone());
@@ -24,13 +24,13 @@ pub fn staged_lines(items: &[Entry], skipped: &[Skipped]) -> Vec<String> {
     lines
 }
 
-fn backtest_and_notes(item: &Entry) -> Vec<String> {
+fn backtest_and_notes(item: &ProposalItem) -> Vec<String> {
     let mut lines = item.backtest.as_ref().map(|backtest| backtest.lines()).unwrap_or_default();
     lines.extend(item.notes.clone());
     lines
 }
 
-pub fn render_list(page: &mut Page, proposals: &[&Tracked]) {
+pub fn render_list(page: &mut Page, proposals: &[&TrackedProposal]) {
     for tracked in proposals {
         render_proposal(page, tracked, false);
     }
@@ -45,7 +45,7 @@ pub fn render_list(page: &mut Page, proposals: &[&Tracked]) {
     }
 }
 
-pub fn render_one(page: &mut Page, tracked: &Tracked, log: &[Attempt]) {
+pub fn render_one(page: &mut Page, tracked: &TrackedProposal, log: &[Attempt]) {
     render_proposal(page, tracked, true);
     if !log.is_empty() {
         page.heading("Revision log");
@@ -58,8 +58,8 @@ pub fn render_one(page: &mut Page, tracked: &Tracked, log: &[Attempt]) {
     }
 }
 
-fn render_proposal(page: &mut Page, tracked: &Tracked, in_full: bool) {
-    let Tracked { proposal, state, .. } = tracked;
+fn render_proposal(page: &mut Page, tracked: &TrackedProposal, in_full: bool) {
+    let TrackedProposal { proposal, state, .. } = tracked;
     page.put(Tone::Id, proposal.id).line(format!("  {}  {state:<8}  {}", proposal.at.date(), proposal.branch));
     for item in &proposal.items {
         page.line(format!("  {} ({}, {} risk)", item.title, item.class, item.risk));

@@ -23,7 +23,7 @@ const MAX_LINES_PER_HIT: usize = 6;
 const HOUSE_STYLE: usize = 20;
 
 spelled_enum! {
-    pub enum Outcome {
+    pub enum BacktestVerdict {
         Validated = "validated",
         TooEarly = "too_early",
         /// It misses too many of the later corrections.
@@ -36,7 +36,7 @@ spelled_enum! {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Backtest {
-    pub verdict: Outcome,
+    pub verdict: BacktestVerdict,
     pub reason: String,
     /// Corrections that were about a match, and the lines that they removed for it.
     pub caught: usize,
@@ -59,7 +59,7 @@ impl Backtest {
     pub fn lines(&self) -> Vec<String> {
         let Self { merged, people, at_head, .. } = self;
         let mut lines = vec![format!("Backtest: {}: {}.", self.verdict.as_str().replace('_', " "), self.reason)];
-        if self.verdict != Outcome::Unchecked {
+        if self.verdict != BacktestVerdict::Unchecked {
             lines.push(format!(
                 "Caught {}; {} of the {} later ones.",
                 count(self.caught, "correction"),
@@ -116,7 +116,7 @@ impl Trial<'_> {
         later.retain(|edit| edit.before.lines().count() <= MAX_LINES_PER_HIT || caught_ids.contains(&edit.id));
         let (merged, people) = self.accepted(checker, &caught);
         let mut result = Backtest {
-            verdict: Outcome::Unchecked,
+            verdict: BacktestVerdict::Unchecked,
             reason: String::new(),
             caught: caught.len(),
             caught_lines: matched.iter().map(|(_, removed)| removed).sum(),
@@ -131,31 +131,31 @@ impl Trial<'_> {
         result
     }
 
-    fn judge(&self, checker: &Checker, result: &Backtest, has_evidence: bool) -> (Outcome, String) {
+    fn judge(&self, checker: &Checker, result: &Backtest, has_evidence: bool) -> (BacktestVerdict, String) {
         let Backtest { caught, caught_lines, incidental, later, later_caught, .. } = *result;
         let merged = result.merged.count;
         let people = result.people.count;
         if !checker.is_checked() {
-            return (Outcome::Unchecked, "the rule has no check, so a person must review for it".into());
+            return (BacktestVerdict::Unchecked, "the rule has no check, so a person must review for it".into());
         }
         if people >= HOUSE_STYLE.max(10 * caught_lines).max(merged) && merged >= caught_lines {
-            return (Outcome::Refuted, format!("it is the house style: people wrote {}", result.people));
+            return (BacktestVerdict::Refuted, format!("it is the house style: people wrote {}", result.people));
         }
         let is_beside_the_point = if has_evidence { caught == 0 } else { incidental >= MIN_LATER.max(4 * caught) };
         if is_beside_the_point {
-            return (Outcome::Refuted, "the corrections were not about what it matches".into());
+            return (BacktestVerdict::Refuted, "the corrections were not about what it matches".into());
         }
         if caught > 0 && merged + people > caught_lines {
-            return (Outcome::Noisy, "the correction is real, but most hits are accepted code".into());
+            return (BacktestVerdict::Noisy, "the correction is real, but most hits are accepted code".into());
         }
         if later < MIN_LATER {
             let later = count(later, "later correction");
-            return (Outcome::TooEarly, format!("{later} to judge it on; {MIN_LATER} are needed"));
+            return (BacktestVerdict::TooEarly, format!("{later} to judge it on; {MIN_LATER} are needed"));
         }
         if result.catches_enough(self.min_catch_percent) {
-            (Outcome::Validated, format!("it catches {later_caught} of {later} later corrections"))
+            (BacktestVerdict::Validated, format!("it catches {later_caught} of {later} later corrections"))
         } else {
-            (Outcome::Weak, format!("it catches only {later_caught} of {later} later corrections"))
+            (BacktestVerdict::Weak, format!("it catches only {later_caught} of {later} later corrections"))
         }
     }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use pulldown_cmark::Event;
 
-use super::{Problem, RuleId};
+use super::{RuleId, RuleProblem};
 use crate::domain::Text;
 use crate::domain::redact::redact;
 use crate::domain::words::is_deceptive;
@@ -22,8 +22,8 @@ const HEADING: &str = "## Lessons from corrections";
 const CLOSING: &str = "Before you finish, run `git improve check` and fix what it reports.";
 
 /// The lines from the opening marker to the closing one, both included.
-fn locate<'a>(path: &str, lines: impl Iterator<Item = &'a [u8]>) -> Result<Option<Range<usize>>, Problem> {
-    let damaged = |line: usize, what: &str| Problem {
+fn locate<'a>(path: &str, lines: impl Iterator<Item = &'a [u8]>) -> Result<Option<Range<usize>>, RuleProblem> {
+    let damaged = |line: usize, what: &str| RuleProblem {
         path: path.into(),
         line: line as u32 + 1,
         message: format!("damaged block: {what}"),
@@ -82,7 +82,7 @@ fn entries(lines: &[&[u8]], block: Range<usize>) -> Vec<(RuleId, Range<usize>)> 
 }
 
 /// Each rule's sentence as it stands today. A marker with no words before it states nothing.
-pub fn sentences(path: &str, text: &Text) -> Result<BTreeMap<RuleId, String>, Problem> {
+pub fn sentences(path: &str, text: &Text) -> Result<BTreeMap<RuleId, String>, RuleProblem> {
     let lines: Vec<&[u8]> = text.as_str().as_bytes().lines().collect();
     let block = locate(path, lines.iter().copied())?.unwrap_or_default();
     let mut sentences = BTreeMap::new();
@@ -130,7 +130,7 @@ pub fn newline_of(content: &[u8]) -> &'static str {
 }
 
 /// Adds a rule's line to a file's block. A file without a block gets one at its end.
-pub fn insert(path: &str, content: &[u8], id: &RuleId, sentence: &str) -> Result<Vec<u8>, Problem> {
+pub fn insert(path: &str, content: &[u8], id: &RuleId, sentence: &str) -> Result<Vec<u8>, RuleProblem> {
     let newline = newline_of(content);
     let entry = format!("- {sentence}{RULE_MARKER}{id} -->");
     let mut lines: Vec<&[u8]> = content.lines_with_terminator().collect();
@@ -161,7 +161,7 @@ fn end_of_list(lines: &[&[u8]], block: Range<usize>) -> usize {
 }
 
 /// Removes a rule's lines. The block goes too if only its own heading and closing sentence are left.
-pub fn remove(path: &str, content: &[u8], id: &RuleId) -> Result<Vec<u8>, Problem> {
+pub fn remove(path: &str, content: &[u8], id: &RuleId) -> Result<Vec<u8>, RuleProblem> {
     let mut lines: Vec<&[u8]> = content.lines_with_terminator().collect();
     let Some(mut block) = locate(path, lines.iter().copied())? else { return Ok(content.into()) };
     if let Some((_, entry)) = entries(&lines, block.clone()).into_iter().find(|(other, _)| other == id) {

@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::messages::{self, Message};
-use super::run::{self, Outcome};
-use super::unread::Unread;
+use super::messages::{self, ChangeMessage};
+use super::run::{self, CheckResult};
+use super::unread::UnreadInput;
 use super::{Checker, Level, RuleSet};
 use crate::domain::{Oid, Refusal};
 use crate::git::{Commit, Repo, Side};
@@ -63,7 +63,7 @@ impl<'a> Gate<'a> {
     }
 
     /// Checks the change's files, its commits' messages, and the messages that are given with it.
-    pub fn run(&self, given_messages: Vec<Message>) -> Result<Outcome> {
+    pub fn run(&self, given_messages: Vec<ChangeMessage>) -> Result<CheckResult> {
         let Self { repo, head, side, .. } = *self;
         let checkers: Vec<&Checker> = self.rules.checkers().collect();
         let mut result = run::check(repo, &checkers, head.tree, self.base(), side)?;
@@ -77,7 +77,7 @@ impl<'a> Gate<'a> {
             result.narrow_to(&run::check(repo, &checkers, head.tree, other_base, side)?);
         }
         if self.known_base.is_none() {
-            result.skipped.push(Unread::Commits);
+            result.skipped.push(UnreadInput::Commits);
         }
         if self.reads_messages() {
             let tip = if let Side::Commit(tip) = side { tip } else { head.id };
@@ -89,7 +89,7 @@ impl<'a> Gate<'a> {
     }
 
     /// Whether the change passes. It is an error if a rule could not run, or the branch's commits could not be found.
-    pub fn passes(&self, result: &Outcome, strict: bool) -> Result<bool> {
+    pub fn passes(&self, result: &CheckResult, strict: bool) -> Result<bool> {
         self.rules.ensure_no_problems()?;
         ensure!(
             self.known_base.is_some(),

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::checker::ALL_LINES;
-use super::run::{Outcome, violations};
-use super::unread::Unread;
+use super::run::{CheckResult, violations};
+use super::unread::UnreadInput;
 use super::{Checker, File, List, Rule};
 use crate::domain::{Oid, Text};
 use crate::git::Repo;
@@ -16,13 +16,13 @@ use crate::history::TOOL_TRAILER;
 const SCISSORS: &str = "------------------------ >8 ------------------------";
 
 /// Prose that goes with a change.
-pub struct Message {
+pub struct ChangeMessage {
     /// What a violation shows in the place of a file's path.
     pub name: String,
     pub text: String,
 }
 
-impl Message {
+impl ChangeMessage {
     pub fn pull_request_body(text: String) -> Self {
         Self { name: "pull request body".into(), text }
     }
@@ -56,7 +56,7 @@ fn without_git_comments(repo: &Repo, text: &str) -> String {
 /// The messages of the commits in `base..tip`, oldest first.
 ///
 /// Merges are left out. So are this tool's own commits, which quote the words that they ban.
-pub fn of_commits(repo: &Repo, base: Oid, tip: Oid) -> Result<Vec<Message>> {
+pub fn of_commits(repo: &Repo, base: Oid, tip: Oid) -> Result<Vec<ChangeMessage>> {
     let mut messages = Vec::new();
     for id in repo.revisions(&format!("{base}..{tip}"), None)?.into_iter().rev() {
         let commit = repo.commit(id)?;
@@ -64,7 +64,7 @@ pub fn of_commits(repo: &Repo, base: Oid, tip: Oid) -> Result<Vec<Message>> {
             log::debug!("skipped the message of {}: git or git-improve wrote it", id.short());
             continue;
         }
-        messages.push(Message { name: format!("commit {}", id.short()), text: commit.message });
+        messages.push(ChangeMessage { name: format!("commit {}", id.short()), text: commit.message });
     }
     Ok(messages)
 }
@@ -75,16 +75,16 @@ pub fn is_vocabulary(checker: &Checker) -> bool {
 }
 
 /// Adds the messages' hits to `result`. A message has no path, so a rule's `paths` do not apply.
-pub fn check(checkers: &[&Checker], messages: &[Message], result: &mut Outcome) {
+pub fn check(checkers: &[&Checker], messages: &[ChangeMessage], result: &mut CheckResult) {
     let mut unscoped = Vec::new();
     for checker in checkers.iter().filter(|checker| is_vocabulary(checker)) {
         // This cannot fail, since the same rule compiled with its paths.
         unscoped.extend(Checker::new(Rule { paths: List::default(), ..checker.rule.clone() }));
     }
     let checkers: Vec<&Checker> = unscoped.iter().collect();
-    for Message { name, text } in messages {
+    for ChangeMessage { name, text } in messages {
         let Ok(text) = Text::decode(text.clone().into()) else {
-            result.skipped.push(Unread::Message { name: name.clone() });
+            result.skipped.push(UnreadInput::Message { name: name.clone() });
             continue;
         };
         for hit in violations(&checkers, &File::new(name, &text, &[ALL_LINES], false)) {

@@ -30,7 +30,7 @@ mod violation;
 pub mod watch;
 
 pub use self::checker::{ALL_LINES, Checker, File};
-pub use self::problem::Problem;
+pub use self::problem::RuleProblem;
 pub use self::rule::{Check, Level, List, Rule, RuleId, Words};
 pub use self::set::{RULES_FOLDER, RuleSet};
 pub use self::timeline::{Arrival, Timeline};

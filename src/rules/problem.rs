@@ -20,13 +20,13 @@ impl RuleFlaw {
 
 /// A fault at a line of a rule file or an instruction file.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Problem {
+pub struct RuleProblem {
     pub path: String,
     pub line: u32,
     pub message: String,
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for RuleProblem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}: {}", self.path, self.line, self.message)
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::departures::{Departure, drop_moved};
 use super::sections::Sections;
-use super::unread::{SkipReason, Unread, lacks_parser};
+use super::unread::{SkipReason, UnreadInput, lacks_parser};
 use super::violation::Surroundings;
 pub use super::violation::{Matched, Violation};
 use super::{Checker, File, RuleId, renames};
@@ -22,26 +22,26 @@ use crate::history::{self, Generated};
 const MAX_QUOTED_CHARS: usize = 200;
 
 #[derive(Default, Serialize, JsonSchema)]
-pub struct Outcome {
+pub struct CheckResult {
     /// The changed files, apart from those that are named in `skipped`.
     pub files: usize,
     pub violations: Vec<Violation>,
     pub waived: Vec<Violation>,
     /// Rules with no check that apply to the changed files. A person has to look.
-    pub unchecked: Vec<Unchecked>,
+    pub unchecked: Vec<UncheckedRule>,
     /// What a rule covers and was not read: files, messages or commits.
-    pub skipped: Vec<Unread>,
+    pub skipped: Vec<UnreadInput>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Unchecked {
+pub struct UncheckedRule {
     pub rule: RuleId,
     pub text: String,
     /// What to look at, if the rule says.
     pub verify: Option<String>,
 }
 
-impl Outcome {
+impl CheckResult {
     /// Files a hit under `violations`, or under `waived` if it has a waiver.
     pub(super) fn add(&mut self, hit: Violation) {
         if hit.reason.is_some() {
@@ -74,7 +74,7 @@ struct CheckedFile<'f> {
 }
 
 /// Runs the rules on the lines that `side` adds to `base`. `tree` says which files are generated.
-pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: Side) -> Result<Outcome> {
+pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: Side) -> Result<CheckResult> {
     let (files, generated) = rayon::join(|| repo.changed_files(base, side), || Generated::load(repo, tree));
     let (mut result, departures) = check_files(repo, checkers, &renames::follow(repo, files?), &generated);
     drop_moved(&mut result.violations, &departures);
@@ -87,15 +87,15 @@ pub(super) fn check_files(
     checkers: &[&Checker],
     files: &[ChangedFile],
     generated: &Generated,
-) -> (Outcome, Vec<Departure>) {
+) -> (CheckResult, Vec<Departure>) {
     let checked: Vec<CheckedFile<'_>> =
         files.par_iter().filter_map(|file| check_file(repo, checkers, file, generated)).collect();
     let mut hits = path_violations(checkers, &checked);
-    let mut result = Outcome::default();
+    let mut result = CheckResult::default();
     for checker in checkers.iter().filter(|checker| !checker.is_checked()) {
         if checked.iter().any(|checked| checker.covers(&checked.file.path)) {
             let rule = &checker.rule;
-            result.unchecked.push(Unchecked {
+            result.unchecked.push(UncheckedRule {
                 rule: rule.id.clone(),
                 text: rule.text.clone(),
                 verify: rule.verify.clone(),
@@ -109,7 +109,7 @@ pub(super) fn check_files(
         match checked.skipped {
             Some(reason) => {
                 log::debug!("skipped {}: {reason}", checked.file.path);
-                result.skipped.push(Unread::File { path: checked.file.path.clone(), reason });
+                result.skipped.push(UnreadInput::File { path: checked.file.path.clone(), reason });
             }
             None => result.files += 1,
         }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::generated::Generator;
 use super::instructions::Instructions;
-use super::{Checker, Problem, Rule, block};
+use super::{Checker, Rule, RuleProblem, block};
 use crate::domain::words::{count, shorten};
 use crate::domain::{Oid, Refusal, Text, Unreadable, by_prefix, paths};
 use crate::git::{Content, Repo};
@@ -22,7 +22,7 @@ const MAX_MESSAGE_CHARS: usize = 400;
 pub struct RuleSet {
     /// Each rule with the path of its file.
     pub rules: Vec<(String, Checker)>,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<RuleProblem>,
 }
 
 impl RuleSet {
@@ -67,7 +67,7 @@ impl RuleSet {
         let mut set = Self::default();
         if let Some((name, _)) = files.get(MAX_RULES) {
             let message = format!("only the first {} are read", count(MAX_RULES, "rule file"));
-            set.problems.push(Problem { path: format!("{RULES_FOLDER}/{name}"), line: 1, message });
+            set.problems.push(RuleProblem { path: format!("{RULES_FOLDER}/{name}"), line: 1, message });
             files.truncate(MAX_RULES);
         }
         let read = |(name, content): &(String, Content)| {
@@ -86,7 +86,7 @@ impl RuleSet {
     fn add(&mut self, path: String, checker: Checker) {
         match self.rules.iter().find(|(_, other)| other.rule.id == checker.rule.id) {
             Some((first, _)) => {
-                self.problems.push(Problem { path, line: 1, message: format!("{first} has the same id") })
+                self.problems.push(RuleProblem { path, line: 1, message: format!("{first} has the same id") })
             }
             None => self.rules.push((path, checker)),
         }
@@ -186,8 +186,8 @@ fn is_yaml(name: &str) -> bool {
     matches!(paths::extension(name.to_lowercase().trim_end_matches(".txt")), "yml" | "yaml")
 }
 
-fn parse(path: &str, text: Result<Text, Unreadable>) -> Result<Checker, Problem> {
-    let problem = |line: u32, message: String| Problem {
+fn parse(path: &str, text: Result<Text, Unreadable>) -> Result<Checker, RuleProblem> {
+    let problem = |line: u32, message: String| RuleProblem {
         path: path.into(),
         line: line.max(1),
         message: shorten(&message, MAX_MESSAGE_CHARS),

@@ -11,7 +11,7 @@ use crate::domain::{Language, Unreadable, paths};
 
 #[derive(Clone, Debug, PartialEq, Eq, JsonSchema)]
 #[schemars(with = "String")]
-pub enum Unread {
+pub enum UnreadInput {
     File {
         path: String,
         reason: SkipReason,
@@ -36,7 +36,7 @@ pub enum SkipReason {
     NoParser(Vec<RuleId>),
 }
 
-impl Unread {
+impl UnreadInput {
     pub fn path(&self) -> Option<&str> {
         match self {
             Self::File { path, .. } => Some(path),
@@ -45,7 +45,7 @@ impl Unread {
     }
 }
 
-impl fmt::Display for Unread {
+impl fmt::Display for UnreadInput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File { path, reason } => write!(f, "{path} ({reason})"),
@@ -67,7 +67,7 @@ impl fmt::Display for SkipReason {
     }
 }
 
-impl Serialize for Unread {
+impl Serialize for UnreadInput {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

@@ -149,7 +149,9 @@ impl<'a> Checks<'a> {
             checkers.map(|checker| self.known.trial.run(&checker, None)).collect()
         };
         let (before, after) = (run(old), run(new));
-        let is_sound = |one: &&Backtest| !matches!(one.verdict, backtest::Outcome::Refuted | backtest::Outcome::Noisy);
+        let is_sound = |one: &&Backtest| {
+            !matches!(one.verdict, backtest::BacktestVerdict::Refuted | backtest::BacktestVerdict::Noisy)
+        };
         let caught = before.iter().filter(is_sound).map(|one| one.caught).max().unwrap_or(0);
         let accepted =
             |backtests: &[Backtest]| backtests.iter().map(|one| one.merged.count + one.people.count).sum::<usize>();

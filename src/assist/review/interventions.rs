@@ -11,7 +11,7 @@ use crate::domain::words::{count, one_line, shorten};
 use crate::domain::{Class, EventKey, FindingId, Oid, Status, Timestamp, spelled_enum};
 use crate::git::Commit;
 use crate::propose::Proposer;
-use crate::propose::proposals::{Entry, Kind, State, Tracked};
+use crate::propose::proposals::{Kind, ProposalItem, ProposalState, TrackedProposal};
 use crate::rules::effect::{Effect, Trend};
 use crate::rules::stance::{self, Statement};
 use crate::rules::{Arrival, Checker, RuleId, Timeline};
@@ -54,8 +54,8 @@ pub struct Intervention {
 
 pub fn follow(known: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> {
     let timeline = Timeline::read(known.trial.repo, head, head.committer.time)?;
-    let entries = || known.earlier.iter().flat_map(Tracked::entries);
-    let is_in_force = |entry: &Entry| {
+    let entries = || known.earlier.iter().flat_map(TrackedProposal::entries);
+    let is_in_force = |entry: &ProposalItem| {
         matches!(entry.kind, Kind::Rule | Kind::Check)
             && known.rules.checkers().any(|checker| Some(&checker.rule.id) == entry.rule.as_ref())
     };
@@ -163,12 +163,12 @@ fn in_force(known: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival
     }
 }
 
-fn proposal(known: &Proposer<'_>, tracked: &Tracked, entry: &Entry, accepted: bool) -> Intervention {
+fn proposal(known: &Proposer<'_>, tracked: &TrackedProposal, entry: &ProposalItem, accepted: bool) -> Intervention {
     let item = known.board.items.iter().find(|item| Some(item.finding.id) == entry.finding);
     let is_back = item
         .is_some_and(|item| item.status == Status::Regressed || (entry.class.is_objective() && item.needs_attention()));
     let (outcome, detail) = match entry.kind {
-        _ if !accepted && tracked.state == State::Open => (Outcome::Open, "It waits for a person."),
+        _ if !accepted && tracked.state == ProposalState::Open => (Outcome::Open, "It waits for a person."),
         _ if !accepted => (Outcome::Declined, "It was not merged."),
         Kind::Rule | Kind::Check => (Outcome::Retired, "It was merged, and has been removed since."),
         _ if is_back => (Outcome::Recurred, "It was merged, and its finding is back on the agenda."),

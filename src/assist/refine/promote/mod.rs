@@ -12,7 +12,7 @@ use super::set::{Group, Item};
 use crate::domain::Class;
 use crate::domain::words::{list_some, shorten};
 use crate::eval::Case;
-use crate::propose::proposals::{Entry, Kind, Risk};
+use crate::propose::proposals::{Kind, ProposalItem, Risk};
 use crate::propose::{Proposer, Step};
 use crate::rules::block::safe_sentence;
 use crate::rules::{Rule, RuleId};
@@ -120,6 +120,6 @@ fn step(bundle: &Bundle, group: &Group<'_>, Edit { files, marker, names }: Edit)
     let was = quoted("It said", group.drafts.iter().map(|draft| &draft.text).collect());
     let body =
         [notes.clone(), vec![was, quoted("It now says", group.items.iter().map(|item| &item.text).collect())]].concat();
-    let entry = Entry { notes, ..Entry::new(group.kind, title, Class::RuleHealth, Risk::Medium, marker) };
+    let entry = ProposalItem { notes, ..ProposalItem::new(group.kind, title, Class::RuleHealth, Risk::Medium, marker) };
     Step { entry, body, files }
 }
