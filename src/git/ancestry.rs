@@ -54,7 +54,7 @@ impl Repo {
         Ok(if commits.len() > most { Vec::new() } else { commits })
     }
 
-    /// Where the current branch left the main line. That is `head` itself if it has not left, or if nothing shows where.
+    /// Where the current branch left the main line. That is `head` if it has not left, or if nothing shows where.
     pub fn fork_point(&self, head: Oid) -> Result<Oid> {
         Ok(self.known_fork_point(head)?.unwrap_or(head))
     }

@@ -123,7 +123,7 @@ impl<'a> File<'a> {
         hits
     }
 
-    /// A hit for each line with one of the constructs. A trait of a new file, such as its encoding, is on its first line.
+    /// A hit for each line with one of the constructs. A new file's trait, such as its encoding, is on line 0.
     fn construct_hits(&self, wanted: &[Construct], hint: &Regex, fix: Option<&str>) -> Vec<Hit> {
         let mut lines = Vec::new();
         if self.is_new && syntax::file_traits(self.path, self.text).iter().any(|found| wanted.contains(found)) {
@@ -195,7 +195,8 @@ impl Checker {
 
     /// Whether the check looks only at how a new file was saved.
     pub fn is_about_new_files(&self) -> bool {
-        matches!(&self.compiled, CompiledCheck::Constructs(constructs, _) if constructs.iter().all(syntax::is_file_trait))
+        let CompiledCheck::Constructs(constructs, _) = &self.compiled else { return false };
+        constructs.iter().all(syntax::is_file_trait)
     }
 
     /// Whether the rule's `paths` allow a file, whatever its language.

@@ -95,7 +95,8 @@ impl<'a> Gate<'a> {
             self.known_base.is_some(),
             Refusal::new(
                 "cannot find the base of this branch, so its commits were not checked",
-                "fetch the main branch and the history since it (in CI, fetch-depth: 0), or give a range such as BASE..HEAD"
+                "fetch the main branch and the history since it (in CI, fetch-depth: 0), \
+                 or give a range such as BASE..HEAD"
             )
         );
         Ok(!result.violations.iter().any(|violation| strict || violation.level == Level::Error))

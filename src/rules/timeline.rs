@@ -25,7 +25,7 @@ impl Timeline {
         Self::walk(repo, head, until, None)
     }
 
-    /// Covers the files that are at `head`. If the walk reaches the commit of a `known` timeline, it stops and reuses that.
+    /// Covers the files that are at `head`. The walk stops at the commit of a `known` timeline, and reuses that.
     pub(super) fn read_after(repo: &Repo, head: &Commit, known: Option<(Oid, &Self)>) -> Result<Self> {
         Self::walk(repo, head, head.committer.time, known)
     }

@@ -15,7 +15,7 @@ use crate::eval::{Case, CaseStatus, Cases};
 use crate::git::Repo;
 use crate::propose::files::block_bytes;
 use crate::propose::{Proposer, Step};
-use crate::rules::backtest::{self, Backtest};
+use crate::rules::backtest::{Backtest, BacktestVerdict};
 use crate::rules::markdown::Markdown;
 use crate::rules::stance::{self, Stance};
 use crate::rules::{Checker, Rule, RuleSet, block};
@@ -149,9 +149,7 @@ impl<'a> Checks<'a> {
             checkers.map(|checker| self.known.trial.run(&checker, None)).collect()
         };
         let (before, after) = (run(old), run(new));
-        let is_sound = |one: &&Backtest| {
-            !matches!(one.verdict, backtest::BacktestVerdict::Refuted | backtest::BacktestVerdict::Noisy)
-        };
+        let is_sound = |one: &&Backtest| !matches!(one.verdict, BacktestVerdict::Refuted | BacktestVerdict::Noisy);
         let caught = before.iter().filter(is_sound).map(|one| one.caught).max().unwrap_or(0);
         let accepted =
             |backtests: &[Backtest]| backtests.iter().map(|one| one.merged.count + one.people.count).sum::<usize>();
