@@ -16,6 +16,8 @@ use crate::syntax::{self, catalogue};
 const MAX_SOURCES: usize = 12;
 /// How many helpers a sentence gives as examples.
 const MAX_HELPERS: usize = 5;
+/// Catalogue constructs that go by one keyword in every repository, with that keyword.
+const KEYWORDS: [(&str, &str); 2] = [("try-catch", "try"), ("dynamic-attribute", "getattr")];
 
 /// What a person gave on the command line, which wins over anything derived.
 #[derive(Clone, Default)]
@@ -140,6 +142,9 @@ fn for_habit(
 
 /// How this repository mostly spells a catalogue construct, such as `waitForTimeout` for a sleep.
 fn spelling<'a>(finding: &'a Finding, construct: &Construct, evidence: &[&'a Correction]) -> Option<&'a str> {
+    if let Some((_, keyword)) = KEYWORDS.iter().find(|(id, _)| *id == &*construct.name) {
+        return Some(keyword);
+    }
     let mut removed_texts: Vec<&str> = evidence.iter().map(|edit| edit.before.as_str()).collect();
     if removed_texts.is_empty() {
         // A stored finding can outlive its evidence, and keeps one example.
