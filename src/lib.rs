@@ -12,6 +12,7 @@ mod eval;
 mod exec;
 mod git;
 mod history;
+mod instructions;
 mod intake;
 mod ledger;
 mod model;
@@ -22,5 +23,6 @@ mod settings;
 mod syntax;
 #[cfg(test)]
 mod testing;
+mod workspace;
 
 pub use cli::run;

@@ -6,20 +6,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::episodes::RecordedEpisodes;
+use super::inputs::episodes::RecordedEpisodes;
+use super::triaged::Answer;
 use crate::cache::{Cache, Computed, Key, Memos};
 use crate::detect::{DETECTORS, DetectorInput, Habits, rule_findings};
 use crate::domain::{
-    Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Timestamp, Verdict,
+    Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Verdict,
 };
 use crate::git::Repo;
 use crate::history::{self, AgentChange, Fixes, Inputs, Progress, Summary, Tally};
 use crate::ledger::{Damage, Event, Ledger};
-use crate::rules::RuleId;
-use crate::rules::watch::watch;
+use crate::rules::outcome::status::watch;
 
 #[derive(Serialize, Deserialize)]
 pub struct Analysis {
@@ -41,13 +40,6 @@ pub struct Analysis {
     pub episodes: Vec<Episode>,
     /// The keys of those episodes, which the cache does keep.
     pub episode_keys: Vec<EventKey>,
-}
-
-/// The rule that answers a finding, and when it was merged.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Answer {
-    pub rule: RuleId,
-    pub at: Timestamp,
 }
 
 /// An analysis, with the inputs that are known only once it is done, and so cannot be part of its fingerprint.

@@ -15,7 +15,7 @@ const MAX_BYTES: u64 = 256 << 20;
 
 /// As much of `agenda --json` as a comparison needs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Saved {
+pub struct SavedAgenda {
     pub head: Option<Oid>,
     #[serde(default)]
     pub sources: Vec<Source>,
@@ -48,12 +48,12 @@ pub struct Comparison {
 impl From<&Finding> for Listed {
     fn from(finding: &Finding) -> Self {
         let Finding { id, class, line, occasions, .. } = *finding;
-        let (title, path, section) = (finding.title.clone(), finding.path.clone(), finding.section.clone());
-        Self { id, class, title, path, section, line, occasions }
+        let title = finding.title.clone();
+        Self { id, class, title, path: finding.path.clone(), section: finding.section.clone(), line, occasions }
     }
 }
 
-impl Saved {
+impl SavedAgenda {
     pub fn read(file: &Path) -> Result<Self> {
         let read = || -> Result<Self> {
             let mut bytes = Vec::new();
@@ -76,21 +76,28 @@ impl Saved {
         Self { head: Some(head), sources: sources.into(), items: findings.into_iter().map(Listed::from).collect() }
     }
 
-    /// Whether this agenda would list such an item if it were there. `other` is the one that does list it.
-    fn could_see(&self, item: &Listed, other: &Self) -> bool {
-        let names = detect::sources_of(item.class);
-        let tally = |saved: &Self, states: &[SourceState]| {
-            saved.sources.iter().filter(|one| names.contains(&&*one.name) && states.contains(&one.state)).count()
-        };
-        let (gaps, read) = ([SourceState::Partial, SourceState::Absent], [SourceState::Read, SourceState::Partial]);
+    /// Whether this agenda would list a finding if it were there. `other` is the agenda that does list it.
+    fn could_see(&self, finding: &Listed, other: &Self) -> bool {
+        const FAILED: [SourceState; 2] = [SourceState::Failed, SourceState::Stale];
+        const INCOMPLETE: [SourceState; 2] = [SourceState::Partial, SourceState::Absent];
+        const READ: [SourceState; 2] = [SourceState::Read, SourceState::Partial];
+        let class = finding.class;
         // Reports are named on the command line, so one side may simply not have been given them.
-        let has_reports = item.class != Class::External || tally(self, &read) >= tally(other, &read).max(1);
-        tally(self, &[SourceState::Failed, SourceState::Stale]) == 0
-            && tally(self, &gaps) <= tally(other, &gaps)
-            && has_reports
+        if class == Class::External && self.count_sources(class, READ) < other.count_sources(class, READ).max(1) {
+            return false;
+        }
+        self.count_sources(class, FAILED) == 0
+            && self.count_sources(class, INCOMPLETE) <= other.count_sources(class, INCOMPLETE)
     }
 
-    /// `hidden` are findings that exist now, although `now` leaves them out: a filter does not resolve anything.
+    /// Counts the sources of a class that are in one of the states.
+    fn count_sources(&self, class: Class, states: [SourceState; 2]) -> usize {
+        let names = detect::sources_of(class);
+        self.sources.iter().filter(|source| names.contains(&source.name) && states.contains(&source.state)).count()
+    }
+
+    /// Compares this agenda with a later one. `hidden` are findings that exist now, although `now` leaves them out: a
+    /// filter does not resolve anything.
     pub fn compare(&self, now: &Self, hidden: &BTreeSet<FindingId>) -> Comparison {
         let mut comparison = self.compare_alike(now.items.clone());
         let Comparison { resolved, new, unknown, .. } = &mut comparison;
@@ -100,10 +107,11 @@ impl Saved {
         comparison
     }
 
-    /// For items that were looked for in the same sources, so that none is unknown.
+    /// Compares with findings that were looked for in the same sources, so that none is unknown.
     pub fn compare_alike(&self, now: Vec<Listed>) -> Comparison {
         let ids = |items: &[Listed]| -> BTreeSet<FindingId> { items.iter().map(|item| item.id).collect() };
-        let (before, after) = (ids(&self.items), ids(&now));
+        let before = ids(&self.items);
+        let after = ids(&now);
         let resolved = self.items.iter().filter(|item| !after.contains(&item.id)).cloned().collect();
         let (persisting, new) = now.into_iter().partition(|item| before.contains(&item.id));
         Comparison { head: self.head, resolved, persisting, new, unknown: Vec::new() }
@@ -124,7 +132,7 @@ mod tests {
         #[test]
         fn whatever_is_read_persists_against_itself(at in 0..SAVED.len(), cut in 0..3usize, insert in "\\PC{0,2}") {
             let mutated = [&SAVED[..at], &insert, &SAVED[(at + cut).min(SAVED.len())..]].concat();
-            if let Ok(saved) = Saved::parse(mutated.as_bytes()) {
+            if let Ok(saved) = SavedAgenda::parse(mutated.as_bytes()) {
                 prop_assert_eq!(saved.compare(&saved, &BTreeSet::new()).persisting.len(), saved.items.len());
             }
         }

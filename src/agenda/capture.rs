@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::Analysis;
-use super::said::Said;
-use super::triage::is_recorded;
+use super::analysis::Analysis;
+use super::inputs::feedback::Feedback;
+use super::triaged::is_recorded;
 use crate::domain::{Correction, Episode, EventKey, EvidenceId, Oid, PrNumber};
 use crate::git::Repo;
 use crate::history::recent::Captured;
 use crate::history::{self, Inputs, Progress};
 use crate::intake;
-use crate::ledger::{self, Book, Damage, Ledger, Record, notes};
+use crate::ledger::{self, Damage, Event, Ledger, LedgerScope, PullRead, Record, notes};
 
 /// Records the evidence in `range`, or in all of history, and the findings that it supports.
 pub fn capture(
@@ -22,70 +22,94 @@ pub fn capture(
     dry_run: bool,
     progress: &dyn Progress,
 ) -> Result<Vec<Record>> {
-    let commits: Option<BTreeSet<Oid>> =
-        range.map(|range| repo.revisions(range, None)).transpose()?.map(BTreeSet::from_iter);
+    let mut commits: Option<BTreeSet<Oid>> = None;
+    if let Some(range) = range {
+        commits = Some(repo.revisions(range, None)?.into_iter().collect());
+    }
     // A finding that rested on uncommitted work could never be shared, however much else supported it.
-    let ledger = Ledger::open(repo, Book::Shared)?.committed_only()?;
-    let mut damage = Damage::new();
+    let ledger = Ledger::open(repo, LedgerScope::Shared)?.committed_only()?;
     let mut analysis = Analysis::of(repo, inputs, &ledger, progress)?;
-    let in_range = |one: &Correction| {
-        commits
-            .as_ref()
-            .is_none_or(|commits| one.human.commit.iter().chain(&one.landed_in).any(|commit| commits.contains(commit)))
-    };
-    let selected: BTreeSet<EvidenceId> =
-        analysis.corrections.iter().filter(|one| in_range(one)).map(|one| one.id).collect();
-    let recorded = ledger.keys::<Episode>()?;
-    let selected_keys: BTreeSet<EventKey> = selected.iter().map(|&id| id.into()).collect();
-    let is_wanted = |key: &EventKey| commits.is_none() || selected_keys.contains(key);
-    let needs_episodes = analysis.episode_keys.iter().any(|key| is_wanted(key) && !recorded.contains(key));
-    if needs_episodes && analysis.episodes.is_empty() {
+    let selection = Selection::of(commits.as_ref(), &analysis.corrections);
+
+    // A cached analysis has only the keys of its episodes.
+    let recorded_episodes = ledger.keys::<Episode>()?;
+    let lacks_episodes =
+        analysis.episode_keys.iter().any(|&key| selection.has(key) && !recorded_episodes.contains(&key));
+    if lacks_episodes && analysis.episodes.is_empty() {
         analysis = Analysis::fresh(repo, inputs, &ledger, progress)?;
     }
+
     let mut findings = analysis.findings;
-    findings.retain(|finding| commits.is_none() || finding.evidence.iter().any(|id| selected.contains(id)));
-    findings.extend(Said::read(&ledger, false, &mut damage)?.findings);
-    let cited: BTreeSet<EvidenceId> = findings.iter().flat_map(|finding| finding.evidence.iter().copied()).collect();
-    let mut more = Vec::new();
+    if commits.is_some() {
+        findings.retain(|finding| finding.evidence.iter().any(|&id| selection.has(id.into())));
+    }
+    findings.extend(Feedback::read(&ledger)?.findings);
+    let mut new_findings = Vec::new();
     for finding in &findings {
-        if !is_recorded(finding, &ledger.about(finding.id.into(), &mut damage)?) {
-            more.push(Record::new(finding)?);
+        // A corrupt version is named on the agenda. Here it only means that the finding is recorded again.
+        if !is_recorded(finding, &ledger.about(finding.id.into(), &mut Damage::new())?) {
+            new_findings.push(Record::new(finding)?);
         }
     }
-    let named: Option<BTreeSet<PrNumber>> =
-        commits.as_ref().map(|commits| history::pull_numbers(repo, commits)).transpose()?;
-    let landed = |mut numbers: Vec<PrNumber>| {
-        numbers.retain(|number| named.as_ref().is_none_or(|named| named.contains(number)));
-        numbers
+
+    let mut captured = Captured {
+        corrections: analysis.corrections,
+        episodes: analysis.episodes,
+        pulls_read: analysis.pulls_read,
+        pending: analysis.summary.pending,
     };
-    let read_elsewhere = ledger.keys::<crate::ledger::PullRead>()?;
-    let captured = Captured {
-        corrections: analysis
-            .corrections
-            .into_iter()
-            .filter(|one| selected.contains(&one.id) || cited.contains(&one.id))
-            .collect(),
-        episodes: analysis
-            .episodes
-            .into_iter()
-            .filter(|episode| is_wanted(&crate::ledger::Event::key(episode)))
-            .collect(),
-        pulls_read: landed(analysis.pulls_read),
-        pending: landed(analysis.summary.pending)
-            .into_iter()
-            .filter(|&pr| !read_elsewhere.contains(&pr.into()))
-            .collect(),
-    };
-    let added = intake::record(repo, &captured, more, "Capture", dry_run)?;
+    let cited: BTreeSet<EvidenceId> = findings.iter().flat_map(|finding| finding.evidence.iter().copied()).collect();
+    captured.corrections.retain(|correction| selection.has(correction.id.into()) || cited.contains(&correction.id));
+    captured.episodes.retain(|episode| selection.has(episode.key()));
+    let read_by_others = ledger.keys::<PullRead>()?;
+    captured.pending.retain(|&pr| !read_by_others.contains(&pr.into()));
+    if let Some(commits) = &commits {
+        let landed: BTreeSet<PrNumber> = history::pull_numbers(repo, commits)?;
+        captured.pulls_read.retain(|pr| landed.contains(pr));
+        captured.pending.retain(|pr| landed.contains(pr));
+    }
+    let added = intake::record(repo, &captured, new_findings, "Capture", dry_run)?;
     if !dry_run {
-        if !repo.has_any_remote() {
-            ledger::withhold_what_no_commit_holds(repo)?;
-        }
-        ledger::share_what_was_pushed(repo)?;
-        notes::rebuild(repo)?;
-        repo.pack_private_if_needed()?;
-        intake::snapshots::delete_expired(repo)?;
-        intake::hooks::failures::clear(repo);
+        tidy_up(repo)?;
     }
     Ok(added)
+}
+
+/// The corrections that a capture is asked to record.
+enum Selection {
+    All,
+    Only(BTreeSet<EventKey>),
+}
+
+impl Selection {
+    fn of(commits: Option<&BTreeSet<Oid>>, corrections: &[Correction]) -> Self {
+        let Some(commits) = commits else { return Self::All };
+        let mut keys = BTreeSet::new();
+        for correction in corrections {
+            if correction.human.commit.iter().chain(&correction.landed_in).any(|commit| commits.contains(commit)) {
+                keys.insert(correction.id.into());
+            }
+        }
+        Self::Only(keys)
+    }
+
+    fn has(&self, key: EventKey) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(keys) => keys.contains(&key),
+        }
+    }
+}
+
+/// Does the upkeep that would make a hook too slow.
+fn tidy_up(repo: &Repo) -> Result<()> {
+    if !repo.has_any_remote() {
+        ledger::withhold_what_no_commit_holds(repo)?;
+    }
+    ledger::share_what_was_pushed(repo)?;
+    notes::rebuild(repo)?;
+    repo.pack_private_if_needed()?;
+    intake::snapshots::delete_expired(repo)?;
+    intake::hooks::failures::clear(repo);
+    Ok(())
 }

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use globset::GlobMatcher;
 
-use super::Item;
+use super::triaged::TriagedFinding;
 use crate::domain::{Class, Correction, Evidence, Refusal, Status, Timestamp, paths};
 
 #[derive(Default)]
 pub struct Filter {
-    /// Empty for all.
+    /// If this is empty, every class passes.
     pub classes: Vec<Class>,
-    /// Empty for those that need attention.
+    /// If this is empty, the findings that need attention pass.
     pub statuses: Vec<Status>,
     pub only_new: bool,
     pub since: Timestamp,
@@ -18,7 +18,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn admits_item(&self, item: &Item, evidence: &[&Evidence]) -> bool {
+    pub fn admits_finding(&self, item: &TriagedFinding, evidence: &[&Evidence]) -> bool {
         let has_status =
             if self.statuses.is_empty() { item.needs_attention() } else { self.statuses.contains(&item.status) };
         has_status
@@ -26,14 +26,19 @@ impl Filter {
             && self.admits(item.finding.class, item.finding.path.as_deref(), evidence)
     }
 
-    /// A finding passes if any of its evidence does. One with none is about today, and its own path.
+    /// A finding passes if any of its evidence does. A finding without evidence is about HEAD, so only its path counts.
     pub fn admits(&self, class: Class, path: Option<&str>, evidence: &[&Evidence]) -> bool {
-        let here = self.paths.admits(path.unwrap_or_default());
-        let admits = |one: &&Evidence| {
-            one.correction().map_or(here && one.at() >= self.since, |one| self.admits_correction(one))
-        };
-        (self.classes.is_empty() || self.classes.contains(&class))
-            && (evidence.iter().any(admits) || (evidence.is_empty() && here))
+        if !self.classes.is_empty() && !self.classes.contains(&class) {
+            return false;
+        }
+        let admits_path = self.paths.admits(path.unwrap_or_default());
+        if evidence.is_empty() {
+            return admits_path;
+        }
+        evidence.iter().any(|evidence| match evidence.correction() {
+            Some(correction) => self.admits_correction(correction),
+            None => admits_path && evidence.at() >= self.since,
+        })
     }
 
     pub fn admits_correction(&self, correction: &Correction) -> bool {
@@ -41,29 +46,29 @@ impl Filter {
     }
 }
 
-/// Files, folders or globs from the root of the repository. Empty for all.
+/// Files, folders or globs from the root of the repository. If there are none, every path passes.
 #[derive(Default)]
-pub struct PathFilter(Vec<(String, Option<GlobMatcher>)>);
+pub struct PathFilter {
+    prefixes: Vec<String>,
+    globs: Vec<GlobMatcher>,
+}
 
 impl PathFilter {
     pub fn new(paths: Vec<String>) -> Result<Self> {
-        let compile = |path: String| {
-            let glob = path.contains(['*', '?']).then(|| paths::glob(&path, |glob| glob)).transpose();
-            let glob =
-                glob.map_err(|why| Refusal::new(format!("bad path pattern {path:?}: {why}"), "use * for any text"))?;
-            Ok((path, glob))
-        };
-        paths.into_iter().map(compile).collect::<Result<_>>().map(Self)
+        let mut globs = Vec::new();
+        for path in paths.iter().filter(|path| path.contains(['*', '?'])) {
+            let refusal = |why| Refusal::new(format!("bad path pattern {path:?}: {why}"), "use * for any text");
+            globs.push(paths::glob(path, |glob| glob).map_err(refusal)?);
+        }
+        Ok(Self { prefixes: paths, globs })
     }
 
     pub fn admits(&self, path: &str) -> bool {
-        let under = |prefix: &str| {
+        let is_under = |prefix: &String| {
             prefix.is_empty() || path.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
-        self.0.is_empty()
-            || self
-                .0
-                .iter()
-                .any(|(prefix, glob)| under(prefix) || glob.as_ref().is_some_and(|glob| glob.is_match(path)))
+        self.prefixes.is_empty()
+            || self.prefixes.iter().any(is_under)
+            || self.globs.iter().any(|glob| glob.is_match(path))
     }
 }

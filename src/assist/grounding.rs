@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::domain::Oid;
-use crate::domain::orders::is_dangerous;
+use crate::domain::injection::is_dangerous;
 use crate::domain::words::{is_word, mentions, tokens};
 use crate::git::Repo;
 use crate::model::{Fault, Rejection};

@@ -6,7 +6,7 @@ mod grounding;
 pub mod refine;
 pub mod review;
 mod session;
-mod workshop;
+mod unfinished_run;
 
 pub use self::session::{Halt, Replies, Session};
-pub use self::workshop::Workshop;
+pub use self::unfinished_run::UnfinishedRun;

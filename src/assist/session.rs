@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::Workshop;
+use super::UnfinishedRun;
 use crate::domain::Refusal;
 use crate::domain::redact::redact;
 use crate::model::packet::digest;
@@ -53,7 +53,7 @@ struct Pinned {
 }
 
 pub struct Session<'a> {
-    pub workshop: Workshop<'a>,
+    pub workshop: UnfinishedRun<'a>,
     replies: Replies<'a>,
     /// Of the whole run, the part before a resumption included.
     pub usage: Usage,
@@ -66,7 +66,7 @@ pub struct Checked<T> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(workshop: Workshop<'a>, replies: Replies<'a>) -> Self {
+    pub fn new(workshop: UnfinishedRun<'a>, replies: Replies<'a>) -> Self {
         Self { workshop, replies, usage: Usage::default() }
     }
 
@@ -128,7 +128,7 @@ impl<'a> Session<'a> {
         request: &Request,
         mut check: impl FnMut(R) -> Result<Result<Checked<T>, Rejection>>,
     ) -> Result<Result<T, Rejection>, Halt> {
-        let mut read = |workshop: &mut Workshop<'_>, step: &str, text: &str| {
+        let mut read = |workshop: &mut UnfinishedRun<'_>, step: &str, text: &str| {
             let result = reply::parse(text).map_or_else(|rejection| Ok(Err(rejection)), &mut check);
             // A reply that ends the run would end every replay of it too.
             if result.is_err() {

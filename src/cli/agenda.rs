@@ -4,13 +4,14 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::context::{Reports, Scope};
-use super::{Context, Ui, fetch, html};
-use crate::agenda::baseline::{Comparison, Saved};
-use crate::agenda::objective::Linting;
-use crate::agenda::{Agenda, Filter, Item, Readers};
-use crate::domain::{Class, Source, SourceState, Status};
+use super::flags::{FilterFlags, SarifFlags};
+use super::{Ui, fetch};
+use crate::agenda::baseline::{Comparison, SavedAgenda};
+use crate::agenda::inputs::objective::Linting;
+use crate::agenda::{Agenda, Filter, Recipient, TriagedFinding};
+use crate::domain::{Class, Source, SourceName, SourceState, Status};
 use crate::report::{self, Page};
+use crate::workspace::Workspace;
 
 /// List the mistakes that your agent repeats, the strongest first
 ///
@@ -35,10 +36,10 @@ pub struct Args {
     new: bool,
 
     #[command(flatten)]
-    scope: Scope,
+    scope: FilterFlags,
 
     #[command(flatten)]
-    reports: Reports,
+    reports: SarifFlags,
 
     /// Say what is resolved, persisting and new since this earlier output of `--json`
     #[arg(long, value_name = "FILE")]
@@ -102,49 +103,48 @@ fn statuses(name: &str) -> Result<Statuses, &'static str> {
     if named.is_empty() { Err("expected open, regressed, deferred, dismissed, resolved or all") } else { Ok(named) }
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let filter = Filter {
         classes: args.class.clone(),
         statuses: args.status.concat(),
         only_new: args.new,
-        ..context.filter(&args.scope)?
+        ..args.scope.filter(workspace)?
     };
-    let baseline = args.baseline.as_deref().map(Saved::read).transpose()?;
+    let baseline = args.baseline.as_deref().map(SavedAgenda::read).transpose()?;
     // Being offline is a gap to report, and no reason to withhold what is already here.
-    let fetched = args.fetch.then(|| fetch::before_reading(context, ui));
-    let readers = if matches!(args.format, Format::Md | Format::Html) { Readers::Team } else { Readers::Owner };
-    let (mut board, absorbed) = context.board_for(readers, ui, Linting { afresh: true, ..args.reports.linting() })?;
+    let fetched = args.fetch.then(|| fetch::before_reading(workspace, ui));
+    let recipient = if matches!(args.format, Format::Md | Format::Html) { Recipient::Team } else { Recipient::Owner };
+    let mut store = workspace.findings_for(recipient, ui, Linting { afresh: true, ..args.reports.linting() })?;
     match &fetched {
         // JSON is the same for the same repository, however it came to be so.
-        Some(Ok(fetched)) if !args.json && matches!(args.format, Format::Text) => {
-            fetched.reword_gaps(&mut board.sources)
-        }
+        Some(Ok(fetched)) if !args.json && matches!(args.format, Format::Text) => fetched.explain_gaps(&mut store),
         Some(Ok(fetched)) => fetched.gap().into_iter().for_each(|gap| ui.status(format!("Not read: {}", gap.note))),
         _ => {}
     }
     if let Some(Err(error)) = fetched {
         ui.warn(format!("{error:#}"));
-        board.sources.push(Source::new(
-            "fetch",
+        store.sources.push(Source::new(
+            SourceName::Fetch,
             SourceState::Failed,
             "new pull requests, since the fetch failed (run: git improve fetch)",
         ));
     }
-    let mut agenda = board.agenda(&filter, args.rejected, readers);
+    let mut agenda = store.agenda(&filter, args.rejected, recipient);
     if args.sort == Sort::Recent {
         agenda.items.sort_by_key(|item| std::cmp::Reverse(item.last_seen));
     }
     let baseline = baseline.map(|before| {
-        let now = Saved::of(board.head, &board.sources, agenda.items.iter().map(|item| &item.finding));
-        let is_hidden =
-            |item: &&Item| item.status != Status::Resolved || board.is_kept_from(readers, &item.finding.evidence);
-        let hidden = board.items.iter().filter(is_hidden).map(|item| item.finding.id);
-        before.compare(&now, &hidden.chain(absorbed.into_values().flatten()).collect())
+        let now = SavedAgenda::of(store.head, &store.sources, agenda.items.iter().map(|item| &item.finding));
+        let is_hidden = |item: &&TriagedFinding| {
+            item.status != Status::Resolved || store.is_kept_from(recipient, &item.finding.evidence)
+        };
+        let hidden = store.items.iter().filter(is_hidden).map(|item| item.finding.id);
+        before.compare(&now, &hidden.chain(store.absorbed.values().flatten().copied()).collect())
     });
     let mut page = if args.output.is_some() { Page::new(false) } else { ui.page() };
     let text = match if args.json { Format::Json } else { args.format } {
         Format::Json => Ui::to_json(&Compared { agenda: &agenda, baseline })?,
-        Format::Html => html::page(context, ui, &board, &agenda, &filter, args.all)?,
+        Format::Html => workspace.html_report(ui, &store, &agenda, &filter, args.all)?,
         Format::Text => {
             report::agenda::render(&mut page, &agenda, args.all);
             baseline.iter().for_each(|comparison| report::baseline::render(&mut page, comparison, args.all));

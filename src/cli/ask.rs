@@ -6,10 +6,11 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Context, Output, Ui, input};
-use crate::assist::{Halt, Replies, Session, Workshop};
+use super::{Output, Ui, input};
+use crate::assist::{Halt, Replies, Session, UnfinishedRun};
 use crate::domain::Refusal;
 use crate::model::{Model, reply};
+use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct Ask {
@@ -38,7 +39,7 @@ impl Ask {
     /// A dry run calls nothing, so it needs no model.
     pub fn session<'a>(
         &self,
-        context: &'a Context,
+        workspace: &'a Workspace,
         command: &str,
         workshop: &str,
         output: Output,
@@ -52,11 +53,11 @@ impl Ask {
                  `git improve {command} --request FILE`, have a model answer that file, and continue with --response"
             );
             Replies::Model(
-                Model::configured(&context.settings.model)
+                Model::configured(&workspace.settings.model)
                     .ok_or_else(|| Refusal::new("no model is configured", hint))?,
             )
         };
-        Ok(Session::new(Workshop::open(&context.repo, workshop, output.dry_run)?, replies))
+        Ok(Session::new(UnfinishedRun::open(&workspace.repo, workshop, output.dry_run)?, replies))
     }
 
     /// Reports an error, or hands over the request that the run waits on.

@@ -7,16 +7,16 @@ use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Context, Output, Ui, fetch, input};
-use crate::agenda;
+use super::ui::open_workspace;
+use super::{Output, Ui, fetch, input};
 use crate::domain::words::count;
 use crate::domain::{PrNumber, Refusal, Source};
 use crate::git::Repo;
 use crate::history::Progress;
 use crate::intake::comments::{self, Batch, Recorded};
 use crate::intake::hooks::{self, Hook, failures};
-use crate::intake::snapshots::{self, Turn};
 use crate::ledger::Record;
+use crate::workspace::{self, SnapshotRequest, Workspace};
 
 /// Record new evidence and findings in the ledger
 ///
@@ -88,15 +88,15 @@ pub struct Snapshot {
 
 pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     if args.hook.is_none() && !args.silent {
-        let context = Context::open(ui)?;
+        let workspace = open_workspace(ui)?;
         return match (&args.comments, args.pr) {
-            (Some(file), pr) => report_comments(&context, ui, args, comments_in_file(&context, file, pr)?),
-            (None, Some(pr)) => report_comments(&context, ui, args, comments_on_pull(&context, pr)?),
-            (None, None) if args.snapshot => report_snapshot(&context, ui, args),
-            (None, None) => report_capture(&context, ui, args),
+            (Some(file), pr) => report_comments(&workspace, ui, args, comments_in_file(&workspace, file, pr)?),
+            (None, Some(pr)) => report_comments(&workspace, ui, args, workspace.comments_on_pull(pr)?),
+            (None, None) if args.snapshot => report_snapshot(&workspace, ui, args),
+            (None, None) => report_capture(&workspace, ui, args),
         };
     }
-    let Ok(repo) = Context::repository() else { return Ok(()) };
+    let Ok(repo) = workspace::open_repository() else { return Ok(()) };
     std::panic::set_hook(Box::new(|_| {}));
     let failure = match std::panic::catch_unwind(AssertUnwindSafe(|| run_silently(&repo, ui, args))) {
         Ok(result) => result.err().map(|error| format!("{error:#}")),
@@ -113,10 +113,10 @@ fn run_silently(repo: &Repo, ui: &mut Ui, args: &Args) -> Result<()> {
         {
             return Ok(());
         }
-        let context = Context::open(ui)?;
+        let workspace = open_workspace(ui)?;
         return match args.snapshot {
-            true => snapshot(&context, args).map(drop),
-            false => capture(&context, args, &()).map(drop),
+            true => snapshot(&workspace, args).map(drop),
+            false => capture(&workspace, args, &()).map(drop),
         };
     };
     let has_input = hook == Hook::PostRewrite && !std::io::stdin().is_terminal();
@@ -127,75 +127,49 @@ fn run_silently(repo: &Repo, ui: &mut Ui, args: &Args) -> Result<()> {
     hooks::run(repo, hook, args.range.as_slice(), &input)
 }
 
-fn catch_up(context: &Context, args: &Args) -> Result<Vec<Record>> {
-    if args.output.dry_run {
-        Ok(Vec::new())
-    } else {
-        hooks::catch_up(&context.repo, context.identities()?, &context.head)
-    }
+fn capture(workspace: &Workspace, args: &Args, progress: &dyn Progress) -> Result<Vec<Record>> {
+    workspace.capture(args.range.as_deref(), args.output.dry_run, progress)
 }
 
-fn capture(context: &Context, args: &Args, progress: &dyn Progress) -> Result<Vec<Record>> {
-    let mut added = catch_up(context, args)?;
-    added.extend(agenda::capture(
-        &context.repo,
-        &context.shared_inputs()?,
-        args.range.as_deref(),
-        args.output.dry_run,
-        progress,
-    )?);
-    if args.range.is_none() {
-        let Context { repo, head, settings } = context;
-        added.extend(agenda::objective::capture(repo, head, &settings.revise, args.output.dry_run)?);
-    }
-    Ok(added)
+fn snapshot(workspace: &Workspace, args: &Args) -> Result<Vec<String>> {
+    let request = SnapshotRequest {
+        agent: args.agent.as_deref().unwrap_or_default(),
+        begins_turn: args.begin,
+        skill: args.skill.clone(),
+        phase: args.phase.clone(),
+    };
+    workspace.snapshot(request, args.output.dry_run)
 }
 
-fn snapshot(context: &Context, args: &Args) -> Result<Vec<String>> {
-    // A commit since the last snapshot may be the work of the turn that is ending now.
-    if args.begin {
-        catch_up(context, args)?;
-    }
-    let name = context.identities()?.marks.agent_name(args.agent.as_deref().unwrap_or_default());
-    let turn = (!args.begin).then(|| Turn::Agent { name, skill: args.skill.clone(), phase: args.phase.clone() });
-    snapshots::take(&context.repo, &context.head, turn, args.output.dry_run)
-}
-
-fn report_snapshot(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let paths = snapshot(context, args)?;
+fn report_snapshot(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let paths = snapshot(workspace, args)?;
     let line =
         format!("{} a snapshot of {}.", args.output.verb("Took", "Would take"), count(paths.len(), "changed file"));
     args.output.report(ui, &Snapshot { paths }, [line])
 }
 
-fn report_capture(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let added = capture(context, args, ui)?;
+fn report_capture(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let added = capture(workspace, args, ui)?;
     let by_type = by_type(&added);
     let of = |kind: &str| count(by_type.get(kind).copied().unwrap_or(0), kind);
     let lines = [match added.len() {
         0 => "Nothing new to record.".into(),
         _ => format!("{} {} and {}.", args.output.verb("Recorded", "Would record"), of("correction"), of("finding")),
     }];
-    let sources = context.board(ui)?.sources;
+    let sources = workspace.findings(ui)?.sources;
     ui.warn_of_gaps(&sources);
     args.output.report(ui, &Report { added: added.len(), by_type, comments: None, sources }, lines)
 }
 
-fn comments_in_file(context: &Context, file: &Path, pr: Option<PrNumber>) -> Result<Batch> {
+fn comments_in_file(workspace: &Workspace, file: &Path, pr: Option<PrNumber>) -> Result<Batch> {
     // The folders above the file are nobody else's business.
     let command = format!("git improve capture --comments {}", file.file_name().unwrap_or_default().display());
-    Batch::of_text(&input::read(file, comments::MAX_FILE_BYTES)?, pr, &command, &context.identities()?)
+    Batch::of_text(&input::read(file, comments::MAX_FILE_BYTES)?, pr, &command, &workspace.identities()?)
 }
 
-fn comments_on_pull(context: &Context, pr: PrNumber) -> Result<Batch> {
-    let hint = "if it is, set improve.forge to github or gitlab; or save the comments, and use --comments FILE";
-    let forge = context.forge().ok_or_else(|| Refusal::new("the remote is not on GitHub or GitLab", hint))?;
-    Ok(Batch::of_pull(&forge, pr, &context.identities()?))
-}
-
-fn report_comments(context: &Context, ui: &Ui, args: &Args, batch: Batch) -> Result<()> {
+fn report_comments(workspace: &Workspace, ui: &Ui, args: &Args, batch: Batch) -> Result<()> {
     let (source, failure) = (batch.source(), batch.failure.clone());
-    let recorded = batch.record(&context.repo, &context.shared_inputs()?, true, args.output.dry_run, ui)?;
+    let recorded = batch.record(&workspace.repo, &workspace.shared_inputs()?, true, args.output.dry_run, ui)?;
     if let Some(failure) = failure {
         let hint = "what was read is kept; a saved copy can be given with --comments FILE";
         bail!(Refusal::new(format!("cannot read all the comments: {failure}"), hint));

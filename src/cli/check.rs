@@ -7,12 +7,14 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Context, Ui, input};
+use super::{Ui, input};
 use crate::domain::{MAX_FILE_BYTES, Oid};
 use crate::report::{self, Page};
+use crate::rules::RuleProblem;
+use crate::rules::check::messages::ChangeMessage;
+use crate::rules::check::run;
 use crate::rules::gate::{ChangeToCheck, Gate};
-use crate::rules::messages::ChangeMessage;
-use crate::rules::{RuleProblem, run};
+use crate::workspace::Workspace;
 
 /// Run the rules on added lines: by default, those of this branch and of uncommitted work
 ///
@@ -68,14 +70,14 @@ pub struct Report<'a> {
     problems: &'a [RuleProblem],
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<ExitCode> {
     let change = match &args.range {
         Some(range) => ChangeToCheck::Range(range),
         None if args.staged => ChangeToCheck::Staged,
         None => ChangeToCheck::Branch,
     };
-    let gate = Gate::new(&context.repo, &context.head, change)?;
-    let messages = if gate.reads_messages() { given_messages(context, args)? } else { Vec::new() };
+    let gate = Gate::new(&workspace.repo, &workspace.head, change)?;
+    let messages = if gate.reads_messages() { given_messages(workspace, args)? } else { Vec::new() };
     let result = gate.run(messages)?;
 
     let format = if args.json { Format::Json } else { args.format };
@@ -96,7 +98,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
     Ok(if gate.passes(&result, args.strict)? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn given_messages(context: &Context, args: &Args) -> Result<Vec<ChangeMessage>> {
+fn given_messages(workspace: &Workspace, args: &Args) -> Result<Vec<ChangeMessage>> {
     let mut given = Vec::new();
     if let Some(title) = &args.pr_title {
         given.push(ChangeMessage { name: "pull request title".into(), text: title.clone() });
@@ -105,7 +107,7 @@ fn given_messages(context: &Context, args: &Args) -> Result<Vec<ChangeMessage>> 
         given.push(ChangeMessage::pull_request_body(body.clone()));
     }
     if let Some(file) = &args.pr_body_file {
-        given.push(ChangeMessage::from_file(&context.repo, file, input::read(file, MAX_FILE_BYTES)?));
+        given.push(ChangeMessage::from_file(&workspace.repo, file, input::read(file, MAX_FILE_BYTES)?));
     }
     Ok(given)
 }

@@ -4,19 +4,20 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::context::Scope;
-use super::{Context, Ui};
+use super::Ui;
+use super::flags::FilterFlags;
 use crate::domain::words::count;
 use crate::domain::{Correction, EditType, EvidenceId, Source, Verdict};
 use crate::history;
 use crate::report;
+use crate::workspace::Workspace;
 
 /// List the places where a person corrected an agent, newest first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve corrections --since 30d --type slop_removal src/")]
 pub struct Args {
     #[command(flatten)]
-    scope: Scope,
+    scope: FilterFlags,
 
     /// Only the work of agents whose name contains this
     #[arg(long, value_name = "NAME")]
@@ -41,20 +42,20 @@ pub struct Listing {
     corrections: Vec<Correction>,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let filter = context.filter(&args.scope)?;
-    let board = context.board(ui)?;
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let filter = args.scope.filter(workspace)?;
+    let store = workspace.findings(ui)?;
     let mut corrections: Vec<Correction> =
-        board.corrections().filter(|one| one.verdict == Verdict::Correction).cloned().collect();
+        store.corrections().filter(|one| one.verdict == Verdict::Correction).cloned().collect();
     if args.all {
-        let every_edit = history::read_edits(&context.repo, &context.inputs()?, ui)?;
+        let every_edit = history::read_edits(&workspace.repo, &workspace.inputs()?, ui)?;
         // A review comment can show an edit to be a correction where history alone does not.
         let listed: BTreeSet<EvidenceId> = corrections.iter().map(|one| one.id).collect();
         corrections.extend(
             every_edit.into_iter().filter(|one| one.verdict != Verdict::Correction && !listed.contains(&one.id)),
         );
     }
-    let sources = board.sources;
+    let sources = store.sources;
     let agent = args.agent.as_deref().unwrap_or_default().to_lowercase();
     corrections.retain(|one| {
         filter.admits_correction(one)

@@ -2,9 +2,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::{Context, Ui, agenda};
+use super::{Ui, agenda};
 use crate::domain::Refusal;
 use crate::history::demo;
+use crate::workspace::Workspace;
 
 /// Build a small sample history in a temporary folder, and show its agenda
 #[derive(clap::Args)]
@@ -29,7 +30,9 @@ pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     ui.status("A made-up web shop, with squash-merged pull requests by an agent. This is its real agenda.\n");
     let mut agenda = agenda::Args::default();
     agenda.json = args.json;
-    agenda::run(&Context::of(crate::git::Repo::open(&folder)?, ui)?, ui, &agenda)?;
+    let repo = crate::git::Repo::open(&folder)?;
+    ui.configure(&repo.config());
+    agenda::run(&Workspace::of(repo)?, ui, &agenda)?;
     ui.status(match args.keep {
         Some(_) => format!("\nThe sample is in {}; try the other commands there.", folder.display()),
         None => "\nTo explore this sample: git improve demo --keep PATH\nIn your own clone: git improve agenda --fetch"

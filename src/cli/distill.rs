@@ -4,11 +4,12 @@ use serde::Serialize;
 
 use super::ask::Ask;
 use super::propose::{Staged, proposer};
-use super::{Context, Output, Ui};
+use super::{Output, Ui};
 use crate::agenda::Filter;
 use crate::assist::distill::{self, Distillation};
 use crate::domain::{Correction, Since};
 use crate::report;
+use crate::workspace::Workspace;
 
 /// Have a model word rules from the evidence, and stage those that hold up
 ///
@@ -44,33 +45,33 @@ pub struct Report<'a> {
     distillation: &'a Distillation,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let mut session = args.ask.session(context, "distill", "distill", args.output)?;
-    let board = context.board(ui)?;
-    let named: Vec<_> = args.ids.iter().map(|id| board.item(id)).collect::<Result<_>>()?;
-    let (history, corrections): (_, Vec<&Correction>) = (context.lines(ui)?, board.corrections().collect());
-    let mut proposer = proposer(context, ui, &board, context.trial(&history, &corrections))?;
-    ui.warn_of_gaps(&board.sources);
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let mut session = args.ask.session(workspace, "distill", "distill", args.output)?;
+    let store = workspace.findings(ui)?;
+    let named: Vec<_> = args.ids.iter().map(|id| store.item(id)).collect::<Result<_>>()?;
+    let (history, corrections): (_, Vec<&Correction>) = (workspace.lines(ui)?, store.corrections().collect());
+    let mut proposer = proposer(workspace, ui, &store, workspace.trial(&history, &corrections))?;
+    ui.warn_of_gaps(&store.sources);
     let brief = match session.resumed()? {
         Some(brief) => brief,
         None => {
             let filter = Filter {
-                since: args.since.unwrap_or(Since::All).cutoff(context.head.committer.time),
+                since: args.since.unwrap_or(Since::All).cutoff(workspace.head.committer.time),
                 ..Filter::default()
             };
             let brief =
-                distill::brief(&proposer, context.head.tree, &named, &filter, context.settings.model.packet_bytes);
+                distill::brief(&proposer, workspace.head.tree, &named, &filter, workspace.settings.model.packet_bytes);
             session.pin(&brief)?;
             brief
         }
     };
-    let finished = match distill::run(&mut session, &mut proposer, &context.head, &brief) {
+    let finished = match distill::run(&mut session, &mut proposer, &workspace.head, &brief) {
         Ok(finished) => finished,
         Err(halt) => return args.ask.halt(ui, halt, args.output),
     };
-    let staged = Staged::new(context, proposer.steps, Vec::new(), args.branch.as_deref(), args.output)?;
+    let staged = Staged::new(workspace, proposer.steps, Vec::new(), args.branch.as_deref(), args.output)?;
     if !args.output.dry_run {
-        finished.record(&context.repo, &board.commits_shown_to_models(&context.repo)?)?;
+        finished.record(&workspace.repo, &store.commits_shown_to_models(&workspace.repo)?)?;
     }
     session.workshop.close()?;
     let lines = [report::assist::distillation(&finished.distillation), staged.lines(args.output)].concat();

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Context, Output, Ui};
+use super::{Output, Ui};
 use crate::domain::words::count;
 use crate::domain::{CaseId, MAX_FILE_BYTES, Oid, Refusal};
 use crate::eval::run::{CaseResult, Run, evaluate};
@@ -13,6 +13,7 @@ use crate::eval::trace::Live;
 use crate::eval::{self, Case, CaseStatus, Cases};
 use crate::report::eval::{render_case, run_lines, summary};
 use crate::rules::RuleSet;
+use crate::workspace::Workspace;
 
 /// Make cases from evidence, and check that the rules still tell bad from corrected
 #[derive(clap::Args)]
@@ -114,8 +115,8 @@ pub struct Ran<'a> {
     unreadable: &'a [String],
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
-    let mut cases = Cases::load(&context.repo, context.head.tree)?;
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<ExitCode> {
+    let mut cases = Cases::load(&workspace.repo, workspace.head.tree)?;
     cases.damage.iter().for_each(|record| ui.warn(format!("cannot read {record}")));
     let needs_history = match &args.action {
         Action::Gen { id, from, .. } => id.is_none() && from.is_none(),
@@ -126,10 +127,10 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
         Action::Run { id, .. } => id.as_ref().is_some_and(|id| !cases.knows(id)),
     };
     if needs_history {
-        cases.add_slop(&context.repo, &context.board(ui)?);
+        cases.add_slop(&workspace.repo, &workspace.findings(ui)?);
     }
     match &args.action {
-        Action::Gen { id, from, output } => generate(context, ui, &mut cases, id.as_deref(), from.as_ref(), *output)?,
+        Action::Gen { id, from, output } => generate(workspace, ui, &mut cases, id.as_deref(), from.as_ref(), *output)?,
         Action::List { finding, detector, status, json } => {
             let shown = cases.matching(finding.as_deref(), detector.as_deref(), *status)?;
             let lines = shown.iter().map(|case| summary(case)).chain([format!("{}.", count(shown.len(), "case"))]);
@@ -144,36 +145,36 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<ExitCode> {
         Action::Approve(Ruling { id, output }) | Action::Reject(Ruling { id, output }) => {
             let status =
                 if matches!(args.action, Action::Approve(_)) { CaseStatus::Accepted } else { CaseStatus::Rejected };
-            if let Some(agent) = context.identities()?.marks.agent_in_environment() {
+            if let Some(agent) = workspace.identities()?.marks.agent_in_environment() {
                 bail!(Refusal::new(
                     format!("only a person may rule on a case, and this shell is {agent}'s"),
                     "run this in your own terminal"
                 ));
             }
             let case = cases.find(id)?;
-            (!output.dry_run).then(|| cases.rule(&context.repo, case, status)).transpose()?;
+            (!output.dry_run).then(|| cases.rule(&workspace.repo, case, status)).transpose()?;
             output.report(
                 ui,
                 &Ruled { id: case.id, status },
                 [format!("{} {} {status}", case.id, output.verb("is", "would be"))],
             )?;
         }
-        Action::Run { id, traces, output } => return run_cases(context, ui, &cases, id.as_deref(), traces, *output),
+        Action::Run { id, traces, output } => return run_cases(workspace, ui, &cases, id.as_deref(), traces, *output),
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn generate(
-    context: &Context,
+    workspace: &Workspace,
     ui: &Ui,
     known: &mut Cases,
     id: Option<&str>,
     from: Option<&PathBuf>,
     output: Output,
 ) -> Result<()> {
-    let repo = &context.repo;
+    let repo = &workspace.repo;
     let cases: Vec<Case> = match (id, from) {
-        (Some(id), _) => known.make(repo, &context.board(ui)?, id)?,
+        (Some(id), _) => known.make(repo, &workspace.findings(ui)?, id)?,
         (None, Some(path)) => {
             eval::import(&path.to_string_lossy(), &super::input::read(path, MAX_FILE_BYTES)?, &repo.user_name())?
         }
@@ -188,23 +189,23 @@ fn generate(
 }
 
 fn run_cases(
-    context: &Context,
+    workspace: &Workspace,
     ui: &Ui,
     cases: &Cases,
     id: Option<&str>,
     traces: &[PathBuf],
     output: Output,
 ) -> Result<ExitCode> {
-    let (repo, rules) = (&context.repo, RuleSet::committed(&context.repo, context.head.tree)?);
+    let (repo, rules) = (&workspace.repo, RuleSet::committed(&workspace.repo, workspace.head.tree)?);
     let chosen = cases.to_run(id)?;
-    let board = chosen.iter().any(|case| case.trace.is_some()).then(|| context.board(ui)).transpose()?;
+    let store = chosen.iter().any(|case| case.trace.is_some()).then(|| workspace.findings(ui)).transpose()?;
     let live =
-        board.as_ref().map(|board| Live { repo, board, rules: &rules, settings: &context.settings.scan, traces });
+        store.as_ref().map(|store| Live { repo, store, rules: &rules, settings: &workspace.settings.scan, traces });
     let results = chosen
         .into_iter()
-        .map(|case| evaluate(case, &rules, context.settings.judge.as_deref(), live.as_ref()))
+        .map(|case| evaluate(case, &rules, workspace.settings.judge.as_deref(), live.as_ref()))
         .collect();
-    let run = Run { head: context.head.id, at: repo.now(), results };
+    let run = Run { head: workspace.head.id, at: repo.now(), results };
     if !output.dry_run {
         cases.record_run(repo, &run)?;
     }

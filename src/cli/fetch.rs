@@ -1,12 +1,11 @@
 use anyhow::Result;
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use super::{Context, Output, Ui};
+use super::{Output, Ui};
 use crate::domain::words::{count, grouped, list_some};
-use crate::domain::{Source, SourceState};
-use crate::history::{self, Fetched};
-use crate::intake::comments::{self, Batch, Recorded};
+use crate::domain::{HeadsRemedy, SourceState};
+use crate::intake::comments::Recorded;
+use crate::workspace::Workspace;
+use crate::workspace::fetch::FetchReport;
 
 /// Bring the heads of merged pull requests, where most corrections are, and their review comments
 ///
@@ -26,18 +25,8 @@ pub struct Args {
     output: Output,
 }
 
-const IN_A_FORK: &str = "in a fork, name the original's remote: git improve fetch upstream";
-
-#[derive(Serialize, JsonSchema)]
-pub struct Report {
-    #[serde(flatten)]
-    heads: Fetched,
-    comments: Recorded,
-    sources: [Source; 1],
-}
-
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let report = fetch(context, ui, args)?;
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let report = fetch(workspace, ui, args)?;
     let gaps = report.gap().map(|source| format!("Not read: {}", source.note));
     args.output.report(
         ui,
@@ -47,56 +36,22 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
 }
 
 /// Fetches on behalf of another command, whose own result has stdout.
-pub fn before_reading(context: &Context, ui: &Ui) -> Result<Report> {
+pub fn before_reading(workspace: &Workspace, ui: &Ui) -> Result<FetchReport> {
     let args = Args { remote: None, no_comments: false, output: Output { dry_run: false, json: false } };
-    let report = fetch(context, ui, &args)?;
+    let report = fetch(workspace, ui, &args)?;
     describe(&report, "Fetched").iter().for_each(|line| ui.status(line));
     Ok(report)
 }
 
-impl Report {
-    /// What the comments lack, if anything.
-    pub fn gap(&self) -> Option<&Source> {
-        self.sources.iter().find(|source| source.state != SourceState::Read)
-    }
-
-    /// Straight after a fetch, the same one is no remedy for what is still missing.
-    pub fn reword_gaps(&self, sources: &mut [Source]) {
-        let remedy =
-            if self.heads.offered == 0 { format!("({IN_A_FORK})") } else { "(the remote no longer has them)".into() };
-        for source in sources.iter_mut().filter(|source| source.state != SourceState::Read) {
-            source.note = match self.gap().filter(|gap| gap.name == source.name) {
-                Some(gap) => gap.note.clone(),
-                None => source.note.replace("(run: git improve fetch)", &remedy),
-            };
-        }
-    }
+fn fetch(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<FetchReport> {
+    let remote = workspace.forge_remote(args.remote.as_deref(), ui.shows_progress())?;
+    workspace.fetch(&remote, !args.no_comments, args.output.dry_run, ui)
 }
 
-fn fetch(context: &Context, ui: &Ui, args: &Args) -> Result<Report> {
-    let (repo, dry_run) = (&context.repo, args.output.dry_run);
-    let remote = context.forge_remote(args.remote.as_deref(), ui.shows_progress())?;
-    let heads = history::fetch(repo, &context.inputs()?, &remote, dry_run, ui)?;
-    let skipped = |why: &str| {
-        (Batch::default(), Source::new(comments::SOURCE, SourceState::Absent, format!("review comments: {why}")))
-    };
-    let (batch, source) = match remote.forge(context.settings.forge) {
-        _ if args.no_comments => skipped("skipped as asked"),
-        None => skipped("skipped, since the remote is not on GitHub or GitLab (if it is, set improve.forge)"),
-        Some(forge) => {
-            let batch = Batch::of_forge(repo, &forge, &context.identities()?, ui)?;
-            let source = batch.source();
-            (batch, source)
-        }
-    };
-    let comments = batch.record(repo, &context.shared_inputs()?, !heads.fetched.is_empty(), dry_run, ui)?;
-    Ok(Report { heads, comments, sources: [source] })
-}
-
-fn describe(report: &Report, verb: &str) -> Vec<String> {
-    let Report { heads: fetched, comments, sources: [source] } = report;
+fn describe(report: &FetchReport, verb: &str) -> Vec<String> {
+    let FetchReport { heads: fetched, comments, sources: [source] } = report;
     let mut lines = vec![match fetched.offered {
-        0 => format!("The remote offers no pull request heads ({IN_A_FORK})."),
+        0 => format!("The remote offers no pull request heads ({}).", HeadsRemedy::FetchFromUpstream),
         _ => format!(
             "{verb} {}; {} already here.",
             count(fetched.fetched.len(), "pull request head"),

@@ -2,11 +2,12 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Context, Output, Ui};
+use super::{Output, Ui};
 use crate::intake::hooks::agents::AgentCli;
 use crate::intake::hooks::install::{HookFolder, HookState, HookStatus};
 use crate::intake::hooks::managers::HookManager;
 use crate::intake::hooks::setup;
+use crate::workspace;
 
 /// Install, remove or inspect the hooks that capture corrections as they happen
 ///
@@ -60,7 +61,7 @@ pub struct Report {
 }
 
 pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
-    let repo = Context::repository()?;
+    let repo = workspace::open_repository()?;
     let (output, changed_files) = match &args.action {
         Action::Status { json, .. } => (Output { json: *json, dry_run: false }, Vec::new()),
         Action::Install(args) => (args.output, setup::install(&repo, &args.agent, args.output.dry_run)?),

@@ -3,10 +3,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Context, Ui};
+use super::Ui;
 use crate::domain::{Episode, Oid};
-use crate::ledger::{Book, Damage, Entry, Event, Ledger};
+use crate::ledger::{Damage, Event, EventFile, Ledger, LedgerScope};
 use crate::report::log::{self, Run};
+use crate::workspace::Workspace;
 
 /// Show what was recorded in the ledger, newest first
 #[derive(clap::Args)]
@@ -37,7 +38,7 @@ pub struct Report {
 }
 
 impl Args {
-    fn selects(&self, entry: &Entry) -> bool {
+    fn selects(&self, entry: &EventFile) -> bool {
         let is_of_type = match self.types.is_empty() {
             // Episodes are most of a ledger's bytes, and say nothing in a line of text.
             true => self.json || entry.kind() != Episode::TYPE,
@@ -47,8 +48,8 @@ impl Args {
     }
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let ledger = Ledger::open(&context.repo, Book::Shared)?;
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let ledger = Ledger::open(&workspace.repo, LedgerScope::Shared)?;
     let (mut runs, mut damage) = (Vec::new(), Damage::new());
     for run in ledger.runs() {
         let (commit, mut entries) = run?;

@@ -6,16 +6,16 @@ mod capture;
 mod check;
 mod check_args;
 mod completions;
-mod context;
 mod corrections;
+mod debug;
 mod demo;
 mod distill;
 mod doctor;
 mod eval;
 mod fetch;
+mod flags;
 mod help;
 mod hooks;
-mod html;
 mod input;
 mod log;
 mod man;
@@ -43,9 +43,8 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use clap::{Parser, Subcommand};
 
-use self::context::Context;
 use self::output::Output;
-use self::ui::{Colour, Ui};
+use self::ui::{Colour, Ui, open_workspace};
 
 /// Stop correcting your coding agent for the same thing twice
 ///
@@ -76,6 +75,10 @@ struct Cli {
     /// Show no progress and no hints
     #[arg(short, long, global = true, help_heading = "Global options")]
     quiet: bool,
+
+    /// Say on stderr what was read, skipped and cached, why, and how long each stage took
+    #[arg(long, global = true, help_heading = "Global options")]
+    debug: bool,
 }
 
 #[derive(Subcommand)]
@@ -112,7 +115,12 @@ enum Command {
 pub fn run() -> ExitCode {
     let cli = help::parse();
     let mut ui = Ui::new(if cli.no_color { Some(Colour::Never) } else { cli.color }, !cli.no_pager, cli.quiet);
-    dispatch(cli, &mut ui).unwrap_or_else(|error| ui.fail(&error))
+    if cli.debug {
+        debug::start();
+    }
+    let exit_code = dispatch(cli, &mut ui).unwrap_or_else(|error| ui.fail(&error));
+    ::log::debug!("finished");
+    exit_code
 }
 
 fn dispatch(cli: Cli, ui: &mut Ui) -> Result<ExitCode> {
@@ -120,31 +128,31 @@ fn dispatch(cli: Cli, ui: &mut Ui) -> Result<ExitCode> {
         std::env::set_current_dir(directory).with_context(|| format!("cannot change to {}", directory.display()))?;
     }
     match cli.command {
-        Command::Agenda(args) => agenda::run(&Context::open(ui)?, ui, &args)?,
-        Command::Show(args) => show::run(&Context::open(ui)?, ui, &args)?,
-        Command::Fetch(args) => fetch::run(&Context::open(ui)?, ui, &args)?,
-        Command::Corrections(args) => corrections::run(&Context::open(ui)?, ui, &args)?,
-        Command::Triage(args) => triage::run(&Context::open(ui)?, ui, &args)?,
-        Command::Note(args) => note::run(&Context::open(ui)?, ui, &args)?,
-        Command::Sync(args) => sync::run(&Context::open(ui)?, ui, &args)?,
-        Command::Log(args) => log::run(&Context::open(ui)?, ui, &args)?,
-        Command::Purge(args) => purge::run(&Context::open(ui)?, ui, &args)?,
+        Command::Agenda(args) => agenda::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Show(args) => show::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Fetch(args) => fetch::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Corrections(args) => corrections::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Triage(args) => triage::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Note(args) => note::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Sync(args) => sync::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Log(args) => log::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Purge(args) => purge::run(&open_workspace(ui)?, ui, &args)?,
         Command::Capture(args) => capture::run(ui, &args)?,
         Command::Hooks(args) => hooks::run(ui, &args)?,
         Command::Doctor(args) => doctor::run(ui, &args)?,
-        Command::Propose(args) => propose::run(&Context::open(ui)?, ui, &args)?,
-        Command::Proposals(args) => proposals::run(&Context::open(ui)?, ui, &args)?,
-        Command::Rules(args) => rules::run(&Context::open(ui)?, ui, &args)?,
-        Command::Check(args) => return check::run(&Context::open(ui)?, ui, &args),
-        Command::Eval(args) => return eval::run(&Context::open(ui)?, ui, &args),
-        Command::Scan(args) => scan::run(&Context::open(ui)?, ui, &args)?,
-        Command::Revise(args) => revise::run(&Context::open(ui)?, ui, &args)?,
+        Command::Propose(args) => propose::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Proposals(args) => proposals::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Rules(args) => rules::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Check(args) => return check::run(&open_workspace(ui)?, ui, &args),
+        Command::Eval(args) => return eval::run(&open_workspace(ui)?, ui, &args),
+        Command::Scan(args) => scan::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Revise(args) => revise::run(&open_workspace(ui)?, ui, &args)?,
         Command::Completions(args) => completions::run(ui, &args)?,
         Command::Man(args) => man::run(ui, &args)?,
-        Command::Distill(args) => distill::run(&Context::open(ui)?, ui, &args)?,
+        Command::Distill(args) => distill::run(&open_workspace(ui)?, ui, &args)?,
         Command::Skill(args) => skill::run(ui, &args)?,
-        Command::Review(args) => review::run(&Context::open(ui)?, ui, &args)?,
-        Command::Refine(args) => refine::run(&Context::open(ui)?, ui, &args)?,
+        Command::Review(args) => review::run(&open_workspace(ui)?, ui, &args)?,
+        Command::Refine(args) => refine::run(&open_workspace(ui)?, ui, &args)?,
         Command::Demo(args) => demo::run(ui, &args)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -6,12 +6,13 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Context, Output, Ui};
+use super::{Output, Ui};
 use crate::domain::{Class, ProposalId};
 use crate::ledger::revision::Attempt;
-use crate::ledger::{Book, Damage, Ledger};
+use crate::ledger::{Damage, Ledger, LedgerScope};
 use crate::propose::proposals::{self, Acceptance, Kind, Risk, TrackedProposal, acceptance, find};
 use crate::report::proposals::{render_list, render_one};
+use crate::workspace::Workspace;
 
 /// List what was proposed and what became of it, or drop a proposal
 #[derive(clap::Args)]
@@ -79,14 +80,14 @@ pub struct Dropped<'a> {
     branch: &'a str,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let tracked = tracked(context, ui)?;
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let tracked = tracked(workspace, ui)?;
     match &args.action {
         Action::List { finding, risk, json } => list(ui, &tracked, finding.as_deref(), *risk, *json),
-        Action::Show { id, json } => show(context, ui, find(&tracked, id)?, *json),
+        Action::Show { id, json } => show(workspace, ui, find(&tracked, id)?, *json),
         Action::Drop { id, output } => {
             let proposal = &find(&tracked, id)?.proposal;
-            crate::propose::drop_proposal(&context.repo, proposal, output.dry_run)?;
+            crate::propose::drop_proposal(&workspace.repo, proposal, output.dry_run)?;
             let line =
                 format!("{} {} (was {})", output.verb("Dropped", "Would drop"), proposal.branch, proposal.tip.short());
             output.report(ui, &Dropped { id: proposal.id, branch: &proposal.branch }, [line])
@@ -94,9 +95,9 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     }
 }
 
-pub fn tracked(context: &Context, ui: &Ui) -> Result<Vec<TrackedProposal>> {
+pub fn tracked(workspace: &Workspace, ui: &Ui) -> Result<Vec<TrackedProposal>> {
     let mut damage = Damage::new();
-    let tracked = proposals::track(&context.repo, &context.head, &mut damage)?;
+    let tracked = proposals::track(&workspace.repo, &workspace.head, &mut damage)?;
     warn_of(ui, &damage);
     Ok(tracked)
 }
@@ -121,9 +122,9 @@ fn list(ui: &Ui, tracked: &[TrackedProposal], finding: Option<&str>, risk: Optio
     ui.show(&page)
 }
 
-fn show(context: &Context, ui: &Ui, tracked: &TrackedProposal, json: bool) -> Result<()> {
+fn show(workspace: &Workspace, ui: &Ui, tracked: &TrackedProposal, json: bool) -> Result<()> {
     let mut damage = Damage::new();
-    let revisions = Ledger::open(&context.repo, Book::Shared)?.revisions(&mut damage)?;
+    let revisions = Ledger::open(&workspace.repo, LedgerScope::Shared)?.revisions(&mut damage)?;
     warn_of(ui, &damage);
     let own = revisions.into_iter().filter(|(staged, _)| staged.proposal == tracked.proposal.id);
     let attempts: Vec<Attempt> = own.flat_map(|(_, log)| log).collect();

@@ -5,15 +5,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::check_args::CheckArgs;
-use super::{Context, Output, Ui};
-use crate::agenda::Board;
+use super::{Output, Ui};
+use crate::agenda::FindingStore;
 use crate::domain::words::count;
 use crate::domain::{Correction, ProposalId, Refusal};
+use crate::instructions::files::Instructions;
 use crate::propose::{self, Proposer, RuleWording, SkippedFinding, Step, proposals};
 use crate::report::proposals::staged_lines;
-use crate::rules::backtest::Trial;
-use crate::rules::instructions::Instructions;
+use crate::rules::outcome::backtest::Trial;
 use crate::rules::{RuleId, RuleSet};
+use crate::workspace::Workspace;
 
 /// Stage rules as a branch, one commit each, for a person to merge
 ///
@@ -49,10 +50,10 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let board = context.board(ui)?;
-    let items: Vec<_> = args.ids.iter().map(|id| board.item(id)).collect::<Result<_>>()?;
-    let example = items.first().and_then(|item| board.evidence(&item.finding.evidence).first()?.correction());
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let store = workspace.findings(ui)?;
+    let items: Vec<_> = args.ids.iter().map(|id| store.item(id)).collect::<Result<_>>()?;
+    let example = items.first().and_then(|item| store.evidence(&item.finding.evidence).first()?.correction());
     let check = args.check.check(example.map(|correction| correction.path.as_str()));
     let wording = RuleWording {
         name: args.name.clone(),
@@ -65,10 +66,10 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         items.len() <= 1 || !(wording.is_given() || args.name.is_some()),
         Refusal::new("a wording fits one rule", "name one finding at a time")
     );
-    let history = context.lines(ui)?;
-    let corrections: Vec<&Correction> = board.corrections().collect();
-    ui.warn_of_gaps(&board.sources);
-    let mut proposer = proposer(context, ui, &board, context.trial(&history, &corrections))?;
+    let history = workspace.lines(ui)?;
+    let corrections: Vec<&Correction> = store.corrections().collect();
+    ui.warn_of_gaps(&store.sources);
+    let mut proposer = proposer(workspace, ui, &store, workspace.trial(&history, &corrections))?;
     match items[..] {
         [] if wording.is_given() => proposer.by_hand(&wording)?,
         [] => proposer.cycle()?,
@@ -81,32 +82,37 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     if proposer.steps.is_empty() && proposer.skipped.is_empty() {
         ui.status("No open finding calls for a rule. To write your own: git improve propose --text TEXT");
     }
-    stage_and_report(context, ui, proposer.steps, proposer.skipped, args.branch.as_deref(), args.output)
+    stage_and_report(workspace, ui, proposer.steps, proposer.skipped, args.branch.as_deref(), args.output)
 }
 
-pub fn proposer<'a>(context: &'a Context, ui: &Ui, board: &'a Board, trial: Trial<'a>) -> Result<Proposer<'a>> {
-    let Context { repo, head, .. } = context;
+pub fn proposer<'a>(
+    workspace: &'a Workspace,
+    ui: &Ui,
+    store: &'a FindingStore,
+    trial: Trial<'a>,
+) -> Result<Proposer<'a>> {
+    let Workspace { repo, head, .. } = workspace;
     Ok(Proposer {
-        board,
+        store,
         trial,
         instructions: Instructions::read(repo, head.tree)?,
         rules: RuleSet::committed(repo, head.tree)?,
-        earlier: super::proposals::tracked(context, ui)?,
-        guardrails: context.settings.guardrails,
+        earlier: super::proposals::tracked(workspace, ui)?,
+        guardrails: workspace.settings.guardrails,
         steps: Vec::new(),
         skipped: Vec::new(),
     })
 }
 
 pub fn stage_and_report(
-    context: &Context,
+    workspace: &Workspace,
     ui: &Ui,
     steps: Vec<Step>,
     skipped: Vec<SkippedFinding>,
     branch: Option<&str>,
     output: Output,
 ) -> Result<()> {
-    let staged = Staged::new(context, steps, skipped, branch, output)?;
+    let staged = Staged::new(workspace, steps, skipped, branch, output)?;
     output.report(ui, &staged, staged.lines(output))
 }
 
@@ -125,7 +131,7 @@ pub struct Staged {
 
 impl Staged {
     pub fn new(
-        context: &Context,
+        workspace: &Workspace,
         steps: Vec<Step>,
         skipped: Vec<SkippedFinding>,
         branch: Option<&str>,
@@ -136,7 +142,7 @@ impl Staged {
         if steps.is_empty() {
             return Ok(staged);
         }
-        let proposal = propose::stage(&context.repo, &context.head, &staged.name, steps, output.dry_run)?;
+        let proposal = propose::stage(&workspace.repo, &workspace.head, &staged.name, steps, output.dry_run)?;
         staged.items = proposal.items;
         if !output.dry_run {
             staged.branch = Some(proposal.branch);

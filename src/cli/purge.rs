@@ -3,14 +3,15 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{Context, Output, Ui, input};
-use crate::assist::Workshop;
+use super::{Output, Ui, input};
+use crate::assist::UnfinishedRun;
 use crate::detect;
 use crate::domain::comment::Comment;
 use crate::domain::words::{count, list_some};
 use crate::domain::{EvidenceId, MAX_FILE_BYTES, Refusal};
 use crate::intake::snapshots;
 use crate::ledger::{Purge, Purged, Target};
+use crate::workspace::Workspace;
 
 /// Remove something from the ledger and its history, for good
 ///
@@ -36,12 +37,12 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let repo = &context.repo;
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let repo = &workspace.repo;
     let dry_run = args.output.dry_run;
     let (names, targets): (Vec<String>, Vec<Target>) = targets(args)?.into_iter().unzip();
     let remote = args.push.as_ref().map(|name| repo.remote(name.as_deref(), false)).transpose()?;
-    let derived = if targets.is_empty() { Vec::new() } else { context.every_edit(ui)? };
+    let derived = if targets.is_empty() { Vec::new() } else { workspace.every_edit(ui)? };
     let mut result = Purge { targets: &targets, derived: &derived, point_ids, dry_run }.run(repo, remote.as_ref())?;
     snapshots::for_each_file(repo, |text| {
         let text = text.as_str().to_lowercase();
@@ -50,7 +51,7 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     if !dry_run {
         crate::cache::forget_cache(repo)?;
         snapshots::delete_all(repo)?;
-        Workshop::close_all(repo)?;
+        UnfinishedRun::close_all(repo)?;
         if let Some(private) = repo.private()? {
             private.prune_now()?;
         }

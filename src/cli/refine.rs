@@ -6,17 +6,18 @@ use serde::Serialize;
 
 use super::ask::Ask;
 use super::propose::{Staged, proposer};
-use super::{Context, Output, Ui, input};
-use crate::assist::Workshop;
+use super::{Output, Ui, input};
+use crate::assist::UnfinishedRun;
 use crate::assist::refine::{self, Bundle, MOST_CALLS_PER_ROUND, Named, Refinement, SourceFile};
 use crate::domain::words::count;
 use crate::domain::{Correction, MAX_FILE_BYTES, Refusal, Text};
 use crate::history::History;
-use crate::ledger::{Book, Ledger, Record};
+use crate::ledger::{Ledger, LedgerScope, Record};
 use crate::model::packet::digest;
 use crate::propose::Proposer;
 use crate::report;
 use crate::rules::Checker;
+use crate::workspace::Workspace;
 
 /// Have a model make rules, instructions or notes fewer and better, and stage the result
 ///
@@ -67,10 +68,10 @@ pub struct Abandoned<'a> {
     abandoned: &'a str,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let workshop = format!("refine-{:.8}", digest(&format!("{:?} {:?}", context.paths(&args.drafts)?, args.source)));
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let workshop = format!("refine-{:.8}", digest(&format!("{:?} {:?}", workspace.paths(&args.drafts)?, args.source)));
     if args.abandon {
-        let mut workshop = Workshop::open(&context.repo, &workshop, args.output.dry_run)?;
+        let mut workshop = UnfinishedRun::open(&workspace.repo, &workshop, args.output.dry_run)?;
         ensure!(
             workshop.has(""),
             Refusal::new("no run with these arguments is unfinished", "give the same drafts and sources")
@@ -79,29 +80,29 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         let line = format!("{} {}", args.output.verb("Deleted", "Would delete"), workshop.reference);
         return args.output.report(ui, &Abandoned { branch: (), abandoned: &workshop.reference }, [line]);
     }
-    let mut session = args.ask.session(context, "refine", &workshop, args.output)?;
-    let board = context.board(ui)?;
-    let corrections: Vec<&Correction> = board.corrections().collect();
+    let mut session = args.ask.session(workspace, "refine", &workshop, args.output)?;
+    let store = workspace.findings(ui)?;
+    let corrections: Vec<&Correction> = store.corrections().collect();
     let unread = History::default();
     let history;
-    let mut known = proposer(context, ui, &board, context.trial(&unread, &corrections))?;
+    let mut known = proposer(workspace, ui, &store, workspace.trial(&unread, &corrections))?;
     // Only the backtest of a check needs history.
     if known.rules.checkers().any(Checker::is_checked) {
-        history = context.lines(ui)?;
+        history = workspace.lines(ui)?;
         known.trial.history = &history;
     }
-    let named: Vec<Named<'_>> = args.drafts.iter().map(|name| named(context, &known, name)).collect::<Result<_>>()?;
-    let sources: Vec<SourceFile> = args.source.iter().map(|file| source(context, file)).collect::<Result<_>>()?;
-    let bundle = Bundle::new(&known, &named, &sources, context.settings.model.packet_bytes)?;
+    let named: Vec<Named<'_>> = args.drafts.iter().map(|name| named(workspace, &known, name)).collect::<Result<_>>()?;
+    let sources: Vec<SourceFile> = args.source.iter().map(|file| source(workspace, file)).collect::<Result<_>>()?;
+    let bundle = Bundle::new(&known, &named, &sources, workspace.settings.model.packet_bytes)?;
     let mut most_calls = usize::from(args.rounds) * MOST_CALLS_PER_ROUND;
     if !args.ask.uses_files() {
-        most_calls = most_calls.min(context.settings.model.max_calls);
+        most_calls = most_calls.min(workspace.settings.model.max_calls);
     }
     ui.status(format!(
         "Refining {} in at most {}. To look inside: git --git-dir={} show {}:",
         count(bundle.drafts.len(), "draft"),
         count(most_calls, "model call"),
-        context.repo.private_folder().display(),
+        workspace.repo.private_folder().display(),
         session.workshop.reference
     ));
     let (refinement, steps) = match refine::run(&mut session, &known, &bundle, args.rounds.into()) {
@@ -109,10 +110,10 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         Err(halt) => return args.ask.halt(ui, halt, args.output),
     };
     let name = args.branch.clone().unwrap_or_else(|| format!("improve/{workshop}"));
-    let staged = Staged::new(context, steps, Vec::new(), Some(&name), args.output)?;
+    let staged = Staged::new(workspace, steps, Vec::new(), Some(&name), args.output)?;
     if !args.output.dry_run {
-        let record = Record::new(&refinement)?.derived_from(&board.commits_shown_to_models(&context.repo)?)?;
-        Ledger::append(&context.repo, Book::Shared, "Refine", |_| Ok(vec![record.clone()]))?;
+        let record = Record::new(&refinement)?.derived_from(&store.commits_shown_to_models(&workspace.repo)?)?;
+        Ledger::append(&workspace.repo, LedgerScope::Shared, "Refine", |_| Ok(vec![record.clone()]))?;
     }
     session.workshop.close()?;
     let lines = [report::assist::refinement(&refinement), staged.lines(args.output)].concat();
@@ -120,10 +121,10 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
 }
 
 /// A path, if HEAD has it; otherwise a rule, and otherwise a finding.
-fn named<'a>(context: &Context, known: &'a Proposer<'_>, name: &str) -> Result<Named<'a>> {
-    let (repo, tree) = (&context.repo, context.head.tree);
+fn named<'a>(workspace: &Workspace, known: &'a Proposer<'_>, name: &str) -> Result<Named<'a>> {
+    let (repo, tree) = (&workspace.repo, workspace.head.tree);
     let (typed, part) = name.split_once('#').map_or((name, None), |(path, part)| (path, Some(part.to_owned())));
-    let path = context.paths(&[typed.into()])?.concat();
+    let path = workspace.paths(&[typed.into()])?.concat();
     let path = repo.follow_links(tree, &path).unwrap_or(path);
     if let Some(rule) =
         known.rules.rules.iter().find(|(file, checker)| *file == path || checker.rule.id.as_str() == name)
@@ -134,13 +135,13 @@ fn named<'a>(context: &Context, known: &'a Proposer<'_>, name: &str) -> Result<N
         known.instructions.ensure_not_generated(&path)?;
         return Ok(Named::Path { path, part });
     }
-    known.rules.find(name).map(Named::Rule).or_else(|_| known.board.item(name).map(Named::Finding))
+    known.rules.find(name).map(Named::Rule).or_else(|_| known.store.item(name).map(Named::Finding))
 }
 
-fn source(context: &Context, file: &Path) -> Result<SourceFile> {
+fn source(workspace: &Workspace, file: &Path) -> Result<SourceFile> {
     let unreadable = |why| Refusal::new(format!("{} is {why}", file.display()), "a source is a text file");
     let text = Text::decode(input::read(file, MAX_FILE_BYTES)?.into()).map_err(unreadable)?;
-    let is_tracked = |path: &String| context.repo.file(context.head.tree, path).is_ok_and(|file| file.is_some());
-    let path = context.repo.path_from_root(&file.to_string_lossy()).filter(is_tracked);
+    let is_tracked = |path: &String| workspace.repo.file(workspace.head.tree, path).is_ok_and(|file| file.is_some());
+    let path = workspace.repo.path_from_root(&file.to_string_lossy()).filter(is_tracked);
     Ok(SourceFile { name: file.file_name().unwrap_or_default().to_string_lossy().into(), path, text })
 }

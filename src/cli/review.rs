@@ -4,13 +4,14 @@ use serde::Serialize;
 
 use super::ask::Ask;
 use super::propose::proposer;
-use super::{Context, Output, Ui};
-use crate::agenda::follow_ups::Handoff;
-use crate::agenda::{Board, PathFilter};
+use super::{Output, Ui};
+use crate::agenda::handoffs::Handoff;
+use crate::agenda::{FindingStore, PathFilter};
 use crate::assist::Session;
 use crate::assist::review::{self, Brief, Cause, Plan, Review};
 use crate::domain::{Since, Source};
 use crate::report;
+use crate::workspace::Workspace;
 
 /// Say whether the agent is getting better, and whether what was tried worked
 ///
@@ -52,39 +53,39 @@ pub struct Report<'a> {
     sources: &'a [Source],
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let has_model = context.settings.model.command.is_some();
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let has_model = workspace.settings.model.command.is_some();
     let workshop = if args.auto { "review-auto" } else { "review" };
     let is_judged = args.judge || args.ask.uses_files() || (args.auto && has_model);
-    let mut session = is_judged.then(|| args.ask.session(context, "review", workshop, args.output)).transpose()?;
-    let mut board = context.board(ui)?;
+    let mut session = is_judged.then(|| args.ask.session(workspace, "review", workshop, args.output)).transpose()?;
+    let mut store = workspace.findings(ui)?;
     let resumed: Option<Brief> = session.as_ref().map(Session::resumed).transpose()?.flatten();
     let is_new = resumed.is_none();
-    let mut brief = resumed.map_or_else(|| brief(context, ui, &board, args), Ok)?;
+    let mut brief = resumed.map_or_else(|| brief(workspace, ui, &store, args), Ok)?;
     let is_due = !args.auto || brief.review.trigger.new_outcomes > 0;
     if let Some(session) = session.as_mut().filter(|_| is_due) {
         if is_new {
             session.pin(&brief)?;
         }
-        if let Err(halt) = review::judge(session, &board, &mut brief) {
+        if let Err(halt) = review::judge(session, &store, &mut brief) {
             return args.ask.halt(ui, halt, args.output);
         }
     }
-    let published = is_due && !args.output.dry_run && brief.publish(&context.repo, &board)?;
+    let published = is_due && !args.output.dry_run && brief.publish(&workspace.repo, &store)?;
     if let Some(session) = session.as_mut().filter(|_| is_due) {
         session.workshop.close()?;
-        board = context.board(ui)?;
+        store = workspace.findings(ui)?;
     }
     let review = &brief.review;
     review.rejection.iter().for_each(|rejection| ui.warn(format!("the model's reply was rejected: {rejection}")));
-    let report = Report { published, review, handoffs: &board.handoffs, sources: &board.sources };
+    let report = Report { published, review, handoffs: &store.handoffs, sources: &store.sources };
     match () {
         () if args.output.json => args.output.report(ui, &report, []),
         () if !is_due => ui.print("No new outcomes since the last automatic review.\n"),
         () if !published && !args.output.dry_run => ui.print("Another run has reviewed these outcomes.\n"),
         () => {
             let mut page = ui.page();
-            report::review::render(&mut page, review, &board);
+            report::review::render(&mut page, review, &store);
             ui.show(&page)?;
             if has_model && !is_judged {
                 ui.status("For the model's verdict, add --judge.");
@@ -94,14 +95,14 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     }
 }
 
-fn brief(context: &Context, ui: &Ui, board: &Board, args: &Args) -> Result<Brief> {
-    let (history, paths) = (context.lines(ui)?, context.paths(&args.paths)?);
+fn brief(workspace: &Workspace, ui: &Ui, store: &FindingStore, args: &Args) -> Result<Brief> {
+    let (history, paths) = (workspace.lines(ui)?, workspace.paths(&args.paths)?);
     let plan = Plan {
         cause: if args.auto { Cause::Auto } else { Cause::Explicit },
-        since: args.since.cutoff(context.head.committer.time),
+        since: args.since.cutoff(workspace.head.committer.time),
         filter: &PathFilter::new(paths.clone())?,
         paths,
-        packet_bytes: context.settings.model.packet_bytes,
+        packet_bytes: workspace.settings.model.packet_bytes,
     };
-    Brief::new(&proposer(context, ui, board, context.trial(&history, &[]))?, &context.head, plan)
+    Brief::new(&proposer(workspace, ui, store, workspace.trial(&history, &[]))?, &workspace.head, plan)
 }

@@ -3,15 +3,16 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::context::Reports;
-use super::{Context, Output, Ui};
-use crate::agenda::objective::Linting;
+use super::flags::SarifFlags;
+use super::{Output, Ui};
+use crate::agenda::inputs::objective::Linting;
 use crate::detect;
-use crate::domain::{Class, Finding, FindingId, Source};
-use crate::ledger::revision::Rung;
+use crate::domain::{Class, Finding, FindingId, Source, SourceName};
+use crate::ledger::revision::RepairStrategy;
 use crate::propose::revise::{self, Permit, RepairPlan, Repairer, SelectionFilter};
 use crate::report::revise::{ReviseResults, render, render_plans};
 use crate::rules::RuleSet;
+use crate::workspace::Workspace;
 
 /// Repair what has a yes-or-no check, and stage each verified repair as a commit
 ///
@@ -33,7 +34,7 @@ pub struct Args {
     rule: Option<String>,
 
     #[command(flatten)]
-    reports: Reports,
+    reports: SarifFlags,
 
     /// The branch to stage [default: improve/revise- and a hash of the items]
     #[arg(long, value_name = "NAME")]
@@ -74,21 +75,21 @@ pub struct Planned<'a> {
     plan: &'a RepairPlan,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let Context { repo, head, settings } = context;
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let Workspace { repo, head, settings } = workspace;
     let permit = Permit::obtain(repo)?;
-    let (board, absorbed) = context.board_with(ui, Linting { afresh: true, ..args.reports.linting() })?;
+    let store = workspace.findings_with(ui, Linting { afresh: true, ..args.reports.linting() })?;
     let rules = RuleSet::committed(repo, head.tree)?;
     let max_older = settings.revise.max_older;
     let filter = SelectionFilter { ids: &args.ids, classes: &args.class, rule: args.rule.as_deref(), max_older };
-    let selection = revise::select(repo, head.tree, (&board, &absorbed), &rules, &filter)?;
+    let selection = revise::select(repo, head.tree, &store, &rules, &filter)?;
     // Only a gap in the sources of objective findings bears on a repair.
     let objective = Class::value_variants().iter().filter(|class| class.is_objective());
-    let names: Vec<&str> = objective.flat_map(|&class| detect::sources_of(class)).copied().collect();
-    let sources = Vec::from_iter(board.sources.iter().filter(|source| names.contains(&&*source.name)).cloned());
+    let names: Vec<SourceName> = objective.flat_map(|&class| detect::sources_of(class)).copied().collect();
+    let sources = Vec::from_iter(store.sources.iter().filter(|source| names.contains(&source.name)).cloned());
     ui.warn_of_gaps(&sources);
 
-    let repairer = Repairer { repo, head, settings, rules: &rules, board: &board, jobs: &selection.jobs };
+    let repairer = Repairer { repo, head, settings, rules: &rules, store: &store, jobs: &selection.jobs };
     let branch = args.branch.clone().unwrap_or_else(|| repairer.default_branch());
     let older = Older { taken: selection.older, left: selection.older_left, cap: max_older };
     let mut page = ui.page();
@@ -103,8 +104,9 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
         let json = Report { outcome: Plans { branch: (), items: planned.collect() }, older, sources };
         return if args.output.json { args.output.report(ui, &json, []) } else { ui.print(page.as_str()) };
     }
-    let announce =
-        |item: &Finding, rung: Rung| ui.status(format!("Asking the {rung} about {:.6} ({})", item.id, item.support));
+    let announce = |item: &Finding, rung: RepairStrategy| {
+        ui.status(format!("Asking the {rung} about {:.6} ({})", item.id, item.support))
+    };
     let revised = repairer.run(&permit, &branch, &announce)?;
     let results = ReviseResults::new(&selection, &revised);
     render(&mut page, &results, &selection, max_older);

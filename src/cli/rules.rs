@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::check_args::CheckArgs;
-use super::{Context, Output, Ui, propose};
+use super::{Output, Ui, propose};
 use crate::domain::words::count;
 use crate::domain::{Correction, Source};
 use crate::history::History;
@@ -16,6 +16,7 @@ use crate::propose::summary::{RuleSummary, Summariser};
 use crate::report;
 use crate::rules::export::Export;
 use crate::rules::{Arrival, Checker, RuleId, RuleProblem, RuleSet};
+use crate::workspace::Workspace;
 
 /// List, test, retire or export the rules in .improve/rules
 #[derive(clap::Args)]
@@ -122,9 +123,9 @@ enum Extra {
     Audit,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let repo = &context.repo;
-    let tree = context.head.tree;
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let repo = &workspace.repo;
+    let tree = workspace.head.tree;
     let set = match args.action {
         // A rule is usually tested before it is committed.
         Action::Test { .. } => RuleSet::current(repo, tree)?,
@@ -136,42 +137,42 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     match &args.action {
         Action::List { audit, view } => {
             let extra = if *audit { Extra::Audit } else { Extra::Nothing };
-            summarise(context, ui, &set, &set.find_all(&[])?, view, extra)
+            summarise(workspace, ui, &set, &set.find_all(&[])?, view, extra)
         }
-        Action::Show { id, view } => summarise(context, ui, &set, &[set.find(id)?], view, Extra::Backtest),
+        Action::Show { id, view } => summarise(workspace, ui, &set, &[set.find(id)?], view, Extra::Backtest),
         Action::Test { ids, check, view } => match check.check(None) {
             Some(given) => {
                 let without_file = (String::new(), Checker::for_check(given, &check.paths)?);
-                summarise(context, ui, &set, &[&without_file], view, Extra::Backtest)
+                summarise(workspace, ui, &set, &[&without_file], view, Extra::Backtest)
             }
-            None => summarise(context, ui, &set, &set.find_all(ids)?, view, Extra::Backtest),
+            None => summarise(workspace, ui, &set, &set.find_all(ids)?, view, Extra::Backtest),
         },
         Action::Retire { id, reason, branch, output } => {
             let (path, checker) = set.find(id)?;
             let step = crate::propose::retire(repo, tree, path, &checker.rule, reason.as_deref())?;
-            propose::stage_and_report(context, ui, vec![step], Vec::new(), branch.as_deref(), *output)
+            propose::stage_and_report(workspace, ui, vec![step], Vec::new(), branch.as_deref(), *output)
         }
-        Action::Export { folder, output } => export(context, ui, &set, folder.as_deref(), *output),
+        Action::Export { folder, output } => export(workspace, ui, &set, folder.as_deref(), *output),
     }
 }
 
 fn summarise(
-    context: &Context,
+    workspace: &Workspace,
     ui: &Ui,
     set: &RuleSet,
     rules: &[&(String, Checker)],
     view: &View,
     extra: Extra,
 ) -> Result<()> {
-    let board = context.board(ui)?;
-    let since = view.since.as_deref().map(|since| Arrival::of(&context.repo, since)).transpose()?;
+    let store = workspace.findings(ui)?;
+    let since = view.since.as_deref().map(|since| Arrival::of(&workspace.repo, since)).transpose()?;
     let needs_history = rules.iter().any(|(_, checker)| checker.is_checked());
-    let history = if needs_history { context.lines(ui)? } else { History::default() };
-    let corrections: Vec<&Correction> = board.corrections().collect();
+    let history = if needs_history { workspace.lines(ui)? } else { History::default() };
+    let corrections: Vec<&Correction> = store.corrections().collect();
     let summariser = Summariser {
-        board: &board,
-        head: &context.head,
-        trial: context.trial(&history, &corrections),
+        store: &store,
+        head: &workspace.head,
+        trial: workspace.trial(&history, &corrections),
         since,
         with_backtest: extra == Extra::Backtest,
     };
@@ -182,23 +183,23 @@ fn summarise(
         }
     }
     if view.json {
-        return ui.json(&Report { rules: summaries, problems: &set.problems, sources: &board.sources });
+        return ui.json(&Report { rules: summaries, problems: &set.problems, sources: &store.sources });
     }
     let mut page = ui.page();
     report::rules::render(&mut page, &summaries);
     page.gap();
-    report::agenda::render_sources(&mut page, &board.sources, false);
+    report::agenda::render_sources(&mut page, &store.sources, false);
     ui.show(&page)
 }
 
-fn export(context: &Context, ui: &Ui, set: &RuleSet, folder: Option<&Path>, output: Output) -> Result<()> {
-    let export = Export::of(&context.repo, context.head.tree, set)?;
+fn export(workspace: &Workspace, ui: &Ui, set: &RuleSet, folder: Option<&Path>, output: Output) -> Result<()> {
+    let export = Export::of(&workspace.repo, workspace.head.tree, set)?;
     for id in &export.skipped {
         ui.warn(format!("{id} is left out: ast-grep cannot express it"));
     }
     match folder {
         None if !output.json => return ui.print(&export.to_yaml()),
-        Some(folder) if !output.dry_run => export.write_to(&context.repo, folder)?,
+        Some(folder) if !output.dry_run => export.write_to(&workspace.repo, folder)?,
         _ => {}
     }
     let line = format!("{} {}.", output.verb("Wrote", "Would write"), count(export.files.len(), "file"));

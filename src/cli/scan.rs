@@ -3,13 +3,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::{Context, Output, Ui};
-use crate::agenda::transcripts::{self, Scan};
+use super::{Output, Ui};
+use crate::agenda::inputs::transcripts::{self, TranscriptScan};
 use crate::domain::incident::Detector;
-use crate::domain::{Since, Source, SourceState};
+use crate::domain::{Since, Source, SourceName, SourceState};
 use crate::intake::transcripts::{Drafts, Options, attribution};
-use crate::ledger::Book;
+use crate::ledger::LedgerScope;
 use crate::report::scan::{Report, Stored};
+use crate::workspace::Workspace;
 
 /// Find what your agent keeps failing at, and what you keep telling it, in its transcripts
 ///
@@ -50,15 +51,15 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let (repo, settings, writes) = (&context.repo, &context.settings.scan, args.write && !args.output.dry_run);
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let (repo, settings, writes) = (&workspace.repo, &workspace.settings.scan, args.write && !args.output.dry_run);
     let mut detectors = Detector::value_variants().to_vec();
     detectors.retain(|one| match args.only.is_empty() {
         true => args.include_disabled || one.is_on_by_default(),
         false => args.only.contains(one),
     });
     let options = Options { since: args.since.cutoff(repo.now()), edits: writes };
-    let scan = Scan { paths: &args.traces, options, detectors: &detectors, thresholds: settings.thresholds };
+    let scan = TranscriptScan { paths: &args.traces, options, detectors: &detectors, thresholds: settings.thresholds };
     let mut drafts = Drafts::default();
     let (found, coverage) = scan.run(repo, ui, |step| {
         if writes {
@@ -68,11 +69,11 @@ pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
     let (found, rejected): (Vec<_>, Vec<_>) = found.into_iter().partition(|one| one.objection.is_none());
     let mut sources = coverage.sources();
     let stored = if writes {
-        let matched = attribution::attribute(repo, &context.identities()?, &drafts)?;
-        let book = if settings.share { Book::Shared } else { Book::Local };
+        let matched = attribution::attribute(repo, &workspace.identities()?, &drafts)?;
+        let scope = if settings.share { LedgerScope::Shared } else { LedgerScope::Local };
         let note = "the agents' edits, which pass 64 MiB (scan a shorter time, or fewer transcripts)";
-        sources.extend(drafts.is_full().then(|| Source::new("transcript-edits", SourceState::Partial, note)));
-        Some(Stored::new(book, &transcripts::record(repo, book, &found, &matched)?, &matched))
+        sources.extend(drafts.is_full().then(|| Source::new(SourceName::TranscriptEdits, SourceState::Partial, note)));
+        Some(Stored::new(scope, &transcripts::record(repo, scope, &found, &matched)?, &matched))
     } else {
         None
     };

@@ -5,8 +5,8 @@ use schemars::generate::{SchemaGenerator, SchemaSettings};
 use serde_json::{Map, Value, json};
 
 use super::{
-    agenda, ask, capture, check, corrections, distill, doctor, eval, fetch, hooks, log, note, proposals, propose,
-    refine, review, revise, rules, show, skill, triage,
+    agenda, ask, capture, check, corrections, distill, doctor, eval, hooks, log, note, proposals, propose, refine,
+    review, revise, rules, show, skill, triage,
 };
 use crate::report::revise::ReviseResults;
 
@@ -26,7 +26,7 @@ pub fn document() -> Value {
     all.add::<revise::Report<ReviseResults<'_>>>(&["revise"]);
     all.add::<revise::Report<revise::Plans<'_>>>(&["revise-dry-run"]);
     all.add::<review::Report<'_>>(&["review"]);
-    all.add::<fetch::Report>(&["fetch"]);
+    all.add::<crate::workspace::fetch::FetchReport>(&["fetch"]);
     all.add::<capture::Report<'_>>(&["capture"]);
     all.add::<capture::Snapshot>(&["capture-snapshot"]);
     all.add::<corrections::Listing>(&["corrections"]);

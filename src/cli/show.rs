@@ -2,11 +2,12 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::context::Reports;
-use super::{Context, Ui};
-use crate::agenda::{Item, Named};
+use super::Ui;
+use super::flags::SarifFlags;
+use crate::agenda::{Named, TriagedFinding};
 use crate::domain::{Evidence, NearMiss};
 use crate::report::evidence;
+use crate::workspace::Workspace;
 
 /// Show the evidence for a finding, as word-level diffs with the commits to open
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ pub struct Args {
     all: bool,
 
     #[command(flatten)]
-    reports: Reports,
+    reports: SarifFlags,
 
     /// Print JSON
     #[arg(long)]
@@ -29,23 +30,23 @@ pub struct Args {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Report<'a> {
-    item: Option<&'a Item>,
+    item: Option<&'a TriagedFinding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rejected: Option<&'a NearMiss>,
     evidence: Vec<&'a Evidence>,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let (board, _) = context.board_with(ui, args.reports.linting())?;
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let store = workspace.findings_with(ui, args.reports.linting())?;
     let mut page = ui.page();
-    let json = match board.resolve(&args.id)? {
-        Named::Item(item) => {
-            let evidence = board.evidence(&item.finding.evidence);
+    let json = match store.resolve(&args.id)? {
+        Named::Finding(item) => {
+            let evidence = store.evidence(&item.finding.evidence);
             evidence::render_item(&mut page, item, &evidence, args.all);
             Report { item: Some(item), rejected: None, evidence }
         }
         Named::NearMiss(miss) => {
-            let evidence = board.evidence(&miss.evidence);
+            let evidence = store.evidence(&miss.evidence);
             evidence::render_near_miss(&mut page, miss, &evidence, args.all);
             Report { item: None, rejected: Some(miss), evidence }
         }

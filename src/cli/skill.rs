@@ -4,9 +4,10 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Context, Output, Ui};
+use super::{Output, Ui};
 use crate::intake::hooks::agents::AgentCli;
 use crate::intake::skills;
+use crate::workspace;
 
 /// Install the skills through which your own agent runs `distill` and `revise` when you ask
 #[derive(clap::Args)]
@@ -46,7 +47,7 @@ pub fn run(ui: &Ui, args: &Args) -> Result<()> {
     let Action::Install { agent, dir, force, output } = &args.action;
     let planned = match dir {
         Some(folder) => skills::plan(folder, None, *force)?,
-        None => skills::plan_for_agents(&Context::repository()?, agent, *force)?,
+        None => skills::plan_for_agents(&workspace::open_repository()?, agent, *force)?,
     };
     let mut lines = Vec::new();
     for skill in &planned {

@@ -3,10 +3,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Context, Output, Ui};
+use super::{Output, Ui};
 use crate::domain::words::count;
-use crate::ledger::{self, Book, Damage, Ledger, Synced};
+use crate::ledger::{self, Damage, Ledger, LedgerScope, Synced};
 use crate::report;
+use crate::workspace::Workspace;
 
 /// Share the ledger with a remote: fetch, merge, push
 ///
@@ -30,11 +31,11 @@ pub struct Report<'a> {
     sent_events: Vec<&'a str>,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let repo = &context.repo;
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let repo = &workspace.repo;
     let output = args.output;
     // A ledger that cannot be read is refused before the remote is asked anything.
-    let ledger = Ledger::open(repo, Book::Shared)?;
+    let ledger = Ledger::open(repo, LedgerScope::Shared)?;
     let remote = repo.remote(args.remote.as_deref(), false)?;
     let synced = ledger::sync(repo, &remote, output.dry_run)?;
 

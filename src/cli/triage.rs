@@ -4,11 +4,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::context::Reports;
-use super::{Context, Output, Ui};
+use super::flags::SarifFlags;
+use super::{Output, Ui};
 use crate::agenda::Decision;
 use crate::domain::{FindingId, Status};
 use crate::ledger::Triage;
+use crate::workspace::Workspace;
 
 /// Decide on a finding, or add a note to it
 ///
@@ -29,7 +30,7 @@ pub struct Args {
     note: Option<String>,
 
     #[command(flatten)]
-    reports: Reports,
+    reports: SarifFlags,
 
     #[command(flatten)]
     output: Output,
@@ -42,12 +43,12 @@ pub struct Report {
     triage: Triage,
 }
 
-pub fn run(context: &Context, ui: &Ui, args: &Args) -> Result<()> {
-    let (board, _) = context.board_with(ui, args.reports.linting())?;
-    let item = board.item(&args.id)?;
-    let agent = context.identities()?.marks.agent_in_environment().map(str::to_owned);
+pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let store = workspace.findings_with(ui, args.reports.linting())?;
+    let item = store.item(&args.id)?;
+    let agent = workspace.identities()?.marks.agent_in_environment().map(str::to_owned);
     let decision = Decision { status: args.status, note: args.note.clone(), agent };
-    let triage = board.triage(&context.repo, item, decision, args.output.dry_run)?;
+    let triage = store.triage(&workspace.repo, item, decision, args.output.dry_run)?;
     let (id, status) = (item.finding.id, args.status.unwrap_or(item.status));
     let line = format!("{id} {} {status}: {}", args.output.verb("is", "would be"), item.finding.title);
     args.output.report(ui, &Report { id, status, triage }, [line])

@@ -10,12 +10,12 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 
-use super::Context;
 use crate::domain::words::{is_deceptive, shorten};
 use crate::domain::{Refusal, Source, SourceState};
 use crate::git::Config;
 use crate::history::Progress;
 use crate::report::{self, Page, plain};
+use crate::workspace::{self, Workspace};
 
 /// Work that ends sooner shows no progress at all.
 const PROGRESS_DELAY: Duration = Duration::from_millis(300);
@@ -89,7 +89,7 @@ impl Ui {
 
     /// Writes a result to the file that the user named.
     pub fn write_file(&self, file: &std::path::Path, text: &str) -> Result<()> {
-        Context::repository().map_or(Ok(()), |repo| repo.ensure_no_way_out(file))?;
+        workspace::open_repository().map_or(Ok(()), |repo| repo.ensure_no_way_out(file))?;
         std::fs::write(file, &*escape_beyond_ascii(text)).map_err(|error| {
             Refusal::new(format!("cannot write {}: {error}", file.display()), "name a file in a folder that exists")
         })?;
@@ -157,8 +157,16 @@ impl Ui {
     }
 }
 
+/// Opens the repository around the current directory at HEAD, and takes the terminal's settings from its config.
+pub fn open_workspace(ui: &mut Ui) -> Result<Workspace> {
+    let repo = workspace::open_repository()?;
+    ui.configure(&repo.config());
+    Workspace::of(repo)
+}
+
 impl Progress for Ui {
     fn stage(&self, name: &'static str, total: usize) {
+        log::debug!("stage: {name}");
         if self.shows_progress() {
             let bar = self.bar.get_or_init(ProgressBar::hidden);
             let template = if total == 0 { "{msg}…" } else { "{msg}: {percent:>3}% ({pos}/{len})" };

@@ -7,10 +7,11 @@ use super::Detected;
 use crate::domain::defect::{Cause, Defect, Edit, Spot};
 use crate::domain::words::shorten;
 use crate::domain::{Class, Finding, Oid, Severity};
-use crate::rules::block;
-use crate::rules::loading::Loaded;
-use crate::rules::markdown::Markdown;
-use crate::rules::references::{Fate, Kind, Mention, Reference, ReferenceVerdict, paragraph_names};
+use crate::instructions::block_markers;
+use crate::instructions::loading::Loaded;
+use crate::instructions::markdown::Markdown;
+use crate::instructions::names::{Kind, Mention};
+use crate::instructions::references::{Fate, Reference, ReferenceVerdict, paragraph_names};
 
 const IN_BLOCK: &str = "it is in the wording of a rule, which only a person changes";
 
@@ -92,7 +93,7 @@ fn finding(file: &Loaded, section: Option<&str>, broken: &[(&Mention, &Fate)], f
     let Fate { written, commit, subject, renamed_to, .. } = broken[0].1;
     let spots: Vec<Spot> = broken.iter().map(|(mention, _)| Spot::at(&file.text, mention.bytes.clone())).collect();
     let line = file.text.line(spots[0].line - 1).trim();
-    let rule_lines = block::lines_of(&file.text);
+    let rule_lines = block_markers::lines_of(&file.text);
     let edited_since = broken.iter().any(|(mention, fate)| !fate.unedited.contains(&mention.bytes.start));
     let cause = Cause::Gone { written: *written, commit: *commit, renamed_to: renamed_to.clone(), edited_since };
     let defect = Defect {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::domain::defect::{Bucket, Cause, Defect, Spot};
 use crate::domain::words::{count, one_line, shorten};
 use crate::domain::{Class, Finding, Severity, paths};
-use crate::rules::repeats::{Repeat, normalised};
+use crate::instructions::duplicates::{Repeat, normalised};
 
 /// Each of `allowed` is a phrase that may be repeated, or a glob of files that may repeat others.
 pub fn detect(repeats: &[Repeat<'_>], allowed: &[String]) -> Vec<Finding> {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use crate::domain::defect::{Cause, Defect, Edit, Spot};
 use crate::domain::words::shorten;
 use crate::domain::{Class, Finding, Text};
+use crate::instructions::sections::Sections;
 use crate::intake::sarif::Lint;
-use crate::rules::sections::Sections;
 
 /// What one tool said of one file.
 pub struct Linted<'a> {

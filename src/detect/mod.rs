@@ -21,7 +21,7 @@ pub use self::habit::Habits;
 pub use self::input::DetectorInput;
 pub use self::missed_helper::without_helpers;
 pub use self::rules::{rule_findings, violations};
-use crate::domain::{Change, Class, Finding, NearMiss, Oid};
+use crate::domain::{Change, Class, Finding, NearMiss, Oid, SourceName};
 
 /// Fewer independent changes than this are a coincidence.
 const MIN_OCCASIONS: usize = 3;
@@ -49,14 +49,14 @@ impl Detected {
 pub const DETECTORS: &[fn(&DetectorInput<'_>) -> Detected] = &[habit::detect, missed_helper::detect, process::detect];
 
 /// The sources that a class is found in. While one of them is unread, a finding's absence means nothing.
-pub fn sources_of(class: Class) -> &'static [&'static str] {
+pub fn sources_of(class: Class) -> &'static [SourceName] {
     match class {
-        Class::BrokenReference | Class::DuplicateText => &["instructions"],
-        Class::RuleViolation | Class::RuleHealth => &["rules"],
-        Class::External => &["sarif"],
-        Class::Habit | Class::MissedHelper | Class::Process => &["history", "pull-requests"],
-        Class::Convention => &["ledger", "comments"],
-        Class::AgentFailure | Class::FollowUp => &["ledger"],
+        Class::BrokenReference | Class::DuplicateText => &[SourceName::Instructions],
+        Class::RuleViolation | Class::RuleHealth => &[SourceName::Rules],
+        Class::External => &[SourceName::Sarif],
+        Class::Habit | Class::MissedHelper | Class::Process => &[SourceName::History, SourceName::PullRequests],
+        Class::Convention => &[SourceName::Ledger, SourceName::Comments],
+        Class::AgentFailure | Class::FollowUp => &[SourceName::Ledger],
     }
 }
 

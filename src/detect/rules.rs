@@ -9,16 +9,16 @@ use crate::domain::defect::{Cause, Defect, Spot};
 use crate::domain::words::{count, list_some};
 use crate::domain::{Class, DAY, Finding, FindingId, Severity, Subject, Timestamp};
 use crate::rules::Level;
-use crate::rules::effect::{Opportunity, Rate};
-use crate::rules::run::Violation;
-use crate::rules::watch::Watched;
+use crate::rules::check::run::Violation;
+use crate::rules::outcome::effect::{Opportunity, Rate};
+use crate::rules::outcome::status::RuleStatus;
 
 const STALE_AFTER: i64 = 30 * DAY;
 /// A rule is broken routinely if one opportunity in this many breaks it.
 const ROUTINE: usize = 10;
 
 /// `today` is the date of HEAD.
-pub fn rule_findings(rules: &[Watched], today: Timestamp) -> Vec<Finding> {
+pub fn rule_findings(rules: &[RuleStatus], today: Timestamp) -> Vec<Finding> {
     rules.iter().flat_map(|rule| violations(&rule.violations).into_iter().chain(health(rule, today))).collect()
 }
 
@@ -61,7 +61,7 @@ fn violation(group: &[&Violation]) -> Finding {
     }
 }
 
-fn health(watched: &Watched, today: Timestamp) -> Vec<Finding> {
+fn health(watched: &RuleStatus, today: Timestamp) -> Vec<Finding> {
     let retire = format!("If it no longer holds: git improve rules retire {}", watched.rule.id);
     let enforce = "Reword it, or set `level: error` and run `git improve check` in CI.";
     let mut findings = Vec::new();
@@ -88,7 +88,7 @@ fn health(watched: &Watched, today: Timestamp) -> Vec<Finding> {
 
 /// `noun` is what to call one of the opportunities.
 fn routinely_broken(
-    watched: &Watched,
+    watched: &RuleStatus,
     state: &str,
     opportunities: &[Opportunity],
     noun: &str,
@@ -109,7 +109,7 @@ fn routinely_broken(
 }
 
 /// `state` is part of the finding's id, so its spelling must not change.
-fn health_finding(watched: &Watched, state: &str, support: String, advice: &str) -> Finding {
+fn health_finding(watched: &RuleStatus, state: &str, support: String, advice: &str) -> Finding {
     let id = watched.rule.id.as_str();
     Finding {
         id: FindingId::of(&[Class::RuleHealth.as_str(), id, state]),

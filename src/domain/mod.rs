@@ -1,5 +1,6 @@
 //! The vocabulary every other module shares. Nothing here does I/O.
 
+pub mod attribution;
 pub mod comment;
 mod construct;
 mod correction;
@@ -8,11 +9,10 @@ mod episode;
 mod evidence;
 mod finding;
 mod forge;
-pub mod handiwork;
 mod ids;
 pub mod incident;
+pub mod injection;
 mod language;
-pub mod orders;
 pub mod paths;
 pub mod redact;
 mod refusal;
@@ -32,7 +32,7 @@ pub use ids::{
 };
 pub use language::Language;
 pub use refusal::Refusal;
-pub use source::{Source, SourceState};
+pub use source::{HeadsRemedy, Source, SourceName, SourceState};
 pub use text::{MAX_FILE_BYTES, Text, Unreadable};
 pub use time::{DAY, Since, Timestamp};
 

@@ -10,7 +10,8 @@ use super::trace::Trace;
 use crate::domain::{CaseId, Correction, EventKey, Finding, FindingId, Text, redact, spelled_enum};
 use crate::git::Repo;
 use crate::ledger::Event;
-use crate::rules::{RuleId, backtest};
+use crate::rules::RuleId;
+use crate::rules::outcome::backtest;
 
 /// How far a slice reaches for the start and the end of the definition around an edit.
 const MAX_CONTEXT_LINES: u32 = 120;

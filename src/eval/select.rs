@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 
 use super::{Case, CaseStatus, Cases};
-use crate::agenda::{Board, Named};
+use crate::agenda::{FindingStore, Named};
 use crate::domain::incident::Incident;
 use crate::domain::{EditType, EvidenceId, FindingId, Refusal, by_prefix};
 use crate::git::Repo;
-use crate::ledger::Book;
+use crate::ledger::LedgerScope;
 
 impl Cases {
     /// Whether a prefix is that of a case, or of a finding that has one.
@@ -58,22 +58,22 @@ impl Cases {
     }
 
     /// Makes the cases of a finding, a near miss or a piece of evidence, and takes them in.
-    pub fn make(&mut self, repo: &Repo, board: &Board, id: &str) -> Result<Vec<Case>> {
-        let (finding, evidence) = match board.resolve(id)? {
-            Named::Item(item) => (Some(&item.finding), board.evidence(&item.finding.evidence)),
-            Named::NearMiss(miss) => (None, board.evidence(&miss.evidence)),
+    pub fn make(&mut self, repo: &Repo, store: &FindingStore, id: &str) -> Result<Vec<Case>> {
+        let (finding, evidence) = match store.resolve(id)? {
+            Named::Finding(item) => (Some(&item.finding), store.evidence(&item.finding.evidence)),
+            Named::NearMiss(miss) => (None, store.evidence(&miss.evidence)),
             Named::Evidence(one) => (None, vec![one]),
         };
         let edits = evidence.iter().filter_map(|one| one.correction());
-        let mut made: Vec<(Case, Book)> =
-            edits.map(|edit| (Case::from_correction(repo, edit, finding), board.book_for(&[edit.id]))).collect();
+        let mut made: Vec<(Case, LedgerScope)> =
+            edits.map(|edit| (Case::from_correction(repo, edit, finding), store.scope_for(&[edit.id]))).collect();
         let incidents: Vec<&Incident> = evidence.iter().filter_map(|one| one.incident()).collect();
         let ids: Vec<EvidenceId> = incidents.iter().map(|one| one.id).collect();
-        let card = board.cards.values().find(|card| card.evidence.iter().any(|one| ids.contains(&one.id)));
-        made.extend(card.map(|card| (Case::from_card(card, &incidents, &repo.user_name()), board.book_for(&ids))));
+        let card = store.cards.values().find(|card| card.evidence.iter().any(|one| ids.contains(&one.id)));
+        made.extend(card.map(|card| (Case::from_card(card, &incidents, &repo.user_name()), store.scope_for(&ids))));
         let hint = "write one, and import it with --from";
         ensure!(!made.is_empty(), Refusal::new(format!("{id} has no before and after to make a case of"), hint));
-        made.iter().for_each(|(case, book)| self.add(case.clone(), *book));
+        made.iter().for_each(|(case, scope)| self.add(case.clone(), *scope));
         Ok(made.into_iter().map(|(case, _)| case).collect())
     }
 }

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::run::Run;
 use super::{Case, CaseStatus};
-use crate::agenda::Board;
+use crate::agenda::FindingStore;
 use crate::domain::{CaseId, EditType, EventKey, Oid, Refusal, Timestamp, Verdict, by_prefix};
 use crate::git::Repo;
-use crate::ledger::{Book, Damage, Event, Ledger, Record};
+use crate::ledger::{Damage, Event, Ledger, LedgerScope, Record};
 
 const CASES_FOLDER: &str = ".improve/cases";
 
@@ -47,7 +47,7 @@ pub struct Cases {
 
 impl Cases {
     pub fn load(repo: &Repo, tree: Oid) -> Result<Self> {
-        let (ledger, mut damage) = (Ledger::open(repo, Book::Shared)?, Damage::new());
+        let (ledger, mut damage) = (Ledger::open(repo, LedgerScope::Shared)?, Damage::new());
         let candidate = |case: Case| (case.id, Case { status: CaseStatus::Candidate, ..case });
         let mut all: BTreeMap<CaseId, Case> = ledger.all(&mut damage)?.into_iter().map(candidate).collect();
         let local = ledger.local()?;
@@ -78,28 +78,28 @@ impl Cases {
     }
 
     /// Every removal of slop is a candidate, recorded or not.
-    pub fn add_slop(&mut self, repo: &Repo, board: &Board) {
-        for edit in board
+    pub fn add_slop(&mut self, repo: &Repo, store: &FindingStore) {
+        for edit in store
             .corrections()
             .filter(|one| one.verdict == Verdict::Correction && one.edit_type == EditType::SlopRemoval)
         {
             let case = Case::from_correction(repo, edit, None);
-            self.add(case, board.book_for(&[edit.id]));
+            self.add(case, store.scope_for(&[edit.id]));
         }
         self.supersede();
     }
 
     /// Takes in a case, unless it is known.
-    pub(super) fn add(&mut self, case: Case, book: Book) {
+    pub(super) fn add(&mut self, case: Case, scope: LedgerScope) {
         if let Entry::Vacant(place) = self.all.entry(case.id) {
-            self.private.extend((book == Book::Local).then_some(case.id));
+            self.private.extend((scope == LedgerScope::Local).then_some(case.id));
             place.insert(case);
         }
     }
 
     /// Where a case is recorded, with its rulings and results.
-    fn book(&self, case: CaseId) -> Book {
-        if self.private.contains(&case) { Book::Local } else { Book::Shared }
+    fn scope(&self, case: CaseId) -> LedgerScope {
+        if self.private.contains(&case) { LedgerScope::Local } else { LedgerScope::Shared }
     }
 
     /// A candidate has no more to say once a case for the same failure is accepted. One source may report several.
@@ -120,26 +120,27 @@ impl Cases {
     }
 
     pub fn record(&self, repo: &Repo, cases: &[Case]) -> Result<()> {
-        for book in [Book::Shared, Book::Local] {
-            Ledger::append(repo, book, "Generate cases", |_| {
-                Record::each(cases.iter().filter(|case| self.book(case.id) == book))
+        for scope in [LedgerScope::Shared, LedgerScope::Local] {
+            Ledger::append(repo, scope, "Generate cases", |_| {
+                Record::each(cases.iter().filter(|case| self.scope(case.id) == scope))
             })?;
         }
         Ok(())
     }
 
     pub fn record_run(&self, repo: &Repo, run: &Run) -> Result<()> {
-        for book in [Book::Shared, Book::Local] {
-            let results: Vec<_> = run.results.iter().filter(|result| self.book(result.case) == book).cloned().collect();
+        for scope in [LedgerScope::Shared, LedgerScope::Local] {
+            let results: Vec<_> =
+                run.results.iter().filter(|result| self.scope(result.case) == scope).cloned().collect();
             let run = (!results.is_empty()).then_some(Run { results, ..*run });
-            Ledger::append(repo, book, "Run cases", |_| Record::each(&run))?;
+            Ledger::append(repo, scope, "Run cases", |_| Record::each(&run))?;
         }
         Ok(())
     }
 
     /// Records a person's decision on a case, and the case with it.
     pub fn rule(&self, repo: &Repo, case: &Case, status: CaseStatus) -> Result<()> {
-        Ledger::append(repo, self.book(case.id), &format!("Case {} {status}", case.id), |ledger| {
+        Ledger::append(repo, self.scope(case.id), &format!("Case {} {status}", case.id), |ledger| {
             let earlier: Vec<Ruling> = ledger.about(case.id.into(), &mut Damage::new())?;
             let sequence = earlier.iter().map(|ruling| ruling.sequence).max().unwrap_or(0).saturating_add(1);
             Ok(vec![

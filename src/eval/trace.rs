@@ -10,16 +10,18 @@ use serde::{Deserialize, Serialize};
 
 use super::run::Outcome;
 use super::{Case, CaseStatus};
-use crate::agenda::Board;
-use crate::agenda::transcripts::Scan;
+use crate::agenda::FindingStore;
+use crate::agenda::inputs::transcripts::TranscriptScan;
 use crate::detect::transcripts::Watch;
 use crate::domain::incident::{Card, Failure, Incident};
 use crate::domain::words::count;
 use crate::domain::{CaseId, SourceState, Status, Timestamp};
 use crate::git::Repo;
+use crate::instructions::files::Instructions;
 use crate::intake::transcripts::{self, Options, Step};
-use crate::rules::instructions::Instructions;
-use crate::rules::{Rule, RuleSet, block, stance};
+use crate::rules::file::block;
+use crate::rules::outcome::conflicts;
+use crate::rules::{Rule, RuleSet};
 use crate::settings;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -63,7 +65,7 @@ impl Case {
 /// The state of things today.
 pub struct Live<'a> {
     pub repo: &'a Repo,
-    pub board: &'a Board,
+    pub store: &'a FindingStore,
     pub rules: &'a RuleSet,
     pub settings: &'a settings::scan::Scan,
     /// Empty for this repository's transcripts.
@@ -86,7 +88,7 @@ impl Live<'_> {
 
     fn judge_today(&self, case: &Case, trace: &Trace) -> Result<(Outcome, String)> {
         let rule = self.rules.checkers().map(|checker| &checker.rule).find(|rule| rule.finding == case.finding);
-        let item = self.board.items.iter().find(|item| Some(item.finding.id) == case.finding);
+        let item = self.store.items.iter().find(|item| Some(item.finding.id) == case.finding);
         // What happened before the fix says nothing against it.
         let resolved =
             item.iter().flat_map(|item| &item.notes).filter(|triage| triage.status == Some(Status::Resolved));
@@ -97,16 +99,17 @@ impl Live<'_> {
             .chain(resolved.map(|triage| triage.at));
         let since = Timestamp::from_seconds(fixed.fold(trace.until, Timestamp::max).seconds() + 1);
         let (detectors, thresholds) = (&[trace.failure.detector()], self.settings.thresholds.once());
-        let scan = Scan { paths: self.traces, options: Options { since, edits: false }, detectors, thresholds };
+        let scan =
+            TranscriptScan { paths: self.traces, options: Options { since, edits: false }, detectors, thresholds };
         let mut runs = FxHashSet::default();
         let (found, coverage) =
             scan.run(self.repo, &(), |step| runs.extend(could_show(&trace.failure, step).then_some(step.context.run)))?;
         // A run that had the failure and then went on is no later run.
-        let card = case.finding.and_then(|id| self.board.cards.get(&id));
+        let card = case.finding.and_then(|id| self.store.cards.get(&id));
         card.iter().flat_map(|card| &card.seen).for_each(|one| _ = runs.remove(&one.run));
         let scanned =
             found.iter().find(|found| Some(found.card.id) == case.finding).map_or(0, |found| found.card.occurrences);
-        let again = scanned.max(self.board.failures_between(case.finding, since..));
+        let again = scanned.max(self.store.failures_between(case.finding, since..));
         let gap = coverage.sources().into_iter().skip(1).find(|source| source.state == SourceState::Failed);
         let (later, needed) = (count(runs.len(), "later run"), self.settings.clean_runs);
         Ok(match (rule.filter(|rule| self.is_stated(rule)), gap) {
@@ -130,10 +133,10 @@ impl Live<'_> {
     /// A rule guards nothing unless an instruction file carries it to the agent.
     fn is_stated(&self, rule: &Rule) -> bool {
         let states = |path: &str| {
-            let tree = self.repo.commit(self.board.head).ok()?.tree;
+            let tree = self.repo.commit(self.store.head).ok()?.tree;
             let text = self.repo.file_text(tree, path).ok()??;
             Some(
-                stance::as_written(&text, &rule.text).is_some()
+                conflicts::as_written(&text, &rule.text).is_some()
                     || block::sentences(path, &text).ok()?.contains_key(&rule.id),
             )
         };

@@ -9,12 +9,12 @@ use gix::objs::TreeRefIter;
 
 use super::Repo;
 use super::tree_diff::MAX_DEPTH;
-pub use super::tree_diff::{Difference, Entry};
+pub use super::tree_diff::{Difference, TreeEntry};
 use crate::domain::Oid;
 
 impl Repo {
     /// What a tree has at a path.
-    pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<Entry>> {
+    pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<TreeEntry>> {
         let changed = Watch::new([path]).move_to(self, tree)?;
         Ok(changed.into_iter().next().and_then(|(_, entry)| entry))
     }
@@ -57,7 +57,7 @@ pub struct Watch {
     /// The whole path, if this component is the last of one that is followed.
     path: Option<String>,
     /// What the last tree had here.
-    entry: Option<Entry>,
+    entry: Option<TreeEntry>,
     children: BTreeMap<String, Watch>,
 }
 
@@ -75,13 +75,18 @@ impl Watch {
     }
 
     /// Returns the paths at which this tree differs from the last one, each with what is there now.
-    pub fn move_to(&mut self, repo: &Repo, tree: Oid) -> Result<Vec<(String, Option<Entry>)>> {
+    pub fn move_to(&mut self, repo: &Repo, tree: Oid) -> Result<Vec<(String, Option<TreeEntry>)>> {
         let mut changed = Vec::new();
-        self.update(repo, Some(Entry::Folder(tree)), &mut changed)?;
+        self.update(repo, Some(TreeEntry::Folder(tree)), &mut changed)?;
         Ok(changed)
     }
 
-    fn update(&mut self, repo: &Repo, entry: Option<Entry>, changed: &mut Vec<(String, Option<Entry>)>) -> Result<()> {
+    fn update(
+        &mut self,
+        repo: &Repo,
+        entry: Option<TreeEntry>,
+        changed: &mut Vec<(String, Option<TreeEntry>)>,
+    ) -> Result<()> {
         if self.entry == entry {
             return Ok(());
         }
@@ -89,8 +94,8 @@ impl Watch {
         if let Some(path) = &self.path {
             changed.push((path.clone(), entry));
         }
-        let mut found: BTreeMap<String, Entry> = BTreeMap::new();
-        if let Some(Entry::Folder(tree)) = entry
+        let mut found: BTreeMap<String, TreeEntry> = BTreeMap::new();
+        if let Some(TreeEntry::Folder(tree)) = entry
             && !self.children.is_empty()
         {
             let bytes = repo.tree_bytes(tree)?;
@@ -98,7 +103,7 @@ impl Watch {
                 let child = child.context("a tree is malformed")?;
                 let name = child.filename.to_str_lossy();
                 if self.children.contains_key(&*name) {
-                    found.insert(name.into_owned(), Entry::of(child));
+                    found.insert(name.into_owned(), TreeEntry::of(child));
                 }
             }
         }

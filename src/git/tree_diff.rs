@@ -27,14 +27,14 @@ const USUAL_PATH_BYTES: usize = 256;
 
 /// What a tree has under one name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry {
+pub enum TreeEntry {
     File(Oid),
     Folder(Oid),
     /// A symbolic link or a submodule. What lies beneath it is not in this tree.
-    Portal(Oid),
+    LinkOrSubmodule(Oid),
 }
 
-impl Entry {
+impl TreeEntry {
     pub(super) fn of(entry: EntryRef<'_>) -> Self {
         let id = from_gix(entry.oid);
         if entry.mode.is_tree() {
@@ -42,7 +42,7 @@ impl Entry {
         } else if entry.mode.is_blob() {
             Self::File(id)
         } else {
-            Self::Portal(id)
+            Self::LinkOrSubmodule(id)
         }
     }
 
@@ -67,14 +67,14 @@ pub struct FileChange {
 /// A name under which two trees have different things.
 pub struct Difference {
     pub path: String,
-    pub before: Option<Entry>,
-    pub after: Option<Entry>,
+    pub before: Option<TreeEntry>,
+    pub after: Option<TreeEntry>,
 }
 
 /// One name in a folder, with what each of the compared trees has there.
 struct ComparedName {
     name: String,
-    entries: Vec<Option<Entry>>,
+    entries: Vec<Option<TreeEntry>>,
 }
 
 /// The changes that have been found so far, and how many entries it took to find them.
@@ -97,7 +97,7 @@ impl Repo {
     fn add_changes(&self, trees: &[Option<Oid>], prefix: &str, depth: usize, list: &mut ChangeList) -> Result<()> {
         for ComparedName { name, entries } in self.differing_entries(trees)? {
             let is_folder = entries.iter().flatten().any(|entry| entry.folder().is_some());
-            let id_of = if is_folder { Entry::folder } else { Entry::file };
+            let id_of = if is_folder { TreeEntry::folder } else { TreeEntry::file };
             let mut ids: Vec<Option<Oid>> = entries.into_iter().map(|entry| entry.and_then(id_of)).collect();
             // Links and submodules count as absent, which can make the sides equal after all.
             if ids[1..].contains(&ids[0]) {
@@ -132,7 +132,7 @@ impl Repo {
                 difference.before = difference.before.or(entries[1]);
             }
             for difference in by_name.into_values() {
-                let subtrees = [difference.after, difference.before].map(|entry| entry.and_then(Entry::folder));
+                let subtrees = [difference.after, difference.before].map(|entry| entry.and_then(TreeEntry::folder));
                 if subtrees != [None, None] {
                     folders.push((format!("{}/", difference.path), depth + 1, subtrees));
                 }
@@ -165,7 +165,7 @@ impl Repo {
                 if entry.is_some() {
                     *side = entry_length(side, hash).and_then(|length| side.get(length..)).unwrap_or_default();
                 }
-                entries.push(entry.map(Entry::of));
+                entries.push(entry.map(TreeEntry::of));
             }
             if !entries[1..].contains(&entries[0]) {
                 differing.push(ComparedName { name: least.filename.to_str_lossy().into_owned(), entries });

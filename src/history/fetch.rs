@@ -11,12 +11,12 @@ use super::graph::commit_graph::Graph;
 use super::graph::commits::CommitReader;
 use super::graph::horizon::Horizon;
 use super::graph::plan::Plan;
-use super::graph::pull_heads::{self, FetchedHeads, PullHeads};
+use super::graph::pull_heads::{FetchedHeads, PullHeads};
 use super::inputs::Inputs;
 use super::progress::Progress;
 use crate::cache::Memo;
 use crate::domain::{Oid, PrNumber};
-use crate::git::{Remote, Repo};
+use crate::git::{Remote, Repo, pull_number_in};
 
 /// Each batch is kept as it arrives, so that an interrupted fetch can be resumed.
 const HEADS_PER_FETCH: usize = 1_000;
@@ -43,7 +43,7 @@ pub fn fetch(
     progress.stage("Listing pull requests", 0);
     let listed = remote.list(&["refs/pull/*/head", "refs/merge-requests/*/head"])?;
     let offered: Vec<(PrNumber, Oid)> =
-        listed.iter().filter_map(|(name, id)| Some((pull_heads::number_in(name)?, *id))).collect();
+        listed.iter().filter_map(|(name, id)| Some((pull_number_in(name)?, *id))).collect();
     let plan = inputs.plan(repo, &inputs.heads)?;
     let mut result = Fetched { offered: offered.len(), ..Fetched::default() };
 

@@ -22,7 +22,7 @@ use super::graph::pulls::build_plan;
 use super::ownership::partial_replay::PartialReplay;
 use super::ownership::{mixed_commit, verdict};
 use crate::cache::{Memo, Memos};
-use crate::domain::handiwork::LineAuthorship;
+use crate::domain::attribution::LineAuthorship;
 use crate::domain::{Correction, Episode, Oid, PrNumber, Timestamp, Verdict};
 use crate::git::{Commit, Repo, Signature};
 

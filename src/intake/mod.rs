@@ -1,12 +1,12 @@
 //! Evidence that arrives from outside history: hooks, snapshots, review comments, transcripts and linters' reports.
 
 pub mod comments;
+mod commit_steps;
 pub mod hooks;
 pub mod sarif;
 pub mod skills;
 pub mod snapshots;
 pub mod transcripts;
-mod work;
 
 use anyhow::Result;
 
@@ -14,13 +14,13 @@ use crate::domain::Oid;
 use crate::git::Repo;
 use crate::history::recent::Captured;
 use crate::history::{HookRecords, Identities};
-use crate::ledger::{Attribution, Book, Ledger, Pending, PullRead, Record, all_kept, notes};
+use crate::ledger::{Attribution, Ledger, LedgerScope, Pending, PullRead, Record, all_kept, notes};
 use crate::settings::Settings;
 
 /// Who is who, with what hooks saw of how commits were made.
 pub fn identities(repo: &Repo, tree: Oid, settings: &Settings) -> Result<Identities> {
-    let shells = all_kept::<Attribution>(repo, Book::Local)?.into_iter().map(|one| (one.fingerprint, one.agent));
-    Identities::load(repo, tree, settings, HookRecords::new(shells.collect(), all_kept(repo, Book::Local)?))
+    let shells = all_kept::<Attribution>(repo, LedgerScope::Local)?.into_iter().map(|one| (one.fingerprint, one.agent));
+    Identities::load(repo, tree, settings, HookRecords::new(shells.collect(), all_kept(repo, LedgerScope::Local)?))
 }
 
 pub fn records(captured: &Captured) -> Result<Vec<Record>> {
@@ -49,9 +49,9 @@ pub fn record(
         return Ok(records);
     }
     if dry_run {
-        return Ledger::open(repo, Book::Shared)?.missing(records);
+        return Ledger::open(repo, LedgerScope::Shared)?.missing(records);
     }
-    let added = Ledger::append(repo, Book::Shared, message, |_| Ok(records.clone()))?;
+    let added = Ledger::append(repo, LedgerScope::Shared, message, |_| Ok(records.clone()))?;
     notes::mirror(repo, &captured.corrections)?;
     Ok(added)
 }

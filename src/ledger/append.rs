@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::boundary::{self, Boundary};
 use super::log::{Log, LogRef};
 use super::migrate;
-use super::record::{Entry, Record};
+use super::record::{EventFile, Record};
 use super::tombstone::Tombstone;
-use super::view::{Book, Ledger};
+use super::view::{Ledger, LedgerScope};
 use crate::git::Repo;
 
 impl Ledger<'_> {
@@ -31,7 +31,7 @@ impl Ledger<'_> {
 
     /// A rebase gives a fix new commits. Its withheld version names the old ones, which will never be pushed, so the
     /// new version is needed as well.
-    fn makes_needless(&self, entry: &Entry, record: &Record) -> bool {
+    fn makes_needless(&self, entry: &EventFile, record: &Record) -> bool {
         if !entry.path.starts_with(record.identity()) {
             return false;
         }
@@ -46,20 +46,21 @@ impl Ledger<'_> {
     /// `compose` is asked again with the newer ledger.
     pub fn append(
         repo: &Repo,
-        book: Book,
+        scope: LedgerScope,
         message: &str,
         mut compose: impl FnMut(&Ledger<'_>) -> Result<Vec<Record>>,
     ) -> Result<Vec<Record>> {
         // The private repository is not created until there is something to put in it.
-        if book == Book::Local && repo.private()?.is_none() && compose(&Ledger::open(repo, book)?)?.is_empty() {
+        if scope == LedgerScope::Local && repo.private()?.is_none() && compose(&Ledger::open(repo, scope)?)?.is_empty()
+        {
             return Ok(Vec::new());
         }
         let mut written = Vec::new();
         let mut withheld = Vec::new();
-        Log::advance(repo, book.log_ref(), |log| {
-            let ledger = Ledger::around(repo, book, *log)?;
+        Log::advance(repo, scope.log_ref(), |log| {
+            let ledger = Ledger::around(repo, scope, *log)?;
             written = ledger.missing(compose(&ledger)?)?;
-            if book == Book::Shared && !written.is_empty() {
+            if scope == LedgerScope::Shared && !written.is_empty() {
                 let records = boundary::with_origin(repo, std::mem::take(&mut written))?;
                 (written, withheld) = Boundary::of_known_remotes(repo)?.divide(&ledger, records)?;
             } else {

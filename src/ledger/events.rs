@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::record::Event;
-use crate::domain::handiwork::CommitAttribution;
+use crate::domain::attribution::CommitAttribution;
 use crate::domain::incident::{Card, Incident, Written};
 use crate::domain::{Correction, Episode, EventKey, Finding, FindingId, Note, Oid, PrNumber, Status, Timestamp};
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::log::Log;
 use super::record::Event;
-use super::view::{Book, Ledger};
+use super::view::{Ledger, LedgerScope};
 use crate::cache::{Cache, Key};
 use crate::domain::Oid;
 use crate::git::Repo;
@@ -16,9 +16,9 @@ const WORTH_SAVING: usize = 16;
 
 /// All readable events of a type, as [`Ledger::all`] gives them. Only those that changed since they were last saved are
 /// opened. The type must be one that the cache's compact encoding can read back.
-pub fn all_kept<T: Event>(repo: &Repo, book: Book) -> Result<Vec<T>> {
-    let ledger = Ledger::open(repo, book)?;
-    let mut events = in_log(repo, &ledger.log, book.reference())?;
+pub fn all_kept<T: Event>(repo: &Repo, scope: LedgerScope) -> Result<Vec<T>> {
+    let ledger = Ledger::open(repo, scope)?;
+    let mut events = in_log(repo, &ledger.log, scope.reference())?;
     if let Some(withheld) = &ledger.withheld {
         events.extend(in_log(repo, withheld, "withheld")?);
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use super::record::Entry;
+use super::record::EventFile;
 use crate::domain::{Oid, Refusal};
 use crate::git::{Repo, Signature, TreeEdit};
 
@@ -83,7 +83,7 @@ impl<'r> Log<'r> {
     }
 
     /// Lists every event under a folder of `events/`, without reading any.
-    pub fn list(&self, folder: &str) -> Result<Vec<Entry>> {
+    pub fn list(&self, folder: &str) -> Result<Vec<EventFile>> {
         let Some(tree) = self.folder(folder)? else { return Ok(Vec::new()) };
         let folder = folder_path(folder);
         let mut entries = Vec::new();
@@ -93,12 +93,12 @@ impl<'r> Log<'r> {
         Ok(entries)
     }
 
-    pub fn everything(&self) -> Result<Vec<Entry>> {
+    pub fn everything(&self) -> Result<Vec<EventFile>> {
         self.list("")
     }
 
-    pub fn entry(&self, path: String, blob: Oid) -> Entry {
-        Entry { path, blob, is_private: self.is_private }
+    pub fn entry(&self, path: String, blob: Oid) -> EventFile {
+        EventFile { path, blob, is_private: self.is_private }
     }
 
     /// Writes a commit whose tree is this log's with the edits made. No ref moves.

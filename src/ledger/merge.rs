@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::log::Log;
-use super::record::Entry;
+use super::record::EventFile;
 use super::tombstone::Tombstone;
 use super::view::Ledger;
 use crate::domain::Oid;
@@ -16,7 +16,7 @@ pub(super) struct Union {
     /// How many events only the other side had.
     pub received: usize,
     /// The events that only this side had.
-    pub sent: Vec<Entry>,
+    pub sent: Vec<EventFile>,
     /// The other side's history holds purged events, so the union does not descend from it.
     pub drops_theirs: bool,
 }
@@ -30,8 +30,8 @@ pub(super) fn union(ours: &Log<'_>, theirs: &Log<'_>) -> Result<Union> {
     let their_entries = theirs.everything()?;
     let tombstone = Tombstone::of(&[&Ledger::of_one_log(store, *ours), &Ledger::of_one_log(store, *theirs)])?;
 
-    let mut purged: BTreeSet<&Entry> = BTreeSet::new();
-    let mut merged: BTreeMap<&str, &Entry> = BTreeMap::new();
+    let mut purged: BTreeSet<&EventFile> = BTreeSet::new();
+    let mut merged: BTreeMap<&str, &EventFile> = BTreeMap::new();
     for entry in BTreeSet::from_iter(our_entries.iter().chain(&their_entries)) {
         if tombstone.covers(store, entry) {
             purged.insert(entry);
@@ -43,7 +43,7 @@ pub(super) fn union(ours: &Log<'_>, theirs: &Log<'_>) -> Result<Union> {
             *kept = entry;
         }
     }
-    let missing_from = |entries: &[Entry]| -> Vec<Entry> {
+    let missing_from = |entries: &[EventFile]| -> Vec<EventFile> {
         let present = BTreeSet::from_iter(entries);
         merged.values().filter(|entry| !present.contains(*entry)).map(|&entry| entry.clone()).collect()
     };

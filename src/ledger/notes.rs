@@ -11,7 +11,7 @@ use regex::Regex;
 
 use super::log::{Log, LogRef};
 use super::revision::{Attempt, Staged};
-use super::view::{Book, Damage, Ledger};
+use super::view::{Damage, Ledger, LedgerScope};
 use crate::domain::words::{is_deceptive, shorten};
 use crate::domain::{Correction, Oid, Verdict, redact};
 use crate::git::{Repo, Signature, TreeEdit};
@@ -52,7 +52,7 @@ pub fn mirror_revision(repo: &Repo, staged: &Staged, attempts: &[Attempt]) -> Re
 pub fn rebuild(repo: &Repo) -> Result<()> {
     let corrections: Vec<Correction> = shared_events(repo)?.all(&mut Damage::new())?;
     let mut paragraphs = correction_paragraphs(repo, &corrections);
-    for (staged, attempts) in Ledger::open(repo, Book::Shared)?.revisions(&mut Damage::new())? {
+    for (staged, attempts) in Ledger::open(repo, LedgerScope::Shared)?.revisions(&mut Damage::new())? {
         add_revision(&mut paragraphs, repo, &staged, &attempts);
     }
     write(repo, &paragraphs, Earlier::Replace)

@@ -9,10 +9,10 @@ use serde::Serialize;
 use super::events::Triage;
 use super::log::{Log, LogRef};
 use super::notes;
-use super::record::{self, Entry, Event, Record};
+use super::record::{self, Event, EventFile, Record};
 use super::sync::{self, Push};
 use super::tombstone::Tombstone;
-use super::view::{Book, Damage, Ledger};
+use super::view::{Damage, Ledger, LedgerScope};
 use crate::domain::comment::Comment;
 use crate::domain::incident::Incident;
 use crate::domain::{Correction, Episode, EventKey, EvidenceId, Note, Refusal, redact};
@@ -37,7 +37,7 @@ impl Target {
         }
     }
 
-    fn matches(&self, entry: &Entry, lower_case_json: &str) -> bool {
+    fn matches(&self, entry: &EventFile, lower_case_json: &str) -> bool {
         match self {
             Self::Id(id) => entry.is_named_by(id),
             Self::Text(text) => {
@@ -111,22 +111,22 @@ impl Purge<'_> {
     }
 
     fn purge_this_clone(&self, repo: &Repo, result: &mut Purged) -> Result<()> {
-        self.purge_ledger(repo, Book::Shared, result)?;
+        self.purge_ledger(repo, LedgerScope::Shared, result)?;
         if !self.dry_run {
             sync::drop_purged_from_withheld(repo)?;
         }
         if repo.private()?.is_some() {
-            self.purge_ledger(repo, Book::Local, result)?;
+            self.purge_ledger(repo, LedgerScope::Local, result)?;
         }
         Ok(())
     }
 
-    fn purge_ledger(&self, repo: &Repo, book: Book, result: &mut Purged) -> Result<()> {
+    fn purge_ledger(&self, repo: &Repo, scope: LedgerScope, result: &mut Purged) -> Result<()> {
         let mut purged = Vec::new();
-        Log::advance(repo, book.log_ref(), |log| {
-            let ledger = Ledger::around(repo, book, *log)?;
+        Log::advance(repo, scope.log_ref(), |log| {
+            let ledger = Ledger::around(repo, scope, *log)?;
             let mut tombstone = self.tombstone_for_events(&ledger, result)?;
-            if book == Book::Shared {
+            if scope == LedgerScope::Shared {
                 self.add_derived_evidence(&ledger, &mut tombstone, result)?;
             }
             purged = self.add_quoting_events(&ledger, &mut tombstone)?;
@@ -211,7 +211,7 @@ impl Purge<'_> {
     }
 
     /// Extends the tombstone to the events that quote its evidence, and returns every event that it then covers.
-    fn add_quoting_events(&self, ledger: &Ledger<'_>, tombstone: &mut Tombstone) -> Result<Vec<Entry>> {
+    fn add_quoting_events(&self, ledger: &Ledger<'_>, tombstone: &mut Tombstone) -> Result<Vec<EventFile>> {
         let mut comments = ledger.entries::<Comment>()?;
         comments.retain(|entry| tombstone.covers(ledger.repo, entry));
         // A corrupt comment gave no points, so no finding cites it.
@@ -230,8 +230,8 @@ impl Purge<'_> {
 }
 
 /// A decision outlives the purge of its note.
-fn decisions_without_notes(ledger: &Ledger<'_>, purged: &[Entry]) -> Result<Vec<Record>> {
-    let triages: Vec<Entry> = purged.iter().filter(|entry| entry.kind() == Triage::TYPE).cloned().collect();
+fn decisions_without_notes(ledger: &Ledger<'_>, purged: &[EventFile]) -> Result<Vec<Record>> {
+    let triages: Vec<EventFile> = purged.iter().filter(|entry| entry.kind() == Triage::TYPE).cloned().collect();
     let mut records = Vec::new();
     for triage in ledger.read::<Triage>(&triages, &mut Damage::new()) {
         if triage.status.is_some() {

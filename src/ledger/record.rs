@@ -110,14 +110,14 @@ fn digest(bytes: &[u8]) -> String {
 
 /// An event that is in a ledger, at `events/TYPE/KE/KEY-DIGEST.json`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Entry {
+pub struct EventFile {
     pub path: String,
     pub(super) blob: Oid,
     /// The blob is in the private repository, not in the user's.
     pub(super) is_private: bool,
 }
 
-impl Entry {
+impl EventFile {
     pub fn kind(&self) -> &str {
         kind_in(&self.path)
     }

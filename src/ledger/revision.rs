@@ -14,7 +14,7 @@ use crate::model::Usage;
 
 spelled_enum! {
     /// Cheapest first.
-    pub enum Rung {
+    pub enum RepairStrategy {
         Mechanical = "mechanical",
         Model = "model",
         Reviser = "reviser",
@@ -23,7 +23,7 @@ spelled_enum! {
 
 spelled_enum! {
     /// None of these is a decision on the finding, which stays as open as it was.
-    pub enum Outcome {
+    pub enum AttemptOutcome {
         Accepted = "accepted",
         /// A smaller repair passed first.
         Superseded = "superseded",
@@ -53,8 +53,8 @@ pub struct Attempt {
     pub title: String,
     pub path: Option<String>,
     /// `None` for an item's last word, when that is no repair.
-    pub rung: Option<Rung>,
-    pub outcome: Outcome,
+    pub rung: Option<RepairStrategy>,
+    pub outcome: AttemptOutcome,
     pub reason: String,
     pub commands: Vec<Ran>,
     pub cost: Usage,

@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use super::boundary::{Boundary, Clearance};
 use super::log::{Log, LogRef, PATIENCE};
-use super::record::{Entry, Event};
+use super::record::{Event, EventFile};
 use super::tombstone::Tombstone;
-use super::view::{Book, Ledger};
+use super::view::{Ledger, LedgerScope};
 use super::withhold::Moves;
 use super::{merge, migrate, notes};
 use crate::domain::{Correction, Oid, Refusal};
@@ -28,7 +28,7 @@ pub struct Synced {
     pub withheld: usize,
     pub tip: Option<Oid>,
     #[serde(skip)]
-    pub sent_entries: Vec<Entry>,
+    pub sent_entries: Vec<EventFile>,
 }
 
 /// What an exchange may do to the remote.
@@ -114,7 +114,7 @@ fn merge_theirs(
     let mut drops_theirs = false;
     let mut has_withheld_more = false;
     synced.tip = Log::advance(repo, LogRef::Shared, |shared| {
-        let ours = Ledger::around(repo, Book::Shared, *shared)?;
+        let ours = Ledger::around(repo, LedgerScope::Shared, *shared)?;
         let mut moves = Moves::before_sending(&ours, &theirs, &boundary)?;
         if moves.withheld_count > 0 && boundary.fetch_moved_branches(remote, listed)? {
             moves = Moves::before_sending(&ours, &theirs, &boundary)?;
@@ -149,7 +149,7 @@ fn merge_theirs(
 
 /// Applies the team's purges to the withheld events, which no merge reaches.
 pub(super) fn drop_purged_from_withheld(repo: &Repo) -> Result<()> {
-    let ledger = Ledger::open(repo, Book::Shared)?;
+    let ledger = Ledger::open(repo, LedgerScope::Shared)?;
     let tombstone = Tombstone::of(&[&ledger])?;
     if ledger.withheld.is_none() || tombstone.paths.is_empty() {
         return Ok(());
@@ -173,7 +173,7 @@ pub(super) fn drop_purged_from_withheld(repo: &Repo) -> Result<()> {
 
 /// Lists the evidence in a remote's ledger that holds text which no commit on that remote holds. Purging these also
 /// purges whatever quotes them, so that is not listed.
-pub fn published_in_breach(repo: &Repo, remote: &Remote<'_>) -> Result<Vec<Entry>> {
+pub fn published_in_breach(repo: &Repo, remote: &Remote<'_>) -> Result<Vec<EventFile>> {
     let listed = remote.list(&[])?;
     fetch_ledger(repo, remote, ledger_tip(&listed))?;
     let theirs = open_theirs(repo, remote, &listed)?;
@@ -186,11 +186,11 @@ pub fn published_in_breach(repo: &Repo, remote: &Remote<'_>) -> Result<Vec<Entry
     let clearances = boundary.judge_entries(&theirs, &entries, |_| false)?;
     // A shallow clone cannot see which older commits the remote has.
     let least = if repo.shallow_commits()?.is_empty() { Clearance::CommitMissing } else { Clearance::Private };
-    let (corrections, others): (Vec<Entry>, Vec<Entry>) = entries
+    let (corrections, others): (Vec<EventFile>, Vec<EventFile>) = entries
         .into_iter()
         .filter(|entry| clearances[&entry.path] >= least)
         .partition(|entry| entry.kind() == Correction::TYPE);
-    let keys: BTreeSet<_> = corrections.iter().filter_map(Entry::key).collect();
+    let keys: BTreeSet<_> = corrections.iter().filter_map(EventFile::key).collect();
     let implied = Tombstone { paths: Vec::new(), evidence: keys.into_iter().collect() };
     let others = others.into_iter().filter(|entry| !implied.covers(repo, entry));
     Ok(corrections.into_iter().chain(others).collect())

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::record::{Entry, Event, Record};
+use super::record::{Event, EventFile, Record};
 use super::view::{Damage, Ledger};
 use crate::domain::incident::Card;
 use crate::domain::{Episode, EventKey, Finding, paths};
@@ -61,7 +61,7 @@ impl Tombstone {
         self.evidence.iter().any(|id| json.contains_str(id.to_string()))
     }
 
-    pub fn covers(&self, repo: &Repo, entry: &Entry) -> bool {
+    pub fn covers(&self, repo: &Repo, entry: &EventFile) -> bool {
         if self.covers_path(&entry.path) {
             return true;
         }

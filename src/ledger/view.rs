@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 
 use super::log::{Log, LogRef};
-use super::record::{self, Entry, Event};
+use super::record::{self, Event, EventFile};
 use crate::domain::{EventKey, Oid, Timestamp};
 use crate::git::{Commit, Repo};
 
@@ -16,14 +16,14 @@ const MIN_EVENTS_FOR_THREADS: usize = 64;
 
 /// Whom a ledger's events are for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Book {
+pub enum LedgerScope {
     /// The events are for the team. Each reaches a remote once that remote has the commits it comes from.
     Shared,
     /// The events never leave this clone.
     Local,
 }
 
-impl Book {
+impl LedgerScope {
     pub fn reference(self) -> &'static str {
         self.log_ref().name()
     }
@@ -51,15 +51,15 @@ pub struct Ledger<'r> {
 }
 
 impl<'r> Ledger<'r> {
-    pub fn open(repo: &'r Repo, book: Book) -> Result<Self> {
-        Self::around(repo, book, Log::open(repo, book.log_ref())?)
+    pub fn open(repo: &'r Repo, scope: LedgerScope) -> Result<Self> {
+        Self::around(repo, scope, Log::open(repo, scope.log_ref())?)
     }
 
     /// The ledger whose ref holds `log`.
-    pub(super) fn around(repo: &'r Repo, book: Book, log: Log<'r>) -> Result<Self> {
-        let withheld = match book {
-            Book::Shared => Some(Log::open(repo, LogRef::Withheld)?).filter(|withheld| withheld.tip.is_some()),
-            Book::Local => None,
+    pub(super) fn around(repo: &'r Repo, scope: LedgerScope, log: Log<'r>) -> Result<Self> {
+        let withheld = match scope {
+            LedgerScope::Shared => Some(Log::open(repo, LogRef::Withheld)?).filter(|withheld| withheld.tip.is_some()),
+            LedgerScope::Local => None,
         };
         Ok(Self { withheld, ..Self::of_one_log(repo, log) })
     }
@@ -70,7 +70,7 @@ impl<'r> Ledger<'r> {
 
     /// Opens the ledger of the same repository that is never synced.
     pub fn local(&self) -> Result<Self> {
-        Self::open(self.repo, Book::Local)
+        Self::open(self.repo, LedgerScope::Local)
     }
 
     pub fn repo(&self) -> &'r Repo {
@@ -83,7 +83,7 @@ impl<'r> Ledger<'r> {
     }
 
     /// Lists every event under a folder of `events/`, without reading any. Withheld events come last.
-    pub(super) fn list(&self, folder: &str) -> Result<Vec<Entry>> {
+    pub(super) fn list(&self, folder: &str) -> Result<Vec<EventFile>> {
         let mut entries = self.log.list(folder)?;
         if let Some(withheld) = &self.withheld {
             // An event stays in the withheld log after it has been shared.
@@ -96,16 +96,16 @@ impl<'r> Ledger<'r> {
         Ok(entries)
     }
 
-    pub fn everything(&self) -> Result<Vec<Entry>> {
+    pub fn everything(&self) -> Result<Vec<EventFile>> {
         self.list("")
     }
 
-    pub fn entries<T: Event>(&self) -> Result<Vec<Entry>> {
+    pub fn entries<T: Event>(&self) -> Result<Vec<EventFile>> {
         Ok(without_needless_versions::<T>(self.list(T::TYPE)?))
     }
 
     pub fn keys<T: Event>(&self) -> Result<BTreeSet<EventKey>> {
-        Ok(self.entries::<T>()?.iter().filter_map(Entry::key).collect())
+        Ok(self.entries::<T>()?.iter().filter_map(EventFile::key).collect())
     }
 
     /// The keys of the events of one type that this view leaves out altogether.
@@ -120,7 +120,7 @@ impl<'r> Ledger<'r> {
     }
 
     /// Lists every version of the events of one type about one thing.
-    pub(super) fn versions(&self, kind: &str, key: EventKey) -> Result<Vec<Entry>> {
+    pub(super) fn versions(&self, kind: &str, key: EventKey) -> Result<Vec<EventFile>> {
         let mut entries = self.list(&record::folder(kind, key))?;
         entries.retain(|entry| entry.key() == Some(key));
         Ok(entries)
@@ -142,7 +142,7 @@ impl<'r> Ledger<'r> {
         Ok(self.read(&self.entries::<T>()?, damage))
     }
 
-    pub fn read<T: DeserializeOwned + Send>(&self, entries: &[Entry], damage: &mut Damage) -> Vec<T> {
+    pub fn read<T: DeserializeOwned + Send>(&self, entries: &[EventFile], damage: &mut Damage) -> Vec<T> {
         let results: Vec<Result<T>> = if entries.len() < MIN_EVENTS_FOR_THREADS {
             entries.iter().map(|entry| entry.read(self.repo)).collect()
         } else {
@@ -173,7 +173,7 @@ impl<'r> Ledger<'r> {
 }
 
 /// A withheld event is recorded again when its commits are rewritten. Readers need only one version of it.
-fn without_needless_versions<T: Event>(mut entries: Vec<Entry>) -> Vec<Entry> {
+fn without_needless_versions<T: Event>(mut entries: Vec<EventFile>) -> Vec<EventFile> {
     if T::ONCE && entries.last().is_some_and(|entry| entry.is_private) {
         let mut seen = BTreeSet::new();
         entries.retain(|entry| seen.insert(entry.key()) || !entry.is_private);
@@ -192,7 +192,7 @@ pub struct Runs<'r> {
 }
 
 impl Runs<'_> {
-    fn visit(&mut self, id: Oid, index: usize) -> Result<(Commit, Vec<Entry>)> {
+    fn visit(&mut self, id: Oid, index: usize) -> Result<(Commit, Vec<EventFile>)> {
         let log = self.logs[index];
         let commit = log.store.commit(id)?;
         let mut earlier_trees = Vec::new();
@@ -226,7 +226,7 @@ impl Runs<'_> {
 }
 
 impl Iterator for Runs<'_> {
-    type Item = Result<(Commit, Vec<Entry>)>;
+    type Item = Result<(Commit, Vec<EventFile>)>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let (_, id, index) = self.queue.pop()?;

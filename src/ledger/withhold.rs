@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::boundary::{Boundary, Clearance};
 use super::log::{Log, LogRef};
 use super::notes;
-use super::record::{Entry, subject_of};
+use super::record::{EventFile, subject_of};
 use super::tombstone::Tombstone;
-use super::view::{Book, Ledger};
+use super::view::{Ledger, LedgerScope};
 use crate::domain::Oid;
 use crate::git::{Repo, TreeEdit};
 
@@ -17,9 +17,9 @@ use crate::git::{Repo, TreeEdit};
 #[derive(Default)]
 pub(super) struct Moves {
     /// Withheld events that may now be shared.
-    pub to_share: Vec<Entry>,
+    pub to_share: Vec<EventFile>,
     /// Events of the shared ref that must not leave.
-    pub to_withhold: Vec<Entry>,
+    pub to_withhold: Vec<EventFile>,
     /// How many events are withheld once the moves are made.
     pub withheld_count: usize,
 }
@@ -79,7 +79,7 @@ impl Moves {
 }
 
 /// Finds the newest commits of a log that hold none of the entries. A log only grows, so their ancestors hold none.
-fn newest_commits_without(log: &Log<'_>, entries: &[Entry]) -> Result<Vec<Oid>> {
+fn newest_commits_without(log: &Log<'_>, entries: &[EventFile]) -> Result<Vec<Oid>> {
     let mut clean = Vec::new();
     let mut seen = BTreeSet::new();
     let mut unvisited = Vec::from_iter(log.tip);
@@ -103,7 +103,7 @@ fn newest_commits_without(log: &Log<'_>, entries: &[Entry]) -> Result<Vec<Oid>> 
 fn make_moves(repo: &Repo, plan: impl Fn(&Ledger<'_>) -> Result<Moves>) -> Result<usize> {
     let mut moves = Moves::default();
     Log::advance(repo, LogRef::Shared, |shared| {
-        moves = plan(&Ledger::around(repo, Book::Shared, *shared)?)?;
+        moves = plan(&Ledger::around(repo, LedgerScope::Shared, *shared)?)?;
         moves.save_withheld(repo)?;
         moves.commit(repo, shared)
     })?;

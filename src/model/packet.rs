@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Fault, Rejection};
-use crate::domain::orders::gives_orders;
+use crate::domain::injection::gives_orders;
 use crate::domain::redact::redact;
 use crate::domain::words::{grouped, shorten};
 

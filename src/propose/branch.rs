@@ -7,7 +7,7 @@ use super::proposals::{self, DropEvent, Kind, Proposal, ProposalItem};
 use crate::domain::{FindingId, Oid, Refusal};
 use crate::git::{Commit, Repo};
 use crate::history::TOOL_TRAILER;
-use crate::ledger::{Book, Damage, Ledger, Record};
+use crate::ledger::{Damage, Ledger, LedgerScope, Record};
 use crate::rules::{Rule, RuleId};
 
 /// The same steps always give the same name, so that staging them again replaces their branch.
@@ -34,7 +34,7 @@ pub(super) fn ensure_free(repo: &Repo, branch: &str) -> Result<Option<Proposal>>
     }
     let tip = repo.reference(&reference)?;
     // A corrupt record is safe to pass over here: without its record, a branch is left alone.
-    let recorded: Vec<Proposal> = Ledger::open(repo, Book::Shared)?.all(&mut Damage::new())?;
+    let recorded: Vec<Proposal> = Ledger::open(repo, LedgerScope::Shared)?.all(&mut Damage::new())?;
     let current = recorded.into_iter().find(|proposal| proposal.branch == branch && Some(proposal.tip) == tip);
     ensure_untouched(repo, branch, tip, current.as_ref())?;
     Ok(current)
@@ -116,7 +116,7 @@ pub fn drop_proposal(repo: &Repo, proposal: &Proposal, dry_run: bool) -> Result<
     if tip.is_some() {
         move_branch(repo, branch, tip, None)?;
     }
-    Ledger::append(repo, Book::Shared, &format!("Drop {branch}"), |_| {
+    Ledger::append(repo, LedgerScope::Shared, &format!("Drop {branch}"), |_| {
         Ok(vec![Record::new(&DropEvent { proposal: proposal.id })?])
     })?;
     Ok(())

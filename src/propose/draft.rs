@@ -8,8 +8,10 @@ use crate::domain::incident::Failure;
 use crate::domain::paths::{self, Area};
 use crate::domain::words::list_some;
 use crate::domain::{Construct, ConstructKind, Correction, Finding, FindingId, Helper, Language, Subject};
-use crate::rules::instructions::Audience;
-use crate::rules::{Check, List, Rule, RuleId, backtest, block};
+use crate::instructions::files::Audience;
+use crate::rules::file::block;
+use crate::rules::outcome::backtest;
+use crate::rules::{Check, List, Rule, RuleId};
 use crate::syntax::{self, catalogue};
 
 /// How many changes a rule's `source` lists.

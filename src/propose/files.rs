@@ -1,7 +1,8 @@
 //! Helpers for the tracked files of a rule, shared by every command that stages one.
 
 use crate::domain::{Refusal, Text};
-use crate::rules::{RULES_FOLDER, RuleId, RuleProblem, block};
+use crate::instructions::block_markers;
+use crate::rules::{RULES_FOLDER, RuleId, RuleProblem};
 
 pub fn rule_path(id: &RuleId) -> String {
     format!("{RULES_FOLDER}/{id}.yml")
@@ -9,7 +10,7 @@ pub fn rule_path(id: &RuleId) -> String {
 
 /// The size of a file's block, which is what counts against `improve.ruleBudget`.
 pub fn block_bytes(text: &Text) -> usize {
-    text.span(block::lines_of(text)).len()
+    text.span(block_markers::lines_of(text)).len()
 }
 
 pub fn damaged_block(problem: RuleProblem) -> Refusal {

@@ -4,8 +4,8 @@ use anyhow::{Result, bail, ensure};
 
 use crate::domain::{Oid, Refusal, paths};
 use crate::git::Repo;
-use crate::rules::generated::GeneratedFile;
-use crate::rules::instructions::Instructions;
+use crate::instructions::files::Instructions;
+use crate::instructions::generated::GeneratedFile;
 
 /// Checks one path that a branch on top of `tree` would add, edit or delete.
 pub(super) fn ensure_safe_to_change(repo: &Repo, tree: Oid, path: &str) -> Result<()> {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::{Class, EventKey, FindingId, Oid, ProposalId, Refusal, Timestamp, by_prefix, spelled_enum};
 use crate::git::{Commit, Repo, branch_of};
-use crate::ledger::{Book, Damage, Event, Ledger};
-use crate::rules::backtest::Backtest;
+use crate::ledger::{Damage, Event, Ledger, LedgerScope};
+use crate::rules::outcome::backtest::Backtest;
 use crate::rules::{RuleId, Timeline};
 
 spelled_enum! {
@@ -87,9 +87,6 @@ pub struct ProposalItem {
     pub notes: Vec<String>,
 }
 
-/// The name under which `revise` builds its items.
-pub type Entry = ProposalItem;
-
 impl ProposalItem {
     /// Staging fills in its files and its commit.
     pub fn new(kind: Kind, title: String, class: Class, risk: Risk, marker: String) -> Self {
@@ -151,7 +148,7 @@ impl TrackedProposal {
 
 /// Every proposal with its fate, newest first. A proposal that was staged again counts once.
 pub fn track(repo: &Repo, head: &Commit, damage: &mut Damage) -> Result<Vec<TrackedProposal>> {
-    let ledger = Ledger::open(repo, Book::Shared)?;
+    let ledger = Ledger::open(repo, LedgerScope::Shared)?;
     let mut proposals: Vec<Proposal> = ledger.all(damage)?;
     let dropped = ledger.keys::<DropEvent>()?;
     let branches = repo.references(&["refs/heads/", "refs/remotes/"])?;

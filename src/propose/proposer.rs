@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use super::proposals::TrackedProposal;
 use super::{RuleWording, Step, draft};
-use crate::agenda::Board;
+use crate::agenda::FindingStore;
 use crate::domain::words::count;
 use crate::domain::{Correction, EditType, Finding, FindingId};
-use crate::rules::backtest::Trial;
-use crate::rules::instructions::Instructions;
+use crate::instructions::files::Instructions;
+use crate::rules::outcome::backtest::Trial;
 use crate::rules::{Checker, RuleSet};
 use crate::settings::Guardrails;
 
@@ -24,7 +24,7 @@ pub struct SkippedFinding {
 }
 
 pub struct Proposer<'a> {
-    pub board: &'a Board,
+    pub store: &'a FindingStore,
     pub trial: Trial<'a>,
     pub instructions: Instructions<'a>,
     pub rules: RuleSet,
@@ -45,7 +45,7 @@ impl Proposer<'_> {
     /// The rule that a finding would get, compiled. With a `text`, even a habit that needs no rule has one.
     pub fn checker_for(&self, finding: &Finding, text: Option<&str>) -> Option<Checker> {
         let wording = RuleWording { text: text.map(str::to_owned), ..RuleWording::default() };
-        let rule = draft::for_finding(finding, &self.board.corrections_of(finding), &wording)?;
+        let rule = draft::for_finding(finding, &self.store.corrections_of(finding), &wording)?;
         // A draft that does not compile could not be staged either, so the finding has no rule.
         Checker::new(rule).inspect_err(|flaw| log::debug!("no rule for {}: {}", finding.id, flaw.cause)).ok()
     }

@@ -10,8 +10,9 @@ use super::proposals::{Kind, ProposalItem, Risk};
 use crate::domain::{Class, Oid, Unreadable};
 use crate::eval::{Cases, case_path};
 use crate::git::{FileEntry, Repo};
-use crate::rules::instructions::Instructions;
-use crate::rules::{Rule, block};
+use crate::instructions::files::Instructions;
+use crate::rules::Rule;
+use crate::rules::file::block;
 
 /// The commit that removes the rule whose file is at `path`.
 pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&str>) -> Result<Step> {

@@ -8,15 +8,15 @@ use super::files::{block_bytes, damaged_block, rule_path};
 use super::proposals::{Kind, ProposalItem, Risk};
 use super::proposer::similar_edits;
 use super::{Proposer, Step, draft};
-use crate::agenda::Item;
+use crate::agenda::TriagedFinding;
 use crate::domain::words::{count, shorten};
 use crate::domain::{Class, Correction, Refusal, Subject, Text};
 use crate::eval::{Case, case_path, run::flags};
-use crate::ledger::Book;
-use crate::rules::backtest::{Backtest, BacktestVerdict};
-use crate::rules::block::{self, MAX_SENTENCE_CHARS};
-use crate::rules::instructions::{self, Audience};
-use crate::rules::stance::{self, Stance, Statement};
+use crate::instructions::files::{self, Audience};
+use crate::ledger::LedgerScope;
+use crate::rules::file::block::{self, MAX_SENTENCE_CHARS};
+use crate::rules::outcome::backtest::{Backtest, BacktestVerdict};
+use crate::rules::outcome::conflicts::{self, Stance, Statement};
 use crate::rules::{Checker, List, RULES_FOLDER, Rule};
 use crate::settings::Guardrails;
 
@@ -49,7 +49,7 @@ impl Proposer<'_> {
     pub(super) fn rule_step(
         &self,
         rule: Rule,
-        item: Option<&Item>,
+        item: Option<&TriagedFinding>,
         evidence: &[&Correction],
         backing: Backing<'_>,
     ) -> Result<StepOrReason> {
@@ -58,8 +58,8 @@ impl Proposer<'_> {
         if let Some(reason) = self.objection_to_rule(&checker)? {
             return Ok(Err(reason));
         }
-        let statements = stance::statements(&self.instructions, &self.rules);
-        let already_stated = match stance::find(&checker, &statements) {
+        let statements = conflicts::statements(&self.instructions, &self.rules);
+        let already_stated = match conflicts::find(&checker, &statements) {
             Some((Stance::Contradicts, Statement { path, line, text })) => {
                 let way_out = "reword one of them, narrow the rule with --paths, or write its file by hand";
                 return Ok(Err(format!("it contradicts {path}:{line}: \"{text}\" ({way_out})")));
@@ -179,12 +179,12 @@ impl Proposer<'_> {
     }
 
     /// The first corrections that may be shared and that the check tells apart: it flags the draft, and not the fix.
-    fn cases(&self, checker: &Checker, item: Option<&Item>, evidence: &[&Correction]) -> Vec<Case> {
+    fn cases(&self, checker: &Checker, item: Option<&TriagedFinding>, evidence: &[&Correction]) -> Vec<Case> {
         let mut cases = Vec::new();
         if checker.rule.check.is_none() {
             return cases;
         }
-        let shared = evidence.iter().filter(|edit| self.board.book_for(&[edit.id]) == Book::Shared);
+        let shared = evidence.iter().filter(|edit| self.store.may_quote(edit.id));
         for edit in shared.take(MAX_CASE_CANDIDATES) {
             let case = Case::from_correction(self.trial.repo, edit, item.map(|item| &item.finding));
             if flags(checker, &case) == (true, false) {
@@ -207,7 +207,7 @@ impl Proposer<'_> {
     ) -> Result<Result<(), String>> {
         rule.stated_in = List(self.instructions.targets(audience)?);
         for path in &rule.stated_in.0 {
-            let old = self.content(path)?.unwrap_or_else(|| instructions::preamble(path).into());
+            let old = self.content(path)?.unwrap_or_else(|| files::preamble(path).into());
             let new = block::insert(path, &old, &rule.id, &rule.text).map_err(damaged_block)?;
             let Ok(text) = Text::decode(new.clone()) else {
                 return Ok(Err(format!("{path} would become too large to read; shorten it first")));
@@ -218,16 +218,22 @@ impl Proposer<'_> {
                     self.guardrails.budget_bytes
                 )));
             }
-            notes.extend(instructions::overflow(path, &new).map(|warning| warning + "."));
+            notes.extend(files::overflow(path, &new).map(|warning| warning + "."));
             files.insert(path.clone(), Some(new));
         }
         Ok(Ok(()))
     }
 
     /// The paragraphs of a commit message that give the reason, the evidence and, if asked, the counter-evidence.
-    fn why(&self, item: &Item, evidence: &[&Correction], with_against: bool) -> Vec<String> {
+    fn why(&self, item: &TriagedFinding, evidence: &[&Correction], with_against: bool) -> Vec<String> {
         let finding = &item.finding;
-        let reason = if self.board.is_local_item(item) { "Transcripts show the need" } else { &finding.title };
+        let reason = if self.store.scope_for(&finding.evidence) == LedgerScope::Local {
+            "Transcripts show the need"
+        } else if self.store.rests_on_private_evidence(item) {
+            "Fixes made before a commit show the need"
+        } else {
+            &finding.title
+        };
         let mut paragraphs =
             vec![format!("Why: {}; {} (finding {}).", reason.trim_end_matches('.'), finding.support, finding.id)];
         let citations: Vec<String> = match &finding.subject {

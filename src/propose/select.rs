@@ -6,7 +6,7 @@ use super::proposals::{ProposalState, TrackedProposal};
 use super::proposer::{SimilarEdits, similar_edits};
 use super::rule_step::{Backing, StepOrReason};
 use super::{Proposer, RuleWording, SkippedFinding, draft, written};
-use crate::agenda::Item;
+use crate::agenda::TriagedFinding;
 use crate::domain::words::count;
 use crate::domain::{Class, Correction, FindingId, Refusal, Status};
 use crate::settings::Guardrails;
@@ -14,7 +14,7 @@ use crate::settings::Guardrails;
 impl Proposer<'_> {
     /// Proposes with no ids, as a nightly job does: only what history validates, and what was never proposed before.
     pub fn cycle(&mut self) -> Result<()> {
-        for item in &self.board.items {
+        for item in &self.store.items {
             let class = item.finding.class;
             if item.needs_attention() && !class.is_objective() && class != Class::RuleHealth {
                 self.consider(item, &RuleWording::default(), false)?;
@@ -24,12 +24,12 @@ impl Proposer<'_> {
     }
 
     /// Adds a step for a finding, or the reason that it gets none. `is_named` says that a person gave its id.
-    pub fn consider(&mut self, item: &Item, wording: &RuleWording, is_named: bool) -> Result<()> {
+    pub fn consider(&mut self, item: &TriagedFinding, wording: &RuleWording, is_named: bool) -> Result<()> {
         let finding = &item.finding;
-        let evidence: Vec<&Correction> = self.board.corrections_of(finding);
+        let evidence: Vec<&Correction> = self.store.corrections_of(finding);
         let mut wording = wording.clone();
         // A person who rewords what a private transcript says may not want its words in the rule's id either.
-        if wording.name.is_none() && self.board.is_local_item(item) {
+        if wording.name.is_none() && self.store.rests_on_private_evidence(item) {
             wording.name = draft::by_hand(&wording).map(|rule| rule.id);
         }
         let decision = if let Some(reason) = self.objection(item, &evidence, is_named) {
@@ -38,7 +38,12 @@ impl Proposer<'_> {
             let backing = if is_named { Backing::Named } else { Backing::Cycle };
             self.rule_step(rule, Some(item), &evidence, backing)?
         } else if is_named {
-            Ok(written::proposal(finding, &evidence))
+            // The detail may quote evidence that must stay in this clone.
+            let mut quotable = finding.clone();
+            if self.store.rests_on_private_evidence(item) {
+                quotable.detail.clear();
+            }
+            Ok(written::proposal(&quotable, &evidence))
         } else {
             Err("it needs a setting, not a rule; name its id for a written proposal".into())
         };
@@ -67,7 +72,7 @@ impl Proposer<'_> {
     }
 
     /// The first guardrail that stops a finding, of those that need no backtest.
-    fn objection(&self, item: &Item, evidence: &[&Correction], is_named: bool) -> Option<String> {
+    fn objection(&self, item: &TriagedFinding, evidence: &[&Correction], is_named: bool) -> Option<String> {
         let id = Some(item.finding.id);
         if item.status == Status::Dismissed {
             return Some("a person dismissed it".into());

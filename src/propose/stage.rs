@@ -13,8 +13,8 @@ use crate::domain::words::is_deceptive;
 use crate::domain::{Oid, ProposalId, redact};
 use crate::git::{Commit, Repo, TreeEdit};
 use crate::history::TOOL_TRAILER;
-use crate::ledger::{Book, Ledger, Record};
-use crate::rules::instructions::Instructions;
+use crate::instructions::files::Instructions;
+use crate::ledger::{Ledger, LedgerScope, Record};
 
 const MESSAGE_COLUMNS: usize = 72;
 
@@ -51,7 +51,7 @@ pub fn stage(repo: &Repo, head: &Commit, branch: &str, steps: Vec<Step>, dry_run
     let proposal = Proposal { id, branch: branch.into(), base: head.id, tip, at: repo.now(), items };
     if !dry_run {
         // The record comes first, because a branch without one could never be replaced.
-        Ledger::append(repo, Book::Shared, &format!("Propose {branch}"), |_| Ok(vec![Record::new(&proposal)?]))?;
+        Ledger::append(repo, LedgerScope::Shared, &format!("Propose {branch}"), |_| Ok(vec![Record::new(&proposal)?]))?;
         move_branch(repo, branch, earlier.map(|earlier| earlier.tip), Some(tip))?;
     }
     Ok(proposal)

@@ -6,9 +6,9 @@ use anyhow::Result;
 use super::proposals::{Kind, ProposalState};
 use super::rule_step::Backing;
 use super::{Proposer, Step};
-use crate::agenda::Item;
+use crate::agenda::TriagedFinding;
 use crate::domain::{Class, Correction, EvidenceId, Status};
-use crate::rules::stance::{self, Stance};
+use crate::rules::outcome::conflicts::{self, Stance};
 use crate::rules::{Checker, Rule};
 
 pub struct Suggestion {
@@ -31,7 +31,7 @@ impl Proposer<'_> {
         let item = self.answered_item(&rule, &evidence);
         rule.finding = item.map(|item| item.finding.id);
         let corrections: Vec<&Correction> =
-            self.board.evidence(&evidence).into_iter().filter_map(|evidence| evidence.correction()).collect();
+            self.store.evidence(&evidence).into_iter().filter_map(|evidence| evidence.correction()).collect();
         let backing = Backing::Model { why: &why, has_example, skill: skill.as_deref() };
         match self.rule_step(rule, item, &corrections, backing)? {
             Ok(step) => self.steps.push(step),
@@ -41,7 +41,7 @@ impl Proposer<'_> {
     }
 
     fn objection_to_suggestion(&self, rule: &Rule, evidence: &[EvidenceId]) -> Option<String> {
-        for item in &self.board.items {
+        for item in &self.store.items {
             if item.status == Status::Dismissed && self.is_about(item, rule, evidence) {
                 return Some(format!("a person dismissed it as {} ({})", item.finding.id, item.finding.title));
             }
@@ -58,7 +58,7 @@ impl Proposer<'_> {
         }
         let committed = self.rules.checkers().map(|checker| &checker.rule);
         for other in committed.chain(&self.staged_rules()) {
-            match stance::between(&rule.text, &other.text) {
+            match conflicts::between(&rule.text, &other.text) {
                 Some(Stance::Agrees) => return Some(format!("the rule {} says the same", other.id)),
                 Some(Stance::Contradicts) => return Some(format!("it contradicts the rule {}", other.id)),
                 None => {}
@@ -72,15 +72,15 @@ impl Proposer<'_> {
     }
 
     /// Whether most of a rule's evidence is a finding's, or the rule says what the finding's own rule would say.
-    fn is_about(&self, item: &Item, rule: &Rule, evidence: &[EvidenceId]) -> bool {
+    fn is_about(&self, item: &TriagedFinding, rule: &Rule, evidence: &[EvidenceId]) -> bool {
         let shared = evidence.iter().filter(|id| item.finding.evidence.contains(id)).count();
-        let agrees = |own: Checker| stance::agrees(&own, &rule.text);
+        let agrees = |own: Checker| conflicts::agrees(&own, &rule.text);
         shared * 2 > evidence.len() || self.checker_for(&item.finding, None).is_some_and(agrees)
     }
 
     /// The finding that merging the rule resolves, if one is plainly about the same thing and is not yet answered.
-    fn answered_item(&self, rule: &Rule, evidence: &[EvidenceId]) -> Option<&Item> {
-        self.board.items.iter().find(|item| {
+    fn answered_item(&self, rule: &Rule, evidence: &[EvidenceId]) -> Option<&TriagedFinding> {
+        self.store.items.iter().find(|item| {
             let finding = &item.finding;
             let is_answered =
                 item.answered_by.is_some() || self.steps.iter().any(|step| step.entry.finding == Some(finding.id));

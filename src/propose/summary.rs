@@ -4,11 +4,11 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::agenda::Board;
+use crate::agenda::FindingStore;
 use crate::domain::{Class, Correction};
 use crate::git::Commit;
-use crate::rules::backtest::{Backtest, Trial};
-use crate::rules::effect::Effect;
+use crate::rules::outcome::backtest::{Backtest, Trial};
+use crate::rules::outcome::effect::Effect;
 use crate::rules::{Arrival, Checker, Rule, Timeline};
 
 #[derive(Serialize, JsonSchema)]
@@ -25,7 +25,7 @@ pub struct RuleSummary<'a> {
 }
 
 pub struct Summariser<'a> {
-    pub board: &'a Board,
+    pub store: &'a FindingStore,
     pub head: &'a Commit,
     pub trial: Trial<'a>,
     /// The commit to measure each rule's effect from, in the place of the rule's own start.
@@ -60,14 +60,14 @@ impl Summariser<'_> {
 
     /// A rule that answers a finding is judged on that finding's evidence.
     fn backtest(&self, checker: &Checker) -> Backtest {
-        let answered = self.board.items.iter().find(|item| Some(item.finding.id) == checker.rule.finding);
+        let answered = self.store.items.iter().find(|item| Some(item.finding.id) == checker.rule.finding);
         let evidence: Vec<&Correction> =
-            answered.map(|item| self.board.corrections_of(&item.finding)).unwrap_or_default();
+            answered.map(|item| self.store.corrections_of(&item.finding)).unwrap_or_default();
         self.trial.run(checker, if evidence.is_empty() { None } else { Some(&evidence) })
     }
 
     fn health(&self, file: &str) -> Vec<String> {
-        let findings = self.board.items.iter().map(|item| &item.finding);
+        let findings = self.store.items.iter().map(|item| &item.finding);
         findings
             .filter(|finding| finding.class == Class::RuleHealth && finding.path.as_deref() == Some(file))
             .map(|finding| format!("{}: {}", finding.title, finding.support))

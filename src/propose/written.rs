@@ -7,7 +7,7 @@ use super::proposals::{Kind, ProposalItem, Risk};
 use crate::domain::incident::{Ending, Failure};
 use crate::domain::words::list_some;
 use crate::domain::{Class, ConstructKind, Correction, Finding, Subject};
-use crate::rules::block::safe_sentence;
+use crate::rules::file::block::safe_sentence;
 
 /// What a proposal says about one kind of finding.
 struct Diagnosis {

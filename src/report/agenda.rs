@@ -1,9 +1,9 @@
 //! The agenda as text.
 
 use super::{Page, Tone, wording};
-use crate::agenda::{Agenda, Item};
+use crate::agenda::{Agenda, TriagedFinding};
 use crate::domain::words::{count, list_some, shorten};
-use crate::domain::{Example, Finding, FindingId, Source, SourceState, Status, Subject};
+use crate::domain::{Example, Finding, FindingId, Source, SourceName, SourceState, Status, Subject};
 
 /// Items shown of each class, unless all are asked for.
 pub const ITEMS_PER_CLASS: usize = 7;
@@ -47,7 +47,7 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
 
 fn next_steps(agenda: &Agenda<'_>) -> String {
     let open = agenda.items.iter().filter(|item| item.needs_attention());
-    let needs_a_rule = |item: &&&Item| {
+    let needs_a_rule = |item: &&&TriagedFinding| {
         item.answered_by.is_none()
             && !matches!(item.finding.subject, Subject::Rule { .. } | Subject::Defect(_) | Subject::FollowUp { .. })
     };
@@ -71,15 +71,16 @@ pub fn short(id: FindingId) -> String {
 
 /// The gaps, and if asked what was read too.
 pub fn render_sources(page: &mut Page, sources: &[Source], with_read: bool) {
-    for source in
-        sources.iter().filter(|source| with_read || source.state != SourceState::Read || source.name == "rules")
+    for source in sources
+        .iter()
+        .filter(|source| with_read || source.state != SourceState::Read || source.name == SourceName::Rules)
     {
         let tone = if source.state == SourceState::Read { Tone::Plain } else { Tone::Warning };
         page.put(tone, format!("{}:", wording::source_label(source))).line(format!(" {}", source.note));
     }
 }
 
-fn render_item(page: &mut Page, item: &Item) {
+fn render_item(page: &mut Page, item: &TriagedFinding) {
     let finding = &item.finding;
     page.text("  ").put(Tone::Id, short(finding.id)).text("  ").put(Tone::Heading, format!("{:<46}", finding.title));
     if finding.title.chars().count() > 46 {

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{Page, Tone};
 use crate::domain::paths;
 use crate::domain::words::count;
-use crate::rules::run::{CheckResult, Violation};
-use crate::rules::unread::UnreadInput;
+use crate::rules::check::run::{CheckResult, Violation};
+use crate::rules::check::unread::UnreadInput;
 use crate::rules::{Level, RuleSet};
 
 /// A level as SARIF and GitHub spell it.

@@ -2,7 +2,7 @@
 
 use super::word_diff::{self, MarkedLine, WordRun};
 use super::{Page, Tone};
-use crate::agenda::Item;
+use crate::agenda::TriagedFinding;
 use crate::domain::words::{count, shorten};
 use crate::domain::{Correction, Evidence, NearMiss, Party, Subject, Verdict};
 
@@ -11,7 +11,7 @@ const EVIDENCE_SHOWN: usize = 8;
 /// Lines shown of each side of a hunk, unless all are asked for.
 const LINES_SHOWN: usize = 14;
 
-pub fn render_item(page: &mut Page, item: &Item, evidence: &[&Evidence], show_all: bool) {
+pub fn render_item(page: &mut Page, item: &TriagedFinding, evidence: &[&Evidence], show_all: bool) {
     let finding = &item.finding;
     page.put(Tone::Id, finding.id).text("  ").put(Tone::Heading, &finding.title).end();
     page.line(format!("{}, {} severity, {}", finding.class, finding.severity, item.status));

@@ -2,7 +2,7 @@
 
 use super::agenda::{ITEMS_PER_CLASS, whereabouts};
 use super::{Page, wording};
-use crate::agenda::{Agenda, Item};
+use crate::agenda::{Agenda, TriagedFinding};
 use crate::domain::redact::redact;
 use crate::domain::words::count;
 use crate::domain::{SourceState, Subject};
@@ -68,7 +68,7 @@ fn paragraph(page: &mut Page, text: &str) {
     page.line(text);
 }
 
-fn render_item(page: &mut Page, item: &Item) {
+fn render_item(page: &mut Page, item: &TriagedFinding) {
     let finding = &item.finding;
     paragraph(page, &format!("### {}", escape(&finding.title)));
     paragraph(

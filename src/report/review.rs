@@ -1,8 +1,9 @@
 //! A review as text.
 
 use super::{Page, Tone};
-use crate::agenda::Board;
-use crate::agenda::follow_ups::{ActionKind, HandoffState};
+use crate::agenda::FindingStore;
+use crate::agenda::handoffs::HandoffState;
+use crate::agenda::inputs::follow_ups::ActionKind;
 use crate::assist::review::Review;
 use crate::assist::review::interventions::Outcome;
 use crate::assist::review::period::{Figures, Period};
@@ -11,7 +12,7 @@ use crate::domain::words::{count, grouped, shorten};
 const ROWS_PER_BREAKDOWN: usize = 5;
 const INTERVENTIONS_SHOWN: usize = 15;
 
-pub fn render(page: &mut Page, review: &Review, board: &Board) {
+pub fn render(page: &mut Page, review: &Review, store: &FindingStore) {
     comparison(page, &review.baseline, &review.window);
     page.heading(if review.interventions.is_empty() {
         "Nothing was tried yet (run: git improve propose)"
@@ -30,9 +31,9 @@ pub fn render(page: &mut Page, review: &Review, board: &Board) {
     if let Some(more) = review.interventions.len().checked_sub(INTERVENTIONS_SHOWN).filter(|&more| more > 0) {
         page.put(Tone::Dim, format!("  … and {more} more (--json has them all)")).end();
     }
-    judgement(page, review, board);
+    judgement(page, review, store);
     page.gap();
-    super::agenda::render_sources(page, &board.sources, false);
+    super::agenda::render_sources(page, &store.sources, false);
 }
 
 fn comparison(page: &mut Page, baseline: &Period, window: &Period) {
@@ -80,12 +81,12 @@ fn row(page: &mut Page, label: &str, sides: [Option<&Figures>; 2]) {
     page.line(format!("{:<30}{old:>21}{new:>21}  {old_lines:>9}{new_lines:>9}", shorten(label, 30)));
 }
 
-fn judgement(page: &mut Page, review: &Review, board: &Board) {
+fn judgement(page: &mut Page, review: &Review, store: &FindingStore) {
     let Some(verdict) = review.verdict else { return };
     page.heading(format!("The model's verdict: {verdict}"));
     review.summary.iter().for_each(|summary| page.line(format!("  {summary}")));
     for action in &review.actions {
-        let handoff = board
+        let handoff = store
             .handoffs
             .iter()
             .find(|handoff| action.kind == ActionKind::Guidance && handoff.id == action.handoff_id());

@@ -8,7 +8,7 @@ use super::{Page, Tone, baseline};
 use crate::agenda::baseline::{Comparison, Listed};
 use crate::domain::words::count;
 use crate::domain::{Finding, Oid, ProposalId, RevisionId, spelled_enum};
-use crate::ledger::revision::{Attempt, Outcome};
+use crate::ledger::revision::{Attempt, AttemptOutcome};
 use crate::model::Usage;
 use crate::propose::revise::diff::around_changes;
 use crate::propose::revise::{RepairPlan, Revised, Selection};
@@ -52,14 +52,14 @@ struct ItemResult<'a> {
 impl<'a> ItemResult<'a> {
     fn new(finding: &'a Finding, revised: &'a Revised) -> Option<Self> {
         let log: Vec<&Attempt> = revised.attempts.iter().filter(|attempt| attempt.finding == finding.id).collect();
-        let last = *log.iter().rfind(|attempt| attempt.outcome != Outcome::Superseded)?;
+        let last = *log.iter().rfind(|attempt| attempt.outcome != AttemptOutcome::Superseded)?;
         let mut entries = revised.proposal.iter().flat_map(|proposal| &proposal.items);
         Some(Self {
             finding,
             listed: finding.into(),
             outcome: match last.outcome {
-                Outcome::Accepted => RepairOutcome::Repaired,
-                Outcome::Stale => RepairOutcome::Stale,
+                AttemptOutcome::Accepted => RepairOutcome::Repaired,
+                AttemptOutcome::Stale => RepairOutcome::Stale,
                 _ => RepairOutcome::Escalated,
             },
             reason: &last.reason,
@@ -103,7 +103,7 @@ pub fn render(page: &mut Page, results: &ReviseResults<'_>, selection: &Selectio
                 if let Some(rung) = rung {
                     page.text(INDENT).line(format!("{rung}: {outcome}: {reason}"));
                 }
-                if *outcome == Outcome::Accepted {
+                if *outcome == AttemptOutcome::Accepted {
                     render_diff(page, diff);
                 }
             }

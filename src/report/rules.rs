@@ -6,7 +6,7 @@ use super::{Page, Tone};
 use crate::domain::words::count;
 use crate::propose::summary::RuleSummary;
 use crate::rules::Rule;
-use crate::rules::effect::Effect;
+use crate::rules::outcome::effect::Effect;
 
 /// With this many quiet opportunities, it is worth asking whether a rule is still needed.
 const QUIET_OPPORTUNITIES: usize = 20;

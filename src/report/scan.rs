@@ -11,7 +11,7 @@ use crate::domain::words::{count, shorten};
 use crate::domain::{Class, FindingId, Severity, Source, SourceState, Timestamp, Verdict};
 use crate::intake::transcripts::Coverage;
 use crate::intake::transcripts::attribution::Matched;
-use crate::ledger::{Book, Record};
+use crate::ledger::{LedgerScope, Record};
 
 const INDENT: &str = "          ";
 const EXCERPT_WIDTH: usize = 108;
@@ -82,10 +82,10 @@ pub struct Stored {
 }
 
 impl Stored {
-    pub fn new(book: Book, added: &[Record], matched: &Matched) -> Self {
+    pub fn new(scope: LedgerScope, added: &[Record], matched: &Matched) -> Self {
         let edits = matched.captured.iter().flat_map(|captured| &captured.corrections);
         Self {
-            reference: book.reference(),
+            reference: scope.reference(),
             new_events: added.len(),
             attributed_commits: matched.commits.len(),
             corrections: edits.filter(|edit| edit.verdict == Verdict::Correction).count(),

@@ -2,7 +2,7 @@
 
 use crate::agenda::Agenda;
 use crate::domain::words::{count, grouped, list_some};
-use crate::domain::{Class, Source, SourceState};
+use crate::domain::{Class, Source, SourceName, SourceState};
 use crate::history::{Corrected, Summary};
 
 pub fn heading(class: Class) -> &'static str {
@@ -55,10 +55,8 @@ pub fn source_label(source: &Source) -> &'static str {
 
 /// Why there are no items.
 pub fn no_items(agenda: &Agenda<'_>) -> String {
-    let has_gaps = agenda
-        .sources
-        .iter()
-        .any(|source| source.state != SourceState::Read && source.name != crate::intake::comments::SOURCE);
+    let has_gaps =
+        agenda.sources.iter().any(|source| source.state != SourceState::Read && source.name != SourceName::Comments);
     match agenda.filtered_out {
         0 if has_gaps => "No pattern in what could be read.".into(),
         0 => "No pattern yet. A finding needs the same correction in several independent changes.".into(),

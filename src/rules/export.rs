@@ -6,11 +6,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::compile::CompiledCheck;
-use super::globs::from_root;
-use super::{Checker, Level, Rule, RuleId, RuleSet};
 use crate::domain::{Language, Oid};
 use crate::git::{FileEntry, Repo};
+use crate::rules::check::checker::Checker;
+use crate::rules::check::compile::CompiledCheck;
+use crate::rules::check::globs::from_root;
+use crate::rules::file::rule::{Level, Rule, RuleId};
+use crate::rules::set::RuleSet;
 use crate::syntax::export::{construct_rules, regex_rules};
 
 #[derive(Default)]

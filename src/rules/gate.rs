@@ -2,12 +2,14 @@
 
 use anyhow::{Result, ensure};
 
-use super::messages::{self, ChangeMessage};
-use super::run::{self, CheckResult};
-use super::unread::UnreadInput;
-use super::{Checker, Level, RuleSet};
 use crate::domain::{Oid, Refusal};
 use crate::git::{Commit, Repo, Side};
+use crate::rules::check::checker::Checker;
+use crate::rules::check::messages::{self, ChangeMessage};
+use crate::rules::check::run::{self, CheckResult};
+use crate::rules::check::unread::UnreadInput;
+use crate::rules::file::rule::Level;
+use crate::rules::set::RuleSet;
 
 /// The change to check.
 #[derive(Clone, Copy)]

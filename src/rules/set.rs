@@ -6,12 +6,15 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use super::generated::Generator;
-use super::instructions::Instructions;
-use super::{Checker, Rule, RuleProblem, block};
 use crate::domain::words::{count, shorten};
 use crate::domain::{Oid, Refusal, Text, Unreadable, by_prefix, paths};
 use crate::git::{Content, Repo};
+use crate::instructions::files::Instructions;
+use crate::instructions::generated::Generator;
+use crate::rules::check::checker::Checker;
+use crate::rules::file::block;
+use crate::rules::file::problem::RuleProblem;
+use crate::rules::file::rule::Rule;
 
 pub const RULES_FOLDER: &str = ".improve/rules";
 const MAX_RULES: usize = 1_000;

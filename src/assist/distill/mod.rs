@@ -14,11 +14,11 @@ use self::validate::{Accepted, Validator};
 use super::session::ensure_same_packet;
 use super::{Halt, Session};
 use crate::agenda::Labels;
-use crate::agenda::follow_ups::HandoffId;
+use crate::agenda::inputs::follow_ups::HandoffId;
 use crate::domain::comment::Candidate;
 use crate::domain::{EventKey, EvidenceId, Oid, Timestamp, spelled_enum};
 use crate::git::{Commit, Repo};
-use crate::ledger::{Book, Event, Ledger, Record};
+use crate::ledger::{Event, Ledger, LedgerScope, Record};
 use crate::model::packet::{EntryCount, EntryId};
 use crate::model::{Fault, Rejection, Request, Usage};
 use crate::propose::Proposer;
@@ -105,7 +105,7 @@ pub fn run(
     if !packet.included().is_empty() {
         let task = TASK.replace("MAX_RULES", &proposer.guardrails.max_rules.to_string());
         let request = Request::new::<Reply>(&format!("{task}\n## Evidence (packet {digest})\n\n{}", packet.render()));
-        let validator = Validator { repo, tree: head.tree, board: proposer.board, packet };
+        let validator = Validator { repo, tree: head.tree, store: proposer.store, packet };
         let answer = session.ask_and_check("distill", &request, |reply: Reply| {
             ensure_same_packet(reply.packet.as_deref(), &digest)?;
             Ok(validator.reply(reply))
@@ -163,8 +163,8 @@ impl Finished {
             records.push(Record::new(&self.labels)?);
         }
         for &handoff in &self.handoffs {
-            records.push(Record::new(&crate::agenda::follow_ups::Delivered { handoff })?);
+            records.push(Record::new(&crate::agenda::inputs::follow_ups::Delivered { handoff })?);
         }
-        Ledger::append(repo, Book::Shared, "Distill", |_| Ok(records.clone())).map(drop)
+        Ledger::append(repo, LedgerScope::Shared, "Distill", |_| Ok(records.clone())).map(drop)
     }
 }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::agenda::follow_ups::{Handoff, HandoffId, HandoffState};
-use crate::agenda::{Filter, Item};
+use crate::agenda::handoffs::{Handoff, HandoffState};
+use crate::agenda::inputs::follow_ups::HandoffId;
+use crate::agenda::{Filter, TriagedFinding};
 use crate::assist::entries;
 use crate::detect::is_chatter;
 use crate::domain::comment::Classification;
@@ -13,7 +14,7 @@ use crate::domain::words::shorten;
 use crate::domain::{Class, Correction, Evidence, EvidenceId, Oid, Status, Verdict, paths};
 use crate::model::packet::{EntryId, Packet, PacketEntry};
 use crate::propose::Proposer;
-use crate::rules::stance;
+use crate::rules::outcome::conflicts;
 
 const LINT_FILES: [&str; 12] = [
     ".editorconfig",
@@ -40,28 +41,36 @@ pub struct Brief {
 }
 
 /// With findings named, only their evidence is sent.
-pub fn brief(proposer: &Proposer<'_>, tree: Oid, named: &[&Item], filter: &Filter, most_bytes: usize) -> Brief {
-    let (board, mut packet) = (proposer.board, Packet::new(most_bytes));
+pub fn brief(
+    proposer: &Proposer<'_>,
+    tree: Oid,
+    named: &[&TriagedFinding],
+    filter: &Filter,
+    most_bytes: usize,
+) -> Brief {
+    let (store, mut packet) = (proposer.store, Packet::new(most_bytes));
     let evidence = select(proposer, named, filter, &mut packet);
-    let ready = board.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Ready && named.is_empty());
+    let ready = store.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Ready && named.is_empty());
     let guidance = |handoff: &Handoff| PacketEntry::background(&handoff.title, &handoff.detail);
     packet.list("Guidance from a review of progress", 10, ready.clone().map(guidance));
     let is_sent = |handoff: &&Handoff| packet.entries().any(|entry| *entry == guidance(handoff));
     let sent: Vec<&Handoff> = ready.filter(is_sent).collect();
-    let handed = sent.iter().flat_map(|handoff| board.evidence(&handoff.evidence)).filter(|one| !board.is_local(one));
+    let handed = sent.iter().flat_map(|handoff| store.evidence(&handoff.evidence)).filter(|one| !store.is_local(one));
     let handed: BTreeMap<EvidenceId, &Evidence> = handed.map(|one| (one.id(), one)).collect();
     packet.list("Evidence behind that guidance", 15, handed.values().map(|one| entries::of(one)));
-    let pending = board.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Pending);
+    let pending = store.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Pending);
     packet.leave_out("guidance whose task is still open", pending.count());
     let evidence: Vec<&Evidence> = evidence.into_iter().filter(|one| !handed.contains_key(&one.id())).collect();
     let mut corrections: Vec<&Correction> = evidence.iter().filter_map(|one| one.correction()).collect();
     packet.deal("What maintainers said", if corrections.is_empty() { 80 } else { 40 }, said(&evidence));
     packet.list("Instructions that exist already", 18, instructions(proposer));
-    let dismissed = board.items.iter().filter(|item| item.status == Status::Dismissed && !board.is_local_item(item));
+    let dismissed =
+        store.items.iter().filter(|item| item.status == Status::Dismissed && !store.rests_on_private_evidence(item));
     packet.list("Dismissed by a person", 5, dismissed.map(|item| PacketEntry::background(&item.finding.title, "")));
     packet.list("Lint configuration", 4, lint_files(proposer, tree));
-    let is_statistic = |item: &&Item| matches!(item.finding.class, Class::Habit | Class::MissedHelper | Class::Process);
-    let found = board.items.iter().filter(is_statistic).filter(|item| item.needs_attention());
+    let is_statistic =
+        |item: &&TriagedFinding| matches!(item.finding.class, Class::Habit | Class::MissedHelper | Class::Process);
+    let found = store.items.iter().filter(is_statistic).filter(|item| item.needs_attention());
     packet.deal(
         "What detectors found in all of history",
         20,
@@ -72,10 +81,15 @@ pub fn brief(proposer: &Proposer<'_>, tree: Oid, named: &[&Item], filter: &Filte
     Brief { packet, handoffs: sent.iter().map(|handoff| handoff.id).collect() }
 }
 
-fn select<'b>(proposer: &Proposer<'b>, named: &[&Item], filter: &Filter, packet: &mut Packet) -> Vec<&'b Evidence> {
-    let board = proposer.board;
-    let of = |is_wanted: &dyn Fn(&Item) -> bool| -> BTreeSet<EvidenceId> {
-        board
+fn select<'b>(
+    proposer: &Proposer<'b>,
+    named: &[&TriagedFinding],
+    filter: &Filter,
+    packet: &mut Packet,
+) -> Vec<&'b Evidence> {
+    let store = proposer.store;
+    let of = |is_wanted: &dyn Fn(&TriagedFinding) -> bool| -> BTreeSet<EvidenceId> {
+        store
             .items
             .iter()
             .filter(|item| is_wanted(item))
@@ -93,7 +107,7 @@ fn select<'b>(proposer: &Proposer<'b>, named: &[&Item], filter: &Filter, packet:
                 return false;
             }
             _ if !filter.admits(Class::Convention, None, &[one]) => "evidence from before --since",
-            _ if board.is_local(one) => "evidence from transcripts or uncommitted work, which stays on this machine",
+            _ if store.is_local(one) => "evidence from transcripts or uncommitted work, which stays on this machine",
             _ if dismissed.contains(&one.id()) => "evidence of dismissed findings",
             _ if named.is_empty() && answered.contains(&one.id()) => "requests that are resolved",
             Evidence::Comment(point) if is_chatter(&point.text) => "comments that ask for nothing",
@@ -102,11 +116,11 @@ fn select<'b>(proposer: &Proposer<'b>, named: &[&Item], filter: &Filter, packet:
         packet.leave_out(why, 1);
         false
     };
-    board.evidence.values().filter(&mut keep).collect()
+    store.evidence.values().filter(&mut keep).collect()
 }
 
 /// A finding, and one correction from each of a few changes. Nothing, if none of its evidence is to be sent.
-fn with_examples(item: &Item, corrections: &[&Correction]) -> Vec<PacketEntry> {
+fn with_examples(item: &TriagedFinding, corrections: &[&Correction]) -> Vec<PacketEntry> {
     let mut changes = BTreeSet::new();
     let own = item.finding.evidence.iter().filter_map(|id| corrections.iter().find(|one| one.id == *id));
     let examples: Vec<PacketEntry> =
@@ -140,7 +154,7 @@ fn said(evidence: &[&Evidence]) -> Vec<Vec<PacketEntry>> {
 
 /// The rules, then the sentences of the files at the root, then those further down.
 fn instructions(proposer: &Proposer<'_>) -> Vec<PacketEntry> {
-    let mut statements = stance::statements(&proposer.instructions, &Default::default());
+    let mut statements = conflicts::statements(&proposer.instructions, &Default::default());
     statements.retain(|one| one.text.split_whitespace().count() > 3 && paths::file_name(&one.path) != "SKILL.md");
     statements.sort_by_key(|one| one.path.matches('/').count());
     let rules = proposer.rules.checkers().map(|checker| checker.rule.text.clone());

@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::reply::{Outcome, Reply, Suggested};
 use super::{Ignored, Rejected};
-use crate::agenda::{Board, Labels};
+use crate::agenda::{FindingStore, Labels};
 use crate::assist::entries::place;
 use crate::assist::grounding::Ground;
 use crate::assist::session::Checked;
 use crate::detect::terms;
 use crate::domain::comment::{Candidate, Classification};
-use crate::domain::orders::is_dangerous;
+use crate::domain::injection::is_dangerous;
 use crate::domain::words::{count, mentions, shorten};
 use crate::domain::{Evidence, Oid, Text};
 use crate::git::Repo;
 use crate::model::packet::{Citation, EntryId, Packet};
 use crate::model::{Fault, Rejection};
 use crate::propose::{Suggestion, candidate};
-use crate::rules::block::safe_sentence;
+use crate::rules::file::block::safe_sentence;
 use crate::rules::{ALL_LINES, Check, Checker, File, List, Rule, RuleId};
 
 const MIN_CHANGES: usize = 2;
@@ -40,7 +40,7 @@ pub struct Accepted {
 pub struct Validator<'a> {
     pub repo: &'a Repo,
     pub tree: Oid,
-    pub board: &'a Board,
+    pub store: &'a FindingStore,
     pub packet: &'a Packet,
 }
 
@@ -102,7 +102,7 @@ impl Validator<'_> {
 
     fn evidence(&self, id: &EntryId) -> Result<&Evidence, Rejection> {
         self.packet.entry(id)?;
-        let known = id.as_str().parse().ok().and_then(|id| self.board.evidence.get(&id));
+        let known = id.as_str().parse().ok().and_then(|id| self.store.evidence.get(&id));
         known.ok_or_else(|| Rejection::new(Fault::UnknownId, format!("{id} was edited or purged since the request")))
     }
 

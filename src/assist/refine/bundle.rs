@@ -6,13 +6,13 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 
 use super::drafts;
-use crate::agenda::Item;
+use crate::agenda::TriagedFinding;
 use crate::assist::entries;
 use crate::domain::words::{count, telling_words};
 use crate::domain::{Class, Correction, Evidence, Refusal, Status, Text, Verdict};
 use crate::model::packet::{EntryId, Packet, PacketEntry, digest};
 use crate::propose::Proposer;
-use crate::rules::stance::{self, Stance};
+use crate::rules::outcome::conflicts::{self, Stance};
 use crate::rules::{Checker, Rule};
 
 /// A source backs a draft if it has this many of each hundred of the draft's words.
@@ -46,7 +46,7 @@ pub struct Draft {
 /// One argument of the command.
 pub enum Named<'a> {
     Rule(&'a (String, Checker)),
-    Finding(&'a Item),
+    Finding(&'a TriagedFinding),
     /// A file or folder at HEAD, and in a file a heading or a range of lines.
     Path {
         path: String,
@@ -126,22 +126,22 @@ impl Bundle {
 
     /// That of the findings concerned, or if there are none, a sample of all.
     fn add_evidence(&mut self, known: &Proposer<'_>, named: &[Named<'_>]) {
-        let board = known.board;
-        let is_named = |item: &Item| {
+        let store = known.store;
+        let is_named = |item: &TriagedFinding| {
             named.iter().any(|one| matches!(one, Named::Finding(own) if own.finding.id == item.finding.id))
         };
-        let concerned = board
+        let concerned = store
             .items
             .iter()
             .filter(|item| is_named(item) || self.drafts.iter().any(|draft| draft.answers(known, item)));
-        let concerned: Vec<Vec<&Evidence>> = concerned.map(|item| board.evidence(&item.finding.evidence)).collect();
+        let concerned: Vec<Vec<&Evidence>> = concerned.map(|item| store.evidence(&item.finding.evidence)).collect();
         let (mut seen, is_general) = (BTreeSet::new(), concerned.is_empty());
         let mut entries_of = |evidence: Vec<&Evidence>| -> Vec<PacketEntry> {
-            evidence.into_iter().filter(|one| !board.is_local(one) && seen.insert(one.id())).map(entries::of).collect()
+            evidence.into_iter().filter(|one| !store.is_local(one) && seen.insert(one.id())).map(entries::of).collect()
         };
         self.sources.deal("Evidence", EVIDENCE_PERCENT, concerned.into_iter().map(&mut entries_of).collect());
         if is_general && !self.drafts.is_empty() && !matches!(self.target, Target::Notes { .. }) {
-            let shareable = board.evidence.values().filter(|one| !board.is_local(one)).filter_map(Evidence::correction);
+            let shareable = store.evidence.values().filter(|one| !store.is_local(one)).filter_map(Evidence::correction);
             let corrections: Vec<&Correction> = shareable.filter(|one| one.verdict == Verdict::Correction).collect();
             entries::deal_corrections(&mut self.sources, "Corrections", EVIDENCE_PERCENT, &corrections);
         }
@@ -153,7 +153,7 @@ impl Bundle {
             return None;
         }
         let finding =
-            known.board.items.iter().find(|item| draft.answers(known, item) && !item.finding.evidence.is_empty());
+            known.store.items.iter().find(|item| draft.answers(known, item) && !item.finding.evidence.is_empty());
         let by_evidence =
             finding.map(|item| format!("{} of evidence behind it", count(item.finding.evidence.len(), "piece")));
         let words = telling_words(&draft.text);
@@ -161,7 +161,7 @@ impl Bundle {
             let is_draft = self.drafts.iter().any(|draft| entry.id.as_ref() == Some(&draft.id));
             !is_draft
                 && share(&words, &telling_words(&entry.text)) >= BACKING_PERCENT
-                && stance::between(&draft.text, &entry.text) != Some(Stance::Contradicts)
+                && conflicts::between(&draft.text, &entry.text) != Some(Stance::Contradicts)
         };
         by_evidence
             .or_else(|| Some(format!("the source {} behind it", self.sources.entries().find(backs)?.id.as_ref()?)))
@@ -178,11 +178,11 @@ impl Draft {
         PacketEntry::new(&self.id, "", &self.text)
     }
 
-    fn answers(&self, known: &Proposer<'_>, item: &Item) -> bool {
+    fn answers(&self, known: &Proposer<'_>, item: &TriagedFinding) -> bool {
         let finding = &item.finding;
         let agrees = || {
             let checker = known.checker_for(finding, (finding.class == Class::Habit).then_some(&*finding.title))?;
-            Some(stance::agrees(&checker, &self.text))
+            Some(conflicts::agrees(&checker, &self.text))
         };
         item.status != Status::Dismissed
             && match &self.origin {

@@ -13,12 +13,13 @@ use crate::domain::{Oid, Text, paths};
 use crate::eval::run::{Outcome, evaluate};
 use crate::eval::{Case, CaseStatus, Cases};
 use crate::git::Repo;
+use crate::instructions::markdown::Markdown;
 use crate::propose::files::block_bytes;
 use crate::propose::{Proposer, Step};
-use crate::rules::backtest::{Backtest, BacktestVerdict};
-use crate::rules::markdown::Markdown;
-use crate::rules::stance::{self, Stance};
-use crate::rules::{Checker, Rule, RuleSet, block};
+use crate::rules::file::block;
+use crate::rules::outcome::backtest::{Backtest, BacktestVerdict};
+use crate::rules::outcome::conflicts::{self, Stance};
+use crate::rules::{Checker, Rule, RuleSet};
 
 /// Of each hundred of an item's words, this many must be in what it cites; and of a supported draft's, in its heirs.
 const SHARED_PERCENT: usize = 25;
@@ -86,9 +87,9 @@ impl<'a> Checks<'a> {
         if share(&words, &telling_words(&cited)) == 0 || share(&words, &telling_words(&basis)) < SHARED_PERCENT {
             return Err("it cites no source that supports it".into());
         }
-        let stances = || drafts.iter().filter_map(|draft| stance::between(draft, &item.text));
+        let stances = || drafts.iter().filter_map(|draft| conflicts::between(draft, &item.text));
         if stances().any(|stance| stance == Stance::Contradicts)
-            && stance::between(&cited, &item.text) != Some(Stance::Agrees)
+            && conflicts::between(&cited, &item.text) != Some(Stance::Agrees)
         {
             return Err("it says the opposite of its draft".into());
         }

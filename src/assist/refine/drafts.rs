@@ -7,11 +7,13 @@ use anyhow::{Result, bail};
 
 use super::bundle::{Named, Origin, Target};
 use crate::domain::{Refusal, Text, paths};
+use crate::instructions::block_markers;
+use crate::instructions::loading::is_foreign;
+use crate::instructions::markdown::{Fences, front_matter};
+use crate::instructions::sections::{Sections, is_markdown};
 use crate::propose::Proposer;
-use crate::rules::loading::is_foreign;
-use crate::rules::markdown::{Fences, front_matter};
-use crate::rules::sections::{Sections, is_markdown};
-use crate::rules::{Checker, Rule, block};
+use crate::rules::file::block;
+use crate::rules::{Checker, Rule};
 
 type Drafts = (Target, Vec<(String, Origin)>);
 
@@ -91,7 +93,7 @@ fn section(known: &Proposer<'_>, path: &str, part: Option<&str>) -> Result<Draft
             )
         })?,
     };
-    let ours = block::lines_of(&text);
+    let ours = block_markers::lines_of(&text);
     let mut blocks = blocks(&text, lines.clone());
     blocks.retain(|block| !ours.contains(&block.start));
     let drafts = blocks.into_iter().map(|block| (text.excerpt(block.clone()), Origin::Lines(block)));
@@ -106,7 +108,7 @@ fn notes<'a>(known: &Proposer<'_>, named: impl Iterator<Item = &'a str>) -> Resu
         match repo.folder(tree, path)? {
             Some(inside) => {
                 // The marked block changes only with its rules.
-                let has_block = |blob| repo.text(blob).is_ok_and(|text| !block::lines_of(&text).is_empty());
+                let has_block = |blob| repo.text(blob).is_ok_and(|text| !block_markers::lines_of(&text).is_empty());
                 let inside =
                     repo.files(inside)?.into_iter().filter(|file| is_markdown(&file.path) && !has_block(file.blob));
                 files.extend(inside.map(|file| format!("{path}/{}", file.path)));

@@ -11,7 +11,7 @@ use crate::domain::words::is_deceptive;
 use crate::model::packet::{Citation, EntryId};
 use crate::model::{Fault, Rejection};
 use crate::propose::proposals::Kind;
-use crate::rules::block::safe_sentence;
+use crate::rules::file::block::safe_sentence;
 
 const MAX_ITEMS: usize = 500;
 

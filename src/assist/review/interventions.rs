@@ -6,14 +6,14 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::agenda::Item;
+use crate::agenda::TriagedFinding;
 use crate::domain::words::{count, one_line, shorten};
 use crate::domain::{Class, EventKey, FindingId, Oid, Status, Timestamp, spelled_enum};
 use crate::git::Commit;
 use crate::propose::Proposer;
 use crate::propose::proposals::{Kind, ProposalItem, ProposalState, TrackedProposal};
-use crate::rules::effect::{Effect, Trend};
-use crate::rules::stance::{self, Statement};
+use crate::rules::outcome::conflicts::{self, Statement};
+use crate::rules::outcome::effect::{Effect, Trend};
 use crate::rules::{Arrival, Checker, RuleId, Timeline};
 
 /// Each takes a search of history.
@@ -79,7 +79,7 @@ pub fn follow(known: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> 
             ..in_force(known, checker, path, start)
         });
     }
-    for item in &known.board.items {
+    for item in &known.store.items {
         all.extend(instruction(known, head, item)?);
     }
     all.extend(
@@ -94,7 +94,7 @@ pub fn follow(known: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> 
 }
 
 /// A sentence that people wrote themselves against a habit, measured with the check that the habit gives.
-fn instruction(known: &Proposer<'_>, head: &Commit, item: &Item) -> Result<Option<Intervention>> {
+fn instruction(known: &Proposer<'_>, head: &Commit, item: &TriagedFinding) -> Result<Option<Intervention>> {
     let finding = &item.finding;
     if finding.class != Class::Habit || item.answered_by.is_some() {
         return Ok(None);
@@ -102,9 +102,9 @@ fn instruction(known: &Proposer<'_>, head: &Commit, item: &Item) -> Result<Optio
     let Some(mut checker) = known.checker_for(finding, Some(&finding.title)).filter(Checker::is_checked) else {
         return Ok(None);
     };
-    let agrees = |one: &Statement| stance::agrees(&checker, &one.text);
+    let agrees = |one: &Statement| conflicts::agrees(&checker, &one.text);
     let mut statements: Vec<Statement> =
-        stance::statements(&known.instructions, &Default::default()).into_iter().filter(agrees).collect();
+        conflicts::statements(&known.instructions, &Default::default()).into_iter().filter(agrees).collect();
     statements.sort_by_key(|one| one.path.matches('/').count());
     let mut dated = Vec::new();
     for statement in statements.iter().take(STATEMENTS_DATED) {
@@ -118,7 +118,7 @@ fn instruction(known: &Proposer<'_>, head: &Commit, item: &Item) -> Result<Optio
 fn first_written(known: &Proposer<'_>, head: &Commit, file: &str, sentence: &str) -> Result<Option<Arrival>> {
     let (repo, text) = (known.trial.repo, known.instructions.text(file).unwrap_or_default());
     // Git searches for exact bytes, and the file may have been wrapped or converted since.
-    let written = stance::as_written(&text, sentence).unwrap_or(sentence.trim());
+    let written = conflicts::as_written(&text, sentence).unwrap_or(sentence.trim());
     let forms = BTreeSet::from([written.to_owned(), written.replace("\r\n", "\n"), sentence.trim().to_owned()]);
     let mut arrivals = Vec::new();
     for form in &forms {
@@ -132,8 +132,8 @@ fn first_written(known: &Proposer<'_>, head: &Commit, file: &str, sentence: &str
 fn in_force(known: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival) -> Intervention {
     let (rule, trial) = (&checker.rule, &known.trial);
     let effect = checker.is_checked().then(|| Effect::measure(trial.repo, trial.history, checker, start.at));
-    let item = known.board.items.iter().find(|item| Some(item.finding.id) == rule.finding);
-    let evidence = item.map(|item| known.board.evidence(&item.finding.evidence)).unwrap_or_default();
+    let item = known.store.items.iter().find(|item| Some(item.finding.id) == rule.finding);
+    let evidence = item.map(|item| known.store.evidence(&item.finding.evidence)).unwrap_or_default();
     let later = evidence.into_iter().filter(|one| one.at() > start.at);
     let later =
         later.map(|one| one.correction().map(|edit| edit.change).ok_or(one.id())).collect::<BTreeSet<_>>().len();
@@ -164,7 +164,7 @@ fn in_force(known: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival
 }
 
 fn proposal(known: &Proposer<'_>, tracked: &TrackedProposal, entry: &ProposalItem, accepted: bool) -> Intervention {
-    let item = known.board.items.iter().find(|item| Some(item.finding.id) == entry.finding);
+    let item = known.store.items.iter().find(|item| Some(item.finding.id) == entry.finding);
     let is_back = item
         .is_some_and(|item| item.status == Status::Regressed || (entry.class.is_objective() && item.needs_attention()));
     let (outcome, detail) = match entry.kind {

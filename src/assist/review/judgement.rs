@@ -6,16 +6,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Brief;
-use crate::agenda::Board;
-use crate::agenda::follow_ups::{Action, ActionKind};
+use crate::agenda::FindingStore;
+use crate::agenda::inputs::follow_ups::{Action, ActionKind};
 use crate::assist::session::{Checked, ensure_same_packet};
 use crate::assist::{Halt, Session};
-use crate::domain::orders::is_dangerous;
+use crate::domain::injection::is_dangerous;
 use crate::domain::words::{count, shorten};
 use crate::domain::{EvidenceId, Status, Topic, spelled_enum};
 use crate::model::packet::{Citation, PacketEntry};
 use crate::model::{Fault, Rejection, Request};
-use crate::rules::block::safe_sentence;
+use crate::rules::file::block::safe_sentence;
 
 const TASK: &str = include_str!("task.md");
 const MAX_ACTIONS: usize = 5;
@@ -60,12 +60,12 @@ struct Raised {
 }
 
 /// Fills in the review's verdict and actions, or its rejection.
-pub fn judge(session: &mut Session<'_>, board: &Board, brief: &mut Brief) -> Result<(), Halt> {
+pub fn judge(session: &mut Session<'_>, store: &FindingStore, brief: &mut Brief) -> Result<(), Halt> {
     let digest = brief.packet.digest();
     let request = Request::new::<Reply>(&format!("{TASK}\n## Evidence (packet {digest})\n\n{}", brief.packet.render()));
     let answer = session.ask_and_check("review", &request, |reply: Reply| {
         ensure_same_packet(reply.packet.as_deref(), &digest)?;
-        Ok(check(&reply, board, brief).map(|actions| Checked { sound: (reply, actions), problems: Vec::new() }))
+        Ok(check(&reply, store, brief).map(|actions| Checked { sound: (reply, actions), problems: Vec::new() }))
     })?;
     let review = &mut brief.review;
     review.usage = session.usage;
@@ -77,7 +77,7 @@ pub fn judge(session: &mut Session<'_>, board: &Board, brief: &mut Brief) -> Res
             let mut topics = BTreeSet::new();
             for action in actions {
                 match topics.insert((action.topic.clone(), action.kind == ActionKind::Guidance))
-                    && is_news(&action, board)
+                    && is_news(&action, store)
                 {
                     true => review.actions.push(action),
                     false => review.repeats.push(action.title),
@@ -88,7 +88,7 @@ pub fn judge(session: &mut Session<'_>, board: &Board, brief: &mut Brief) -> Res
     Ok(())
 }
 
-fn check(reply: &Reply, board: &Board, brief: &Brief) -> Result<Vec<Action>, Rejection> {
+fn check(reply: &Reply, store: &FindingStore, brief: &Brief) -> Result<Vec<Action>, Rejection> {
     if reply.actions.len() > MAX_ACTIONS {
         return Err(Rejection::new(
             Fault::Schema,
@@ -98,7 +98,7 @@ fn check(reply: &Reply, board: &Board, brief: &Brief) -> Result<Vec<Action>, Rej
     if cited(&reply.citations, brief)?.is_empty() && reply.verdict != Verdict::InsufficientEvidence {
         return Err(Rejection::new(Fault::ThinSupport, "the verdict cites nothing"));
     }
-    reply.actions.iter().map(|raised| action(raised, board, brief)).collect()
+    reply.actions.iter().map(|raised| action(raised, store, brief)).collect()
 }
 
 fn cited<'b>(citations: &[Citation], brief: &'b Brief) -> Result<Vec<&'b PacketEntry>, Rejection> {
@@ -107,12 +107,12 @@ fn cited<'b>(citations: &[Citation], brief: &'b Brief) -> Result<Vec<&'b PacketE
     citations.iter().map(entry).collect()
 }
 
-fn action(raised: &Raised, board: &Board, brief: &Brief) -> Result<Action, Rejection> {
+fn action(raised: &Raised, store: &FindingStore, brief: &Brief) -> Result<Action, Rejection> {
     let (topic, entries) = (Topic::from(raised.topic.clone()), cited(&raised.citations, brief)?);
     let fault =
         |kind, what: &str| Err(Rejection::new(kind, format!("the {} on {:?} {what}", raised.kind, topic.as_str())));
     let evidence: BTreeSet<EvidenceId> =
-        raised.citations.iter().flat_map(|one| evidence(one.id.as_str(), board)).collect();
+        raised.citations.iter().flat_map(|one| evidence(one.id.as_str(), store)).collect();
     let describe = |(entry, one): (&&PacketEntry, &Citation)| {
         shorten(&safe_sentence(&format!("{}: {} {}", one.id, entry.heading, one.quote)), 240)
     };
@@ -125,7 +125,7 @@ fn action(raised: &Raised, board: &Board, brief: &Brief) -> Result<Action, Rejec
         evidence: evidence.into_iter().collect(),
         as_of: brief.review.at,
     };
-    let is_raised = board.items.iter().any(|item| item.finding.id == action.finding_id());
+    let is_raised = store.items.iter().any(|item| item.finding.id == action.finding_id());
     match action.kind {
         _ if topic.as_str().is_empty() || action.title.is_empty() => fault(Fault::Schema, "needs a topic and a title"),
         _ if entries.is_empty() => fault(Fault::ThinSupport, "cites nothing"),
@@ -139,21 +139,21 @@ fn action(raised: &Raised, board: &Board, brief: &Brief) -> Result<Action, Rejec
     }
 }
 
-fn evidence(id: &str, board: &Board) -> Vec<EvidenceId> {
+fn evidence(id: &str, store: &FindingStore) -> Vec<EvidenceId> {
     let of_finding =
-        board.items.iter().find(|item| id.parse() == Ok(item.finding.id)).map(|item| item.finding.evidence.clone());
-    let mut evidence = board.evidence(&of_finding.unwrap_or_else(|| Vec::from_iter(id.parse().ok())));
-    evidence.retain(|one| !board.is_local(one));
+        store.items.iter().find(|item| id.parse() == Ok(item.finding.id)).map(|item| item.finding.evidence.clone());
+    let mut evidence = store.evidence(&of_finding.unwrap_or_else(|| Vec::from_iter(id.parse().ok())));
+    evidence.retain(|one| !store.is_local(one));
     evidence.sort_by_key(|one| std::cmp::Reverse(one.at()));
     evidence.iter().take(EVIDENCE_PER_FINDING).map(|one| one.id()).collect()
 }
 
 /// A topic is raised again only with evidence that it did not have, and never after a person dismissed it.
-fn is_news(action: &Action, board: &Board) -> bool {
-    let item = board.items.iter().find(|item| item.finding.id == action.finding_id());
+fn is_news(action: &Action, store: &FindingStore) -> bool {
+    let item = store.items.iter().find(|item| item.finding.id == action.finding_id());
     match (action.kind, item) {
         (_, Some(item)) if item.status == Status::Dismissed => false,
-        (ActionKind::Guidance, _) => board.handoffs.iter().all(|handoff| handoff.id != action.handoff_id()),
+        (ActionKind::Guidance, _) => store.handoffs.iter().all(|handoff| handoff.id != action.handoff_id()),
         (ActionKind::Withdrawal, Some(item)) => item.status != Status::Resolved,
         (_, Some(item)) => action.evidence.iter().any(|id| !item.finding.evidence.contains(id)),
         (_, None) => true,

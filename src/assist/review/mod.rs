@@ -16,18 +16,13 @@ use self::interventions::Intervention;
 pub use self::judgement::{Verdict, judge};
 use self::outcomes::Watermark;
 use self::period::Period;
-use crate::agenda::Board;
+use crate::agenda::FindingStore;
 use crate::agenda::PathFilter;
-use crate::agenda::follow_ups::Action;
+use crate::agenda::inputs::follow_ups::Action;
 use crate::domain::{EventKey, Oid, SourceState, Timestamp, spelled_enum};
 use crate::git::{Commit, Repo};
-<<<<<<< HEAD
-use crate::ledger::{Book, Event, Ledger, Record};
+use crate::ledger::{Damage, Event, Ledger, LedgerScope, Record};
 use crate::model::packet::{EntryCount, Packet, digest};
-=======
-use crate::ledger::{Book, Damage, Event, Ledger, Record};
-use crate::model::packet::{Packet, Tally, digest};
->>>>>>> 25eff0f (Keep unpushed proposals out of shared reviews, and list a rebased fix once)
 use crate::model::{Rejection, Usage};
 use crate::propose::Proposer;
 use crate::propose::proposals::Proposal;
@@ -105,8 +100,8 @@ pub struct Plan<'a> {
 
 impl Brief {
     pub fn new(known: &Proposer<'_>, head: &Commit, plan: Plan<'_>) -> Result<Self> {
-        let (repo, board) = (known.trial.repo, known.board);
-        let ledger = Ledger::open(repo, Book::Shared)?;
+        let (repo, store) = (known.trial.repo, known.store);
+        let ledger = Ledger::open(repo, LedgerScope::Shared)?;
         let length = head.committer.time.seconds_after(plan.since).max(0);
         let start = Timestamp::from_seconds(plan.since.seconds() - length);
         let baseline = Period::measure(known, head, plan.filter, start, Some(plan.since))?;
@@ -114,8 +109,8 @@ impl Brief {
         let interventions = interventions::follow(known, head)?;
         let outcomes = outcomes::all(known, plan.filter, &interventions);
         let new_outcomes = &outcomes - &Watermark::consumed(&ledger, &plan.paths)?;
-        let mut packet = packet::build(board, &plan, [&baseline, &window], &interventions);
-        for source in board.sources.iter().filter(|source| source.state != SourceState::Read) {
+        let mut packet = packet::build(store, &plan, [&baseline, &window], &interventions);
+        for source in store.sources.iter().filter(|source| source.state != SourceState::Read) {
             packet.leave_out(&format!("not read: {}", source.note), 1);
         }
         let at = repo.now();
@@ -146,14 +141,14 @@ impl Brief {
 
     /// Records the review, its actions and the watermark in one compare-and-swap. False if another run consumed the
     /// same outcomes first, in which case nothing is recorded.
-    pub fn publish(&self, repo: &Repo, board: &Board) -> Result<bool> {
+    pub fn publish(&self, repo: &Repo, store: &FindingStore) -> Result<bool> {
         let mut stored = self.review.clone();
         (stored.window.transcript_failures, stored.baseline.transcript_failures) = (None, None);
-        let mut commits = board.commits_shown_to_models(repo)?;
+        let mut commits = store.commits_shown_to_models(repo)?;
         commits.push(stored.scope.head);
         // A proposal that was never pushed must not reach the team through a review. It is left out of the stored
         // copy, and if the model has named it, the review waits for its branch.
-        for proposal in Ledger::open(repo, Book::Shared)?.withheld::<Proposal>(&mut Damage::new())? {
+        for proposal in Ledger::open(repo, LedgerScope::Shared)?.withheld::<Proposal>(&mut Damage::new())? {
             stored.interventions.retain(|listed| listed.merged.is_some() || listed.place != proposal.branch);
             let reply = serde_json::to_string(&(&stored.summary, &stored.actions, &stored.repeats))?;
             let rules = proposal.items.iter().filter_map(|item| item.rule.as_ref()).map(ToString::to_string);
@@ -169,7 +164,7 @@ impl Brief {
         let consumes =
             stored.trigger.kind == Cause::Auto && !stored.rejection.as_ref().is_some_and(Rejection::is_silence);
         let mut is_first = true;
-        Ledger::append(repo, Book::Shared, "Review", |ledger| {
+        Ledger::append(repo, LedgerScope::Shared, "Review", |ledger| {
             if !consumes {
                 return Ok(records.clone());
             }

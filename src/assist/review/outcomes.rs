@@ -45,8 +45,8 @@ pub fn all(known: &Proposer<'_>, paths: &PathFilter, interventions: &[Interventi
         Evidence::Comment(point) => !is_chatter(&point.text),
         _ => true,
     };
-    let evidence = known.board.evidence.values().filter(is_outcome).map(|one| one.id().into());
-    let decisions = known.board.items.iter().flat_map(|item| &item.notes);
+    let evidence = known.store.evidence.values().filter(is_outcome).map(|one| one.id().into());
+    let decisions = known.store.items.iter().flat_map(|item| &item.notes);
     let decisions = decisions
         .map(|one| EventKey::of(&["triage", &one.finding.to_string(), &one.sequence.to_string(), &one.author]));
     let settled = interventions.iter().filter(|one| one.outcome != Outcome::Open);

@@ -3,7 +3,7 @@
 use super::Plan;
 use super::interventions::Intervention;
 use super::period::{Figures, Period};
-use crate::agenda::{Board, Item};
+use crate::agenda::{FindingStore, TriagedFinding};
 use crate::assist::entries;
 use crate::domain::words::shorten;
 use crate::domain::{Class, Correction, Subject, Verdict};
@@ -11,7 +11,7 @@ use crate::model::packet::{Packet, PacketEntry};
 
 const ROWS_PER_BREAKDOWN: usize = 8;
 
-pub fn build(board: &Board, plan: &Plan<'_>, periods: [&Period; 2], interventions: &[Intervention]) -> Packet {
+pub fn build(store: &FindingStore, plan: &Plan<'_>, periods: [&Period; 2], interventions: &[Intervention]) -> Packet {
     // Figures say more for their size than code does, so this packet is smaller than that of `distill`.
     let mut packet = Packet::new(plan.packet_bytes / 2);
     packet.list("Comparison", 40, comparison(periods));
@@ -23,19 +23,21 @@ pub fn build(board: &Board, plan: &Plan<'_>, periods: [&Period; 2], intervention
         )
     });
     packet.list("What was tried", 35, tried);
-    let (private, shared): (Vec<&Item>, Vec<&Item>) = board.items.iter().partition(|item| board.is_local_item(item));
+    let (private, shared): (Vec<&TriagedFinding>, Vec<&TriagedFinding>) =
+        store.items.iter().partition(|item| store.rests_on_private_evidence(item));
     packet.leave_out("findings from transcripts, which stay on this machine", private.len());
-    let (follow_ups, findings): (Vec<&Item>, Vec<&Item>) =
+    let (follow_ups, findings): (Vec<&TriagedFinding>, Vec<&TriagedFinding>) =
         shared.into_iter().partition(|item| item.finding.class == Class::FollowUp);
     packet.list("Tasks and questions", 35, follow_ups.into_iter().map(item));
-    let (decided, undecided): (Vec<&Item>, Vec<&Item>) = findings.into_iter().partition(|item| !item.notes.is_empty());
+    let (decided, undecided): (Vec<&TriagedFinding>, Vec<&TriagedFinding>) =
+        findings.into_iter().partition(|item| !item.notes.is_empty());
     packet.list("Decisions by the owner", 35, decided.into_iter().map(item));
-    let open: Vec<&Item> = undecided.into_iter().filter(|item| item.needs_attention()).collect();
+    let open: Vec<&TriagedFinding> = undecided.into_iter().filter(|item| item.needs_attention()).collect();
     let by_class = open.chunk_by(|a, b| a.finding.class == b.finding.class);
     packet.deal("Open findings", 60, by_class.map(|class| class.iter().copied().map(item).collect()).collect());
     let is_sample =
         |one: &&Correction| one.verdict == Verdict::Correction && one.at > plan.since && plan.filter.admits(&one.path);
-    let shareable = board.evidence.values().filter(|one| !board.is_local(one)).filter_map(|one| one.correction());
+    let shareable = store.evidence.values().filter(|one| !store.is_local(one)).filter_map(|one| one.correction());
     entries::deal_corrections(
         &mut packet,
         "Corrections in the window",
@@ -82,7 +84,7 @@ fn comparison([baseline, window]: [&Period; 2]) -> Vec<PacketEntry> {
     entries
 }
 
-fn item(item: &Item) -> PacketEntry {
+fn item(item: &TriagedFinding) -> PacketEntry {
     let finding = &item.finding;
     let (kind, mut text) = match &finding.subject {
         Subject::FollowUp { topic } => (format!("topic {}", topic.as_str()), shorten(&finding.detail, 400)),

@@ -17,11 +17,11 @@ use crate::domain::words::{count, grouped};
 use crate::domain::{Change, Class, Correction, EditType, Oid, Timestamp, Verdict};
 use crate::git::Commit;
 use crate::history::AgentChange;
-use crate::ledger::revision::{Attempt, Outcome};
-use crate::ledger::{Book, Damage, Event, Ledger};
+use crate::ledger::revision::{Attempt, AttemptOutcome};
+use crate::ledger::{Damage, Event, Ledger, LedgerScope};
 use crate::model::Usage;
 use crate::propose::Proposer;
-use crate::rules::effect::{Opportunity, Rate};
+use crate::rules::outcome::effect::{Opportunity, Rate};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Period {
@@ -82,16 +82,16 @@ impl Period {
         since: Timestamp,
         until: Option<Timestamp>,
     ) -> Result<Self> {
-        let (repo, board) = (known.trial.repo, known.board);
+        let (repo, store) = (known.trial.repo, known.store);
         let is_within = |at: Timestamp| at > since && until.is_none_or(|until| at <= until);
         let work: BTreeMap<Change, &AgentChange> =
-            board.work.iter().filter(|one| is_within(one.at)).map(|one| (one.change, one)).collect();
+            store.work.iter().filter(|one| is_within(one.at)).map(|one| (one.change, one)).collect();
         let written = known.trial.history.drafts.iter().filter_map(|draft| {
             let count = draft.by_agent.iter().map(|lines| lines.len()).sum();
             Some(Lines { work: work.get(&draft.change?)?, path: &draft.version.path, count, corrected_as: None })
         });
         let corrected =
-            board.corrections().filter(|edit| edit.verdict == Verdict::Correction).filter_map(|edit: &Correction| {
+            store.corrections().filter(|edit| edit.verdict == Verdict::Correction).filter_map(|edit: &Correction| {
                 let own = edit.agent.commit.and_then(|commit| work.get(&Change::Commit(commit)));
                 let count = edit.line_count();
                 Some(Lines {
@@ -104,7 +104,7 @@ impl Period {
         let lines: Vec<Lines<'_>> =
             written.chain(corrected).filter(|one| one.work.is_seen && paths.admits(one.path)).collect();
         let of_type = |kind| Figures::of(lines.iter().filter(|one| one.corrected_as.is_none_or(|own| own == kind)));
-        let (repairs, cost) = own_work(&Ledger::open(repo, Book::Shared)?, since, until)?;
+        let (repairs, cost) = own_work(&Ledger::open(repo, LedgerScope::Shared)?, since, until)?;
         Ok(Self {
             since,
             until,
@@ -120,8 +120,8 @@ impl Period {
                 .map(|kind| (kind, of_type(kind)))
                 .collect(),
             by_area: by(&lines, |one| area(one.path)),
-            transcript_failures: (!board.cards.is_empty()).then(|| {
-                board.failures_between(None, (Bound::Excluded(since), until.map_or(Bound::Unbounded, Bound::Included)))
+            transcript_failures: (!store.cards.is_empty()).then(|| {
+                store.failures_between(None, (Bound::Excluded(since), until.map_or(Bound::Unbounded, Bound::Included)))
             }),
             repairs,
             cost,
@@ -185,8 +185,8 @@ fn own_work(
         entries.retain(|entry| entry.kind() == Attempt::TYPE);
         for attempt in ledger.read::<Attempt>(&entries, &mut damage) {
             match attempt.outcome {
-                Outcome::Accepted => repairs.entry(attempt.class).or_default().accepted += 1,
-                Outcome::Refused | Outcome::Rejected | Outcome::Unverified => {
+                AttemptOutcome::Accepted => repairs.entry(attempt.class).or_default().accepted += 1,
+                AttemptOutcome::Refused | AttemptOutcome::Rejected | AttemptOutcome::Unverified => {
                     repairs.entry(attempt.class).or_default().reverted += 1
                 }
                 _ => {}

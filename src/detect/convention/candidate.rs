@@ -7,7 +7,7 @@ use super::{convention_id, repeats, vocabulary};
 use crate::domain::comment::{Candidate, Classification, Point};
 use crate::domain::words::{count, list_some, mentions, shorten};
 use crate::domain::{Class, Finding, Language, Severity, Subject, paths};
-use crate::rules::block::MAX_SENTENCE_CHARS;
+use crate::rules::file::block::MAX_SENTENCE_CHARS;
 
 const SAMPLE_FILES: usize = 5;
 const LANGUAGE_NAMES: [(&str, &str); 7] = [

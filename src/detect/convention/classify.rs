@@ -7,9 +7,9 @@ use regex::Regex;
 
 use super::vocabulary;
 use crate::domain::comment::Classification;
-use crate::domain::orders::gives_orders;
+use crate::domain::injection::gives_orders;
 use crate::domain::words::pattern;
-use crate::rules::markdown::Fences;
+use crate::instructions::markdown::Fences;
 
 const LASTING: i32 = 3;
 /// What is said later in a long comment is seldom its point.

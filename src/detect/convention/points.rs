@@ -10,7 +10,7 @@ use super::classify::{Place, classify};
 use crate::domain::EvidenceId;
 use crate::domain::comment::{Classification, Comment, Point};
 use crate::domain::words::pattern;
-use crate::rules::markdown::Fences;
+use crate::instructions::markdown::Fences;
 
 /// A longer list is a log or a table that was pasted in.
 const MAX_POINTS: usize = 50;

@@ -6,7 +6,7 @@ use super::classify::{is_chatter, prose};
 use super::vocabulary;
 use crate::detect::MIN_OCCASIONS;
 use crate::domain::comment::{Classification, Point};
-use crate::domain::orders::gives_orders;
+use crate::domain::injection::gives_orders;
 use crate::domain::words::{are_alike, telling_words};
 
 /// Two points that share this much of their words ask for the same thing.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::cache::Key;
 use crate::domain::EventKey;
-use crate::domain::handiwork::{CommitAttribution, LineAuthorship};
+use crate::domain::attribution::{CommitAttribution, LineAuthorship};
 use crate::git::Commit;
 
 /// Commits are looked up by [`Commit::fingerprint`], so that a record outlives a rebase.

@@ -9,7 +9,7 @@ use regex::Regex;
 use super::hook_records::HookRecords;
 use super::marks::{MarkSet, Marks, strip_prefix_in_any_case};
 use super::message;
-use crate::domain::handiwork::Hand;
+use crate::domain::attribution::Hand;
 use crate::domain::incident::Written;
 use crate::domain::{Oid, Text};
 use crate::git::{Commit, Mailmap, Repo, Signature, TOOL_EMAIL};

@@ -172,7 +172,7 @@ impl<'a> LazyAddition<'a> {
     }
 
     /// The lines that one side added. `None` if it added none, or the file is generated or cannot be read.
-    pub fn sight(&self, whose: Whose) -> Option<AddedLines<'_>> {
+    pub fn added_lines(&self, whose: Whose) -> Option<AddedLines<'_>> {
         let Addition { version, is_new_file, by_agent, .. } = self.addition;
         let lines = self.addition.lines(whose);
         if lines.is_empty() {

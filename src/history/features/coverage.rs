@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agent_changes::AgentChange;
 use crate::domain::words::{count, list_some};
-use crate::domain::{Change, Correction, PrNumber, Source, SourceState, Unreadable, Verdict};
+use crate::domain::{Change, Correction, HeadsRemedy, PrNumber, Source, SourceName, SourceState, Unreadable, Verdict};
 use crate::history::authorship::marks::Marks;
 use crate::history::fixes::describe::DescribedEdit;
 use crate::history::graph::node::NodeId;
@@ -95,9 +95,10 @@ impl Summary {
     }
 
     /// Counts the corrections that the ledger has and this clone's history does not show.
-    pub fn add_recorded(&mut self, recorded: &[Correction], derived: &[Correction]) {
+    pub fn add_recorded(&mut self, recorded: &[Correction], derived: &[&Correction]) {
         let is_correction = |edit: &&Correction| edit.verdict == Verdict::Correction;
-        let mut counted: BTreeSet<Change> = derived.iter().filter(is_correction).map(|edit| edit.change).collect();
+        let mut counted: BTreeSet<Change> =
+            derived.iter().copied().filter(is_correction).map(|edit| edit.change).collect();
         let pending: BTreeSet<Change> = self.pending.iter().copied().map(Change::Pr).collect();
         for correction in recorded.iter().filter(is_correction) {
             if !pending.contains(&correction.change) {
@@ -109,27 +110,26 @@ impl Summary {
     }
 
     /// The source that says whether the commits inside squashed pull requests could be read.
-    pub fn pulls_source(&self) -> Source {
+    pub fn pulls_source(&self, remedy: HeadsRemedy) -> Source {
         let total = self.pull_requests.total;
         let pending = self.pending.len();
         let (state, note) = if pending > 0 {
             let state = if pending == total { SourceState::Absent } else { SourceState::Partial };
             let squashed = count(pending, "squashed agent pull request");
             let numbers = list_some(self.pending.iter().rev(), 3);
-            (state, format!("corrections made inside {squashed} ({numbers}) cannot be seen (run: git improve fetch)"))
+            (state, format!("corrections made inside {squashed} ({numbers}) cannot be seen ({remedy})"))
         } else if total == 0 && self.unmarked_squashes > 0 {
             let squashed = count(self.unmarked_squashes, "squashed pull request");
-            let note =
-                format!("the commits inside {squashed}, which may have an agent's mark (run: git improve fetch)");
+            let note = format!("the commits inside {squashed}, which may have an agent's mark ({remedy})");
             (SourceState::Absent, note)
         } else if !self.unreadable_heads.is_empty() {
             let numbers = list_some(&self.unreadable_heads, 3);
-            let note = format!("the heads of {numbers} are missing from this clone (run: git improve fetch)");
+            let note = format!("the heads of {numbers} are missing from this clone ({remedy})");
             (SourceState::Partial, note)
         } else {
             (SourceState::Read, format!("{} with agent work", count(total, "pull request")))
         };
-        Source::new("pull-requests", state, note)
+        Source::new(SourceName::PullRequests, state, note)
     }
 }
 
@@ -196,5 +196,5 @@ pub fn history_source(plan: &Plan, steps: &[Step], unread: &Unread, is_shallow: 
         notes.push(format!("skipped as binary: {}", files(&binary)));
     }
     notes.extend(gaps);
-    Source::new("history", state, notes.join("; "))
+    Source::new(SourceName::History, state, notes.join("; "))
 }

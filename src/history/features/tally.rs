@@ -135,7 +135,7 @@ fn leads_in_file(addition: &Addition, file: &LazyAddition<'_>, probes: &[KeyedPr
             continue;
         }
         for whose in [Whose::Agents, Whose::People] {
-            let Some(added) = file.sight(whose) else { continue };
+            let Some(added) = file.added_lines(whose) else { continue };
             let count = if probe.needs_parsing() { probe.leads(&added) } else { probe.hits(&added) };
             if count > 0 {
                 found.push(FileLeads { probe: index, whose, count });
@@ -157,7 +157,7 @@ fn count_hits(
         let mut counted = Vec::new();
         for leads in all_leads {
             let KeyedProbe { key, probe, .. } = probes[leads.probe];
-            let count = || file.sight(leads.whose).map_or(0, |added| probe.hits(&added));
+            let count = || file.added_lines(leads.whose).map_or(0, |added| probe.hits(&added));
             counted.push((leads, memo.get(&("hits", key, leads.whose, file.inputs()), count)));
         }
         counted

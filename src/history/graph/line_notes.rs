@@ -7,20 +7,20 @@ use super::attested_lines::AttestedLines;
 use super::commit_graph::Graph;
 use super::node::NodeId;
 use crate::domain::words::count;
-use crate::domain::{Oid, Source, SourceState, Text};
+use crate::domain::{Oid, Source, SourceName, SourceState, Text};
 use crate::git::Repo;
 use crate::history::authorship::identities::Identities;
 
 pub const NOTES_REF: &str = "refs/notes/ai";
-const SOURCE_NAME: &str = "ai-notes";
 const MAX_NOTE_BYTES: u64 = 32 << 20;
 
 /// Attaches the attribution to the graph's commits. Where a commit has both a note and a transcript, the note wins.
 /// Returns a source that says how reading the notes went, if there are any.
 pub fn attach(repo: &Repo, graph: &mut Graph, identities: &Identities) -> Option<Source> {
     attach_transcripts(graph, identities);
-    attach_notes(repo, graph, identities)
-        .unwrap_or_else(|error| Some(Source::new(SOURCE_NAME, SourceState::Failed, format!("{NOTES_REF}: {error:#}"))))
+    attach_notes(repo, graph, identities).unwrap_or_else(|error| {
+        Some(Source::new(SourceName::AiNotes, SourceState::Failed, format!("{NOTES_REF}: {error:#}")))
+    })
 }
 
 fn attach_transcripts(graph: &mut Graph, identities: &Identities) {
@@ -61,11 +61,11 @@ fn attach_notes(repo: &Repo, graph: &mut Graph, identities: &Identities) -> Resu
     }
     let Some(first) = unreadable.first() else {
         let note = format!("line authors for {}", count(blobs.len(), "commit"));
-        return Ok(Some(Source::new(SOURCE_NAME, SourceState::Read, note)));
+        return Ok(Some(Source::new(SourceName::AiNotes, SourceState::Read, note)));
     };
     let note =
         format!("cannot read {} (see: git notes --ref=ai show {})", count(unreadable.len(), "note"), first.short());
-    Ok(Some(Source::new(SOURCE_NAME, SourceState::Partial, note)))
+    Ok(Some(Source::new(SourceName::AiNotes, SourceState::Partial, note)))
 }
 
 fn read_note(repo: &Repo, blob: Oid) -> Result<AttestedLines> {

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::attested_lines::AttestedLines;
-use crate::domain::handiwork::{FileAuthorship, Hand, LineAuthorship};
+use crate::domain::attribution::{FileAuthorship, Hand, LineAuthorship};
 use crate::domain::{EventKey, Oid, Party, PrNumber, Timestamp};
 use crate::git::Commit;
 use crate::history::authorship::identities::{Authorship, Identities, Writer};

@@ -5,11 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 
 use crate::domain::{Oid, PrNumber, Refusal};
-use crate::git::{Repo, Signature, branch_of};
+use crate::git::{PULL_HEADS_REF, Repo, Signature, branch_of, pull_number_in};
 use crate::history::authorship::message;
 
-/// The one ref that keeps every fetched head alive. The heads are its ancestors, and a file in its tree lists them.
-const FETCHED_REF: &str = "refs/improve/local/pulls";
 /// Each line of this file has a pull request's number and the id of its head.
 const HEADS_FILE: &str = "heads";
 /// This file names the remote that the heads came from.
@@ -26,7 +24,7 @@ impl PullHeads {
     pub fn find(repo: &Repo) -> Result<Self> {
         let mut heads = Self { numbered: FetchedHeads::read(repo)?.heads, branches: Vec::new() };
         for (name, id) in repo.references(&["refs/heads/", "refs/remotes/", "refs/pull/", "refs/merge-requests/"])? {
-            if let Some(number) = number_in(&name) {
+            if let Some(number) = pull_number_in(&name) {
                 // A fetched head is what the forge had after the merge, so it wins over a ref, which may be older.
                 heads.numbered.entry(number).or_insert(id);
             } else if let Some(branch) = branch_of(&name)
@@ -44,13 +42,6 @@ impl PullHeads {
     }
 }
 
-/// The number in a ref such as `refs/pull/7/head` or `refs/remotes/origin/pr/7`.
-pub fn number_in(name: &str) -> Option<PrNumber> {
-    let mut parts = name.strip_suffix("/head").unwrap_or(name).rsplit('/');
-    let number = parts.next()?.parse().ok()?;
-    matches!(parts.next()?, "pull" | "pulls" | "pr" | "mr" | "merge-requests").then_some(PrNumber(number))
-}
-
 /// The pull requests that these commits say they landed.
 pub fn pull_numbers(repo: &Repo, commits: &BTreeSet<Oid>) -> Result<BTreeSet<PrNumber>> {
     let mut numbers = BTreeSet::new();
@@ -65,7 +56,7 @@ pub fn pull_numbers(repo: &Repo, commits: &BTreeSet<Oid>) -> Result<BTreeSet<PrN
 ///
 /// A damaged ref names no remote here. [`FetchedHeads::read`] reports the damage before any head is used or added.
 pub fn remote_of_heads(repo: &Repo) -> Option<String> {
-    let tip = repo.reference(FETCHED_REF).ok()??;
+    let tip = repo.reference(PULL_HEADS_REF).ok()??;
     let name = repo.file_text(repo.commit(tip).ok()?.tree, REMOTE_FILE).ok()??;
     repo.has_remote(name.as_str()).then(|| name.as_str().to_owned())
 }
@@ -79,10 +70,10 @@ pub struct FetchedHeads {
 
 impl FetchedHeads {
     pub fn read(repo: &Repo) -> Result<Self> {
-        let Some(tip) = repo.reference(FETCHED_REF)? else { return Ok(Self::default()) };
+        let Some(tip) = repo.reference(PULL_HEADS_REF)? else { return Ok(Self::default()) };
         let heads = read_heads_file(repo, tip).map_err(|error| {
-            let hint = format!("delete it (git update-ref -d {FETCHED_REF}), then run: git improve fetch");
-            Refusal::new(format!("{FETCHED_REF} is damaged: {error:#}"), hint)
+            let hint = format!("delete it (git update-ref -d {PULL_HEADS_REF}), then run: git improve fetch");
+            Refusal::new(format!("{PULL_HEADS_REF} is damaged: {error:#}"), hint)
         })?;
         Ok(Self { tip: Some(tip), heads })
     }
@@ -92,7 +83,7 @@ impl FetchedHeads {
         loop {
             self.heads.extend(heads.iter().copied());
             let commit = self.write_commit(repo, remote, heads)?;
-            if repo.swap_ref(FETCHED_REF, self.tip, Some(commit))? {
+            if repo.swap_ref(PULL_HEADS_REF, self.tip, Some(commit))? {
                 self.tip = Some(commit);
                 return Ok(());
             }

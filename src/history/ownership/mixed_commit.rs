@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::domain::handiwork::{FileAuthorship, Hand, LineAuthorship};
+use crate::domain::attribution::{FileAuthorship, Hand, LineAuthorship};
 use crate::history::authorship::identities::Writer;
 use crate::history::diff::commit_diff::{CommitDiff, FileDiff};
 use crate::history::diff::hunks::{ChangedLine, Hunk};

@@ -16,12 +16,11 @@ use self::feeds::Feeds;
 pub use self::store::{Cursor, Stored};
 use self::wire::{Standing, Wire};
 use crate::domain::comment::Comment;
-use crate::domain::{Correction, Forge, PrNumber, Refusal, Source, SourceState};
+use crate::domain::{Correction, Forge, PrNumber, Refusal, Source, SourceName, SourceState};
 use crate::git::Repo;
 use crate::history::{self, Identities, Inputs, Progress};
-use crate::ledger::{Book, Damage, Event, Ledger, Record};
+use crate::ledger::{Damage, Event, Ledger, LedgerScope, Record};
 
-pub const SOURCE: &str = "comments";
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 
 /// What one reading brought, before anything is recorded.
@@ -75,7 +74,7 @@ impl Batch {
     /// What is new since the last reading.
     pub fn of_forge(repo: &Repo, forge: &Forge, identities: &Identities, progress: &dyn Progress) -> Result<Self> {
         progress.stage("Reading review comments", 0);
-        let old = Cursor::of(&Ledger::open(repo, Book::Shared)?, forge)?;
+        let old = Cursor::of(&Ledger::open(repo, LedgerScope::Shared)?, forge)?;
         let (mut feeds, mut cursor) = (Feeds::new(Api::new(forge), identities), old.clone());
         let outcome = feeds.since(&mut cursor, progress);
         let has_begun = feeds.has_begun();
@@ -109,11 +108,15 @@ impl Batch {
         let pending = self.cursor.as_ref().map_or(0, |cursor| cursor.pending.len());
         match &self.failure {
             Some(failure) if self.cursor.is_none() && self.comments.is_empty() => {
-                Source::new(SOURCE, SourceState::Failed, format!("review comments: {failure}"))
+                Source::new(SourceName::Comments, SourceState::Failed, format!("review comments: {failure}"))
             }
-            Some(failure) => Source::new(SOURCE, SourceState::Partial, format!("some review comments: {failure}")),
-            None if pending > 0 => Source::new(SOURCE, SourceState::Partial, store::pending_note(pending)),
-            None => Source::new(SOURCE, SourceState::Read, "review comments"),
+            Some(failure) => {
+                Source::new(SourceName::Comments, SourceState::Partial, format!("some review comments: {failure}"))
+            }
+            None if pending > 0 => {
+                Source::new(SourceName::Comments, SourceState::Partial, store::pending_note(pending))
+            }
+            None => Source::new(SourceName::Comments, SourceState::Read, "review comments"),
         }
     }
 
@@ -127,7 +130,7 @@ impl Batch {
         dry_run: bool,
         progress: &dyn Progress,
     ) -> Result<Recorded> {
-        let ledger = Ledger::open(repo, Book::Shared)?;
+        let ledger = Ledger::open(repo, LedgerScope::Shared)?;
         let mut stored = Stored::read(&ledger, &mut Damage::new())?;
         let mut recorded = Recorded { skipped: self.skipped, ..Recorded::default() };
         let mut changed = Vec::new();

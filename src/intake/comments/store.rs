@@ -5,11 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::SOURCE;
 use crate::domain::comment::Comment;
 use crate::domain::redact::redact;
 use crate::domain::words::count;
-use crate::domain::{EventKey, EvidenceId, Forge, PrNumber, Source, SourceState, Timestamp};
+use crate::domain::{EventKey, EvidenceId, Forge, PrNumber, Source, SourceName, SourceState, Timestamp};
 use crate::ledger::{Damage, Event, Ledger};
 
 impl Event for Comment {
@@ -99,7 +98,7 @@ impl Stored {
             }
             None => return None,
         };
-        Some(Source::new(SOURCE, state, note))
+        Some(Source::new(SourceName::Comments, state, note))
     }
 }
 

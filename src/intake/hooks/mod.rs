@@ -7,12 +7,12 @@ pub mod install;
 mod json_edit;
 pub mod managers;
 mod opt_in;
+mod recorder;
 mod run;
 pub mod scope;
 mod script;
 mod set_aside;
 pub mod setup;
-mod witness;
 
 pub use self::run::{catch_up, run};
 use crate::domain::spelled_enum;

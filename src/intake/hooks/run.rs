@@ -3,13 +3,13 @@
 use anyhow::Result;
 
 use super::Hook;
-use super::witness::Witness;
+use super::recorder::HookRecorder;
 use crate::domain::Oid;
 use crate::git::{Cause, Commit, Repo, TreeEdit};
 use crate::history::recent::{self, Captured, Stage};
 use crate::history::{Authorship, Identities, Writer};
+use crate::intake::commit_steps::CommitSteps;
 use crate::intake::snapshots::{self, Chain};
-use crate::intake::work::Work;
 use crate::intake::{self, record};
 use crate::ledger::{self, Record};
 use crate::settings::Settings;
@@ -20,7 +20,7 @@ pub fn run(repo: &Repo, hook: Hook, arguments: &[String], input: &str) -> Result
     let identities = intake::identities(repo, head.tree, &Settings::load(repo, head.tree)?)?;
     let agent = identities.marks.agent_in_environment().map(str::to_owned);
     let store = snapshots::open_store(repo)?;
-    let mut hooked = Hooked { repo, store: store.as_ref(), witness: Witness::new(repo, identities), head, agent };
+    let mut hooked = Hooked { repo, store: store.as_ref(), recorder: HookRecorder::new(repo, identities), head, agent };
     let pair = |line: &str| {
         let mut ids = line.split(' ').map(|id| id.parse().ok());
         ids.next()?.zip(ids.next()?)
@@ -39,7 +39,7 @@ pub fn run(repo: &Repo, hook: Hook, arguments: &[String], input: &str) -> Result
         }
         (Hook::PostRewrite, _) => hooked.after_rebase(&rewritten)?,
     };
-    hooked.witness.save()?;
+    hooked.recorder.save()?;
     record(repo, &captured, Vec::new(), &format!("Capture ({hook})"), false)?;
     // Without a remote, evidence goes to the shared ref as soon as it is committed, so a rewrite can outdate it.
     if hook == Hook::PostRewrite && !repo.has_any_remote() {
@@ -67,10 +67,10 @@ pub fn catch_up(repo: &Repo, identities: Identities, head: &Commit) -> Result<Ve
         return Ok(Vec::new());
     }
     let mut hooked =
-        Hooked { repo, store: store.as_ref(), witness: Witness::new(repo, identities), head: next, agent: None };
+        Hooked { repo, store: store.as_ref(), recorder: HookRecorder::new(repo, identities), head: next, agent: None };
     let captured = hooked.before_commit(chain)?;
-    let captured = hooked.witness.file(captured, &hooked.head)?;
-    hooked.witness.save()?;
+    let captured = hooked.recorder.file(captured, &hooked.head)?;
+    hooked.recorder.save()?;
     record(repo, &captured, Vec::new(), "Capture (snapshot)", false)
 }
 
@@ -78,7 +78,7 @@ struct Hooked<'r> {
     repo: &'r Repo,
     /// The repository of this work tree's snapshots, if it has any.
     store: Option<&'r Repo>,
-    witness: Witness<'r>,
+    recorder: HookRecorder<'r>,
     head: Commit,
     /// The agent whose shell git was run from.
     agent: Option<String>,
@@ -91,7 +91,7 @@ impl<'r> Hooked<'r> {
     }
 
     fn identities(&self) -> &Identities {
-        &self.witness.identities
+        &self.recorder.identities
     }
 
     fn after_commit(&mut self) -> Result<Captured> {
@@ -105,7 +105,7 @@ impl<'r> Hooked<'r> {
         let is_fresh = self.head.committer.time.seconds_after(self.head.author.time) < 2;
         let is_unmarked = self.identities().classify(&self.head).writer == Writer::Human;
         if let Some(agent) = self.agent.as_deref().filter(|_| is_unmarked && is_fresh) {
-            self.witness.saw_shell(&self.head, agent)?;
+            self.recorder.saw_shell(&self.head, agent)?;
         }
         let chain = Chain::read(self.repo, self.store)?;
         let is_by_person = self.committed_stage(&chain).who.writer == Writer::Human;
@@ -117,7 +117,7 @@ impl<'r> Hooked<'r> {
         if is_by_person && self.identities().shows_a_person(&self.head) {
             captured.extend(recent::in_commit(self.repo, self.identities(), &self.head)?);
         }
-        self.witness.file(captured, &self.head)
+        self.recorder.file(captured, &self.head)
     }
 
     /// The corrections in what snapshots show of the way to HEAD.
@@ -133,12 +133,12 @@ impl<'r> Hooked<'r> {
         if !was_watched && work.earlier.is_empty() {
             return Ok(Captured::default());
         }
-        self.witness.saw_steps(self.objects(), &self.head, &work.steps())?;
+        self.recorder.saw_steps(self.objects(), &self.head, &work.steps())?;
         self.in_stages(work.base, &work.stages, work.paths_of_others(self.objects())?)
     }
 
-    fn work_on(&self, start: &Commit, last: Stage, chain: Chain<'_>) -> Result<Work> {
-        chain.end_at(start.id, &self.head, Work::on(self.repo, self.identities(), start, last)?)
+    fn work_on(&self, start: &Commit, last: Stage, chain: Chain<'_>) -> Result<CommitSteps> {
+        chain.end_at(start.id, &self.head, CommitSteps::on(self.repo, self.identities(), start, last)?)
     }
 
     /// The corrections among the stages that led to HEAD, but for files with lines that are `waiting` elsewhere.
@@ -207,7 +207,7 @@ impl<'r> Hooked<'r> {
         if is_fixup || old.parents != self.head.parents || old.parents.len() > 1 {
             return Ok(Captured::default());
         }
-        self.witness.carry(old, &self.head)?;
+        self.recorder.carry(old, &self.head)?;
         let chain = Chain::read(self.repo, self.store)?;
         let last = self.committed_stage(&chain);
         let is_by_person = last.who.writer == Writer::Human;
@@ -216,10 +216,10 @@ impl<'r> Hooked<'r> {
         let (work, base) = (self.work_on(old, last, chain)?, self.repo.tree_before(old)?);
         waiting.extend(work.paths_of_others(self.objects())?);
         let first = Stage::of(old, self.identities());
-        self.witness.saw_steps(self.objects(), &self.head, &[vec![(base, first.clone())], work.steps()].concat())?;
+        self.recorder.saw_steps(self.objects(), &self.head, &[vec![(base, first.clone())], work.steps()].concat())?;
         let captured = self.in_stages(base, &[vec![first], work.stages].concat(), waiting)?;
         if !captured.corrections.is_empty() {
-            self.witness.keep_id(old.id, &self.head)?;
+            self.recorder.keep_id(old.id, &self.head)?;
         }
         self.with_fixes_to_earlier_work(captured, is_by_person)
     }
@@ -232,7 +232,7 @@ impl<'r> Hooked<'r> {
             let olds: Vec<Commit> = folded.iter().map(|pair| self.repo.commit(pair.0)).collect::<Result<_>>()?;
             for fixup in olds[1..].iter().filter(|_| is_by_person) {
                 let found = recent::in_commit(self.repo, self.identities(), fixup)?;
-                captured.extend(self.witness.file(found, fixup)?);
+                captured.extend(self.recorder.file(found, fixup)?);
             }
             let step = |old| Ok((self.repo.tree_before(old)?, Stage::of(old, self.identities())));
             let (mut steps, new) = (olds.iter().map(step).collect::<Result<Vec<_>>>()?, self.repo.commit(folded[0].1)?);
@@ -247,12 +247,12 @@ impl<'r> Hooked<'r> {
                     Stage { who, hands: None, ..Stage::of(&new, self.identities()) },
                 ));
             }
-            self.witness.carry(&olds[0], &new)?;
+            self.recorder.carry(&olds[0], &new)?;
             if steps.len() > 1 {
-                self.witness.saw_steps(self.objects(), &new, &steps)?;
+                self.recorder.saw_steps(self.objects(), &new, &steps)?;
             }
             if olds.len() > 1 && !captured.corrections.is_empty() {
-                self.witness.keep_id(olds[0].id, &new)?;
+                self.recorder.keep_id(olds[0].id, &new)?;
             }
         }
         let old_tip = rewritten.last().map(|pair| pair.0).or(self.repo.reference("ORIG_HEAD")?);

@@ -8,6 +8,7 @@ use super::Hook;
 use super::agents::{AgentCli, AgentSettings};
 use super::install::HookFolder;
 use crate::git::Repo;
+use crate::intake::snapshots;
 
 /// Installs git's hooks, and those of the agents. Returns the files that this changes, or would change.
 pub fn install(repo: &Repo, agents: &[AgentCli], dry_run: bool) -> Result<Vec<PathBuf>> {
@@ -39,6 +40,7 @@ pub fn uninstall(repo: &Repo, agents: &[AgentCli], dry_run: bool) -> Result<Vec<
     if removes_everything {
         if !dry_run {
             folder.uninstall()?;
+            snapshots::delete_all(repo)?;
         }
         files.extend(Hook::ALL.map(|hook| folder.hook_path(hook)));
     }

@@ -11,7 +11,7 @@ use crate::domain::{MAX_FILE_BYTES, Oid, Refusal, Text, Timestamp, redact};
 use crate::git::{Commit, Repo, Signature, TreeEdit};
 use crate::history::recent::Stage;
 use crate::history::{Authorship, Writer};
-use crate::intake::work::Work;
+use crate::intake::commit_steps::CommitSteps;
 
 /// A longer chain starts afresh, so that a commit never has much to replay.
 const MAX_SNAPSHOTS: usize = 200;
@@ -196,7 +196,7 @@ impl<'r> Chain<'r> {
 
     /// Ends the chain at a new commit that was made on `start`, and puts its snapshots before the commit's `work`.
     /// What the commit left out stays in the chain for the next one.
-    pub fn end_at(mut self, start: Oid, commit: &Commit, mut work: Work) -> Result<Work> {
+    pub fn end_at(mut self, start: Oid, commit: &Commit, mut work: CommitSteps) -> Result<CommitSteps> {
         let (Some(newest), Some(committed)) = (self.snapshots.last(), work.stages.last().cloned()) else {
             return Ok(work);
         };

@@ -15,7 +15,7 @@ use crate::domain::{Correction, DAY, MAX_FILE_BYTES, Oid, Text, Timestamp, paths
 use crate::git::{Commit, FileChange, Repo, TreeEdit, diff_keys};
 use crate::history::recent::{self, Captured, Stage};
 use crate::history::{Authorship, Identities, Writer};
-use crate::ledger::{Book, all_kept};
+use crate::ledger::{LedgerScope, all_kept};
 
 /// How long an agent's edit may wait for its commit.
 const WINDOW: i64 = 7 * DAY;
@@ -33,9 +33,9 @@ pub struct Matched {
 }
 
 /// Adds what earlier scans matched, as far as it may go into the `reader` ledger. It reads no transcript.
-pub fn recall(repo: &Repo, identities: Identities, reader: Book) -> Result<Identities> {
-    let local = if reader == Book::Local { all_kept(repo, Book::Local)? } else { Vec::new() };
-    Ok(identities.with_transcripts(all_kept(repo, Book::Shared)?, local))
+pub fn recall(repo: &Repo, identities: Identities, reader: LedgerScope) -> Result<Identities> {
+    let local = if reader == LedgerScope::Local { all_kept(repo, LedgerScope::Local)? } else { Vec::new() };
+    Ok(identities.with_transcripts(all_kept(repo, LedgerScope::Shared)?, local))
 }
 
 pub fn attribute(repo: &Repo, identities: &Identities, drafts: &Drafts) -> Result<Matched> {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::domain::words::{count, grouped, list_some};
-use crate::domain::{Source, SourceState};
+use crate::domain::{Source, SourceName, SourceState};
 
 /// Records that gave nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -70,7 +70,7 @@ impl Coverage {
                 .map(|(number, kind)| format!("{} {kind}", grouped(*number)));
             let (lines, files) = (count(broken + unknown + oversized, "line"), list_some(&self.damaged, 2));
             gaps.push(Source::new(
-                "transcript-lines",
+                SourceName::TranscriptLines,
                 SourceState::Partial,
                 format!("skipped {lines} ({}) in {files}", list_some(kinds, 3)),
             ));
@@ -79,12 +79,12 @@ impl Coverage {
             let (number, files) = (count(self.unrecognised.len(), "file"), list_some(&self.unrecognised, 3));
             let note =
                 format!("{number} in an unrecognised format: {files} (docs/transcripts.md has a form for any agent)");
-            gaps.push(Source::new("transcript-formats", SourceState::Failed, note));
+            gaps.push(Source::new(SourceName::TranscriptFormats, SourceState::Failed, note));
         }
         if !self.unreadable.is_empty() {
             let files = list_some(self.unreadable.iter().map(|one| format!("{} ({})", one.file, one.cause)), 2);
             let note = format!("{}: {files}", count(self.unreadable.len(), "transcript"));
-            gaps.push(Source::new("transcript-files", SourceState::Failed, note));
+            gaps.push(Source::new(SourceName::TranscriptFiles, SourceState::Failed, note));
         }
         let agents = list_some(self.transcripts.iter().map(|(agent, files)| format!("{agent} {}", grouped(*files))), 6);
         let read = format!(
@@ -104,6 +104,6 @@ impl Coverage {
             (_, true) => (SourceState::Read, read),
             (_, false) => (SourceState::Partial, read),
         };
-        std::iter::once(Source::new("transcripts", state, note)).chain(gaps).collect()
+        std::iter::once(Source::new(SourceName::Transcripts, state, note)).chain(gaps).collect()
     }
 }

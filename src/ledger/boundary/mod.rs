@@ -12,7 +12,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use self::provenance::{Provenance, TextSource};
-use super::record::{self, Entry, Event, Record};
+use super::record::{self, Event, EventFile, Record};
 use super::view::Ledger;
 use crate::domain::{Correction, Episode, EventKey, Finding, Oid, PrNumber};
 use crate::git::{PULL_HEADS_REF, Remote, Repo, pull_number_in};
@@ -113,8 +113,8 @@ impl<'r> Boundary<'r> {
     pub(super) fn judge_entries(
         &self,
         ledger: &Ledger<'_>,
-        entries: &[Entry],
-        is_cleared: impl Fn(&Entry) -> bool,
+        entries: &[EventFile],
+        is_cleared: impl Fn(&EventFile) -> bool,
     ) -> Result<BTreeMap<String, Clearance>> {
         let events = entries.par_iter().map(|entry| (entry.path.clone(), self.provenance_of(entry))).collect();
         self.judge(ledger, events, is_cleared)
@@ -124,7 +124,7 @@ impl<'r> Boundary<'r> {
         Provenance::of(self.repo, json, &self.pulls)
     }
 
-    fn provenance_of(&self, entry: &Entry) -> Provenance {
+    fn provenance_of(&self, entry: &EventFile) -> Provenance {
         // An event that cannot be read might hold anything.
         entry.bytes(self.repo).map_or_else(|_| Provenance::unrecorded(), |json| self.provenance(&json))
     }
@@ -133,7 +133,7 @@ impl<'r> Boundary<'r> {
         &self,
         ledger: &Ledger<'_>,
         events: BTreeMap<String, Provenance>,
-        is_cleared: impl Fn(&Entry) -> bool,
+        is_cleared: impl Fn(&EventFile) -> bool,
     ) -> Result<BTreeMap<String, Clearance>> {
         let asked: Vec<String> = events.keys().cloned().collect();
         let mut graph = CitationGraph { events, ..CitationGraph::default() };
@@ -185,7 +185,7 @@ impl CitationGraph {
         &mut self,
         boundary: &Boundary<'_>,
         ledger: &Ledger<'_>,
-        is_cleared: impl Fn(&Entry) -> bool,
+        is_cleared: impl Fn(&EventFile) -> bool,
     ) -> Result<()> {
         let mut unvisited: Vec<String> = self.events.keys().cloned().collect();
         for path in &unvisited {
@@ -289,14 +289,14 @@ impl<'r> Ledger<'r> {
     }
 
     /// Picks out the events that hold text which was never committed, or was amended away.
-    pub fn uncommitted_among<'e>(&self, entries: &'e [Entry]) -> Result<Vec<&'e Entry>> {
+    pub fn uncommitted_among<'e>(&self, entries: &'e [EventFile]) -> Result<Vec<&'e EventFile>> {
         if entries.is_empty() {
             return Ok(Vec::new());
         }
         let boundary = Boundary { shares_uncommitted: false, ..Boundary::of_all_refs(self.repo)? };
         let clearances = boundary.judge_entries(self, entries, |_| false)?;
         // A teammate's evidence, which is in the shared ref, may come from commits that this clone does not have.
-        let is_uncommitted = |entry: &&Entry| match clearances[&entry.path] {
+        let is_uncommitted = |entry: &&EventFile| match clearances[&entry.path] {
             Clearance::Private => true,
             Clearance::CommitMissing => entry.is_private,
             Clearance::Cleared | Clearance::Unverified => false,

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use crate::domain::defect::Cause;
 use crate::domain::words::shorten;
 use crate::domain::{Finding, Subject, paths};
-use crate::ledger::revision::{Attempt, Rung};
+use crate::ledger::revision::{Attempt, RepairStrategy};
 use crate::propose::Step;
-use crate::propose::proposals::{Entry, Kind, Risk};
+use crate::propose::proposals::{Kind, ProposalItem, Risk};
 
 pub fn step(finding: &Finding, path: &str, content: Vec<u8>, attempt: &Attempt) -> Step {
     let name = paths::file_name(path);
@@ -22,8 +22,8 @@ pub fn step(finding: &Finding, path: &str, content: Vec<u8>, attempt: &Attempt) 
         Some((Cause::Lint { .. }, _)) => format!("Fix {} in {name}", finding.title),
         _ => format!("Follow {} in {name}", rule.map_or("a rule", String::as_str)),
     };
-    let rung = attempt.rung.unwrap_or(Rung::Mechanical);
-    let risk = if rung == Rung::Mechanical { Risk::Low } else { Risk::Medium };
+    let rung = attempt.rung.unwrap_or(RepairStrategy::Mechanical);
+    let risk = if rung == RepairStrategy::Mechanical { Risk::Low } else { Risk::Medium };
     let section = finding.section.as_ref().map(|section| format!(", in {section}")).unwrap_or_default();
     Step {
         body: vec![
@@ -33,10 +33,10 @@ pub fn step(finding: &Finding, path: &str, content: Vec<u8>, attempt: &Attempt) 
             format!("Repair ({rung}): {}. The finding is gone, and no new one appears.", attempt.reason),
         ],
         files: BTreeMap::from([(path.into(), Some(content))]),
-        entry: Entry {
+        entry: ProposalItem {
             finding: Some(finding.id),
             rule: rule.and_then(|rule| rule.parse().ok()),
-            ..Entry::new(Kind::Repair, title.replace(char::is_control, " "), finding.class, risk, path.into())
+            ..ProposalItem::new(Kind::Repair, title.replace(char::is_control, " "), finding.class, risk, path.into())
         },
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::domain::Text;
 use crate::domain::defect::{Edit, Spot};
 use crate::domain::words::one_line;
-use crate::rules::markdown::{BlockNode, BlockTree, Markdown, NodeKind, offset_in};
+use crate::instructions::markdown::{BlockNode, BlockTree, Markdown, NodeKind, offset_in};
 
 /// A longer gloss says more than what the name is. This is about ten English words, or twenty Japanese characters.
 const MAX_GLOSS_BYTES: usize = 64;

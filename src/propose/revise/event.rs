@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::agenda::baseline::Saved;
+use crate::agenda::baseline::SavedAgenda;
 use crate::domain::{EventKey, RevisionId, Timestamp};
 use crate::ledger::Event;
 
@@ -12,7 +12,7 @@ pub struct Revision {
     pub id: RevisionId,
     pub at: Timestamp,
     pub author: String,
-    pub agenda: Saved,
+    pub agenda: SavedAgenda,
 }
 
 impl Event for Revision {

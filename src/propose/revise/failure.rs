@@ -1,20 +1,20 @@
 //! How an attempt ends when it is no repair.
 
-use crate::ledger::revision::Outcome;
+use crate::ledger::revision::AttemptOutcome;
 
 pub struct AttemptFailure {
-    pub outcome: Outcome,
+    pub outcome: AttemptOutcome,
     pub reason: String,
 }
 
 impl AttemptFailure {
-    pub fn new(outcome: Outcome, reason: String) -> Self {
+    pub fn new(outcome: AttemptOutcome, reason: String) -> Self {
         Self { outcome, reason }
     }
 }
 
 impl From<anyhow::Error> for AttemptFailure {
     fn from(error: anyhow::Error) -> Self {
-        Self::new(Outcome::Unverified, format!("{error:#}"))
+        Self::new(AttemptOutcome::Unverified, format!("{error:#}"))
     }
 }

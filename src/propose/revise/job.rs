@@ -5,7 +5,7 @@ use super::site::RepairSite;
 use super::verify::FindingsAt;
 use crate::domain::{Finding, FindingId};
 use crate::git::Repo;
-use crate::ledger::revision::Outcome;
+use crate::ledger::revision::AttemptOutcome;
 
 pub struct RepairJob {
     /// The finding as it was listed at the start of the pass.
@@ -24,20 +24,20 @@ impl RepairJob {
     pub(super) fn locate<'a>(&self, repo: &Repo, current: &'a FindingsAt) -> Result<RepairSite<'a>, AttemptFailure> {
         if let Some(defect) = self.finding.defect() {
             if defect.stale {
-                return Err(AttemptFailure::new(Outcome::Stale, "its report is older than the file".into()));
+                return Err(AttemptFailure::new(AttemptOutcome::Stale, "its report is older than the file".into()));
             }
             if let Some(reason) = &defect.manual {
-                return Err(AttemptFailure::new(Outcome::Escalated, reason.clone()));
+                return Err(AttemptFailure::new(AttemptOutcome::Escalated, reason.clone()));
             }
         }
         if let Some(failure) = current.failures.first() {
             let reason = format!("no repair could be checked, since a detector failed: {failure}");
-            return Err(AttemptFailure::new(Outcome::Unverified, reason));
+            return Err(AttemptFailure::new(AttemptOutcome::Unverified, reason));
         }
         let Some(finding) = current.find(self.finding.id) else {
-            return Err(AttemptFailure::new(Outcome::Stale, "its text has changed since it was listed".into()));
+            return Err(AttemptFailure::new(AttemptOutcome::Stale, "its text has changed since it was listed".into()));
         };
         RepairSite::of(repo, current.commit.tree, finding)
-            .map_err(|reason| AttemptFailure::new(Outcome::Escalated, reason))
+            .map_err(|reason| AttemptFailure::new(AttemptOutcome::Escalated, reason))
     }
 }

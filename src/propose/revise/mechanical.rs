@@ -4,8 +4,8 @@ use super::deletion;
 use super::site::RepairSite;
 use crate::domain::Finding;
 use crate::domain::defect::{Cause, Edit, Spot};
-use crate::rules::markdown::Markdown;
-use crate::rules::references::paragraph_names;
+use crate::instructions::markdown::Markdown;
+use crate::instructions::references::paragraph_names;
 
 /// A new version of a file, not yet verified.
 pub struct RepairDraft {

@@ -35,12 +35,12 @@ use self::site::RepairSite;
 use self::verify::Verifier;
 use super::proposals::Proposal;
 use super::stage::{ensure_free, stage};
-use crate::agenda::Board;
-use crate::agenda::baseline::{Comparison, Listed, Saved};
+use crate::agenda::FindingStore;
+use crate::agenda::baseline::{Comparison, Listed, SavedAgenda};
 use crate::domain::{Finding, FindingId, RevisionId};
 use crate::git::{Commit, Repo};
-use crate::ledger::revision::{Attempt, Rung, Staged};
-use crate::ledger::{Book, Ledger, Record, notes};
+use crate::ledger::revision::{Attempt, RepairStrategy, Staged};
+use crate::ledger::{Ledger, LedgerScope, Record, notes};
 use crate::model::{Driver, Model};
 use crate::rules::RuleSet;
 use crate::settings::{ModelSettings, Settings};
@@ -51,7 +51,7 @@ pub struct Repairer<'a> {
     pub head: &'a Commit,
     pub settings: &'a Settings,
     pub rules: &'a RuleSet,
-    pub board: &'a Board,
+    pub store: &'a FindingStore,
     pub jobs: &'a [RepairJob],
 }
 
@@ -68,7 +68,7 @@ pub struct Revised {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Plan")]
 pub struct RepairPlan {
-    pub rung: Option<Rung>,
+    pub rung: Option<RepairStrategy>,
     pub reason: String,
     pub diff: String,
 }
@@ -101,35 +101,37 @@ impl Repairer<'_> {
         let others = self.jobs.iter().map(|other| &other.finding);
         if let Some(draft) = mechanical::fix(&site, &job.finding, others).or_else(|| mechanical::delete(&site)) {
             let diff = diff::unified(site.text.as_str(), &draft.text);
-            return Ok(RepairPlan { rung: Some(Rung::Mechanical), reason: draft.summary, diff });
+            return Ok(RepairPlan { rung: Some(RepairStrategy::Mechanical), reason: draft.summary, diff });
         }
         let rung = if self.model().command.is_some() {
-            Rung::Model
+            RepairStrategy::Model
         } else if self.settings.revise.reviser.is_some() {
-            Rung::Reviser
+            RepairStrategy::Reviser
         } else {
             return Err(pass::NO_MECHANICAL_FIX.into());
         };
         Ok(RepairPlan { rung: Some(rung), reason: "it has no mechanical fix".into(), diff: String::new() })
     }
 
-    pub fn run(&self, _: &Permit, branch: &str, announce: &dyn Fn(&Finding, Rung)) -> Result<Revised> {
+    pub fn run(&self, _: &Permit, branch: &str, announce: &dyn Fn(&Finding, RepairStrategy)) -> Result<Revised> {
         let Self { repo, head, .. } = *self;
         let settings = &self.settings.revise;
         // A branch that is taken should fail before any model call is paid for.
         ensure_free(repo, branch)?;
-        let pending = self.board.items.iter().filter(|item| select::is_pending(item)).map(|item| &item.finding);
+        let pending = self.store.items.iter().filter(|item| select::is_pending(item)).map(|item| &item.finding);
         let mut seen = BTreeSet::new();
         let listed = pending.chain(self.jobs.iter().map(|job| &job.finding)).filter(|finding| seen.insert(finding.id));
-        let agenda = Saved::of(head.id, &[], listed);
+        let agenda = SavedAgenda::of(head.id, &[], listed);
         if self.jobs.is_empty() {
             return Ok(Revised { comparison: agenda.compare_alike(agenda.items.clone()), ..Revised::default() });
         }
         let at = repo.now();
-        let ledger = Ledger::open(repo, Book::Shared)?.tip;
+        let ledger = Ledger::open(repo, LedgerScope::Shared)?.tip;
         let id = RevisionId::of(&[&format!("{} {ledger:?} {at} {branch}", head.id)]);
         let revision = Revision { id, at, author: repo.user_name(), agenda };
-        Ledger::append(repo, Book::Shared, &format!("Start revision {id}"), |_| Ok(vec![Record::new(&revision)?]))?;
+        Ledger::append(repo, LedgerScope::Shared, &format!("Start revision {id}"), |_| {
+            Ok(vec![Record::new(&revision)?])
+        })?;
 
         let verifier = Verifier::new(repo, head, self.rules, settings)?;
         let model = self.model();
@@ -153,7 +155,9 @@ impl Repairer<'_> {
         if let Some(proposal) = &proposal {
             let commits = proposal.items.iter().filter_map(|entry| entry.finding.zip(entry.commit)).collect();
             let staged = Staged { revision: id, proposal: proposal.id, branch: branch.into(), commits };
-            Ledger::append(repo, Book::Shared, &format!("End revision {id}"), |_| Ok(vec![Record::new(&staged)?]))?;
+            Ledger::append(repo, LedgerScope::Shared, &format!("End revision {id}"), |_| {
+                Ok(vec![Record::new(&staged)?])
+            })?;
             notes::mirror_revision(repo, &staged, &attempts)?;
         }
         // A finding that the detectors did not see at the start either, such as one from a saved report, still stands.

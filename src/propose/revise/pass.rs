@@ -14,8 +14,8 @@ use super::strategies::{ReviserTask, ask_model, ask_reviser};
 use super::verify::{FindingsAt, Verifier};
 use super::{commit, diff};
 use crate::domain::{Finding, RevisionId, Text};
-use crate::ledger::revision::{Attempt, Outcome, Rung};
-use crate::ledger::{Book, Ledger, Record};
+use crate::ledger::revision::{Attempt, AttemptOutcome, RepairStrategy};
+use crate::ledger::{Ledger, LedgerScope, Record};
 use crate::model::{Driver, Model, Usage};
 use crate::propose::Step;
 
@@ -35,7 +35,7 @@ pub struct RepairPass<'a> {
     pub log: Vec<Attempt>,
     /// How many entries of the log are already in the ledger.
     pub recorded: usize,
-    pub announce: &'a dyn Fn(&Finding, Rung),
+    pub announce: &'a dyn Fn(&Finding, RepairStrategy),
 }
 
 /// A draft that is yet to be checked, or the reason why there is none, with its entry for the log.
@@ -48,25 +48,25 @@ struct PendingAttempt {
 impl RepairPass<'_> {
     pub fn run(&mut self, jobs: &[RepairJob]) -> Result<()> {
         let mut left: Vec<&RepairJob> = jobs.iter().collect();
-        let mut rungs = vec![Rung::Mechanical];
+        let mut rungs = vec![RepairStrategy::Mechanical];
         if self.model.is_some() {
-            rungs.push(Rung::Model);
+            rungs.push(RepairStrategy::Model);
         }
         if self.reviser.is_some() {
-            rungs.push(Rung::Reviser);
+            rungs.push(RepairStrategy::Reviser);
         }
         for rung in rungs {
             for job in std::mem::take(&mut left) {
                 let mut is_settled = self.try_strategy(job, rung);
                 // The reviser gets a second attempt, in which it is told why the first failed.
-                if rung == Rung::Reviser && !is_settled {
+                if rung == RepairStrategy::Reviser && !is_settled {
                     is_settled = self.try_strategy(job, rung);
                 }
                 if !is_settled {
                     left.push(job);
                 }
                 // What was paid for is on record even if the run is killed.
-                if rung != Rung::Mechanical {
+                if rung != RepairStrategy::Mechanical {
                     self.record()?;
                 }
             }
@@ -80,7 +80,7 @@ impl RepairPass<'_> {
                 Some(last) => format!("{}; for another attempt, set improve.reviser", last.reason),
                 None => NO_MECHANICAL_FIX.into(),
             };
-            self.conclude(self.entry(job, None), Outcome::Escalated, reason);
+            self.conclude(self.entry(job, None), AttemptOutcome::Escalated, reason);
         }
         self.record()
     }
@@ -90,7 +90,7 @@ impl RepairPass<'_> {
     }
 
     /// Tries one strategy on a finding. Returns whether it is settled: repaired, or beyond any strategy.
-    fn try_strategy(&mut self, job: &RepairJob, rung: Rung) -> bool {
+    fn try_strategy(&mut self, job: &RepairJob, rung: RepairStrategy) -> bool {
         let before = Rc::clone(&self.current);
         let site = match job.locate(self.verifier.repo, &before) {
             Ok(site) => site,
@@ -106,7 +106,9 @@ impl RepairPass<'_> {
         for PendingAttempt { draft, is_known_fix, mut log } in candidates {
             log.diff = draft.as_ref().map(|draft| diff::unified(site.text.as_str(), &draft.text)).unwrap_or_default();
             let result = match draft {
-                Ok(_) if is_repaired => Err(AttemptFailure::new(Outcome::Superseded, "a smaller repair passed".into())),
+                Ok(_) if is_repaired => {
+                    Err(AttemptFailure::new(AttemptOutcome::Superseded, "a smaller repair passed".into()))
+                }
                 Ok(draft) => self.try_draft(job, &site, draft, is_known_fix, &mut log),
                 Err(failure) => Err(failure),
             };
@@ -114,7 +116,7 @@ impl RepairPass<'_> {
                 Ok(()) => {
                     is_repaired = true;
                     let summary = log.reason.clone();
-                    self.conclude(log, Outcome::Accepted, summary);
+                    self.conclude(log, AttemptOutcome::Accepted, summary);
                 }
                 Err(failure) => self.conclude(log, failure.outcome, failure.reason),
             }
@@ -123,15 +125,15 @@ impl RepairPass<'_> {
     }
 
     /// A known fix is made at once. A deletion waits for the first rewrite, if one can be had, so that the smaller wins.
-    fn candidates(&mut self, job: &RepairJob, site: &RepairSite<'_>, rung: Rung) -> Vec<PendingAttempt> {
+    fn candidates(&mut self, job: &RepairJob, site: &RepairSite<'_>, rung: RepairStrategy) -> Vec<PendingAttempt> {
         let used = self.attempts(job).len();
         let mechanical = |draft, is_known_fix| PendingAttempt {
             draft: Ok(draft),
             is_known_fix,
-            log: self.entry(job, Some(Rung::Mechanical)),
+            log: self.entry(job, Some(RepairStrategy::Mechanical)),
         };
         let deletion = if used == 0 { mechanical::delete(site) } else { None };
-        if rung == Rung::Mechanical {
+        if rung == RepairStrategy::Mechanical {
             if let Some(fix) = mechanical::fix(site, &job.finding, self.current.findings()) {
                 return vec![mechanical(fix, true)];
             }
@@ -147,7 +149,7 @@ impl RepairPass<'_> {
         (self.announce)(&job.finding, rung);
         let mut log = self.entry(job, Some(rung));
         let draft = match (rung, &mut self.model, &self.reviser) {
-            (Rung::Model, Some(model), _) => ask_model(model, site, &mut log),
+            (RepairStrategy::Model, Some(model), _) => ask_model(model, site, &mut log),
             (_, _, Some(driver)) => {
                 let task = ReviserTask {
                     site,
@@ -172,17 +174,17 @@ impl RepairPass<'_> {
         log: &mut Attempt,
     ) -> Result<(), AttemptFailure> {
         if draft.text == site.text.as_str() {
-            return Err(AttemptFailure::new(Outcome::Unchanged, "it changed nothing".into()));
+            return Err(AttemptFailure::new(AttemptOutcome::Unchanged, "it changed nothing".into()));
         }
         let unsaveable =
-            || AttemptFailure::new(Outcome::Refused, format!("the result cannot be saved as {} is", site.path));
+            || AttemptFailure::new(AttemptOutcome::Refused, format!("the result cannot be saved as {} is", site.path));
         let content = site.encode(&draft.text).ok_or_else(unsaveable)?;
         let new = Text::decode(content.clone()).map_err(|_| unsaveable())?;
         let guard =
             Guard { repo: self.verifier.repo, tree: self.current.commit.tree, rules: self.verifier.rules, site };
-        guard.admits(&new, is_known_fix).map_err(|reason| AttemptFailure::new(Outcome::Refused, reason))?;
+        guard.admits(&new, is_known_fix).map_err(|reason| AttemptFailure::new(AttemptOutcome::Refused, reason))?;
         if !still_parses(site, &new) {
-            return Err(AttemptFailure::new(Outcome::Rejected, format!("{} no longer parses", site.path)));
+            return Err(AttemptFailure::new(AttemptOutcome::Rejected, format!("{} no longer parses", site.path)));
         }
         let ids = [&[site.finding.id], &job.absorbed[..]].concat();
         self.current = self.verifier.verify(&self.current, (site.path, &content), &ids, &mut log.commands)?.into();
@@ -191,7 +193,7 @@ impl RepairPass<'_> {
         Ok(())
     }
 
-    fn entry(&self, job: &RepairJob, rung: Option<Rung>) -> Attempt {
+    fn entry(&self, job: &RepairJob, rung: Option<RepairStrategy>) -> Attempt {
         Attempt {
             revision: self.id,
             sequence: 0,
@@ -200,7 +202,7 @@ impl RepairPass<'_> {
             title: job.finding.title.clone(),
             path: job.finding.path.clone(),
             rung,
-            outcome: Outcome::Escalated,
+            outcome: AttemptOutcome::Escalated,
             reason: String::new(),
             commands: Vec::new(),
             cost: Usage::default(),
@@ -208,7 +210,7 @@ impl RepairPass<'_> {
         }
     }
 
-    fn conclude(&mut self, entry: Attempt, outcome: Outcome, reason: String) {
+    fn conclude(&mut self, entry: Attempt, outcome: AttemptOutcome, reason: String) {
         log::debug!("{:.6}: {outcome}: {reason}", entry.finding);
         self.log.push(Attempt { sequence: self.log.len() + 1, outcome, reason, ..entry });
     }
@@ -220,7 +222,7 @@ impl RepairPass<'_> {
         if new.is_empty() {
             return Ok(());
         }
-        Ledger::append(self.verifier.repo, Book::Shared, &format!("Revise {}", self.id), |_| Record::each(new))
+        Ledger::append(self.verifier.repo, LedgerScope::Shared, &format!("Revise {}", self.id), |_| Record::each(new))
             .map(drop)
     }
 }

@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 
 use anyhow::{Result, bail, ensure};
 
-use crate::agenda::objective::CHECKOUT_VARIABLE;
+use crate::agenda::inputs::objective::CHECKOUT_VARIABLE;
 use crate::domain::Refusal;
 use crate::git::Repo;
 use crate::git::checkout::Checkout;

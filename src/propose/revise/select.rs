@@ -8,14 +8,13 @@ use rayon::prelude::*;
 use super::event::Revision;
 use super::job::RepairJob;
 use super::verify::in_whole_file;
-use crate::agenda::objective::Absorbed;
-use crate::agenda::{Board, Item};
+use crate::agenda::{FindingStore, TriagedFinding};
 use crate::detect;
 use crate::domain::defect::{Cause, Defect};
 use crate::domain::{Class, Finding, Oid, Refusal, Status, Subject, by_prefix};
 use crate::git::Repo;
 use crate::history::Generated;
-use crate::ledger::{Book, Damage, Ledger};
+use crate::ledger::{Damage, Ledger, LedgerScope};
 use crate::rules::{Checker, RuleSet};
 
 pub struct SelectionFilter<'a> {
@@ -39,7 +38,7 @@ pub struct Selection {
 pub fn select(
     repo: &Repo,
     tree: Oid,
-    (board, absorbed): (&Board, &Absorbed),
+    store: &FindingStore,
     rules: &RuleSet,
     filter: &SelectionFilter<'_>,
 ) -> Result<Selection> {
@@ -47,7 +46,7 @@ pub fn select(
         return Err(needs_judgement(&format!("{class} findings take"), "ID").into());
     }
     let is_linter_rule = |name: &str| {
-        board.items.iter().any(|item| item.finding.class == Class::External && rule_of(&item.finding) == Some(name))
+        store.items.iter().any(|item| item.finding.class == Class::External && rule_of(&item.finding) == Some(name))
     };
     let checker = match filter.rule {
         Some(name) if !is_linter_rule(name) => Some(&rules.find(name)?.1),
@@ -55,13 +54,13 @@ pub fn select(
     };
     let rule = checker.map(|checker| checker.rule.id.as_str()).or(filter.rule);
     let allows_class = |class| filter.classes.is_empty() || filter.classes.contains(&class);
-    let job_for = |item: &Item| RepairJob {
+    let job_for = |item: &TriagedFinding| RepairJob {
         finding: item.finding.clone(),
-        absorbed: absorbed.get(&item.finding.id).cloned().unwrap_or_default(),
+        absorbed: store.absorbed.get(&item.finding.id).cloned().unwrap_or_default(),
     };
     let mut jobs: Vec<RepairJob> = Vec::new();
     for id in filter.ids {
-        let job = match board.item(id) {
+        let job = match store.item(id) {
             Ok(item) => {
                 ensure_open(item)?;
                 job_for(item)
@@ -73,7 +72,7 @@ pub fn select(
         }
     }
     if filter.ids.is_empty() {
-        jobs.extend(board.items.iter().filter(|item| is_pending(item)).map(job_for));
+        jobs.extend(store.items.iter().filter(|item| is_pending(item)).map(job_for));
     }
     jobs.retain(|job| allows_class(job.finding.class) && rule.is_none_or(|rule| rule_of(&job.finding) == Some(rule)));
 
@@ -82,7 +81,7 @@ pub fn select(
         && filter.ids.is_empty()
         && allows_class(Class::RuleViolation)
     {
-        let listed: BTreeSet<_> = board.items.iter().map(|item| item.finding.id).collect();
+        let listed: BTreeSet<_> = store.items.iter().map(|item| item.finding.id).collect();
         let mut older = all_violations(repo, tree, checker)?;
         older.retain(|finding| !listed.contains(&finding.id));
         selection.older = older.len().min(filter.max_older);
@@ -92,7 +91,7 @@ pub fn select(
     Ok(selection)
 }
 
-pub fn is_pending(item: &Item) -> bool {
+pub fn is_pending(item: &TriagedFinding) -> bool {
     item.finding.class.is_objective() && item.needs_attention()
 }
 
@@ -103,7 +102,7 @@ fn needs_judgement(what: &str, id: &str) -> Refusal {
     )
 }
 
-fn ensure_open(Item { finding, status, .. }: &Item) -> Result<()> {
+fn ensure_open(TriagedFinding { finding, status, .. }: &TriagedFinding) -> Result<()> {
     let id = format!("{:.6}", finding.id);
     ensure!(
         finding.class.is_objective(),
@@ -123,7 +122,7 @@ fn rule_of(finding: &Finding) -> Option<&str> {
 
 /// Looks up a finding that was once triaged or saved, but is no longer on the agenda because its text has changed.
 fn formerly_listed(repo: &Repo, prefix: &str) -> Result<Option<Finding>> {
-    let ledger = Ledger::open(repo, Book::Shared)?;
+    let ledger = Ledger::open(repo, LedgerScope::Shared)?;
     // A damaged event can only make the id unknown, which the caller reports.
     let mut damage = Damage::new();
     let saved = ledger.all::<Revision>(&mut damage)?.into_iter().flat_map(|revision| revision.agenda.items);

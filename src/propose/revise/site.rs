@@ -6,8 +6,9 @@ use crate::domain::defect::{Defect, Spot};
 use crate::domain::{Finding, Language, Oid, Text};
 use crate::git::Repo;
 use crate::history::Generated;
-use crate::rules::markdown::{BlockKind, Markdown};
-use crate::rules::sections::{Sections, is_markdown};
+use crate::instructions::generated::GeneratedFile;
+use crate::instructions::markdown::{BlockKind, Markdown};
+use crate::instructions::sections::{Sections, is_markdown};
 use crate::syntax::outline::Outline;
 
 pub struct RepairSite<'a> {
@@ -33,6 +34,9 @@ impl<'a> RepairSite<'a> {
         let text = repo.text(blob).map_err(|why| format!("{path} is {why}"))?;
         if Generated::declares_itself(&text) || Generated::load(repo, tree).covers(path) {
             return Err(format!("{path} is generated or vendored"));
+        }
+        if let Some(generated) = GeneratedFile::at(repo, tree, path).map_err(|error| format!("{error:#}"))? {
+            return Err(generated.to_string());
         }
         let saved = repo.blob(blob).map_err(|error| format!("{error:#}"))?;
         let encoding =

@@ -16,7 +16,7 @@ use crate::domain::words::{list_some, shorten};
 use crate::domain::{Finding, MAX_FILE_BYTES, Oid, Text};
 use crate::exec::Failure;
 use crate::git::checkout::Checkout;
-use crate::ledger::revision::{Attempt, Outcome};
+use crate::ledger::revision::{Attempt, AttemptOutcome};
 use crate::model::{Driver, Model, Request, Usage, reply};
 
 const MAX_CONTEXT_CHARS: usize = 12_000;
@@ -47,7 +47,7 @@ pub fn ask_model(
     let span = text.span(lines.clone());
     if has_secret(span) || span.len() > MAX_CONTEXT_CHARS {
         return Err(AttemptFailure::new(
-            Outcome::Refused,
+            AttemptOutcome::Refused,
             "the lines hold a secret or are too long, so they were not sent".into(),
         ));
     }
@@ -69,7 +69,7 @@ pub fn ask_model(
     }
     let reply: ReplacementReply = answer
         .and_then(|answer| reply::parse(&answer))
-        .map_err(|why| AttemptFailure::new(Outcome::Failed, why.reason))?;
+        .map_err(|why| AttemptFailure::new(AttemptOutcome::Failed, why.reason))?;
     let body = reply.replacement.trim_end_matches(['\r', '\n']);
     let ending = if body.is_empty() { "" } else { &span[span.trim_end_matches(['\r', '\n']).len()..] };
     let parts =
@@ -151,7 +151,7 @@ pub fn ask_reviser(
         Ok(_) => read_edit(checkout, task),
         Err(failure) => {
             let setting = if matches!(failure, Failure::TimedOut(_)) { " (improve.reviserTimeout)" } else { "" };
-            Err(AttemptFailure::new(Outcome::Failed, format!("the reviser failed: {failure}{setting}")))
+            Err(AttemptFailure::new(AttemptOutcome::Failed, format!("the reviser failed: {failure}{setting}")))
         }
     };
     // Ignored files that the reviser left behind could sway a linter or the gate.
@@ -161,7 +161,7 @@ pub fn ask_reviser(
 
 /// Reads the finding's file from the checkout, unless the reviser changed anything else.
 fn read_edit(checkout: &Checkout, task: &ReviserTask<'_>) -> Result<RepairDraft, AttemptFailure> {
-    let refuse = |reason: String| Err(AttemptFailure::new(Outcome::Refused, reason));
+    let refuse = |reason: String| Err(AttemptFailure::new(AttemptOutcome::Refused, reason));
     let path = task.site.path;
     if checkout.head() != Some(task.base) {
         return refuse("it made a commit, or moved HEAD".into());

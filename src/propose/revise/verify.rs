@@ -7,16 +7,16 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 
 use super::failure::AttemptFailure;
-use crate::agenda::objective::instructions::{InstructionFindings, InstructionReader, InstructionReading};
-use crate::agenda::objective::{in_checkout, lint};
+use crate::agenda::inputs::objective::instructions::{InstructionFindings, InstructionReader, InstructionReading};
+use crate::agenda::inputs::objective::{in_checkout, lint};
 use crate::detect;
 use crate::domain::words::{list_some, shorten};
 use crate::domain::{Finding, FindingId, Oid, Refusal, SourceState, Unreadable};
 use crate::exec::{Failure, Job};
 use crate::git::checkout::Checkout;
 use crate::git::{Commit, Repo, Side, Signature};
-use crate::ledger::revision::{Outcome, Ran};
-use crate::rules::run::{self, Violation};
+use crate::ledger::revision::{AttemptOutcome, Ran};
+use crate::rules::check::run::{self, Violation};
 use crate::rules::{Checker, File, RuleSet};
 use crate::settings::revise::Revise;
 
@@ -168,8 +168,9 @@ impl<'a> Verifier<'a> {
             checkout.reset(after.commit.id, true)?;
             let job =
                 Job::shell(gate, self.settings.gate_timeout).directory(&checkout.root()).max_output(MAX_GATE_OUTPUT);
-            self.run(gate, job, ran)
-                .map_err(|failure| AttemptFailure::new(Outcome::Rejected, format!("the gate failed: {failure}")))?;
+            self.run(gate, job, ran).map_err(|failure| {
+                AttemptFailure::new(AttemptOutcome::Rejected, format!("the gate failed: {failure}"))
+            })?;
         }
         Ok(after)
     }
@@ -196,16 +197,19 @@ pub fn record(command: &str, started: Instant, failure: Option<String>) -> Ran {
 
 fn judge(before: &FindingsAt, after: &FindingsAt, ids: &[FindingId]) -> Result<(), AttemptFailure> {
     if let Some(failure) = after.failures.first() {
-        return Err(AttemptFailure::new(Outcome::Unverified, format!("a detector failed: {failure}")));
+        return Err(AttemptFailure::new(AttemptOutcome::Unverified, format!("a detector failed: {failure}")));
     }
     if let Some(left) = ids.iter().find_map(|&id| after.find(id)) {
-        return Err(AttemptFailure::new(Outcome::Rejected, format!("the finding is still there, at {}", left.support)));
+        return Err(AttemptFailure::new(
+            AttemptOutcome::Rejected,
+            format!("the finding is still there, at {}", left.support),
+        ));
     }
     let new: Vec<String> = after.new_since(before).map(|new| format!("{} ({})", new.title, new.support)).collect();
     if new.is_empty() {
         Ok(())
     } else {
-        Err(AttemptFailure::new(Outcome::Rejected, format!("it brings a new finding: {}", list_some(new, 3))))
+        Err(AttemptFailure::new(AttemptOutcome::Rejected, format!("it brings a new finding: {}", list_some(new, 3))))
     }
 }
 

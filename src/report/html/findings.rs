@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::markup::{Plain, Prose, date};
 use super::{Report, evidence};
-use crate::agenda::Item;
+use crate::agenda::TriagedFinding;
 use crate::domain::words::{count, grouped};
 use crate::domain::{Class, EvidenceId, Finding, Helper, NearMiss, Severity, Status, Subject};
 use crate::report::agenda::{short, whereabouts};
@@ -20,8 +20,8 @@ pub fn note(report: &Report<'_>) -> String {
     format!("{} of high severity", grouped(severe))
 }
 
-fn by_class<'a>(report: &'a Report<'_>) -> BTreeMap<Class, Vec<&'a Item>> {
-    let mut classes: BTreeMap<Class, Vec<&Item>> = BTreeMap::new();
+fn by_class<'a>(report: &'a Report<'_>) -> BTreeMap<Class, Vec<&'a TriagedFinding>> {
+    let mut classes: BTreeMap<Class, Vec<&TriagedFinding>> = BTreeMap::new();
     report.agenda.items.iter().for_each(|item| classes.entry(item.finding.class).or_default().push(item));
     classes
 }
@@ -85,7 +85,7 @@ pub fn section(report: &Report<'_>) -> Markup {
     }
 }
 
-fn finding(report: &Report<'_>, item: &Item) -> Markup {
+fn finding(report: &Report<'_>, item: &TriagedFinding) -> Markup {
     let (finding, links) = (&item.finding, report.links());
     html! {
         article.card.finding id={ "finding-" (finding.id) } data-path=[finding.path.as_deref().map(Plain)] {
@@ -158,7 +158,7 @@ fn near_miss(report: &Report<'_>, miss: &NearMiss) -> Markup {
 }
 
 fn cited(report: &Report<'_>, ids: &[EvidenceId]) -> Markup {
-    let (cited, most) = (report.board.evidence(ids), report.cap(EVIDENCE_SHOWN));
+    let (cited, most) = (report.store.evidence(ids), report.cap(EVIDENCE_SHOWN));
     html! {
         @if !cited.is_empty() {
             details {

@@ -7,7 +7,7 @@ use maud::{Markup, Render, html};
 use crate::domain::redact::{has_secret, redact};
 use crate::domain::{Change, Forge, Oid, Timestamp};
 use crate::report::plain;
-use crate::rules::effect::Rate;
+use crate::rules::outcome::effect::Rate;
 
 /// One line of text from outside. The page is made to be passed around, so it loses its secrets too.
 pub struct Plain<'a>(pub &'a str);

@@ -16,7 +16,7 @@ use self::markup::{Links, Plain, Prose, date, percent};
 use self::rate::Changes;
 pub use self::rules::RuleRecord;
 use super::wording;
-use crate::agenda::{Agenda, Board, Filter};
+use crate::agenda::{Agenda, Filter, FindingStore};
 use crate::domain::words::{count, grouped};
 use crate::domain::{Correction, Forge, Source, SourceState, Timestamp};
 
@@ -29,7 +29,7 @@ pub struct Report<'a> {
     pub forge: Option<&'a Forge>,
     /// HEAD's commit date. The page holds no clock time, so the same inputs give the same bytes.
     pub at: Timestamp,
-    pub board: &'a Board,
+    pub store: &'a FindingStore,
     pub agenda: &'a Agenda<'a>,
     pub filter: &'a Filter,
     pub rules: &'a [RuleRecord<'a>],

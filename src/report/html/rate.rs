@@ -10,7 +10,7 @@ use super::markup::{Plain, bar, percent, share};
 use crate::domain::words::{count, grouped};
 use crate::domain::{Change, DAY, Timestamp, Verdict};
 use crate::history::AgentChange;
-use crate::rules::effect::{Opportunity, Rate};
+use crate::rules::outcome::effect::{Opportunity, Rate};
 
 /// More would not fit on a phone.
 const MAX_PERIODS: usize = 30;
@@ -29,11 +29,11 @@ pub struct Changes<'a> {
 
 impl<'a> Changes<'a> {
     pub fn of(report: &Report<'a>) -> Self {
-        let board = report.board;
-        let corrections = board.corrections().filter(|one| one.verdict == Verdict::Correction);
+        let store = report.store;
+        let corrections = store.corrections().filter(|one| one.verdict == Verdict::Correction);
         let corrected: BTreeSet<Change> = corrections.map(|one| one.change).collect();
-        let pending: BTreeSet<Change> = board.summary.pending.iter().copied().map(Change::Pr).collect();
-        let in_scope = board.work.iter().filter(|work| work.at >= report.filter.since);
+        let pending: BTreeSet<Change> = store.summary.pending.iter().copied().map(Change::Pr).collect();
+        let in_scope = store.work.iter().filter(|work| work.at >= report.filter.since);
         let (seen, unseen): (Vec<_>, Vec<_>) = in_scope.partition(|work| !pending.contains(&work.change));
         // Where this clone lacks the commits, the ledger says what another clone found in them.
         let is_corrected =

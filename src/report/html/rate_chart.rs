@@ -6,7 +6,7 @@ use super::markup::{Plain, at, date, interval, percent, share};
 use super::rate::{Changes, FEW_CHANGES, Series, Unit};
 use super::{Report, RuleRecord};
 use crate::domain::words::{count, grouped};
-use crate::rules::effect::Rate;
+use crate::rules::outcome::effect::Rate;
 
 const MAX_LABELS: usize = 8;
 /// Rules that arrived closer together than this share of the chart get one flag.

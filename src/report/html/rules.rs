@@ -7,7 +7,7 @@ use super::markup::{Plain, Prose, bar, date, interval, percent, share};
 use crate::domain::Timestamp;
 use crate::domain::words::{count, grouped, one_line};
 use crate::rules::Rule;
-use crate::rules::effect::{Effect, Rate, Trend};
+use crate::rules::outcome::effect::{Effect, Rate, Trend};
 
 pub struct RuleRecord<'a> {
     pub rule: &'a Rule,

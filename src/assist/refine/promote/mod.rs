@@ -14,7 +14,7 @@ use crate::domain::words::{list_some, shorten};
 use crate::eval::Case;
 use crate::propose::proposals::{Kind, ProposalItem, Risk};
 use crate::propose::{Proposer, Step};
-use crate::rules::block::safe_sentence;
+use crate::rules::file::block::safe_sentence;
 use crate::rules::{Rule, RuleId};
 
 type Files = BTreeMap<String, Option<Vec<u8>>>;

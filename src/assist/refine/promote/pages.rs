@@ -10,7 +10,7 @@ use super::{Edit, Files, Promoter, free_name};
 use crate::assist::refine::bundle::Origin;
 use crate::assist::refine::drafts::is_list_item;
 use crate::assist::refine::set::{Group, Item};
-use crate::rules::block::newline_of;
+use crate::rules::file::block::newline_of;
 
 impl Promoter<'_> {
     /// The file after all of `groups`. Items take the place of their first draft, and new ones go at the end.

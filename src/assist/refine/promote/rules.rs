@@ -8,10 +8,10 @@ use super::{Edit, Files, Promoter, free_name};
 use crate::assist::refine::bundle::{Draft, Origin};
 use crate::assist::refine::set::{Group, Item};
 use crate::eval::case_path;
+use crate::instructions::files::{self, Audience};
 use crate::propose::files::{damaged_block, rule_path};
 use crate::propose::proposals::Kind;
-use crate::rules::block::{self, MAX_SENTENCE_CHARS};
-use crate::rules::instructions::{self, Audience};
+use crate::rules::file::block::{self, MAX_SENTENCE_CHARS};
 use crate::rules::{Check, List, RULES_FOLDER, Rule, Timeline, Words};
 
 fn rule_of(draft: &Draft) -> Option<(&String, &Rule)> {
@@ -107,7 +107,7 @@ impl Promoter<'_> {
         let place = |id: &crate::model::packet::EntryId| {
             let file = self.bundle.source_paths.iter().find(|(own, _)| own == id).map(|(_, path)| path.clone());
             file.or_else(|| {
-                Some(crate::assist::entries::place(self.known.board.evidence.get(&id.as_str().parse().ok()?)?))
+                Some(crate::assist::entries::place(self.known.store.evidence.get(&id.as_str().parse().ok()?)?))
             })
         };
         item.cites.iter().filter_map(|citation| place(&citation.id)).collect()
@@ -132,7 +132,7 @@ impl Promoter<'_> {
     fn restate(&self, old: &[Rule], new: &[Rule]) -> Result<Files> {
         let mut files = Files::new();
         for path in old.iter().chain(new).flat_map(|rule| &rule.stated_in.0).collect::<BTreeSet<_>>() {
-            let mut content = self.content(path)?.unwrap_or_else(|| instructions::preamble(path).into());
+            let mut content = self.content(path)?.unwrap_or_else(|| files::preamble(path).into());
             // Adding first keeps the block where it is; a rule that keeps its id then loses its first, older line.
             for rule in new.iter().filter(|rule| rule.stated_in.0.contains(path)) {
                 content = block::insert(path, &content, &rule.id, &rule.text).map_err(damaged_block)?;

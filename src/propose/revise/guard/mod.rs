@@ -15,9 +15,10 @@ use crate::domain::words::{is_deceptive, shorten};
 use crate::domain::{Oid, Text, paths, redact};
 use crate::git::Repo;
 use crate::history::Generated;
-use crate::rules::markdown::{fence, front_matter};
-use crate::rules::sections::{Sections, is_markdown};
-use crate::rules::{RuleSet, block};
+use crate::instructions::block_markers;
+use crate::instructions::markdown::{fence, front_matter};
+use crate::instructions::sections::{Sections, is_markdown};
+use crate::rules::RuleSet;
 use crate::syntax::outline::Outline;
 
 pub struct Guard<'a> {
@@ -40,7 +41,7 @@ impl Guard<'_> {
             Some(after) if keeps_outline(site, new) => after,
             _ => return Err(outside()),
         };
-        let managed = |text: &Text| text.span(block::lines_of(text)).to_owned();
+        let managed = |text: &Text| text.span(block_markers::lines_of(text)).to_owned();
         refuse_if(managed(&site.text) != managed(new), || "it changes the wording of a rule".into())?;
         self.adds_no_waiver(new, &before, &after)?;
         let adds = |text: &str| after.matches(text).count() > before.matches(text).count();

@@ -9,10 +9,11 @@ use crate::domain::Oid;
 use crate::domain::defect::Cause;
 use crate::domain::words::{list_some, shorten};
 use crate::git::Repo;
+use crate::instructions::duplicates::normalised;
+use crate::instructions::markdown::{BlockKind, Markdown};
+use crate::instructions::names::{ReferenceName, mentions};
+use crate::instructions::references::unresolved;
 use crate::propose::revise::site::RepairSite;
-use crate::rules::markdown::{BlockKind, Markdown};
-use crate::rules::references::{ReferenceName, mentions, unresolved};
-use crate::rules::repeats::normalised;
 
 /// How many new words a repair may add for each match, beyond those that replace the match.
 const SPARE_WORDS: usize = 2;

@@ -1,0 +1,11 @@
+//! The sources of evidence other than history, and the one interface through which each adds to the agenda.
+
+pub mod episodes;
+pub mod feedback;
+pub mod follow_ups;
+pub mod objective;
+pub mod recorded_fixes;
+mod source;
+pub mod transcripts;
+
+pub use self::source::{Absorbed, Collected, EvidenceSource};

@@ -1,0 +1,92 @@
+//! The corrections that only the ledger remembers, because their commits were rewritten, never made or never fetched.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::source::{Collected, EvidenceSource};
+use crate::domain::{Change, Correction, EventKey, Evidence, HeadsRemedy, Oid, Timestamp, Verdict};
+use crate::history::{AgentChange, Summary};
+use crate::ledger::{EventFile, Ledger, PullRead};
+
+pub struct RecordedFixes<'a> {
+    pub shared: &'a Ledger<'a>,
+    pub local: &'a Ledger<'a>,
+}
+
+impl EvidenceSource for RecordedFixes<'_> {
+    fn add_to(&self, collected: &mut Collected) -> Result<()> {
+        let mut known: BTreeSet<EventKey> = collected.evidence.keys().map(|&id| id.into()).collect();
+        let mut entries = [self.shared.entries::<Correction>()?, self.local.entries::<Correction>()?].concat();
+        entries.retain(|entry| entry.key().is_none_or(|key| known.insert(key)));
+        if !entries.is_empty() {
+            log::debug!("the ledger has {} corrections that history does not show", entries.len());
+            collected
+                .uncommitted
+                .extend(self.shared.uncommitted_among(&entries)?.into_iter().filter_map(EventFile::key));
+            let mut recorded: Vec<Correction> = self.shared.read(&entries, &mut collected.damage);
+            let from_history: Vec<&Correction> = collected.evidence.values().filter_map(Evidence::correction).collect();
+            drop_earlier_versions(&mut recorded, &from_history);
+            count_against_agent_changes(&mut recorded, &mut collected.agent_changes, &mut collected.summary);
+            collected.summary.add_recorded(&recorded, &from_history);
+            collected.add_evidence(recorded.into_iter().map(|correction| Evidence::Correction(Box::new(correction))));
+        }
+        let read_by_others = self.shared.keys::<PullRead>()?;
+        collected.summary.pending.retain(|&pr| !read_by_others.contains(&pr.into()));
+        // The pull requests are listed straight after history, which comes first.
+        collected.sources.insert(1, collected.summary.pulls_source(HeadsRemedy::Fetch));
+        Ok(())
+    }
+}
+
+/// A fix that was amended, or given a new date, has a new id. History's version of it counts, or else the newest.
+fn drop_earlier_versions(recorded: &mut Vec<Correction>, from_history: &[&Correction]) {
+    let mut newest_first = Vec::from_iter(recorded.iter());
+    newest_first.sort_by_key(|correction| Reverse(correction.at));
+    let mut kept_by_old_blob: FxHashMap<Oid, Vec<&Correction>> = FxHashMap::default();
+    let mut outdated = FxHashSet::default();
+    for correction in from_history.iter().copied().chain(newest_first) {
+        let (Verdict::Correction, Some(old_blob)) = (correction.verdict, correction.old_blob) else { continue };
+        let kept = kept_by_old_blob.entry(old_blob).or_default();
+        if kept.iter().any(|other| other.is_version_of(correction)) {
+            outdated.insert(correction.id);
+        } else {
+            kept.push(correction);
+        }
+    }
+    recorded.retain(|correction| !outdated.contains(&correction.id));
+}
+
+/// A fix made before a commit, or by amending it, is inside the agent's own commit. This finds that commit's change by
+/// its author date, and counts the fix against it.
+fn count_against_agent_changes(recorded: &mut [Correction], changes: &mut [AgentChange], summary: &mut Summary) {
+    let in_history: FxHashSet<Change> = changes.iter().map(|change| change.change).collect();
+    // A date that two changes share identifies neither.
+    let mut index_by_date: FxHashMap<Timestamp, Option<usize>> = FxHashMap::default();
+    for (index, change) in changes.iter().enumerate().filter(|(_, change)| change.is_seen) {
+        for &date in &change.dates {
+            let known = index_by_date.entry(date).or_insert(Some(index));
+            if *known != Some(index) {
+                *known = None;
+            }
+        }
+    }
+    for correction in recorded.iter_mut().filter(|correction| correction.verdict == Verdict::Correction) {
+        let date = if correction.agent.commit.is_none() {
+            Some(correction.at)
+        } else if in_history.contains(&correction.change) {
+            None
+        } else {
+            correction.written_at
+        };
+        let Some(&Some(index)) = date.and_then(|date| index_by_date.get(&date)) else { continue };
+        let change = &mut changes[index];
+        if change.corrected_lines == 0 {
+            summary.count_corrected(change);
+        }
+        correction.change = change.change;
+        change.corrected_lines += correction.line_count();
+    }
+}

@@ -1,0 +1,155 @@
+//! Scanning transcripts, recording what they show, and adding the recorded failures to the agenda.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::source::{Collected, EvidenceSource};
+use crate::detect::transcripts::{Found, Watch, finding};
+use crate::domain::incident::{Card, Detector, Incident, Written};
+use crate::domain::{Correction, EventKey, Evidence, Finding, FindingId};
+use crate::git::Repo;
+use crate::history::Progress;
+use crate::intake;
+use crate::intake::transcripts::attribution::Matched;
+use crate::intake::transcripts::{self, Coverage, Options, Step};
+use crate::ledger::{Damage, Ledger, LedgerScope, Record};
+use crate::settings::scan::Thresholds;
+
+/// One reading of transcripts.
+pub struct TranscriptScan<'a> {
+    /// The files and folders to read. If there are none, this repository's transcripts are read.
+    pub paths: &'a [PathBuf],
+    pub options: Options,
+    pub detectors: &'a [Detector],
+    pub thresholds: Thresholds,
+}
+
+impl TranscriptScan<'_> {
+    /// Runs the detectors over the transcripts. `also` sees every step that the detectors do.
+    pub fn run(
+        &self,
+        repo: &Repo,
+        progress: &dyn Progress,
+        mut also: impl FnMut(&Step) + Send,
+    ) -> Result<(Vec<Found>, Coverage)> {
+        let located = transcripts::locate(repo, self.paths, self.options.since)?;
+        let mut watch = Watch::new(self.detectors, self.thresholds);
+        let coverage = transcripts::read(repo, located, self.options, progress, &mut |step| {
+            watch.see(&step);
+            also(&step);
+        });
+        Ok((watch.found(), coverage))
+    }
+}
+
+/// Records what a scan adds to a ledger, and returns the new records.
+pub fn record(repo: &Repo, scope: LedgerScope, found: &[Found], matched: &Matched) -> Result<Vec<Record>> {
+    Ledger::append(repo, scope, "Scan", |ledger| {
+        // A corrupt card is named on the agenda. Here it only means that the card is recorded again.
+        let known = merged_cards(&[ledger], &mut Damage::new())?;
+        let mut records = Record::each(&matched.commits)?;
+        for Found { card, incidents, .. } in found {
+            let adds_occurrences = match known.get(&card.id) {
+                Some(known) => known.clone().merged(card.clone()).occurrences > known.occurrences,
+                None => true,
+            };
+            if adds_occurrences {
+                records.push(Record::new(card)?);
+                records.extend(Record::each(incidents)?);
+            }
+        }
+        for captured in &matched.captured {
+            records.extend(intake::records(captured)?);
+        }
+        Ok(records)
+    })
+}
+
+/// What earlier scans recorded. No transcript is read.
+pub struct RecordedScans<'a> {
+    pub shared: &'a Ledger<'a>,
+    pub local: &'a Ledger<'a>,
+}
+
+impl EvidenceSource for RecordedScans<'_> {
+    fn add_to(&self, collected: &mut Collected) -> Result<()> {
+        let ledgers = [self.shared, self.local];
+        collected.cards = merged_cards(&ledgers, &mut collected.damage)?;
+        add_findings(&collected.cards, &mut collected.findings);
+
+        let occurrences = collected.cards.values().flat_map(|card| &card.evidence);
+        let quoted: BTreeSet<EventKey> = occurrences.map(|occurrence| occurrence.id.into()).collect();
+        for ledger in ledgers {
+            let mut entries = ledger.entries::<Incident>()?;
+            entries.retain(|entry| entry.key().is_none_or(|key| quoted.contains(&key)));
+            let incidents = ledger.read(&entries, &mut collected.damage);
+            collected.add_evidence(incidents.into_iter().map(Evidence::Incident));
+        }
+        self.mark_private_evidence(collected)
+    }
+}
+
+impl RecordedScans<'_> {
+    /// Marks the evidence that would be unknown without the local ledger.
+    fn mark_private_evidence(&self, collected: &mut Collected) -> Result<()> {
+        let local_keys = keys_from_scans(self.local)?;
+        if local_keys.is_empty() {
+            return Ok(());
+        }
+        let shared_keys = keys_from_scans(self.shared)?;
+        for (&id, evidence) in &collected.evidence {
+            // A correction also depends on the scan that showed its commit to be an agent's.
+            let mut keys = vec![EventKey::from(id)];
+            keys.extend(evidence.correction().and_then(|correction| correction.agent.commit).map(Written::key_of));
+            if keys.iter().any(|key| local_keys.contains(key)) && !keys.iter().any(|key| shared_keys.contains(key)) {
+                collected.from_private_transcripts.insert(id);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The keys of the events of those types that a scan records.
+fn keys_from_scans(ledger: &Ledger<'_>) -> Result<BTreeSet<EventKey>> {
+    let mut keys = ledger.keys::<Incident>()?;
+    keys.extend(ledger.keys::<Correction>()?);
+    keys.extend(ledger.keys::<Written>()?);
+    Ok(keys)
+}
+
+/// Merges the cards that successive scans recorded for each failure.
+fn merged_cards(ledgers: &[&Ledger<'_>], damage: &mut Damage) -> Result<BTreeMap<FindingId, Card>> {
+    let mut scanned: Vec<Card> = Vec::new();
+    for ledger in ledgers {
+        scanned.extend(ledger.all(damage)?);
+    }
+    scanned.sort_by_key(|card| (card.last_seen(), card.occurrences));
+    let mut cards: BTreeMap<FindingId, Card> = BTreeMap::new();
+    for card in scanned {
+        let merged = match cards.remove(&card.id) {
+            Some(earlier) => earlier.merged(card),
+            None => card,
+        };
+        cards.insert(merged.id, merged);
+    }
+    Ok(cards)
+}
+
+/// Adds a finding for each card. What a user told an agent may be a finding already, from a note with the same words.
+fn add_findings(cards: &BTreeMap<FindingId, Card>, findings: &mut Vec<Finding>) {
+    let mut cards: Vec<&Card> = cards.values().collect();
+    cards.sort_by_key(|card| Reverse((card.runs, card.occurrences, card.last_seen())));
+    for new in cards.into_iter().map(finding) {
+        match findings.iter_mut().find(|known| known.id == new.id) {
+            Some(known) => {
+                known.evidence.extend(new.evidence);
+                known.occasions += new.occasions;
+                known.support = format!("{}; {}", known.support, new.support);
+            }
+            None => findings.push(new),
+        }
+    }
+}

@@ -1,0 +1,278 @@
+//! Everything that is known: what history and the other sources show, with the team's triage applied.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeBounds;
+
+use anyhow::Result;
+
+use super::analysis::Analysis;
+use super::handoffs::{self, Handoff};
+use super::inputs::feedback::Feedback;
+use super::inputs::follow_ups::FollowUps;
+use super::inputs::objective::{self, Objective};
+use super::inputs::recorded_fixes::RecordedFixes;
+use super::inputs::transcripts::RecordedScans;
+use super::inputs::{Absorbed, Collected, EvidenceSource};
+use super::triaged::{FindingRecord, TriagedFinding};
+use crate::domain::incident::{Card, Failure};
+use crate::domain::words::{count, list_some};
+use crate::domain::{
+    Correction, EventKey, Evidence, EvidenceId, Finding, FindingId, NearMiss, Oid, Refusal, Source, SourceName,
+    SourceState, Subject, Timestamp, by_prefix,
+};
+use crate::git::Repo;
+use crate::history::{AgentChange, Summary};
+use crate::ledger::{self, Damage, Ledger, LedgerScope, Triage};
+
+pub struct FindingStore {
+    pub head: Oid,
+    pub summary: Summary,
+    pub sources: Vec<Source>,
+    pub evidence: BTreeMap<EvidenceId, Evidence>,
+    /// The findings in agenda order, whatever their status.
+    pub items: Vec<TriagedFinding>,
+    pub near_misses: Vec<NearMiss>,
+    /// Every agent change, oldest first.
+    pub work: Vec<AgentChange>,
+    pub handoffs: Vec<Handoff>,
+    /// The linters' results that were folded into other findings.
+    pub absorbed: Absorbed,
+    /// What scans of transcripts have recorded.
+    pub cards: BTreeMap<FindingId, Card>,
+    /// The evidence that only this clone's transcripts show.
+    private: BTreeSet<EvidenceId>,
+    /// The corrections whose text was never committed, or was amended away.
+    uncommitted: BTreeSet<EventKey>,
+    /// How many such corrections the ledger's view left out.
+    pub uncommitted_left_out: usize,
+}
+
+/// What an id on the command line names.
+pub enum Named<'a> {
+    Finding(&'a TriagedFinding),
+    NearMiss(&'a NearMiss),
+    Evidence(&'a Evidence),
+}
+
+impl FindingStore {
+    /// Adds every other source to the analysis of history, and applies the triage in the ledgers.
+    pub fn assemble(analysis: Analysis, objective: &Objective, shared: &Ledger<'_>) -> Result<Self> {
+        let local = &shared.local()?;
+        let head = analysis.head;
+        let mut answers = analysis.answered;
+        let in_history: BTreeSet<EvidenceId> = analysis.corrections.iter().map(|correction| correction.id).collect();
+        let mut collected = Collected {
+            summary: analysis.summary,
+            agent_changes: analysis.work,
+            evidence: BTreeMap::new(),
+            findings: analysis.findings,
+            near_misses: analysis.near_misses,
+            sources: analysis.sources,
+            absorbed: Absorbed::new(),
+            cards: BTreeMap::new(),
+            from_private_transcripts: BTreeSet::new(),
+            uncommitted: BTreeSet::new(),
+            damage: analysis.damage,
+        };
+        collected.add_evidence(analysis.corrections.into_iter().map(|edit| Evidence::Correction(Box::new(edit))));
+
+        let follow_ups = FollowUps::read(shared, &mut collected.damage)?;
+        // The order matters, since a source may add to the evidence or the findings of an earlier one.
+        let evidence_sources: [&dyn EvidenceSource; 5] = [
+            objective,
+            &RecordedFixes { shared, local },
+            &Feedback::read(shared)?,
+            &follow_ups,
+            &RecordedScans { shared, local },
+        ];
+        for source in evidence_sources {
+            source.add_to(&mut collected)?;
+        }
+        let Collected { evidence, mut findings, mut near_misses, mut sources, cards, mut damage, .. } = collected;
+
+        let mut recorded = RecordedFindings::read(&[shared, local], &mut damage)?;
+        findings.extend(recorded.still_standing(&findings, &in_history));
+        findings.sort_by_key(|finding| (finding.class, finding.severity));
+        let mut items = Vec::new();
+        let mut failure_to_date = None;
+        for finding in findings {
+            let mut record = FindingRecord {
+                triages: recorded.triages.remove(&finding.id).unwrap_or_default(),
+                versions: recorded.versions.remove(&finding.id).unwrap_or_default(),
+                answer: answers.remove(&finding.id),
+                card: cards.get(&finding.id),
+                arose_at: None,
+            };
+            // The date takes a search of history, and matters only once someone has decided on the finding.
+            if !record.triages.is_empty() {
+                match objective::last_arose(shared.repo(), head, &finding) {
+                    Ok(at) => record.arose_at = at,
+                    Err(error) => failure_to_date = Some(objective::undated(&error)),
+                }
+            }
+            items.push(TriagedFinding::new(finding, record, &evidence));
+        }
+        let handoffs = handoffs::settle(&follow_ups, &mut items);
+        near_misses.retain(|miss| items.iter().all(|item| item.finding.id != miss.id));
+        sources.extend(failure_to_date);
+        sources.extend(ledger_source(shared, damage));
+        log::debug!("the agenda has {} findings, from {} pieces of evidence", items.len(), evidence.len());
+
+        let mut left_out = shared.hidden_keys::<Correction>()?;
+        for &id in evidence.keys() {
+            left_out.remove(&id.into());
+        }
+        Ok(Self {
+            head,
+            summary: collected.summary,
+            sources,
+            evidence,
+            items,
+            near_misses,
+            work: collected.agent_changes,
+            handoffs,
+            absorbed: collected.absorbed,
+            cards,
+            private: collected.from_private_transcripts,
+            uncommitted: collected.uncommitted,
+            uncommitted_left_out: left_out.len(),
+        })
+    }
+
+    /// Whether a piece of evidence must stay out of branches and packets.
+    pub fn is_local(&self, evidence: &Evidence) -> bool {
+        !self.may_quote(evidence.id())
+    }
+
+    /// Whether the text of a piece of evidence may be put in a branch or a packet. It may not if only this clone's
+    /// transcripts show it, or if no commit holds it.
+    pub fn may_quote(&self, id: EvidenceId) -> bool {
+        !self.private.contains(&id) && !self.uncommitted.contains(&id.into())
+    }
+
+    /// The commits that a model may quote once it has seen this store's evidence.
+    pub fn commits_shown_to_models(&self, repo: &Repo) -> Result<Vec<Oid>> {
+        ledger::commits_behind(repo, self.head, self.corrections().filter(|shown| self.may_quote(shown.id)))
+    }
+
+    /// Whether a finding rests on such evidence, which its title, detail and example may quote.
+    pub fn rests_on_private_evidence(&self, item: &TriagedFinding) -> bool {
+        !item.finding.evidence.iter().all(|&id| self.may_quote(id))
+    }
+
+    /// Where anything that is made from this evidence is recorded.
+    pub fn scope_for(&self, evidence: &[EvidenceId]) -> LedgerScope {
+        if evidence.iter().any(|id| self.private.contains(id)) { LedgerScope::Local } else { LedgerScope::Shared }
+    }
+
+    /// The evidence behind ids, in the order given.
+    pub fn evidence(&self, ids: &[EvidenceId]) -> Vec<&Evidence> {
+        ids.iter().filter_map(|id| self.evidence.get(id)).collect()
+    }
+
+    /// The corrections among a finding's evidence, in its order.
+    pub fn corrections_of(&self, finding: &Finding) -> Vec<&Correction> {
+        self.evidence(&finding.evidence).into_iter().filter_map(Evidence::correction).collect()
+    }
+
+    pub fn corrections(&self) -> impl Iterator<Item = &Correction> {
+        self.evidence.values().filter_map(Evidence::correction)
+    }
+
+    /// Counts the failures that transcripts show within a time: of one finding, or of all. What users corrected is no
+    /// failure, so it counts only if its finding is the one asked for.
+    pub fn failures_between(&self, finding: Option<FindingId>, time: impl RangeBounds<Timestamp>) -> usize {
+        let mut failures = 0;
+        for card in self.cards.values() {
+            let is_wanted = match finding {
+                Some(id) => id == card.id,
+                None => !matches!(card.failure, Failure::UserCorrection { .. }),
+            };
+            if is_wanted {
+                failures += card.seen.iter().filter(|occurrence| time.contains(&occurrence.at)).count();
+            }
+        }
+        failures
+    }
+
+    /// The finding with an id, or with a unique prefix of one.
+    pub fn item(&self, prefix: &str) -> Result<&TriagedFinding> {
+        if let Named::Finding(item) = self.resolve(prefix)? {
+            return Ok(item);
+        }
+        let hint = "list the findings with: git improve agenda --all";
+        Err(Refusal::new(format!("{prefix} is not a finding on the agenda"), hint).into())
+    }
+
+    /// Looks an id up among the findings, then the near misses, and then the evidence.
+    pub fn resolve(&self, prefix: &str) -> Result<Named<'_>> {
+        if let Some(item) = by_prefix(prefix, &self.items, |item| item.finding.id.to_string())? {
+            return Ok(Named::Finding(item));
+        }
+        if let Some(miss) = by_prefix(prefix, &self.near_misses, |miss| miss.id.to_string())? {
+            return Ok(Named::NearMiss(miss));
+        }
+        if let Some(evidence) = by_prefix(prefix, self.evidence.values(), |evidence| evidence.id().to_string())? {
+            return Ok(Named::Evidence(evidence));
+        }
+        let hint = "list the ids with: git improve agenda --all";
+        Err(Refusal::new(format!("nothing has the id {prefix:?}"), hint).into())
+    }
+}
+
+/// What the ledgers say about findings.
+#[derive(Default)]
+struct RecordedFindings {
+    triages: BTreeMap<FindingId, Vec<Triage>>,
+    /// Each finding as it stood whenever it was recorded.
+    versions: BTreeMap<FindingId, Vec<Finding>>,
+}
+
+impl RecordedFindings {
+    fn read(ledgers: &[&Ledger<'_>], damage: &mut Damage) -> Result<Self> {
+        let mut recorded = Self::default();
+        for ledger in ledgers {
+            for triage in ledger.all::<Triage>(damage)? {
+                recorded.triages.entry(triage.finding).or_default().push(triage);
+            }
+            for finding in ledger.all::<Finding>(damage)? {
+                recorded.versions.entry(finding.id).or_default().push(finding);
+            }
+        }
+        Ok(recorded)
+    }
+
+    /// The recorded findings that today's detectors did not make, and that still stand: someone has decided on them, or
+    /// this clone's history does not show all of their evidence.
+    fn still_standing(&self, detected: &[Finding], in_history: &BTreeSet<EvidenceId>) -> Vec<Finding> {
+        let detected: BTreeSet<FindingId> = detected.iter().map(|finding| finding.id).collect();
+        let mut standing = Vec::new();
+        for (id, versions) in &self.versions {
+            let Some(fullest) = versions.iter().max_by_key(|version| (version.occasions, version.evidence.len()))
+            else {
+                continue;
+            };
+            // All the evidence for these kinds is in the ledger, so one that was not made from it no longer holds.
+            let is_made_from_ledger = matches!(fullest.subject, Subject::Candidate(_) | Subject::FollowUp { .. });
+            let is_triaged = self.triages.contains_key(id) && !fullest.evidence.is_empty();
+            let has_unseen_evidence = fullest.evidence.iter().any(|id| !in_history.contains(id));
+            if !detected.contains(id) && !is_made_from_ledger && (is_triaged || has_unseen_evidence) {
+                standing.push(fullest.clone());
+            }
+        }
+        standing
+    }
+}
+
+fn ledger_source(ledger: &Ledger<'_>, damage: Damage) -> Option<Source> {
+    if !ledger.exists() && damage.is_empty() {
+        return None;
+    }
+    if damage.is_empty() {
+        let note = format!("the ledger at {}", LedgerScope::Shared.reference());
+        return Some(Source::new(SourceName::Ledger, SourceState::Read, note));
+    }
+    let corrupt = count(damage.len(), "corrupt record");
+    let note = format!("the ledger has {corrupt} ({}; run: git improve doctor)", list_some(damage, 2));
+    Some(Source::new(SourceName::Ledger, SourceState::Partial, note))
+}

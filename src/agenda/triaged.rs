@@ -1,0 +1,132 @@
+//! A finding together with people's decisions on it, and the status that follows from them.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::detect;
+use crate::domain::incident::{Card, Detector};
+use crate::domain::{Evidence, EvidenceId, Finding, Status, Timestamp};
+use crate::ledger::Triage;
+use crate::rules::RuleId;
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct TriagedFinding {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub status: Status,
+    /// Whether `revise` may act on it without a person.
+    pub unattended: bool,
+    /// It appeared, or regressed, since the last capture.
+    pub new: bool,
+    pub first_seen: Option<Timestamp>,
+    pub last_seen: Option<Timestamp>,
+    /// For a finding from transcripts, its detector and how often it was seen.
+    #[serde(flatten)]
+    pub scanned: Option<Scanned>,
+    /// The merged rule that answers it.
+    pub answered_by: Option<Answer>,
+    /// Every decision and note, oldest first.
+    pub notes: Vec<Triage>,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Scanned {
+    pub detector: Detector,
+    pub occurrences: usize,
+}
+
+/// The rule that answers a finding, and when it was merged.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Answer {
+    pub rule: RuleId,
+    pub at: Timestamp,
+}
+
+/// What has happened to one finding so far.
+pub(super) struct FindingRecord<'a> {
+    pub triages: Vec<Triage>,
+    pub answer: Option<Answer>,
+    /// The versions of the finding that are in the ledger.
+    pub versions: Vec<Finding>,
+    pub card: Option<&'a Card>,
+    /// When an objective finding last arose. Such a finding has no evidence to date it by.
+    pub arose_at: Option<Timestamp>,
+}
+
+impl TriagedFinding {
+    pub fn needs_attention(&self) -> bool {
+        matches!(self.status, Status::Open | Status::Regressed)
+    }
+
+    pub(super) fn new(
+        mut finding: Finding,
+        record: FindingRecord<'_>,
+        evidence: &BTreeMap<EvidenceId, Evidence>,
+    ) -> Self {
+        let FindingRecord { mut triages, answer, versions, card, arose_at } = record;
+        triages.sort_by(|a, b| (a.sequence, a.at, a.status, &a.note).cmp(&(b.sequence, b.at, b.status, &b.note)));
+        let decision = triages.iter().rfind(|triage| triage.status.is_some());
+        let mut status = decision.and_then(|decision| decision.status).unwrap_or(Status::Open);
+
+        // A dismissal covers only the helpers that were listed at the time.
+        if status == Status::Dismissed
+            && let Some(others) = detect::without_helpers(&finding, &dismissed_helpers(&triages))
+        {
+            finding = others;
+            status = Status::Open;
+        }
+        let dates: Vec<Timestamp> =
+            finding.evidence.iter().filter_map(|id| evidence.get(id)).map(Evidence::at).collect();
+        let last_seen = dates.iter().copied().max();
+        if let Some(decision) = decision
+            && status == Status::Resolved
+            && last_seen.max(arose_at) > Some(decision.at.max(decision.evidence_until))
+        {
+            status = Status::Regressed;
+        }
+        // Merging a rule resolves its finding, unless a person has decided otherwise since.
+        if let Some(answer) = &answer
+            && status != Status::Dismissed
+            && decision.is_none_or(|decision| decision.at < answer.at)
+        {
+            status = if last_seen > Some(answer.at) { Status::Regressed } else { Status::Resolved };
+        }
+        let has_regressed = status == Status::Regressed;
+        let new = if card.is_some() {
+            // No capture records a finding from transcripts, so it is new until someone decides on it.
+            triages.is_empty() || has_regressed
+        } else {
+            versions.is_empty() || (has_regressed && !is_recorded(&finding, &versions))
+        };
+        Self {
+            scanned: card.map(|card| Scanned { detector: card.failure.detector(), occurrences: card.occurrences }),
+            answered_by: answer,
+            new,
+            unattended: finding.is_unattended(),
+            first_seen: dates.iter().copied().min(),
+            last_seen,
+            finding,
+            status,
+            notes: triages,
+        }
+    }
+}
+
+/// The helpers that were listed in the dismissals since any other decision.
+fn dismissed_helpers(triages: &[Triage]) -> Vec<&str> {
+    let mut helpers = Vec::new();
+    for triage in triages.iter().rev() {
+        if triage.status.is_some_and(|status| status != Status::Dismissed) {
+            break;
+        }
+        helpers.extend(triage.helpers.iter().map(String::as_str));
+    }
+    helpers
+}
+
+/// Whether one of the ledger's versions of a finding has all of its evidence.
+pub(super) fn is_recorded(finding: &Finding, versions: &[Finding]) -> bool {
+    versions.iter().any(|version| finding.evidence.iter().all(|id| version.evidence.contains(id)))
+}

@@ -1,0 +1,11 @@
+//! Instruction files, such as AGENTS.md: which of them agents load, what they say, and what they refer to.
+
+pub mod block_markers;
+pub mod duplicates;
+pub mod files;
+pub mod generated;
+pub mod loading;
+pub mod markdown;
+pub mod names;
+pub mod references;
+pub mod sections;

@@ -1,0 +1,160 @@
+//! Finding what took a target's place in the commit that removed it. Where that is in doubt, it counts as removed.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::reference::ReferenceTarget;
+use crate::domain::words::{is_word, mentions, tokens};
+use crate::domain::{Oid, Text, paths};
+use crate::git::entries::{Difference, TreeEntry};
+use crate::instructions::names::name::Kind;
+use crate::instructions::names::tasks;
+use crate::instructions::names::tree::Blobs;
+use crate::instructions::sections::Sections;
+
+/// Among more new files than this, only those with the old name are compared.
+const MAX_COMPARED: usize = 400;
+/// How many lines at the start of a definition are compared to tell whether it was renamed.
+const LINES_COMPARED: u32 = 6;
+/// The score of a file with the very same bytes, which beats one that differs only in white space.
+const IDENTICAL: usize = 101;
+
+pub(super) fn successor(
+    blobs: &Blobs<'_>,
+    target: &ReferenceTarget,
+    changes: &[Difference],
+) -> Option<ReferenceTarget> {
+    let own = changes.iter().find(|change| change.path == target.path)?;
+    let Some((kind, name)) = &target.inner else {
+        let path = match own.before? {
+            TreeEntry::File(blob) => moved_file(blobs, &target.path, blob, changes)?,
+            _ => moved_folder(&target.path, changes)?,
+        };
+        return Some(ReferenceTarget { path, inner: None });
+    };
+    let may_hold = |path: &str| *kind == Kind::Symbol || tasks::defined_by(path) == Some(*kind);
+    for change in changes.iter().filter(|change| may_hold(&change.path)) {
+        let moved = ReferenceTarget { path: change.path.clone(), ..target.clone() };
+        if moved.is_in(blobs, change.after) {
+            return Some(moved);
+        }
+    }
+    // It did not move under its own name, so it may have a new name in the same file.
+    let old_blob = own.before?.file()?;
+    let path = if own.after.is_some() { own.path.clone() } else { moved_file(blobs, &own.path, old_blob, changes)? };
+    let new_entry = changes.iter().find(|change| change.path == path)?.after;
+    let old = blobs.text(old_blob).ok()?;
+    let new = blobs.text(new_entry?.file()?).ok()?;
+    let name = match kind {
+        Kind::Symbol => renamed_symbol(&target.path, name, &old, &new)?,
+        Kind::Anchor => renamed_heading(name, &old, &new)?,
+        _ => {
+            let old = tasks::parse(*kind, old.as_str())?;
+            let new = tasks::parse(*kind, new.as_str())?;
+            let body = old.get(name).filter(|body| !body.is_empty())?;
+            only(new.iter().filter(|(name, new_body)| !old.contains_key(*name) && *new_body == body))?.0.clone()
+        }
+    };
+    Some(ReferenceTarget { path, inner: Some((*kind, name)) }).filter(|renamed| renamed.is_in(blobs, new_entry))
+}
+
+/// Returns the item if there is exactly one.
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}
+
+fn added(changes: &[Difference]) -> impl Iterator<Item = (&str, Oid)> {
+    changes
+        .iter()
+        .filter(|change| change.before.is_none())
+        .filter_map(|change| Some((change.path.as_str(), change.after?.file()?)))
+}
+
+/// Returns the new file that is most like the old one, if they share at least half their text, as git requires.
+fn moved_file(blobs: &Blobs<'_>, path: &str, blob: Oid, changes: &[Difference]) -> Option<String> {
+    let old = blobs.text(blob).unwrap_or_default();
+    let is_namesake = |other: &str| paths::file_name(other) == paths::file_name(path);
+    let are_few = added(changes).count() <= MAX_COMPARED;
+    let likeness = |(other, new): (&str, Oid)| {
+        let percent = if new == blob {
+            // All empty files are alike, so only the name can tie two of them together.
+            let is_empty = blobs.repo.blob_size(blob) == Some(0);
+            if is_empty && !is_namesake(other) { 0 } else { IDENTICAL }
+        } else if are_few || is_namesake(other) {
+            percent_shared(&old, &blobs.text(new).ok()?)
+        } else {
+            0
+        };
+        let same_ending = path.rsplit('/').zip(other.rsplit('/')).take_while(|(a, b)| a == b).count();
+        (percent >= 50).then(|| ((percent, same_ending), other.to_owned()))
+    };
+    let alike: Vec<_> = added(changes).filter_map(likeness).collect();
+    let best = alike.iter().map(|(rank, _)| *rank).max()?;
+    only(alike.into_iter().filter(|(rank, _)| *rank == best)).map(|(_, path)| path)
+}
+
+fn percent_shared(old: &Text, new: &Text) -> usize {
+    let mut unmatched: FxHashMap<&str, usize> = FxHashMap::default();
+    for line in old.as_str().lines() {
+        *unmatched.entry(line.trim()).or_default() += 1;
+    }
+    let mut shared = 0;
+    for line in new.as_str().lines().map(str::trim) {
+        if let Some(left @ 1..) = unmatched.get_mut(line) {
+            *left -= 1;
+            shared += line.len();
+        }
+    }
+    let size = |text: &Text| text.as_str().lines().map(|line| line.trim().len()).sum::<usize>();
+    shared * 100 / size(old).max(size(new)).max(1)
+}
+
+/// Returns the folder in which most of the old one's files turn up under the same names.
+fn moved_folder(folder: &str, changes: &[Difference]) -> Option<String> {
+    let mut by_name: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
+    for (path, _) in added(changes) {
+        by_name.entry(paths::file_name(path)).or_default().push(path);
+    }
+    let inside = changes.iter().filter(|change| change.before.and_then(TreeEntry::file).is_some());
+    let inside: Vec<&str> =
+        inside.filter_map(|change| change.path.strip_prefix(folder)).filter(|rest| rest.starts_with('/')).collect();
+    let mut votes: BTreeMap<&str, usize> = BTreeMap::new();
+    for rest in &inside {
+        for path in by_name.get(paths::file_name(rest)).into_iter().flatten() {
+            if let Some(new_folder) = path.strip_suffix(rest) {
+                *votes.entry(new_folder).or_default() += 1;
+            }
+        }
+    }
+    only(votes.into_iter().filter(|(_, votes)| votes * 2 > inside.len())).map(|(folder, _)| folder.into())
+}
+
+/// Returns the one new word that, in place of the old name, makes the start of the definition read as it does now.
+fn renamed_symbol(path: &str, name: &str, old: &Text, new: &Text) -> Option<String> {
+    let line = crate::syntax::outline::Outline::parse(path, old)?.declaration_line(name)?;
+    let position = tokens(old.line(line)).position(|token| token == name)?;
+    let renames = (0..new.line_count()).filter_map(|at| {
+        let word = tokens(new.line(at)).nth(position).filter(|word| is_word(word))?;
+        let reads_the_same = |offset: u32| {
+            let renamed = tokens(old.line(line + offset)).map(|token| if token == name { word } else { token });
+            renamed.eq(tokens(new.line(at + offset)))
+        };
+        let body: Vec<u32> =
+            (1..LINES_COMPARED).filter(|offset| tokens(old.line(line + offset)).any(is_word)).collect();
+        let is_alike = || body.iter().filter(|&&offset| reads_the_same(offset)).count() * 2 >= body.len();
+        (reads_the_same(0) && is_alike() && !mentions(old.as_str(), word)).then_some(word)
+    });
+    only(renames.collect::<std::collections::BTreeSet<_>>().into_iter()).map(str::to_owned)
+}
+
+/// Returns the anchor of the one new heading over the same text.
+fn renamed_heading(anchor: &str, old: &Text, new: &Text) -> Option<String> {
+    let before = Sections::of("any.md", old);
+    let after = Sections::of("any.md", new);
+    let lines = &before.find(anchor)?.lines;
+    let body = Some(old.span(lines.start + 1..lines.end).trim()).filter(|body| !body.is_empty())?;
+    let added = after.all.iter().filter(|section| before.find(&section.anchor).is_none());
+    only(added.filter(|section| new.span(section.lines.start + 1..section.lines.end).trim() == body))
+        .map(|section| section.anchor.clone())
+}

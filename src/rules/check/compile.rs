@@ -1,0 +1,174 @@
+//! Turning a check as it is written into what runs, or into the reason that it cannot run.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use clap::ValueEnum;
+use regex::Regex;
+
+use crate::domain::words::is_word_char;
+use crate::domain::{Construct, ConstructKind, Language};
+use crate::rules::check::globs::Globs;
+use crate::rules::file::problem::RuleFlaw;
+use crate::rules::file::rule::{Check, List, Words};
+use crate::syntax::pattern::{self, Pattern};
+use crate::syntax::{self, catalogue};
+
+pub(in crate::rules) enum CompiledCheck {
+    Unchecked,
+    Regex(Regex),
+    /// A regex for all the words, and the replacement for each word in lower case that has one.
+    Words(Regex, BTreeMap<String, String>),
+    Pattern(Box<Pattern>),
+    /// The constructs, and a regex that every line with one of them matches.
+    Constructs(Vec<Construct>, Regex),
+    /// Files that must not be edited once they exist.
+    Existing(Globs),
+    /// A change to the first files needs a change to the second.
+    Companion(Globs, Globs),
+}
+
+pub(in crate::rules) fn compile(check: &Check) -> Result<CompiledCheck, RuleFlaw> {
+    let mut given = Vec::new();
+    if let Some(source) = &check.regex {
+        let regex = compile_regex("regex", source)?;
+        if regex.is_match("") && regex.is_match("x") {
+            return Err(RuleFlaw::new("regex", "the regex matches every line"));
+        }
+        given.push(CompiledCheck::Regex(regex));
+    }
+    if let Some(source) = &check.pattern {
+        given.push(compile_pattern(source, check.language.as_deref())?);
+    }
+    if let Some(words) = &check.words {
+        given.push(compile_words(words)?);
+    }
+    if !check.construct.is_empty() {
+        given.push(compile_constructs(&check.construct)?);
+    }
+    if !check.existing.is_empty() {
+        given.push(CompiledCheck::Existing(Globs::new("existing", &check.existing)?));
+    }
+    if check.changed.is_empty() != check.without.is_empty() {
+        return Err(RuleFlaw::new("check", "`changed` and `without` go together"));
+    }
+    if !check.changed.is_empty() {
+        let changed = Globs::new("changed", &check.changed)?;
+        given.push(CompiledCheck::Companion(changed, Globs::new("without", &check.without)?));
+    }
+    if given.len() != 1 {
+        let cause = "a check is exactly one of regex, pattern, construct, words, existing or changed";
+        return Err(RuleFlaw::new("check", cause));
+    }
+    Ok(given.remove(0))
+}
+
+fn compile_regex(key: &'static str, source: &str) -> Result<Regex, RuleFlaw> {
+    Regex::new(source).map_err(|error| {
+        // The lines before the last one only draw the pattern.
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        RuleFlaw::new(key, format!("bad regex: {cause}"))
+    })
+}
+
+fn compile_pattern(source: &str, language: Option<&str>) -> Result<CompiledCheck, RuleFlaw> {
+    let language = language.ok_or_else(|| RuleFlaw::new("pattern", "a pattern needs a language"))?;
+    let pattern = Pattern::new(source, language).map_err(|refused| match refused {
+        pattern::Flaw::Language(cause) => RuleFlaw::new("language", cause),
+        pattern::Flaw::Source(cause) => RuleFlaw::new("pattern", cause),
+    })?;
+    Ok(CompiledCheck::Pattern(Box::new(pattern)))
+}
+
+fn compile_words(words: &Words) -> Result<CompiledCheck, RuleFlaw> {
+    let mut replacements = BTreeMap::new();
+    let mut banned: Vec<&String> = match words {
+        Words::Banned(list) => list.0.iter().collect(),
+        Words::Mapped(map) => {
+            for (word, replacement) in map.iter().filter(|(_, replacement)| !replacement.is_empty()) {
+                replacements.insert(word.to_lowercase(), replacement.clone());
+            }
+            map.keys().collect()
+        }
+    };
+    banned.retain(|word| !word.is_empty());
+    if banned.is_empty() {
+        return Err(RuleFlaw::new("words", "there are no words"));
+    }
+    // The first alternative that matches wins, so a phrase goes before the word that it starts with.
+    banned.sort_by_key(|word| std::cmp::Reverse(word.len()));
+    let mut alternatives = Vec::new();
+    for word in banned {
+        let start = if word.starts_with(is_word_char) { r"\b" } else { "" };
+        let end = if word.ends_with(is_word_char) { r"\b" } else { "" };
+        alternatives.push(format!("{start}{}{end}", regex::escape(word)));
+    }
+    let regex = compile_regex("words", &format!("(?i){}", alternatives.join("|")))?;
+    Ok(CompiledCheck::Words(regex, replacements))
+}
+
+fn compile_constructs(names: &List) -> Result<CompiledCheck, RuleFlaw> {
+    let mut constructs = Vec::new();
+    for name in &names.0 {
+        constructs.extend(constructs_named(name).map_err(|cause| RuleFlaw::new("construct", cause))?);
+    }
+    let hint = syntax::hint(&constructs);
+    Ok(CompiledCheck::Constructs(constructs, hint))
+}
+
+/// `LANGUAGE:KIND:NAME` is one construct. A catalogue id stands for that construct in every language.
+fn constructs_named(name: &str) -> Result<Vec<Construct>, String> {
+    let mut constructs = Vec::new();
+    if name.contains(':') {
+        let construct: Construct = name.parse()?;
+        if construct.kind != ConstructKind::Catalogue || catalogue::entry(&construct).is_some() {
+            constructs.push(construct);
+        }
+    } else {
+        for entry in catalogue::entries() {
+            if entry.id == name || (name == "comment" && entry.id.starts_with("comment-")) {
+                let languages = Language::value_variants().iter();
+                constructs.extend(languages.map(|&language| catalogue::construct(language, &entry.id)));
+            }
+        }
+    }
+    if constructs.is_empty() { Err(format!("unknown construct {name:?}")) } else { Ok(constructs) }
+}
+
+/// Refuses a fix that uses a name which the check does not capture. The name would expand to nothing, and erase code.
+pub(in crate::rules) fn validate_fix(fix: &str, check: &CompiledCheck) -> Result<(), RuleFlaw> {
+    static GROUP: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$(?:\$|\{([^}]*)\}|([0-9A-Za-z_]+))").expect("the pattern is valid"));
+    static VARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$([A-Z_][0-9A-Z_]*)").expect("the pattern is valid"));
+    if !fix.contains('$') {
+        return Ok(());
+    }
+    match check {
+        CompiledCheck::Regex(regex) => {
+            for used in GROUP.captures_iter(fix) {
+                // `$$` is a dollar sign, and names no group.
+                let Some(name) = used.get(1).or(used.get(2)) else { continue };
+                if !has_group(regex, name.as_str()) {
+                    let advice = "write ${1} where a letter follows, and $$ for a dollar sign";
+                    return Err(RuleFlaw::new("fix", format!("the regex has no group {}; {advice}", &used[0])));
+                }
+            }
+        }
+        CompiledCheck::Pattern(pattern) => {
+            if let Some(used) = VARIABLE.captures_iter(fix).find(|used| !pattern.defines(&used[1])) {
+                return Err(RuleFlaw::new("fix", format!("the pattern has no variable {}", &used[0])));
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn has_group(regex: &Regex, name: &str) -> bool {
+    match name.parse::<usize>() {
+        Ok(number) => number < regex.captures_len(),
+        Err(_) => regex.capture_names().any(|group| group == Some(name)),
+    }
+}

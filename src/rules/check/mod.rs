@@ -1,0 +1,12 @@
+//! Compiling a rule's check, and running it on new lines and on commit messages.
+
+pub(super) mod checker;
+pub(super) mod committed_violations;
+pub(super) mod compile;
+pub(super) mod globs;
+pub mod messages;
+mod moved_code;
+mod renames;
+pub mod run;
+pub mod unread;
+pub(super) mod violation;
