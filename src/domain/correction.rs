@@ -41,6 +41,18 @@ spelled_enum! {
     }
 }
 
+spelled_enum! {
+    /// Who was behind an edit that shows that an agent's lines were not right.
+    pub enum FixKind {
+        /// A person made the edit.
+        ByHand = "by_hand",
+        /// The agent made it, and a person is known to have asked.
+        Requested = "requested",
+        /// The agent made it before its change landed, and nothing shows who asked.
+        Rework = "rework",
+    }
+}
+
 /// One side of an edit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Party {
@@ -89,6 +101,21 @@ pub struct Correction {
 impl Correction {
     /// The `reason` of an agent's side that only a transcript shows. Stored corrections are recognised by it.
     pub const SEEN_IN_TRANSCRIPT: &'static str = "its transcript has the edit";
+
+    /// The reasons of requested fixes. Stored corrections are recognised by them, so they must never be reworded.
+    pub const ASKED_IN_REVIEW: &'static str = "a reviewer asked for it";
+    pub const SUGGESTION_APPLIED: &'static str = "a reviewer's suggestion was applied";
+
+    /// `None` for an edit that is no fix, such as formatting or the code moving on.
+    pub fn fix_kind(&self) -> Option<FixKind> {
+        if self.verdict != Verdict::Correction {
+            None
+        } else if [Self::ASKED_IN_REVIEW, Self::SUGGESTION_APPLIED].contains(&self.reason.as_str()) {
+            Some(FixKind::Requested)
+        } else {
+            Some(FixKind::ByHand)
+        }
+    }
 
     pub fn newest_first(&self, other: &Self) -> std::cmp::Ordering {
         (other.at, &self.path, self.line).cmp(&(self.at, &other.path, other.line))

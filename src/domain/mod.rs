@@ -22,7 +22,7 @@ mod time;
 pub mod words;
 
 pub use construct::{Construct, ConstructKind};
-pub use correction::{Correction, EditType, Party, Verdict};
+pub use correction::{Correction, EditType, FixKind, Party, Verdict};
 pub use episode::{Episode, Exposure, Removal, Site};
 pub use evidence::{Evidence, Note};
 pub use finding::{Against, Class, Count, Example, Finding, Helper, NearMiss, Severity, Status, Subject};

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::authorship::identities::Identities;
+use super::authorship::review_requests::ReviewRequests;
 use super::graph::horizon::Horizon;
 use super::graph::plan::Plan;
 use super::graph::pull_heads::PullHeads;
@@ -19,6 +20,7 @@ pub struct Inputs {
     pub(super) head_tree: Oid,
     pub(super) heads: PullHeads,
     pub(super) identities: Identities,
+    pub(super) requests: ReviewRequests,
     /// The commits at which a shallow clone's history is cut.
     pub(super) shallow: Vec<Oid>,
     /// The tip of the notes that say who wrote which lines.
@@ -28,12 +30,19 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn gather(repo: &Repo, head: &Commit, identities: Identities, purged: BTreeSet<EventKey>) -> Result<Self> {
+    pub fn gather(
+        repo: &Repo,
+        head: &Commit,
+        identities: Identities,
+        requests: ReviewRequests,
+        purged: BTreeSet<EventKey>,
+    ) -> Result<Self> {
         Ok(Self {
             head: head.id,
             head_tree: head.tree,
             heads: PullHeads::find(repo)?,
             identities,
+            requests,
             shallow: repo.shallow_commits()?,
             line_notes: repo.reference(NOTES_REF)?,
             purged,
@@ -48,7 +57,8 @@ impl Inputs {
     /// Two runs have the same fingerprint only if they would read the same history in the same way.
     pub fn fingerprint(&self) -> Key {
         let refs = (self.head, &self.heads.numbered, &self.heads.branches, &self.shallow, self.line_notes);
-        Key::of(&(refs, &self.purged, self.identities.fingerprint(), self.identities.hook_records.key()))
+        let writers = (self.identities.fingerprint(), self.identities.hook_records.key(), self.requests.key());
+        Key::of(&(refs, &self.purged, writers))
     }
 
     /// Plans a replay of all history.

@@ -28,6 +28,7 @@ mod testing;
 
 pub use self::authorship::hook_records::HookRecords;
 pub use self::authorship::identities::{Authorship, Identities, TOOL_TRAILER, Writer};
+pub use self::authorship::review_requests::ReviewRequests;
 pub use self::diff::differ::edited_lines;
 pub use self::diff::generated::Generated;
 pub use self::diff::rename_similarity::{FileLines, RenameIndex};
@@ -40,6 +41,7 @@ pub use self::features::path_fixes::{PathFix, PathFixes};
 pub use self::features::tally::{AcceptedUse, Probe, Tally};
 pub use self::features::touched_files::TouchedFiles;
 pub use self::fetch::{Fetched, fetch};
+pub use self::fixes::answers::EditsInPulls;
 pub use self::graph::pull_heads::{pull_numbers, remote_of_heads};
 pub use self::inputs::Inputs;
 pub use self::pipeline::{Fixes, History, read_edits, read_fixes, read_lines};

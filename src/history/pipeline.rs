@@ -17,6 +17,7 @@ use super::features::episodes;
 use super::features::helpers::{self, HelperUse};
 use super::features::path_fixes::{self, PathFixes};
 use super::features::touched_files::{self, TouchedFiles};
+use super::fixes::answers;
 use super::fixes::describe::{DescribedEdit, describe};
 use super::graph::plan::Plan;
 use super::inputs::Inputs;
@@ -56,24 +57,25 @@ pub struct Fixes {
 pub fn read_edits(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Vec<Correction>> {
     let (compared, _) = ComparedHistory::read(repo, inputs, progress)?;
     let replay = compared.replay(Keep::EveryEdit, progress);
-    let described = describe_unpurged(repo, inputs, "edits", &replay, &replay.edits)?;
+    let mut described = describe_unpurged(repo, inputs, "edits", &replay, &replay.edits)?;
+    answers::mark_requested(&Memos::Kept.open(repo, "answers"), &inputs.requests, &mut described);
     Ok(described.into_iter().map(|edit| edit.correction).collect())
 }
 
 pub fn read_lines(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<History> {
     // What cannot be read is logged here, and is named by the agenda, which reads the same commits.
     let (compared, mut unread) = ComparedHistory::read(repo, inputs, progress)?;
-    let replay = compared.replay(Keep::Fixes, progress);
+    let replay = compared.replay(Keep::HandFixes, progress);
     Ok(written_lines(repo, &replay, &compared.generated, &mut unread))
 }
 
 pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Fixes> {
     let (compared, mut unread) = ComparedHistory::read(repo, inputs, progress)?;
     let ComparedHistory { plan, generated, steps } = &compared;
-    let replay = compared.replay(Keep::Fixes, progress);
+    let replay = compared.replay(Keep::Fixes(&inputs.requests), progress);
 
     let started = Instant::now();
-    let described = describe_unpurged(repo, inputs, "corrections", &replay, &replay.edits)?;
+    let described = describe_fixes(repo, inputs, &replay)?;
     let companion_edits = path_fixes::companion_edits(&replay);
     let companions = describe_unpurged(repo, inputs, "companions", &replay, &companion_edits)?;
     log::debug!("described {} edits in {:.1?}", described.len() + companions.len(), started.elapsed());
@@ -105,6 +107,14 @@ pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Resu
         lines,
         edits: described.into_iter().chain(companions).map(|edit| edit.correction).collect(),
     })
+}
+
+/// Gives the fixes their text. Of the edits that were kept for a review request's sake, only those that answer it stay.
+fn describe_fixes<'a>(repo: &Repo, inputs: &Inputs, replay: &'a Replay<'_>) -> Result<Vec<DescribedEdit<'a>>> {
+    let mut described = describe_unpurged(repo, inputs, "corrections", replay, &replay.edits)?;
+    answers::mark_requested(&Memos::Kept.open(repo, "answers"), &inputs.requests, &mut described);
+    described.retain(|fix| fix.edit.judgement.is_fix() || fix.is_requested());
+    Ok(described)
 }
 
 /// Gives edits their text, and leaves out those that were purged. `memo_name` names the memo that keeps the text.
@@ -151,7 +161,7 @@ impl ComparedHistory {
         Ok((Self { plan, generated, steps }, Unread { failed_diffs, ..Unread::default() }))
     }
 
-    fn replay(&self, keep: Keep, progress: &dyn Progress) -> Replay<'_> {
+    fn replay<'a>(&'a self, keep: Keep<'a>, progress: &dyn Progress) -> Replay<'a> {
         progress.stage("Following lines", 0);
         let started = Instant::now();
         let replay = Replay::run(&self.plan, &self.steps, keep);

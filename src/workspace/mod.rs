@@ -75,8 +75,9 @@ impl Workspace {
 
     fn inputs_for(&self, scope: LedgerScope) -> Result<Inputs> {
         let identities = attribution::recall(&self.repo, self.identities()?, scope)?;
-        let purged = Ledger::open(&self.repo, LedgerScope::Shared)?.purged_evidence()?;
-        Inputs::gather(&self.repo, &self.head, identities, purged)
+        let ledger = Ledger::open(&self.repo, LedgerScope::Shared)?;
+        let requests = intake::comments::review_requests(&ledger)?;
+        Inputs::gather(&self.repo, &self.head, identities, requests, ledger.purged_evidence()?)
     }
 
     /// Every finding, from every source that is configured.

@@ -43,7 +43,7 @@ fn false_habits_under_shuffling() {
         let repo = Repo::open(&path).unwrap();
         let head = repo.commit(repo.head().unwrap()).unwrap();
         let identities = Identities::load(&repo, head.tree, &Settings::default(), Default::default()).unwrap();
-        let inputs = Inputs::gather(&repo, &head, identities, Default::default()).unwrap();
+        let inputs = Inputs::gather(&repo, &head, identities, Default::default(), Default::default()).unwrap();
         let history = history::read_fixes(&repo, &inputs, &()).unwrap();
         let habits_in_run = |seed: u8| {
             let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);

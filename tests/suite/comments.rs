@@ -180,6 +180,34 @@ fn what_the_agent_changed_on_request_is_a_correction() {
 }
 
 #[test]
+fn requested_fixes_teach_a_habit_and_count_once() {
+    let repo = Repo::new();
+    let mut comments = Vec::new();
+    for number in 1..=3 {
+        let path = format!("e2e/flow{number}.spec.ts");
+        let old_lines: String = (0..9).map(|line| format!("legacy{number}_{line}();\n")).collect();
+        repo.commit(PERSON, "Legacy", &[("old.ts", &old_lines)]);
+        repo.wait_days(8);
+        repo.open_pull(number, || {
+            let draft = repo.commit(AGENT, "Draft", &[(&path, &test_file(number, true))]);
+            // This commit mostly deletes a person's lines, so only the comment shows that it holds a fix.
+            repo.commit(AGENT, "Go on", &[(&path, &test_file(number, false)), ("old.ts", "")]);
+            let place = json!({ "path": path, "original_line": 7, "original_commit_id": draft });
+            comments.push(with(comment(number, number, &format!("flaky{number}?")), place));
+        });
+        repo.squash(number);
+    }
+    assert_eq!(repo.items(), Vec::<Value>::new());
+
+    assert_eq!(repo.capture_comments(json!(comments).to_string())["corrections"], 3);
+    let habit = only(repo.list("agenda --class habit", "items"));
+    assert_eq!(habit["title"], "Sleeps for a fixed time (`waitForTimeout`) in tests");
+    assert_eq!((repo.events("correction").len(), repo.corrections().len()), (3, 3));
+    let summary = &repo.json("agenda")["summary"];
+    assert_eq!((&summary["pull_requests"]["corrected"], &summary["recorded_only"]), (&json!(3), &json!(0)));
+}
+
+#[test]
 fn vocabulary_reaches_code_commit_messages_and_pull_request_text() {
     let repo = Repo::new();
     repo.capture_comments(comment(1, 7, "Customers see \"basket\", never \"cart\".").to_string());

@@ -4,3 +4,4 @@ pub mod hook_records;
 pub mod identities;
 pub mod marks;
 pub mod message;
+pub mod review_requests;

@@ -51,7 +51,7 @@ pub fn build(
 /// The edits that habits are learned from, grouped by change. Changes are in the order of their first correction.
 fn edits_by_change<'a>(described: &'a [DescribedEdit<'a>]) -> Vec<(Change, Vec<&'a DescribedEdit<'a>>)> {
     let mut by_change: BTreeMap<Change, Vec<&DescribedEdit<'_>>> = BTreeMap::new();
-    for edit in described.iter().filter(|described| described.edit.judgement.teaches) {
+    for edit in described.iter().filter(|described| described.teaches()) {
         by_change.entry(edit.correction.change).or_default().push(edit);
     }
     let mut changes: Vec<_> = by_change.into_iter().collect();

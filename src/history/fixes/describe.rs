@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::edit_type;
 use crate::cache::Memo;
-use crate::domain::{Change, Correction, EditType, EvidenceId, Text, paths};
+use crate::domain::{Change, Correction, EditType, EvidenceId, FixKind, Text, paths};
 use crate::git::Repo;
 use crate::history::authorship::message::Intent;
 use crate::history::diff::commit_diff::{FileDiff, FileVersion};
@@ -21,6 +21,17 @@ const CONTEXT_LINES: u32 = 3;
 pub struct DescribedEdit<'a> {
     pub edit: &'a JudgedEdit,
     pub correction: Correction,
+}
+
+impl DescribedEdit<'_> {
+    /// Whether habits are learned from the edit.
+    pub fn teaches(&self) -> bool {
+        self.edit.judgement.teaches || self.is_requested()
+    }
+
+    pub fn is_requested(&self) -> bool {
+        self.correction.fix_kind() == Some(FixKind::Requested)
+    }
 }
 
 /// Describes the edits in order. A cherry-picked or restacked fix has the id of its original, and is left out.

@@ -50,7 +50,7 @@ impl<'a> PartialReplay<'a> {
 
     /// Replays what has been compared so far. The result has only the fixes that the new commits made.
     pub fn run(&self) -> Replay<'_> {
-        let mut replay = Replay::run(self.plan, &self.steps, Keep::Fixes);
+        let mut replay = Replay::run(self.plan, &self.steps, Keep::HandFixes);
         replay.edits.retain(|edit| self.new_commits.contains(&self.steps[edit.step].commit));
         replay
     }

@@ -13,6 +13,7 @@ use super::verdict::{self, Circumstances, CommitSize, EditAction, EditVerdict};
 use crate::domain::Verdict;
 use crate::history::authorship::identities::Writer;
 use crate::history::authorship::message::Intent;
+use crate::history::authorship::review_requests::ReviewRequests;
 use crate::history::diff::commit_diff::{CommitDiff, FileDiff};
 use crate::history::diff::hunks::{Hunk, Shape};
 use crate::history::graph::node::{Node, NodeId};
@@ -38,10 +39,12 @@ pub struct JudgedEdit {
 }
 
 /// Which edits a replay keeps.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Keep {
-    /// Corrections, and the other edits that habits are learned from.
-    Fixes,
+#[derive(Clone, Copy)]
+pub enum Keep<'a> {
+    /// People's corrections, and their other edits that habits are learned from.
+    HandFixes,
+    /// Every fix, and every edit that one of these requests may show to be a fix.
+    Fixes(&'a ReviewRequests),
     EveryEdit,
 }
 
@@ -58,7 +61,7 @@ pub struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    pub fn run(plan: &'a Plan, steps: &'a [Step], keep: Keep) -> Self {
+    pub fn run(plan: &'a Plan, steps: &'a [Step], keep: Keep<'a>) -> Self {
         let replay = Self {
             plan,
             steps,
@@ -118,7 +121,7 @@ impl<'a> Replay<'a> {
 /// A replay in progress.
 struct Replayer<'a> {
     replay: Replay<'a>,
-    keep: Keep,
+    keep: Keep<'a>,
     /// By path and then by the line's key, the last time that an agent deleted each line.
     agent_deletions: FxHashMap<Arc<str>, FxHashMap<u64, AgentDeletion>>,
 }
@@ -342,9 +345,19 @@ impl<'a> Replayer<'a> {
     }
 
     fn record(&mut self, edit: JudgedEdit) {
-        if self.keep == Keep::EveryEdit || edit.judgement.is_fix() {
+        let is_kept = match self.keep {
+            Keep::HandFixes => edit.judgement.is_fix(),
+            Keep::Fixes(requests) => edit.judgement.is_fix() || self.may_be_requested(&edit, requests),
+            Keep::EveryEdit => true,
+        };
+        if is_kept {
             self.replay.edits.push(edit);
         }
+    }
+
+    fn may_be_requested(&self, edit: &JudgedEdit, requests: &ReviewRequests) -> bool {
+        let pr = self.replay.plan.pull(self.replay.commit(edit)).and_then(|pull| pull.number);
+        pr.is_some_and(|pr| requests.are_about(pr, self.replay.file(edit).path()))
     }
 }
 

@@ -2,7 +2,6 @@
 
 mod api;
 mod feeds;
-mod link;
 mod store;
 mod wire;
 
@@ -18,10 +17,21 @@ use self::wire::{Standing, Wire};
 use crate::domain::comment::Comment;
 use crate::domain::{Correction, Forge, PrNumber, Refusal, Source, SourceName, SourceState};
 use crate::git::Repo;
-use crate::history::{self, Identities, Inputs, Progress};
+use crate::history::{self, EditsInPulls, Identities, Inputs, Progress, ReviewRequests};
 use crate::ledger::{Damage, Event, Ledger, LedgerScope, Record};
 
 pub const MAX_FILE_BYTES: usize = 64 << 20;
+
+/// The recorded comments that may have asked for an edit.
+pub fn review_requests(ledger: &Ledger<'_>) -> Result<ReviewRequests> {
+    // The agenda reads the same comments, and names those that are corrupt.
+    let stored = Stored::read(ledger, &mut Damage::new())?;
+    Ok(ReviewRequests::among(stored.comments.into_values()))
+}
+
+fn awaits_answer(comment: &Comment) -> bool {
+    comment.pr.is_some() && comment.answered_by.is_none() && !comment.is_reply
+}
 
 /// What one reading brought, before anything is recorded.
 #[derive(Default)]
@@ -135,24 +145,32 @@ impl Batch {
         let mut recorded = Recorded { skipped: self.skipped, ..Recorded::default() };
         let mut changed = Vec::new();
         for comment in self.comments {
-            let (id, is_known) = (comment.id, stored.comments.contains_key(&comment.id));
-            let is_news = stored.update(comment);
-            changed.extend(is_news.then_some(id));
-            *match (is_news, is_known) {
-                (false, _) => &mut recorded.unchanged,
-                (true, true) => &mut recorded.edited,
-                (true, false) => &mut recorded.new,
-            } += 1;
+            let id = comment.id;
+            let is_known = stored.comments.contains_key(&id);
+            if !stored.update(comment) {
+                recorded.unchanged += 1;
+                continue;
+            }
+            changed.push(id);
+            if is_known {
+                recorded.edited += 1;
+            } else {
+                recorded.new += 1;
+            }
         }
         let mut captured = history::recent::Captured::default();
-        let unanswered = stored.comments.values_mut().filter(|comment| link::awaits_answer(comment));
+        let unanswered = stored.comments.values_mut().filter(|comment| awaits_answer(comment));
         let unanswered: Vec<&mut Comment> = unanswered.collect();
         if !unanswered.is_empty() && (has_new_commits || !changed.is_empty()) {
             let edits = history::read_edits(repo, inputs, progress)?;
-            let edits = link::Edits::new(repo, &edits);
+            let edits = EditsInPulls::new(repo, &edits);
             for comment in unanswered {
-                captured.corrections.extend(edits.answer(comment));
-                changed.extend(comment.answered_by.map(|_| comment.id));
+                let answer = edits.answer(comment);
+                captured.corrections.extend(answer.requested);
+                if answer.commit.is_some() {
+                    comment.answered_by = answer.commit;
+                    changed.push(comment.id);
+                }
             }
         }
         let mut more = Record::each(changed.iter().filter_map(|id| stored.comments.get(id)))?;
