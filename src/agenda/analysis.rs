@@ -16,7 +16,7 @@ use crate::domain::{
     Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Verdict,
 };
 use crate::git::Repo;
-use crate::history::{self, AgentChange, Fixes, Inputs, Progress, Summary, Tally};
+use crate::history::{self, AgentChange, Episodes, Fixes, Inputs, Progress, Summary, Tally};
 use crate::ledger::{Damage, Event, Ledger};
 use crate::rules::outcome::status::watch;
 
@@ -27,6 +27,8 @@ pub struct Analysis {
     pub sources: Vec<Source>,
     /// Every correction, and the edits of other verdicts that a finding or an episode cites.
     pub corrections: Vec<Correction>,
+    /// The ids of all rework. Only what a finding or a near miss cites is among the corrections.
+    pub rework_ids: Vec<EvidenceId>,
     /// In agenda order.
     pub findings: Vec<Finding>,
     pub near_misses: Vec<NearMiss>,
@@ -100,8 +102,9 @@ fn cache(repo: &Repo, inputs: &Inputs) -> Result<Cache> {
 }
 
 fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<CachedAnalysis> {
-    let Fixes { summary, mut sources, edits, pulls_read, agent_changes, mut episodes, helper_uses, path_fixes, lines } =
+    let Fixes { summary, mut sources, edits, pulls_read, agent_changes, episodes, helper_uses, path_fixes, lines } =
         history::read_fixes(repo, inputs, progress)?;
+    let Episodes { corrected: mut episodes, with_rework } = episodes;
     progress.stage("Weighing the evidence", 0);
     let (mut corrections, other_edits) = split_off_other_edits(edits, &episodes);
     let deciding_corrections = corrections.len();
@@ -112,7 +115,8 @@ fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Pro
 
     let recorded = RecordedEpisodes::beyond(&corrections, inputs, ledger)?;
     let (all_episodes, damage) = recorded.added_to(&episodes, ledger);
-    let habits = Habits::of(&all_episodes);
+    let (with_rework, _) = recorded.added_to(&with_rework, ledger);
+    let habits = Habits::of(&all_episodes, &with_rework);
     let tallies = Tally::of(&Memos::Kept.open(repo, "usage"), &lines.additions, &habits.probes());
     let input = DetectorInput {
         habits: &habits,
@@ -132,7 +136,8 @@ fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Pro
 
     let mut cited: BTreeSet<&EvidenceId> = findings.iter().flat_map(|finding| &finding.evidence).collect();
     cited.extend(near_misses.iter().flat_map(|miss| &miss.evidence));
-    corrections.extend(other_edits.into_iter().filter(|edit| cited.contains(&edit.id)));
+    let rework_ids = lines.rework.iter().map(|edit| edit.id).collect();
+    corrections.extend(other_edits.into_iter().chain(lines.rework).filter(|edit| cited.contains(&edit.id)));
 
     let mut answered = BTreeMap::new();
     for status in &rules {
@@ -148,6 +153,7 @@ fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Pro
             summary,
             sources,
             corrections,
+            rework_ids,
             findings,
             near_misses,
             answered,

@@ -59,7 +59,8 @@ pub fn capture(
         pending: analysis.summary.pending,
     };
     let cited: BTreeSet<EvidenceId> = findings.iter().flat_map(|finding| finding.evidence.iter().copied()).collect();
-    captured.corrections.retain(|correction| selection.has(correction.id.into()) || cited.contains(&correction.id));
+    // Rework can be derived again, so only what a finding cites is recorded.
+    captured.corrections.retain(|edit| (selection.has(edit.id.into()) && !edit.rework) || cited.contains(&edit.id));
     captured.episodes.retain(|episode| selection.has(episode.key()));
     let read_by_others = ledger.keys::<PullRead>()?;
     captured.pending.retain(|&pr| !read_by_others.contains(&pr.into()));

@@ -60,7 +60,9 @@ impl FindingStore {
         let local = &shared.local()?;
         let head = analysis.head;
         let mut answers = analysis.answered;
-        let in_history: BTreeSet<EvidenceId> = analysis.corrections.iter().map(|correction| correction.id).collect();
+        let mut in_history: BTreeSet<EvidenceId> =
+            analysis.corrections.iter().map(|correction| correction.id).collect();
+        in_history.extend(analysis.rework_ids);
         let mut collected = Collected {
             summary: analysis.summary,
             agent_changes: analysis.work,

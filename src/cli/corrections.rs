@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Ui;
 use super::flags::FilterFlags;
 use crate::domain::words::count;
-use crate::domain::{Correction, EditType, EvidenceId, Source, Verdict};
+use crate::domain::{Change, Correction, EditType, EvidenceId, PrNumber, Source, Verdict};
 use crate::history;
 use crate::report;
 use crate::workspace::Workspace;
@@ -31,6 +31,14 @@ pub struct Args {
     #[arg(long)]
     all: bool,
 
+    /// List rework instead: what an agent redid before its change landed
+    #[arg(long, conflicts_with = "all")]
+    rework: bool,
+
+    /// Only the edits that were made in this pull request, or to its work
+    #[arg(long, value_name = "N")]
+    pr: Option<u32>,
+
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -46,29 +54,41 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let filter = args.scope.filter(workspace)?;
     let store = workspace.findings(ui)?;
     let mut corrections: Vec<Correction> =
-        store.corrections().filter(|one| one.verdict == Verdict::Correction).cloned().collect();
-    if args.all {
-        let every_edit = history::read_edits(&workspace.repo, &workspace.inputs()?, ui)?;
-        // A review comment can show an edit to be a correction where history alone does not.
-        let listed: BTreeSet<EvidenceId> = corrections.iter().map(|one| one.id).collect();
-        corrections.extend(
-            every_edit.into_iter().filter(|one| one.verdict != Verdict::Correction && !listed.contains(&one.id)),
-        );
+        store.corrections().filter(|edit| edit.verdict == Verdict::Correction).cloned().collect();
+    // The ledger can show an edit to be a correction where history alone does not.
+    let correction_ids: BTreeSet<EvidenceId> = corrections.iter().map(|edit| edit.id).collect();
+    let is_no_correction =
+        |edit: &Correction| edit.verdict != Verdict::Correction && !correction_ids.contains(&edit.id);
+    if args.rework {
+        corrections = history::read_rework(&workspace.repo, &workspace.inputs()?, ui)?;
+        corrections.retain(is_no_correction);
+    } else if args.all {
+        corrections.extend(workspace.every_edit(ui)?.into_iter().filter(is_no_correction));
     }
     let sources = store.sources;
     let agent = args.agent.as_deref().unwrap_or_default().to_lowercase();
-    corrections.retain(|one| {
-        filter.admits_correction(one)
-            && one.agent.name.to_lowercase().contains(&agent)
-            && (args.types.is_empty() || args.types.contains(&one.edit_type))
+    corrections.retain(|edit| {
+        filter.admits_correction(edit)
+            && edit.agent.name.to_lowercase().contains(&agent)
+            && (args.types.is_empty() || args.types.contains(&edit.edit_type))
+            && args.pr.map(PrNumber).is_none_or(|pr| edit.pr == Some(pr) || edit.change == Change::Pr(pr))
     });
     corrections.sort_by(Correction::newest_first);
     if args.json {
         return ui.json(&Listing { sources, corrections });
     }
     let mut page = ui.page();
-    page.line(format!("{} in what was read.", count(corrections.len(), if args.all { "edit" } else { "correction" })));
+    let noun = if args.rework {
+        "reworked hunk"
+    } else if args.all {
+        "edit"
+    } else {
+        "correction"
+    };
+    page.line(format!("{} in what was read.", count(corrections.len(), noun)));
     report::agenda::render_sources(&mut page, &sources, corrections.is_empty());
-    corrections.iter().for_each(|correction| report::evidence::render_patch(&mut page, correction));
+    for correction in &corrections {
+        report::evidence::render_patch(&mut page, correction);
+    }
     ui.show(&page)
 }

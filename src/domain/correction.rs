@@ -89,6 +89,9 @@ pub struct Correction {
     pub diff: String,
     pub verdict: Verdict,
     pub reason: String,
+    /// The agent redid its own work before the change landed. Such an edit never has the verdict `correction`.
+    #[serde(default)]
+    pub rework: bool,
     pub edit_type: EditType,
     pub skill: Option<String>,
     pub phase: Option<String>,
@@ -109,7 +112,7 @@ impl Correction {
     /// `None` for an edit that is no fix, such as formatting or the code moving on.
     pub fn fix_kind(&self) -> Option<FixKind> {
         if self.verdict != Verdict::Correction {
-            None
+            self.rework.then_some(FixKind::Rework)
         } else if [Self::ASKED_IN_REVIEW, Self::SUGGESTION_APPLIED].contains(&self.reason.as_str()) {
             Some(FixKind::Requested)
         } else {

@@ -85,7 +85,7 @@ pub struct Finding {
     pub occasions: usize,
     /// The clearest first.
     pub evidence: Vec<EvidenceId>,
-    /// The support in a few words: "removed in 4 of 5 corrected changes that had it".
+    /// The support in a few words: "removed in 4 of 5 fixed changes that had it".
     pub support: String,
     pub detail: String,
     pub example: Option<Example>,

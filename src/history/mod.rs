@@ -1,4 +1,4 @@
-//! Evidence from commits: who wrote which lines, and where people corrected an agent.
+//! Evidence from commits: who wrote which lines, and where an agent's work had to be fixed.
 //!
 //! Each folder is one stage, and imports only from the folders before it:
 //!
@@ -36,6 +36,7 @@ pub use self::features::accepted_lines::{AddedLines, Addition, LazyAddition, Who
 pub use self::features::agent_changes::AgentChange;
 pub use self::features::construct_probe::ConstructProbe;
 pub use self::features::coverage::{Corrected, Summary};
+pub use self::features::episodes::Episodes;
 pub use self::features::helpers::HelperUse;
 pub use self::features::path_fixes::{PathFix, PathFixes};
 pub use self::features::tally::{AcceptedUse, Probe, Tally};
@@ -44,5 +45,5 @@ pub use self::fetch::{Fetched, fetch};
 pub use self::fixes::answers::EditsInPulls;
 pub use self::graph::pull_heads::{pull_numbers, remote_of_heads};
 pub use self::inputs::Inputs;
-pub use self::pipeline::{Fixes, History, read_edits, read_fixes, read_lines};
+pub use self::pipeline::{Fixes, History, read_edits, read_fixes, read_lines, read_rework};
 pub use self::progress::Progress;

@@ -7,13 +7,14 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::Result;
+use rustc_hash::FxHashSet;
 
 use super::diff::differ::Differ;
 use super::diff::generated::Generated;
 use super::features::accepted_lines::{self, Addition};
 use super::features::agent_changes::{self, AgentChange};
 use super::features::coverage::{self, Summary, Unread};
-use super::features::episodes;
+use super::features::episodes::{self, Episodes};
 use super::features::helpers::{self, HelperUse};
 use super::features::path_fixes::{self, PathFixes};
 use super::features::touched_files::{self, TouchedFiles};
@@ -25,17 +26,19 @@ use super::ownership::replay::{JudgedEdit, Keep, Replay};
 use super::ownership::steps::{Step, compare_steps};
 use super::progress::Progress;
 use crate::cache::Memos;
-use crate::domain::{Change, Correction, Episode, PrNumber, Source};
+use crate::domain::{Change, Correction, EvidenceId, PrNumber, Source};
 use crate::git::Repo;
 
-/// Who wrote which lines and touched which files. This is all that a backtest needs.
+/// Who wrote which lines and touched which files, and what agents redid. A backtest needs this and the corrections.
 #[derive(Default)]
 pub struct History {
     pub footprints: BTreeMap<Change, TouchedFiles>,
-    /// The lines that landed and were never corrected.
+    /// The lines that landed and were never fixed.
     pub additions: Vec<Addition>,
     /// The lines that agents wrote, whether or not they were corrected later.
     pub drafts: Vec<Addition>,
+    /// All rework, oldest first. There is too much of it to cache or to record, so it is derived whenever it is needed.
+    pub rework: Vec<Correction>,
 }
 
 /// The corrections, and all that the detectors need.
@@ -43,11 +46,12 @@ pub struct Fixes {
     pub summary: Summary,
     pub sources: Vec<Source>,
     /// The corrections, oldest first, along with the edits of other verdicts that a finding could cite.
+    /// Rework is not among them, but in `lines`.
     pub edits: Vec<Correction>,
     /// The squashed agent pull requests whose own commits were read.
     pub pulls_read: Vec<PrNumber>,
     pub agent_changes: Vec<AgentChange>,
-    pub episodes: Vec<Episode>,
+    pub episodes: Episodes,
     pub helper_uses: Vec<HelperUse>,
     pub path_fixes: PathFixes,
     pub lines: History,
@@ -65,8 +69,17 @@ pub fn read_edits(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Resu
 pub fn read_lines(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<History> {
     // What cannot be read is logged here, and is named by the agenda, which reads the same commits.
     let (compared, mut unread) = ComparedHistory::read(repo, inputs, progress)?;
-    let replay = compared.replay(Keep::HandFixes, progress);
-    Ok(written_lines(repo, &replay, &compared.generated, &mut unread))
+    let replay = compared.replay(Keep::Fixes(&inputs.requests), progress);
+    let (rework, _) = split_off_rework(describe_fixes(repo, inputs, &replay)?);
+    Ok(History { rework, ..written_lines(repo, &replay, &compared.generated, &mut unread) })
+}
+
+/// Returns all rework, oldest first.
+pub fn read_rework(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Vec<Correction>> {
+    let (compared, _) = ComparedHistory::read(repo, inputs, progress)?;
+    let replay = compared.replay(Keep::Fixes(&inputs.requests), progress);
+    let (rework, _) = split_off_rework(describe_fixes(repo, inputs, &replay)?);
+    Ok(rework)
 }
 
 pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Fixes> {
@@ -84,7 +97,7 @@ pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Resu
     let started = Instant::now();
     let (episodes, new_calls) =
         episodes::build(&Memos::Kept.open(&repo.reopen()?, "episodes"), &replay, &described, generated);
-    log::debug!("built {} episodes in {:.1?}", episodes.len(), started.elapsed());
+    log::debug!("built {} episodes in {:.1?}", episodes.with_rework.len(), started.elapsed());
 
     let started = Instant::now();
     let helper_uses = {
@@ -96,17 +109,32 @@ pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Resu
     let lines = written_lines(repo, &replay, generated, &mut unread);
     let mut sources = vec![coverage::history_source(plan, steps, &unread, !inputs.shallow.is_empty())];
     sources.extend(plan.notes_source.clone());
+    let summary = coverage::summary(plan, &described, &inputs.identities.marks);
+    let agent_changes = agent_changes::collect(&replay, &described);
+    let path_fixes = PathFixes::collect(&replay, &described, &companions, &lines.footprints);
+    let (rework, mut edits) = split_off_rework(described);
+    edits.extend(companions.into_iter().map(|edit| edit.correction));
     Ok(Fixes {
-        summary: coverage::summary(plan, &described, &inputs.identities.marks),
+        summary,
         sources,
+        edits,
         pulls_read: plan.agent_squashes(|_| true).read,
-        agent_changes: agent_changes::collect(&replay, &described),
+        agent_changes,
         episodes,
         helper_uses,
-        path_fixes: PathFixes::collect(&replay, &described, &companions, &lines.footprints),
-        lines,
-        edits: described.into_iter().chain(companions).map(|edit| edit.correction).collect(),
+        path_fixes,
+        lines: History { rework, ..lines },
     })
+}
+
+/// Returns the rework, and then the other edits. A copy of a correction, as in a stacked pull request, is no rework.
+fn split_off_rework(described: Vec<DescribedEdit<'_>>) -> (Vec<Correction>, Vec<Correction>) {
+    let (mut rework, others): (Vec<_>, Vec<_>) =
+        described.into_iter().map(|edit| edit.correction).partition(|edit| edit.rework);
+    let other_ids: FxHashSet<EvidenceId> = others.iter().map(|edit| edit.id).collect();
+    rework.retain(|edit| !other_ids.contains(&edit.id));
+    rework.sort_by_key(|edit| edit.at);
+    (rework, others)
 }
 
 /// Gives the fixes their text. Of the edits that were kept for a review request's sake, only those that answer it stay.
@@ -179,5 +207,5 @@ fn written_lines(repo: &Repo, replay: &Replay<'_>, generated: &Generated, unread
         || accepted_lines::add_accepted(replay, &mut additions),
         || (touched_files::collect(replay), accepted_lines::drafts(replay)),
     );
-    History { footprints, additions, drafts }
+    History { footprints, additions, drafts, rework: Vec::new() }
 }

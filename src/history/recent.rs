@@ -249,5 +249,5 @@ fn find_corrections(
     let (episodes, _) = episodes::build(&memo, &replay, &described, differ.generated);
     let mut corrections: Vec<Correction> = described.into_iter().map(|edit| edit.correction).collect();
     corrections.retain(|edit| matches!(edit.verdict, Verdict::Correction | Verdict::Mechanical));
-    Captured { corrections, episodes, ..Captured::default() }
+    Captured { corrections, episodes: episodes.corrected, ..Captured::default() }
 }

@@ -9,13 +9,13 @@ use super::proposals::{Kind, ProposalItem, Risk};
 use super::proposer::similar_edits;
 use super::{Proposer, Step, draft};
 use crate::agenda::TriagedFinding;
-use crate::domain::words::{count, shorten};
+use crate::domain::words::shorten;
 use crate::domain::{Class, Correction, Refusal, Subject, Text};
 use crate::eval::{Case, case_path, run::flags};
 use crate::instructions::files::{self, Audience};
 use crate::ledger::LedgerScope;
 use crate::rules::file::block::{self, MAX_SENTENCE_CHARS};
-use crate::rules::outcome::backtest::{Backtest, BacktestVerdict};
+use crate::rules::outcome::backtest::{self, Backtest, BacktestVerdict};
 use crate::rules::outcome::conflicts::{self, Stance, Statement};
 use crate::rules::{Checker, List, RULES_FOLDER, Rule};
 use crate::settings::Guardrails;
@@ -167,7 +167,7 @@ impl Proposer<'_> {
             return Err("it has no check for history to validate; name its id to stage it".into());
         }
         if !backtest.catches_enough(self.guardrails.min_catch_percent) {
-            let later = count(backtest.later, "later correction");
+            let later = backtest::fixes(backtest.later, "later ");
             let caught = backtest.later_caught;
             return Err(format!("not validated: it catches {caught} of {later}; name its id to stage it anyway"));
         }

@@ -47,9 +47,12 @@ fn false_habits_under_shuffling() {
         let history = history::read_fixes(&repo, &inputs, &()).unwrap();
         let habits_in_run = |seed: u8| {
             let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
-            let episodes: Vec<Episode> = history.episodes.iter().map(|episode| shuffled(episode, &mut rng)).collect();
+            let mut shuffle_all =
+                |episodes: &[Episode]| episodes.iter().map(|episode| shuffled(episode, &mut rng)).collect::<Vec<_>>();
+            let corrected = shuffle_all(&history.episodes.corrected);
+            let with_rework = shuffle_all(&history.episodes.with_rework);
             // Accepted work could still speak against a suspect, so the figure is an upper bound.
-            super::Habits::of(&episodes).suspects.len()
+            super::Habits::of(&corrected, &with_rework).suspects.len()
         };
         let mean = (0..RUNS).map(habits_in_run).sum::<usize>() as f64 / f64::from(RUNS);
         println!("{}: {mean:.2} false habits a run", path.display());

@@ -37,6 +37,7 @@ mod refine;
 mod review;
 mod revise;
 mod revisers;
+mod rework;
 mod rules;
 mod scan;
 mod sharing;

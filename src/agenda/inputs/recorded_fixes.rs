@@ -18,7 +18,14 @@ pub struct RecordedFixes<'a> {
 
 impl EvidenceSource for RecordedFixes<'_> {
     fn add_to(&self, collected: &mut Collected) -> Result<()> {
-        let mut known: BTreeSet<EventKey> = collected.evidence.keys().map(|&id| id.into()).collect();
+        // The ledger may know that what history shows as rework was a correction, so its version of that is read too.
+        let mut known: BTreeSet<EventKey> = collected
+            .evidence
+            .values()
+            .filter_map(Evidence::correction)
+            .filter(|edit| !edit.rework)
+            .map(|edit| edit.id.into())
+            .collect();
         let mut entries = [self.shared.entries::<Correction>()?, self.local.entries::<Correction>()?].concat();
         entries.retain(|entry| entry.key().is_none_or(|key| known.insert(key)));
         if !entries.is_empty() {
@@ -27,6 +34,7 @@ impl EvidenceSource for RecordedFixes<'_> {
                 .uncommitted
                 .extend(self.shared.uncommitted_among(&entries)?.into_iter().filter_map(EventFile::key));
             let mut recorded: Vec<Correction> = self.shared.read(&entries, &mut collected.damage);
+            recorded.retain(|edit| !edit.rework || !collected.evidence.contains_key(&edit.id));
             let from_history: Vec<&Correction> = collected.evidence.values().filter_map(Evidence::correction).collect();
             drop_earlier_versions(&mut recorded, &from_history);
             count_against_agent_changes(&mut recorded, &mut collected.agent_changes, &mut collected.summary);
@@ -83,10 +91,7 @@ fn count_against_agent_changes(recorded: &mut [Correction], changes: &mut [Agent
         };
         let Some(&Some(index)) = date.and_then(|date| index_by_date.get(&date)) else { continue };
         let change = &mut changes[index];
-        if change.corrected_lines == 0 {
-            summary.count_corrected(change);
-        }
         correction.change = change.change;
-        change.corrected_lines += correction.line_count();
+        summary.count_fix(change, correction);
     }
 }

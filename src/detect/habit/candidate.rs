@@ -120,6 +120,23 @@ pub fn test_all<'a>(episodes: &'a [Episode], exposures: &Exposures<'a>) -> Vec<H
     candidates
 }
 
+/// Tests the corrections alone too, since there is far more rework, which can drown them. To pass either test is enough.
+pub fn retest_on_corrections(candidates: &mut [HabitCandidate<'_>], corrected: &[Episode]) {
+    let mut passed = FxHashMap::default();
+    for alone in test_all(corrected, &exposures(corrected)) {
+        if alone.objection().is_none() {
+            passed.insert(alone.construct(), alone);
+        }
+    }
+    for candidate in candidates {
+        if let Some(alone) = passed.get(candidate.construct()) {
+            candidate.p_value = candidate.p_value.min(alone.p_value);
+            candidate.q_value = candidate.q_value.min(alone.q_value);
+            candidate.lift = candidate.lift.max(alone.lift);
+        }
+    }
+}
+
 /// Sets the q-values of one family. Every construct that enough changes had counts as tested, even if none removed it.
 fn adjust_family(family: TestFamily, candidates: &mut [HabitCandidate<'_>], exposures: &Exposures<'_>) {
     let is_tested = |construct, episodes: usize| TestFamily::of(construct) == family && episodes >= MIN_OCCASIONS;

@@ -4,27 +4,36 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use clap::ValueEnum;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::candidate::{EpisodeLine, Exposures, HIT_WEIGHT, HabitCandidate, WeightedRemoval};
 use crate::detect::commonest;
 use crate::domain::paths::Area;
 use crate::domain::words::{count, grouped};
 use crate::domain::{
-    Against, Class, Construct, ConstructKind, Episode, Example, Finding, FindingId, Language, Severity, Subject,
+    Against, Class, Construct, ConstructKind, Episode, EvidenceId, Example, Finding, FindingId, Language, Severity,
+    Subject,
 };
 use crate::history::AcceptedUse;
 use crate::syntax::{self, catalogue};
 
-pub(super) fn finding(habit: &HabitCandidate<'_>, episodes: &[Episode], exposures: &Exposures<'_>) -> Finding {
+/// A finding cites at most this much rework from one change. What it cites is cached and recorded.
+const MAX_REWORK_CITED: usize = 2;
+
+/// `by_people` are the fixes that people made or asked for.
+pub(super) fn finding(
+    habit: &HabitCandidate<'_>,
+    episodes: &[Episode],
+    exposures: &Exposures<'_>,
+    by_people: &FxHashSet<EvidenceId>,
+) -> Finding {
     let construct = habit.construct();
     let area = area(habit);
     let replacement = replacement(habit);
     let for_a_formatter =
         catalogue::entry(construct).map_or(construct.kind == ConstructKind::Import, |entry| entry.formatter);
     let removals = clearest_first(habit, replacement);
-    let mut seen = FxHashSet::default();
-    let had_it = count(habit.exposed.len(), "corrected change");
+    let had_it = count(habit.exposed.len(), "fixed change");
     let support = format!("removed in {} of {had_it} that had it", grouped(habit.hits.len()));
     let mut detail = format!("It was {support}: {} in all.", count(habit.removals.len(), unit(construct)));
     if let Some(replacement) = replacement {
@@ -45,7 +54,7 @@ pub(super) fn finding(habit: &HabitCandidate<'_>, episodes: &[Episode], exposure
         section: None,
         line: None,
         occasions: habit.hits.len(),
-        evidence: removals.iter().map(|weighted| weighted.removal.evidence).filter(|id| seen.insert(*id)).collect(),
+        evidence: cited(habit, &removals, by_people),
         support,
         detail,
         example: removals.first().map(|&WeightedRemoval { episode, removal, .. }| Example {
@@ -60,6 +69,31 @@ pub(super) fn finding(habit: &HabitCandidate<'_>, episodes: &[Episode], exposure
             replacement: replacement.map(|construct| construct.name.to_string()),
         },
     }
+}
+
+/// Every correction behind the removals, and the clearest rework of each change that counts as an occasion.
+fn cited(
+    habit: &HabitCandidate<'_>,
+    removals: &[WeightedRemoval<'_>],
+    by_people: &FxHashSet<EvidenceId>,
+) -> Vec<EvidenceId> {
+    let mut seen = FxHashSet::default();
+    let mut rework_in_episode: FxHashMap<usize, usize> = FxHashMap::default();
+    let mut cited = Vec::new();
+    for &WeightedRemoval { episode, removal, .. } in removals {
+        if !seen.insert(removal.evidence) {
+            continue;
+        }
+        if !by_people.contains(&removal.evidence) {
+            let rework = rework_in_episode.entry(episode).or_default();
+            if *rework == MAX_REWORK_CITED || habit.hits.binary_search(&episode).is_err() {
+                continue;
+            }
+            *rework += 1;
+        }
+        cited.push(removal.evidence);
+    }
+    cited
 }
 
 pub(super) fn against(AcceptedUse { merged, people }: AcceptedUse) -> Against {

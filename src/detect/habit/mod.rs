@@ -12,10 +12,11 @@ mod shuffle;
 mod significance;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use self::candidate::HabitCandidate;
 use super::{Detected, DetectorInput};
-use crate::domain::{Episode, Finding, NearMiss};
+use crate::domain::{Episode, EvidenceId, Finding, NearMiss};
 use crate::history::{ConstructProbe, Probe};
 
 const MAX_NEAR_MISSES: usize = 20;
@@ -37,20 +38,24 @@ struct SuspectedHabit {
 }
 
 impl Habits {
-    pub fn of(episodes: &[Episode]) -> Self {
+    /// `corrected` are the episodes of the fixes that people made or asked for, and `episodes` those of all fixes.
+    pub fn of(corrected: &[Episode], episodes: &[Episode]) -> Self {
         let exposures = candidate::exposures(episodes);
-        let (passed, mut failed): (Vec<_>, Vec<_>) = candidate::test_all(episodes, &exposures)
-            .into_iter()
-            .partition(|candidate| candidate.objection().is_none());
+        let mut candidates = candidate::test_all(episodes, &exposures);
+        candidate::retest_on_corrections(&mut candidates, corrected);
+        let by_people: FxHashSet<EvidenceId> =
+            corrected.iter().flat_map(|episode| &episode.removals).map(|removal| removal.evidence).collect();
+        let (passed, mut failed): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(|candidate| candidate.objection().is_none());
         let passed = overlap::reduce(passed, &[]);
         failed
             .retain(|candidate| candidate.hits.len() >= 2 || (candidate.is_catalogued() && !candidate.hits.is_empty()));
         let mut rejected = Detected::default();
         for candidate in overlap::reduce(failed, &passed).iter().take(MAX_NEAR_MISSES) {
-            rejected.push(describe::finding(candidate, episodes, &exposures), candidate.objection());
+            rejected.push(describe::finding(candidate, episodes, &exposures, &by_people), candidate.objection());
         }
         let suspect = |candidate: &HabitCandidate<'_>| SuspectedHabit {
-            finding: describe::finding(candidate, episodes, &exposures),
+            finding: describe::finding(candidate, episodes, &exposures, &by_people),
             probe: ConstructProbe::new(
                 candidate.constructs.iter().copied().cloned().collect(),
                 describe::area(candidate),

@@ -70,6 +70,8 @@ pub struct Intent {
     pub restructures: bool,
     pub secures: bool,
     pub adds_feature: bool,
+    /// It answers a review, or a check that failed.
+    pub answers_feedback: bool,
 }
 
 impl Intent {
@@ -84,6 +86,7 @@ impl Intent {
                 r"\b(refactor\w*|extract\w*|inline|split|move[ds]?|restructur\w+|reorgani[sz]\w+|dedup\w*|simplif\w+|reuse)\b",
                 r"\b(security|vulnerab\w+|xss|csrf|ssrf|cve-\d+|(sql|shell|command) injection|path traversal|saniti[sz]\w+|leak\w* (secret|token|key|credential)s?)\b",
                 r"^(feat|add|support|implement|introduce)\b",
+                r"\b(review(s|ers?)?|feedback|address(es|ed|ing)?|suggest\w+|requested|nits?|ci|lint\w*|clippy|fail(s|ed|ing|ures?))\b",
             ];
             RegexSet::new(words.map(|words| format!("(?i-u){words}"))).expect("the patterns are valid")
         });
@@ -96,6 +99,7 @@ impl Intent {
             restructures: said.matched(4),
             secures: said.matched(5),
             adds_feature: said.matched(6),
+            answers_feedback: said.matched(7),
         }
     }
 }

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::agent_changes::AgentChange;
+use super::agent_changes::{AgentChange, FixKinds};
 use crate::domain::words::{count, list_some};
-use crate::domain::{Change, Correction, HeadsRemedy, PrNumber, Source, SourceName, SourceState, Unreadable, Verdict};
+use crate::domain::{Change, Correction, FixKind, HeadsRemedy, PrNumber, Source, SourceName, SourceState, Unreadable};
 use crate::history::authorship::marks::Marks;
 use crate::history::fixes::describe::DescribedEdit;
 use crate::history::graph::node::NodeId;
 use crate::history::graph::plan::Plan;
 use crate::history::ownership::steps::{FailedDiff, Step};
 
-/// How much agent work there was, and how much of it people corrected.
+/// How much agent work there was, and how much of it needed fixing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     pub commits: usize,
@@ -36,32 +36,55 @@ pub struct Summary {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Corrected {
     pub total: usize,
+    /// Those with a fix of any kind.
+    pub needed_fixing: usize,
+    /// Those with a fix that a person made or asked for.
     pub corrected: usize,
+    pub fixed_by_hand: usize,
+    /// Those in which the agent redid its own work. They may have been corrected too.
+    pub reworked: usize,
     /// The corrected ones, by agent.
     pub by_agent: BTreeMap<String, usize>,
 }
 
 impl Corrected {
-    /// Counts one more of the total as corrected.
-    fn add_corrected(&mut self, agent: &str) {
-        self.corrected += 1;
-        *self.by_agent.entry(agent.into()).or_default() += 1;
+    /// Counts one more fix to a change of the total, given the kinds of fix that it is already counted with.
+    fn add_fix(&mut self, counted: FixKinds, kind: FixKind, agent: &str) {
+        if !counted.has_any() {
+            self.needed_fixing += 1;
+        }
+        if kind == FixKind::Rework && !counted.rework {
+            self.reworked += 1;
+        }
+        if kind == FixKind::ByHand && !counted.by_hand {
+            self.fixed_by_hand += 1;
+        }
+        if kind != FixKind::Rework && !counted.has_correction() {
+            self.corrected += 1;
+            *self.by_agent.entry(agent.into()).or_default() += 1;
+        }
     }
 
     /// Counts a pull request, or a direct commit, if it has agent work.
-    fn add_commits(&mut self, plan: &Plan, commits: &[NodeId], corrected: &BTreeSet<NodeId>) {
+    fn add_commits(&mut self, plan: &Plan, commits: &[NodeId], fixed: &BTreeMap<NodeId, BTreeSet<FixKind>>) {
         if plan.graph.any_agent_work(commits) {
             self.total += 1;
         }
-        if let Some(&commit) = commits.iter().find(|commit| corrected.contains(commit)) {
-            self.add_corrected(&plan.graph[commit].as_agent().name);
+        let mut counted = FixKinds::default();
+        for &commit in commits {
+            for &kind in fixed.get(&commit).into_iter().flatten() {
+                self.add_fix(counted, kind, &plan.graph[commit].as_agent().name);
+                counted.add(kind);
+            }
         }
     }
 }
 
 pub fn summary(plan: &Plan, fixes: &[DescribedEdit<'_>], marks: &Marks) -> Summary {
-    let corrections = fixes.iter().filter(|fix| fix.correction.verdict == Verdict::Correction);
-    let corrected: BTreeSet<NodeId> = corrections.map(|fix| fix.edit.agent).collect();
+    let mut fixed: BTreeMap<NodeId, BTreeSet<FixKind>> = BTreeMap::new();
+    for fix in fixes {
+        fixed.entry(fix.edit.agent).or_default().extend(fix.correction.fix_kind());
+    }
     let mut summary = Summary {
         commits: plan.landed().count(),
         pending: plan.agent_squashes(|_| true).pending,
@@ -69,7 +92,7 @@ pub fn summary(plan: &Plan, fixes: &[DescribedEdit<'_>], marks: &Marks) -> Summa
         ..Summary::default()
     };
     for pull in plan.pulls() {
-        summary.pull_requests.add_commits(plan, &pull.commits, &corrected);
+        summary.pull_requests.add_commits(plan, &pull.commits, &fixed);
         if summary.unmarked_branch_prefix.is_none()
             && let Some(branch) = &pull.branch
             && !plan.graph.any_agent_work(&pull.commits)
@@ -79,7 +102,7 @@ pub fn summary(plan: &Plan, fixes: &[DescribedEdit<'_>], marks: &Marks) -> Summa
         }
     }
     for commit in plan.landed().filter(|&commit| plan.is_direct(commit)) {
-        summary.direct_commits.add_commits(plan, &[commit], &corrected);
+        summary.direct_commits.add_commits(plan, &[commit], &fixed);
     }
     if !plan.has_heads {
         summary.unmarked_squashes = plan.pulls().filter(|pull| pull.lacks_head).count() - summary.pending.len();
@@ -88,23 +111,31 @@ pub fn summary(plan: &Plan, fixes: &[DescribedEdit<'_>], marks: &Marks) -> Summa
 }
 
 impl Summary {
-    /// Counts a change as corrected, though history does not show the correction.
-    pub fn count_corrected(&mut self, change: &AgentChange) {
+    /// Counts a fix against a change, though history does not show it.
+    pub fn count_fix(&mut self, change: &mut AgentChange, fix: &Correction) {
+        let Some(kind) = fix.fix_kind() else { return };
         let counts = if change.is_direct { &mut self.direct_commits } else { &mut self.pull_requests };
-        counts.add_corrected(&change.agent);
+        counts.add_fix(change.fixes, kind, &change.agent);
+        change.add_fix(fix);
     }
 
-    /// Counts the corrections that the ledger has and this clone's history does not show.
+    /// Counts the fixes that the ledger has and this clone's history does not show.
     pub fn add_recorded(&mut self, recorded: &[Correction], derived: &[&Correction]) {
-        let is_correction = |edit: &&Correction| edit.verdict == Verdict::Correction;
-        let mut counted: BTreeSet<Change> =
-            derived.iter().copied().filter(is_correction).map(|edit| edit.change).collect();
+        let mut counted: BTreeMap<Change, FixKinds> = BTreeMap::new();
+        for edit in derived {
+            if let Some(kind) = edit.fix_kind() {
+                counted.entry(edit.change).or_default().add(kind);
+            }
+        }
         let pending: BTreeSet<Change> = self.pending.iter().copied().map(Change::Pr).collect();
-        for correction in recorded.iter().filter(is_correction) {
-            if !pending.contains(&correction.change) {
+        for edit in recorded {
+            let Some(kind) = edit.fix_kind() else { continue };
+            if pending.contains(&edit.change) {
+                let kinds = counted.entry(edit.change).or_default();
+                self.pull_requests.add_fix(*kinds, kind, &edit.agent.name);
+                kinds.add(kind);
+            } else if kind != FixKind::Rework {
                 self.recorded_only += 1;
-            } else if counted.insert(correction.change) {
-                self.pull_requests.add_corrected(&correction.agent.name);
             }
         }
     }

@@ -1,5 +1,5 @@
-//! Building episodes. An episode is one corrected change: the constructs on the agent's lines that a person had before
-//! them, and which of those the person removed.
+//! Building episodes. An episode is one fixed change: the constructs on the agent's lines that were there to be fixed,
+//! and which of those the fixes removed.
 
 use std::collections::BTreeMap;
 
@@ -18,6 +18,9 @@ use crate::history::fixes::describe::DescribedEdit;
 use crate::history::ownership::replay::Replay;
 use crate::syntax;
 
+/// An agent that rewrites more lines than this at once is redoing a design. That teaches no habit, so it is not parsed.
+const MAX_REWORKED_LINES: usize = 12;
+
 /// What parsing the files of one change gives.
 #[derive(Serialize, Deserialize)]
 struct ParsedChange {
@@ -26,37 +29,84 @@ struct ParsedChange {
     called: Vec<Vec<CalledName>>,
 }
 
-/// Returns an episode for each change that habits are learned from, and the calls that their corrections introduce.
+/// The episodes of the changes that habits are learned from, in the order of their first fix.
+#[derive(Default)]
+pub struct Episodes {
+    /// Of the fixes that people made or asked for. Only these are recorded.
+    pub corrected: Vec<Episode>,
+    /// Of all fixes, rework included.
+    pub with_rework: Vec<Episode>,
+}
+
+/// Returns the episodes, and the calls that the fixes introduce.
 pub fn build(
     memo: &Memo<'_>,
     replay: &Replay<'_>,
     described: &[DescribedEdit<'_>],
     generated: &Generated,
-) -> (Vec<Episode>, Vec<NewCall>) {
+) -> (Episodes, Vec<NewCall>) {
     let build_one = |(change, edits): (Change, Vec<&DescribedEdit<'_>>)| {
-        let lines = ExposedLines::of(memo, replay, &edits);
-        let inputs = memo_inputs(replay, change, &lines, generated);
-        let parsed = memo.get(&inputs, || parse_change(memo.repo, replay, change, &lines));
+        let ParsedChange { episode, called } = parse_unless_known(memo, replay, generated, change, &edits);
         let mut calls = Vec::new();
-        for (edit, names) in edits.iter().zip(parsed.called) {
+        for (edit, names) in edits.iter().zip(called) {
             calls.extend(names.into_iter().map(|name| NewCall::new(replay, edit, name)));
         }
-        (parsed.episode, calls)
+        let corrections: Vec<_> = edits.iter().copied().filter(|edit| !edit.correction.rework).collect();
+        let corrected = match corrections.first() {
+            None => None,
+            Some(first) if corrections.len() == edits.len() => Some((first.edit.step, episode.clone())),
+            Some(first) => {
+                Some((first.edit.step, parse_unless_known(memo, replay, generated, change, &corrections).episode))
+            }
+        };
+        (episode, corrected, calls)
     };
-    let (episodes, calls): (_, Vec<Vec<NewCall>>) =
-        edits_by_change(described).into_par_iter().with_max_len(16).map(build_one).unzip();
-    (episodes, calls.into_iter().flatten().collect())
+    let built: Vec<_> = edits_by_change(replay, described).into_par_iter().with_max_len(16).map(build_one).collect();
+
+    let mut episodes = Episodes::default();
+    let mut corrected = Vec::new();
+    let mut calls = Vec::new();
+    for (with_rework, corrected_alone, new_calls) in built {
+        episodes.with_rework.push(with_rework);
+        corrected.extend(corrected_alone);
+        calls.extend(new_calls);
+    }
+    corrected.sort_by_key(|(first_step, episode)| (*first_step, episode.change));
+    episodes.corrected = corrected.into_iter().map(|(_, episode)| episode).collect();
+    (episodes, calls)
 }
 
-/// The edits that habits are learned from, grouped by change. Changes are in the order of their first correction.
-fn edits_by_change<'a>(described: &'a [DescribedEdit<'a>]) -> Vec<(Change, Vec<&'a DescribedEdit<'a>>)> {
+/// The edits that habits are learned from, grouped by change. Changes are in the order of their first fix.
+fn edits_by_change<'a>(
+    replay: &Replay<'_>,
+    described: &'a [DescribedEdit<'a>],
+) -> Vec<(Change, Vec<&'a DescribedEdit<'a>>)> {
     let mut by_change: BTreeMap<Change, Vec<&DescribedEdit<'_>>> = BTreeMap::new();
-    for edit in described.iter().filter(|described| described.teaches()) {
-        by_change.entry(edit.correction.change).or_default().push(edit);
+    for edit in described {
+        if edit.teaches() && (!edit.correction.rework || is_targeted(replay, edit)) {
+            by_change.entry(edit.correction.change).or_default().push(edit);
+        }
     }
     let mut changes: Vec<_> = by_change.into_iter().collect();
     changes.sort_by_key(|(change, edits)| (edits[0].edit.step, *change));
     changes
+}
+
+/// Whether an edit removes few enough lines to have been about any one of them.
+fn is_targeted(replay: &Replay<'_>, described: &DescribedEdit<'_>) -> bool {
+    replay.hunk(described.edit).is_none_or(|hunk| (1..=MAX_REWORKED_LINES).contains(&hunk.deleted().count()))
+}
+
+fn parse_unless_known(
+    memo: &Memo<'_>,
+    replay: &Replay<'_>,
+    generated: &Generated,
+    change: Change,
+    edits: &[&DescribedEdit<'_>],
+) -> ParsedChange {
+    let lines = ExposedLines::of(memo, replay, edits);
+    let inputs = memo_inputs(replay, change, &lines, generated);
+    memo.get(&inputs, || parse_change(memo.repo, replay, change, &lines))
 }
 
 /// All that [`parse_change`] depends on. A commit's id and the set of generated files stand for its hunks.

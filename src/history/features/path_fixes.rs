@@ -23,6 +23,7 @@ const COMPANION_VERDICT: EditVerdict = EditVerdict {
     verdict: Verdict::Evolution,
     reason: "a person edited a file that the agent had left out",
     teaches: false,
+    rework: false,
 };
 
 pub struct PathFix {

@@ -160,5 +160,5 @@ fn as_requested(comment: &Comment, edit: &Correction) -> Correction {
         reason: format!("asked in {}", comment.source_ref()),
         ..edit.human.clone()
     };
-    Correction { verdict: Verdict::Correction, reason: reason.into(), human, ..edit.clone() }
+    Correction { verdict: Verdict::Correction, reason: reason.into(), rework: false, human, ..edit.clone() }
 }

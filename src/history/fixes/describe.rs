@@ -41,24 +41,27 @@ pub fn describe<'a>(memo: &Memo<'_>, replay: &Replay<'_>, edits: &'a [JudgedEdit
     let mut described: Vec<DescribedEdit<'a>> =
         by_file.flat_map_iter(|edits| describe_file(memo, replay, edits, &changes)).collect();
     let mut seen = FxHashSet::default();
-    described.retain(|edit| seen.insert((edit.correction.id, edit.correction.verdict)));
+    described.retain(|edit| seen.insert((edit.correction.id, edit.correction.verdict, edit.correction.rework)));
     described
 }
 
-/// Outside pull requests, the agent commits that are first corrected by the same commit count as one change, which is
-/// named for the oldest of them.
+/// Outside pull requests, the agent commits that are first fixed by the same commit count as one change, which is named
+/// for the oldest of them. People's fixes decide first, so that they are grouped as the hooks group them.
 fn changes_of_direct_commits(replay: &Replay<'_>, edits: &[JudgedEdit]) -> FxHashMap<NodeId, Change> {
     let mut changes: FxHashMap<NodeId, Change> = FxHashMap::default();
-    for edits_of_commit in edits.chunk_by(|a, b| a.step == b.step) {
-        let mut newly_corrected = Vec::new();
-        for edit in edits_of_commit {
-            if edit.judgement.is_fix() && replay.plan.is_direct(edit.agent) && !changes.contains_key(&edit.agent) {
-                newly_corrected.push(edit.agent);
+    for rework in [false, true] {
+        for edits_of_commit in edits.chunk_by(|a, b| a.step == b.step) {
+            let mut newly_fixed = Vec::new();
+            for edit in edits_of_commit {
+                let counts = edit.judgement.is_fix() && edit.judgement.rework == rework;
+                if counts && replay.plan.is_direct(edit.agent) && !changes.contains_key(&edit.agent) {
+                    newly_fixed.push(edit.agent);
+                }
             }
-        }
-        if let Some(&oldest) = newly_corrected.iter().min() {
-            let change = replay.plan.change(oldest);
-            changes.extend(newly_corrected.into_iter().map(|agent| (agent, change)));
+            if let Some(&oldest) = newly_fixed.iter().min() {
+                let change = replay.plan.change(oldest);
+                changes.extend(newly_fixed.into_iter().map(|agent| (agent, change)));
+            }
         }
     }
     changes
@@ -135,6 +138,7 @@ fn describe_file<'a>(
             diff,
             verdict: edit.judgement.verdict,
             reason: edit.judgement.reason.into(),
+            rework: edit.judgement.rework,
             edit_type,
             before,
             after,

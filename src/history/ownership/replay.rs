@@ -55,7 +55,7 @@ pub struct Replay<'a> {
     pub owners: Owners,
     pub writers: LineWriters,
     pub edits: Vec<JudgedEdit>,
-    /// The agents' lines that a correction removed, or that never reached the main line.
+    /// The agents' lines that a fix removed, or that never reached the main line.
     pub rejected: LineSet,
     step_of_commit: FxHashMap<NodeId, StepIndex>,
 }
@@ -271,7 +271,13 @@ impl<'a> Replayer<'a> {
             }
         }
         let editor = commit.node.editor_of(file.path(), hunk);
-        let undone_deletion = if editor == Writer::Human { self.undone_deletion(commit, file, hunk) } else { None };
+        let undone_deletion = match editor {
+            Writer::Human => self.undone_deletion(commit, file, hunk),
+            Writer::Agent | Writer::Suggestion | Writer::Unknown => self
+                .undone_deletion(commit, file, hunk)
+                .filter(|&deleter| self.replay.plan.in_same_pull(deleter, commit.id)),
+            Writer::Automation => None,
+        };
         let restores = undone_deletion.is_some();
         let action = commit.action_of(file, hunk, restores || !deleted.is_empty());
         let edited = if matches!(action, EditAction::Rewrite | EditAction::Extend) { &deleted } else { &touched };
@@ -279,7 +285,7 @@ impl<'a> Replayer<'a> {
 
         let judgement = self.judge(commit, action, editor, agent);
         let never_landed = self.replay.plan.in_same_pull(agent, commit.id) && !commit.keeps_owners(hunk);
-        if judgement.verdict == Verdict::Correction || never_landed {
+        if judgement.verdict == Verdict::Correction || judgement.rework || never_landed {
             for id in deleted {
                 self.replay.rejected.insert(id);
             }
@@ -334,19 +340,22 @@ impl<'a> Replayer<'a> {
         if action == EditAction::Resave {
             size.files = commit.diff.files.len();
         }
+        let delay = plan.delay(agent, commit.id);
+        let are_direct = plan.is_direct(agent) && plan.is_direct(commit.id);
         verdict::judge(&Circumstances {
             action,
             editor,
             intent: commit.intent,
             size,
             in_same_pull: plan.in_same_pull(agent, commit.id) && !plan.lands_another_pull(commit.id),
-            delay: plan.delay(agent, commit.id),
+            in_same_run: are_direct && plan.graph[agent].email == commit.node.email && delay <= verdict::SAME_RUN,
+            delay,
         })
     }
 
     fn record(&mut self, edit: JudgedEdit) {
         let is_kept = match self.keep {
-            Keep::HandFixes => edit.judgement.is_fix(),
+            Keep::HandFixes => edit.judgement.is_fix() && !edit.judgement.rework,
             Keep::Fixes(requests) => edit.judgement.is_fix() || self.may_be_requested(&edit, requests),
             Keep::EveryEdit => true,
         };
@@ -378,7 +387,7 @@ impl<'a> CommitContext<'a> {
             node,
             diff: &step.diff,
             intent: Intent::of(&node.subject),
-            size: commit_size(&step.diff, &old_lines),
+            size: commit_size(replay, step, &old_lines),
             old_lines,
             general_renames,
         }
@@ -442,9 +451,9 @@ fn surviving_lines(file: &FileDiff, old_lines: &OwnedLines, keeps_owners: impl F
     runs
 }
 
-fn commit_size(diff: &CommitDiff, old_lines: &[Arc<OwnedLines>]) -> CommitSize {
+fn commit_size(replay: &Replay<'_>, step: &Step, old_lines: &[Arc<OwnedLines>]) -> CommitSize {
     let mut size = CommitSize::default();
-    for (file, old_lines) in diff.files.iter().zip(old_lines) {
+    for (file, old_lines) in step.diff.files.iter().zip(old_lines) {
         // Deleting a file is one decision, however long the file was.
         if file.after.is_none() || file.edited_lines() == 0 {
             continue;
@@ -453,8 +462,15 @@ fn commit_size(diff: &CommitDiff, old_lines: &[Arc<OwnedLines>]) -> CommitSize {
         for hunk in &file.hunks {
             size.written += hunk.written().count();
             size.deleted += hunk.deleted().count();
-            size.deleted_from_agent +=
-                old_lines.within(hunk.before.clone()).filter(|&(number, _)| hunk.deleted_at(number).is_some()).count();
+            for (number, id) in old_lines.within(hunk.before.clone()) {
+                if hunk.deleted_at(number).is_none() {
+                    continue;
+                }
+                size.deleted_from_agent += 1;
+                if replay.plan.in_same_pull(replay.writers.writer_of(id), step.commit) {
+                    size.deleted_from_same_pull += 1;
+                }
+            }
         }
     }
     size

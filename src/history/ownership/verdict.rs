@@ -1,4 +1,4 @@
-//! Deciding whether an edit to an agent's work is a correction. `docs/corrections.md` has the same rules for users.
+//! Deciding whether an edit to an agent's work is a fix. `docs/corrections.md` has the same rules for users.
 
 use serde::Serialize;
 
@@ -8,6 +8,8 @@ use crate::history::authorship::message::Intent;
 
 /// An edit within this time of the agent's work is about that work.
 pub const SOON: i64 = 7 * DAY;
+/// One author's direct commits are one run of work while they are at most this far apart.
+pub const SAME_RUN: i64 = DAY / 12;
 /// A commit with more lines or files than these is a bulk change, such as a migration.
 const BULK_LINES: usize = 1_000;
 const BULK_FILES: usize = 20;
@@ -40,6 +42,8 @@ pub struct CommitSize {
     pub deleted: usize,
     /// How many of the deleted lines were an agent's.
     pub deleted_from_agent: usize,
+    /// How many of those were written in the commit's own pull request.
+    pub deleted_from_same_pull: usize,
     pub files: usize,
 }
 
@@ -71,6 +75,8 @@ pub struct Circumstances {
     pub size: CommitSize,
     /// Whether the edit is in the same pull request as the agent's work.
     pub in_same_pull: bool,
+    /// Whether both are direct commits by one author, within [`SAME_RUN`] of each other.
+    pub in_same_run: bool,
     /// The number of seconds since the agent's work landed.
     pub delay: i64,
 }
@@ -82,12 +88,13 @@ pub struct EditVerdict {
     /// Whether habits are learned from the edit. A revert is a correction, but says nothing about any one line. A
     /// resaved file is mechanical, but does show a habit.
     pub teaches: bool,
+    pub rework: bool,
 }
 
 impl EditVerdict {
     /// Whether the edit shows that the agent's work was not right.
     pub fn is_fix(&self) -> bool {
-        self.teaches || self.verdict == Verdict::Correction
+        self.teaches || self.rework || self.verdict == Verdict::Correction
     }
 }
 
@@ -105,12 +112,32 @@ pub fn judge(edit: &Circumstances) -> EditVerdict {
             Writer::Human => judge_edit_by_person(edit),
         },
     };
-    let teaches = verdict == Verdict::Correction && !edit.intent.reverts;
+    let rework = match verdict {
+        Verdict::SelfFix | Verdict::Unknown => redoes_the_work(edit),
+        Verdict::Suggestion => edit.in_same_pull || edit.in_same_run,
+        Verdict::Correction | Verdict::Evolution | Verdict::Mechanical => false,
+    };
+    let teaches = (verdict == Verdict::Correction || rework) && !edit.intent.reverts;
     if edit.action == EditAction::Resave && verdict == Verdict::Correction {
         let reason = "a person saved the agent's new file another way";
-        return EditVerdict { verdict: Verdict::Mechanical, reason, teaches };
+        return EditVerdict { verdict: Verdict::Mechanical, reason, teaches, rework };
     }
-    EditVerdict { verdict, reason, teaches }
+    EditVerdict { verdict, reason, teaches, rework }
+}
+
+/// Whether an agent's later commit to the same change redoes its work, and does not only carry the task on.
+fn redoes_the_work(edit: &Circumstances) -> bool {
+    let Circumstances { size, intent, .. } = *edit;
+    if size.is_bulk() {
+        return false;
+    }
+    let says_so = intent.fixes || intent.answers_feedback || intent.reverts;
+    if edit.in_same_pull {
+        says_so || size.deleted_from_same_pull * 2 >= size.deleted
+    } else {
+        // Direct commits build on each other all the time, and nothing marks where a task ends.
+        edit.in_same_run && says_so
+    }
 }
 
 fn judge_edit_by_person(edit: &Circumstances) -> (Verdict, &'static str) {
@@ -148,6 +175,7 @@ mod tests {
             written: replaced_lines,
             deleted: replaced_lines,
             deleted_from_agent: replaced_lines,
+            deleted_from_same_pull: 0,
             files: 1,
         };
         Circumstances {
@@ -156,6 +184,7 @@ mod tests {
             intent: Intent::of(subject),
             size,
             in_same_pull: false,
+            in_same_run: false,
             delay: days_later * DAY,
         }
     }
@@ -192,14 +221,35 @@ mod tests {
             (90, 90, 30, 1, Verdict::Correction),
             (90, 90, 29, 1, Verdict::Evolution),
         ] {
-            let size = CommitSize { written, deleted, deleted_from_agent, files };
+            let size = CommitSize { written, deleted, deleted_from_agent, deleted_from_same_pull: 0, files };
             let edit = Circumstances { size, in_same_pull: true, ..rewrite("Tidy", 0, 0) };
             assert_eq!(judge(&edit).verdict, expected, "{size:?}");
         }
     }
 
     #[test]
-    fn only_a_persons_own_edit_teaches() {
+    fn an_agents_edit_in_the_same_change_is_rework_unless_it_carries_the_task_on() {
+        for (editor, subject, own_lines_of_ten, in_same_pull, in_same_run, expected) in [
+            (Writer::Agent, "Go on", 5, true, false, true),
+            (Writer::Agent, "Go on", 4, true, false, false),
+            (Writer::Agent, "Address the review", 1, true, false, true),
+            (Writer::Agent, "Make CI pass", 1, true, false, true),
+            (Writer::Agent, "Fix the cart", 0, false, false, false),
+            (Writer::Agent, "Fix the cart", 0, false, true, true),
+            (Writer::Agent, "Go on", 0, false, true, false),
+            (Writer::Unknown, "Go on", 5, true, false, true),
+            (Writer::Suggestion, "Update cart.py", 1, true, false, true),
+            (Writer::Automation, "Fix the lint", 10, true, false, false),
+            (Writer::Human, "Fix the cart", 10, true, false, false),
+        ] {
+            let mut edit = Circumstances { editor, in_same_pull, in_same_run, ..rewrite(subject, 10, 0) };
+            edit.size.deleted_from_same_pull = own_lines_of_ten;
+            assert_eq!(judge(&edit).rework, expected, "{edit:?}");
+        }
+    }
+
+    #[test]
+    fn after_the_change_only_a_persons_own_edit_teaches() {
         for (action, editor, subject, expected, teaches) in [
             (EditAction::Rewrite, Writer::Human, "Tidy", Verdict::Correction, true),
             (EditAction::Extend, Writer::Human, "Tidy", Verdict::Correction, true),

@@ -1,4 +1,4 @@
-//! Trying a check against history: does it catch what people corrected, and leave alone what they accepted?
+//! Trying a check against history: does it catch what had to be fixed, and leave alone what was accepted?
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{Key, Memo};
-use crate::domain::words::{count, grouped};
+use crate::domain::words::grouped;
 use crate::domain::{Change, Correction, Count, Oid, Text, Verdict, spelled_enum};
 use crate::git::Repo;
 use crate::history::{AddedLines, Addition, Generated, History, Probe, Tally};
@@ -38,12 +38,12 @@ spelled_enum! {
 pub struct Backtest {
     pub verdict: BacktestVerdict,
     pub reason: String,
-    /// Corrections that were about a match, and the lines that they removed for it.
+    /// Fixes of any kind that were about a match, and the lines that they removed for it.
     pub caught: usize,
     pub caught_lines: usize,
-    /// Corrections in which a match was only deleted with the code around it, or stayed.
+    /// Fixes in which a match was only deleted with the code around it, or stayed.
     pub incidental: usize,
-    /// The corrections of this kind after the earliest 60% of changes, and how many of them were caught.
+    /// The fixes of this kind after the earliest 60% of changes, and how many of them were caught.
     pub later: usize,
     pub later_caught: usize,
     pub merged: Count,
@@ -62,7 +62,7 @@ impl Backtest {
         if self.verdict != BacktestVerdict::Unchecked {
             lines.push(format!(
                 "Caught {}; {} of the {} later ones.",
-                count(self.caught, "correction"),
+                fixes(self.caught, ""),
                 self.later_caught,
                 grouped(self.later)
             ));
@@ -70,6 +70,11 @@ impl Backtest {
         }
         lines
     }
+}
+
+/// "1 later fix", or "3 later fixes".
+pub fn fixes(number: usize, adjective: &str) -> String {
+    format!("{} {adjective}{}", grouped(number), if number == 1 { "fix" } else { "fixes" })
 }
 
 /// Splits corrections into those of the earliest 60% of their changes, and the rest.
@@ -97,11 +102,9 @@ impl Trial<'_> {
     pub fn run(&self, checker: &Checker, evidence: Option<&[&Correction]>) -> Backtest {
         let evidence_ids: BTreeSet<_> = evidence.unwrap_or_default().iter().map(|edit| edit.id).collect();
         let matched: Vec<(&Correction, usize)> = self
-            .corrections
+            .known_edits()
             .par_iter()
-            .filter(|edit| {
-                edit.verdict == Verdict::Correction || evidence_ids.contains(&edit.id) || checker.is_about_new_files()
-            })
+            .filter(|edit| edit.fix_kind().is_some() || evidence_ids.contains(&edit.id) || checker.is_about_new_files())
             .filter_map(|&edit| Some((edit, self.removed_hits(checker, edit, evidence_ids.contains(&edit.id))?)))
             .collect();
         let caught: Vec<&Correction> =
@@ -131,6 +134,14 @@ impl Trial<'_> {
         result
     }
 
+    /// The corrections, and the rework that is not already among them.
+    fn known_edits(&self) -> Vec<&Correction> {
+        let mut edits = self.corrections.to_vec();
+        let listed: BTreeSet<_> = edits.iter().map(|edit| edit.id).collect();
+        edits.extend(self.history.rework.iter().filter(|edit| !listed.contains(&edit.id)));
+        edits
+    }
+
     fn judge(&self, checker: &Checker, result: &Backtest, has_evidence: bool) -> (BacktestVerdict, String) {
         let Backtest { caught, caught_lines, incidental, later, later_caught, .. } = *result;
         let merged = result.merged.count;
@@ -143,19 +154,19 @@ impl Trial<'_> {
         }
         let is_beside_the_point = if has_evidence { caught == 0 } else { incidental >= MIN_LATER.max(4 * caught) };
         if is_beside_the_point {
-            return (BacktestVerdict::Refuted, "the corrections were not about what it matches".into());
+            return (BacktestVerdict::Refuted, "the fixes were not about what it matches".into());
         }
         if caught > 0 && merged + people > caught_lines {
-            return (BacktestVerdict::Noisy, "the correction is real, but most hits are accepted code".into());
+            return (BacktestVerdict::Noisy, "the mistake is real, but most hits are accepted code".into());
         }
         if later < MIN_LATER {
-            let later = count(later, "later correction");
+            let later = fixes(later, "later ");
             return (BacktestVerdict::TooEarly, format!("{later} to judge it on; {MIN_LATER} are needed"));
         }
         if result.catches_enough(self.min_catch_percent) {
-            (BacktestVerdict::Validated, format!("it catches {later_caught} of {later} later corrections"))
+            (BacktestVerdict::Validated, format!("it catches {later_caught} of {later} later fixes"))
         } else {
-            (BacktestVerdict::Weak, format!("it catches only {later_caught} of {later} later corrections"))
+            (BacktestVerdict::Weak, format!("it catches only {later_caught} of {later} later fixes"))
         }
     }
 
