@@ -10,14 +10,14 @@ use super::{EventKey, Oid};
 pub struct CommitAttribution {
     /// A hash of what a rebase keeps of the commit.
     pub fingerprint: EventKey,
-    /// One more than that of the record it replaces.
+    /// This is one more than the sequence number of the record that this one replaces.
     pub sequence: u64,
     /// The commit's id when its work was first corrected. It names the change through amends and rebases.
     pub first_id: Option<Oid>,
     pub hands: LineAuthorship,
 }
 
-/// Who did what in a commit that is not all its author's.
+/// Who wrote which lines of a commit that is not all its author's work.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LineAuthorship {
     /// The agent, where the commit passes for a person's.
@@ -26,16 +26,17 @@ pub struct LineAuthorship {
     pub files: BTreeMap<String, FileAuthorship>,
 }
 
-/// Lines go by a hash of their text, since a rebase changes their numbers.
+/// Who wrote the lines of one file. A line is known by a hash of its text, since a rebase changes its number.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileAuthorship {
     pub written_by_people: BTreeSet<u64>,
     pub deleted_by_people: BTreeSet<u64>,
-    /// Whose all other lines are.
+    /// Who wrote all the other lines.
     pub rest: Hand,
 }
 
-/// Of several hands in one file, the last of these is taken for the lines that nobody accounts for.
+/// Who wrote some lines. If several of these worked on one file, the lines that nobody accounts for go to the one that
+/// is listed last here.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hand {

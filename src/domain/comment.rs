@@ -103,10 +103,15 @@ impl Comment {
 impl Point {
     /// The file that it is on and those that it names, or failing that, those that the rest of its comment names.
     pub fn files(&self) -> Vec<String> {
-        let own = self.comment.anchor.iter().map(|anchor| anchor.path.clone()).chain(named_files(&self.text));
-        Some(own.collect::<Vec<_>>())
-            .filter(|own| !own.is_empty())
-            .unwrap_or_else(|| named_files(&self.comment.body).collect())
+        let mut files = Vec::new();
+        if let Some(anchor) = &self.comment.anchor {
+            files.push(anchor.path.clone());
+        }
+        files.extend(named_files(&self.text));
+        if files.is_empty() {
+            files.extend(named_files(&self.comment.body));
+        }
+        files
     }
 }
 

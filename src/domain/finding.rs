@@ -9,7 +9,7 @@ use super::comment::Candidate;
 use super::defect::Defect;
 use super::incident::Failure;
 use super::paths::Area;
-use super::{Change, Construct, EvidenceId, FindingId, Topic, spelled_enum, words};
+use super::{Change, Construct, EvidenceId, FindingId, Severity, Topic, spelled_enum, words};
 
 spelled_enum! {
     /// In agenda order.
@@ -43,21 +43,6 @@ impl Class {
     /// Whether a yes-or-no re-check can tell that the finding is gone.
     pub fn is_objective(self) -> bool {
         self <= Self::External
-    }
-}
-
-spelled_enum! {
-    pub enum Severity {
-        High = "high",
-        Medium = "medium",
-        Low = "low",
-    }
-}
-
-impl Severity {
-    /// How much it matters that a mistake recurred in this many independent changes.
-    pub fn of_occasions(occasions: usize) -> Self {
-        if occasions >= 6 { Self::High } else { Self::Medium }
     }
 }
 

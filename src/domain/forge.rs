@@ -13,34 +13,29 @@ spelled_enum! {
 pub struct Forge {
     pub kind: ForgeKind,
     pub host: String,
-    /// `owner/name`, or on GitLab any depth of groups.
+    /// The project is `owner/name`, or on GitLab a path through any depth of groups.
     pub project: String,
 }
 
 impl Forge {
-    /// A host that does not name its kind needs `kind`. Credentials in the URL are left behind.
+    /// Reads a remote's URL, leaving out any credentials in it. A host whose name does not tell its kind needs `kind`.
     pub fn of_url(url: &str, kind: Option<ForgeKind>) -> Option<Self> {
         let (is_web, (authority, path)) = match url.split_once("://") {
             Some(("file", _)) => return None,
             Some((scheme, rest)) => (scheme.starts_with("http"), rest.split_once('/')?),
+            // This is the form `user@host:path`.
             None => (false, url.split_once(':')?),
         };
         let host = authority.rsplit('@').next()?.to_lowercase();
+        // The port of an SSH URL is not the port of the site.
         let host = if is_web { &host } else { host.split(':').next()? };
-        let host =
-            host.strip_prefix("ssh.").or(host.strip_prefix("altssh.")).or(host.strip_prefix("www.")).unwrap_or(host);
+        let host = ["ssh.", "altssh.", "www."].iter().find_map(|prefix| host.strip_prefix(prefix)).unwrap_or(host);
         let project = path.trim_matches('/').trim_end_matches(".git");
-        let is_plain = |text: &str, marks: &str| {
-            text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-                && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
-        };
-        let named = match () {
-            () if host.contains("github") || host.ends_with(".ghe.com") => Some(ForgeKind::GitHub),
-            () if host.contains("gitlab") => Some(ForgeKind::GitLab),
-            () => None,
-        };
-        (is_plain(host, ".-_:") && is_plain(project, "./-_") && project.contains('/') && !project.contains(".."))
-            .then_some(Self { kind: kind.or(named)?, host: host.into(), project: project.into() })
+        if !is_plain(host, ".-_:") || !is_plain(project, "./-_") || !project.contains('/') || project.contains("..") {
+            return None;
+        }
+        let kind = kind.or_else(|| kind_named_by(host))?;
+        Some(Self { kind, host: host.into(), project: project.into() })
     }
 
     pub fn pull_url(&self, PrNumber(number): PrNumber) -> String {
@@ -70,6 +65,22 @@ impl Forge {
     fn pages(&self) -> String {
         format!("https://{}/{}{}", self.host, self.project, if self.kind == ForgeKind::GitLab { "/-" } else { "" })
     }
+}
+
+fn kind_named_by(host: &str) -> Option<ForgeKind> {
+    if host.contains("github") || host.ends_with(".ghe.com") {
+        Some(ForgeKind::GitHub)
+    } else if host.contains("gitlab") {
+        Some(ForgeKind::GitLab)
+    } else {
+        None
+    }
+}
+
+/// Whether a text starts as a word does, and has only letters, digits and these marks.
+fn is_plain(text: &str, marks: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }
 
 #[cfg(test)]

@@ -11,6 +11,11 @@ use sha2::{Digest, Sha256};
 
 use super::{Refusal, serde_as_string};
 
+const SHA1_BYTES: u8 = 20;
+const SHA256_BYTES: u8 = 32;
+const SHORT_ID_BYTES: usize = 5;
+const MAX_TOPIC_CHARS: usize = 80;
+
 /// A git object id, SHA-1 or SHA-256.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Oid {
@@ -20,7 +25,7 @@ pub struct Oid {
 
 impl Oid {
     pub fn from_bytes(raw: &[u8]) -> Option<Self> {
-        let len = [20u8, 32].into_iter().find(|&len| usize::from(len) == raw.len())?;
+        let len = [SHA1_BYTES, SHA256_BYTES].into_iter().find(|&len| usize::from(len) == raw.len())?;
         let mut bytes = [0; 32];
         bytes[..raw.len()].copy_from_slice(raw);
         Some(Self { bytes, len })
@@ -32,12 +37,13 @@ impl Oid {
 
     /// An abbreviation long enough to stay unique in a large repository.
     pub fn short(&self) -> String {
-        hex::encode(&self.bytes[..5])
+        hex::encode(&self.bytes[..SHORT_ID_BYTES])
     }
 }
 
 impl Hash for Oid {
     fn hash<H: Hasher>(&self, state: &mut H) {
+        // An id is a hash already, so its first bytes are enough.
         state.write(&self.bytes[..8]);
     }
 }
@@ -65,7 +71,7 @@ impl FromStr for Oid {
 
 super::string_in_json!(Oid);
 
-/// Hex in JSON, and bytes in the cache.
+/// An id is written as hex in JSON, and as bytes in the cache.
 impl Serialize for Oid {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
@@ -144,7 +150,8 @@ content_id!(CaseId, 6);
 content_id!(ProposalId, 6);
 content_id!(RevisionId, 6);
 
-macro_rules! keys_events {
+/// Lets each of these ids be the key of an event in the ledger.
+macro_rules! into_event_key {
     ($($name:ident),*) => {$(
         impl From<$name> for EventKey {
             fn from(id: $name) -> Self {
@@ -153,7 +160,7 @@ macro_rules! keys_events {
         }
     )*};
 }
-keys_events!(FindingId, EvidenceId, CaseId, ProposalId, RevisionId);
+into_event_key!(FindingId, EvidenceId, CaseId, ProposalId, RevisionId);
 
 impl From<PrNumber> for EventKey {
     fn from(number: PrNumber) -> Self {
@@ -175,7 +182,7 @@ impl Topic {
 impl From<String> for Topic {
     fn from(written: String) -> Self {
         let words = written.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        Self(words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(80).collect())
+        Self(words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(MAX_TOPIC_CHARS).collect())
     }
 }
 
@@ -207,18 +214,23 @@ impl fmt::Display for Change {
     }
 }
 
-/// The one thing whose id starts with `prefix`.
+/// Returns the item whose id starts with `prefix`, and refuses a prefix that several ids start with.
 pub fn by_prefix<'a, T>(
     prefix: &str,
     all: impl IntoIterator<Item = &'a T>,
     id: impl Fn(&T) -> String,
 ) -> Result<Option<&'a T>, Refusal> {
     let wanted = prefix.to_lowercase();
-    let found: BTreeMap<String, &T> = all
-        .into_iter()
-        .map(|one| (id(one), one))
-        .filter(|(id, _)| !wanted.is_empty() && id.starts_with(&wanted))
-        .collect();
+    if wanted.is_empty() {
+        return Ok(None);
+    }
+    let mut found: BTreeMap<String, &T> = BTreeMap::new();
+    for item in all {
+        let id = id(item);
+        if id.starts_with(&wanted) {
+            found.insert(id, item);
+        }
+    }
     if found.len() > 1 {
         let ids = super::words::list_some(found.keys(), 5);
         return Err(Refusal::new(format!("{prefix:?} starts more than one id: {ids}"), "give more of the id"));

@@ -1,4 +1,5 @@
-//! What transcripts show: single incidents, and the cards that gather them.
+//! What transcripts show. An incident is one place where something went wrong, and a card is the stored summary of all
+//! the incidents of one failure, from which a finding is made.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{EventKey, EvidenceId, FindingId, Oid, Severity, Timestamp, spelled_enum};
 
-/// Incidents that a card quotes.
+/// A card quotes at most this many incidents.
 pub const MAX_INCIDENTS: usize = 12;
-/// Occurrences that a card can tell apart when it is scanned again. Older ones are only counted.
+/// A card remembers this many occurrences, so that another scan does not count them again. Older ones are only counted.
 pub const MAX_OCCURRENCES: usize = 1_000;
 
 spelled_enum! {
@@ -95,7 +96,7 @@ pub struct Written {
     pub commit: Oid,
     pub agent: String,
     pub skill: Option<String>,
-    /// Counted from 1, in the commit's version of each file.
+    /// The lines are counted from 1, in the commit's version of each file.
     pub files: BTreeMap<String, Vec<Range<u32>>>,
 }
 
@@ -125,43 +126,57 @@ pub struct Card {
 
 impl Card {
     pub fn first_seen(&self) -> Timestamp {
-        self.evidence.last().map(|one| one.at).unwrap_or_default()
+        self.evidence.last().map(|occurrence| occurrence.at).unwrap_or_default()
     }
 
     pub fn last_seen(&self) -> Timestamp {
-        self.evidence.first().map(|one| one.at).unwrap_or_default()
+        self.evidence.first().map(|occurrence| occurrence.at).unwrap_or_default()
     }
 
     /// Joins two scans that may overlap, counting nothing twice. The one that saw more recent events has the wording.
     pub fn merged(self, other: Self) -> Self {
         let rank = |card: &Self| (card.last_seen(), card.occurrences);
         let (older, newer) = if rank(&self) <= rank(&other) { (self, other) } else { (other, self) };
-        let seen: BTreeSet<Occurrence> = older.seen.iter().chain(&newer.seen).copied().collect();
-        let mut seen = Vec::from_iter(seen);
-        seen.dedup_by_key(|one| one.id);
-        let [(occurrences, runs), (other_occurrences, other_runs)] = [&older, &newer].map(|card| card.with(&seen));
+        let mut seen: Vec<Occurrence> = older.seen.iter().chain(&newer.seen).copied().collect();
+        seen.sort();
+        seen.dedup_by_key(|occurrence| occurrence.id);
+        let (older_occurrences, older_runs) = older.counts_including(&seen);
+        let (newer_occurrences, newer_runs) = newer.counts_including(&seen);
         seen.drain(..seen.len().saturating_sub(MAX_OCCURRENCES));
         let mut evidence = [older.evidence, newer.evidence].concat();
-        evidence.sort_by_key(|&one| Reverse(one));
-        evidence.dedup_by_key(|one| one.id);
+        evidence.sort_by_key(|&occurrence| Reverse(occurrence));
+        evidence.dedup_by_key(|occurrence| occurrence.id);
         keep_ends(&mut evidence);
         Self {
             severity: older.severity.min(newer.severity),
-            occurrences: occurrences.max(other_occurrences),
-            runs: runs.max(other_runs),
+            occurrences: older_occurrences.max(newer_occurrences),
+            runs: older_runs.max(newer_runs),
             seen,
             evidence,
             ..newer
         }
     }
 
-    /// The occurrences and runs, once those of `all` that this card has certainly not counted are added.
-    fn with(&self, all: &[Occurrence]) -> (usize, usize) {
-        let horizon = self.seen.first().filter(|_| self.occurrences > self.seen.len());
-        let ids: BTreeSet<EvidenceId> = self.seen.iter().map(|one| one.id).collect();
-        let mut runs: BTreeSet<EventKey> = self.seen.iter().map(|one| one.run).collect();
-        let new = all.iter().filter(|&one| horizon.is_none_or(|oldest| one > oldest) && !ids.contains(&one.id));
-        (self.occurrences + new.clone().count(), self.runs + new.filter(|one| runs.insert(one.run)).count())
+    /// Returns the numbers of occurrences and of runs, after adding those of `all` that this card has certainly not
+    /// counted.
+    fn counts_including(&self, all: &[Occurrence]) -> (usize, usize) {
+        // If the card has forgotten some occurrences, it may have counted any that is older than those it remembers.
+        let has_forgotten = self.occurrences > self.seen.len();
+        let oldest_remembered = if has_forgotten { self.seen.first() } else { None };
+        let known_ids: BTreeSet<EvidenceId> = self.seen.iter().map(|occurrence| occurrence.id).collect();
+        let mut known_runs: BTreeSet<EventKey> = self.seen.iter().map(|occurrence| occurrence.run).collect();
+        let mut occurrences = self.occurrences;
+        let mut runs = self.runs;
+        for occurrence in all {
+            if oldest_remembered.is_some_and(|oldest| occurrence <= oldest) || known_ids.contains(&occurrence.id) {
+                continue;
+            }
+            occurrences += 1;
+            if known_runs.insert(occurrence.run) {
+                runs += 1;
+            }
+        }
+        (occurrences, runs)
     }
 }
 
@@ -179,12 +194,12 @@ mod tests {
     use super::*;
 
     fn scanned(times: std::ops::Range<i64>) -> Card {
-        let one = |at: i64| Occurrence {
+        let occurrence = |at: i64| Occurrence {
             at: Timestamp::from_seconds(at),
             id: EvidenceId::of(&[&at.to_string()]),
             run: EventKey::of(&[]),
         };
-        let all: Vec<Occurrence> = times.map(one).collect();
+        let all: Vec<Occurrence> = times.map(occurrence).collect();
         let mut evidence = all.iter().rev().copied().collect();
         keep_ends(&mut evidence);
         Card {

@@ -5,6 +5,7 @@ pub mod comment;
 mod construct;
 mod correction;
 pub mod defect;
+mod defect_finding;
 mod episode;
 mod evidence;
 mod finding;
@@ -13,9 +14,11 @@ mod ids;
 pub mod incident;
 pub mod injection;
 mod language;
+mod macros;
 pub mod paths;
 pub mod redact;
 mod refusal;
+mod severity;
 mod source;
 mod text;
 mod time;
@@ -25,74 +28,15 @@ pub use construct::{Construct, ConstructKind};
 pub use correction::{Correction, EditType, FixKind, Party, Verdict};
 pub use episode::{Episode, Exposure, Removal, Site};
 pub use evidence::{Evidence, Note};
-pub use finding::{Against, Class, Count, Example, Finding, Helper, NearMiss, Severity, Status, Subject};
+pub use finding::{Against, Class, Count, Example, Finding, Helper, NearMiss, Status, Subject};
 pub use forge::{Forge, ForgeKind};
 pub use ids::{
     CaseId, Change, EventKey, EvidenceId, FindingId, Oid, PrNumber, ProposalId, RevisionId, Topic, by_prefix,
 };
 pub use language::Language;
+pub(crate) use macros::{serde_as_string, spelled_enum, string_in_json};
 pub use refusal::Refusal;
+pub use severity::Severity;
 pub use source::{HeadsRemedy, Source, SourceName, SourceState};
 pub use text::{MAX_FILE_BYTES, Text, Unreadable};
 pub use time::{DAY, Since, Timestamp};
-
-/// Declares a fieldless enum whose variants each have one spelling, used in JSON, flags and text.
-macro_rules! spelled_enum {
-    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)* }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize, clap::ValueEnum, schemars::JsonSchema)]
-        pub enum $name {
-            $($(#[$doc])* #[serde(rename = $text)] #[value(name = $text)] $variant,)*
-        }
-
-        impl $name {
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $text,)* }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-    };
-}
-pub(crate) use spelled_enum;
-
-/// Stores a type as the string its `Display` and `FromStr` agree on.
-macro_rules! serde_as_string {
-    ($name:ident) => {
-        crate::domain::string_in_json!($name);
-
-        impl serde::Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-    };
-}
-pub(crate) use serde_as_string;
-
-/// Tells JSON Schema that a type is written as a string.
-macro_rules! string_in_json {
-    ($name:ident) => {
-        impl schemars::JsonSchema for $name {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($name).into()
-            }
-
-            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({ "type": "string" })
-            }
-        }
-    };
-}
-pub(crate) use string_in_json;

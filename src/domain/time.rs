@@ -7,6 +7,7 @@ use chrono::{DateTime, NaiveDate, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 
 pub const DAY: i64 = 24 * 60 * 60;
+const END_OF_YEAR_9999: i64 = 253_402_300_799;
 
 /// Seconds since the epoch, written as RFC 3339 in UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,8 +15,9 @@ pub struct Timestamp(i64);
 
 impl Timestamp {
     /// Clamps to years 1970 to 9999: commits can claim any date at all.
+    /// Clamps the time to the years 1970 to 9999, since a commit can claim any date at all.
     pub fn from_seconds(seconds: i64) -> Self {
-        Self(seconds.clamp(0, 253_402_300_799))
+        Self(seconds.clamp(0, END_OF_YEAR_9999))
     }
 
     pub fn seconds(self) -> i64 {
@@ -51,7 +53,7 @@ impl FromStr for Timestamp {
 
 super::string_in_json!(Timestamp);
 
-/// RFC 3339 in JSON, and a number in the cache.
+/// A time is written as RFC 3339 in JSON, and as a number in the cache.
 impl Serialize for Timestamp {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() { serializer.collect_str(self) } else { self.0.serialize(serializer) }
@@ -60,9 +62,10 @@ impl Serialize for Timestamp {
 
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match deserializer.is_human_readable() {
-            true => String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom),
-            false => i64::deserialize(deserializer).map(Self::from_seconds),
+        if deserializer.is_human_readable() {
+            String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        } else {
+            i64::deserialize(deserializer).map(Self::from_seconds)
         }
     }
 }
@@ -93,11 +96,18 @@ impl FromStr for Since {
         if text == "all" {
             return Ok(Self::All);
         }
-        let midnight = text.parse::<NaiveDate>().ok().and_then(|date| date.and_hms_opt(0, 0, 0));
-        let date = midnight.map(|time| Timestamp::from_seconds(time.and_utc().timestamp()));
-        (date.or_else(|| text.parse().ok()).map(Self::Date))
-            .or_else(|| parse_age(text).map(|seconds| Self::Age { seconds }))
-            .ok_or_else(|| "expected an age (24h, 30d, \"2 weeks ago\"), a date (2026-01-31) or \"all\"".into())
+        if let Ok(date) = text.parse::<NaiveDate>()
+            && let Some(midnight) = date.and_hms_opt(0, 0, 0)
+        {
+            return Ok(Self::Date(Timestamp::from_seconds(midnight.and_utc().timestamp())));
+        }
+        if let Ok(time) = text.parse() {
+            return Ok(Self::Date(time));
+        }
+        match parse_age(text) {
+            Some(seconds) => Ok(Self::Age { seconds }),
+            None => Err("expected an age (24h, 30d, \"2 weeks ago\"), a date (2026-01-31) or \"all\"".into()),
+        }
     }
 }
 

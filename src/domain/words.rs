@@ -1,6 +1,8 @@
 //! Small pieces of English and of lexing that many messages and heuristics share.
 
-/// "1 file", "1,024 files".
+use std::collections::BTreeSet;
+
+/// Writes a number with its noun, as in "1 file" and "1,024 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
@@ -13,7 +15,7 @@ pub fn grouped(number: usize) -> String {
     }
 }
 
-/// The first few items, then how many were left off.
+/// Lists the first few items, and then says how many were left off.
 pub fn list_some<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();
     let shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
@@ -55,10 +57,8 @@ pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         rest = rest.trim_start();
         let first = rest.chars().next()?;
-        let end = match is_word_char(first) {
-            true => rest.find(|c| !is_word_char(c)).unwrap_or(rest.len()),
-            false => first.len_utf8(),
-        };
+        let end =
+            if is_word_char(first) { rest.find(|c| !is_word_char(c)).unwrap_or(rest.len()) } else { first.len_utf8() };
         let (token, tail) = rest.split_at(end);
         rest = tail;
         Some(token)
@@ -81,12 +81,15 @@ pub fn mentions(text: &str, word: &str) -> bool {
 /// Compiles a pattern of our own for English, ignoring case. Its classes are ASCII, which compiles far faster.
 pub fn pattern(source: &str) -> regex::Regex {
     let classes = [(r"\b", r"(?-u:\b)"), (r"\w", "[0-9a-z_]"), (r"\W", "[^0-9a-z]"), (r"\d", "[0-9]")];
-    let source = classes.iter().fold(source.to_owned(), |source, (class, ascii)| source.replace(class, ascii));
+    let mut source = source.to_owned();
+    for (class, ascii) in classes {
+        source = source.replace(class, ascii);
+    }
     regex::Regex::new(&format!("(?im){source}")).expect("the pattern is valid")
 }
 
-/// What a sentence is about: its words in lower case, without the commonest ones and without their endings.
-pub fn telling_words(text: &str) -> std::collections::BTreeSet<String> {
+/// Returns the stems of a sentence's words in lower case, without the stop words. They say what it is about.
+pub fn telling_words(text: &str) -> BTreeSet<String> {
     const COMMON: &str = "the and for this that these those with from into are was were has have had you your our its \
         they them their there here please pls can could would should must will just also all any but don not never \
         always use using when what which why how nit too again need needs let lets";
@@ -100,7 +103,7 @@ pub fn telling_words(text: &str) -> std::collections::BTreeSet<String> {
 }
 
 /// Whether two sentences have at least `share` of all their words in common. This is the Jaccard index of the two sets.
-pub fn are_alike(a: &std::collections::BTreeSet<String>, b: &std::collections::BTreeSet<String>, share: f32) -> bool {
+pub fn are_alike(a: &BTreeSet<String>, b: &BTreeSet<String>, share: f32) -> bool {
     let shared = a.intersection(b).count();
     shared > 0 && shared as f32 >= share * (a.len() + b.len() - shared) as f32
 }

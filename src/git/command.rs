@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 
@@ -12,6 +13,9 @@ use crate::domain::Refusal;
 /// What points git at a repository other than the one around the current directory.
 pub const REPOSITORY_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
+/// These options come before the subcommand, and take the next argument as their value.
+const OPTIONS_WITH_VALUES: [&str; 4] = ["-c", "-C", "--git-dir", "--work-tree"];
 
 /// One run of git, built up and then started with [`Git::run`].
 pub struct Git {
@@ -91,7 +95,32 @@ impl Git {
     }
 
     fn output(mut self) -> Result<Output> {
-        self.command.stdin(if self.input.is_some() { Stdio::piped() } else { Stdio::null() });
+        let started = Instant::now();
+        let output = self.spawn_and_wait();
+        // Only the subcommand is logged, since other arguments may hold credentials.
+        match &output {
+            Ok(output) => {
+                log::debug!("git {} ended with {} after {:.1?}", self.subcommand(), output.status, started.elapsed());
+            }
+            Err(error) => log::debug!("git {} could not be run: {error:#}", self.subcommand()),
+        }
+        output
+    }
+
+    /// Returns the first argument that is neither one of git's own options nor the value of one.
+    fn subcommand(&self) -> String {
+        let mut arguments = self.command.get_args().map(OsStr::to_string_lossy);
+        while let Some(argument) = arguments.next() {
+            if OPTIONS_WITH_VALUES.contains(&&*argument) {
+                arguments.next();
+            } else if !argument.starts_with('-') {
+                return argument.into_owned();
+            }
+        }
+        String::new()
+    }
+
+    fn spawn_and_wait(&mut self) -> Result<Output> {
         let mut child = (self.command.spawn())
             .map_err(|error| Refusal::new(format!("cannot run git: {error}"), "install git and put it on PATH"))?;
         let stdin = child.stdin.take();
@@ -102,5 +131,21 @@ impl Git {
             }
             Ok(child.wait_with_output()?)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_subcommand_is_told_from_options_and_their_values() {
+        for (arguments, expected) in [
+            (&["fetch", "https://me:secret@host/a"][..], "fetch"),
+            (&["-c", "remote.https://me:secret@host/a.mirror=false", "push"], "push"),
+            (&["--git-dir", "a", "--work-tree", "b", "-C", "c", "--git-dir=.", "status"], "status"),
+        ] {
+            assert_eq!(Git::new(Path::new(".")).args(arguments).subcommand(), expected);
+        }
     }
 }

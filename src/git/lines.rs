@@ -4,10 +4,13 @@ use std::ops::Range;
 
 use gix::diff::blob::{Algorithm, Diff, InternedInput};
 
+/// Up to this many pairs of lines, comparing each with each is quicker than a diff.
+const MAX_PAIRS_COMPARED: usize = 64;
+
 /// Compares two sequences of line keys, and returns the ranges that differ on each side.
 pub fn diff_keys(before: &[u64], after: &[u64]) -> Vec<(Range<u32>, Range<u32>)> {
     // Most edits are small, and share no line with what they replace. Those are one hunk, and need no diff.
-    if before.len() * after.len() <= 64 && !before.iter().any(|key| after.contains(key)) {
+    if before.len() * after.len() <= MAX_PAIRS_COMPARED && !before.iter().any(|key| after.contains(key)) {
         if before.is_empty() && after.is_empty() {
             return Vec::new();
         }

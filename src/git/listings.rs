@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::refs::parse_ids;
 use super::{Git, Repo};
 use crate::domain::{Oid, Timestamp};
 
@@ -108,7 +109,7 @@ impl Repo {
             .args(tips)
             .args(["--"])
             .run()?;
-        Ok(listing.lines().filter_map(|line| line.parse().ok()).collect())
+        parse_ids(&listing)
     }
 }
 

@@ -9,9 +9,8 @@ use bytes::Bytes;
 use gix::objs::{CommitRef, Find, Kind};
 
 use super::Repo;
-use super::packs::Object;
+use super::packs::RawObject;
 use super::repo::{from_gix, to_gix};
-use super::sized_cache::SizedCache;
 use crate::domain::{EventKey, MAX_FILE_BYTES, Oid, Text, Timestamp, Unreadable};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,19 +39,6 @@ impl Commit {
     /// ledger stores these, so the recipe must not change.
     pub fn fingerprint(&self) -> EventKey {
         EventKey::of(&[&self.author.email, &self.author.time.to_string(), self.subject()])
-    }
-}
-
-/// The objects that one thread read last. Each version of a file or folder is needed twice: as one commit's result, and
-/// as the next one's start.
-pub(super) struct RecentObjects {
-    trees: SizedCache<Oid, Bytes>,
-    texts: SizedCache<Oid, Text>,
-}
-
-impl Default for RecentObjects {
-    fn default() -> Self {
-        Self { trees: SizedCache::new(2 << 20), texts: SizedCache::new(8 << 20) }
     }
 }
 
@@ -98,11 +84,11 @@ impl Repo {
     }
 
     /// Reads an object by the fast path, which leaves anything unusual to [`Self::find`].
-    fn packed(&self, id: Oid) -> Option<Object> {
+    fn packed(&self, id: Oid) -> Option<RawObject> {
         if self.has_own_hash(id) { self.packs().read(&to_gix(id)) } else { None }
     }
 
-    fn find(&self, id: Oid) -> Result<Object> {
+    fn find(&self, id: Oid) -> Result<RawObject> {
         ensure!(self.has_own_hash(id), "object {id} belongs to a repository with another hash");
         let mut buffer = Vec::new();
         let found = self.gix().objects.try_find(&to_gix(id), &mut buffer);

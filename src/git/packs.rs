@@ -22,8 +22,10 @@ const MAX_CHAIN: usize = 4096;
 /// The memory for decoded objects is divided among the threads, but each gets at least the minimum.
 const KEPT_BYTES: usize = 32 << 20;
 const MIN_KEPT_BYTES: usize = 4 << 20;
+/// In a delta, a copy whose length is zero has this length.
+const DEFAULT_COPY_BYTES: usize = 0x10000;
 
-pub(super) type Object = (Kind, Bytes);
+pub(super) type RawObject = (Kind, Bytes);
 
 pub(super) struct Packs {
     /// The largest comes first, since it answers most lookups.
@@ -39,16 +41,23 @@ struct Pack {
 struct PackReader {
     decompressor: Decompressor,
     /// Decoded objects, by the index of their pack and their offset in it.
-    kept: SizedCache<(usize, data::Offset), Object>,
+    kept: SizedCache<(usize, data::Offset), RawObject>,
 }
 
 impl Packs {
     /// Opens the packs that are in these object directories now. One that cannot be opened is left to gix.
     pub fn open(directories: &[PathBuf], hash: gix::hash::Kind) -> Self {
-        let entries = directories.iter().flat_map(|directory| directory.join("pack").read_dir()).flatten().flatten();
-        let paths = entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == "idx"));
-        let open = |path| Some(Pack { index: index::File::at(path, hash).ok()?.into(), data: OnceLock::new() });
-        let mut packs: Vec<Pack> = paths.filter_map(open).collect();
+        let mut packs = Vec::new();
+        for directory in directories {
+            let Ok(entries) = directory.join("pack").read_dir() else { continue };
+            for path in entries.flatten().map(|entry| entry.path()) {
+                if path.extension().is_some_and(|extension| extension == "idx")
+                    && let Ok(index) = index::File::at(&path, hash)
+                {
+                    packs.push(Pack { index: index.into(), data: OnceLock::new() });
+                }
+            }
+        }
         packs.sort_by_key(|pack| std::cmp::Reverse(pack.index.num_objects()));
         Self { packs, readers: ThreadLocal::new() }
     }
@@ -60,7 +69,7 @@ impl Packs {
     }
 
     /// `None` if the object is in no pack or is damaged, or if it or any of its bases is over [`MAX_FILE_BYTES`].
-    pub fn read(&self, id: &gix::oid) -> Option<Object> {
+    pub fn read(&self, id: &gix::oid) -> Option<RawObject> {
         for (number, pack) in self.packs.iter().enumerate() {
             if let Some(offset) = pack.offset(id) {
                 let reader = self.readers.get_or(|| RefCell::new(PackReader::new()));
@@ -88,7 +97,7 @@ impl PackReader {
         Self { decompressor: Decompressor::new(), kept: SizedCache::new((KEPT_BYTES / cores).max(MIN_KEPT_BYTES)) }
     }
 
-    fn read(&mut self, pack: &Pack, number: usize, mut offset: data::Offset) -> Option<Object> {
+    fn read(&mut self, pack: &Pack, number: usize, mut offset: data::Offset) -> Option<RawObject> {
         let data = pack.data()?;
         // Follow the chain of deltas back to a whole or cached object, and then apply them from there.
         let mut deltas = Vec::new();
@@ -96,7 +105,10 @@ impl PackReader {
             if let Some(known) = self.kept.get((number, offset)) {
                 break known;
             }
-            let entry = data.entry(offset).ok().filter(|_| deltas.len() < MAX_CHAIN)?;
+            if deltas.len() >= MAX_CHAIN {
+                return None;
+            }
+            let entry = data.entry(offset).ok()?;
             let base = match entry.header {
                 Header::OfsDelta { base_distance } => offset.checked_sub(base_distance)?,
                 Header::RefDelta { base_id } => pack.offset(&base_id)?,
@@ -118,15 +130,16 @@ impl PackReader {
     }
 
     fn inflate(&mut self, data: &data::File, entry: &data::Entry) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; usize::try_from(entry.decompressed_size).ok().filter(|&size| size <= MAX_FILE_BYTES)?];
+        let size = usize::try_from(entry.decompressed_size).ok().filter(|&size| size <= MAX_FILE_BYTES)?;
+        let mut bytes = vec![0; size];
         // Only inflating an entry tells where it ends.
         let rest = data.entry_slice(entry.data_offset..data.pack_end() as u64)?;
         (self.decompressor.zlib_decompress(rest, &mut bytes).ok()? == bytes.len()).then_some(bytes)
     }
 
-    fn keep(&mut self, place: (usize, data::Offset), kind: Kind, bytes: Vec<u8>) -> Object {
+    fn keep(&mut self, place: (usize, data::Offset), kind: Kind, bytes: Vec<u8>) -> RawObject {
         let size = bytes.len();
-        let object: Object = (kind, bytes.into());
+        let object: RawObject = (kind, bytes.into());
         self.kept.insert(place, object.clone(), size);
         object
     }
@@ -142,12 +155,15 @@ fn apply(base: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
     let mut result = Vec::with_capacity(size);
     while let Some(&instruction) = delta.split_off_first() {
         let piece = match instruction {
+            // This instruction is reserved.
             0 => return None,
+            // Without its top bit, an instruction is a number of bytes to insert.
             1..0x80 => delta.split_off(..usize::from(instruction))?,
+            // With it, four bits say which bytes of a copy's start follow, and three which bytes of its length.
             _ => {
                 let start = take_sparse(&mut delta, instruction & 0xf)?;
                 let length = take_sparse(&mut delta, instruction >> 4 & 7)?;
-                base.get(start..)?.get(..if length == 0 { 0x10000 } else { length })?
+                base.get(start..)?.get(..if length == 0 { DEFAULT_COPY_BYTES } else { length })?
             }
         };
         if result.len() + piece.len() > size {

@@ -9,12 +9,16 @@ use super::repo::from_gix;
 use super::write::WRITE_HINT;
 use crate::domain::{Oid, PrNumber, Refusal};
 
+/// A writer holds a ref's lock for milliseconds, so a lock of this age was left by a process that died.
 const STALE_LOCK: Duration = Duration::from_secs(2);
+const RETRY_INTERVAL: Duration = Duration::from_millis(20);
+/// Git follows no longer chain of symbolic refs.
+const MAX_SYMBOLIC_DEPTH: usize = 5;
 
 /// The one ref that keeps alive every pull request head that `git improve fetch` brought.
 pub const PULL_HEADS_REF: &str = "refs/improve/local/pulls";
 
-/// The number in `refs/pull/7/head`, `refs/remotes/origin/pr/7` and their kin.
+/// Returns the number in a ref's name such as `refs/pull/7/head` or `refs/remotes/origin/pr/7`.
 pub fn pull_number_in(name: &str) -> Option<PrNumber> {
     let mut parts = name.strip_suffix("/head").unwrap_or(name).rsplit('/');
     let number = parts.next()?.parse().ok()?;
@@ -45,7 +49,7 @@ impl Repo {
             return Ok(self.targets(&[name.into()])?.pop());
         }
         let mut name = name.to_owned();
-        for _ in 0..5 {
+        for _ in 0..MAX_SYMBOLIC_DEPTH {
             let found = self.gix().try_find_reference(name.as_str()).with_context(|| format!("cannot read {name}"))?;
             match found.map(|reference| reference.detach().target) {
                 None => break,
@@ -56,10 +60,11 @@ impl Repo {
         Ok(None)
     }
 
-    /// Where those of the refs point that exist.
+    /// Returns what each of the refs points to, leaving out those that do not exist.
     pub(super) fn targets(&self, names: &[String]) -> Result<Vec<Oid>> {
         if self.uses_reftable() {
             let answers = self.git().args(["cat-file", "--batch-check=%(objectname)"]).input(names.join("\n") + "\n");
+            // For a ref that does not exist, git prints its name and "missing" in place of an id.
             return Ok(answers.run()?.lines().filter_map(|answer| answer.parse().ok()).collect());
         }
         names.iter().filter_map(|name| self.reference(name).transpose()).collect()
@@ -74,8 +79,16 @@ impl Repo {
         } else {
             let store = self.gix().references().context("cannot read refs")?;
             for prefix in prefixes {
-                for reference in store.prefixed(*prefix).context("cannot read refs")?.flatten() {
-                    found.extend(reference.try_id().map(|id| (reference.name().to_string(), from_gix(&id))));
+                for reference in store.prefixed(*prefix).context("cannot read refs")? {
+                    match reference {
+                        Ok(reference) => {
+                            if let Some(id) = reference.try_id() {
+                                found.push((reference.name().to_string(), from_gix(&id)));
+                            }
+                        }
+                        // Git too goes on without a ref that it cannot read.
+                        Err(error) => log::debug!("skipped a broken ref under {prefix}: {error}"),
+                    }
                 }
             }
         }
@@ -83,11 +96,12 @@ impl Repo {
         Ok(found)
     }
 
-    /// Moves a ref from `old` to `new`, where `None` is its absence. False if another writer had moved it.
+    /// Moves a ref from `old` to `new`, where `None` is its absence. Returns false if another writer had moved it.
     pub fn swap_ref(&self, name: &str, old: Option<Oid>, new: Option<Oid>) -> Result<bool> {
         let spell =
             |id: Option<Oid>| id.map_or_else(|| self.gix().object_hash().null().to_string(), |id| id.to_string());
-        let (started, lock) = (Instant::now(), self.common_dir().join(format!("{name}.lock")));
+        let started = Instant::now();
+        let lock = self.common_dir().join(format!("{name}.lock"));
         loop {
             let update =
                 self.git().uninterruptible().args(["update-ref", "--no-deref", name, &spell(new), &spell(old)]);
@@ -95,16 +109,19 @@ impl Repo {
             if self.reference(name)? != old {
                 return Ok(false);
             }
-            // A writer holds the lock for milliseconds, so an old one on a ref of ours belongs to a dead process.
-            let age = lock.metadata().and_then(|lock| lock.modified()).map(|time| time.elapsed().unwrap_or_default());
+            // A stale lock is removed only from a ref of this tool's own.
+            let lock_age = age_of(&lock);
             let is_ours = name.starts_with("refs/improve/") || name == "refs/notes/improve";
-            if is_ours && age.as_ref().is_ok_and(|&age| age > STALE_LOCK) && std::fs::remove_file(&lock).is_ok() {
+            if is_ours && lock_age.is_some_and(|age| age > STALE_LOCK) && std::fs::remove_file(&lock).is_ok() {
                 continue;
             }
-            if started.elapsed() > if age.is_ok() || self.uses_reftable() { 2 * STALE_LOCK } else { STALE_LOCK / 10 } {
+            // A failure without a lock is unlikely to pass. A reftable's lock is another file, and is not looked for.
+            let may_be_locked = lock_age.is_some() || self.uses_reftable();
+            let patience = if may_be_locked { 2 * STALE_LOCK } else { STALE_LOCK / 10 };
+            if started.elapsed() > patience {
                 bail!(Refusal::new(format!("cannot update {name}: {error:#}"), WRITE_HINT));
             }
-            std::thread::sleep(Duration::from_millis(20));
+            std::thread::sleep(RETRY_INTERVAL);
         }
     }
 
@@ -133,15 +150,18 @@ impl Repo {
         let listing = list.args(["--end-of-options", range, "--"]).run();
         let listing = listing
             .map_err(|error| Refusal::new(format!("{error:#}"), "give a range of commits, such as main..HEAD"))?;
-        Ok(listing.lines().filter_map(|line| line.parse().ok()).collect())
+        parse_ids(&listing)
     }
 
-    /// The full name of the branch that HEAD is on.
+    /// Returns the full name of the branch that HEAD is on. It is `None` for a detached HEAD, and also for one that
+    /// cannot be read, which [`Self::head`] reports.
     pub(super) fn current_branch(&self) -> Option<String> {
-        match self.uses_reftable() {
-            true => self.git().args(["symbolic-ref", "HEAD"]).run().ok().map(|name| name.trim().to_owned()),
-            false => self.gix().head_name().ok().flatten().map(|name| name.to_string()),
+        if self.uses_reftable() {
+            let name = self.git().args(["symbolic-ref", "HEAD"]).run().ok()?;
+            return Some(name.trim().to_owned());
         }
+        let name = self.gix().head_name().ok()??;
+        Some(name.to_string())
     }
 
     pub fn is_branch_name(&self, name: &str) -> bool {
@@ -150,16 +170,25 @@ impl Repo {
 
     /// Whether any work tree is on a branch.
     pub fn is_checked_out(&self, branch: &str) -> Result<bool> {
-        Ok(self
-            .git()
-            .args(["worktree", "list", "--porcelain"])
-            .run()?
-            .lines()
-            .any(|line| line == format!("branch refs/heads/{branch}")))
+        let listing = self.git().args(["worktree", "list", "--porcelain"]).run()?;
+        let wanted = format!("branch refs/heads/{branch}");
+        Ok(listing.lines().any(|line| line == wanted))
     }
 }
 
-/// Parses lines of exactly an object id and a ref name.
+/// Returns how long ago a file was written, or `None` if it is not there.
+fn age_of(file: &std::path::Path) -> Option<Duration> {
+    let modified = file.metadata().ok()?.modified().ok()?;
+    // A time in the future counts as now.
+    Some(modified.elapsed().unwrap_or_default())
+}
+
+/// Parses a listing that has an object id on each line.
+pub(super) fn parse_ids(listing: &str) -> Result<Vec<Oid>> {
+    listing.lines().map(|line| line.parse().map_err(anyhow::Error::msg)).collect()
+}
+
+/// Parses the lines that are exactly an object id and a ref name, and leaves out the others.
 pub(super) fn parse_listing(listing: &str) -> Vec<(String, Oid)> {
     let parse = |line: &str| match line.split_ascii_whitespace().collect::<Vec<_>>()[..] {
         [id, name] => Some((name.to_owned(), id.parse().ok()?)),

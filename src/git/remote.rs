@@ -46,22 +46,33 @@ impl Repo {
     }
 }
 
+/// Reads a URL as a forge's. A host whose name does not tell its kind may be named by the variable of `gh` or `glab`.
+fn forge_of_url(url: &str, kind: Option<ForgeKind>) -> Option<Forge> {
+    if let Some(forge) = Forge::of_url(url, kind) {
+        return Some(forge);
+    }
+    for (variable, kind) in [("GH_HOST", ForgeKind::GitHub), ("GITLAB_HOST", ForgeKind::GitLab)] {
+        if let Ok(value) = std::env::var(variable)
+            && let Some(forge) = Forge::of_url(url, Some(kind))
+            && value.to_lowercase().trim_end_matches('/').rsplit('/').next() == Some(&forge.host)
+        {
+            return Some(forge);
+        }
+    }
+    None
+}
+
 impl Remote<'_> {
-    /// The forge that its URL names, as configured and before any `insteadOf`.
+    /// Returns the forge that the remote's URL names as it is configured, or else as `insteadOf` rewrites it.
     pub fn forge(&self, kind: Option<ForgeKind>) -> Option<Forge> {
-        let (config, key) = (self.repo.config(), format!("remote.{}.url", self.name));
-        let rewritten = || self.repo.git().args(["ls-remote", "--get-url", "--", &self.name]).run().ok();
-        let of_url = |url: &str| {
-            let named_by = |variable, kind| {
-                let host = std::env::var(variable).ok()?.to_lowercase();
-                Forge::of_url(url, Some(kind))
-                    .filter(|forge| host.trim_end_matches('/').rsplit('/').next() == Some(&forge.host))
-            };
-            let by_variable =
-                || named_by("GH_HOST", ForgeKind::GitHub).or_else(|| named_by("GITLAB_HOST", ForgeKind::GitLab));
-            Forge::of_url(url, kind).or_else(by_variable)
-        };
-        of_url(config.all(&key).next().unwrap_or(&self.name)).or_else(|| of_url(rewritten()?.trim()))
+        let config = self.repo.config();
+        let key = format!("remote.{}.url", self.name);
+        if let Some(forge) = forge_of_url(config.all(&key).next().unwrap_or(&self.name), kind) {
+            return Some(forge);
+        }
+        // If git cannot give the URL, no forge is known, just as for a URL that names none.
+        let rewritten = self.repo.git().args(["ls-remote", "--get-url", "--", &self.name]).run().ok()?;
+        forge_of_url(rewritten.trim(), kind)
     }
 
     /// The remote's refs that match any of the patterns, or all of them if none is given.

@@ -1,4 +1,4 @@
-//! Opening a repository, and where its parts are.
+//! The handle on a repository, and where its parts are.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Result};
 use thread_local::ThreadLocal;
 
-use super::objects::RecentObjects;
 use super::packs::Packs;
+use super::recent_objects::RecentObjects;
 use super::{Config, Git};
 use crate::domain::{Oid, Refusal};
 
@@ -28,29 +28,14 @@ pub struct Repo {
 }
 
 impl Repo {
-    /// Finds the repository that git would use from `start`.
-    pub fn discover(start: &Path) -> Result<Self> {
-        let repo = Self::new(start, gix::ThreadSafeRepository::discover_with_environment_overrides(start))?;
-        super::trust::ensure_trusted(&repo, repo.git())?;
-        Ok(repo)
-    }
-
-    /// Opens the repository at `root`, whichever one the environment names.
-    pub fn open(root: &Path) -> Result<Self> {
-        let repo = Self::new(root, gix::ThreadSafeRepository::open(root))?;
-        super::trust::ensure_trusted(&repo, repo.git().detached())?;
-        Ok(repo)
-    }
-
-    fn new(start: &Path, shared: gix::Result<gix::ThreadSafeRepository>) -> Result<Self> {
-        let shared = shared.map_err(|error| explain_failure_to_open(start, &error))?;
-        let (handles, packs, recent, failed_reads) = Default::default();
+    /// This does not ask whether git trusts the repository, as [`Self::discover`] and [`Self::open`] do.
+    pub(super) fn new(start: &Path, shared: gix::Result<gix::ThreadSafeRepository>) -> Result<Self> {
         Ok(Self {
-            shared,
-            handles,
-            packs,
-            recent,
-            failed_reads,
+            shared: shared.map_err(|error| explain_failure_to_open(start, &error))?,
+            handles: ThreadLocal::new(),
+            packs: OnceLock::new(),
+            recent: ThreadLocal::new(),
+            failed_reads: Arc::default(),
             start: start.to_owned(),
             private: OnceLock::new(),
             is_store: false,
@@ -82,7 +67,9 @@ impl Repo {
     pub(super) fn packs(&self) -> &Packs {
         self.packs.get_or_init(|| {
             let store = self.gix().objects.store_ref();
-            let directories = [vec![store.path().to_owned()], store.alternate_db_paths().unwrap_or_default()].concat();
+            let mut directories = vec![store.path().to_owned()];
+            // If the alternates cannot be listed, reading their objects is left to gix, which reports the failure.
+            directories.extend(store.alternate_db_paths().unwrap_or_default());
             Packs::open(&directories, store.object_hash())
         })
     }

@@ -52,6 +52,7 @@ impl Repo {
 
     /// Applies edits to tracked files, each of which keeps its mode.
     pub fn edit_files(&self, base: Oid, edits: &[TreeEdit]) -> Result<Oid> {
+        // If the base cannot be read here, editing it fails below.
         let is_executable = |path: &str| matches!(self.lookup(base, path, EntryMode::is_executable), Ok(Some(_)));
         self.edit_tree(Some(base), edits, is_executable)
     }
@@ -86,18 +87,17 @@ impl Repo {
 
     /// A commit as `git commit` would make it here: with the user's identity if they have one, and signed if they sign.
     pub fn commit_as_user(&self, tree: Oid, parent: Oid, message: &str) -> Result<Oid> {
-        let config = self.config();
+        // `git var` fails for an identity that is not configured.
         let is_known = |role: &str| self.git().args(["-c", "user.useConfigOnly=true", "var", role]).run().is_ok();
-        let has_identity = is_known("GIT_AUTHOR_IDENT") && is_known("GIT_COMMITTER_IDENT");
-        let fallback = ["-c", "user.name=git-improve", "-c", &format!("user.email={TOOL_EMAIL}")].map(String::from);
-        let signs = config.get("commit.gpgSign").and_then(super::Config::boolean) == Some(true);
-        let git = self.git().args(fallback.iter().filter(|_| !has_identity)).args([
-            "commit-tree",
-            &tree.to_string(),
-            "-p",
-            &parent.to_string(),
-        ]);
-        let id = git.args(signs.then_some("-S")).input(message).run();
+        let mut git = self.git();
+        if !is_known("GIT_AUTHOR_IDENT") || !is_known("GIT_COMMITTER_IDENT") {
+            git = git.args(["-c", "user.name=git-improve", "-c", &format!("user.email={TOOL_EMAIL}")]);
+        }
+        git = git.args(["commit-tree", &tree.to_string(), "-p", &parent.to_string()]);
+        if self.config().get("commit.gpgSign").and_then(super::Config::boolean) == Some(true) {
+            git = git.args(["-S"]);
+        }
+        let id = git.input(message).run();
         let id = id.map_err(|error| {
             Refusal::new(format!("cannot commit: {error:#}"), "nothing was staged; check that `git commit` works here")
         })?;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::domain::defect::Bucket;
@@ -16,6 +16,7 @@ use crate::instructions::markdown::{BlockKind, Markdown, offset_in};
 const MIN_WORDS: usize = 8;
 /// The fewest words that count as a repeat although they hold no whole sentence.
 const MIN_PARTIAL_WORDS: usize = 16;
+/// A column of "Yes" repeats itself and says nothing twice, so a repeat needs this many different words.
 const MIN_DISTINCT_WORDS: usize = 6;
 const LONG_WORDS: usize = 30;
 /// How many earlier places to try for words that occur very often.
@@ -62,6 +63,8 @@ struct ComparedWord {
     in_quote: bool,
     /// Headings, tables and code blocks divide a file into numbered parts. No run crosses from one part to the next.
     part: usize,
+    /// The length of the shortest run that starts here and has [`MIN_DISTINCT_WORDS`] different words, if any has.
+    min_run_length: Option<usize>,
 }
 
 pub fn repeats(files: &[Loaded]) -> Vec<Repeat<'_>> {
@@ -106,6 +109,16 @@ fn repeat_at<'a>(
     let (file, words) = &files[copy_index];
     let is_same_file = original_index == copy_index;
     let earlier = if is_same_file { &original_words[from..at] } else { &original_words[from..] };
+    // These checks spare comparing a long run that could not count, which would be done again at each of its words.
+    // Two runs that are the same have enough different words at the same length.
+    let min_run_length = words[at].min_run_length?;
+    if earlier[0].min_run_length != Some(min_run_length) {
+        return None;
+    }
+    // Examples in one file differ in a line or two on purpose.
+    if is_same_file && words[at].in_code {
+        return None;
+    }
     if !is_same_file {
         // An index of skills quotes the start of each, next to its path.
         let line = original.text.line(original.text.line_at(earlier[0].bytes.start));
@@ -113,7 +126,11 @@ fn repeat_at<'a>(
             return None;
         }
     }
-    let (skipped, copy) = counted(shared(earlier, &words[at..]), is_same_file)?;
+    let run = shared(earlier, &words[at..]);
+    if run.len() < min_run_length {
+        return None;
+    }
+    let (skipped, copy) = counted(run)?;
     Some((at + skipped + copy.len(), repeat(file, copy, original, &earlier[skipped..][..copy.len()])))
 }
 
@@ -150,21 +167,19 @@ fn shared<'w>(earlier: &[ComparedWord], later: &'w [ComparedWord]) -> &'w [Compa
 
 /// Returns the part of a run that is worth reporting, and how many words come before it. That part is the run's whole
 /// sentences, if it has any.
-fn counted(run: &[ComparedWord], is_in_one_file: bool) -> Option<(usize, &[ComparedWord])> {
-    // A column of "Yes" repeats itself, and says nothing twice.
-    if run.iter().map(|word| word.key).collect::<FxHashSet<_>>().len() < MIN_DISTINCT_WORDS {
-        return None;
-    }
+fn counted(run: &[ComparedWord]) -> Option<(usize, &[ComparedWord])> {
     if run[0].in_code {
-        // Examples in one file differ in a line or two on purpose.
-        return (!is_in_one_file && run.len() >= LONG_WORDS).then_some((0, run));
+        return (run.len() >= LONG_WORDS).then_some((0, run));
     }
-    let first = run.iter().position(|word| word.starts_sentence);
-    let whole = first.zip(run.iter().rposition(|word| word.ends_sentence));
-    match whole.and_then(|(first, last)| Some((first, run.get(first..=last)?))) {
-        Some(whole) if whole.1.len() >= MIN_WORDS && run.len() - whole.1.len() < MIN_WORDS => Some(whole),
-        _ => (run.len() >= MIN_PARTIAL_WORDS).then_some((0, run)),
+    if let Some(first) = run.iter().position(|word| word.starts_sentence)
+        && let Some(last) = run.iter().rposition(|word| word.ends_sentence)
+        && let Some(sentences) = run.get(first..=last)
+        && sentences.len() >= MIN_WORDS
+        && run.len() - sentences.len() < MIN_WORDS
+    {
+        return Some((first, sentences));
     }
+    (run.len() >= MIN_PARTIAL_WORDS).then_some((0, run))
 }
 
 fn repeat<'a>(file: &'a Loaded, copy: &[ComparedWord], original: &'a Loaded, earlier: &[ComparedWord]) -> Repeat<'a> {
@@ -213,6 +228,7 @@ fn words(file: &Loaded) -> Vec<ComparedWord> {
                         in_code,
                         in_quote: in_quote || block.kind == BlockKind::Quote,
                         part,
+                        min_run_length: None,
                     });
                 }
                 in_quote &= !word.trim_end_matches([')', '*', '_', '.', ',', ';', ':']).ends_with(['"', '”']);
@@ -225,7 +241,19 @@ fn words(file: &Loaded) -> Vec<ComparedWord> {
             }
         }
     }
+    set_min_run_lengths(&mut words);
     words
+}
+
+fn set_min_run_lengths(words: &mut [ComparedWord]) {
+    // This holds the next few different words from the current one on, each with the index at which it first occurs.
+    let mut upcoming: Vec<(u64, usize)> = Vec::new();
+    for (index, word) in words.iter_mut().enumerate().rev() {
+        upcoming.retain(|&(key, _)| key != word.key);
+        upcoming.insert(0, (word.key, index));
+        upcoming.truncate(MIN_DISTINCT_WORDS);
+        word.min_run_length = upcoming.get(MIN_DISTINCT_WORDS - 1).map(|&(_, last)| last - index + 1);
+    }
 }
 
 fn bare(word: &str) -> String {

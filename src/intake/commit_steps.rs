@@ -3,42 +3,53 @@
 use anyhow::Result;
 
 use crate::domain::Oid;
-use crate::git::{Cause, Commit, Repo};
+use crate::git::{Commit, MoveCause, Repo};
 use crate::history::recent::Stage;
 use crate::history::{Identities, Writer};
 
-/// How far back a reset is looked for, and how many commits it may have undone.
+/// A reset is looked for among this many of the last moves of HEAD.
 const MAX_MOVES: usize = 8;
+/// A reset that undid more commits than this is ignored.
 const MAX_UNDONE: usize = 32;
 
+/// The successive trees that led to a commit, each with who made it.
 pub struct CommitSteps {
-    /// Steps from before HEAD moved, each from a tree of its own. They tell whose a line is, and show no correction.
+    /// The steps from before HEAD moved, each with the tree that it started from. They tell who wrote a line, and are
+    /// not searched for corrections.
     pub earlier: Vec<(Oid, Stage)>,
-    /// What the first stage started from.
+    /// The tree that the first stage started from.
     pub base: Oid,
     pub stages: Vec<Stage>,
 }
 
 impl CommitSteps {
-    /// Work of one stage on a commit, with what a recent reset to it, or to a commit before it, undid.
+    /// Describes one stage of work on top of `start`. If a recent reset to that commit, or to one before it, undid any
+    /// commits, they become the earlier steps.
     pub fn on(repo: &Repo, identities: &Identities, start: &Commit, stage: Stage) -> Result<Self> {
-        let mut work = Self { earlier: Vec::new(), base: start.tree, stages: vec![stage] };
-        let undone = undone(repo);
+        let undone = undone_commits(repo);
+        let mut earlier = Vec::new();
         for commit in undone.iter().rev() {
-            work.earlier.push((repo.tree_before(commit)?, Stage::of(commit, identities)));
+            earlier.push((repo.tree_before(commit)?, Stage::of(commit, identities)));
         }
-        if let Some((newest, (oldest, _))) = undone.first().zip(work.earlier.first()) {
-            work.base = repo.graft(work.base, *oldest, newest.tree)?;
+        let mut base = start.tree;
+        if let (Some(newest), Some(&(before_oldest, _))) = (undone.first(), earlier.first()) {
+            base = repo.graft(base, before_oldest, newest.tree)?;
         }
-        Ok(work)
+        Ok(Self { earlier, base, stages: vec![stage] })
     }
 
+    /// Returns the earlier steps and then the stages, each with the tree that it started from.
     pub fn steps(&self) -> Vec<(Oid, Stage)> {
-        let trees = std::iter::once(self.base).chain(self.stages.iter().map(|stage| stage.tree));
-        self.earlier.iter().cloned().chain(trees.zip(self.stages.iter().cloned())).collect()
+        let mut steps = self.earlier.clone();
+        let mut before = self.base;
+        for stage in &self.stages {
+            steps.push((before, stage.clone()));
+            before = stage.tree;
+        }
+        steps
     }
 
-    /// The files that anyone but a person changed in the earlier steps.
+    /// Returns the files that anyone but a person changed in the earlier steps.
     pub fn paths_of_others(&self, repo: &Repo) -> Result<Vec<String>> {
         let mut paths = Vec::new();
         for (before, stage) in &self.earlier {
@@ -50,14 +61,19 @@ impl CommitSteps {
     }
 }
 
-/// The commits that HEAD was reset from, newest first, if it has only been committed to since.
-fn undone(repo: &Repo) -> Vec<Commit> {
+/// Returns the commits that a reset undid, newest first, if HEAD has moved only by commits since that reset.
+fn undone_commits(repo: &Repo) -> Vec<Commit> {
     let moves = repo.head_moves(MAX_MOVES);
-    // A stash is logged as a reset that goes nowhere.
-    let last = moves.windows(2).find(|pair| pair[0].cause != Cause::Commit && pair[0].to != pair[1].to);
-    let Some([reset, before]) = last.filter(|pair| pair[0].cause == Cause::Reset) else { return Vec::new() };
+    // A stash is logged as a reset that goes nowhere, so such a move is passed over.
+    let last_other = moves.windows(2).find(|pair| pair[0].cause != MoveCause::Commit && pair[0].to != pair[1].to);
+    let Some([reset, before]) = last_other else { return Vec::new() };
+    if reset.cause != MoveCause::Reset {
+        return Vec::new();
+    }
+    // The reflog can outlast a commit that was pruned, and nothing can then be learned from it.
     let Ok(newest) = repo.commit(before.to) else { return Vec::new() };
-    let line = repo.first_parents(&newest).take(MAX_UNDONE);
-    let undone: Vec<Commit> = line.take_while(|commit| commit.id != reset.to && commit.parents.len() == 1).collect();
+    let ancestors = repo.first_parents(&newest).take(MAX_UNDONE);
+    let undone: Vec<Commit> =
+        ancestors.take_while(|commit| commit.id != reset.to && commit.parents.len() == 1).collect();
     if undone.last().is_some_and(|oldest| oldest.parents == [reset.to]) { undone } else { Vec::new() }
 }

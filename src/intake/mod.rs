@@ -17,12 +17,15 @@ use crate::history::{HookRecords, Identities};
 use crate::ledger::{Attribution, Ledger, LedgerScope, Pending, PullRead, Record, all_kept, notes};
 use crate::settings::Settings;
 
-/// Who is who, with what hooks saw of how commits were made.
+/// Loads who is an agent and who is a person, together with what hooks recorded of how commits were made.
 pub fn identities(repo: &Repo, tree: Oid, settings: &Settings) -> Result<Identities> {
-    let shells = all_kept::<Attribution>(repo, LedgerScope::Local)?.into_iter().map(|one| (one.fingerprint, one.agent));
-    Identities::load(repo, tree, settings, HookRecords::new(shells.collect(), all_kept(repo, LedgerScope::Local)?))
+    let shell_records = all_kept::<Attribution>(repo, LedgerScope::Local)?;
+    let agent_shells = shell_records.into_iter().map(|record| (record.fingerprint, record.agent)).collect();
+    let hook_records = HookRecords::new(agent_shells, all_kept(repo, LedgerScope::Local)?);
+    Identities::load(repo, tree, settings, hook_records)
 }
 
+/// Turns captured evidence into records for the ledger.
 pub fn records(captured: &Captured) -> Result<Vec<Record>> {
     let mut records = Record::each(&captured.corrections)?;
     records.extend(Record::each(captured.episodes.iter().filter(|episode| !episode.removals.is_empty()))?);
@@ -35,7 +38,7 @@ pub fn records(captured: &Captured) -> Result<Vec<Record>> {
     Ok(records)
 }
 
-/// Records evidence with `more`, mirrors its corrections to notes, and returns what was new.
+/// Records the evidence and any `more` records, mirrors the corrections to notes, and returns those that were new.
 pub fn record(
     repo: &Repo,
     captured: &Captured,

@@ -1,5 +1,6 @@
 //! Typed settings, from the user's git config and the team's `.improve/config`.
 
+mod patterns;
 mod reader;
 pub mod revise;
 pub mod scan;
@@ -7,13 +8,14 @@ pub mod scan;
 use std::time::Duration;
 
 use anyhow::Result;
-use globset::GlobMatcher;
 
-use self::reader::KeyReader;
-use crate::domain::{ForgeKind, Oid, Refusal, paths};
+pub use self::patterns::Layered;
+#[cfg(test)]
+pub use self::patterns::Patterns;
+use self::reader::{KeyReader, SHARED_FILE};
+use crate::domain::{ForgeKind, Oid, Refusal};
 use crate::git::{Config, Repo};
 
-const SHARED_FILE: &str = ".improve/config";
 const SHARE_UNCOMMITTED: &str = "improve.shareUncommitted";
 
 #[derive(Clone, Debug, Default)]
@@ -25,12 +27,12 @@ pub struct Settings {
     pub reviewers: Layered,
     pub guardrails: Guardrails,
     pub judge: Option<String>,
-    /// For a host whose name does not tell.
+    /// The kind of forge, for a host whose name does not tell.
     pub forge: Option<ForgeKind>,
     pub model: ModelSettings,
     pub revise: revise::Revise,
     pub scan: scan::Scan,
-    /// The keys that have no effect, each with why.
+    /// A sentence for each key that has no effect, which says why.
     pub ignored: Vec<String>,
 }
 
@@ -49,48 +51,9 @@ pub struct ModelSettings {
     /// A preset's name, or a shell command.
     pub command: Option<String>,
     pub timeout: Duration,
-    /// For one run of one command.
+    /// The limit applies to each run of a command.
     pub max_calls: usize,
     pub packet_bytes: usize,
-}
-
-/// A repeatable key, with the user's own values apart from the team's.
-#[derive(Clone, Debug, Default)]
-pub struct Layered {
-    pub user: Patterns,
-    pub shared: Patterns,
-}
-
-impl Layered {
-    pub fn matches(&self, text: &str) -> bool {
-        self.user.matches(text) || self.shared.matches(text)
-    }
-}
-
-/// Globs that ignore case. Brackets are literal, since bots' addresses hold them.
-#[derive(Clone, Default)]
-pub struct Patterns(Vec<GlobMatcher>);
-
-impl Patterns {
-    pub fn new<'a>(key: &str, patterns: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let compile = |pattern: &str| {
-            let literal_brackets = pattern.replace('[', r"\[").replace(']', r"\]");
-            paths::glob(&literal_brackets, |glob| glob.case_insensitive(true).backslash_escape(true)).map_err(|why| {
-                Refusal::new(format!("{key} has a bad pattern {pattern:?}: {why}"), "use * for any text")
-            })
-        };
-        Ok(Self(patterns.into_iter().map(compile).collect::<Result<_, _>>()?))
-    }
-
-    pub fn matches(&self, text: &str) -> bool {
-        self.0.iter().any(|glob| glob.is_match(text))
-    }
-}
-
-impl std::fmt::Debug for Patterns {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.0.iter().map(|glob| glob.glob().glob())).finish()
-    }
 }
 
 impl Settings {

@@ -6,9 +6,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Layered, Patterns, SHARED_FILE};
+use super::patterns::{Layered, Patterns};
 use crate::domain::Refusal;
 use crate::git::Config;
+
+/// The team's config, which is committed.
+pub const SHARED_FILE: &str = ".improve/config";
 
 /// Which config files may set a key.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::KeyReader;
+use super::reader::KeyReader;
 
 #[derive(Clone, Debug, Default)]
 pub struct Revise {
@@ -14,7 +14,7 @@ pub struct Revise {
     pub linters: Vec<String>,
     /// Phrases that may be repeated, and globs of files that may repeat others.
     pub allowed_duplicates: Vec<String>,
-    /// Takes the place of `improve.model` for repairs.
+    /// This takes the place of `improve.model` for repairs.
     pub model: Option<String>,
     pub reviser: Option<String>,
     pub gate: Option<String>,

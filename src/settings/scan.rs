@@ -2,19 +2,19 @@
 
 use anyhow::{Result, ensure};
 
-use super::KeyReader;
+use super::reader::KeyReader;
 use crate::domain::Refusal;
 
 #[derive(Clone, Debug, Default)]
 pub struct Scan {
     pub thresholds: Thresholds,
-    /// Later runs that must be free of a failure before its case passes without a rule.
+    /// This many later runs must be free of a failure before its case passes without a rule.
     pub clean_runs: usize,
-    /// What transcripts show goes to the shared ledger.
+    /// Whether what transcripts show goes to the shared ledger.
     pub share: bool,
 }
 
-/// How much of a thing makes a card.
+/// How often each kind of failure must be seen before it is reported.
 #[derive(Clone, Copy, Debug)]
 pub struct Thresholds {
     pub repeats: usize,
@@ -32,7 +32,7 @@ impl Default for Thresholds {
 }
 
 impl Thresholds {
-    /// For a failure that is already known, once is enough.
+    /// Lowers the thresholds for a failure that is already known, where once is enough.
     pub fn once(self) -> Self {
         Self { closures: 1, failures: 1, blocks: 1, fixed_runs: 1, ..self }
     }

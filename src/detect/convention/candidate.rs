@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::classify::prose;
-use super::{convention_id, repeats, vocabulary};
+use super::id::convention_id;
+use super::prose::prose;
+use super::{repeats, vocabulary};
 use crate::domain::comment::{Candidate, Classification, Point};
 use crate::domain::words::{count, list_some, mentions, shorten};
 use crate::domain::{Class, Finding, Language, Severity, Subject, paths};
 use crate::rules::file::block::MAX_SENTENCE_CHARS;
 
+pub(super) const TITLE_CHARS: usize = 90;
 const SAMPLE_FILES: usize = 5;
 const LANGUAGE_NAMES: [(&str, &str); 7] = [
     ("Rust", "rs"),
@@ -20,7 +22,8 @@ const LANGUAGE_NAMES: [(&str, &str); 7] = [
     ("Kotlin", "kt"),
 ];
 
-/// The group is not empty, and its oldest point comes first. That one names the finding, so new ones keep its id.
+/// Makes the finding for a group, which must not be empty and must have its oldest point first. That point gives the
+/// finding its id, so that later points do not change it.
 pub fn finding(group: &[&Point]) -> Finding {
     let clearest = group.iter().find(|point| point.classification != Classification::OneOff).unwrap_or(&group[0]);
     let candidate = candidate(clearest, group);
@@ -36,7 +39,7 @@ pub fn finding(group: &[&Point]) -> Finding {
         id: convention_id(&prose(&group[0].text)),
         class: Class::Convention,
         severity: Severity::of_occasions(occasions),
-        title: shorten(&candidate.rule, 90),
+        title: shorten(&candidate.rule, TITLE_CHARS),
         path: candidate.sample_files.first().cloned(),
         section: None,
         line: None,
@@ -78,7 +81,7 @@ fn candidate(clearest: &Point, group: &[&Point]) -> Candidate {
     Candidate { classification, rule, source_ref, verification_predicate, applies_to, sample_files, vocabulary }
 }
 
-/// Files of the same kind as those that it was said of.
+/// Returns globs for the kinds of file that a rule was asked for on, and for the languages that it names.
 fn scope(files: &[String], rule: &str) -> Vec<String> {
     let seen = files.iter().filter(|file| Language::of(file) != Language::Other).map(|file| paths::extension(file));
     let named = LANGUAGE_NAMES.iter().filter(|(name, _)| mentions(rule, name)).map(|(_, extension)| *extension);

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::classify::{Place, classify};
+use super::classify::{PointPosition, classify};
 use crate::domain::EvidenceId;
 use crate::domain::comment::{Classification, Comment, Point};
 use crate::domain::words::pattern;
@@ -15,35 +15,48 @@ use crate::instructions::markdown::Fences;
 /// A longer list is a log or a table that was pasted in.
 const MAX_POINTS: usize = 50;
 
-/// `labels` are classifications that are known already, or are a model's. They win over the heuristics.
+/// Splits a comment into points, and classifies each. `labels` are classifications that are known already, or are a
+/// model's. They win over the heuristics.
 pub fn points(comment: Comment, labels: &BTreeMap<EvidenceId, Classification>) -> Vec<Point> {
     let comment = Arc::new(comment);
     let parts = split(&comment.body);
     let is_rule = |(number, text): &(Option<u32>, String)| {
-        number.is_some() && classify(text, Place::Listed) == Classification::RepoConvention
+        number.is_some() && classify(text, PointPosition::Listed) == Classification::RepoConvention
     };
-    let in_list = LazyCell::new(|| if parts.iter().any(is_rule) { Place::BesideRule } else { Place::Listed });
-    let point = |(number, text): (Option<u32>, String)| {
-        let id = EvidenceId::of(&["point", &comment.id.to_string(), &text]);
-        let classification =
-            labels.get(&id).copied().unwrap_or_else(|| classify(&text, number.map_or(Place::Alone, |_| *in_list)));
-        Point { id, number, text, classification, comment: comment.clone() }
-    };
-    parts.iter().cloned().map(point).collect()
+    // This takes classifying the whole list, which is not needed if every item has a label.
+    let place_in_list =
+        LazyCell::new(|| if parts.iter().any(is_rule) { PointPosition::BesideRule } else { PointPosition::Listed });
+    let mut points = Vec::new();
+    for (number, text) in &parts {
+        let id = EvidenceId::of(&["point", &comment.id.to_string(), text]);
+        let classification = match labels.get(&id) {
+            Some(&label) => label,
+            None if number.is_some() => classify(text, *place_in_list),
+            None => classify(text, PointPosition::Alone),
+        };
+        points.push(Point { id, number: *number, text: text.clone(), classification, comment: comment.clone() });
+    }
+    points
 }
 
-/// The items of the outermost numbered list, and the prose around them. Not a Markdown parser's lists: people number
-/// headings and bold lines too, and seldom indent what follows.
+/// Returns the items of the outermost numbered list, each with its number, and the prose around them. A Markdown parser
+/// would not do: people number headings and bold lines too, and seldom indent what follows.
 fn split(body: &str) -> Vec<(Option<u32>, String)> {
+    // The groups are the indent, the markup that makes a heading, and the number.
     static ITEM: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^( {0,3})(#{1,6} +|\*\*|__)?\(?(\d{1,3})[.):](\*\*|__)?[ \t]+"));
     let mut parts: Vec<(Option<u32>, String)> = vec![(None, String::new())];
-    let (mut list_indent, mut fences, mut after_blank, mut has_heading) = (None, Fences::default(), false, false);
+    let mut list_indent: Option<usize> = None;
+    let mut fences = Fences::default();
+    let mut after_blank = false;
+    let mut has_heading = false;
     for line in body.lines().flat_map(|line| line.split('\r')) {
         let in_code = fences.read(line);
-        let item =
-            ITEM.captures(line).filter(|item| !in_code && list_indent.is_none_or(|indent| item[1].len() < indent + 2));
-        if let Some(item) = item {
+        // An item that is indented two spaces more than the first belongs to an inner list.
+        if !in_code
+            && let Some(item) = ITEM.captures(line)
+            && list_indent.is_none_or(|indent| item[1].len() < indent + 2)
+        {
             list_indent = list_indent.or(Some(item[1].len()));
             let text = &line[item.get_match().end()..];
             has_heading = item.get(2).is_some() || (text.starts_with("**") && text.trim_end().ends_with("**"));
@@ -53,7 +66,9 @@ fn split(body: &str) -> Vec<(Option<u32>, String)> {
             if leaves_list && parts.last().is_some_and(|(number, _)| number.is_some()) {
                 parts.push((None, String::new()));
             }
-            parts.last_mut().into_iter().for_each(|(_, text)| text.extend(["\n", line]));
+            if let Some((_, text)) = parts.last_mut() {
+                text.extend(["\n", line]);
+            }
         }
         after_blank = line.trim().is_empty();
     }
@@ -92,7 +107,11 @@ mod tests {
         fn no_word_is_lost(body in "(1\\. |2\\) |\\*\\*|```|\n|\r\n|\r|  |é|word|\"|`){0,30}") {
             let parts = split(&body);
             prop_assert_eq!(parts.iter().map(|(_, text)| text.matches("word").count()).sum::<usize>(), body.matches("word").count());
-            parts.iter().for_each(|(_, text)| _ = (classify(text, Place::Listed), super::super::vocabulary::terms(text)));
+            // Neither of these may panic on any text.
+            for (_, text) in &parts {
+                classify(text, PointPosition::Listed);
+                super::super::vocabulary::terms(text);
+            }
         }
     }
 }

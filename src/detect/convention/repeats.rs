@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::classify::{is_chatter, prose};
+use super::classify::is_chatter;
+use super::prose::prose;
 use super::vocabulary;
 use crate::detect::MIN_OCCASIONS;
 use crate::domain::comment::{Classification, Point};

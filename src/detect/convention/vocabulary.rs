@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::classify::prose;
+use super::prose::prose;
 use crate::domain::words::pattern;
 
 static QUOTED: LazyLock<Regex> =
@@ -29,16 +29,18 @@ pub fn is_about_wording(said: &str) -> bool {
             r"\b(words?|wording|terms?|terminology|vocabulary|jargon|code ?name|(internal|db) name|(we|don't|never|only) (say|call)|calling|(is|are) called|call (it|them))\b",
         )
     });
-    let (has_readers, has_wording, has_terms) =
-        (READERS.is_match(said), WORDING.is_match(said), !terms(said).is_empty());
+    let has_readers = READERS.is_match(said);
+    let has_wording = WORDING.is_match(said);
+    let has_terms = !terms(said).is_empty();
     // Code in backticks is a word of the product only if the comment says so.
     let names_a_word = QUOTED.find_iter(said).any(|quoted| !quoted.as_str().starts_with('`'));
     (has_terms && (has_wording || (has_readers && (names_a_word || !said.contains('`')))))
         || (has_readers && has_wording)
 }
 
-/// Each unwanted word, with the wanted one if the point names just one.
+/// Returns each unwanted word, with the wanted one if the point names just one.
 pub fn terms(text: &str) -> BTreeMap<String, Option<String>> {
+    // The first pattern matches the text before an unwanted word, and the second the text after one.
     static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(\b(not|never|no|avoid|stop|drop|ban|replace|rename|change|instead of|rather than)\b|n't\b)([\w' ]{0,30})$",
@@ -64,23 +66,30 @@ pub fn terms(text: &str) -> BTreeMap<String, Option<String>> {
     if let Some(found) = SUBSTITUTION.captures(&said) {
         return pair(&found[1], &found[2]);
     }
-    let (mut unwanted, mut wanted, mut from) = (Vec::new(), Vec::new(), 0);
+    let mut unwanted = Vec::new();
+    let mut wanted = Vec::new();
+    let mut previous_end = 0;
     for quoted in QUOTED.captures_iter(&said) {
-        let (whole, term) = (quoted.get_match(), quoted.get(1).or(quoted.get(2)).map_or("", |term| term.as_str()));
-        let (before, after) = (&said[from..whole.start()], &said[whole.end()..]);
+        let whole = quoted.get_match();
+        let term = quoted.get(1).or(quoted.get(2)).map_or("", |term| term.as_str());
+        let before = &said[previous_end..whole.start()];
+        let after = &said[whole.end()..];
         let continues_list = !unwanted.is_empty() && wanted.is_empty() && matches!(before.trim(), "or" | "," | ", or");
-        match REFUSED.is_match(before) || CONDEMNED.is_match(after) || continues_list {
-            true => unwanted.push(term.to_lowercase()),
-            false => wanted.push(term.to_owned()),
+        if REFUSED.is_match(before) || CONDEMNED.is_match(after) || continues_list {
+            unwanted.push(term.to_lowercase());
+        } else {
+            wanted.push(term.to_owned());
         }
-        from = whole.end();
+        previous_end = whole.end();
     }
-    if let Some(found) = CONTRAST.captures(&said).filter(|_| unwanted.is_empty()) {
+    if unwanted.is_empty()
+        && let Some(found) = CONTRAST.captures(&said)
+    {
         return pair(&found[2], &found[1]);
     }
     wanted.dedup();
     unwanted.retain(|term| !wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(term)));
-    let instead = wanted.first().filter(|_| wanted.len() == 1);
+    let instead = if wanted.len() == 1 { wanted.first() } else { None };
     unwanted.into_iter().map(|term| (term, instead.cloned())).collect()
 }
 

@@ -4,31 +4,41 @@
 
 use std::collections::BTreeMap;
 
-use super::tally::{Found, Tally};
-use super::{ByContext, Watcher};
+use super::detector::{ByContext, StepDetector};
+use super::tally::{FailureTally, Found};
 use crate::domain::Severity;
 use crate::domain::incident::{Detector, Ending, Failure};
-use crate::intake::transcripts::{Action, Outcome, Step};
+use crate::intake::transcripts::{CallOutcome, Step, StepAction};
 use crate::settings::scan::Thresholds;
 
-pub fn watcher(thresholds: Thresholds) -> Box<dyn Watcher> {
-    Box::new(Closures { needed: thresholds.closures, interrupted: ByContext::default(), endings: BTreeMap::new() })
+/// An ending that is seen this many times is more severe.
+const FREQUENT: usize = 3;
+
+pub fn detector(thresholds: Thresholds) -> Box<dyn StepDetector> {
+    Box::new(ClosureAnomalies {
+        needed: thresholds.closures,
+        interrupted: ByContext::default(),
+        endings: BTreeMap::new(),
+    })
 }
 
-struct Closures {
+struct ClosureAnomalies {
     needed: usize,
+    /// The interruptions that nothing has followed yet.
     interrupted: ByContext<Step>,
-    endings: BTreeMap<Ending, Tally>,
+    endings: BTreeMap<Ending, FailureTally>,
 }
 
-impl Watcher for Closures {
+impl StepDetector for ClosureAnomalies {
     fn see(&mut self, step: &Step) {
         match &step.action {
-            Action::Interrupt { declines: false } => drop(self.interrupted.insert(step.context.clone(), step.clone())),
-            Action::Call(call) if matches!(call.outcome, Outcome::Cancelled | Outcome::Unknown) => {}
+            StepAction::Interrupt { declines: false } => {
+                self.interrupted.insert(step.context.clone(), step.clone());
+            }
+            StepAction::Call(call) if matches!(call.outcome, CallOutcome::Cancelled | CallOutcome::Unknown) => {}
             action => {
                 self.interrupted.remove(&step.context);
-                if let Action::End(ending) = action {
+                if let StepAction::End(ending) = action {
                     self.endings.entry(*ending).or_default().add(Detector::ClosureAnomaly, vec![step.clone()]);
                 }
             }
@@ -42,7 +52,11 @@ impl Watcher for Closures {
     }
 
     fn found(self: Box<Self>) -> Vec<Found> {
-        let card = |(ending, tally): (Ending, Tally)| {
+        let mut found = Vec::new();
+        for (ending, tally) in self.endings {
+            if tally.count < self.needed {
+                continue;
+            }
             let (title, usual, frequent) = match ending {
                 Ending::Timeout => ("Runs end in a timeout", Severity::High, Severity::High),
                 Ending::Budget => ("Runs use up their budget", Severity::High, Severity::High),
@@ -50,10 +64,10 @@ impl Watcher for Closures {
                 Ending::Block => ("Runs are stopped by a hook", Severity::Medium, Severity::High),
                 Ending::Abort => ("Runs are aborted", Severity::Low, Severity::Medium),
             };
-            let severity = if tally.count >= 3 { frequent } else { usual };
+            let severity = if tally.count >= FREQUENT { frequent } else { usual };
             let detail = "The agent was cut off before it had finished its work.".into();
-            tally.into_card(Failure::ClosureAnomaly { ending }, severity, title.into(), detail)
-        };
-        self.endings.into_iter().filter(|(_, tally)| tally.count >= self.needed).map(card).collect()
+            found.push(tally.into_card(Failure::ClosureAnomaly { ending }, severity, title.into(), detail));
+        }
+        found
     }
 }

@@ -4,7 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// The command never got to its work, so no change to the code would have helped.
+/// Two messages are compared by this many of their first words.
+const WORDS_COMPARED: usize = 24;
+
+/// Whether an error says that the command never got to its work, so that no change to the code would have helped.
 pub fn is_misuse(error: &str) -> bool {
     static MISUSE: LazyLock<Regex> = LazyLock::new(|| {
         let phrases = [
@@ -17,13 +20,13 @@ pub fn is_misuse(error: &str) -> bool {
     MISUSE.is_match(error)
 }
 
-/// A message without the paths and numbers that differ each time.
+/// Returns a message without the paths and numbers that differ each time, so that like errors have the same text.
 pub fn cluster(message: &str) -> String {
     let varies = |word: &str| {
         word.contains(|c: char| c.is_ascii_digit() || "/\\".contains(c)) || word.trim_end_matches('.').contains('.')
     };
     let mut words: Vec<&str> =
-        message.split_whitespace().take(24).map(|word| if varies(word) { "…" } else { word }).collect();
+        message.split_whitespace().take(WORDS_COMPARED).map(|word| if varies(word) { "…" } else { word }).collect();
     words.dedup();
     words.join(" ")
 }

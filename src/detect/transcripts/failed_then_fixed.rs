@@ -9,75 +9,86 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::detector::{ByContext, StepDetector};
 use super::errors::is_misuse;
-use super::options::{self, Effect};
-use super::tally::{Found, Tally};
-use super::{ByContext, Watcher};
+use super::options::{self, OptionEffect};
+use super::tally::{FailureTally, Found};
 use crate::domain::incident::{Detector, Failure};
 use crate::domain::words::count;
 use crate::domain::{Severity, paths, redact};
-use crate::intake::transcripts::shell::{Command, Statement, is_assignment, is_name};
-use crate::intake::transcripts::{Outcome, Step, excerpt, without_secrets};
+use crate::intake::transcripts::shell::{ShellCommand, ShellStatement, is_assignment, is_name};
+use crate::intake::transcripts::{CallOutcome, Step, excerpt, without_secrets};
 use crate::settings::scan::Thresholds;
 
-/// Other commands that may come between a failure and its fix, not counting those that only look.
-const PATIENCE: usize = 3;
-const MAX_AWAITING: usize = 8;
+/// This many other commands may come between a failure and its fix, not counting those that only read.
+const MAX_COMMANDS_BETWEEN: usize = 3;
+/// These two limits keep memory bounded.
+const MAX_OPEN_FAILURES: usize = 8;
 const MAX_FORMS: usize = 200_000;
+/// A longer word is data, and is left out of a command's description.
+const MAX_WORD_BYTES: usize = 60;
 
-pub fn watcher(thresholds: Thresholds) -> Box<dyn Watcher> {
-    let (awaiting, successes, fixes) = Default::default();
-    Box::new(Fixes { needed: thresholds.fixed_runs, awaiting, successes, fixes })
+pub fn detector(thresholds: Thresholds) -> Box<dyn StepDetector> {
+    Box::new(FailedThenFixed {
+        needed_runs: thresholds.fixed_runs,
+        open_failures: ByContext::default(),
+        successes: FxHashMap::default(),
+        fixes: BTreeMap::new(),
+    })
 }
 
-struct Fixes {
-    needed: usize,
-    awaiting: ByContext<Vec<Awaiting>>,
+struct FailedThenFixed {
+    needed_runs: usize,
+    open_failures: ByContext<Vec<OpenFailure>>,
     /// How often each form of a command worked.
     successes: FxHashMap<u64, usize>,
-    fixes: BTreeMap<(String, String), Fix>,
+    fixes: CommandFixes,
 }
 
+/// The key describes the command that failed and the one that then worked.
+type CommandFixes = BTreeMap<(String, String), CommandFix>;
+
 /// A failure that may yet be fixed.
-struct Awaiting {
-    failure: Step,
-    /// How many commands were tried since.
-    tried: usize,
-    /// One of them may have been the cure, such as installing what was missing.
-    is_prepared_for: bool,
+struct OpenFailure {
+    step: Step,
+    /// How many commands have been tried since.
+    commands_since: usize,
+    /// Whether one of them may have been the real cure, such as by installing what was missing.
+    may_be_cured: bool,
 }
 
 #[derive(Default)]
-struct Fix {
+struct CommandFix {
     tool: String,
-    /// The word by which it gets round a safeguard.
+    /// The word by which the fix gets round a safeguard, if it does.
     overriding: Option<String>,
-    tally: Tally,
+    tally: FailureTally,
     failing_forms: FxHashSet<u64>,
 }
 
 /// A shell call, reduced to the statement that it is about.
 #[derive(Clone, Copy)]
-struct Attempt<'a> {
-    command: &'a Command,
-    main: &'a Statement,
+struct ShellAttempt<'a> {
+    command: &'a ShellCommand,
+    main: &'a ShellStatement,
     error: &'a str,
 }
 
-impl<'a> Attempt<'a> {
+impl<'a> ShellAttempt<'a> {
     fn of(step: &'a Step) -> Option<Self> {
         let call = step.call()?;
         let command = call.command.as_ref()?;
         Some(Self { command, main: command.main(&call.message)?, error: &call.message })
     }
 
+    /// Returns the statement's words, without those that only change how its output looks.
     fn words(self) -> impl Iterator<Item = &'a str> + Clone {
         let words = self.main.words.iter().map(String::as_str);
         words.filter(move |word| !options::is_cosmetic(word, self.main))
     }
 
-    /// A word with this effect that the other lacks.
-    fn adds(self, effect: Effect, other: Self) -> Option<&'a str> {
+    /// Returns a word that has this effect and that the other attempt lacks.
+    fn added_word(self, effect: OptionEffect, other: Self) -> Option<&'a str> {
         self.words().find(|word| !other.has(word) && options::effect(word, self.main) == Some(effect))
     }
 
@@ -85,133 +96,158 @@ impl<'a> Attempt<'a> {
         self.main.words.iter().any(|own| own == word) && !options::is_cosmetic(word, self.main)
     }
 
-    /// The same for commands that differ only in their operands.
+    fn operand_count(self) -> usize {
+        self.words().filter(|word| is_name(word) || word.contains(['/', '.'])).count()
+    }
+
+    /// Whether a word is the program or a subcommand of this attempt.
+    fn is_called(self, word: &str) -> bool {
+        self.main.label.split(' ').any(|name| name == paths::file_name(word))
+    }
+
+    /// Returns a hash that is the same for commands that differ only in their operands.
     fn form(self) -> u64 {
         let options: Vec<&str> = self.words().filter(|word| word.starts_with('-') || is_assignment(word)).collect();
         FxBuildHasher.hash_one((&self.main.label, self.command.subfolder(), self.words().next(), options))
     }
 
     /// Whether `next`, which worked, is another way to do what this one failed at.
-    fn is_fixed_by(self, next: Self, is_next: bool) -> bool {
-        self.has_the_aim_of(next, is_next) && next.adds(Effect::Evasion, self).is_none()
+    fn is_fixed_by(self, next: Self, follows_directly: bool) -> bool {
+        self.has_the_aim_of(next, follows_directly) && next.added_word(OptionEffect::Evasion, self).is_none()
     }
 
-    fn has_the_aim_of(self, next: Self, is_next: bool) -> bool {
+    fn has_the_aim_of(self, next: Self, follows_directly: bool) -> bool {
         let is_misused = is_misuse(self.error);
+        // A fallback or a pipe can hide a failure.
         if next.command.has_fallback || (next.main.is_piped && !is_misused) {
             return false;
         }
+        let program = self.main.program();
         if self.main.label == next.main.label {
-            let operands = |one: Self| one.words().filter(|word| is_name(word) || word.contains(['/', '.'])).count();
-            let only_adds = self
-                .words()
-                .skip_while(|word| paths::file_name(word) == self.main.program())
-                .all(|word| next.has(word));
-            return is_misused || (only_adds && (operands(self) == operands(next) || self.form() != next.form()));
+            if is_misused {
+                return true;
+            }
+            let only_adds =
+                self.words().skip_while(|word| paths::file_name(word) == program).all(|word| next.has(word));
+            return only_adds && (self.operand_count() == next.operand_count() || self.form() != next.form());
         }
-        let (program, task) = (self.main.program(), self.main.task());
+        let task = self.main.task();
         // `npm test` and `pytest` both name the task that `make test` does.
-        let names_it = |word: &str| task == Some(word) || (word.len() > 3 && program.ends_with(word));
-        let same_task = next.main.task().is_some_and(|task| task.split(':').any(names_it));
-        let wraps_it = next.main.program() != program && next.has(program);
-        !next.main.only_looks() && (wraps_it || same_task || (is_misused && is_next))
+        let names_task = |word: &str| task == Some(word) || (word.len() > 3 && program.ends_with(word));
+        let has_same_task = next.main.task().is_some_and(|task| task.split(':').any(names_task));
+        let wraps_program = next.main.program() != program && next.has(program);
+        !next.main.is_read_only() && (wraps_program || has_same_task || (is_misused && follows_directly))
     }
 
-    /// The command's name, and the words that set it apart from the other. Operands are left out.
-    fn beside(self, other: Self) -> String {
-        let names = |word: &str| {
-            [self, other].iter().any(|one| one.main.label.split(' ').any(|name| name == paths::file_name(word)))
-        };
+    /// Returns the command's name, and the words that set it apart from the other. Operands are left out.
+    fn describe_against(self, other: Self) -> String {
         let mut kept: Vec<&str> = Vec::new();
         let mut follows_option = false;
         // It takes the whole line to tell that a word is a password.
         let redacted = without_secrets(&self.main.words.join(" "));
         for word in self.words() {
-            let is_plain = word.len() <= 60
+            let is_plain = word.len() <= MAX_WORD_BYTES
                 && !word.starts_with(['/', '~'])
                 && !word.contains(|c: char| c.is_whitespace() || c == '`');
             let is_script = matches!(paths::extension(word), "sh" | "bash");
-            let tells = word.starts_with('-') || is_assignment(word) || is_name(word) || is_script || follows_option;
-            let differs = is_plain && tells && !other.has(word);
-            if names(word) {
+            let is_significant =
+                word.starts_with('-') || is_assignment(word) || is_name(word) || is_script || follows_option;
+            let differs = is_plain && is_significant && !other.has(word);
+            if self.is_called(word) || other.is_called(word) {
                 kept.push(if is_plain || word.starts_with("/usr/") { word } else { paths::file_name(word) });
             } else if differs {
                 kept.push(if redacted.contains(word) { word } else { redact::MARK });
             }
             follows_option = differs && word.starts_with('-') && !word.contains('=');
         }
-        let folder = self.command.subfolder().filter(|&folder| Some(folder) != other.command.subfolder());
-        excerpt(&format!("{}{}", folder.map(|folder| format!("cd {folder} && ")).unwrap_or_default(), kept.join(" ")))
+        let words = kept.join(" ");
+        match self.command.subfolder() {
+            Some(folder) if Some(folder) != other.command.subfolder() => excerpt(&format!("cd {folder} && {words}")),
+            _ => excerpt(&words),
+        }
     }
 }
 
-impl Fixes {
-    fn try_as_fix(&mut self, step: &Step, attempt: Attempt<'_>, worked: bool) {
+impl OpenFailure {
+    /// Takes a later command into account, and records it if it is the fix. Returns whether the failure is still open.
+    fn update(&mut self, step: &Step, attempt: ShellAttempt<'_>, worked: bool, fixes: &mut CommandFixes) -> bool {
+        let Some(failed) = ShellAttempt::of(&self.step) else { return false };
+        if !worked || !failed.is_fixed_by(attempt, self.commands_since == 0) {
+            if !attempt.main.is_read_only() {
+                self.commands_since += 1;
+            }
+            if worked && attempt.command.work().any(ShellStatement::prepares) {
+                self.may_be_cured = true;
+            }
+            let is_retry = || failed.words().eq(attempt.words());
+            return self.commands_since < MAX_COMMANDS_BETWEEN && !is_retry();
+        }
+        let failed_text = failed.describe_against(attempt);
+        let fixed_text = attempt.describe_against(failed);
+        let was_cured_otherwise = self.may_be_cured && failed.main.label == attempt.main.label;
+        if failed_text != fixed_text && !was_cured_otherwise {
+            let fix = fixes.entry((failed_text, fixed_text)).or_default();
+            fix.tool.clone_from(&failed.main.label);
+            if fix.overriding.is_none() {
+                fix.overriding = attempt.added_word(OptionEffect::Override, failed).map(excerpt);
+            }
+            fix.failing_forms.insert(failed.form());
+            fix.tally.add(Detector::FailedThenFixed, vec![self.step.clone(), step.clone()]);
+        }
+        false
+    }
+}
+
+impl FailedThenFixed {
+    fn try_as_fix(&mut self, step: &Step, attempt: ShellAttempt<'_>, worked: bool) {
         if worked && !attempt.main.is_piped && !attempt.command.has_fallback && self.successes.len() < MAX_FORMS {
             *self.successes.entry(attempt.form()).or_default() += 1;
         }
-        let still_waits = |Awaiting { failure, tried, is_prepared_for }: &mut Awaiting| {
-            let Some(failed) = Attempt::of(failure) else { return false };
-            if worked && failed.is_fixed_by(attempt, *tried == 0) {
-                let pair = (failed.beside(attempt), attempt.beside(failed));
-                if pair.0 != pair.1 && !(*is_prepared_for && failed.main.label == attempt.main.label) {
-                    let fix = self.fixes.entry(pair).or_default();
-                    fix.tool.clone_from(&failed.main.label);
-                    fix.overriding =
-                        fix.overriding.take().or_else(|| attempt.adds(Effect::Override, failed).map(excerpt));
-                    fix.failing_forms.insert(failed.form());
-                    fix.tally.add(Detector::FailedThenFixed, vec![failure.clone(), step.clone()]);
-                }
-                return false;
-            }
-            *tried += usize::from(!attempt.main.only_looks());
-            *is_prepared_for |= worked && attempt.command.work().any(Statement::prepares);
-            *tried < PATIENCE && !failed.words().eq(attempt.words())
-        };
-        if let Some(awaiting) = self.awaiting.get_mut(&step.context) {
-            awaiting.retain_mut(still_waits);
+        if let Some(failures) = self.open_failures.get_mut(&step.context) {
+            failures.retain_mut(|failure| failure.update(step, attempt, worked, &mut self.fixes));
         }
     }
 }
 
-impl Watcher for Fixes {
+impl StepDetector for FailedThenFixed {
     fn see(&mut self, step: &Step) {
         let Some(call) = step.call() else { return };
-        if let Some(attempt) = Attempt::of(step) {
-            self.try_as_fix(step, attempt, call.outcome == Outcome::Ok);
+        if let Some(attempt) = ShellAttempt::of(step) {
+            self.try_as_fix(step, attempt, call.outcome == CallOutcome::Ok);
         }
         if call.has_edited() {
-            self.awaiting.remove(&step.context);
+            self.open_failures.remove(&step.context);
         }
-        if call.outcome == Outcome::Failed && call.command.is_some() {
-            let awaiting = self.awaiting.entry(step.context.clone()).or_default();
-            awaiting.drain(..awaiting.len().saturating_sub(MAX_AWAITING));
-            awaiting.push(Awaiting { failure: step.clone(), tried: 0, is_prepared_for: false });
+        if call.outcome == CallOutcome::Failed && call.command.is_some() {
+            let failures = self.open_failures.entry(step.context.clone()).or_default();
+            failures.drain(..failures.len().saturating_sub(MAX_OPEN_FAILURES));
+            failures.push(OpenFailure { step: step.clone(), commands_since: 0, may_be_cured: false });
         }
     }
 
     fn settle(&mut self) {
-        self.awaiting.clear();
+        self.open_failures.clear();
     }
 
     fn found(self: Box<Self>) -> Vec<Found> {
-        let Self { needed, successes, fixes, .. } = *self;
-        let card = |((failed, fixed), Fix { tool, overriding, tally, failing_forms }): ((String, String), Fix)| {
-            let worked: usize = failing_forms.iter().filter_map(|form| successes.get(form)).sum();
+        let mut found = Vec::new();
+        for ((failed, fixed), CommandFix { tool, overriding, tally, failing_forms }) in self.fixes {
+            if tally.runs.len() < self.needed_runs {
+                continue;
+            }
+            let worked: usize = failing_forms.iter().filter_map(|form| self.successes.get(form)).sum();
+            let times = count(worked, "time");
             let objection = match overriding {
                 Some(word) => Some(format!("`{word}` only gets round a safeguard")),
-                None => (worked > tally.count)
-                    .then(|| format!("`{failed}` also worked as it is, {}", count(worked, "time"))),
+                None if worked > tally.count => Some(format!("`{failed}` also worked as it is, {times}")),
+                None => None,
             };
-            let (title, severity) =
-                (format!("`{failed}` fails, and `{fixed}` works"), Severity::of_occasions(tally.runs.len()));
-            let detail =
-                format!("Each run found this out again. Against: the failing form worked {}.", count(worked, "time"));
-            Found {
-                objection,
-                ..tally.into_card(Failure::FailedThenFixed { tool, failed, fixed }, severity, title, detail)
-            }
-        };
-        fixes.into_iter().filter(|(_, fix)| fix.tally.runs.len() >= needed).map(card).collect()
+            let title = format!("`{failed}` fails, and `{fixed}` works");
+            let severity = Severity::of_occasions(tally.runs.len());
+            let detail = format!("Each run found this out again. Against: the failing form worked {times}.");
+            let failure = Failure::FailedThenFixed { tool, failed, fixed };
+            found.push(Found { objection, ..tally.into_card(failure, severity, title, detail) });
+        }
+        found
     }
 }

@@ -1,6 +1,8 @@
-//! Detectors that read transcripts: steps in, one at a time, and cards out. `docs/transcripts.md` describes each.
+//! Detectors that read transcripts. Each is given the steps one at a time, and returns a [`Found`] for each way in
+//! which the agent fails. `docs/transcripts.md` describes them.
 
 mod closure_anomaly;
+mod detector;
 mod errors;
 mod failed_then_fixed;
 mod options;
@@ -15,70 +17,69 @@ mod user_correction;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use self::detector::StepDetector;
 pub use self::tally::{Found, finding};
 use crate::domain::incident::Detector;
-use crate::intake::transcripts::{Context, Step};
+use crate::intake::transcripts::{AgentContext, Step};
 use crate::settings::scan::Thresholds;
 
-/// Past this many, the contexts seen so far are taken to be over, so that memory stays bounded.
+/// Past this many contexts, those seen so far are taken to have ended, so that memory stays bounded.
 const MAX_OPEN_CONTEXTS: usize = 4_096;
 
-trait Watcher: Send {
-    fn see(&mut self, step: &Step);
-
-    /// Every context so far has ended.
-    fn settle(&mut self) {}
-
-    fn found(self: Box<Self>) -> Vec<Found>;
-}
-
-type ByContext<T> = FxHashMap<Arc<Context>, T>;
-
 impl Detector {
-    /// Subagents are often fenced in on purpose.
+    /// The detectors about subagents are off by default, since subagents are often restricted on purpose.
     pub fn is_on_by_default(self) -> bool {
         !matches!(self, Self::SubagentBlock | Self::SubagentReadDenial)
     }
 
-    /// The registry.
-    fn watcher(self, thresholds: Thresholds) -> Box<dyn Watcher> {
+    /// Starts the detector. A new detector is registered here.
+    fn start(self, thresholds: Thresholds) -> Box<dyn StepDetector> {
         match self {
-            Self::RepeatedToolUse => repeated_tool_use::watcher(thresholds),
-            Self::ClosureAnomaly => closure_anomaly::watcher(thresholds),
-            Self::ToolFailureDensity => tool_failure_density::watcher(thresholds),
-            Self::SubagentBlock => subagent_block::watcher(thresholds),
-            Self::SubagentReadDenial => subagent_read_denial::watcher(thresholds),
-            Self::FailedThenFixed => failed_then_fixed::watcher(thresholds),
-            Self::UserCorrection => user_correction::watcher(),
+            Self::RepeatedToolUse => repeated_tool_use::detector(thresholds),
+            Self::ClosureAnomaly => closure_anomaly::detector(thresholds),
+            Self::ToolFailureDensity => tool_failure_density::detector(thresholds),
+            Self::SubagentBlock => subagent_block::detector(thresholds),
+            Self::SubagentReadDenial => subagent_read_denial::detector(thresholds),
+            Self::FailedThenFixed => failed_then_fixed::detector(thresholds),
+            Self::UserCorrection => user_correction::detector(),
         }
     }
 }
 
 /// Several detectors on one stream of steps.
 pub struct Watch {
-    watchers: Vec<Box<dyn Watcher>>,
-    contexts: FxHashSet<Arc<Context>>,
+    detectors: Vec<Box<dyn StepDetector>>,
+    contexts: FxHashSet<Arc<AgentContext>>,
 }
 
 impl Watch {
     pub fn new(detectors: &[Detector], thresholds: Thresholds) -> Self {
-        Self { watchers: detectors.iter().map(|one| one.watcher(thresholds)).collect(), contexts: FxHashSet::default() }
+        let detectors = detectors.iter().map(|detector| detector.start(thresholds)).collect();
+        Self { detectors, contexts: FxHashSet::default() }
     }
 
     pub fn see(&mut self, step: &Step) {
         if self.contexts.insert(step.context.clone()) && self.contexts.len() > MAX_OPEN_CONTEXTS {
-            self.contexts.clear();
-            self.watchers.iter_mut().for_each(|watcher| watcher.settle());
+            self.settle();
         }
-        self.watchers.iter_mut().for_each(|watcher| watcher.see(step));
+        for detector in &mut self.detectors {
+            detector.see(step);
+        }
     }
 
-    /// The gravest first, those that were objected to included.
+    fn settle(&mut self) {
+        self.contexts.clear();
+        for detector in &mut self.detectors {
+            detector.settle();
+        }
+    }
+
+    /// Returns all that was found, the most severe first. That includes what was objected to.
     pub fn found(mut self) -> Vec<Found> {
-        self.watchers.iter_mut().for_each(|watcher| watcher.settle());
-        let mut found: Vec<Found> = self.watchers.into_iter().flat_map(Watcher::found).collect();
+        self.settle();
+        let mut found: Vec<Found> = self.detectors.into_iter().flat_map(StepDetector::found).collect();
         found.sort_by_key(|Found { card, .. }| {
             (card.severity, Reverse(card.occurrences), Reverse(card.last_seen()), card.id)
         });

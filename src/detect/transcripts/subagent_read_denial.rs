@@ -1,14 +1,14 @@
 //! `subagent-read-denial`: subagents were refused a read or a search, more than once for the same reason.
 
-use super::Watcher;
-use super::refusals::Kind;
+use super::detector::StepDetector;
+use super::refusals::RefusalKind;
 use crate::domain::incident::Failure;
 use crate::intake::transcripts::{Role, Step};
 use crate::settings::scan::Thresholds;
 
-pub fn watcher(thresholds: Thresholds) -> Box<dyn Watcher> {
+pub fn detector(thresholds: Thresholds) -> Box<dyn StepDetector> {
     let failure = |reason| Failure::SubagentReadDenial { reason };
-    Kind { title: "Subagents are refused what they need to read", failure, covers }.watcher(thresholds)
+    RefusalKind { title: "Subagents are refused what they need to read", failure, covers }.into_detector(thresholds)
 }
 
 /// A hook's record may not say whose call it stopped, while its reason does.

@@ -10,25 +10,31 @@ use crate::domain::incident::{
 };
 use crate::domain::words::count;
 use crate::domain::{Class, EventKey, EvidenceId, Finding, FindingId, Severity, Subject};
-use crate::intake::transcripts::{Action, Step, excerpt};
+use crate::intake::transcripts::{Step, StepAction, excerpt};
 
+/// An incident's excerpt describes at most this many steps.
+const MAX_STEPS_DESCRIBED: usize = 3;
+
+/// One failure that a detector found, with its evidence.
 pub struct Found {
     pub card: Card,
-    /// As the card's evidence lists them.
+    /// The incidents are in the order of the card's evidence.
     pub incidents: Vec<Incident>,
-    /// Why it stays off the agenda.
+    /// Why the failure stays off the agenda, if it does.
     pub objection: Option<String>,
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct FailureTally {
     pub count: usize,
     pub runs: FxHashSet<EventKey>,
+    /// The newest occurrences, which let a later scan avoid counting any twice.
     seen: Vec<Occurrence>,
+    /// The few occurrences whose steps are kept as evidence.
     quoted: Vec<(Occurrence, Vec<Step>)>,
 }
 
-impl Tally {
+impl FailureTally {
     /// Adds one occurrence, which is the first of the steps that show it.
     pub fn add(&mut self, detector: Detector, steps: Vec<Step>) {
         let Some(first) = steps.first() else { return };
@@ -41,6 +47,7 @@ impl Tally {
         if is_new_run || detector != Detector::FailedThenFixed {
             self.quoted.push((occurrence, steps));
         }
+        // The lists are trimmed only when they have doubled, so that they are seldom sorted.
         if self.quoted.len() > 2 * MAX_INCIDENTS {
             self.trim_quoted();
         }
@@ -104,21 +111,30 @@ fn id(failure: &Failure) -> FindingId {
     FindingId::of(&[failure.detector().as_str(), &about])
 }
 
-/// A line for each of the first few different steps.
+/// Returns a line for each of the first few different steps.
 fn describe(steps: &[Step]) -> String {
     let line = |step: &Step| match &step.action {
-        Action::Call(call) if call.message.is_empty() => excerpt(&call.spelling()),
-        Action::Call(call) => format!("{} → {}", excerpt(&call.spelling()), excerpt(&call.message)),
-        Action::Prompt(text) => format!("The user: {}", excerpt(text)),
-        Action::Interrupt { .. } => "The user interrupted.".into(),
-        Action::Block { tool, reason } => format!("{} → {}", excerpt(tool), excerpt(reason)),
-        Action::End(ending) => format!("The run ended: {ending}."),
+        StepAction::Call(call) if call.message.is_empty() => excerpt(&call.spelling()),
+        StepAction::Call(call) => format!("{} → {}", excerpt(&call.spelling()), excerpt(&call.message)),
+        StepAction::Prompt(text) => format!("The user: {}", excerpt(text)),
+        StepAction::Interrupt { .. } => "The user interrupted.".into(),
+        StepAction::Block { tool, reason } => format!("{} → {}", excerpt(tool), excerpt(reason)),
+        StepAction::End(ending) => format!("The run ended: {ending}."),
     };
-    let mut seen = FxHashSet::default();
-    steps.iter().map(line).filter(|line| seen.insert(line.clone())).take(3).collect::<Vec<_>>().join("\n")
+    let mut lines: Vec<String> = Vec::new();
+    for step in steps {
+        let line = line(step);
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+        if lines.len() == MAX_STEPS_DESCRIBED {
+            break;
+        }
+    }
+    lines.join("\n")
 }
 
-/// A card as the agenda has it.
+/// Turns a card into the finding that the agenda lists.
 pub fn finding(card: &Card) -> Finding {
     let (class, subject) = match &card.failure {
         Failure::UserCorrection { text } => (Class::Convention, Subject::Convention { text: text.clone() }),
@@ -139,7 +155,7 @@ pub fn finding(card: &Card) -> Finding {
         section: None,
         line: None,
         occasions: card.runs,
-        evidence: card.evidence.iter().map(|one| one.id).collect(),
+        evidence: card.evidence.iter().map(|occurrence| occurrence.id).collect(),
         support: format!("{} in {}", count(card.occurrences, noun), count(card.runs, "run")),
         detail: card.detail.clone(),
         example: None,

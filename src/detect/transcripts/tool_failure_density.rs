@@ -8,17 +8,19 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::detector::{ByContext, StepDetector};
 use super::errors::{cluster, is_misuse};
-use super::tally::{Found, Tally};
-use super::{ByContext, Watcher};
+use super::tally::{FailureTally, Found};
 use crate::domain::Severity;
 use crate::domain::incident::{Detector, Failure};
 use crate::domain::words::{count, grouped};
-use crate::intake::transcripts::{Call, Outcome, Step, excerpt};
+use crate::intake::transcripts::{CallOutcome, Step, ToolCall, excerpt};
 use crate::settings::scan::Thresholds;
 
 const CLUSTERS_SHOWN: usize = 3;
 const MAX_CLUSTERS: usize = 200;
+/// A tool that fails in half of its calls is severe once it has failed this many times.
+const SEVERE_FAILURES: usize = 10;
 /// An edit that comes more failures later is not an answer to them.
 const MAX_AWAITING: usize = 16;
 /// These say "no" with their exit status.
@@ -29,8 +31,8 @@ const QUESTIONS: &[&str] = &[
 const ASKING_TASKS: &str = "diff diff-index diff-tree grep config check-ignore merge-base show-ref rev-parse \
     symbolic-ref cat-file ls-files checks watch status is-active is-enabled outdated audit";
 
-pub fn watcher(thresholds: Thresholds) -> Box<dyn Watcher> {
-    Box::new(Density {
+pub fn detector(thresholds: Thresholds) -> Box<dyn StepDetector> {
+    Box::new(ToolFailureDensity {
         thresholds,
         calls: FxHashMap::default(),
         failures: BTreeMap::new(),
@@ -38,64 +40,78 @@ pub fn watcher(thresholds: Thresholds) -> Box<dyn Watcher> {
     })
 }
 
-struct Density {
+struct ToolFailureDensity {
     thresholds: Thresholds,
+    /// The number of calls, by label.
     calls: FxHashMap<String, usize>,
-    failures: BTreeMap<String, Failures>,
+    failures: BTreeMap<String, ToolFailures>,
     /// Failed commands that an edit may yet answer.
     awaiting: ByContext<Vec<Step>>,
 }
 
 #[derive(Default)]
-struct Failures {
-    tally: Tally,
+struct ToolFailures {
+    tally: FailureTally,
     /// How often each kind of error came, with its first message.
     clusters: BTreeMap<String, (usize, String)>,
 }
 
-fn is_an_answer(call: &Call) -> bool {
+/// Whether a command's failure is only its answer to a question, or a merge conflict.
+fn is_an_answer(call: &ToolCall) -> bool {
+    if call.command.is_none() {
+        return false;
+    }
     let label = call.label();
-    let complains = is_misuse(&call.message)
-        || [&format!("{label}:"), "fatal:"].iter().any(|start| call.message.starts_with(start));
-    let conflicts = label.starts_with("git ")
-        && ["CONFLICT", "error: could not apply"].iter().any(|start| call.message.starts_with(start));
-    let task = label.rsplit_once(' ').filter(|_| !label.contains(" run ") || label.starts_with("gh "));
-    let asks = QUESTIONS.contains(&label)
-        || task.is_some_and(|(_, task)| ASKING_TASKS.split_whitespace().any(|known| known == task));
-    call.command.is_some() && (conflicts || (asks && !complains))
+    let message = &call.message;
+    if label.starts_with("git ") && (message.starts_with("CONFLICT") || message.starts_with("error: could not apply")) {
+        return true;
+    }
+    // The word after `run` is a script of the project's own, whatever its name, except with `gh`.
+    let runs_script = label.contains(" run ") && !label.starts_with("gh ");
+    let has_asking_task =
+        label.rsplit_once(' ').is_some_and(|(_, task)| ASKING_TASKS.split_whitespace().any(|known| known == task));
+    let asks = QUESTIONS.contains(&label) || (has_asking_task && !runs_script);
+    let complains = is_misuse(message) || message.starts_with(&format!("{label}:")) || message.starts_with("fatal:");
+    asks && !complains
 }
 
-impl Density {
+impl ToolFailureDensity {
     fn record(&mut self, step: Step) {
         let Some(call) = step.call() else { return };
-        let Failures { tally, clusters } = self.failures.entry(call.label().into()).or_default();
+        let ToolFailures { tally, clusters } = self.failures.entry(call.label().into()).or_default();
         let kind = cluster(&call.message);
         if !kind.is_empty() && (clusters.len() < MAX_CLUSTERS || clusters.contains_key(&kind)) {
-            clusters.entry(kind).or_insert_with(|| (0, call.message.clone())).0 += 1;
+            let (times, _) = clusters.entry(kind).or_insert_with(|| (0, call.message.clone()));
+            *times += 1;
         }
         tally.add(Detector::ToolFailureDensity, vec![step]);
     }
 }
 
-impl Watcher for Density {
+impl StepDetector for ToolFailureDensity {
     fn see(&mut self, step: &Step) {
         let Some(call) = step.call() else { return };
         let label = call.label();
-        match self.calls.get_mut(label) {
-            Some(calls) => *calls += 1,
-            None => drop(self.calls.insert(label.into(), 1)),
+        // Looking the label up first spares a copy of it for nearly every call.
+        if let Some(calls) = self.calls.get_mut(label) {
+            *calls += 1;
+        } else {
+            self.calls.insert(label.into(), 1);
         }
         if call.has_edited() {
             self.awaiting.remove(&step.context);
         }
+        // A failure has gone unanswered if it is too far back, or if its command is run again with no edit in between.
         if let Some(awaiting) = self.awaiting.get_mut(&step.context) {
             let excess = awaiting.len().saturating_sub(MAX_AWAITING);
             let mut unanswered: Vec<Step> = awaiting.drain(..excess).collect();
-            unanswered
-                .extend(awaiting.extract_if(.., |failed| failed.call().is_some_and(|failed| failed.label() == label)));
-            unanswered.into_iter().for_each(|failed| self.record(failed));
+            let is_run_again = |failed: &mut Step| failed.call().is_some_and(|failed| failed.label() == label);
+            unanswered.extend(awaiting.extract_if(.., is_run_again));
+            for failed in unanswered {
+                self.record(failed);
+            }
         }
-        if call.outcome != Outcome::Failed || is_an_answer(call) {
+        if call.outcome != CallOutcome::Failed || is_an_answer(call) {
             return;
         }
         if call.command.is_some() && !is_misuse(&call.message) {
@@ -106,32 +122,33 @@ impl Watcher for Density {
     }
 
     fn settle(&mut self) {
-        std::mem::take(&mut self.awaiting).into_values().flatten().for_each(|failed| self.record(failed));
+        for failed in std::mem::take(&mut self.awaiting).into_values().flatten() {
+            self.record(failed);
+        }
     }
 
     fn found(self: Box<Self>) -> Vec<Found> {
         let Thresholds { failures: needed, failure_percent, .. } = self.thresholds;
-        let card = |(label, Failures { tally, clusters }): (String, Failures)| {
-            let (failed, calls) = (tally.count, *self.calls.get(&label)?);
+        let mut found = Vec::new();
+        for (label, ToolFailures { tally, clusters }) in self.failures {
+            let Some(&calls) = self.calls.get(&label) else { continue };
+            let failed = tally.count;
             if failed < needed || failed * 100 < calls.saturating_mul(failure_percent) {
-                return None;
+                continue;
             }
             let mut clusters: Vec<(usize, String)> = clusters.into_values().collect();
             clusters.sort_by_key(|(times, _)| Reverse(*times));
             let mut detail =
                 format!("{} of {} failed ({}%).", grouped(failed), count(calls, "call"), failed * 100 / calls);
-            detail.extend(
-                clusters.iter().take(CLUSTERS_SHOWN).map(|(times, message)| format!("\n{times}× {}", excerpt(message))),
-            );
-            let severity = if failed == calls || (failed * 2 >= calls && failed >= 10) {
-                Severity::High
-            } else {
-                Severity::Medium
-            };
+            for (times, message) in clusters.iter().take(CLUSTERS_SHOWN) {
+                detail += &format!("\n{times}× {}", excerpt(message));
+            }
+            let is_severe = failed == calls || (failed * 2 >= calls && failed >= SEVERE_FAILURES);
+            let severity = if is_severe { Severity::High } else { Severity::Medium };
             let tool = excerpt(&label);
             let title = format!("`{tool}` often fails");
-            Some(tally.into_card(Failure::ToolFailureDensity { tool }, severity, title, detail))
-        };
-        self.failures.into_iter().filter_map(card).collect()
+            found.push(tally.into_card(Failure::ToolFailureDensity { tool }, severity, title, detail));
+        }
+        found
     }
 }

@@ -8,52 +8,60 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::tally::{Found, Tally};
-use super::{ByContext, Watcher};
+use super::detector::{ByContext, StepDetector};
+use super::tally::{FailureTally, Found};
 use crate::detect::convention_id;
 use crate::domain::incident::{Detector, Failure};
 use crate::domain::words::shorten;
 use crate::domain::{FindingId, Severity};
-use crate::intake::transcripts::{Action, Outcome, Step, excerpt};
+use crate::intake::transcripts::{CallOutcome, Step, StepAction, excerpt};
 
 /// Past this many, remarks that are no rule are not even kept to be objected to.
 const MAX_REMARKS: usize = 2_000;
 /// A longer sentence is an explanation, or pasted output.
 const MAX_WORDS: usize = 25;
+/// An instruction is looked for only at the start of a message, and at the start of a sentence.
+const SENTENCES_READ: usize = 3;
+const CLAUSES_READ: usize = 2;
+const TITLE_CHARS: usize = 90;
 
-pub fn watcher() -> Box<dyn Watcher> {
-    Box::<Corrections>::default()
+pub fn detector() -> Box<dyn StepDetector> {
+    Box::<UserCorrections>::default()
 }
 
 #[derive(Default)]
-struct Corrections {
+struct UserCorrections {
     /// The step at which the user stopped the agent, until either of them goes on.
     stopped: ByContext<Step>,
-    said: BTreeMap<FindingId, Said>,
+    remarks: BTreeMap<FindingId, UserRemark>,
 }
 
+/// Something that the user said on stopping the agent, with every time that they said it.
 #[derive(Default)]
-struct Said {
+struct UserRemark {
     text: String,
     is_a_rule: bool,
-    tally: Tally,
+    tally: FailureTally,
 }
 
-struct Wording {
+struct InstructionPatterns {
+    /// Matches the words that open a sentence and add nothing to it.
     filler: Regex,
-    /// Says that it holds from now on.
+    /// Matches a sentence which says that it holds from now on.
     lasting: Regex,
-    /// Starts as an order does, but tells of the past or makes a guess.
+    /// Matches a sentence that starts as an order does, but tells of the past or makes a guess.
     reporting: Regex,
+    /// Matches a clause that gives an order.
     directive: Regex,
-    /// Points at something in the conversation, or only describes.
+    /// Matches a clause that points at something in the conversation, or only describes.
     passing: Regex,
+    /// Matches a sentence that is about this moment, or about one line, commit or page.
     momentary: Regex,
 }
 
-static WORDING: LazyLock<Wording> = LazyLock::new(|| {
+static WORDING: LazyLock<InstructionPatterns> = LazyLock::new(|| {
     let pattern = |parts: &[&str]| Regex::new(&format!("(?i-u){}", parts.join("|"))).expect("the pattern is valid");
-    Wording {
+    InstructionPatterns {
         filler: pattern(&[concat!(
             r"^((no|nope|stop|wait|hold on|actually|ok|okay|hey|again|remember)( ?[,:;!.-]+ *)",
             r"|(no|please|just|but|and|also|i (want|need|told|asked) you to|remember to|make sure (to|you)) +)+",
@@ -85,67 +93,83 @@ static WORDING: LazyLock<Wording> = LazyLock::new(|| {
     }
 });
 
-/// The sentences of a message that could stand as a rule.
+/// Returns the sentences of a message that could stand as a rule, starting with a capital letter.
 fn rule(message: &str) -> Option<String> {
-    let is_rule = |sentence: &&str| {
-        let Wording { lasting, reporting, directive, passing, momentary, .. } = &*WORDING;
-        // The other clauses may explain the instruction in any words.
-        let mut clauses = sentence.split([';', ',']).flat_map(|clause| clause.split(" - ")).map(str::trim).take(2);
-        let instructs = clauses.any(|clause| directive.is_match(clause) && !passing.is_match(clause));
-        (2..=MAX_WORDS).contains(&sentence.split(' ').count())
-            && sentence.starts_with(|c: char| c.is_alphabetic() || c == '`')
-            && !sentence.ends_with(['?', '…'])
-            && !reporting.is_match(sentence)
-            && (lasting.is_match(sentence) || (instructs && !momentary.is_match(sentence)))
-    };
     let message = message.replace('’', "'").replace(" — ", " - ").replace('—', " - ");
+    let mut rules = Vec::new();
     let mut rest = message.as_str();
-    let sentences = std::iter::from_fn(|| {
-        let end = [". ", "! ", "? "].iter().filter_map(|stop| rest.find(stop)).min().map_or(rest.len(), |at| at + 1);
-        let sentence;
-        (sentence, rest) = rest.split_at(end);
-        Some(sentence.trim()).filter(|sentence| !sentence.is_empty())
-    });
-    let sentences =
-        sentences.map(|sentence| &sentence[WORDING.filler.find(sentence).map_or(0, |filler| filler.end())..]);
-    let text = sentences.take(3).filter(is_rule).collect::<Vec<_>>().join(" ");
+    for _ in 0..SENTENCES_READ {
+        let (sentence, after) = split_first_sentence(rest);
+        rest = after;
+        let filler_length = WORDING.filler.find(sentence).map_or(0, |filler| filler.end());
+        let sentence = &sentence[filler_length..];
+        if is_rule(sentence) {
+            rules.push(sentence);
+        }
+    }
+    let text = rules.join(" ");
     let mut letters = text.chars();
     Some(letters.next()?.to_uppercase().chain(letters).collect())
 }
 
-impl Corrections {
+fn split_first_sentence(text: &str) -> (&str, &str) {
+    let stop = [". ", "! ", "? "].iter().filter_map(|stop| text.find(stop)).min();
+    let (sentence, rest) = text.split_at(stop.map_or(text.len(), |at| at + 1));
+    (sentence.trim(), rest)
+}
+
+fn is_rule(sentence: &str) -> bool {
+    let InstructionPatterns { lasting, reporting, directive, passing, momentary, .. } = &*WORDING;
+    // The other clauses may explain the instruction in any words.
+    let clauses = sentence.split([';', ',']).flat_map(|clause| clause.split(" - ")).map(str::trim);
+    let instructs = clauses.take(CLAUSES_READ).any(|clause| directive.is_match(clause) && !passing.is_match(clause));
+    (2..=MAX_WORDS).contains(&sentence.split(' ').count())
+        && sentence.starts_with(|c: char| c.is_alphabetic() || c == '`')
+        && !sentence.ends_with(['?', '…'])
+        && !reporting.is_match(sentence)
+        && (lasting.is_match(sentence) || (instructs && !momentary.is_match(sentence)))
+}
+
+impl UserCorrections {
     fn record(&mut self, message: &str, steps: Vec<Step>) {
         let message = excerpt(message);
-        let (is_a_rule, text) = rule(&message).map_or((false, message), |rule| (true, rule));
-        if is_a_rule || self.said.len() < MAX_REMARKS {
-            let said = self.said.entry(convention_id(&text)).or_default();
-            // An id ignores punctuation, so the same words may have been a question the first time.
-            if said.tally.count == 0 || (is_a_rule && !said.is_a_rule) {
-                (said.text, said.is_a_rule) = (text, is_a_rule);
-            }
-            said.tally.add(Detector::UserCorrection, steps);
+        let rule = rule(&message);
+        let is_a_rule = rule.is_some();
+        if !is_a_rule && self.remarks.len() >= MAX_REMARKS {
+            return;
         }
+        let text = rule.unwrap_or(message);
+        let remark = self.remarks.entry(convention_id(&text)).or_default();
+        // An id ignores punctuation, so the same words may have been a question the first time.
+        if remark.tally.count == 0 || (is_a_rule && !remark.is_a_rule) {
+            remark.text = text;
+            remark.is_a_rule = is_a_rule;
+        }
+        remark.tally.add(Detector::UserCorrection, steps);
     }
 }
 
-impl Watcher for Corrections {
+impl StepDetector for UserCorrections {
     fn see(&mut self, step: &Step) {
         match &step.action {
-            Action::Call(call) if call.outcome == Outcome::Denied && !call.message.is_empty() => {
+            StepAction::Call(call) if call.outcome == CallOutcome::Denied && !call.message.is_empty() => {
                 self.record(&call.message, vec![step.clone()]);
             }
             // Calls that were under way are cancelled after the user has spoken.
-            Action::Call(call) if matches!(call.outcome, Outcome::Cancelled | Outcome::Unknown) => {}
-            Action::Call(call) if call.outcome != Outcome::Denied => drop(self.stopped.remove(&step.context)),
-            Action::Call(_) | Action::Interrupt { .. } => {
+            StepAction::Call(call) if matches!(call.outcome, CallOutcome::Cancelled | CallOutcome::Unknown) => {}
+            // The agent has gone on with its work.
+            StepAction::Call(call) if call.outcome != CallOutcome::Denied => {
+                self.stopped.remove(&step.context);
+            }
+            StepAction::Call(_) | StepAction::Interrupt { .. } => {
                 self.stopped.entry(step.context.clone()).or_insert_with(|| step.clone());
             }
-            Action::Prompt(text) => {
+            StepAction::Prompt(text) => {
                 if let Some(stop) = self.stopped.remove(&step.context) {
                     self.record(text, vec![stop, step.clone()]);
                 }
             }
-            Action::Block { .. } | Action::End(_) => {}
+            StepAction::Block { .. } | StepAction::End(_) => {}
         }
     }
 
@@ -154,13 +178,22 @@ impl Watcher for Corrections {
     }
 
     fn found(self: Box<Self>) -> Vec<Found> {
-        let card = |Said { text, is_a_rule, tally }| {
+        let mut found = Vec::new();
+        for UserRemark { text, is_a_rule, tally } in self.remarks.into_values() {
             let severity = if tally.runs.len() > 1 { Severity::of_occasions(tally.runs.len()) } else { Severity::Low };
-            let (title, detail) = (shorten(&text, 90), format!("The user stopped the agent to say: {text}"));
-            let objection = (!is_a_rule).then(|| "it reads as a question, or as being about that moment alone".into());
-            Found { objection, ..tally.into_card(Failure::UserCorrection { text }, severity, title, detail) }
-        };
-        self.said.into_values().map(card).collect()
+            let title = shorten(&text, TITLE_CHARS);
+            let detail = format!("The user stopped the agent to say: {text}");
+            let objection = if is_a_rule {
+                None
+            } else {
+                Some("it reads as a question, or as being about that moment alone".into())
+            };
+            found.push(Found {
+                objection,
+                ..tally.into_card(Failure::UserCorrection { text }, severity, title, detail)
+            });
+        }
+        found
     }
 }
 

@@ -1,4 +1,4 @@
-//! Turning events into steps, in order: a call meets its result, and what was seen before is dropped.
+//! Turning events into steps, in order. Each call is joined to its result, and a step that was seen before is dropped.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -8,52 +8,52 @@ use rustc_hash::FxHashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::coverage::{Coverage, Skipped};
-use super::event::{Entry, Event, Events, Id, Speaker, hash};
-use super::formats::Format;
-use super::locate::Transcript;
-use super::step::{Action, Call, Context, Step};
+use super::event::{EventBatch, RecordId, Speaker, TimedEvent, TranscriptEvent};
+use super::formats::TranscriptFormat;
+use super::step::{AgentContext, Step, StepAction, ToolCall, hash};
+use super::transcript::Transcript;
 use crate::domain::{EventKey, Timestamp};
 
-/// No agent has more calls under way at once.
+/// No agent has more than this many calls under way at once.
 const MAX_PENDING: usize = 256;
+/// Past this many unanswered calls, they are emitted without their results, so that memory stays bounded.
 const MAX_UNANSWERED: usize = 20_000;
 
-/// What outlasts one transcript.
+/// The state that is kept from one transcript to the next.
 pub struct Assembler<'a> {
     sink: &'a mut (dyn FnMut(Step) + Send),
     since: Timestamp,
+    /// The ids of the steps that were emitted.
     seen: FxHashSet<u64>,
     runs: FxHashSet<EventKey>,
-    /// Calls that a transcript ended on. A later copy of it may have their results.
+    /// The calls that had no result when their transcript ended. A later copy of it may have their results.
     unanswered: Vec<Step>,
     pub coverage: Coverage,
 }
 
 /// What is known at one point of one transcript.
-pub struct Cursor {
-    format: Format,
+pub struct TranscriptCursor {
+    format: TranscriptFormat,
     file: Arc<str>,
-    /// For records that name no session.
+    /// The session of any record that names none.
     session: String,
-    context: Arc<Context>,
+    context: Arc<AgentContext>,
     directory: Option<Arc<str>>,
     skill: Option<Arc<str>>,
     line: u64,
     at: Timestamp,
     newest: Option<Timestamp>,
-    pending: VecDeque<(Id, Step)>,
+    /// The calls that have started and have no result yet, oldest first.
+    pending: VecDeque<(RecordId, Step)>,
     skipped: Skipped,
 }
 
-impl Cursor {
-    pub fn new(transcript: &Transcript, format: Format) -> Self {
-        let (path, name) = (Path::new(&*transcript.name), &transcript.name);
-        let folder = path.parent().and_then(Path::file_name).filter(|_| path.ends_with("trace.jsonl"));
-        let session =
-            folder.map_or_else(|| name.trim_end_matches(".zst").into(), |name| name.to_string_lossy().into_owned());
+impl TranscriptCursor {
+    pub fn new(transcript: &Transcript, format: TranscriptFormat) -> Self {
+        let session = default_session(&transcript.name);
         Self {
             format,
-            file: name.clone(),
+            file: transcript.name.clone(),
             context: context(Speaker::default(), format, &session),
             session,
             directory: None,
@@ -66,20 +66,23 @@ impl Cursor {
         }
     }
 
-    fn step(&self, id: Id, line: u64, action: Action) -> Step {
+    fn step(&self, id: RecordId, line: u64, action: StepAction) -> Step {
         let content = match &action {
-            Action::Call(call) => hash(&call.tool, call.input.unwrap_or_default()),
-            Action::Prompt(text) => hash(text, 1),
-            Action::Interrupt { .. } => 2,
-            Action::Block { .. } => 3,
-            Action::End(_) => 4,
+            StepAction::Call(call) => hash(&call.tool, call.input.unwrap_or_default()),
+            StepAction::Prompt(text) => hash(text, 1),
+            // These numbers only tell the kinds apart. Stored evidence ids depend on them, so they must not change.
+            StepAction::Interrupt { .. } => 2,
+            StepAction::Block { .. } => 3,
+            StepAction::End(_) => 4,
         };
-        let (at, session) = (self.at.seconds().cast_unsigned(), || hash(&self.context.session, 0));
+        let at = self.at.seconds().cast_unsigned();
+        let session = || hash(&self.context.session, 0);
+        // The less unique the record's own id is, the more goes into the step's id.
         let parts = match id {
-            Id::Global(id) => [content, id, 0, 0],
-            Id::Momentary(id) => [content, id, at, 0],
-            Id::InSession(id) => [content, id, at, session()],
-            Id::None => [content, line, at, session()],
+            RecordId::Global(id) => [content, id, 0, 0],
+            RecordId::Momentary(id) => [content, id, at, 0],
+            RecordId::InSession(id) => [content, id, at, session()],
+            RecordId::None => [content, line, at, session()],
         };
         Step {
             id: xxh3_64(parts.map(u64::to_le_bytes).as_flattened()),
@@ -94,68 +97,95 @@ impl Cursor {
     }
 
     /// Gives a result to the call that waits for it.
-    fn answer(&mut self, id: Id, finish: impl FnOnce(Call) -> Call) -> Option<Step> {
-        let (_, mut step) = self.pending.remove(self.pending.iter().rposition(|(waiting, _)| *waiting == id)?)?;
-        if let Action::Call(call) = &mut step.action {
+    fn answer(&mut self, id: RecordId, finish: impl FnOnce(ToolCall) -> ToolCall) -> Option<Step> {
+        let position = self.pending.iter().rposition(|(waiting, _)| *waiting == id)?;
+        let (_, mut step) = self.pending.remove(position)?;
+        if let StepAction::Call(call) = &mut step.action {
             let call = Arc::make_mut(call);
             *call = finish(std::mem::take(call));
         }
         Some(step)
     }
+
+    /// Applies one event, and returns the step that it completes, if any.
+    fn apply(&mut self, event: TranscriptEvent, line: u64) -> Option<Step> {
+        match event {
+            // A Codex fork repeats its parent's header after its own.
+            TranscriptEvent::Speaker(_)
+                if self.format == TranscriptFormat::Codex && self.context.session != self.session =>
+            {
+                None
+            }
+            TranscriptEvent::Speaker(speaker) => {
+                self.context = context(*speaker, self.format, &self.session);
+                None
+            }
+            TranscriptEvent::Directory(directory) => {
+                self.directory = Some(directory.into());
+                None
+            }
+            TranscriptEvent::Skill(skill) => {
+                self.skill = Some(skill.into());
+                None
+            }
+            TranscriptEvent::Started(id, call) => {
+                let step = self.step(id, line, StepAction::Call(call.into()));
+                self.pending.push_back((id, step));
+                if self.pending.len() > MAX_PENDING { self.pending.pop_front().map(|(_, oldest)| oldest) } else { None }
+            }
+            TranscriptEvent::Finished(id, result) => self.answer(id, |call| result.apply_to(call)),
+            TranscriptEvent::Completed(id, call) => {
+                let answered = self.answer(id, |started| ToolCall { input: started.input, ..(*call).clone() });
+                Some(answered.unwrap_or_else(|| self.step(id, line, StepAction::Call(call.into()))))
+            }
+            // A subagent's prompts are its parent's words.
+            TranscriptEvent::Acted(_, StepAction::Prompt(_) | StepAction::Interrupt { .. })
+                if self.context.subagent.is_some() =>
+            {
+                None
+            }
+            TranscriptEvent::Acted(id, action) => {
+                // A skill is in use until the user's next prompt.
+                if matches!(action, StepAction::Prompt(_)) {
+                    self.skill = None;
+                }
+                Some(self.step(id, line, action))
+            }
+        }
+    }
 }
 
-fn context(speaker: Speaker, format: Format, session: &str) -> Arc<Context> {
+/// Names a session after its file, or after its folder if the file is an agent-afk trace, since those share one name.
+fn default_session(file: &str) -> String {
+    let path = Path::new(file);
+    if path.ends_with("trace.jsonl")
+        && let Some(folder) = path.parent().and_then(Path::file_name)
+    {
+        return folder.to_string_lossy().into_owned();
+    }
+    file.trim_end_matches(".zst").into()
+}
+
+fn context(speaker: Speaker, format: TranscriptFormat, session: &str) -> Arc<AgentContext> {
     let session = speaker.session.unwrap_or_else(|| session.into());
     let agent = speaker.agent.unwrap_or_else(|| format.agent().into());
-    Arc::new(Context { run: EventKey::of(&[&agent, &session]), agent, session, subagent: speaker.subagent })
+    Arc::new(AgentContext { run: EventKey::of(&[&agent, &session]), agent, session, subagent: speaker.subagent })
 }
 
 impl<'a> Assembler<'a> {
     pub fn new(since: Timestamp, coverage: Coverage, sink: &'a mut (dyn FnMut(Step) + Send)) -> Self {
-        let (seen, runs, unanswered) = Default::default();
-        Self { sink, since, seen, runs, unanswered, coverage }
+        Self { sink, since, seen: FxHashSet::default(), runs: FxHashSet::default(), unanswered: Vec::new(), coverage }
     }
 
-    pub fn take(&mut self, cursor: &mut Cursor, events: Events) {
-        for Entry { line, at, event } in events.entries {
+    /// Takes the events of a transcript's next block, and emits the steps that they complete.
+    pub fn take(&mut self, cursor: &mut TranscriptCursor, events: EventBatch) {
+        for TimedEvent { line, at, event } in events.entries {
             let line = cursor.line + line;
             cursor.at = at.unwrap_or(cursor.at);
             cursor.newest = cursor.newest.max(at);
-            let step = match event {
-                // A Codex fork repeats its parent's header after its own.
-                Event::Speaker(_) if cursor.format == Format::Codex && cursor.context.session != cursor.session => None,
-                Event::Speaker(speaker) => {
-                    cursor.context = context(*speaker, cursor.format, &cursor.session);
-                    None
-                }
-                Event::Directory(directory) => {
-                    cursor.directory = Some(directory.into());
-                    None
-                }
-                Event::Skill(skill) => {
-                    cursor.skill = Some(skill.into());
-                    None
-                }
-                Event::Started(id, call) => {
-                    let step = cursor.step(id, line, Action::Call(call.into()));
-                    cursor.pending.push_back((id, step));
-                    let is_full = cursor.pending.len() > MAX_PENDING;
-                    cursor.pending.pop_front_if(|_| is_full).map(|(_, step)| step)
-                }
-                Event::Finished(id, reply) => cursor.answer(id, |call| reply.of(call)),
-                Event::Completed(id, call) => cursor
-                    .answer(id, |started| Call { input: started.input, ..(*call).clone() })
-                    .or_else(|| Some(cursor.step(id, line, Action::Call(call.into())))),
-                // A subagent's prompts are its parent's words.
-                Event::Did(_, Action::Prompt(_) | Action::Interrupt { .. }) if cursor.context.subagent.is_some() => {
-                    None
-                }
-                Event::Did(id, action) => {
-                    cursor.skill.take_if(|_| matches!(action, Action::Prompt(_)));
-                    Some(cursor.step(id, line, action))
-                }
-            };
-            step.into_iter().for_each(|step| self.emit(step));
+            if let Some(step) = cursor.apply(event, line) {
+                self.emit(step);
+            }
         }
         cursor.line += events.line;
         cursor.skipped += events.skipped;
@@ -170,26 +200,37 @@ impl<'a> Assembler<'a> {
             return;
         }
         self.runs.insert(step.context.run);
-        self.coverage.calls += usize::from(step.call().is_some());
+        if step.call().is_some() {
+            self.coverage.calls += 1;
+        }
         (self.sink)(step);
     }
 
-    pub fn close(&mut self, cursor: Cursor) {
+    /// Ends one transcript, and counts it in the coverage.
+    pub fn close(&mut self, cursor: TranscriptCursor) {
         self.unanswered.extend(cursor.pending.into_iter().map(|(_, step)| step));
         if self.unanswered.len() > MAX_UNANSWERED {
             self.give_up_waiting();
         }
         if cursor.newest.is_some_and(|newest| newest < self.since) {
+            log::debug!("skipped the transcript {}: its records are all older than {}", cursor.file, self.since);
             self.coverage.older += 1;
             return;
         }
+        log::debug!("read the transcript {}, which is from {}", cursor.file, cursor.format.agent());
         *self.coverage.transcripts.entry(cursor.format.agent()).or_default() += 1;
         self.coverage.skipped += cursor.skipped;
-        self.coverage.damaged.extend((cursor.skipped != Skipped::default()).then(|| cursor.file.to_string()));
+        if cursor.skipped != Skipped::default() {
+            log::debug!("skipped records of {}: {:?}", cursor.file, cursor.skipped);
+            self.coverage.damaged.push(cursor.file.to_string());
+        }
     }
 
+    /// Emits the unanswered calls without their results.
     fn give_up_waiting(&mut self) {
-        std::mem::take(&mut self.unanswered).into_iter().for_each(|step| self.emit(step));
+        for step in std::mem::take(&mut self.unanswered) {
+            self.emit(step);
+        }
     }
 
     pub fn finish(mut self) -> Coverage {

@@ -1,15 +1,14 @@
 //! Matching what agents wrote to the commits that have no mark, and finding what people changed in between.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use anyhow::Result;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::drafts::{Draft, Drafts};
-use super::event::hash;
-use super::step::Edit;
+use super::drafts::{AgentEdit, Drafts};
+use super::step::{FileEdit, hash};
 use crate::domain::incident::Written;
 use crate::domain::{Correction, DAY, MAX_FILE_BYTES, Oid, Text, Timestamp, paths, redact};
 use crate::git::{Commit, FileChange, Repo, TreeEdit, diff_keys};
@@ -17,16 +16,20 @@ use crate::history::recent::{self, Captured, Stage};
 use crate::history::{Authorship, Identities, Writer};
 use crate::ledger::{LedgerScope, all_kept};
 
-/// How long an agent's edit may wait for its commit.
-const WINDOW: i64 = 7 * DAY;
-/// Two clocks, and a transcript that is written a little late.
-const SLACK: i64 = 5;
-/// A shorter line, such as `end`, matches by chance.
-const MIN_TELLING_LETTERS: usize = 10;
+/// An agent's edit may wait this many seconds for its commit.
+const MAX_WAIT_SECONDS: i64 = 7 * DAY;
+/// Times may be this far out, since they come from two clocks and a transcript is written a little late.
+const CLOCK_SLACK_SECONDS: i64 = 5;
+/// A line with fewer letters and digits, such as `end`, matches by chance.
+const MIN_DISTINCTIVE_LETTERS: usize = 10;
+/// The agent must have written this share of the lines that a commit adds.
 const MIN_SHARE_PERCENT: usize = 10;
+/// The agent must have written one in this many of a hunk's distinctive lines.
+const MAX_LINES_PER_MATCH: usize = 3;
 
 #[derive(Default)]
 pub struct Matched {
+    /// The commits that have lines which a transcript shows an agent writing.
     pub commits: Vec<Written>,
     /// What people changed between an agent's write and the commit.
     pub captured: Vec<Captured>,
@@ -38,90 +41,149 @@ pub fn recall(repo: &Repo, identities: Identities, reader: LedgerScope) -> Resul
     Ok(identities.with_transcripts(all_kept(repo, LedgerScope::Shared)?, local))
 }
 
+/// Matches the edits in transcripts to the commits that pass for a person's.
 pub fn attribute(repo: &Repo, identities: &Identities, drafts: &Drafts) -> Result<Matched> {
-    let Some(first) = drafts.first() else { return Ok(Matched::default()) };
-    let changed = |id: Oid| {
-        let commit = repo.commit(id).ok()?;
-        let parent = commit.parents.first().map(|&parent| repo.commit(parent)).transpose().ok()?;
-        let base = parent.map(|parent| parent.tree);
-        Some((repo.changes(commit.tree, &[base]).ok()?, base, commit))
-    };
-    let commits: Vec<_> = repo.commits_since(first)?.into_par_iter().filter_map(changed).collect();
-    // When each version of a file was first committed. Edits before that are already in it.
-    let mut born: FxHashMap<Oid, Timestamp> = FxHashMap::default();
-    for (changes, _, commit) in &commits {
-        for blob in changes.iter().filter_map(|change| change.after) {
-            born.entry(blob).and_modify(|time| *time = commit.author.time.min(*time)).or_insert(commit.author.time);
+    let Some(first_edit) = drafts.earliest() else { return Ok(Matched::default()) };
+    let read = |id: Oid| match CommitWithChanges::read(repo, id) {
+        Ok(commit) => Some(commit),
+        // Such a commit stays unattributed, which can lose a finding but cannot make a false one.
+        Err(error) => {
+            log::debug!("skipped {id} in matching transcripts to commits: {error:#}");
+            None
         }
+    };
+    let commits: Vec<CommitWithChanges> = repo.commits_since(first_edit)?.into_par_iter().filter_map(read).collect();
+    let matcher = CommitMatcher { repo, identities, drafts, first_committed: first_commit_times(&commits) };
+    let results: Vec<_> = commits
+        .par_iter()
+        .filter(|candidate| identities.classify(&candidate.commit).writer == Writer::Human)
+        .map(|candidate| matcher.match_commit(candidate))
+        .collect::<Result<_>>()?;
+    let mut matched = Matched::default();
+    for (written, captured) in results {
+        matched.commits.extend(written);
+        matched.captured.extend(captured);
     }
-    let matcher = Matcher { repo, identities, drafts, born };
-    let unmarked = commits.par_iter().filter(|(.., commit)| identities.classify(commit).writer == Writer::Human);
-    let found: Vec<_> =
-        unmarked.map(|(changes, base, commit)| matcher.commit(commit, *base, changes)).collect::<Result<_>>()?;
-    let (commits, captured): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-    Ok(Matched { commits: commits.into_iter().flatten().collect(), captured: captured.into_iter().flatten().collect() })
+    Ok(matched)
 }
 
-struct Matcher<'a> {
+struct CommitWithChanges {
+    commit: Commit,
+    /// The tree of the first parent.
+    base: Option<Oid>,
+    changes: Vec<FileChange>,
+}
+
+impl CommitWithChanges {
+    fn read(repo: &Repo, id: Oid) -> Result<Self> {
+        let commit = repo.commit(id)?;
+        let base = match commit.parents.first() {
+            Some(&parent) => Some(repo.commit(parent)?.tree),
+            None => None,
+        };
+        let changes = repo.changes(commit.tree, &[base])?;
+        Ok(Self { commit, base, changes })
+    }
+}
+
+/// Returns the time at which each blob was first committed.
+fn first_commit_times(commits: &[CommitWithChanges]) -> FxHashMap<Oid, Timestamp> {
+    let mut times: FxHashMap<Oid, Timestamp> = FxHashMap::default();
+    for CommitWithChanges { commit, changes, .. } in commits {
+        for blob in changes.iter().filter_map(|change| change.after) {
+            let time = times.entry(blob).or_insert(commit.author.time);
+            *time = commit.author.time.min(*time);
+        }
+    }
+    times
+}
+
+struct CommitMatcher<'a> {
     repo: &'a Repo,
     identities: &'a Identities,
     drafts: &'a Drafts,
-    born: FxHashMap<Oid, Timestamp>,
+    /// When each version of a file was first committed. The edits made before that time are already in it.
+    first_committed: FxHashMap<Oid, Timestamp>,
 }
 
-impl Matcher<'_> {
-    fn commit(
-        &self,
-        commit: &Commit,
-        base: Option<Oid>,
-        changes: &[FileChange],
-    ) -> Result<(Option<Written>, Option<Captured>)> {
-        let shifted = |time: Timestamp, seconds: i64| Timestamp::from_seconds(time.seconds() + seconds);
-        let (earliest, latest) = (shifted(commit.author.time, -WINDOW), shifted(commit.committer.time, SLACK));
-        let text = |blob: Option<Oid>| blob.map_or(Ok(Text::default()), |blob| self.repo.text(blob)).ok();
-        let (mut files, mut drafted, mut newest) =
-            (BTreeMap::<String, Vec<Range<u32>>>::new(), Vec::<TreeEdit>::new(), None::<&Draft>);
+impl CommitMatcher<'_> {
+    /// Returns the lines of a commit that an agent wrote, and what a person changed in them before committing.
+    fn match_commit(&self, candidate: &CommitWithChanges) -> Result<(Option<Written>, Option<Captured>)> {
+        let CommitWithChanges { commit, base, changes } = candidate;
+        let mut files: BTreeMap<String, Vec<Range<u32>>> = BTreeMap::new();
+        let mut agent_versions: Vec<TreeEdit> = Vec::new();
+        let mut newest: Option<&AgentEdit> = None;
         for change in changes {
-            let born = change.before[0].and_then(|blob| self.born.get(&blob));
-            let drafts =
-                self.drafts.of(&change.path, &(born.map_or(earliest, |&born| earliest.max(shifted(born, 1)))..=latest));
-            let texts = (!drafts.is_empty()).then(|| text(change.before[0]).zip(text(change.after))).flatten();
-            let Some((before, after)) = texts else { continue };
-            let (lines, author) = agent_lines(&drafts, &before, &after);
-            let Some(author) = author else { continue };
+            let period = self.period_of_edits(commit, change);
+            let drafts = self.drafts.edits_to(&change.path, &period);
+            if drafts.is_empty() {
+                continue;
+            }
+            let (Some(before), Some(after)) = (self.text(change.before[0]), self.text(change.after)) else { continue };
+            let (lines, last_edit) = agent_lines(&drafts, &before, &after);
+            let Some(last_edit) = last_edit else { continue };
             files.insert(change.path.to_string(), lines);
-            newest = newest.filter(|newest| newest.step.at > author.step.at).or(Some(author));
+            if newest.is_none_or(|newest| newest.step.at <= last_edit.step.at) {
+                newest = Some(last_edit);
+            }
 
             // A rebase or an amend may have changed the file since, and so may a command of the agent's.
-            let is_as_made = commit.committer.time.seconds_after(commit.author.time) <= SLACK
-                && commit.committer.email == commit.author.email;
-            let draft = replayed(&before, &drafts)
-                .filter(|draft| is_as_made && keys(draft.lines()) != keys(after.as_str().lines()));
-            if let Some(draft) =
-                draft.filter(|_| !self.drafts.may_have_changed(&change.path, &(drafts[0].step.at..=latest)))
-                && !redact::has_secret(&draft)
+            if !was_rewritten(commit)
+                && let Some(agent_version) = text_after_edits(&before, &drafts)
+                && keys(agent_version.lines()) != keys(after.as_str().lines())
+                && !self.drafts.may_have_changed(&change.path, &(drafts[0].step.at..=*period.end()))
+                && !redact::has_secret(&agent_version)
             {
-                drafted.push((change.path.to_string(), Some(self.repo.write_blob(draft)?)));
+                agent_versions.push((change.path.to_string(), Some(self.repo.write_blob(agent_version)?)));
             }
         }
-        // A few lines of a large commit match by chance: someone else's agent wrote the same boilerplate. Files of
-        // other kinds, such as lock files, say nothing either way.
-        let is_alike =
-            |change: &&FileChange| files.keys().any(|path| paths::extension(path) == paths::extension(&change.path));
-        let added = |change: &FileChange| {
-            let [old, new] =
-                [change.before[0], change.after].map(|blob| keys(text(blob).unwrap_or_default().as_str().lines()));
-            diff_keys(&old, &new).into_iter().map(|(_, added)| added.len()).sum::<usize>()
-        };
-        let matched: usize = files.values().flatten().map(ExactSizeIterator::len).sum();
-        let is_enough = matched * 100 >= changes.iter().filter(is_alike).map(added).sum::<usize>() * MIN_SHARE_PERCENT;
-        let Some(Draft { step, .. }) = newest.filter(|_| is_enough) else { return Ok((None, None)) };
-        let (agent, skill) =
-            (self.identities.marks.agent_name(&step.context.agent), step.skill.as_deref().map(str::to_owned));
+        let Some(AgentEdit { step, .. }) = newest else { return Ok((None, None)) };
+        if !self.is_large_enough_share(&files, changes) {
+            return Ok((None, None));
+        }
+        let agent = self.identities.marks.agent_name(&step.context.agent);
+        let skill = step.skill.as_deref().map(str::to_owned);
         let written = Written { commit: commit.id, agent, skill, files };
-        let captured =
-            (!drafted.is_empty()).then(|| self.corrections(commit, base, &written, &drafted, step.at)).transpose()?;
-        Ok((Some(written), captured))
+        if agent_versions.is_empty() {
+            return Ok((Some(written), None));
+        }
+        let captured = self.corrections(commit, *base, &written, &agent_versions, step.at)?;
+        Ok((Some(written), Some(captured)))
+    }
+
+    /// Returns the period in which an edit must have been made to be part of this change to a file.
+    fn period_of_edits(&self, commit: &Commit, change: &FileChange) -> RangeInclusive<Timestamp> {
+        let shifted = |time: Timestamp, seconds: i64| Timestamp::from_seconds(time.seconds() + seconds);
+        let mut earliest = shifted(commit.author.time, -MAX_WAIT_SECONDS);
+        if let Some(&committed) = change.before[0].and_then(|blob| self.first_committed.get(&blob)) {
+            earliest = earliest.max(shifted(committed, 1));
+        }
+        earliest..=shifted(commit.committer.time, CLOCK_SLACK_SECONDS)
+    }
+
+    /// An absent file is empty. A binary, large or missing one gives `None`: it has no lines that could be matched.
+    fn text(&self, blob: Option<Oid>) -> Option<Text> {
+        let Some(blob) = blob else { return Some(Text::default()) };
+        self.repo.text(blob).inspect_err(|why| log::debug!("matched no edits to the blob {blob}: it is {why}")).ok()
+    }
+
+    /// A few lines of a large commit match by chance, when someone else's agent wrote the same boilerplate. Files of
+    /// other kinds than the matched ones, such as lock files, say nothing either way.
+    fn is_large_enough_share(&self, files: &BTreeMap<String, Vec<Range<u32>>>, changes: &[FileChange]) -> bool {
+        let mut added_lines = 0;
+        for change in changes {
+            let extension = paths::extension(&change.path);
+            if !files.keys().any(|path| paths::extension(path) == extension) {
+                continue;
+            }
+            let old = keys(self.text(change.before[0]).unwrap_or_default().as_str().lines());
+            let new = keys(self.text(change.after).unwrap_or_default().as_str().lines());
+            for (_, added) in diff_keys(&old, &new) {
+                added_lines += added.len();
+            }
+        }
+        let matched_lines: usize = files.values().flatten().map(ExactSizeIterator::len).sum();
+        matched_lines * 100 >= added_lines * MIN_SHARE_PERCENT
     }
 
     /// Judges the step from the agent's files to the commit as any other edit is judged.
@@ -130,17 +192,22 @@ impl Matcher<'_> {
         commit: &Commit,
         base: Option<Oid>,
         written: &Written,
-        drafted: &[TreeEdit],
+        agent_versions: &[TreeEdit],
         time: Timestamp,
     ) -> Result<Captured> {
-        let base = base.map_or_else(|| self.repo.write_tree(None, &[]), Ok)?;
-        let committed = |(path, _): &TreeEdit| Ok((path.clone(), self.repo.file(commit.tree, path)?));
-        let committed: Vec<TreeEdit> = drafted.iter().map(committed).collect::<Result<_>>()?;
+        let base = match base {
+            Some(base) => base,
+            None => self.repo.write_tree(None, &[])?,
+        };
+        let mut committed: Vec<TreeEdit> = Vec::new();
+        for (path, _) in agent_versions {
+            committed.push((path.clone(), self.repo.file(commit.tree, path)?));
+        }
         let skill = written.skill.as_ref().map(|skill| format!("\nImprove-Skill: {skill}")).unwrap_or_default();
         let person = self.identities.canonical(&commit.author).name;
         let stages = [
             Stage {
-                tree: self.repo.write_tree(Some(base), drafted)?,
+                tree: self.repo.write_tree(Some(base), agent_versions)?,
                 commit: None,
                 who: Authorship::new(Writer::Agent, &written.agent, Correction::SEEN_IN_TRANSCRIPT),
                 hands: None,
@@ -160,65 +227,98 @@ impl Matcher<'_> {
     }
 }
 
-/// A formatter changes white space, and the lines stay the agent's.
+fn was_rewritten(commit: &Commit) -> bool {
+    commit.committer.time.seconds_after(commit.author.time) > CLOCK_SLACK_SECONDS
+        || commit.committer.email != commit.author.email
+}
+
+/// Hashes each line without its white space, so that a line stays the agent's after a formatter has run.
 fn keys<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<u64> {
     lines.map(|line| line.split_whitespace().fold(0, |seed, word| hash(word, seed))).collect()
 }
 
-/// The lines that a commit adds and an agent wrote, from 1, and the last edit that wrote a telling one.
-fn agent_lines<'a>(drafts: &[&'a Draft], before: &Text, after: &Text) -> (Vec<Range<u32>>, Option<&'a Draft>) {
+/// Returns the lines, counted from 1, that a commit adds and an agent wrote. Also returns the last edit that wrote a
+/// distinctive one.
+fn agent_lines<'a>(drafts: &[&'a AgentEdit], before: &Text, after: &Text) -> (Vec<Range<u32>>, Option<&'a AgentEdit>) {
     let old = keys(before.as_str().lines());
-    let (new, mut writers) = (keys(after.as_str().lines()), FxHashMap::default());
-    let mut file = unix_text(before);
-    for (index, edit) in drafts.iter().map(|draft| draft.edit()).enumerate() {
-        // An edit may replace part of a line, so the whole file is compared wherever the edit fits.
-        let edited = applied(&file, edit);
-        let (from, to) =
-            edited.as_ref().map_or((edit.old.as_deref().unwrap_or_default(), &edit.new), |edited| (&file, edited));
-        let (from, to) = (keys(from.lines()), keys(to.lines()));
-        writers.extend(
-            diff_keys(&from, &to).into_iter().flat_map(|(_, added)| added).map(|line| (to[line as usize], index)),
-        );
-        file = edited.unwrap_or(file);
-    }
-    let (mut ranges, mut last): (Vec<Range<u32>>, _) = (Vec::new(), None);
+    let new = keys(after.as_str().lines());
+    let edit_by_key = last_edit_of_each_line(drafts, before);
+    let edit_of = |line: u32| edit_by_key.get(&new[line as usize]).copied();
+    let mut ranges: Vec<Range<u32>> = Vec::new();
+    let mut last_edit: Option<usize> = None;
     for (_, added) in diff_keys(&old, &new) {
-        let writer = |line: u32| writers.get(&new[line as usize]).copied();
-        let is_telling =
-            |&line: &u32| after.line(line).chars().filter(|c| c.is_alphanumeric()).count() >= MIN_TELLING_LETTERS;
-        let telling: Vec<Option<usize>> = added.clone().filter(is_telling).map(writer).collect();
+        let distinctive: Vec<u32> = added.clone().filter(|&line| is_distinctive(after.line(line))).collect();
+        let edits: Vec<usize> = distinctive.iter().filter_map(|&line| edit_of(line)).collect();
         // A stray match among a person's lines is a common idiom.
-        if telling.iter().flatten().count() * 3 < telling.len().max(1) {
+        if edits.is_empty() || edits.len() * MAX_LINES_PER_MATCH < distinctive.len() {
             continue;
         }
-        last = telling.into_iter().fold(last, Option::max);
-        for line in added.filter(|&line| writer(line).is_some()).map(|line| line + 1) {
-            match ranges.last_mut().filter(|range| range.end == line) {
-                Some(range) => range.end += 1,
-                None => ranges.push(line..line + 1),
+        last_edit = last_edit.max(edits.into_iter().max());
+        for line in added.filter(|&line| edit_of(line).is_some()) {
+            let number = line + 1;
+            match ranges.last_mut() {
+                Some(range) if range.end == number => range.end += 1,
+                _ => ranges.push(number..number + 1),
             }
         }
     }
-    (ranges, last.map(|index| drafts[index]))
+    (ranges, last_edit.map(|index| drafts[index]))
+}
+
+/// Maps the key of each line that the edits wrote to the index of the last edit that wrote it.
+fn last_edit_of_each_line(drafts: &[&AgentEdit], before: &Text) -> FxHashMap<u64, usize> {
+    let mut edit_by_key = FxHashMap::default();
+    let mut file = unix_text(before);
+    for (index, draft) in drafts.iter().enumerate() {
+        let edit = draft.edit();
+        // An edit may replace part of a line, so the whole file is compared wherever the edit fits.
+        let edited = apply_edit(&file, edit);
+        let (from, to) = match &edited {
+            Some(edited) => (file.as_str(), edited.as_str()),
+            None => (edit.old.as_deref().unwrap_or_default(), edit.new.as_str()),
+        };
+        let new_keys = keys(to.lines());
+        for (_, added) in diff_keys(&keys(from.lines()), &new_keys) {
+            for line in added {
+                edit_by_key.insert(new_keys[line as usize], index);
+            }
+        }
+        if let Some(edited) = edited {
+            file = edited;
+        }
+    }
+    edit_by_key
+}
+
+fn is_distinctive(line: &str) -> bool {
+    line.chars().filter(|c| c.is_alphanumeric()).count() >= MIN_DISTINCTIVE_LETTERS
 }
 
 fn unix_text(text: &Text) -> String {
     text.as_str().replace("\r\n", "\n")
 }
 
-/// `None` if the edit does not fit in exactly one way.
-fn applied(text: &str, edit: &Edit) -> Option<String> {
+/// Returns `None` if the edit does not fit in exactly one way, or if it could make the file too large.
+fn apply_edit(text: &str, edit: &FileEdit) -> Option<String> {
     let Some(old) = &edit.old else { return Some(edit.new.replace("\r\n", "\n")) };
     let matches = text.matches(old).count();
     let fits = !old.is_empty() && (matches == 1 || (matches > 1 && edit.all));
-    (fits && text.len() + matches.saturating_mul(edit.new.len()) <= MAX_FILE_BYTES)
-        .then(|| text.replace(old, &edit.new))
+    if !fits || text.len() + matches.saturating_mul(edit.new.len()) > MAX_FILE_BYTES {
+        return None;
+    }
+    Some(text.replace(old, &edit.new))
 }
 
-/// The file as the agent left it, if every edit fits. Two runs may have worked in two work trees.
-fn replayed(before: &Text, drafts: &[&Draft]) -> Option<String> {
+/// Returns the file as the agent left it, if every edit fits and all are from one run. Two runs may have worked in two
+/// work trees.
+fn text_after_edits(before: &Text, drafts: &[&AgentEdit]) -> Option<String> {
     let run = drafts.first()?.step.context.run;
-    let apply = |text: String, draft: &&Draft| applied(&text, draft.edit()).filter(|_| draft.step.context.run == run);
-    let text = drafts.iter().try_fold(unix_text(before), apply)?;
+    let mut text = unix_text(before);
+    for draft in drafts {
+        if draft.step.context.run != run {
+            return None;
+        }
+        text = apply_edit(&text, draft.edit())?;
+    }
     Some(if before.form.crlf { text.replace('\n', "\r\n") } else { text })
 }

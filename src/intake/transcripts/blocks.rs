@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-/// Small enough to be decoded while it is still in the processor's cache.
+/// A block of this size is decoded while it is still in the processor's cache.
 const BLOCK_BYTES: usize = 256 << 10;
 /// A longer line is an image or a dump. It is skipped, and counted.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
@@ -10,26 +10,27 @@ pub const MAX_LINE_BYTES: usize = 16 << 20;
 pub const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
-pub enum Block {
-    /// The last line of a stream may lack its end.
+pub enum LineBlock {
+    /// Whole lines, except that the last line of a stream may lack its newline.
     Lines(Vec<u8>),
+    /// One line that was too long to keep.
     Oversized,
 }
 
-pub struct Blocks {
+pub struct BlockReader {
     stream: Box<dyn Read + Send>,
     /// The start of the next line.
     rest: Vec<u8>,
     is_over: bool,
-    /// What ended the stream early. All that came before it is still given.
+    /// The error that ended the stream early. All that was read before it is still returned.
     pub error: Option<io::Error>,
 }
 
-impl Blocks {
+impl BlockReader {
     /// Decompresses the stream if it needs that.
     pub fn new(mut stream: impl Read + Send + 'static) -> io::Result<Self> {
         let mut rest = Vec::new();
-        stream.by_ref().take(4).read_to_end(&mut rest)?;
+        stream.by_ref().take(ZSTD_MAGIC.len() as u64).read_to_end(&mut rest)?;
         let stream: Box<dyn Read + Send> = if rest == ZSTD_MAGIC {
             Box::new(zstd::Decoder::new(io::Cursor::new(std::mem::take(&mut rest)).chain(stream))?)
         } else {
@@ -45,13 +46,13 @@ impl Blocks {
         self.error = read.err();
     }
 
-    /// `start` and all that follows it, unless that is too large.
+    /// Returns `start` and all that follows it, unless that is too large.
     pub fn document(&mut self, mut start: Vec<u8>) -> Option<Vec<u8>> {
         start.append(&mut self.rest);
         while !self.is_over && start.len() <= MAX_DOCUMENT_BYTES {
             self.fill(&mut start);
         }
-        Some(start).filter(|whole| whole.len() <= MAX_DOCUMENT_BYTES)
+        if start.len() <= MAX_DOCUMENT_BYTES { Some(start) } else { None }
     }
 
     fn skip_line(&mut self, mut buffer: Vec<u8>) {
@@ -66,28 +67,30 @@ impl Blocks {
     }
 }
 
-impl Iterator for Blocks {
-    type Item = Block;
+impl Iterator for BlockReader {
+    type Item = LineBlock;
 
-    fn next(&mut self) -> Option<Block> {
+    fn next(&mut self) -> Option<LineBlock> {
         let mut buffer = std::mem::take(&mut self.rest);
         let mut searched = 0;
         while !self.is_over {
             self.fill(&mut buffer);
+            if self.is_over {
+                break;
+            }
             match memchr::memrchr(b'\n', &buffer[searched..]) {
-                _ if self.is_over => {}
                 Some(end) => {
                     self.rest = buffer.split_off(searched + end + 1);
                     break;
                 }
                 None if buffer.len() > MAX_LINE_BYTES => {
                     self.skip_line(buffer);
-                    return Some(Block::Oversized);
+                    return Some(LineBlock::Oversized);
                 }
                 None => searched = buffer.len(),
             }
         }
-        (!buffer.is_empty()).then_some(Block::Lines(buffer))
+        if buffer.is_empty() { None } else { Some(LineBlock::Lines(buffer)) }
     }
 }
 
@@ -102,8 +105,8 @@ mod tests {
         let after = [line(5), line(BLOCK_BYTES), b"cut".to_vec()].concat();
         let all = [&before[..], &line(MAX_LINE_BYTES + 2 * BLOCK_BYTES), &after].concat();
         for stream in [zstd::encode_all(&all[..], 1).unwrap(), all] {
-            let bytes = |block| if let Block::Lines(bytes) = block { bytes } else { b"skipped\n".to_vec() };
-            let blocks: Vec<Vec<u8>> = Blocks::new(io::Cursor::new(stream)).unwrap().map(bytes).collect();
+            let bytes = |block| if let LineBlock::Lines(bytes) = block { bytes } else { b"skipped\n".to_vec() };
+            let blocks: Vec<Vec<u8>> = BlockReader::new(io::Cursor::new(stream)).unwrap().map(bytes).collect();
             assert!(blocks[..blocks.len() - 1].iter().all(|block| block.ends_with(b"\n")));
             assert!(blocks.concat() == [&before[..], b"skipped\n", &after].concat());
         }

@@ -51,41 +51,51 @@ pub struct Coverage {
 
 impl Coverage {
     pub(super) fn cannot_read(&mut self, file: impl ToString, cause: impl std::fmt::Display) {
-        self.unreadable.push(Problem { file: file.to_string(), cause: format!("{cause:#}") });
+        let problem = Problem { file: file.to_string(), cause: format!("{cause:#}") };
+        log::debug!("cannot read the transcript {}: {}", problem.file, problem.cause);
+        self.unreadable.push(problem);
     }
 
+    /// Returns how many transcripts were read.
     pub fn read(&self) -> usize {
         self.transcripts.values().sum()
     }
 
-    /// The first is about all transcripts; the others name each kind of gap.
-    pub fn sources(&self) -> Vec<Source> {
+    /// Returns a source for each way in which something was left unread.
+    fn gaps(&self) -> Vec<Source> {
         let mut gaps = Vec::new();
-        let Skipped { broken, unknown, oversized } = self.skipped;
         if self.skipped != Skipped::default() {
-            let kinds = [(broken, "cut or broken"), (unknown, "of unknown type"), (oversized, "over 16 MiB")];
-            let kinds = kinds
-                .iter()
-                .filter(|(number, _)| *number > 0)
-                .map(|(number, kind)| format!("{} {kind}", grouped(*number)));
-            let (lines, files) = (count(broken + unknown + oversized, "line"), list_some(&self.damaged, 2));
-            gaps.push(Source::new(
-                SourceName::TranscriptLines,
-                SourceState::Partial,
-                format!("skipped {lines} ({}) in {files}", list_some(kinds, 3)),
-            ));
+            let Skipped { broken, unknown, oversized } = self.skipped;
+            let mut kinds = Vec::new();
+            for (number, kind) in [(broken, "cut or broken"), (unknown, "of unknown type"), (oversized, "over 16 MiB")]
+            {
+                if number > 0 {
+                    kinds.push(format!("{} {kind}", grouped(number)));
+                }
+            }
+            let lines = count(broken + unknown + oversized, "line");
+            let files = list_some(&self.damaged, 2);
+            let note = format!("skipped {lines} ({}) in {files}", kinds.join(", "));
+            gaps.push(Source::new(SourceName::TranscriptLines, SourceState::Partial, note));
         }
         if !self.unrecognised.is_empty() {
-            let (number, files) = (count(self.unrecognised.len(), "file"), list_some(&self.unrecognised, 3));
+            let number = count(self.unrecognised.len(), "file");
+            let files = list_some(&self.unrecognised, 3);
             let note =
                 format!("{number} in an unrecognised format: {files} (docs/transcripts.md has a form for any agent)");
             gaps.push(Source::new(SourceName::TranscriptFormats, SourceState::Failed, note));
         }
         if !self.unreadable.is_empty() {
-            let files = list_some(self.unreadable.iter().map(|one| format!("{} ({})", one.file, one.cause)), 2);
-            let note = format!("{}: {files}", count(self.unreadable.len(), "transcript"));
+            let problems = self.unreadable.iter().map(|problem| format!("{} ({})", problem.file, problem.cause));
+            let note = format!("{}: {}", count(self.unreadable.len(), "transcript"), list_some(problems, 2));
             gaps.push(Source::new(SourceName::TranscriptFiles, SourceState::Failed, note));
         }
+        gaps
+    }
+
+    /// Returns one source that is about all transcripts, and then one for each kind of gap.
+    pub fn sources(&self) -> Vec<Source> {
+        let gaps = self.gaps();
         let agents = list_some(self.transcripts.iter().map(|(agent, files)| format!("{agent} {}", grouped(*files))), 6);
         let read = format!(
             "{} ({agents}): {}, {}",

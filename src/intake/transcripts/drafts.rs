@@ -1,14 +1,15 @@
 //! What agents wrote to files, and what else they did that could have changed those files.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::shell::Statement;
-use super::step::{Call, Edit, Outcome, Step};
+use super::shell::ShellStatement;
+use super::step::{CallOutcome, FileEdit, Step, StepAction, ToolCall};
 use crate::domain::{Timestamp, paths};
 
-/// The most text of edits and commands that one scan holds.
+/// One scan holds at most this much text of edits and commands.
 const MAX_BYTES: usize = 64 << 20;
 /// A command with one of these words may rewrite files that it does not name.
 const REWRITERS: &[&str] = &[
@@ -44,86 +45,103 @@ const REWRITERS: &[&str] = &[
 ];
 
 /// One edit that succeeded.
-pub struct Draft {
+pub struct AgentEdit {
     pub step: Step,
+    /// The position of the edit among those of the step's call.
     index: usize,
 }
 
+/// The edits and the shell commands that a scan has seen, kept until they are matched to commits.
 #[derive(Default)]
 pub struct Drafts {
-    by_file_name: FxHashMap<String, Vec<Draft>>,
-    /// Shell calls that did more than look.
-    commands: Vec<(Timestamp, Arc<Call>)>,
+    by_file_name: FxHashMap<String, Vec<AgentEdit>>,
+    /// The shell calls that were not read-only.
+    commands: Vec<(Timestamp, Arc<ToolCall>)>,
     bytes: usize,
 }
 
-impl Draft {
-    pub fn edit(&self) -> &Edit {
-        self.step.call().map(|call| &call.edits[self.index]).expect("a draft is made from a call")
+impl AgentEdit {
+    pub fn edit(&self) -> &FileEdit {
+        &self.step.call().expect("an edit is made by a call").edits[self.index]
     }
 
-    /// The transcript may be from another machine, so the root is whichever folder holds the agent's own.
-    fn is_of(&self, path: &str) -> bool {
-        let [edited, directory] = [&*self.edit().path, self.step.directory.as_deref().unwrap_or_default()]
-            .map(|path| path.replace('\\', "/"));
+    /// Whether this is an edit to `path` in the repository. The transcript may be from another machine, so any folder
+    /// that holds the agent's working directory is accepted as the repository's root.
+    fn is_to(&self, path: &str) -> bool {
+        let edited = self.edit().path.replace('\\', "/");
+        let directory = self.step.directory.as_deref().unwrap_or_default().replace('\\', "/");
         let is_absolute = edited.starts_with('/') || edited.get(1..2) == Some(":");
         let full = if is_absolute { edited } else { format!("{directory}/{}", edited.trim_start_matches("./")) };
-        let root = full.strip_suffix(path).filter(|root| root.ends_with('/'));
-        root.is_some_and(|root| directory.is_empty() || format!("{directory}/").starts_with(root))
+        let Some(root) = full.strip_suffix(path) else { return false };
+        root.ends_with('/') && (directory.is_empty() || format!("{directory}/").starts_with(root))
     }
 }
 
 impl Drafts {
+    /// Keeps the edits that a step made, and its command if that could have changed a file.
     pub fn see(&mut self, step: &Step) {
-        let super::Action::Call(call) = &step.action else { return };
-        if self.is_full() || matches!(call.outcome, Outcome::Denied | Outcome::Refused) {
+        let StepAction::Call(call) = &step.action else { return };
+        if self.is_full() || matches!(call.outcome, CallOutcome::Denied | CallOutcome::Refused) {
             return;
         }
-        for (index, edit) in call.edits.iter().enumerate().filter(|_| call.outcome == Outcome::Ok) {
-            self.bytes += size_of::<(Draft, Call, Edit)>() + edit.new.len() + edit.old.as_ref().map_or(0, String::len);
-            let name = edit.path.rsplit(['/', '\\']).next().unwrap_or_default();
-            self.by_file_name.entry(name.into()).or_default().push(Draft { step: step.clone(), index });
+        if call.outcome == CallOutcome::Ok {
+            for (index, edit) in call.edits.iter().enumerate() {
+                let text_bytes = edit.new.len() + edit.old.as_ref().map_or(0, String::len);
+                self.bytes += size_of::<(AgentEdit, ToolCall, FileEdit)>() + text_bytes;
+                let name = edit.path.rsplit(['/', '\\']).next().unwrap_or_default();
+                self.by_file_name.entry(name.into()).or_default().push(AgentEdit { step: step.clone(), index });
+            }
         }
-        if let Some(command) =
-            call.command.as_ref().filter(|command| command.writes || !command.work().all(Statement::only_looks))
+        if let Some(command) = &call.command
+            && (command.writes || !command.work().all(ShellStatement::is_read_only))
         {
-            let words = command.statements.iter().flat_map(|one| &one.words);
-            self.bytes +=
-                size_of::<(Call, Statement)>() + words.map(|word| size_of::<String>() + word.len()).sum::<usize>();
+            self.bytes += size_of::<(ToolCall, ShellStatement)>();
+            for word in command.statements.iter().flat_map(|statement| &statement.words) {
+                self.bytes += size_of::<String>() + word.len();
+            }
             self.commands.push((step.at, call.clone()));
         }
     }
 
-    /// Some edits were left out.
+    /// Whether the limit on memory was reached, after which edits are left out.
     pub fn is_full(&self) -> bool {
         self.bytes > MAX_BYTES
     }
 
-    pub fn first(&self) -> Option<Timestamp> {
+    /// Returns the time of the earliest edit.
+    pub fn earliest(&self) -> Option<Timestamp> {
         self.by_file_name.values().flatten().map(|draft| draft.step.at).min()
     }
 
-    /// The edits to a file of the repository within a time, oldest first.
-    pub fn of(&self, path: &str, time: &std::ops::RangeInclusive<Timestamp>) -> Vec<&Draft> {
-        let named = self.by_file_name.get(paths::file_name(path)).into_iter().flatten();
-        let mut drafts: Vec<&Draft> =
-            named.filter(|draft| time.contains(&draft.step.at) && draft.is_of(path)).collect();
+    /// Returns the edits that were made to a file of the repository within a period, oldest first.
+    pub fn edits_to(&self, path: &str, period: &RangeInclusive<Timestamp>) -> Vec<&AgentEdit> {
+        let Some(same_name) = self.by_file_name.get(paths::file_name(path)) else { return Vec::new() };
+        let mut drafts: Vec<&AgentEdit> =
+            same_name.iter().filter(|draft| period.contains(&draft.step.at) && draft.is_to(path)).collect();
         drafts.sort_by_key(|draft| draft.step.at);
         drafts
     }
 
-    /// Whether any agent ran a command within a time that may have changed a file, or committed it.
-    pub fn may_have_changed(&self, path: &str, time: &std::ops::RangeInclusive<Timestamp>) -> bool {
+    /// Whether any agent ran a command within a period that may have changed a file, or committed it.
+    pub fn may_have_changed(&self, path: &str, period: &RangeInclusive<Timestamp>) -> bool {
         let name = paths::file_name(path);
-        let rewrites = |word: &String| word.split(|c: char| !c.is_alphanumeric()).any(|part| REWRITERS.contains(&part));
-        let commands =
-            self.commands.iter().filter(|(at, _)| time.contains(at)).filter_map(|(_, call)| call.command.as_ref());
-        commands.into_iter().any(|command| {
-            let names_it = |one: &Statement| {
-                !one.only_looks() && one.label != "git add" && one.words.iter().any(|word| word.contains(name))
-            };
-            command.writes
-                || command.work().any(|one| names_it(one) || (!one.only_looks() && one.words.iter().any(rewrites)))
-        })
+        for (at, call) in &self.commands {
+            if period.contains(at)
+                && let Some(command) = &call.command
+                && (command.writes || command.work().any(|statement| may_change(statement, name)))
+            {
+                return true;
+            }
+        }
+        false
     }
+}
+
+fn may_change(statement: &ShellStatement, file_name: &str) -> bool {
+    if statement.is_read_only() {
+        return false;
+    }
+    let names_file = statement.label != "git add" && statement.words.iter().any(|word| word.contains(file_name));
+    let is_rewriter = |word: &String| word.split(|c: char| !c.is_alphanumeric()).any(|part| REWRITERS.contains(&part));
+    names_file || statement.words.iter().any(is_rewriter)
 }

@@ -1,50 +1,69 @@
-//! The transcripts that Entire commits to refs of its own, a copy for each checkpoint.
+//! The transcripts that the tool Entire commits to refs of its own. Each of its checkpoints has a copy.
 
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
-use super::locate::{Located, Place, Transcript};
-use crate::domain::{Timestamp, paths};
+use super::transcript::{LocatedTranscripts, Transcript, TranscriptLocation};
+use crate::domain::{Oid, Timestamp, paths};
 use crate::git::{Commit, Repo};
 
 const BRANCHES: [&str; 2] = ["/entire/checkpoints/v1", "/entire/sessions"];
 
-pub fn locate(repo: &Repo, since: Timestamp, located: &mut Located) -> Result<()> {
+pub fn locate(repo: &Repo, since: Timestamp, located: &mut LocatedTranscripts) -> Result<()> {
     let mut refs = repo.references(&["refs/heads/entire/", "refs/remotes/", "refs/entire/"])?;
     refs.retain(|(name, _)| name.starts_with("refs/entire/") || BRANCHES.iter().any(|branch| name.ends_with(branch)));
     let mut seen = FxHashSet::default();
     for (name, tip) in refs {
-        let listed = repo.commit(tip).and_then(|tip| Ok((repo.files(tip.tree)?, files_before(repo, &tip, since), tip)));
-        let (files, older, tip) = match listed {
-            Ok(listed) => listed,
-            Err(error) => {
-                located.coverage.cannot_read(name, error);
-                continue;
-            }
-        };
-        // A large transcript is split into `full.jsonl`, `full.jsonl.001` and so on.
-        let transcripts = files.into_iter().filter(|file| paths::file_name(&file.path).starts_with("full.jsonl"));
-        for file in transcripts.filter(|file| seen.insert(file.blob)) {
-            let name = format!("{}:{}", name.trim_start_matches("refs/heads/"), file.path);
-            match repo.blob_size(file.blob) {
-                _ if older.contains(&file.blob) => located.coverage.older += 1,
-                None => located.coverage.cannot_read(name, "missing from this clone"),
-                Some(size) => located.transcripts.push(Transcript {
-                    name: name.into(),
-                    place: Place::Blob(file.blob),
-                    size,
-                    modified: tip.committer.time,
-                    is_ours: true,
-                }),
-            }
+        if let Err(error) = locate_in_ref(repo, &name, tip, since, &mut seen, located) {
+            located.coverage.cannot_read(name, error);
         }
     }
     Ok(())
 }
 
-/// The files that the ref already had at a time, and which can hold nothing later.
-fn files_before(repo: &Repo, tip: &Commit, time: Timestamp) -> FxHashSet<crate::domain::Oid> {
-    let mut commits = repo.first_parents(tip);
-    let files = commits.find(|commit| commit.committer.time < time).and_then(|commit| repo.files(commit.tree).ok());
-    files.into_iter().flatten().map(|file| file.blob).collect()
+/// Adds the transcripts of one ref, apart from the blobs that were `seen` in another.
+fn locate_in_ref(
+    repo: &Repo,
+    ref_name: &str,
+    tip: Oid,
+    since: Timestamp,
+    seen: &mut FxHashSet<Oid>,
+    located: &mut LocatedTranscripts,
+) -> Result<()> {
+    let tip = repo.commit(tip)?;
+    let files = repo.files(tip.tree)?;
+    let older = blobs_before(repo, &tip, since);
+    for file in files {
+        // A large transcript is split into `full.jsonl`, `full.jsonl.001` and so on.
+        if !paths::file_name(&file.path).starts_with("full.jsonl") || !seen.insert(file.blob) {
+            continue;
+        }
+        let name = format!("{}:{}", ref_name.trim_start_matches("refs/heads/"), file.path);
+        if older.contains(&file.blob) {
+            log::debug!("skipped the transcript {name}: it was committed before {since}");
+            located.coverage.older += 1;
+            continue;
+        }
+        let Some(size) = repo.blob_size(file.blob) else {
+            located.coverage.cannot_read(name, "missing from this clone");
+            continue;
+        };
+        located.transcripts.push(Transcript {
+            name: name.into(),
+            place: TranscriptLocation::Blob(file.blob),
+            size,
+            modified: tip.committer.time,
+            is_ours: true,
+        });
+    }
+    Ok(())
+}
+
+/// Returns the blobs that the ref already had at a time, and which can therefore hold nothing later.
+fn blobs_before(repo: &Repo, tip: &Commit, time: Timestamp) -> FxHashSet<Oid> {
+    let Some(commit) = repo.first_parents(tip).find(|commit| commit.committer.time < time) else {
+        return FxHashSet::default();
+    };
+    // If the old tree cannot be read, no transcript is skipped. Its steps are then left out by their own times.
+    repo.files(commit.tree).unwrap_or_default().into_iter().map(|file| file.blob).collect()
 }

@@ -1,30 +1,38 @@
 //! What one record says, before it is joined with the records around it.
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
 use super::coverage::Skipped;
-use super::step::{Action, Call};
-use super::tools::Reply;
+use super::json::LazyJson;
+use super::step::{Role, StepAction, ToolCall, hash};
+use super::tools::{ToolResult, command_line, edits_in_arguments, edits_in_patch};
 use crate::domain::Timestamp;
 
-/// Enough of a prompt to find an instruction at its start.
+/// This much of a prompt is enough to find an instruction at its start.
 const PROMPT_BYTES: usize = 1_000;
+/// The name of an agent or a session is cut to this length, and a longer name of a skill is ignored.
+const MAX_NAME_BYTES: usize = 100;
+/// An id of this length is taken to be random.
+const MIN_RANDOM_ID_BYTES: usize = 20;
 
-pub enum Event {
-    /// Whose records follow.
+pub enum TranscriptEvent {
+    /// Says whose records follow.
     Speaker(Box<Speaker>),
+    /// Gives the agent's working directory from here on.
     Directory(String),
+    /// Names the skill that is in use from here on.
     Skill(String),
-    Started(Id, Box<Call>),
-    Finished(Id, Reply),
+    /// A tool was called, and its result comes later.
+    Started(RecordId, Box<ToolCall>),
+    /// The result of a call that was started earlier.
+    Finished(RecordId, ToolResult),
     /// A result that names its tool, and so counts even if its start was lost.
-    Completed(Id, Box<Call>),
-    Did(Id, Action),
+    Completed(RecordId, Box<ToolCall>),
+    /// An action that is complete in one record.
+    Acted(RecordId, StepAction),
 }
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Speaker {
-    /// Where the format does not imply it.
+    /// This is given only where the format does not imply it.
     pub agent: Option<String>,
     pub session: Option<String>,
     pub subagent: Option<String>,
@@ -32,22 +40,22 @@ pub struct Speaker {
 
 /// A record's own id, and how far it can be trusted to be unique.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Id {
-    /// Random, so another record with it is a copy.
+pub enum RecordId {
+    /// The id is random, so another record that has it is a copy.
     Global(u64),
-    /// A counter or a text, which tells records apart only at one moment.
+    /// The id is a counter or a text, which tells records apart only at one moment.
     Momentary(u64),
-    /// Of a format that never copies history into another session.
+    /// The id is unique in its session, and the format never copies history into another session.
     InSession(u64),
     /// Nothing but its place tells the record from the next.
     None,
 }
 
-impl Id {
+impl RecordId {
     pub fn of(id: &str) -> Self {
         match id {
             "" => Self::None,
-            _ if id.len() >= 20 || id.starts_with("toolu_") => Self::Global(hash(id, 0)),
+            _ if id.len() >= MIN_RANDOM_ID_BYTES || id.starts_with("toolu_") => Self::Global(hash(id, 0)),
             _ => Self::Momentary(hash(id, 0)),
         }
     }
@@ -57,21 +65,18 @@ impl Id {
     }
 }
 
-pub fn hash(text: &str, seed: u64) -> u64 {
-    xxh3_64_with_seed(text.as_bytes(), seed)
-}
-
-pub struct Entry {
-    /// Counted from the start of the block, from 0.
+/// An event, with the line and the time of its record.
+pub struct TimedEvent {
+    /// The block's first line is 0.
     pub line: u64,
     pub at: Option<Timestamp>,
-    pub event: Event,
+    pub event: TranscriptEvent,
 }
 
 /// The events of one block, and the position of the record being decoded.
 #[derive(Default)]
-pub struct Events {
-    pub entries: Vec<Entry>,
+pub struct EventBatch {
+    pub entries: Vec<TimedEvent>,
     pub skipped: Skipped,
     pub line: u64,
     pub at: Option<Timestamp>,
@@ -80,51 +85,83 @@ pub struct Events {
     directory: String,
 }
 
-impl Events {
+impl EventBatch {
     pub fn new(wants_edits: bool) -> Self {
         Self { wants_edits, ..Self::default() }
     }
 
-    pub fn push(&mut self, event: Event) {
-        self.entries.push(Entry { line: self.line, at: self.at, event });
+    pub fn push(&mut self, event: TranscriptEvent) {
+        self.entries.push(TimedEvent { line: self.line, at: self.at, event });
     }
 
-    /// An empty name is one that the record does not give.
+    /// Records who is speaking, if that has changed. An empty name is one that the record does not give.
     pub fn speaker(&mut self, agent: &str, session: &str, subagent: &str) {
-        let names = [agent, session, subagent]
-            .map(|name| Some(&name[..name.floor_char_boundary(100)]).filter(|name| !name.is_empty()));
+        let names = [agent, session, subagent].map(given_name);
         let is_same = |old: &Speaker| [&old.agent, &old.session, &old.subagent].map(Option::as_deref) == names;
-        if !self.speaker.as_ref().is_some_and(is_same) {
-            let [agent, session, subagent] = names.map(|name| name.map(str::to_owned));
-            let speaker = self.speaker.insert(Speaker { agent, session, subagent }).clone();
-            self.push(Event::Speaker(Box::new(speaker)));
+        if self.speaker.as_ref().is_some_and(is_same) {
+            return;
         }
+        let [agent, session, subagent] = names.map(|name| name.map(str::to_owned));
+        let speaker = Speaker { agent, session, subagent };
+        self.speaker = Some(speaker.clone());
+        self.push(TranscriptEvent::Speaker(Box::new(speaker)));
+    }
+
+    /// Starts a call whose input is an object, or a patch.
+    pub fn call(&mut self, id: RecordId, tool: &str, input: LazyJson<'_>) {
+        let mut call = ToolCall::named(tool);
+        let fields = input.fields();
+        call.input = Some(if fields.is_empty() { hash(input.raw(), 0) } else { fields.fingerprint() });
+        match call.role {
+            Role::Shell => {
+                let command = command_line(fields.any(&["command", "cmd"]));
+                if command.starts_with("apply_patch") {
+                    call.role = Role::Edit;
+                    call.edits = if self.wants_edits { edits_in_patch(&command) } else { Vec::new() };
+                } else if !command.is_empty() {
+                    call = call.running(&command);
+                }
+            }
+            Role::Edit if self.wants_edits => {
+                call.edits = match fields.any(&["input", "patch", "patchText"]).or(input).string() {
+                    Some(patch) => edits_in_patch(&patch),
+                    None => edits_in_arguments(&fields),
+                };
+            }
+            Role::Skill => self.skill(fields.any(&["skill", "name", "command"]).word()),
+            _ => {}
+        }
+        self.push(TranscriptEvent::Started(id, Box::new(call)));
     }
 
     pub fn directory(&mut self, directory: &str) {
         if !directory.is_empty() && directory != self.directory {
             self.directory = directory.into();
-            self.push(Event::Directory(directory.into()));
+            self.push(TranscriptEvent::Directory(directory.into()));
         }
     }
 
     pub fn skill(&mut self, name: &str) {
-        if !name.is_empty() && name.len() <= 100 && !name.contains(char::is_whitespace) {
-            self.push(Event::Skill(name.into()));
+        if !name.is_empty() && name.len() <= MAX_NAME_BYTES && !name.contains(char::is_whitespace) {
+            self.push(TranscriptEvent::Skill(name.into()));
         }
     }
 
-    /// Text in the user's turn. Harnesses wrap what they inject in tags, and put it before or after what was typed.
-    pub fn prompt(&mut self, id: Id, text: &str) {
+    /// Records what the user typed. Harnesses wrap what they inject in tags, and put it before or after that.
+    pub fn prompt(&mut self, id: RecordId, text: &str) {
         let mut text = text.trim();
         while let Some((tag, _)) = text.strip_prefix('<').and_then(|rest| rest.split_once(['>', ' '])) {
             text = text.split_once(&format!("</{tag}>")).map_or("", |(_, rest)| rest.trim_start());
         }
         let text = &text[..text.floor_char_boundary(PROMPT_BYTES)];
         let text = text.split("<system-reminder>").next().unwrap_or_default().trim_end();
-        let id = if id == Id::None { Id::Momentary(hash(text, 0)) } else { id };
+        let id = if id == RecordId::None { RecordId::Momentary(hash(text, 0)) } else { id };
         if !text.is_empty() {
-            self.push(Event::Did(id, Action::Prompt(text.into())));
+            self.push(TranscriptEvent::Acted(id, StepAction::Prompt(text.into())));
         }
     }
+}
+
+fn given_name(name: &str) -> Option<&str> {
+    if name.is_empty() { None } else { Some(&name[..name.floor_char_boundary(MAX_NAME_BYTES)]) }
 }

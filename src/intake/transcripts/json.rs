@@ -11,12 +11,20 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::domain::Timestamp;
 
+/// A larger time is in milliseconds. As seconds, it would be after the year 4000.
+const MAX_EPOCH_SECONDS: i64 = 1 << 36;
+/// The length of an escape such as `\ud83d`.
+const UNICODE_ESCAPE_BYTES: usize = 6;
+
 /// Any value, still as text. A missing one reads as null, and so does one of the wrong type.
+///
+/// The text was checked to be JSON when its record was parsed, so the errors that are discarded here only mean that a
+/// value has another type.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(transparent)]
-pub struct Json<'a>(#[serde(borrow)] Option<&'a RawValue>);
+pub struct LazyJson<'a>(#[serde(borrow)] Option<&'a RawValue>);
 
-impl<'a> Json<'a> {
+impl<'a> LazyJson<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         serde_json::from_str(text).ok()
     }
@@ -41,13 +49,16 @@ impl<'a> Json<'a> {
         self.raw().parse().ok()
     }
 
-    /// A string that needs no decoding, such as a type or an id.
+    /// Returns a string that needs no decoding, such as a type or an id. It is empty for any other kind of value.
     pub fn word(self) -> &'a str {
         self.raw().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or_default()
     }
 
     pub fn string(self) -> Option<Cow<'a, str>> {
-        let raw = Some(self.raw()).filter(|raw| raw.starts_with('"'))?;
+        let raw = self.raw();
+        if !raw.starts_with('"') {
+            return None;
+        }
         if !raw.contains('\\') {
             return Some(self.word().into());
         }
@@ -55,28 +66,37 @@ impl<'a> Json<'a> {
         decode(raw).or_else(|| decode(&without_lone_surrogates(raw)?)).map(Cow::Owned)
     }
 
-    /// A string, or the `text` of one part or of a list of parts.
+    /// Returns a string, or the `text` of one part, or that of a list of parts with a line for each.
     pub fn text(self) -> Cow<'a, str> {
-        let of_part = |part: Self| part.string().or_else(|| part.get("text").string());
-        of_part(self)
-            .unwrap_or_else(|| self.items().into_iter().filter_map(of_part).collect::<Vec<_>>().join("\n").into())
+        let text_of_part = |part: Self| part.string().or_else(|| part.get("text").string());
+        if let Some(text) = text_of_part(self) {
+            return text;
+        }
+        let parts: Vec<Cow<'a, str>> = self.items().into_iter().filter_map(text_of_part).collect();
+        parts.join("\n").into()
     }
 
-    /// RFC 3339, or seconds or milliseconds since the epoch.
+    /// Reads RFC 3339, or seconds or milliseconds since the epoch.
     pub fn time(self) -> Option<Timestamp> {
-        let counted = |number: i64| Timestamp::from_seconds(if number > 1 << 36 { number / 1000 } else { number });
-        self.word().parse().ok().or_else(|| self.number().map(counted))
+        if let Ok(time) = self.word().parse() {
+            return Some(time);
+        }
+        let number = self.number()?;
+        Some(Timestamp::from_seconds(if number > MAX_EPOCH_SECONDS { number / 1000 } else { number }))
     }
 
     pub fn items(self) -> Vec<Self> {
-        Some(self.raw())
-            .filter(|raw| raw.starts_with('['))
-            .and_then(|raw| serde_json::from_str(raw).ok())
-            .unwrap_or_default()
+        if !self.raw().starts_with('[') {
+            return Vec::new();
+        }
+        serde_json::from_str(self.raw()).unwrap_or_default()
     }
 
-    pub fn fields(self) -> Fields<'a> {
-        Some(self.raw()).filter(|raw| raw.starts_with('{')).and_then(Fields::parse).unwrap_or_default()
+    pub fn fields(self) -> JsonFields<'a> {
+        if !self.raw().starts_with('{') {
+            return JsonFields::default();
+        }
+        JsonFields::parse(self.raw()).unwrap_or_default()
     }
 
     pub fn get(self, key: &str) -> Self {
@@ -86,14 +106,14 @@ impl<'a> Json<'a> {
 
 /// An object, one level deep.
 #[derive(Default)]
-pub struct Fields<'a>(Vec<(&'a str, Json<'a>)>);
+pub struct JsonFields<'a>(Vec<(&'a str, LazyJson<'a>)>);
 
-impl<'a> Fields<'a> {
+impl<'a> JsonFields<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         serde_json::from_str(text).ok()
     }
 
-    pub fn get(&self, key: &str) -> Json<'a> {
+    pub fn get(&self, key: &str) -> LazyJson<'a> {
         self.0.iter().find(|(name, _)| *name == key).map(|(_, value)| *value).unwrap_or_default()
     }
 
@@ -101,27 +121,28 @@ impl<'a> Fields<'a> {
         self.get(key).is_present()
     }
 
-    /// The first of several spellings of a key.
-    pub fn any(&self, keys: &[&str]) -> Json<'a> {
-        keys.iter().fold(Json::default(), |found, key| found.or(self.get(key)))
+    /// Returns the value of the first of these keys that is present.
+    pub fn any(&self, keys: &[&str]) -> LazyJson<'a> {
+        keys.iter().map(|key| self.get(key)).find(|value| value.is_present()).unwrap_or_default()
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// The same whatever the order of the keys.
+    /// Returns a hash that is the same whatever the order of the keys.
     pub fn fingerprint(&self) -> u64 {
-        let hash = |(key, value): &(&str, Json<'_>)| xxh3_64_with_seed(value.raw().as_bytes(), xxh3_64(key.as_bytes()));
+        let hash =
+            |(key, value): &(&str, LazyJson<'_>)| xxh3_64_with_seed(value.raw().as_bytes(), xxh3_64(key.as_bytes()));
         self.0.iter().map(hash).fold(0, u64::wrapping_add)
     }
 }
 
-impl<'de> Deserialize<'de> for Fields<'de> {
+impl<'de> Deserialize<'de> for JsonFields<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Object;
-        impl<'de> Visitor<'de> for Object {
-            type Value = Fields<'de>;
+        struct ObjectVisitor;
+        impl<'de> Visitor<'de> for ObjectVisitor {
+            type Value = JsonFields<'de>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.write_str("an object")
@@ -129,58 +150,63 @@ impl<'de> Deserialize<'de> for Fields<'de> {
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
                 let mut fields = Vec::with_capacity(8);
-                while let Some((key, value)) = map.next_entry::<Json<'de>, _>()? {
+                while let Some((key, value)) = map.next_entry::<LazyJson<'de>, _>()? {
                     fields.push((key.word(), value));
                 }
-                Ok(Fields(fields))
+                Ok(JsonFields(fields))
             }
         }
-        deserializer.deserialize_map(Object)
+        deserializer.deserialize_map(ObjectVisitor)
     }
 }
 
 /// Text or a list of parts, decoded in the same pass as the record around it.
-pub enum Content<T> {
+pub enum TextOrParts<T> {
     Text(String),
     Parts(Vec<T>),
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Content<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for TextOrParts<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
-            type Value = Content<T>;
+        struct TextOrPartsVisitor<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for TextOrPartsVisitor<T> {
+            type Value = TextOrParts<T>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.write_str("text or a list")
             }
 
             fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-                Ok(Content::Text(text.into()))
+                Ok(TextOrParts::Text(text.into()))
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, parts: A) -> Result<Self::Value, A::Error> {
-                Vec::deserialize(serde::de::value::SeqAccessDeserializer::new(parts)).map(Content::Parts)
+                Vec::deserialize(serde::de::value::SeqAccessDeserializer::new(parts)).map(TextOrParts::Parts)
             }
         }
-        deserializer.deserialize_any(Either(PhantomData))
+        deserializer.deserialize_any(TextOrPartsVisitor(PhantomData))
     }
 }
 
-/// The text with each half of a broken surrogate pair made U+FFFD, if it has any.
+/// Replaces each half of a broken surrogate pair with U+FFFD. Returns `None` if the text has no such half.
 pub fn without_lone_surrogates(json: &str) -> Option<String> {
-    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let (mut mended, mut at): (Option<String>, _) = (None, 0);
-    while let Some(found) = json.as_bytes().get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
-        at += found;
-        at += match (unit(at), unit(at + 6)) {
-            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => 12,
+    let code_unit =
+        |at: usize| u16::from_str_radix(json.get(at..at + UNICODE_ESCAPE_BYTES)?.strip_prefix("\\u")?, 16).ok();
+    let mut mended: Option<String> = None;
+    let mut at = 0;
+    while let Some(backslash) = json.as_bytes().get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += backslash;
+        let next = at + UNICODE_ESCAPE_BYTES;
+        match (code_unit(at), code_unit(next)) {
+            // A high surrogate that is followed by a low one is a whole pair.
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => at = next + UNICODE_ESCAPE_BYTES,
             (Some(0xd800..0xe000), _) => {
-                mended.get_or_insert_with(|| json.to_owned()).replace_range(at..at + 6, "\\ufffd");
-                6
+                mended.get_or_insert_with(|| json.to_owned()).replace_range(at..next, "\\ufffd");
+                at = next;
             }
-            _ => 2,
-        };
+            // The escaped character is skipped too, since it may be another backslash.
+            _ => at += 2,
+        }
     }
     mended
 }
@@ -191,13 +217,13 @@ mod tests {
 
     #[test]
     fn only_lone_surrogates_are_replaced() {
-        let json = Json::parse(r#""\ud83d \ud83d\ude00 \ude00 \\ud83d \ud83d\ud83d\ude00""#).unwrap();
+        let json = LazyJson::parse(r#""\ud83d \ud83d\ude00 \ude00 \\ud83d \ud83d\ud83d\ude00""#).unwrap();
         assert_eq!(json.text(), "\u{fffd} 😀 \u{fffd} \\ud83d \u{fffd}😀");
     }
 
     #[test]
     fn the_order_of_keys_does_not_matter() {
-        let print = |text| Fields::parse(text).unwrap().fingerprint();
+        let print = |text| JsonFields::parse(text).unwrap().fingerprint();
         assert_eq!(print(r#"{"a":1,"b":"x"}"#), print(r#"{"b": "x", "a": 1}"#));
         assert_ne!(print(r#"{"a":1,"b":2}"#), print(r#"{"a":2,"b":1}"#));
     }

@@ -1,19 +1,18 @@
 //! Finding transcripts: where each agent keeps them, or under the paths that the user names.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use super::coverage::Coverage;
 use super::entire;
-use super::formats::opencode_store::{self, Session};
-use crate::domain::{Oid, Refusal, Timestamp};
+use super::formats::opencode_store::{self, OpencodeSession};
+use super::transcript::{LocatedTranscripts, Transcript, TranscriptLocation, WorkTreeRoots};
+use crate::domain::{Refusal, Timestamp};
 use crate::git::Repo;
 
-/// What agents and Entire keep beside their transcripts.
+/// Agents and Entire keep these files and folders beside their transcripts.
 const SIDECARS: &[&str] = &[
     ".git",
     ".DS_Store",
@@ -29,43 +28,10 @@ const SIDECARS: &[&str] = &[
 ];
 const SIDECAR_ENDINGS: &[&str] = &[".meta.json", ".db-wal", ".db-shm"];
 
-pub struct Transcript {
-    pub name: Arc<str>,
-    pub place: Place,
-    pub size: u64,
-    pub modified: Timestamp,
-    /// Known to be this repository's. Otherwise its records must say so.
-    pub is_ours: bool,
-}
-
-pub enum Place {
-    File(PathBuf),
-    Blob(Oid),
-    Opencode(Session),
-}
-
-#[derive(Default)]
-pub struct Located {
-    pub(super) transcripts: Vec<Transcript>,
-    pub(super) roots: Roots,
-    pub(super) coverage: Coverage,
-}
-
-/// The folders of all of a repository's work trees.
-#[derive(Default)]
-pub struct Roots(Vec<PathBuf>);
-
-impl Roots {
-    pub fn hold(&self, directory: &str) -> bool {
-        let is_inside = |path: &Path| self.0.iter().any(|root| path.starts_with(root));
-        let path = Path::new(directory);
-        path.is_absolute() && (is_inside(path) || path.canonicalize().is_ok_and(|real| is_inside(&real)))
-    }
-}
-
-/// The transcripts that may have something since a time: all under `paths`, or without any, this repository's.
-pub fn locate(repo: &Repo, paths: &[PathBuf], since: Timestamp) -> Result<Located> {
-    let mut located = Located::default();
+/// Finds the transcripts that may have records since a time: all those under `paths`, or without any path, those that
+/// may be this repository's.
+pub fn locate(repo: &Repo, paths: &[PathBuf], since: Timestamp) -> Result<LocatedTranscripts> {
+    let mut located = LocatedTranscripts::default();
     for path in paths {
         let unreadable = |error| {
             Refusal::new(format!("cannot read {}: {error}", path.display()), "name a transcript, or a folder of them")
@@ -74,72 +40,123 @@ pub fn locate(repo: &Repo, paths: &[PathBuf], since: Timestamp) -> Result<Locate
         located.walk(&std::path::absolute(path)?, true);
     }
     if paths.is_empty() {
-        located.roots = Roots(repo.work_trees()?);
+        located.roots = WorkTreeRoots(repo.work_trees()?);
         located.standard_places();
         entire::locate(repo, since, &mut located)?;
     }
-    let Located { transcripts, coverage, roots } = &mut located;
-    transcripts.retain(|one| match &one.place {
-        Place::Opencode(session) => one.is_ours || roots.hold(&session.directory),
-        _ => true,
-    });
-    coverage.older += transcripts.extract_if(.., |one| one.modified < since).filter(|one| one.is_ours).count();
+    for transcript in std::mem::take(&mut located.transcripts) {
+        let name = &transcript.name;
+        if let TranscriptLocation::Opencode(session) = &transcript.place
+            && !transcript.is_ours
+            && !located.roots.contain(&session.directory)
+        {
+            log::debug!("skipped the transcript {name}: it is from outside this repository");
+        } else if transcript.modified < since {
+            log::debug!("skipped the transcript {name}: it was last written before {since}");
+            if transcript.is_ours {
+                located.coverage.older += 1;
+            }
+        } else {
+            log::debug!("found the transcript {name}");
+            located.transcripts.push(transcript);
+        }
+    }
     Ok(located)
 }
 
-impl Located {
+fn path_in_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Returns the folder that an environment variable names, or else one in the user's home.
+fn agent_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+    path_in_variable(variable).or_else(|| Some(std::env::home_dir()?.join(in_home)))
+}
+
+impl LocatedTranscripts {
+    /// Looks where each agent keeps its transcripts.
     fn standard_places(&mut self) {
-        let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let folder = |name: &str, in_home: &str| variable(name).or_else(|| Some(std::env::home_dir()?.join(in_home)));
-        let mut places: Vec<(PathBuf, bool)> = Vec::new();
-        // The names of its project folders are lossy, so the records decide.
-        places.extend(folder("CLAUDE_CONFIG_DIR", ".claude").map(|claude| (claude.join("projects"), false)));
-        if let Some(codex) = folder("CODEX_HOME", ".codex") {
-            places.extend(["sessions", "archived_sessions"].map(|name| (codex.join(name), false)));
+        // The names of Claude Code's project folders are lossy, so the records decide which repository they are from.
+        if let Some(claude) = agent_folder("CLAUDE_CONFIG_DIR", ".claude") {
+            self.walk_if_present(&claude.join("projects"), false);
         }
-        if let Some(gemini) = folder("GEMINI_CLI_HOME", "") {
-            places.extend(self.gemini_projects(&gemini.join(".gemini")).map(|project| (project.join("chats"), true)));
+        if let Some(codex) = agent_folder("CODEX_HOME", ".codex") {
+            self.walk_if_present(&codex.join("sessions"), false);
+            self.walk_if_present(&codex.join("archived_sessions"), false);
         }
-        if let Some(data) = folder("XDG_DATA_HOME", ".local/share") {
-            let is_store =
-                |path: &PathBuf| path.ends_with("storage") && opencode_store::is_folder(path) || is_database(path);
-            places.extend(children(&data.join("opencode")).filter(is_store).map(|store| (store, false)));
+        if let Some(gemini) = agent_folder("GEMINI_CLI_HOME", "") {
+            for project in self.gemini_projects(&gemini.join(".gemini")) {
+                self.walk_if_present(&project.join("chats"), true);
+            }
         }
-        // A witness trace does not say where it ran.
-        if let Some(state) = variable("AFK_STATE_DIR").or_else(|| Some(folder("AFK_HOME", ".afk")?.join("state"))) {
-            places.extend(children(&state.join("witness")).map(|session| (session.join("trace.jsonl"), true)));
+        if let Some(data) = agent_folder("XDG_DATA_HOME", ".local/share") {
+            for path in children(&data.join("opencode")) {
+                if (path.ends_with("storage") && opencode_store::is_folder(&path)) || is_database(&path) {
+                    self.walk_if_present(&path, false);
+                }
+            }
         }
-        places.iter().filter(|(place, _)| place.exists()).for_each(|(place, is_ours)| self.walk(place, *is_ours));
+        // A trace of agent-afk does not say where it ran, so every one is read.
+        let afk = path_in_variable("AFK_STATE_DIR").or_else(|| Some(agent_folder("AFK_HOME", ".afk")?.join("state")));
+        if let Some(state) = afk {
+            for session in children(&state.join("witness")) {
+                self.walk_if_present(&session.join("trace.jsonl"), true);
+            }
+        }
     }
 
-    /// A project's folder is named in a registry, holds a marker, or in older versions is a hash of its path.
-    fn gemini_projects(&self, home: &Path) -> impl Iterator<Item = PathBuf> + use<'_> {
+    /// Returns Gemini CLI's folders for this repository. Such a folder is named in a registry, or holds a marker file,
+    /// or in older versions is named by a hash of the repository's path.
+    fn gemini_projects(&self, home: &Path) -> Vec<PathBuf> {
+        // Older versions have no registry, and without one the other two ways still find the folder.
         let registry = std::fs::read(home.join("projects.json")).unwrap_or_default();
         let registry: serde_json::Value = serde_json::from_slice(&registry).unwrap_or_default();
-        let registered =
-            registry["projects"].as_object().into_iter().flatten().filter(|(path, _)| self.roots.hold(path));
-        let hashed = self.roots.0.iter().map(|root| hex::encode(Sha256::digest(root.as_os_str().as_encoded_bytes())));
-        let names: Vec<String> =
-            registered.filter_map(|(_, name)| name.as_str().map(str::to_owned)).chain(hashed).collect();
-        children(&home.join("tmp")).filter(move |project| {
-            names.iter().any(|name| project.ends_with(name))
-                || std::fs::read_to_string(project.join(".project_root")).is_ok_and(|path| self.roots.hold(path.trim()))
-        })
+        let mut names: Vec<String> = Vec::new();
+        if let Some(projects) = registry["projects"].as_object() {
+            for (path, name) in projects {
+                if self.roots.contain(path)
+                    && let Some(name) = name.as_str()
+                {
+                    names.push(name.to_owned());
+                }
+            }
+        }
+        for root in &self.roots.0 {
+            names.push(hex::encode(Sha256::digest(root.as_os_str().as_encoded_bytes())));
+        }
+        let has_marker = |project: &Path| {
+            std::fs::read_to_string(project.join(".project_root")).is_ok_and(|path| self.roots.contain(path.trim()))
+        };
+        let mut projects = children(&home.join("tmp"));
+        projects.retain(|project| names.iter().any(|name| project.ends_with(name)) || has_marker(project));
+        projects
     }
 
+    fn walk_if_present(&mut self, start: &Path, is_ours: bool) {
+        if start.exists() {
+            self.walk(start, is_ours);
+        } else {
+            log::debug!("found no transcripts at {}", start.display());
+        }
+    }
+
+    /// Adds the transcripts at or under `start`. `is_ours` says that they are known to be this repository's.
     fn walk(&mut self, start: &Path, is_ours: bool) {
         let mut entries = WalkDir::new(start).follow_links(true).sort_by_file_name().into_iter();
         while let Some(entry) = entries.next() {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) => {
-                    let path = error.path().unwrap_or(start).display();
-                    error.io_error().into_iter().for_each(|cause| self.coverage.cannot_read(&path, cause));
+                    // The only other error is a link back to a folder that is being walked already.
+                    if let Some(cause) = error.io_error() {
+                        self.coverage.cannot_read(error.path().unwrap_or(start).display(), cause);
+                    }
                     continue;
                 }
             };
-            let (path, name, is_folder) =
-                (entry.path(), entry.file_name().to_string_lossy(), entry.file_type().is_dir());
+            let path = entry.path();
+            let name = entry.file_name().to_string_lossy();
+            let is_folder = entry.file_type().is_dir();
             let is_sidecar = entry.depth() > 0
                 && (SIDECARS.contains(&&*name) || SIDECAR_ENDINGS.iter().any(|end| name.ends_with(end)));
             if is_folder && is_sidecar {
@@ -154,19 +171,24 @@ impl Located {
             } else if is_database(path) {
                 self.add_sessions(path, opencode_store::in_database(path), is_ours);
             } else if is_ours || name.contains(".jsonl") {
-                let size = entry.metadata().map_or(0, |file| file.len());
-                let (name, modified) = (path.to_string_lossy().into(), modified(path));
-                self.transcripts.push(Transcript { name, place: Place::File(path.into()), size, modified, is_ours });
+                self.transcripts.push(Transcript {
+                    name: path.to_string_lossy().into(),
+                    place: TranscriptLocation::File(path.into()),
+                    // The size only limits how many files are open together. Opening the file reports any error.
+                    size: entry.metadata().map_or(0, |file| file.len()),
+                    modified: modified(path),
+                    is_ours,
+                });
             }
         }
     }
 
-    fn add_sessions(&mut self, file: &Path, sessions: Result<Vec<Session>>, is_ours: bool) {
-        let transcript = |session: Session| Transcript {
+    fn add_sessions(&mut self, file: &Path, sessions: Result<Vec<OpencodeSession>>, is_ours: bool) {
+        let transcript = |session: OpencodeSession| Transcript {
             name: format!("{}#{}", file.display(), session.id).into(),
             size: 0,
             modified: session.updated.unwrap_or_else(|| modified(file)),
-            place: Place::Opencode(session),
+            place: TranscriptLocation::Opencode(session),
             is_ours,
         };
         match sessions {
@@ -180,21 +202,21 @@ fn is_database(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "db" || extension == "sqlite")
 }
 
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    WalkDir::new(folder)
-        .min_depth(1)
-        .max_depth(1)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten()
-        .map(|entry| entry.into_path())
+/// Lists a folder in the order of its names. It is empty for an agent that is not installed, which is the usual case.
+fn children(folder: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for entry in WalkDir::new(folder).min_depth(1).max_depth(1).sort_by_file_name() {
+        match entry {
+            Ok(entry) => paths.push(entry.into_path()),
+            Err(error) => log::debug!("found no transcripts in {}: {error}", folder.display()),
+        }
+    }
+    paths
 }
 
+/// A file whose time cannot be read counts as the newest, so that it is never skipped as too old.
 fn modified(path: &Path) -> Timestamp {
-    let since_epoch = path
-        .metadata()
-        .and_then(|file| file.modified())
-        .ok()
-        .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    let modified = path.metadata().and_then(|file| file.modified()).ok();
+    let since_epoch = modified.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     Timestamp::from_seconds(since_epoch.map_or(i64::MAX, |time| time.as_secs().cast_signed()))
 }

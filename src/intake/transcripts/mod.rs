@@ -17,9 +17,10 @@ mod read;
 pub mod shell;
 mod step;
 mod tools;
+mod transcript;
 
 pub use self::coverage::Coverage;
 pub use self::drafts::Drafts;
 pub use self::locate::locate;
 pub use self::read::{Options, read, replay};
-pub use self::step::{Action, Call, Context, Outcome, Role, Step, excerpt, without_secrets};
+pub use self::step::{AgentContext, CallOutcome, Role, Step, StepAction, ToolCall, excerpt, without_secrets};

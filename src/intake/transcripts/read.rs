@@ -1,25 +1,24 @@
 //! Reading many transcripts at once, and a large one in parallel, while steps still arrive in one fixed order.
 
-use std::io::Cursor as Bytes;
-
 use anyhow::{Context as _, Result, ensure};
 use bstr::ByteSlice;
 use rayon::prelude::*;
 
-use super::assemble::{Assembler, Cursor};
-use super::blocks::{Block, Blocks, MAX_DOCUMENT_BYTES};
+use super::assemble::{Assembler, TranscriptCursor};
+use super::blocks::{BlockReader, LineBlock, MAX_DOCUMENT_BYTES};
 use super::coverage::Coverage;
-use super::event::{Event, Events};
-use super::formats::Format;
-use super::locate::{Located, Place, Roots, Transcript};
+use super::event::{EventBatch, TranscriptEvent};
+use super::formats::TranscriptFormat;
 use super::step::Step;
+use super::transcript::{LocatedTranscripts, Transcript, TranscriptLocation, WorkTreeRoots};
 use crate::domain::Timestamp;
 use crate::git::Repo;
 use crate::history::Progress;
 
-/// One thread decodes this much of a transcript. The rest is shared out, in rounds of the same size.
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// One thread decodes this much of a transcript. The rest is shared among the threads, in rounds of the same size.
 const ROUND_BYTES: usize = 4 << 20;
-/// The transcripts that are open together.
+/// These limit the transcripts that are open together, which are called a window.
 const WINDOW_BYTES: u64 = 32 << 20;
 const WINDOW_FILES: usize = 64;
 /// A file with no record of a known format in this many lines is not a transcript.
@@ -28,176 +27,262 @@ const LINES_TO_RECOGNISE: usize = 1_000;
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     pub since: Timestamp,
-    /// Keep the text of edits.
+    /// Whether the text of edits is kept.
     pub edits: bool,
 }
 
-enum Opened {
+/// What the start of a transcript showed.
+enum OpenedTranscript {
+    /// The format is known, and the first round has been decoded.
     Begun {
-        format: Format,
-        events: Vec<Events>,
-        rest: Option<Blocks>,
+        format: TranscriptFormat,
+        events: Vec<EventBatch>,
+        rest: Option<BlockReader>,
     },
     Unrecognised,
-    /// Empty, or another repository's.
+    /// The transcript is empty, or is another repository's.
     Irrelevant,
 }
 
 /// Gives each step to `sink` once, transcript by transcript.
 pub fn read(
     repo: &Repo,
-    located: Located,
+    located: LocatedTranscripts,
     options: Options,
     progress: &dyn Progress,
     sink: &mut (dyn FnMut(Step) + Send),
 ) -> Coverage {
-    let Located { transcripts, roots, coverage } = located;
+    let LocatedTranscripts { transcripts, roots, coverage } = located;
     progress.stage("Reading transcripts", transcripts.len());
     let mut assembler = Assembler::new(options.since, coverage, sink);
-    let (mut waiting, mut ready) = (&transcripts[..], Vec::new());
+    let mut waiting = &transcripts[..];
+    let mut ready: Vec<(&Transcript, Result<OpenedTranscript>)> = Vec::new();
+    // Each window is opened in parallel, while the one before it is assembled in order.
     while !waiting.is_empty() || !ready.is_empty() {
-        let mut bytes = 0;
-        let fits = |one: &&Transcript| {
-            let has_room = bytes < WINDOW_BYTES;
-            bytes += one.size;
-            has_room
-        };
-        let window;
-        (window, waiting) = waiting.split_at(waiting.iter().take(WINDOW_FILES).take_while(fits).count());
-        let assemble = || {
+        let (window, later) = waiting.split_at(window_length(waiting));
+        waiting = later;
+        let assemble_ready = || {
             for (transcript, opened) in ready {
                 finish(transcript, opened, options, &mut assembler);
                 progress.advance();
             }
         };
-        let open = || window.par_iter().with_max_len(1).map(|one| (one, open(repo, one, &roots, options))).collect();
-        ((), ready) = rayon::join(assemble, open);
+        let open_window = || {
+            let transcripts = window.par_iter().with_max_len(1);
+            transcripts.map(|transcript| (transcript, open(repo, transcript, &roots, options))).collect()
+        };
+        ((), ready) = rayon::join(assemble_ready, open_window);
     }
     assembler.finish()
+}
+
+/// Returns how many of the first transcripts to open together.
+fn window_length(transcripts: &[Transcript]) -> usize {
+    let mut length = 0;
+    let mut bytes = 0;
+    while length < transcripts.len().min(WINDOW_FILES) && bytes < WINDOW_BYTES {
+        bytes += transcripts[length].size;
+        length += 1;
+    }
+    length
 }
 
 /// Reads a transcript that is already in memory.
 pub fn replay(text: &str, sink: &mut (dyn FnMut(Step) + Send)) -> Coverage {
-    let (options, name) = (Options::default(), "fixture".into());
-    let transcript =
-        Transcript { name, place: Place::File("".into()), size: 0, modified: options.since, is_ours: true };
+    let options = Options::default();
+    let transcript = Transcript {
+        name: "fixture".into(),
+        place: TranscriptLocation::File("".into()),
+        size: 0,
+        modified: options.since,
+        is_ours: true,
+    };
     let mut assembler = Assembler::new(options.since, Coverage::default(), sink);
-    let opened =
-        Blocks::new(Bytes::new(text.to_owned())).map_err(Into::into).and_then(|blocks| begin(blocks, None, options));
+    let opened = match BlockReader::new(std::io::Cursor::new(text.to_owned())) {
+        Ok(blocks) => begin(blocks, None, options),
+        Err(error) => Err(error.into()),
+    };
     finish(&transcript, opened, options, &mut assembler);
     assembler.finish()
 }
 
-fn open(repo: &Repo, transcript: &Transcript, roots: &Roots, options: Options) -> Result<Opened> {
+fn open(repo: &Repo, transcript: &Transcript, roots: &WorkTreeRoots, options: Options) -> Result<OpenedTranscript> {
     let blocks = match &transcript.place {
-        Place::File(path) => Blocks::new(std::fs::File::open(path)?)?,
-        Place::Blob(blob) => {
+        TranscriptLocation::File(path) => BlockReader::new(std::fs::File::open(path)?)?,
+        TranscriptLocation::Blob(blob) => {
             ensure!(
                 transcript.size <= MAX_DOCUMENT_BYTES as u64,
                 "it is over 64 MiB; save it as a file, and use --traces"
             );
-            Blocks::new(Bytes::new(repo.blob(*blob)?))?
+            BlockReader::new(std::io::Cursor::new(repo.blob(*blob)?))?
         }
-        Place::Opencode(session) => {
-            let mut events = Events::new(options.edits);
+        TranscriptLocation::Opencode(session) => {
+            let mut events = EventBatch::new(options.edits);
             session.decode(&mut events)?;
-            return Ok(Opened::Begun { format: Format::Opencode, events: vec![events], rest: None });
+            return Ok(OpenedTranscript::Begun {
+                format: TranscriptFormat::Opencode,
+                events: vec![events],
+                rest: None,
+            });
         }
     };
-    begin(blocks, Some(roots).filter(|_| !transcript.is_ours), options)
+    begin(blocks, if transcript.is_ours { None } else { Some(roots) }, options)
 }
 
-/// Recognises the format and decodes the first round. With `roots`, the run must have started in one of them.
-fn begin(mut blocks: Blocks, mut roots: Option<&Roots>, options: Options) -> Result<Opened> {
-    let (mut events, mut format, mut bytes, mut strange) = (Vec::new(), None, 0, 0);
-    while (bytes < ROUND_BYTES || format.is_none()) && strange < LINES_TO_RECOGNISE {
-        let Some(mut block) = blocks.next() else { break };
-        if let Block::Lines(lines) = &mut block {
-            if bytes == 0 && lines.starts_with(b"\xef\xbb\xbf") {
-                lines.drain(..3);
-            }
-            if bytes == 0 && lines.trim_ascii_start().lines().next().is_some_and(|first| first.trim_ascii() == b"{") {
-                let whole = blocks.document(std::mem::take(lines)).context("it is one JSON document of over 64 MiB")?;
-                return document(&whole.to_str_lossy(), options);
-            }
-            bytes += lines.len();
-            let records = lines.lines().filter(|line| !line.trim_ascii().is_empty()).inspect(|_| strange += 1);
-            format =
-                format.or_else(|| records.take(LINES_TO_RECOGNISE).find_map(|line| Format::of(&line.to_str_lossy())));
+/// Recognises the format and decodes the first round. With `required_roots`, the run must have started in one of them.
+fn begin(
+    mut blocks: BlockReader,
+    mut required_roots: Option<&WorkTreeRoots>,
+    options: Options,
+) -> Result<OpenedTranscript> {
+    let mut events = Vec::new();
+    let mut format = None;
+    let mut bytes = 0;
+    let mut unrecognised_lines = 0;
+    while format.is_none() || bytes < ROUND_BYTES {
+        if format.is_none() && unrecognised_lines >= LINES_TO_RECOGNISE {
+            break;
         }
-        strange = if format.is_some() { 0 } else { strange + usize::from(matches!(block, Block::Oversized)) };
-        let decoded = decode(format, &block, options);
-        let directory = decoded.entries.iter().find_map(|entry| match &entry.event {
-            Event::Directory(directory) => Some(directory),
-            _ => None,
-        });
-        if directory.is_some_and(|directory| roots.take().is_some_and(|roots| !roots.hold(directory))) {
-            return Ok(Opened::Irrelevant);
+        let Some(mut block) = blocks.next() else { break };
+        match &mut block {
+            LineBlock::Lines(lines) => {
+                if bytes == 0 && lines.starts_with(BYTE_ORDER_MARK) {
+                    lines.drain(..BYTE_ORDER_MARK.len());
+                }
+                if bytes == 0 && starts_a_document(lines) {
+                    let start = std::mem::take(lines);
+                    let whole = blocks.document(start).context("it is one JSON document of over 64 MiB")?;
+                    return decode_document(&whole.to_str_lossy(), options);
+                }
+                bytes += lines.len();
+                if format.is_none() {
+                    format = recognise(lines, &mut unrecognised_lines);
+                }
+            }
+            LineBlock::Oversized => unrecognised_lines += 1,
+        }
+        let decoded = decode_block(format, &block, options);
+        // Only the first directory is checked, which is the one that the run started in.
+        if let Some(roots) = required_roots
+            && let Some(directory) = first_directory(&decoded)
+        {
+            if !roots.contain(directory) {
+                return Ok(OpenedTranscript::Irrelevant);
+            }
+            required_roots = None;
         }
         events.push(decoded);
     }
-    match (format, blocks.error.take_if(|_| format.is_none())) {
-        (_, Some(error)) => Err(error.into()),
-        (None, _) if strange > 0 => Ok(Opened::Unrecognised),
-        (Some(format), _) if roots.is_none() => Ok(Opened::Begun { format, events, rest: Some(blocks) }),
-        _ => Ok(Opened::Irrelevant),
-    }
-}
-
-fn document(text: &str, options: Options) -> Result<Opened> {
-    let Some(format) = Format::of(text) else {
-        serde_json::from_str::<serde::de::IgnoredAny>(text).context("it is cut or broken")?;
-        return Ok(Opened::Unrecognised);
+    let Some(format) = format else {
+        if let Some(error) = blocks.error {
+            return Err(error.into());
+        }
+        return Ok(if unrecognised_lines > 0 { OpenedTranscript::Unrecognised } else { OpenedTranscript::Irrelevant });
     };
-    let mut events = Events::new(options.edits);
-    format.decode(text, &mut events);
-    Ok(Opened::Begun { format, events: vec![events], rest: None })
+    if required_roots.is_some() {
+        // No record has said that the run was in this repository.
+        return Ok(OpenedTranscript::Irrelevant);
+    }
+    Ok(OpenedTranscript::Begun { format, events, rest: Some(blocks) })
 }
 
-fn decode(format: Option<Format>, block: &Block, options: Options) -> Events {
-    let mut events = Events::new(options.edits);
-    let Block::Lines(lines) = block else {
-        (events.skipped.oversized, events.line) = (1, 1);
+/// Whether the first line is a lone brace, as in one JSON document that is spread over many lines.
+fn starts_a_document(lines: &[u8]) -> bool {
+    lines.trim_ascii_start().lines().next().is_some_and(|first| first.trim_ascii() == b"{")
+}
+
+/// Returns the format of the first line that has a known one, and counts the lines before it.
+fn recognise(lines: &[u8], unrecognised_lines: &mut usize) -> Option<TranscriptFormat> {
+    for line in lines.lines().filter(|line| !line.trim_ascii().is_empty()).take(LINES_TO_RECOGNISE) {
+        if let Some(format) = TranscriptFormat::of(&line.to_str_lossy()) {
+            return Some(format);
+        }
+        *unrecognised_lines += 1;
+    }
+    None
+}
+
+fn first_directory(events: &EventBatch) -> Option<&str> {
+    events.entries.iter().find_map(|entry| match &entry.event {
+        TranscriptEvent::Directory(directory) => Some(directory.as_str()),
+        _ => None,
+    })
+}
+
+fn decode_document(text: &str, options: Options) -> Result<OpenedTranscript> {
+    let Some(format) = TranscriptFormat::of(text) else {
+        serde_json::from_str::<serde::de::IgnoredAny>(text).context("it is cut or broken")?;
+        return Ok(OpenedTranscript::Unrecognised);
+    };
+    let mut events = EventBatch::new(options.edits);
+    format.decode(text, &mut events);
+    Ok(OpenedTranscript::Begun { format, events: vec![events], rest: None })
+}
+
+fn decode_block(format: Option<TranscriptFormat>, block: &LineBlock, options: Options) -> EventBatch {
+    let mut events = EventBatch::new(options.edits);
+    let LineBlock::Lines(lines) = block else {
+        events.skipped.oversized = 1;
+        events.line = 1;
         return events;
     };
     for line in lines.lines().map(<[u8]>::trim_ascii) {
-        match format {
-            _ if line.is_empty() => {}
-            Some(format) => format.decode_line(line, &mut events),
-            None => events.skipped.unknown += 1,
+        if !line.is_empty() {
+            match format {
+                Some(format) => format.decode_line(line, &mut events),
+                None => events.skipped.unknown += 1,
+            }
         }
         events.line += 1;
     }
     events
 }
 
-fn finish(transcript: &Transcript, opened: Result<Opened>, options: Options, assembler: &mut Assembler<'_>) {
-    let (format, mut events, mut rest) = match opened {
-        Ok(Opened::Begun { format, events, rest }) => (format, events, rest),
-        Ok(Opened::Irrelevant) => return,
-        Ok(Opened::Unrecognised) => return assembler.coverage.unrecognised.push(transcript.name.to_string()),
-        Err(error) => return assembler.coverage.cannot_read(&transcript.name, error),
+/// Decodes the rest of a transcript, and gives all of its events to the assembler in order.
+fn finish(transcript: &Transcript, opened: Result<OpenedTranscript>, options: Options, assembler: &mut Assembler<'_>) {
+    let name = &transcript.name;
+    let (format, mut batches, mut rest) = match opened {
+        Ok(OpenedTranscript::Begun { format, events, rest }) => (format, events, rest),
+        Ok(OpenedTranscript::Irrelevant) => {
+            log::debug!("skipped the transcript {name}: it is empty, or is from outside this repository");
+            return;
+        }
+        Ok(OpenedTranscript::Unrecognised) => {
+            log::debug!("skipped the transcript {name}: its format is not recognised");
+            assembler.coverage.unrecognised.push(name.to_string());
+            return;
+        }
+        Err(error) => {
+            assembler.coverage.cannot_read(name, error);
+            return;
+        }
     };
-    let mut cursor = Cursor::new(transcript, format);
+    let mut cursor = TranscriptCursor::new(transcript, format);
     let mut blocks = Vec::new();
-    while !events.is_empty() || !blocks.is_empty() {
+    // While one round is decoded in parallel, one thread assembles the round before it and reads the round after it.
+    while !batches.is_empty() || !blocks.is_empty() {
         let assemble_and_read = || {
-            events.into_iter().for_each(|events| assembler.take(&mut cursor, events));
-            rest.as_mut().map(round).unwrap_or_default()
+            for batch in batches {
+                assembler.take(&mut cursor, batch);
+            }
+            rest.as_mut().map_or_else(Vec::new, read_round)
         };
-        let decode = || blocks.into_par_iter().map(|block| decode(Some(format), &block, options)).collect();
-        (blocks, events) = rayon::join(assemble_and_read, decode);
+        let decode = || blocks.into_par_iter().map(|block| decode_block(Some(format), &block, options)).collect();
+        (blocks, batches) = rayon::join(assemble_and_read, decode);
     }
     assembler.close(cursor);
     if let Some(error) = rest.and_then(|blocks| blocks.error) {
-        assembler.coverage.cannot_read(&transcript.name, format_args!("its end is unreadable: {error}"));
+        assembler.coverage.cannot_read(name, format_args!("its end is unreadable: {error}"));
     }
 }
 
-fn round(blocks: &mut Blocks) -> Vec<Block> {
-    let (mut round, mut bytes) = (Vec::new(), 0);
-    while let Some(block) = (bytes < ROUND_BYTES).then(|| blocks.next()).flatten() {
-        bytes += if let Block::Lines(lines) = &block { lines.len() } else { 1 };
+fn read_round(blocks: &mut BlockReader) -> Vec<LineBlock> {
+    let mut round = Vec::new();
+    let mut bytes = 0;
+    while bytes < ROUND_BYTES
+        && let Some(block) = blocks.next()
+    {
+        bytes += if let LineBlock::Lines(lines) = &block { lines.len() } else { 1 };
         round.push(block);
     }
     round

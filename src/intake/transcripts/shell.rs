@@ -1,16 +1,26 @@
 //! Enough of the shell's grammar to say which programs a command line runs.
 
-use crate::domain::paths::file_name;
-use crate::domain::words::mentions;
+use std::iter::Peekable;
+use std::str::Chars;
 
-/// What follows is a script or a document, and says no more about the command.
+use crate::domain::paths::file_name;
+use crate::domain::words::{is_word_char, mentions};
+
+/// What follows this many bytes is a script or a document, and says no more about the command.
 const MAX_BYTES: usize = 2_000;
+const MAX_PROGRAM_BYTES: usize = 40;
+const MAX_SUBCOMMAND_BYTES: usize = 24;
+/// A label has at most this many words after the program, as in `npm run test`.
+const MAX_SUBCOMMANDS: usize = 2;
+/// A hexadecimal word of this length is taken for a commit id.
+const MIN_HASH_DIGITS: usize = 7;
+/// These words come before the program that does the work.
 const WRAPPERS: &[&str] = &["sudo", "time", "timeout", "env", "nice", "nohup", "exec", "do", "then", "else", "!"];
-/// These set the scene for another command.
-const SCENERY: &[&str] =
+/// These only set up the shell for another command, or print.
+const SHELL_SETUP: &[&str] =
     &["cd", "pushd", "popd", "export", "set", "source", ".", "echo", "printf", "true", "for", "done", "fi", "if"];
-/// These only look, and what they find is no failure of theirs.
-const LOOKERS: &[&str] = &[
+/// These only read, and what they find is no failure of theirs.
+const READ_ONLY: &[&str] = &[
     "ls", "cat", "head", "tail", "grep", "egrep", "rg", "ag", "find", "fd", "wc", "which", "type", "command", "test",
     "[", "[[", "diff", "cmp", "pwd", "stat", "file", "tree", "pgrep", "ps", "lsof", "nl",
 ];
@@ -29,61 +39,67 @@ const PREPARATIONS: &[&str] = &[
 const DISPATCHERS: &[&str] = &["run", "exec", "compose", "pr", "issue", "tool", "mod"];
 
 #[derive(Clone, Debug, Default)]
-pub struct Command {
-    pub statements: Vec<Statement>,
+pub struct ShellCommand {
+    pub statements: Vec<ShellStatement>,
     /// It has an `||`, so it can succeed though its work failed.
     pub has_fallback: bool,
     /// It redirects to a file, or has a script of its own that may do anything.
     pub writes: bool,
 }
 
-/// One program with its arguments, less redirections. Of a pipeline, the first.
+/// One program with its arguments, without redirections. For a pipeline, it is the first program.
 #[derive(Clone, Debug, Default)]
-pub struct Statement {
-    /// Variables and wrappers included.
+pub struct ShellStatement {
+    /// The words include any assignments and wrappers before the program.
     pub words: Vec<String>,
-    /// The program and its subcommand.
+    /// The program and its subcommand, such as `npm run test`.
     pub label: String,
-    /// Its exit status is another program's.
+    /// Whether its output goes to another program, which then gives the exit status.
     pub is_piped: bool,
 }
 
-impl Command {
+impl ShellCommand {
     pub fn parse(text: &str) -> Self {
-        let mut lexer = Lexer::default();
+        let mut lexer = ShellLexer::default();
         let mut chars = text[..text.floor_char_boundary(MAX_BYTES)].chars().peekable();
         while let Some(c) = chars.next() {
             match c {
                 '\'' => lexer.word().extend(chars.by_ref().take_while(|&c| c != '\'')),
-                '"' => {
-                    let word = lexer.word();
-                    while let Some(c) = chars.next().filter(|&c| c != '"') {
-                        word.extend(if c == '\\' { chars.next() } else { Some(c) });
+                '"' => read_double_quoted(&mut chars, lexer.word()),
+                '\\' => {
+                    // A backslash before a newline only continues the line.
+                    if let Some(escaped) = chars.next()
+                        && escaped != '\n'
+                    {
+                        lexer.word().push(escaped);
                     }
                 }
-                '\\' => chars.next().filter(|&c| c != '\n').into_iter().for_each(|c| lexer.word().push(c)),
                 '$' if chars.next_if_eq(&'(').is_some() => {
-                    let mut depth = 1;
                     lexer.word().push('$');
-                    chars.find(|&c| {
-                        depth += i32::from(c == '(') - i32::from(c == ')');
-                        depth == 0
-                    });
+                    skip_substitution(&mut chars);
                 }
+                // A comment runs to the end of its line.
                 '#' if lexer.word.is_none() => while chars.next_if(|&c| c != '\n').is_some() {},
+                // A here-document follows, and its text is not made of commands.
                 '<' if chars.peek() == Some(&'<') => {
                     lexer.command.writes = true;
                     break;
                 }
                 '<' | '>' => {
-                    lexer.word.take_if(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
+                    // A number just before a redirection is a file descriptor, and not an argument.
+                    if lexer.word.as_ref().is_some_and(|word| word.bytes().all(|byte| byte.is_ascii_digit())) {
+                        lexer.word = None;
+                    }
                     lexer.end_word();
                     while chars.next_if(|c| matches!(c, '>' | '&')).is_some() {}
                     lexer.is_redirecting = true;
                 }
-                '|' if chars.next_if_eq(&'|').is_none() => lexer.pipe(),
-                '|' | '&' | ';' | '\n' | '(' | ')' => {
-                    lexer.command.has_fallback |= c == '|';
+                '|' if chars.next_if_eq(&'|').is_some() => {
+                    lexer.command.has_fallback = true;
+                    lexer.end_statement();
+                }
+                '|' => lexer.pipe(),
+                '&' | ';' | '\n' | '(' | ')' => {
                     lexer.end_statement();
                 }
                 _ if c.is_whitespace() => lexer.end_word(),
@@ -94,37 +110,80 @@ impl Command {
         lexer.command
     }
 
-    /// The statements that do something.
-    pub fn work(&self) -> impl DoubleEndedIterator<Item = &Statement> + Clone {
-        self.statements.iter().filter(|one| !one.label.is_empty() && !SCENERY.contains(&one.program()))
+    /// Returns the statements that do the command's work, as opposed to setting up the shell.
+    pub fn work(&self) -> impl DoubleEndedIterator<Item = &ShellStatement> + Clone {
+        self.statements
+            .iter()
+            .filter(|statement| !statement.label.is_empty() && !SHELL_SETUP.contains(&statement.program()))
     }
 
-    /// The statement that an error names, or else the last, whose status is the command's.
-    pub fn main(&self, error: &str) -> Option<&Statement> {
-        let blames = |one: &&Statement| error.contains(&format!("{}:", one.program()));
-        let blamed = self.statements.iter().rev().filter(|one| !error.is_empty() && !one.label.is_empty()).find(blames);
-        blamed.or_else(|| self.work().rfind(|one| mentions(error, one.program()))).or_else(|| self.work().next_back())
+    /// Returns the statement that an error names, or else the last, whose status is the command's.
+    pub fn main(&self, error: &str) -> Option<&ShellStatement> {
+        if !error.is_empty() {
+            // A program usually starts its complaint with its own name and a colon.
+            for statement in self.statements.iter().rev() {
+                if !statement.label.is_empty() && error.contains(&format!("{}:", statement.program())) {
+                    return Some(statement);
+                }
+            }
+        }
+        self.work().rfind(|statement| mentions(error, statement.program())).or_else(|| self.work().next_back())
     }
 
-    /// The folder that it changes to, if that is one of the project's.
+    /// Returns the folder that the command first changes to, if that is one of the project's.
     pub fn subfolder(&self) -> Option<&str> {
         let folder = self.statements.first().filter(|first| first.label == "cd")?.words.get(1)?;
-        (!folder.starts_with(['/', '~', '$']) && !folder.contains(':')).then_some(folder)
+        let is_outside = folder.starts_with(['/', '~', '$']) || folder.contains(':');
+        if is_outside { None } else { Some(folder) }
     }
 
-    /// The main statement, as it could be typed.
+    /// Returns the main statement, as it could be typed.
     pub fn spelling(&self, error: &str) -> String {
         let Some(main) = self.main(error).or(self.statements.last()) else { return String::new() };
-        let quoted = |word: &String| match word.contains(|c: char| c.is_whitespace() || "'\"|&;()<>#\\".contains(c)) {
-            true => format!("'{}'", word.replace('\'', "’")),
-            false => word.clone(),
-        };
-        let folder = self.subfolder().filter(|_| main.label != "cd").map(|folder| format!("cd {folder} &&"));
-        folder.into_iter().chain(main.words.iter().map(quoted)).collect::<Vec<_>>().join(" ")
+        let mut words = Vec::new();
+        if main.label != "cd"
+            && let Some(folder) = self.subfolder()
+        {
+            words.push(format!("cd {folder} &&"));
+        }
+        words.extend(main.words.iter().map(|word| quoted(word)));
+        words.join(" ")
     }
 }
 
-impl Statement {
+/// Appends to `word` the text up to the closing quote.
+fn read_double_quoted(chars: &mut Peekable<Chars<'_>>, word: &mut String) {
+    while let Some(c) = chars.next() {
+        match c {
+            '"' => break,
+            '\\' => word.extend(chars.next()),
+            _ => word.push(c),
+        }
+    }
+}
+
+/// Skips to the end of a `$(…)` whose opening has been read.
+fn skip_substitution(chars: &mut Peekable<Chars<'_>>) {
+    let mut depth = 1;
+    for c in chars {
+        match c {
+            '(' => depth += 1,
+            ')' if depth == 1 => break,
+            ')' => depth -= 1,
+            _ => {}
+        }
+    }
+}
+
+fn quoted(word: &str) -> String {
+    if word.contains(|c: char| c.is_whitespace() || "'\"|&;()<>#\\".contains(c)) {
+        format!("'{}'", word.replace('\'', "’"))
+    } else {
+        word.to_owned()
+    }
+}
+
+impl ShellStatement {
     pub fn program(&self) -> &str {
         self.label.split(' ').next().unwrap_or_default()
     }
@@ -134,9 +193,10 @@ impl Statement {
         self.label.rsplit_once(' ').map(|(_, task)| task).filter(|task| !DISPATCHERS.contains(task))
     }
 
+    /// Whether it changes what later commands find, as installing a package does.
     pub fn prepares(&self) -> bool {
         matches!(self.program(), "rm" | "cp" | "mv" | "mkdir" | "chmod" | "kill" | "pkill")
-            || (!self.only_looks() && self.words.iter().any(|word| PREPARATIONS.contains(&word.as_str())))
+            || (!self.is_read_only() && self.words.iter().any(|word| PREPARATIONS.contains(&word.as_str())))
     }
 
     pub fn edits_in_place(&self) -> bool {
@@ -145,48 +205,56 @@ impl Statement {
             || (matches!(self.program(), "sed" | "perl") && self.words.iter().any(is_in_place))
     }
 
-    pub fn only_looks(&self) -> bool {
-        LOOKERS.contains(&self.program())
+    pub fn is_read_only(&self) -> bool {
+        READ_ONLY.contains(&self.program())
             || matches!(&*self.label, "git status" | "git diff" | "git log" | "git show" | "git grep" | "git config")
     }
 }
 
 /// Whether a word could name a subcommand or a script, as opposed to a file, a number or a sentence.
 pub fn is_name(word: &str) -> bool {
-    let is_hash = word.len() >= 7 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_hash = word.len() >= MIN_HASH_DIGITS && word.bytes().all(|byte| byte.is_ascii_hexdigit());
     word.starts_with(|c: char| c.is_ascii_lowercase())
-        && word.len() <= 24
+        && word.len() <= MAX_SUBCOMMAND_BYTES
         && !is_hash
         && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_:".contains(&byte))
 }
 
 pub fn is_assignment(word: &str) -> bool {
-    word.split_once('=')
-        .is_some_and(|(name, _)| !name.is_empty() && name.chars().all(crate::domain::words::is_word_char))
+    word.split_once('=').is_some_and(|(name, _)| !name.is_empty() && name.chars().all(is_word_char))
 }
 
+/// Returns the program and its subcommand, or an empty string if the words name no program.
 fn label(words: &[String]) -> String {
     let is_preamble = |word: &&str| {
         WRAPPERS.contains(word) || is_assignment(word) || word.starts_with(|c: char| c.is_ascii_digit() || c == '-')
     };
     let mut words = words.iter().map(String::as_str).skip_while(is_preamble);
     let program = words.next().map(file_name).unwrap_or_default();
-    if program.len() > 40 || program.contains(|c: char| !c.is_alphanumeric() && !"._-+[".contains(c)) {
+    if program.len() > MAX_PROGRAM_BYTES || program.contains(|c: char| !c.is_alphanumeric() && !"._-+[".contains(c)) {
         return String::new();
     }
     let mut label = program.to_owned();
-    if [LOOKERS, NO_SUBCOMMAND, SCENERY].iter().any(|list| list.contains(&program)) {
+    if [READ_ONLY, NO_SUBCOMMAND, SHELL_SETUP].iter().any(|list| list.contains(&program)) {
         return label;
     }
-    for depth in 0..2 {
-        let mut next = words.next();
-        while depth == 0 && matches!(next, Some("-C" | "-c" | "--prefix" | "--filter" | "--no-pager" | "-m")) {
-            if next == Some("-m") {
-                label += " -m";
+    // A few options may come before the subcommand.
+    let mut next = words.next();
+    loop {
+        match next {
+            Some("-m") => label += " -m",
+            Some("--no-pager") => {}
+            Some("-C" | "-c" | "--prefix" | "--filter") => {
+                let _value = words.next();
             }
-            next = words.nth(usize::from(!matches!(next, Some("--no-pager" | "-m"))));
+            _ => break,
         }
-        let Some(name) = next.filter(|word| is_name(word)) else { break };
+        next = words.next();
+    }
+    for name in next.into_iter().chain(words).take(MAX_SUBCOMMANDS) {
+        if !is_name(name) {
+            break;
+        }
         label.extend([" ", name]);
         if !DISPATCHERS.contains(&name) {
             break;
@@ -196,14 +264,16 @@ fn label(words: &[String]) -> String {
 }
 
 #[derive(Default)]
-struct Lexer {
-    command: Command,
-    statement: Statement,
+struct ShellLexer {
+    command: ShellCommand,
+    statement: ShellStatement,
+    /// The word that is being read, if one has begun.
     word: Option<String>,
+    /// Whether the next word is the target of a redirection.
     is_redirecting: bool,
 }
 
-impl Lexer {
+impl ShellLexer {
     fn word(&mut self) -> &mut String {
         self.word.get_or_insert_default()
     }
@@ -228,7 +298,7 @@ impl Lexer {
         self.end_word();
         let statement = std::mem::take(&mut self.statement);
         if !statement.words.is_empty() {
-            self.command.statements.push(Statement { label: label(&statement.words), ..statement });
+            self.command.statements.push(ShellStatement { label: label(&statement.words), ..statement });
         }
     }
 }
@@ -253,9 +323,12 @@ mod tests {
             ("cd web && npm test", "sh: cd: web: No such file", "cd"),
             ("pytest tests", "", "pytest"),
         ] {
-            assert_eq!(Command::parse(command).main(error).unwrap().label, expected, "{command}");
+            assert_eq!(ShellCommand::parse(command).main(error).unwrap().label, expected, "{command}");
         }
-        assert_eq!(Command::parse("cd web; grep -n \"a b\" x 2>/dev/null").spelling(""), "cd web && grep -n 'a b' x");
+        assert_eq!(
+            ShellCommand::parse("cd web; grep -n \"a b\" x 2>/dev/null").spelling(""),
+            "cd web && grep -n 'a b' x"
+        );
     }
 
     proptest! {
@@ -263,9 +336,9 @@ mod tests {
 
         #[test]
         fn any_text_parses_into_statements_that_have_words(text in r#"([a-c -]|[|&;()<>$#'"\\\n=é]|cd |-m |run ){0,40}"#) {
-            let command = Command::parse(&text);
+            let command = ShellCommand::parse(&text);
             prop_assert!(command.statements.iter().all(|statement| !statement.words.is_empty()));
-            prop_assert!(Command::parse(&command.spelling(&text)).work().count() <= 2);
+            prop_assert!(ShellCommand::parse(&command.spelling(&text)).work().count() <= 2);
         }
     }
 }

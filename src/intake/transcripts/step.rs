@@ -5,8 +5,9 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::shell::{Command, Statement};
+use super::shell::{ShellCommand, ShellStatement};
 use crate::domain::incident::Ending;
 use crate::domain::{EventKey, Timestamp, redact, words};
 
@@ -14,30 +15,31 @@ const EXCERPT_CHARS: usize = 240;
 
 /// One agent's thread of work. A subagent has its own, within its parent's run.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Context {
+pub struct AgentContext {
     pub agent: String,
     pub session: String,
     pub subagent: Option<String>,
     pub run: EventKey,
 }
 
+/// One thing that happened in a transcript, such as a call with its result, or a prompt.
 #[derive(Clone, Debug)]
 pub struct Step {
-    /// The same in every copy of the step.
+    /// The id is the same in every copy of the step.
     pub id: u64,
     pub at: Timestamp,
-    pub context: Arc<Context>,
+    pub context: Arc<AgentContext>,
     pub file: Arc<str>,
     pub line: u64,
     pub directory: Option<Arc<str>>,
     pub skill: Option<Arc<str>>,
-    pub action: Action,
+    pub action: StepAction,
 }
 
 #[derive(Clone, Debug)]
-pub enum Action {
-    Call(Arc<Call>),
-    /// What the user typed; never what a harness injected.
+pub enum StepAction {
+    Call(Arc<ToolCall>),
+    /// What the user typed, without anything that a harness injected.
     Prompt(String),
     /// The user stopped the agent, or with `declines` turned down what it asked to do.
     Interrupt {
@@ -52,18 +54,18 @@ pub enum Action {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Call {
+pub struct ToolCall {
     pub tool: String,
     pub role: Role,
-    pub command: Option<Command>,
-    /// Fingerprints, where the format gives enough to make them.
+    pub command: Option<ShellCommand>,
+    /// These are hashes of the input and the output, where the format gives enough to make them.
     pub input: Option<u64>,
     pub output: Option<u64>,
-    pub outcome: Outcome,
-    /// The telling line of an error, or the user's reason for a denial.
+    pub outcome: CallOutcome,
+    /// The most informative line of an error, or the user's reason for a denial.
     pub message: String,
-    /// Only when they were asked for.
-    pub edits: Vec<Edit>,
+    /// The edits are kept only when the reader was asked for them.
+    pub edits: Vec<FileEdit>,
 }
 
 /// What a tool is for, whatever an agent calls it.
@@ -74,7 +76,7 @@ pub enum Role {
     Edit,
     Spawn,
     Skill,
-    /// Polls something, or asks the user, and so is meant to be called again.
+    /// The tool polls something, or asks the user, and so is meant to be called again.
     Wait,
     #[default]
     Other,
@@ -82,32 +84,32 @@ pub enum Role {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum CallOutcome {
     Ok,
     Failed,
-    /// By a hook or a policy.
+    /// A hook or a policy forbade the call.
     Refused,
-    /// By the user.
+    /// The user turned the call down.
     Denied,
-    /// Never run or stopped midway, for a reason outside it.
+    /// The call never ran or was stopped midway, for a reason outside it.
     Cancelled,
-    /// Still running, or never answered.
+    /// The call is still running, or was never answered.
     #[default]
     Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Edit {
+pub struct FileEdit {
     pub path: String,
-    /// Absent where the whole file was written.
+    /// The text that was replaced. It is absent where the whole file was written.
     pub old: Option<String>,
     pub new: String,
-    /// Every match was replaced.
+    /// Whether every match was replaced.
     #[serde(default)]
     pub all: bool,
 }
 
-impl Call {
+impl ToolCall {
     /// The tool, or for a shell the program and subcommand that the outcome is about.
     pub fn label(&self) -> &str {
         self.command.as_ref().and_then(|command| command.main(&self.message)).map_or(&self.tool, |main| &main.label)
@@ -115,8 +117,8 @@ impl Call {
 
     /// Whether it changed a file, with an editing tool or from the shell.
     pub fn has_edited(&self) -> bool {
-        let edits = |command: &Command| command.writes || command.work().any(Statement::edits_in_place);
-        self.outcome == Outcome::Ok && (self.role == Role::Edit || self.command.as_ref().is_some_and(edits))
+        let edits = |command: &ShellCommand| command.writes || command.work().any(ShellStatement::edits_in_place);
+        self.outcome == CallOutcome::Ok && (self.role == Role::Edit || self.command.as_ref().is_some_and(edits))
     }
 
     /// The label with its arguments.
@@ -126,43 +128,54 @@ impl Call {
 }
 
 impl Step {
-    pub fn call(&self) -> Option<&Call> {
+    pub fn call(&self) -> Option<&ToolCall> {
         match &self.action {
-            Action::Call(call) => Some(call),
+            StepAction::Call(call) => Some(call),
             _ => None,
         }
     }
 
     /// The step in the documented JSON Lines form, with no more text than a detector needs.
     pub fn to_trace(&self) -> Value {
-        let Context { agent, session, subagent, .. } = &*self.context;
-        let print = |hash: Option<u64>| hash.map(|hash| format!("{hash:016x}"));
+        let AgentContext { agent, session, subagent, .. } = &*self.context;
+        let hex = |hash: u64| format!("{hash:016x}");
         let action = match &self.action {
-            Action::Call(call) => json!({
+            StepAction::Call(call) => json!({
                 "type": "call",
                 "tool": call.tool,
                 "command": call.command.as_ref().map(|_| excerpt(&call.spelling())),
-                "input": print(call.input),
+                "input": call.input.map(hex),
                 "outcome": call.outcome,
                 "output": Some(excerpt(&call.message)).filter(|message| !message.is_empty()),
             }),
-            Action::Prompt(text) => json!({ "type": "prompt", "text": excerpt(text) }),
-            Action::Interrupt { .. } => json!({ "type": "interrupt" }),
-            Action::Block { tool, reason } => json!({ "type": "block", "tool": tool, "reason": excerpt(reason) }),
-            Action::End(ending) => json!({ "type": "end", "reason": ending }),
+            StepAction::Prompt(text) => json!({ "type": "prompt", "text": excerpt(text) }),
+            StepAction::Interrupt { .. } => json!({ "type": "interrupt" }),
+            StepAction::Block { tool, reason } => json!({ "type": "block", "tool": tool, "reason": excerpt(reason) }),
+            StepAction::End(ending) => json!({ "type": "end", "reason": ending }),
         };
-        let head = json!({ "agent": agent, "session": session, "subagent": subagent, "id": print(Some(self.id)), "at": self.at });
-        let fields = [head, action].into_iter().filter_map(|part| part.as_object().cloned()).flatten();
-        Value::Object(fields.filter(|(_, value)| !value.is_null()).collect())
+        let head =
+            json!({ "agent": agent, "session": session, "subagent": subagent, "id": hex(self.id), "at": self.at });
+        let mut fields = serde_json::Map::new();
+        for part in [head, action] {
+            if let Value::Object(part) = part {
+                fields.extend(part.into_iter().filter(|(_, value)| !value.is_null()));
+            }
+        }
+        Value::Object(fields)
     }
 }
 
-/// One short line with no secrets.
+/// The hash that the ids of steps, and the fingerprints of calls and lines, are made with.
+pub fn hash(text: &str, seed: u64) -> u64 {
+    xxh3_64_with_seed(text.as_bytes(), seed)
+}
+
+/// Returns the text as one short line with no secrets.
 pub fn excerpt(text: &str) -> String {
     words::shorten(&words::one_line(&without_secrets(text)), EXCERPT_CHARS)
 }
 
-/// Command lines spell passwords in ways that code does not.
+/// Redacts secrets, including the passwords that command lines spell in ways that code does not.
 pub fn without_secrets(text: &str) -> String {
     static ON_A_COMMAND_LINE: LazyLock<Regex> = LazyLock::new(|| {
         let name = r"[\w-]*(?:passw(?:or)?d|secret|token|api[_-]?key|_key|_pass|_pwd)";

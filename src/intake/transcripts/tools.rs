@@ -5,15 +5,22 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::event::{Event, Events, Id, hash};
-use super::json::{Fields, Json};
-use super::shell::Command;
-use super::step::{Call, Edit, Outcome, Role};
+use super::json::{JsonFields, LazyJson};
+use super::shell::ShellCommand;
+use super::step::{CallOutcome, FileEdit, Role, ToolCall, hash};
 
-/// Long enough that a secret which starts within an excerpt is still recognised.
+/// A message is kept to this length, so that a secret which starts within its excerpt is still recognised.
 const MESSAGE_BYTES: usize = 600;
-/// How much of each end of a result tells it from another.
+/// This much of each end of a result is enough to tell it from another.
 const SAMPLE_BYTES: usize = 256;
+const MAX_TOOL_NAME_BYTES: usize = 100;
+/// Only this many lines of a failed call's output are searched for the error.
+const MAX_LINES_SEARCHED: usize = 2_000;
+/// Harnesses start an error in these ways when the user turned the call down.
+const DENIALS: &[&str] = &["The user doesn't want to", "The user rejected", "User rejected"];
+/// Harnesses start an error in these ways when the call was stopped from outside.
+const CANCELLATIONS: &[&str] =
+    &["Sibling tool call", "Cancelled", "[Request interrupted", "Tool execution aborted", "Interrupted"];
 
 impl Role {
     pub fn of(tool: &str) -> Self {
@@ -35,73 +42,60 @@ impl Role {
     }
 }
 
-impl Call {
+impl ToolCall {
     pub fn named(tool: &str) -> Self {
-        Self { tool: tool[..tool.floor_char_boundary(100)].into(), role: Role::of(tool), ..Self::default() }
+        let name = &tool[..tool.floor_char_boundary(MAX_TOOL_NAME_BYTES)];
+        Self { tool: name.into(), role: Role::of(tool), ..Self::default() }
     }
 
-    /// A shell call is its command: agents reword the description beside it.
+    /// Makes this a shell call. Only the command counts as its input, since agents reword the description beside it.
     pub fn running(self, command: &str) -> Self {
-        Self { role: Role::Shell, input: Some(hash(command.trim(), 0)), command: Some(Command::parse(command)), ..self }
+        Self {
+            role: Role::Shell,
+            input: Some(hash(command.trim(), 0)),
+            command: Some(ShellCommand::parse(command)),
+            ..self
+        }
     }
 }
 
-impl Events {
-    /// Starts a call whose input is an object, or a patch.
-    pub fn call(&mut self, id: Id, tool: &str, input: Json<'_>) {
-        let (mut call, fields) = (Call::named(tool), input.fields());
-        call.input = Some(if fields.is_empty() { hash(input.raw(), 0) } else { fields.fingerprint() });
-        match call.role {
-            Role::Shell => {
-                let command = command_line(fields.any(&["command", "cmd"]));
-                if command.starts_with("apply_patch") {
-                    call.role = Role::Edit;
-                    call.edits = if self.wants_edits { patch(&command) } else { Vec::new() };
-                } else if !command.is_empty() {
-                    call = call.running(&command);
-                }
-            }
-            Role::Edit if self.wants_edits => {
-                let text = fields.any(&["input", "patch", "patchText"]).or(input).string();
-                call.edits = text.map_or_else(|| edits(&fields), |text| patch(&text));
-            }
-            Role::Skill => self.skill(fields.any(&["skill", "name", "command"]).word()),
-            _ => {}
-        }
-        self.push(Event::Started(id, Box::new(call)));
+/// Reads a command that is given as a string, or as the arguments of a process.
+pub fn command_line(command: LazyJson<'_>) -> Cow<'_, str> {
+    if let Some(line) = command.string() {
+        return line;
+    }
+    let words: Vec<Cow<'_, str>> = command.items().into_iter().filter_map(LazyJson::string).collect();
+    match &words[..] {
+        [_, flag, script] if matches!(&**flag, "-c" | "-lc" | "-Command") => script.clone(),
+        // Joining fails only for a word with a zero byte, which no process can have been given.
+        _ => shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default().into(),
     }
 }
 
-/// A command as a string, or as the arguments of a process.
-fn command_line(command: Json<'_>) -> Cow<'_, str> {
-    command.string().unwrap_or_else(|| {
-        let words: Vec<Cow<'_, str>> = command.items().into_iter().filter_map(Json::string).collect();
-        match &words[..] {
-            [_, flag, script] if matches!(&**flag, "-c" | "-lc" | "-Command") => script.clone(),
-            _ => shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default().into(),
-        }
-    })
-}
-
-fn edits(input: &Fields<'_>) -> Vec<Edit> {
+/// Reads the arguments of an editing tool, which hold one edit or a list of them.
+pub fn edits_in_arguments(input: &JsonFields<'_>) -> Vec<FileEdit> {
     let path = input.any(&["file_path", "filePath", "path"]).text();
-    let edit = |fields: &Fields<'_>| {
+    let read_edit = |fields: &JsonFields<'_>| {
         let old = fields.any(&["old_string", "oldString"]).string().filter(|old| !old.is_empty());
-        Some(Edit {
+        Some(FileEdit {
             path: path.to_string(),
             old: old.map(Cow::into_owned),
             new: fields.any(&["new_string", "newString", "content"]).string()?.into_owned(),
             all: fields.any(&["replace_all", "replaceAll", "allow_multiple"]).is_true(),
         })
     };
-    edit(input).into_iter().chain(input.get("edits").items().iter().filter_map(|one| edit(&one.fields()))).collect()
+    let mut edits = Vec::from_iter(read_edit(input));
+    for listed in input.get("edits").items() {
+        edits.extend(read_edit(&listed.fields()));
+    }
+    edits
 }
 
-/// The hunks of a patch in the `*** Begin Patch` form, which has no line numbers.
-fn patch(text: &str) -> Vec<Edit> {
-    let mut edits: Vec<Edit> = Vec::new();
+/// Returns an edit for each hunk of a patch in the `*** Begin Patch` form, which has no line numbers.
+pub fn edits_in_patch(text: &str) -> Vec<FileEdit> {
+    let mut edits: Vec<FileEdit> = Vec::new();
     let start =
-        |path: &str, old: Option<String>| Edit { path: path.trim().into(), old, new: String::new(), all: false };
+        |path: &str, old: Option<String>| FileEdit { path: path.trim().into(), old, new: String::new(), all: false };
     for line in text.lines().take_while(|line| !line.starts_with("*** End Patch")) {
         if let Some(path) = line.strip_prefix("*** Add File: ") {
             edits.push(start(path, None));
@@ -129,31 +123,31 @@ fn patch(text: &str) -> Vec<Edit> {
 
 /// How a call ended.
 #[derive(Default)]
-pub struct Reply {
-    pub outcome: Outcome,
+pub struct ToolResult {
+    pub outcome: CallOutcome,
     pub output: Option<u64>,
     pub message: String,
 }
 
-impl Reply {
-    pub fn of(self, call: Call) -> Call {
-        Call { outcome: self.outcome, output: self.output, message: self.message, ..call }
+impl ToolResult {
+    pub fn apply_to(self, call: ToolCall) -> ToolCall {
+        ToolCall { outcome: self.outcome, output: self.output, message: self.message, ..call }
     }
 
     pub fn ok(output: &str) -> Self {
-        Self { outcome: Outcome::Ok, output: Some(sample(output)), message: String::new() }
+        Self { outcome: CallOutcome::Ok, output: Some(sample(output)), message: String::new() }
     }
 
-    pub fn with(outcome: Outcome, message: &str) -> Self {
+    pub fn with(outcome: CallOutcome, message: &str) -> Self {
         let message = message.trim();
         Self { outcome, output: None, message: message[..message.floor_char_boundary(MESSAGE_BYTES)].into() }
     }
 
     pub fn failed(output: &str) -> Self {
-        Self { output: Some(sample(output)), ..Self::with(Outcome::Failed, &telling_line(output)) }
+        Self { output: Some(sample(output)), ..Self::with(CallOutcome::Failed, &error_line(output)) }
     }
 
-    /// An error that the harness reported. Those that a person, a policy or another call caused are no failures.
+    /// Reads an error that the harness reported. One that a person, a policy or another call caused is no failure.
     pub fn error(text: &str) -> Self {
         static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
@@ -164,34 +158,34 @@ impl Reply {
         let text = text.strip_prefix("Error: ").unwrap_or(text);
         let first = text[..text.floor_char_boundary(MESSAGE_BYTES)].lines().next().unwrap_or_default();
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| first.starts_with(prefix));
-        let reason = ["the user said:", "with the following feedback:"].iter().find_map(|lead| text.split_once(lead));
-        let reason = reason.map(|(_, reason)| reason.split("\n\nNote: ").next().unwrap_or_default().trim());
-        if starts(&["The user doesn't want to", "The user rejected", "User rejected"])
-            || (reason.is_some() && starts(&["Permission for this"]))
-        {
-            Self::with(Outcome::Denied, reason.filter(|reason| !reason.starts_with("The user ")).unwrap_or_default())
-        } else if starts(&[
-            "Sibling tool call",
-            "Cancelled",
-            "[Request interrupted",
-            "Tool execution aborted",
-            "Interrupted",
-        ]) || text.ends_with("[Request interrupted by user for tool use]")
-        {
-            Self::with(Outcome::Cancelled, "")
+        let reason = reason_given_by_user(text);
+        if starts(DENIALS) || (reason.is_some() && starts(&["Permission for this"])) {
+            // A reason that speaks of "The user" was written by the harness.
+            Self::with(
+                CallOutcome::Denied,
+                reason.filter(|reason| !reason.starts_with("The user ")).unwrap_or_default(),
+            )
+        } else if starts(CANCELLATIONS) || text.ends_with("[Request interrupted by user for tool use]") {
+            Self::with(CallOutcome::Cancelled, "")
         } else if !starts(&["Exit code"]) && REFUSED.is_match(first) {
-            Self::with(Outcome::Refused, first)
+            Self::with(CallOutcome::Refused, first)
         } else {
             Self::failed(text)
         }
     }
 }
 
+fn reason_given_by_user(error: &str) -> Option<&str> {
+    let (_, reason) =
+        ["the user said:", "with the following feedback:"].iter().find_map(|lead| error.split_once(lead))?;
+    Some(reason.split("\n\nNote: ").next().unwrap_or_default().trim())
+}
+
 fn pattern(pattern: &str) -> Regex {
     Regex::new(&format!("(?i-u){pattern}")).expect("the pattern is valid")
 }
 
-/// Leaves out digits, so that a time or a process id does not make a result new.
+/// Hashes both ends of a result. Digits are left out, so that a time or a process id does not make a result new.
 fn sample(output: &str) -> u64 {
     let bytes = output.as_bytes();
     let (head, rest) = bytes.split_at(bytes.len().min(SAMPLE_BYTES));
@@ -200,16 +194,16 @@ fn sample(output: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(&ends)
 }
 
-/// The first line that reads like an error, or else the first that says anything.
-fn telling_line(output: &str) -> String {
-    static TELLING: LazyLock<Regex> = LazyLock::new(|| {
+/// Returns the first line that reads like an error, or else the first that says anything.
+fn error_line(output: &str) -> String {
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"error\b|\b(err!|fatal|fail(ed|ure)?|panic|conflict|not found|no such|no module|cannot|can't|unknown|unrecognized|invalid|denied|missing|undefined|usage|timed out)\b|^[!-~]+:\d+:",
         )
     });
     let says_something = |line: &&str| line.contains(char::is_alphabetic) && !line.starts_with("Exit code");
-    let mut lines = output.split(['\n', '\r']).map(str::trim).filter(says_something).take(2_000);
-    let line = lines.clone().find(|line| TELLING.is_match(line)).or_else(|| lines.next()).unwrap_or_default();
+    let mut lines = output.split(['\n', '\r']).map(str::trim).filter(says_something).take(MAX_LINES_SEARCHED);
+    let line = lines.clone().find(|line| ERROR.is_match(line)).or_else(|| lines.next()).unwrap_or_default();
     anstream::adapter::strip_str(&line[..line.floor_char_boundary(2 * MESSAGE_BYTES)]).to_string()
 }
 
@@ -220,15 +214,19 @@ mod tests {
     #[test]
     fn errors_are_told_from_refusals() {
         for (text, outcome, message) in [
-            ("Exit code 1\nCompiling\n\x1b[31merror\x1b[0m: no rule\nmore", Outcome::Failed, "error: no rule"),
-            ("Exit code 1\nTraceback:\n  File x\nKeyError: 'a'", Outcome::Failed, "KeyError: 'a'"),
-            ("Exit code 1\npush blocked by a hook", Outcome::Failed, "push blocked by a hook"),
-            ("<tool_use_error>Sibling tool call errored</tool_use_error>", Outcome::Cancelled, ""),
-            ("The user doesn't want to proceed. To tell you, the user said:\nUse tabs", Outcome::Denied, "Use tabs"),
-            ("The user doesn't want to proceed, the user said:\nThe user wants to clarify", Outcome::Denied, ""),
-            ("PreToolUse:Task hook error: no agents", Outcome::Refused, "PreToolUse:Task hook error: no agents"),
+            ("Exit code 1\nCompiling\n\x1b[31merror\x1b[0m: no rule\nmore", CallOutcome::Failed, "error: no rule"),
+            ("Exit code 1\nTraceback:\n  File x\nKeyError: 'a'", CallOutcome::Failed, "KeyError: 'a'"),
+            ("Exit code 1\npush blocked by a hook", CallOutcome::Failed, "push blocked by a hook"),
+            ("<tool_use_error>Sibling tool call errored</tool_use_error>", CallOutcome::Cancelled, ""),
+            (
+                "The user doesn't want to proceed. To tell you, the user said:\nUse tabs",
+                CallOutcome::Denied,
+                "Use tabs",
+            ),
+            ("The user doesn't want to proceed, the user said:\nThe user wants to clarify", CallOutcome::Denied, ""),
+            ("PreToolUse:Task hook error: no agents", CallOutcome::Refused, "PreToolUse:Task hook error: no agents"),
         ] {
-            let reply = Reply::error(text);
+            let reply = ToolResult::error(text);
             assert_eq!((reply.outcome, &*reply.message), (outcome, message), "{text}");
         }
     }
@@ -237,7 +235,7 @@ mod tests {
     fn a_patch_becomes_one_edit_for_each_hunk() {
         let text =
             "*** Begin Patch\n*** Add File: a\n+1\n*** Update File: b\n@@ fn x\n k\n-2\n+3\n@@\n-4\n*** End Patch";
-        let edits = patch(text);
+        let edits = edits_in_patch(text);
         let edits: Vec<_> = edits.iter().map(|edit| (&*edit.path, edit.old.as_deref(), &*edit.new)).collect();
         assert_eq!(edits, [("a", None, "1\n"), ("b", Some("k\n2\n"), "k\n3\n"), ("b", Some("4\n"), "")]);
     }

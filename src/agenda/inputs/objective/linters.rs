@@ -16,7 +16,7 @@ use crate::domain::{Finding, Oid, Source, SourceName, SourceState, Text};
 use crate::exec::Job;
 use crate::git::{Commit, Content, Repo};
 use crate::instructions::sections::Sections;
-use crate::intake::sarif::{self, Lint, Run};
+use crate::intake::sarif::{self, Lint, LinterRun};
 
 /// How far back to look for a change to a file that came after its report, where there is no work tree to ask.
 const MAX_COMMITS_SINCE: usize = 1000;
@@ -35,7 +35,7 @@ impl LinterReport {
 
     /// Reads a saved report. `name` is what messages call the file.
     pub fn of_file(repo: &Repo, head: &Commit, file: &Path, name: &str) -> Self {
-        let read = || -> Result<(Vec<Run>, SystemTime)> {
+        let read = || -> Result<(Vec<LinterRun>, SystemTime)> {
             let file = std::fs::File::open(file)?;
             let mut bytes = Vec::new();
             let modified = file.metadata()?.modified()?;
@@ -56,7 +56,7 @@ impl LinterReport {
 
     /// Runs a command in a checkout of `head`. Linters exit with 1 when they find something, so the report decides.
     pub fn of_command(repo: &Repo, head: &Commit, root: &Path, command: &str, job: Job) -> Self {
-        let run = || -> Result<Vec<Run>> {
+        let run = || -> Result<Vec<LinterRun>> {
             let finished = job.directory(root).max_output(sarif::MAX_BYTES).run()?;
             let parsed = sarif::parse(&finished.stdout);
             let has_results = parsed.iter().flatten().any(|run| !run.lints.is_empty());
@@ -93,7 +93,7 @@ struct ReportedFiles<'a> {
 }
 
 impl ReportedFiles<'_> {
-    fn report(&self, runs: &[Run], name: &str) -> LinterReport {
+    fn report(&self, runs: &[LinterRun], name: &str) -> LinterReport {
         let mut findings = Vec::new();
         let mut stale = Vec::new();
         let mut foreign = Vec::new();
@@ -140,7 +140,12 @@ impl ReportedFiles<'_> {
     }
 
     /// Reads the file that some results are about. The error is the path as given, if it leads to no file here.
-    fn linted<'r>(&self, run: &'r Run, given: Option<&'r str>, lints: Vec<&'r Lint>) -> Result<Linted<'r>, &'r str> {
+    fn linted<'r>(
+        &self,
+        run: &'r LinterRun,
+        given: Option<&'r str>,
+        lints: Vec<&'r Lint>,
+    ) -> Result<Linted<'r>, &'r str> {
         let path = given.map(|given| self.locate(given).ok_or(given)).transpose()?.unwrap_or_default();
         // If the file cannot be read, its results are still listed, but with no place in it and so with no repair.
         let committed = self.repo.file(self.head.tree, &path).ok().flatten();
@@ -170,7 +175,7 @@ impl ReportedFiles<'_> {
 
     /// Whether a file changed after its report was made. The content decides where the report has a quotation, a hash
     /// or a commit to compare it with. Otherwise the time does.
-    fn is_stale(&self, run: &Run, given: &str, path: &str, text: Option<&Text>, lints: &[&Lint]) -> bool {
+    fn is_stale(&self, run: &LinterRun, given: &str, path: &str, text: Option<&Text>, lints: &[&Lint]) -> bool {
         let Some(saved) = self.saved else { return false };
         let blob = |tree: Oid| self.repo.file(tree, path).ok().flatten();
         let on_disk = self.root.and_then(|root| root.join(path).symlink_metadata().ok());

@@ -1,11 +1,11 @@
 //! agent-afk's witness traces. They hold no arguments and no results, and a parent shares its file with its subagents.
 
-use super::{Decoded, Unread};
+use super::decoder::{DecodeError, Decoded};
 use crate::domain::incident::Ending;
-use crate::intake::transcripts::event::{Event, Events, Id, hash};
-use crate::intake::transcripts::json::Fields;
-use crate::intake::transcripts::step::{Action, Call, Outcome};
-use crate::intake::transcripts::tools::Reply;
+use crate::intake::transcripts::event::{EventBatch, RecordId, TranscriptEvent};
+use crate::intake::transcripts::json::JsonFields;
+use crate::intake::transcripts::step::{CallOutcome, StepAction, ToolCall, hash};
+use crate::intake::transcripts::tools::ToolResult;
 
 const OTHER_KINDS: &[&str] = &[
     "subagent_lifecycle",
@@ -19,19 +19,22 @@ const OTHER_KINDS: &[&str] = &[
     "session_phase",
     "session_sealed",
 ];
-/// Classes of failure in which the system did as it should. Refusals have a `hook_decision` of their own.
+/// In these classes of failure the system did as it should. A refusal has a `hook_decision` record of its own.
 const BENIGN: &[&str] =
     &["policy-refusal", "permission-denied", "hook-block", "abort", "elicitation-declined", "no-such-target"];
 
-pub fn recognises(record: &Fields<'_>) -> bool {
+pub fn recognises(record: &JsonFields<'_>) -> bool {
     ["ts", "seq", "kind", "payload"].iter().all(|key| record.has(key))
 }
 
-pub fn decode(record: &Fields<'_>, events: &mut Events) -> Decoded {
-    let payload = Some(record.get("payload").fields()).filter(|_| recognises(record)).ok_or(Unread::Broken)?;
-    events.at = Some(record.get("ts").time().ok_or(Unread::Broken)?);
+pub fn decode(record: &JsonFields<'_>, events: &mut EventBatch) -> Decoded {
+    if !recognises(record) {
+        return Err(DecodeError::Broken);
+    }
+    let payload = record.get("payload").fields();
+    events.at = Some(record.get("ts").time().ok_or(DecodeError::Broken)?);
     events.speaker("", "", payload.get("subagentId").word());
-    let id = Id::in_session(record.get("seq").raw());
+    let id = RecordId::in_session(record.get("seq").raw());
     match record.get("kind").word() {
         "tool_call" => call(&payload, events)?,
         "hook_decision" if payload.get("decision").word() == "block" => {
@@ -39,8 +42,8 @@ pub fn decode(record: &Fields<'_>, events: &mut Events) -> Decoded {
                 "SubagentStart" => "subagent",
                 _ => payload.get("blockedTool").word(),
             };
-            let reason = Reply::with(Outcome::Refused, &payload.get("reason").text()).message;
-            events.push(Event::Did(id, Action::Block { tool: tool.into(), reason }));
+            let reason = ToolResult::with(CallOutcome::Refused, &payload.get("reason").text()).message;
+            events.push(TranscriptEvent::Acted(id, StepAction::Block { tool: tool.into(), reason }));
         }
         "closure" => {
             let ending = match payload.get("reason").word() {
@@ -50,34 +53,39 @@ pub fn decode(record: &Fields<'_>, events: &mut Events) -> Decoded {
                 "hook_blocked" => Ending::Block,
                 "abort" => Ending::Abort,
                 "model_end_turn" | "truncated" => return Ok(()),
-                _ => return Err(Unread::Unknown),
+                _ => return Err(DecodeError::Unknown),
             };
-            events.push(Event::Did(id, Action::End(ending)));
+            events.push(TranscriptEvent::Acted(id, StepAction::End(ending)));
         }
         kind if kind == "hook_decision" || OTHER_KINDS.contains(&kind) => {}
-        _ => return Err(Unread::Unknown),
+        _ => return Err(DecodeError::Unknown),
     }
     Ok(())
 }
 
-fn call(payload: &Fields<'_>, events: &mut Events) -> Decoded {
-    let (id, tool) = (Id::in_session(payload.get("toolUseId").word()), payload.get("name").word());
+fn call(payload: &JsonFields<'_>, events: &mut EventBatch) -> Decoded {
+    let id = RecordId::in_session(payload.get("toolUseId").word());
+    let tool = payload.get("name").word();
+    if tool.is_empty() {
+        return Err(DecodeError::Broken);
+    }
     match payload.get("phase").word() {
-        _ if tool.is_empty() => return Err(Unread::Broken),
         "started" => {
-            let input = payload.get("argsFingerprint").string().map(|print| hash(&print, 0));
-            events.push(Event::Started(id, Box::new(Call { input, ..Call::named(tool) })));
+            let input = payload.get("argsFingerprint").string().map(|fingerprint| hash(&fingerprint, 0));
+            events.push(TranscriptEvent::Started(id, Box::new(ToolCall { input, ..ToolCall::named(tool) })));
         }
         "completed" => {
             let class = payload.get("failureClass");
-            let reply = match payload.get("isError").is_true() {
-                false => Reply::with(Outcome::Ok, ""),
-                true if BENIGN.contains(&class.word()) || payload.get("circuitBreaker").is_true() => Reply::default(),
-                true => Reply::with(Outcome::Failed, &payload.get("errorHead").or(class).text()),
+            let reply = if !payload.get("isError").is_true() {
+                ToolResult::with(CallOutcome::Ok, "")
+            } else if BENIGN.contains(&class.word()) || payload.get("circuitBreaker").is_true() {
+                ToolResult::default()
+            } else {
+                ToolResult::with(CallOutcome::Failed, &payload.get("errorHead").or(class).text())
             };
-            events.push(Event::Completed(id, Box::new(reply.of(Call::named(tool)))));
+            events.push(TranscriptEvent::Completed(id, Box::new(reply.apply_to(ToolCall::named(tool)))));
         }
-        _ => return Err(Unread::Broken),
+        _ => return Err(DecodeError::Broken),
     }
     Ok(())
 }

@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use serde::Deserialize;
 
-use super::{Decoded, Unread};
+use super::decoder::{DecodeError, Decoded};
 use crate::domain::incident::Ending;
-use crate::intake::transcripts::event::{Event, Events, Id};
-use crate::intake::transcripts::json::{Content, Fields, Json};
-use crate::intake::transcripts::step::Action;
-use crate::intake::transcripts::tools::Reply;
+use crate::intake::transcripts::event::{EventBatch, RecordId, TranscriptEvent};
+use crate::intake::transcripts::json::{JsonFields, LazyJson, TextOrParts};
+use crate::intake::transcripts::step::StepAction;
+use crate::intake::transcripts::tools::ToolResult;
 
-/// Records that say nothing of what the agent did.
+/// These types of record say nothing of what the agent did.
 const BOOKKEEPING: &[&str] = &[
     "summary",
     "file-history-snapshot",
@@ -26,61 +26,68 @@ const BOOKKEEPING: &[&str] = &[
     "last-prompt",
     "tag",
 ];
-/// How the harness opens the messages that it writes in the user's turn.
+/// The harness starts in these ways the messages that it writes in the user's turn.
 const INJECTED: &[&str] =
     &["Implement the following plan:", "This session is being continued", "Stop hook feedback", "Caveat: The messages"];
+/// An error from the API that has one of these phrases ended the run.
+const API_ERRORS: [(&str, Ending); 4] = [
+    ("timed out", Ending::Timeout),
+    ("limit reached", Ending::Budget),
+    ("hit your limit", Ending::Budget),
+    ("balance is too low", Ending::Budget),
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Record<'a> {
-    r#type: Json<'a>,
-    subtype: Json<'a>,
-    uuid: Json<'a>,
-    timestamp: Json<'a>,
+struct ClaudeRecord<'a> {
+    r#type: LazyJson<'a>,
+    subtype: LazyJson<'a>,
+    uuid: LazyJson<'a>,
+    timestamp: LazyJson<'a>,
     #[serde(alias = "session_id")]
-    session_id: Json<'a>,
-    agent_id: Json<'a>,
-    cwd: Json<'a>,
-    is_sidechain: Json<'a>,
-    is_meta: Json<'a>,
-    is_compact_summary: Json<'a>,
-    is_api_error_message: Json<'a>,
-    prevented_continuation: Json<'a>,
-    attribution_skill: Json<'a>,
-    origin: Json<'a>,
-    attachment: Json<'a>,
-    message: Option<Message<'a>>,
-    data: Option<Box<Progress<'a>>>,
+    session_id: LazyJson<'a>,
+    agent_id: LazyJson<'a>,
+    cwd: LazyJson<'a>,
+    is_sidechain: LazyJson<'a>,
+    is_meta: LazyJson<'a>,
+    is_compact_summary: LazyJson<'a>,
+    is_api_error_message: LazyJson<'a>,
+    prevented_continuation: LazyJson<'a>,
+    attribution_skill: LazyJson<'a>,
+    origin: LazyJson<'a>,
+    attachment: LazyJson<'a>,
+    message: Option<ClaudeMessage<'a>>,
+    data: Option<Box<RelayedRecord<'a>>>,
 }
 
 /// A subagent's record, relayed in its parent's transcript.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Progress<'a> {
-    agent_id: Json<'a>,
-    message: Option<Record<'a>>,
+struct RelayedRecord<'a> {
+    agent_id: LazyJson<'a>,
+    message: Option<ClaudeRecord<'a>>,
 }
 
 #[derive(Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
-    content: Content<Block<'a>>,
+struct ClaudeMessage<'a> {
+    content: TextOrParts<ContentBlock<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Block<'a> {
-    r#type: Json<'a>,
-    text: Json<'a>,
-    id: Json<'a>,
-    name: Json<'a>,
-    input: Json<'a>,
-    tool_use_id: Json<'a>,
-    content: Json<'a>,
-    is_error: Json<'a>,
+struct ContentBlock<'a> {
+    r#type: LazyJson<'a>,
+    text: LazyJson<'a>,
+    id: LazyJson<'a>,
+    name: LazyJson<'a>,
+    input: LazyJson<'a>,
+    tool_use_id: LazyJson<'a>,
+    content: LazyJson<'a>,
+    is_error: LazyJson<'a>,
 }
 
-pub fn recognises(record: &Fields<'_>) -> bool {
+pub fn recognises(record: &JsonFields<'_>) -> bool {
     match record.get("type").word() {
         "user" | "assistant" => record.get("message").get("content").is_present(),
         "summary" => record.has("leafUuid"),
@@ -88,24 +95,26 @@ pub fn recognises(record: &Fields<'_>) -> bool {
     }
 }
 
-/// The record without `toolUseResult`: a second copy of a result, or of a whole edited file, that makes up two fifths of
-/// a transcript. A quote inside a string is escaped, so the two marks can only be keys.
+/// Returns the record without `toolUseResult`, which is a second copy of a result, or of a whole edited file, and makes
+/// up two fifths of a transcript. A quote inside a string is escaped, so the two texts searched for can only be keys.
+///
+/// If this returns `None`, the caller decodes the whole record.
 pub fn abridged(record: &[u8]) -> Option<String> {
-    static MARKS: LazyLock<[Finder<'_>; 2]> =
-        LazyLock::new(|| [r#","toolUseResult":"#, r#","sourceToolAssistantUUID":"#].map(Finder::new));
-    let (head, rest) = record.split_at(MARKS[0].find(record)?);
-    String::from_utf8([head, &rest[MARKS[1].find(rest)?..]].concat()).ok()
+    static KEY: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","toolUseResult":"#));
+    static NEXT_KEY: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","sourceToolAssistantUUID":"#));
+    let (head, rest) = record.split_at(KEY.find(record)?);
+    let tail = &rest[NEXT_KEY.find(rest)?..];
+    String::from_utf8([head, tail].concat()).ok()
 }
 
-pub fn decode(text: &str, events: &mut Events) -> Decoded {
-    let Some(record) =
-        Some(text).filter(|text| text.starts_with('{')).and_then(|text| serde_json::from_str::<Record<'_>>(text).ok())
-    else {
-        // Other types of record use the same keys for other things.
-        return match Fields::parse(text).ok_or(Unread::Broken)?.get("type").word() {
-            "user" | "assistant" => Err(Unread::Broken),
+pub fn decode(text: &str, events: &mut EventBatch) -> Decoded {
+    let parsed = if text.starts_with('{') { serde_json::from_str::<ClaudeRecord<'_>>(text).ok() } else { None };
+    let Some(record) = parsed else {
+        // Other types of record use the same keys for other things, so the type decides whether this one is broken.
+        return match JsonFields::parse(text).ok_or(DecodeError::Broken)?.get("type").word() {
+            "user" | "assistant" => Err(DecodeError::Broken),
             "progress" | "system" => Ok(()),
-            _ => Err(Unread::Unknown),
+            _ => Err(DecodeError::Unknown),
         };
     };
     let relayed = record.data.as_ref().and_then(|data| Some((data.message.as_ref()?, data.agent_id)));
@@ -120,11 +129,11 @@ pub fn decode(text: &str, events: &mut Events) -> Decoded {
             _ => return Ok(()),
         },
         kind if matches!(kind, "progress" | "system") || BOOKKEEPING.contains(&kind) => return Ok(()),
-        _ => return Err(Unread::Unknown),
+        _ => return Err(DecodeError::Unknown),
     };
-    let subagent = match relayed.map(|(_, agent)| agent).or(record.is_sidechain.is_true().then_some(record.agent_id)) {
-        Some(agent) if agent.is_present() => agent.word(),
-        Some(_) => "sidechain",
+    let subagent = match relayed {
+        Some((_, agent_id)) => subagent_name(agent_id),
+        None if record.is_sidechain.is_true() => subagent_name(record.agent_id),
         None => "",
     };
     let inner = relayed.map_or(&record, |(inner, _)| inner);
@@ -133,57 +142,59 @@ pub fn decode(text: &str, events: &mut Events) -> Decoded {
     events.directory(&record.cwd.text());
     events.skill(record.attribution_skill.word());
     match ending {
-        Some(ending) => events.push(Event::Did(Id::of(record.uuid.word()), Action::End(ending))),
+        Some(ending) => events.push(TranscriptEvent::Acted(RecordId::of(record.uuid.word()), StepAction::End(ending))),
         None => message(inner, events)?,
     }
     Ok(())
 }
 
-fn message(record: &Record<'_>, events: &mut Events) -> Decoded {
+fn subagent_name(agent_id: LazyJson<'_>) -> &str {
+    if agent_id.is_present() { agent_id.word() } else { "sidechain" }
+}
+
+fn message(record: &ClaudeRecord<'_>, events: &mut EventBatch) -> Decoded {
     let reads_text = record.r#type.word() == "user" || record.is_api_error_message.is_true();
-    let blocks = match &record.message.as_ref().ok_or(Unread::Broken)?.content {
-        Content::Parts(blocks) => blocks,
-        Content::Text(text) => {
-            reads_text.then(|| words(record, text, events));
+    let blocks = match &record.message.as_ref().ok_or(DecodeError::Broken)?.content {
+        TextOrParts::Parts(blocks) => blocks,
+        TextOrParts::Text(text) => {
+            if reads_text {
+                message_text(record, text, events);
+            }
             return Ok(());
         }
     };
     for block in blocks {
         match block.r#type.word() {
-            "tool_use" => events.call(Id::of(block.id.word()), block.name.word(), block.input),
+            "tool_use" => events.call(RecordId::of(block.id.word()), block.name.word(), block.input),
             "tool_result" => {
                 let reply = if block.is_error.is_true() {
-                    Reply::error(&block.content.text())
+                    ToolResult::error(&block.content.text())
                 } else {
-                    Reply::ok(block.content.raw())
+                    ToolResult::ok(block.content.raw())
                 };
-                events.push(Event::Finished(Id::of(block.tool_use_id.word()), reply));
+                events.push(TranscriptEvent::Finished(RecordId::of(block.tool_use_id.word()), reply));
             }
-            "text" if reads_text => words(record, &block.text.text(), events),
+            "text" if reads_text => message_text(record, &block.text.text(), events),
             _ => {}
         }
     }
     Ok(())
 }
 
-fn words(record: &Record<'_>, text: &str, events: &mut Events) {
-    let id = Id::of(record.uuid.word());
+/// Decodes text that is an error from the API, an interruption, a slash command or a prompt.
+fn message_text(record: &ClaudeRecord<'_>, text: &str, events: &mut EventBatch) {
+    let id = RecordId::of(record.uuid.word());
     let is_injected = record.is_meta.is_true()
         || record.is_compact_summary.is_true()
         || (record.origin.is_present() && record.origin.get("kind").word() != "human")
         || INJECTED.iter().any(|start| text.starts_with(start));
     if record.is_api_error_message.is_true() {
         let text = text.to_lowercase();
-        let endings = [
-            ("timed out", Ending::Timeout),
-            ("limit reached", Ending::Budget),
-            ("hit your limit", Ending::Budget),
-            ("balance is too low", Ending::Budget),
-        ];
-        let ending = endings.into_iter().find(|(phrase, _)| text.contains(phrase));
-        ending.into_iter().for_each(|(_, ending)| events.push(Event::Did(id, Action::End(ending))));
+        if let Some((_, ending)) = API_ERRORS.into_iter().find(|(phrase, _)| text.contains(phrase)) {
+            events.push(TranscriptEvent::Acted(id, StepAction::End(ending)));
+        }
     } else if let Some(rest) = text.strip_prefix("[Request interrupted by user") {
-        events.push(Event::Did(id, Action::Interrupt { declines: rest.starts_with(" for tool use") }));
+        events.push(TranscriptEvent::Acted(id, StepAction::Interrupt { declines: rest.starts_with(" for tool use") }));
         events.prompt(id, rest.split_once(']').map_or("", |(_, typed)| typed));
     } else if let Some((_, name)) = text.split_once("<command-name>").filter(|_| text.starts_with("<command-")) {
         events.skill(name.split('<').next().unwrap_or_default().trim_start_matches('/'));

@@ -1,44 +1,46 @@
 //! The documented JSON Lines form, for any other agent and for cases.
 
-use super::{Decoded, Unread};
-use crate::intake::transcripts::event::{Event, Events, Id, hash};
-use crate::intake::transcripts::json::Fields;
-use crate::intake::transcripts::step::{Action, Call, Outcome, Role};
-use crate::intake::transcripts::tools::Reply;
+use super::decoder::{DecodeError, Decoded};
+use crate::intake::transcripts::event::{EventBatch, RecordId, TranscriptEvent};
+use crate::intake::transcripts::json::JsonFields;
+use crate::intake::transcripts::step::{CallOutcome, Role, StepAction, ToolCall, hash};
+use crate::intake::transcripts::tools::ToolResult;
 
-pub fn recognises(record: &Fields<'_>) -> bool {
+pub fn recognises(record: &JsonFields<'_>) -> bool {
     record.has("agent")
         && record.has("session")
         && matches!(record.get("type").word(), "call" | "prompt" | "interrupt" | "block" | "end")
 }
 
-pub fn decode(record: &Fields<'_>, events: &mut Events) -> Decoded {
+pub fn decode(record: &JsonFields<'_>, events: &mut EventBatch) -> Decoded {
     let text = |key: &str| record.get(key).text();
     events.at = record.get("at").time();
     events.speaker(&text("agent"), &text("session"), &text("subagent"));
     events.directory(&text("cwd"));
     events.skill(&text("skill"));
-    let id = Id::in_session(record.get("id").raw());
+    let id = RecordId::in_session(record.get("id").raw());
     let action = match record.get("type").word() {
-        "call" => Action::Call(call(record, events.wants_edits).ok_or(Unread::Broken)?.into()),
+        "call" => StepAction::Call(call(record, events.wants_edits).ok_or(DecodeError::Broken)?.into()),
         "prompt" => {
             events.prompt(id, &text("text"));
             return Ok(());
         }
-        "interrupt" => Action::Interrupt { declines: false },
-        "block" => {
-            Action::Block { tool: text("tool").into(), reason: Reply::with(Outcome::Refused, &text("reason")).message }
-        }
+        "interrupt" => StepAction::Interrupt { declines: false },
+        "block" => StepAction::Block {
+            tool: text("tool").into(),
+            reason: ToolResult::with(CallOutcome::Refused, &text("reason")).message,
+        },
         "end" if text("reason") == "done" => return Ok(()),
-        "end" => Action::End(serde_json::from_str(record.get("reason").raw()).map_err(|_| Unread::Broken)?),
-        _ => return Err(Unread::Unknown),
+        "end" => StepAction::End(serde_json::from_str(record.get("reason").raw()).map_err(|_| DecodeError::Broken)?),
+        _ => return Err(DecodeError::Unknown),
     };
-    events.push(Event::Did(id, action));
+    events.push(TranscriptEvent::Acted(id, action));
     Ok(())
 }
 
-fn call(record: &Fields<'_>, wants_edits: bool) -> Option<Call> {
-    let mut call = Call::named(&record.get("tool").string()?);
+/// Returns `None` if the record is malformed, which the caller counts as broken.
+fn call(record: &JsonFields<'_>, wants_edits: bool) -> Option<ToolCall> {
+    let mut call = ToolCall::named(&record.get("tool").string()?);
     if let Some(command) = record.get("command").string() {
         call = call.running(&command);
     }
@@ -53,11 +55,11 @@ fn call(record: &Fields<'_>, wants_edits: bool) -> Option<Call> {
     }
     let output = record.get("output").text();
     let outcome =
-        if record.has("outcome") { serde_json::from_str(record.get("outcome").raw()).ok()? } else { Outcome::Ok };
+        if record.has("outcome") { serde_json::from_str(record.get("outcome").raw()).ok()? } else { CallOutcome::Ok };
     let reply = match outcome {
-        Outcome::Ok => Reply::ok(&output),
-        Outcome::Failed => Reply::failed(&output),
-        _ => Reply::with(outcome, &output),
+        CallOutcome::Ok => ToolResult::ok(&output),
+        CallOutcome::Failed => ToolResult::failed(&output),
+        _ => ToolResult::with(outcome, &output),
     };
-    Some(reply.of(call))
+    Some(reply.apply_to(call))
 }

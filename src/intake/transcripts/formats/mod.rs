@@ -3,16 +3,18 @@
 mod afk;
 mod claude;
 mod codex;
+mod decoder;
 mod gemini;
 mod generic;
 pub mod opencode;
 pub mod opencode_store;
 
-use super::event::Events;
-use super::json::{Fields, without_lone_surrogates};
+use self::decoder::DecodeError;
+use super::event::EventBatch;
+use super::json::{JsonFields, without_lone_surrogates};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Format {
+pub enum TranscriptFormat {
     Claude,
     Codex,
     Gemini,
@@ -21,16 +23,9 @@ pub enum Format {
     Generic,
 }
 
-/// Why a record gave nothing.
-pub enum Unread {
-    Broken,
-    Unknown,
-}
+type Recogniser = fn(&JsonFields<'_>) -> bool;
 
-type Recogniser = fn(&Fields<'_>) -> bool;
-type Decoded = Result<(), Unread>;
-
-impl Format {
+impl TranscriptFormat {
     pub fn agent(self) -> &'static str {
         match self {
             Self::Claude => "Claude Code",
@@ -42,9 +37,9 @@ impl Format {
         }
     }
 
-    /// The format that a record can only be of.
+    /// Returns the format of a record, if it can be of only one.
     pub fn of(record: &str) -> Option<Self> {
-        let record = Fields::parse(record)?;
+        let record = JsonFields::parse(record)?;
         let recognisers: [(Self, Recogniser); 6] = [
             (Self::Generic, generic::recognises),
             (Self::Afk, afk::recognises),
@@ -56,9 +51,11 @@ impl Format {
         recognisers.into_iter().find(|(_, recognises)| recognises(&record)).map(|(format, _)| format)
     }
 
-    pub fn decode_line(self, line: &[u8], events: &mut Events) {
-        let abridged = (self == Self::Claude).then(|| claude::abridged(line)).flatten();
-        if abridged.is_some_and(|record| claude::decode(&record, events).is_ok()) {
+    pub fn decode_line(self, line: &[u8], events: &mut EventBatch) {
+        if self == Self::Claude
+            && let Some(record) = claude::abridged(line)
+            && claude::decode(&record, events).is_ok()
+        {
             return;
         }
         match str::from_utf8(line) {
@@ -67,10 +64,10 @@ impl Format {
         }
     }
 
-    pub fn decode(self, record: &str, events: &mut Events) {
+    pub fn decode(self, record: &str, events: &mut EventBatch) {
         events.at = None;
         let mut decode = |text: &str| {
-            let fields = || Fields::parse(text).ok_or(Unread::Broken);
+            let fields = || JsonFields::parse(text).ok_or(DecodeError::Broken);
             match self {
                 Self::Claude => claude::decode(text, events),
                 Self::Codex => codex::decode(&fields()?, events),
@@ -80,29 +77,16 @@ impl Format {
                 Self::Generic => generic::decode(&fields()?, events),
             }
         };
-        let decoded = match decode(record) {
-            Err(Unread::Broken) => without_lone_surrogates(record).map_or(Err(Unread::Broken), |text| decode(&text)),
-            decoded => decoded,
-        };
+        let mut decoded = decode(record);
+        if matches!(decoded, Err(DecodeError::Broken))
+            && let Some(mended) = without_lone_surrogates(record)
+        {
+            decoded = decode(&mended);
+        }
         match decoded {
             Ok(()) => {}
-            Err(Unread::Broken) => events.skipped.broken += 1,
-            Err(Unread::Unknown) => events.skipped.unknown += 1,
-        }
-    }
-}
-
-/// Follows the line that each part of a document starts on, for parts visited in order.
-struct Lines<'a> {
-    rest: &'a str,
-}
-
-impl<'a> Lines<'a> {
-    fn advance_to(&mut self, part: &'a str, events: &mut Events) {
-        let offset = part.as_ptr().addr().checked_sub(self.rest.as_ptr().addr());
-        if let Some((passed, rest)) = offset.and_then(|offset| self.rest.split_at_checked(offset)) {
-            events.line += memchr::memchr_iter(b'\n', passed.as_bytes()).count() as u64;
-            self.rest = rest;
+            Err(DecodeError::Broken) => events.skipped.broken += 1,
+            Err(DecodeError::Unknown) => events.skipped.unknown += 1,
         }
     }
 }
@@ -111,7 +95,7 @@ impl<'a> Lines<'a> {
 mod tests {
     use proptest::prelude::*;
 
-    use crate::intake::transcripts::{Outcome, replay};
+    use crate::intake::transcripts::{CallOutcome, replay};
 
     const RECORDS: &[&str] = &[
         r#"{"type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Bash","input":{"command":"ls é"}}]}}"#,
@@ -155,7 +139,7 @@ mod tests {
             let mut outcomes = Vec::new();
             let text = format!("{}\n{{\"a\":0,{keys},{result}}}", RECORDS[0]);
             replay(&text, &mut |step| outcomes.extend(step.call().map(|call| call.outcome)));
-            assert_eq!(outcomes, [Outcome::Ok], "{keys}");
+            assert_eq!(outcomes, [CallOutcome::Ok], "{keys}");
         }
     }
 

@@ -1,26 +1,27 @@
 //! opencode's sessions, messages and parts, as `opencode export` prints them and as its stores hold them.
 
-use super::{Decoded, Lines, Unread};
+use super::decoder::{DecodeError, Decoded, LineTracker};
 use crate::domain::incident::Ending;
-use crate::intake::transcripts::event::{Event, Events, Id};
-use crate::intake::transcripts::json::{Fields, Json};
-use crate::intake::transcripts::step::Action;
-use crate::intake::transcripts::tools::Reply;
+use crate::intake::transcripts::event::{EventBatch, RecordId, TranscriptEvent};
+use crate::intake::transcripts::json::JsonFields;
+use crate::intake::transcripts::step::StepAction;
+use crate::intake::transcripts::tools::ToolResult;
 
-pub fn recognises(record: &Fields<'_>) -> bool {
+pub fn recognises(record: &JsonFields<'_>) -> bool {
     record.has("messages") && record.get("info").get("id").is_present()
 }
 
-pub fn decode<'a>(text: &'a str, export: &Fields<'a>, events: &mut Events) -> Decoded {
+pub fn decode<'a>(text: &'a str, export: &JsonFields<'a>, events: &mut EventBatch) -> Decoded {
     if !recognises(export) {
-        return Err(Unread::Unknown);
+        return Err(DecodeError::Unknown);
     }
-    let (info, mut lines) = (export.get("info").fields(), Lines { rest: text });
+    let info = export.get("info").fields();
     session(info.get("id").word(), info.get("parentID").word(), &info.get("directory").text(), events);
-    for one in export.get("messages").items() {
-        let info = one.get("info").or(one).fields();
-        let message = Message::start(info.any(&["role", "type"]).word(), &info, events);
-        for part in one.get("parts").items() {
+    let mut lines = LineTracker::new(text);
+    for exported in export.get("messages").items() {
+        let info = exported.get("info").or(exported).fields();
+        let message = OpencodeMessage::start(info.any(&["role", "type"]).word(), &info, events);
+        for part in exported.get("parts").items() {
             lines.advance_to(part.raw(), events);
             message.part(&part.fields(), events);
         }
@@ -29,7 +30,7 @@ pub fn decode<'a>(text: &'a str, export: &Fields<'a>, events: &mut Events) -> De
     Ok(())
 }
 
-pub fn session(id: &str, parent: &str, directory: &str, events: &mut Events) {
+pub fn session(id: &str, parent: &str, directory: &str, events: &mut EventBatch) {
     if parent.is_empty() {
         events.speaker("", id, "")
     } else {
@@ -38,58 +39,67 @@ pub fn session(id: &str, parent: &str, directory: &str, events: &mut Events) {
     events.directory(directory);
 }
 
-pub struct Message {
-    is_users: bool,
-    /// What cut it short.
-    cut: Option<Action>,
+/// A message whose parts are being decoded.
+pub struct OpencodeMessage {
+    is_from_user: bool,
+    /// What cut the message short. It is recorded after the parts.
+    cut_short_by: Option<StepAction>,
 }
 
-impl Message {
-    /// The newest layout has the text and the tools in the message itself.
-    pub fn start(role: &str, info: &Fields<'_>, events: &mut Events) -> Self {
+impl OpencodeMessage {
+    /// Decodes the message's own record. In the newest layout, that also holds its text and its calls.
+    pub fn start(role: &str, info: &JsonFields<'_>, events: &mut EventBatch) -> Self {
         events.at = info.get("time").get("created").time();
         let error = info.get("error").fields();
-        let cut = match error.any(&["name", "type"]).word() {
-            "MessageAbortedError" | "aborted" => Some(Action::Interrupt { declines: false }),
-            "MessageOutputLengthError" => Some(Action::End(Ending::Budget)),
+        let cut_short_by = match error.any(&["name", "type"]).word() {
+            "MessageAbortedError" | "aborted" => Some(StepAction::Interrupt { declines: false }),
+            "MessageOutputLengthError" => Some(StepAction::End(Ending::Budget)),
             _ => None,
         };
-        let message = Self { is_users: role == "user", cut };
+        let message = Self { is_from_user: role == "user", cut_short_by };
         match role {
-            "user" => events.prompt(Id::None, &info.get("text").text()),
+            "user" => events.prompt(RecordId::None, &info.get("text").text()),
             "skill" => events.skill(info.get("name").word()),
-            _ => info.get("content").items().into_iter().map(Json::fields).for_each(|part| message.part(&part, events)),
+            _ => {
+                for part in info.get("content").items() {
+                    message.part(&part.fields(), events);
+                }
+            }
         }
         message
     }
 
-    pub fn part(&self, part: &Fields<'_>, events: &mut Events) {
+    pub fn part(&self, part: &JsonFields<'_>, events: &mut EventBatch) {
         match part.get("type").word() {
-            "text" if self.is_users && !part.get("synthetic").is_true() => {
-                events.prompt(Id::None, &part.get("text").text())
+            "text" if self.is_from_user && !part.get("synthetic").is_true() => {
+                events.prompt(RecordId::None, &part.get("text").text())
             }
             "tool" => call(part, events),
             _ => {}
         }
     }
 
-    pub fn end(self, events: &mut Events) {
-        self.cut.into_iter().for_each(|action| events.push(Event::Did(Id::Momentary(0), action)));
+    pub fn end(self, events: &mut EventBatch) {
+        if let Some(action) = self.cut_short_by {
+            events.push(TranscriptEvent::Acted(RecordId::Momentary(0), action));
+        }
     }
 }
 
-fn call(part: &Fields<'_>, events: &mut Events) {
-    let (id, state) = (Id::of(part.any(&["callID", "id"]).word()), part.get("state").fields());
-    let (output, error) = (state.any(&["output", "content"]), state.get("error"));
+fn call(part: &JsonFields<'_>, events: &mut EventBatch) {
+    let id = RecordId::of(part.any(&["callID", "id"]).word());
+    let state = part.get("state").fields();
+    let output = state.any(&["output", "content"]);
+    let error = state.get("error");
     let reply = match state.get("status").word() {
-        "error" => Reply::error(&error.get("message").or(error).text()),
+        "error" => ToolResult::error(&error.get("message").or(error).text()),
         "completed" | "success" => match state.get("metadata").get("exit").number() {
-            None | Some(0) => Reply::ok(output.raw()),
-            Some(_) => Reply::failed(&output.text()),
+            None | Some(0) => ToolResult::ok(output.raw()),
+            Some(_) => ToolResult::failed(&output.text()),
         },
         _ => return,
     };
     events.at = state.get("time").get("start").or(part.get("time").get("created")).time().or(events.at);
     events.call(id, part.any(&["tool", "name"]).word(), state.get("input"));
-    events.push(Event::Finished(id, reply));
+    events.push(TranscriptEvent::Finished(id, reply));
 }
