@@ -12,28 +12,34 @@ const LINE_CHARS: usize = 130;
 const COMMENT_CHARS: usize = 2_000;
 /// A larger hunk is a rewrite, from which no one lesson can be read.
 const MAX_HUNK_LINES: usize = 40;
+const HELPERS_NAMED: usize = 12;
+const AGENT_SUBJECT_CHARS: usize = 90;
+const FIX_SUBJECT_CHARS: usize = 60;
 
 pub fn of(evidence: &Evidence) -> PacketEntry {
     match evidence {
-        Evidence::Correction(one) => placed(one),
+        Evidence::Correction(correction) => with_change(correction),
         Evidence::Comment(point) => comment(point),
         Evidence::Note(note) => PacketEntry::new(note.id, "a maintainer's note", &shorten(&note.text, COMMENT_CHARS)),
         Evidence::Incident(incident) => PacketEntry::new(incident.id, "from a transcript", &incident.excerpt),
     }
 }
 
-/// A correction that stands without the header of its change.
-pub fn placed(one: &Correction) -> PacketEntry {
-    let entry = hunk(one, 1);
-    PacketEntry { heading: format!("{} {}", one.change, entry.heading), ..entry }
+/// Makes an entry for a correction that is not listed under a header, so the entry names the change itself.
+pub fn with_change(correction: &Correction) -> PacketEntry {
+    let entry = hunk(correction, 1);
+    PacketEntry { heading: format!("{} {}", correction.change, entry.heading), ..entry }
 }
 
+/// Sums up a finding: its support, its helpers, and the evidence against it.
 pub fn summary(finding: &Finding) -> String {
     let mut lines = vec![finding.support.clone()];
     if let Subject::Helpers { helpers } = &finding.subject {
-        lines.push(list_some(helpers.iter().map(|helper| format!("{} ({})", helper.name, helper.path)), 12));
+        lines.push(list_some(helpers.iter().map(|helper| format!("{} ({})", helper.name, helper.path)), HELPERS_NAMED));
     }
-    lines.extend(finding.against.iter().map(|against| format!("Against: {}", against.summary)));
+    if let Some(against) = &finding.against {
+        lines.push(format!("Against: {}", against.summary));
+    }
     lines.join("\n")
 }
 
@@ -41,89 +47,122 @@ fn comment(point: &Point) -> PacketEntry {
     let comment = &point.comment;
     let mut heading =
         format!("{} on {}", comment.author, comment.pr.map_or("a pull request".into(), |pr| pr.to_string()));
-    heading.extend(point.number.map(|number| format!(", point {number}")));
-    heading.extend(point.files().first().map(|file| format!(", about {file}")));
-    let code = comment.anchor.iter().flat_map(|anchor| side('|', &anchor.excerpt));
+    if let Some(number) = point.number {
+        heading += &format!(", point {number}");
+    }
+    if let Some(file) = point.files().first() {
+        heading += &format!(", about {file}");
+    }
+    let mut lines = Vec::new();
+    if let Some(anchor) = &comment.anchor {
+        lines.extend(signed_lines('|', &anchor.excerpt));
+    }
+    lines.push(shorten(&point.text, COMMENT_CHARS));
+    PacketEntry::new(point.id, &heading, &lines.join("\n"))
+}
+
+fn hunk(correction: &Correction, repeats: usize) -> PacketEntry {
+    let mut heading = correction.path.clone();
+    if repeats > 1 {
+        heading += &format!(" ({repeats} times)");
+    }
+    if correction.edit_type == EditType::Unclassified {
+        heading += " (untyped)";
+    }
     PacketEntry::new(
-        point.id,
+        correction.id,
         &heading,
-        &code.chain([shorten(&point.text, COMMENT_CHARS)]).collect::<Vec<_>>().join("\n"),
+        &[signed_lines('-', &correction.before), signed_lines('+', &correction.after)].concat().join("\n"),
     )
 }
 
-fn hunk(one: &Correction, repeats: usize) -> PacketEntry {
-    let mut heading = one.path.clone();
-    heading.extend((repeats > 1).then(|| format!(" ({repeats} times)")));
-    heading += if one.edit_type == EditType::Unclassified { " (untyped)" } else { "" };
-    PacketEntry::new(one.id, &heading, &[side('-', &one.before), side('+', &one.after)].concat().join("\n"))
-}
-
-fn side(sign: char, text: &str) -> Vec<String> {
+/// Returns the first few lines of a text that are not blank, each after `sign`, and says how many more there are.
+fn signed_lines(sign: char, text: &str) -> Vec<String> {
     let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    let more = lines
-        .len()
-        .checked_sub(LINES_PER_SIDE)
-        .filter(|&more| more > 0)
-        .map(|more| format!("{sign} ({})", count(more, "more line")));
-    lines.iter().take(LINES_PER_SIDE).map(|line| format!("{sign} {}", shorten(line, LINE_CHARS))).chain(more).collect()
+    let mut shown = Vec::new();
+    for line in lines.iter().take(LINES_PER_SIDE) {
+        shown.push(format!("{sign} {}", shorten(line, LINE_CHARS)));
+    }
+    if lines.len() > LINES_PER_SIDE {
+        shown.push(format!("{sign} ({})", count(lines.len() - LINES_PER_SIDE, "more line")));
+    }
+    shown
 }
 
 /// Adds corrections, grouped by change, the newest change first.
-pub fn deal_corrections(packet: &mut Packet, title: &str, percent: usize, corrections: &[&Correction]) {
+pub fn add_corrections(packet: &mut Packet, title: &str, percent: usize, corrections: &[&Correction]) {
     let mut changes: BTreeMap<Change, Vec<&Correction>> = BTreeMap::new();
-    for &one in corrections {
-        match () {
-            () if only_imports(one) => packet.leave_out("hunks that only change imports", 1),
-            () if one.before.lines().count().max(one.after.lines().count()) > MAX_HUNK_LINES => {
-                packet.leave_out("hunks that rewrite a whole block", 1);
-            }
-            () => changes.entry(one.change).or_default().push(one),
+    for &correction in corrections {
+        let longer_side = correction.before.lines().count().max(correction.after.lines().count());
+        if only_imports(correction) {
+            packet.leave_out("hunks that only change imports", 1);
+        } else if longer_side > MAX_HUNK_LINES {
+            packet.leave_out("hunks that rewrite a whole block", 1);
+        } else {
+            changes.entry(correction.change).or_default().push(correction);
         }
     }
     let mut changes: Vec<Vec<&Correction>> = changes.into_values().collect();
-    changes.sort_by_key(|hunks| std::cmp::Reverse(hunks.iter().map(|one| one.at).max()));
+    changes.sort_by_key(|hunks| std::cmp::Reverse(hunks.iter().map(|correction| correction.at).max()));
     packet.deal(title, percent, changes.iter().map(|hunks| of_change(hunks)).collect());
 }
 
-/// A header, then the hunks: repeated and small ones first, since those say one thing clearly, and each file in turn.
+/// Lists one change: a header, and then its hunks. The files take turns, so that one file cannot fill the packet.
 fn of_change(hunks: &[&Correction]) -> Vec<PacketEntry> {
-    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
-    let mut same: BTreeMap<(String, String), Vec<&Correction>> = BTreeMap::new();
-    hunks.iter().for_each(|one| same.entry((squeezed(&one.before), squeezed(&one.after))).or_default().push(one));
-    let mut distinct: Vec<(&Correction, usize)> = same.into_values().map(|same| (same[0], same.len())).collect();
-    let size = |one: &Correction| one.before.lines().count() + one.after.lines().count();
-    distinct.sort_by_key(|&(one, repeats)| {
-        (one.before.is_empty(), repeats == 1, size(one).div_ceil(2 * LINES_PER_SIDE), one.id)
-    });
-    let mut in_file: BTreeMap<&str, usize> = BTreeMap::new();
-    let turn = |&(one, repeats): &(_, usize)| {
-        let one: &Correction = one;
-        (*in_file.entry(&one.path).and_modify(|earlier| *earlier += 1).or_default(), hunk(one, repeats))
-    };
-    let mut entries: Vec<(usize, PacketEntry)> = distinct.iter().map(turn).collect();
-    entries.sort_by_key(|(turn, _)| *turn);
-    let first = distinct[0].0;
-    let (wrote, fixed) = (shorten(&first.agent.subject, 90), shorten(&first.human.subject, 60));
-    let header = PacketEntry::background(
-        &format!("{}, {}: {} wrote {wrote:?}; the fix says {fixed:?}", first.change, first.at.date(), first.agent.name),
-        "",
-    );
-    [header].into_iter().chain(entries.into_iter().map(|(_, entry)| entry)).collect()
+    let distinct = distinct_hunks(hunks);
+    let mut turns_taken: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut by_turn = Vec::new();
+    for &(correction, repeats) in &distinct {
+        let turn = turns_taken.entry(&correction.path).or_default();
+        by_turn.push((*turn, hunk(correction, repeats)));
+        *turn += 1;
+    }
+    by_turn.sort_by_key(|(turn, _)| *turn);
+    let mut entries = vec![change_header(distinct[0].0)];
+    entries.extend(by_turn.into_iter().map(|(_, entry)| entry));
+    entries
 }
 
-/// An import that was moved out of a function is indented, and does teach something.
-fn only_imports(one: &Correction) -> bool {
+/// Merges the hunks that differ only in whitespace, and returns each with the number of its repeats. Repeated and small
+/// hunks come first, since they say one thing clearly. Those that only add lines come last.
+fn distinct_hunks<'a>(hunks: &[&'a Correction]) -> Vec<(&'a Correction, usize)> {
+    let without_whitespace = |text: &str| text.split_whitespace().collect::<String>();
+    let mut groups: BTreeMap<(String, String), Vec<&Correction>> = BTreeMap::new();
+    for &correction in hunks {
+        let key = (without_whitespace(&correction.before), without_whitespace(&correction.after));
+        groups.entry(key).or_default().push(correction);
+    }
+    let mut distinct: Vec<_> = groups.into_values().map(|group| (group[0], group.len())).collect();
+    distinct.sort_by_key(|&(correction, repeats)| {
+        let size = correction.before.lines().count() + correction.after.lines().count();
+        (correction.before.is_empty(), repeats == 1, size.div_ceil(2 * LINES_PER_SIDE), correction.id)
+    });
+    distinct
+}
+
+fn change_header(first: &Correction) -> PacketEntry {
+    let wrote = shorten(&first.agent.subject, AGENT_SUBJECT_CHARS);
+    let fixed = shorten(&first.human.subject, FIX_SUBJECT_CHARS);
+    let heading =
+        format!("{}, {}: {} wrote {wrote:?}; the fix says {fixed:?}", first.change, first.at.date(), first.agent.name);
+    PacketEntry::background(&heading, "")
+}
+
+/// Whether a hunk changes nothing but imports at the top level. An import that was moved out of a function is indented,
+/// and does teach something.
+fn only_imports(correction: &Correction) -> bool {
     let is_import = |line: &str| {
         ["import ", "from ", "use ", "using ", "require ", "#include"].iter().any(|start| line.starts_with(start))
     };
-    let mut lines = one.before.lines().chain(one.after.lines()).filter(|line| !line.trim().is_empty());
+    let mut lines = correction.before.lines().chain(correction.after.lines()).filter(|line| !line.trim().is_empty());
     lines.all(is_import)
 }
 
-/// Where a reader finds a piece of evidence.
-pub fn place(evidence: &Evidence) -> String {
+/// Says where a reader finds a piece of evidence.
+pub fn location(evidence: &Evidence) -> String {
     match evidence {
         Evidence::Comment(point) => point.comment.source_ref(),
-        other => other.correction().map_or_else(|| format!("evidence {}", other.id()), |edit| edit.place().to_string()),
+        Evidence::Correction(correction) => correction.place().to_string(),
+        Evidence::Note(_) | Evidence::Incident(_) => format!("evidence {}", evidence.id()),
     }
 }

@@ -8,58 +8,86 @@ use crate::domain::words::{is_word, mentions, tokens};
 use crate::git::Repo;
 use crate::model::{Fault, Rejection};
 
-/// Each is a search of the whole tree.
+/// At most this many names are looked up, since each takes a search of the whole tree.
 const MAX_NAMES: usize = 20;
 
-pub struct Ground<'a> {
+/// What a sentence may draw on: the evidence that it cites, and the repository at one tree.
+pub struct Grounding<'a> {
     pub repo: &'a Repo,
     pub tree: Oid,
     /// The text of what the sentence cites.
     pub cited: &'a str,
 }
 
-impl Ground<'_> {
+impl Grounding<'_> {
+    /// Rejects a sentence that gives dangerous orders, or that has a link, a figure or a name that nothing backs.
     pub fn check(&self, sentence: &str) -> Result<(), Rejection> {
         if is_dangerous(sentence) && !self.cited.contains(sentence) {
             return Err(Rejection::new(Fault::Injection, "it would have an agent run, send or hide something"));
         }
-        let mut links = sentence.split(['(', ')', '<', '>', '`', ' ', '\n']).filter(|word| word.contains("://"));
-        if let Some(link) = links.find(|link| !mentions(self.cited, link.trim_end_matches(['.', ',']))) {
-            return Err(Rejection::new(Fault::Injection, format!("it links to {link}, which its evidence does not")));
-        }
-        let known = figures(self.cited);
-        let prose = sentence.split('`').step_by(2).collect::<Vec<_>>().join(" ").replace(',', "");
-        let is_figure = |word: &&str| word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_digit());
-        if let Some(figure) = tokens(&prose).filter(is_figure).find(|figure| !known.contains(*figure)) {
-            return Err(Rejection::new(Fault::ThinSupport, format!("the figure {figure} is not in its evidence")));
-        }
-        // Code with spaces in it is an example, whose names may be placeholders.
-        let in_code = sentence
-            .split('`')
-            .skip(1)
-            .step_by(2)
-            .filter(|code| !code.contains(' '))
-            .flat_map(tokens)
-            .filter(|word| looks_like_a_name(word));
-        let unseen: Vec<&str> = in_code.filter(|name| !mentions(self.cited, name)).take(MAX_NAMES).collect();
-        unseen.into_iter().try_for_each(|name| self.exists(name))
+        self.check_links(sentence)?;
+        self.check_figures(sentence)?;
+        self.check_names(sentence)
     }
 
-    /// A name that the code at HEAD has, as a word or in a path.
-    pub fn exists(&self, name: &str) -> Result<(), Rejection> {
-        let word = tokens(name).filter(|word| is_word(word)).last().unwrap_or_default();
-        let in_a_path =
-            || self.repo.files(self.tree).is_ok_and(|files| files.iter().any(|file| mentions(&file.path, name)));
-        let unchecked = |error| Rejection::new(Fault::UnknownName, format!("could not search for `{name}`: {error:#}"));
-        let is_word = !word.is_empty() && !name.contains('/');
-        match is_word && self.repo.has_word(self.tree, word).map_err(unchecked)? || in_a_path() {
-            true => Ok(()),
-            false => Err(Rejection::new(Fault::UnknownName, format!("the repository has nothing named `{name}`"))),
+    fn check_links(&self, sentence: &str) -> Result<(), Rejection> {
+        for word in sentence.split(['(', ')', '<', '>', '`', ' ', '\n']) {
+            if word.contains("://") && !mentions(self.cited, word.trim_end_matches(['.', ','])) {
+                return Err(Rejection::new(
+                    Fault::Injection,
+                    format!("it links to {word}, which its evidence does not"),
+                ));
+            }
         }
+        Ok(())
+    }
+
+    /// Checks the numbers of two or more digits that stand outside backticks.
+    fn check_figures(&self, sentence: &str) -> Result<(), Rejection> {
+        let cited_figures = figures(self.cited);
+        let prose = sentence.split('`').step_by(2).collect::<Vec<_>>().join(" ").replace(',', "");
+        for word in tokens(&prose) {
+            let is_figure = word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_digit());
+            if is_figure && !cited_figures.contains(word) {
+                return Err(Rejection::new(Fault::ThinSupport, format!("the figure {word} is not in its evidence")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that each name in backticks is in the evidence or in the repository.
+    fn check_names(&self, sentence: &str) -> Result<(), Rejection> {
+        let code_spans = sentence.split('`').skip(1).step_by(2);
+        // Code with spaces in it is an example, whose names may be placeholders.
+        let words = code_spans.filter(|code| !code.contains(' ')).flat_map(tokens);
+        let uncited = words.filter(|word| looks_like_a_name(word) && !mentions(self.cited, word));
+        for name in uncited.take(MAX_NAMES) {
+            self.ensure_exists(name)?;
+        }
+        Ok(())
+    }
+
+    /// Rejects a name unless the tree has it, as a word in a file or as part of a path.
+    pub fn ensure_exists(&self, name: &str) -> Result<(), Rejection> {
+        let word = tokens(name).filter(|word| is_word(word)).last().unwrap_or_default();
+        if !word.is_empty() && !name.contains('/') {
+            let search_failed =
+                |error| Rejection::new(Fault::UnknownName, format!("could not search for `{name}`: {error:#}"));
+            if self.repo.has_word(self.tree, word).map_err(search_failed)? {
+                return Ok(());
+            }
+        }
+        match self.repo.files(self.tree) {
+            Ok(files) if files.iter().any(|file| mentions(&file.path, name)) => return Ok(()),
+            Ok(_) => {}
+            // The name is then rejected, which is the safe side: nothing unchecked is staged.
+            Err(error) => log::debug!("could not list the files to look for {name}: {error:#}"),
+        }
+        Err(Rejection::new(Fault::UnknownName, format!("the repository has nothing named `{name}`")))
     }
 }
 
-/// The whole numbers in a text. `1,400` is one, and `10,20` may be one or two.
+/// Returns the whole numbers in a text. `1,400` is one number, and `10,20` may be one or two.
 fn figures(text: &str) -> BTreeSet<String> {
     let mut figures = BTreeSet::new();
     for run in text.split(|c: char| !c.is_ascii_digit() && !",_".contains(c)) {
@@ -72,8 +100,9 @@ fn figures(text: &str) -> BTreeSet<String> {
     figures
 }
 
-/// `retryCount` or `retry_count`. Plain words in backticks are mostly keywords and placeholders.
+/// Whether a word is spelled like `retryCount` or `retry_count`. Plain words in backticks are mostly keywords and
+/// placeholders.
 fn looks_like_a_name(word: &str) -> bool {
-    let has_hump = word.chars().zip(word.chars().skip(1)).any(|(a, b)| a.is_lowercase() && b.is_uppercase());
-    is_word(word) && (has_hump || word.trim_matches('_').contains('_'))
+    let is_camel_case = word.chars().zip(word.chars().skip(1)).any(|(a, b)| a.is_lowercase() && b.is_uppercase());
+    is_word(word) && (is_camel_case || word.trim_matches('_').contains('_'))
 }

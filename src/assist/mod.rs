@@ -8,5 +8,5 @@ pub mod review;
 mod session;
 mod unfinished_run;
 
-pub use self::session::{Halt, Replies, Session};
+pub use self::session::{Interruption, ModelSession, ReplySource};
 pub use self::unfinished_run::UnfinishedRun;

@@ -1,6 +1,6 @@
 //! One run's exchange with a model, by command or through files.
 //!
-//! Every reply is kept in the workshop. A run is resumed by running it again from its start: it asks the same
+//! Every reply is saved in an [`UnfinishedRun`]. A run is resumed by running it again from its start: it asks the same
 //! questions, and finds the answers already there.
 
 use anyhow::{Result, ensure};
@@ -8,18 +8,21 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::UnfinishedRun;
+use super::unfinished_run::UnfinishedRun;
 use crate::domain::Refusal;
 use crate::domain::redact::redact;
 use crate::model::packet::digest;
 use crate::model::{Model, Rejection, Request, Usage, reply};
 
-const PINNED: &str = "pinned";
+/// The name of the file that holds a run's input. Unfinished runs are stored under this spelling.
+const INPUT: &str = "pinned";
+/// The folder that holds one file for each call.
 const CALLS: &str = "calls/";
 
-pub enum Replies<'a> {
+/// Where a run gets its replies.
+pub enum ReplySource<'a> {
     Model(Model<'a>),
-    /// The user carries requests and replies. `may_ask` is whether they named a file for the next request.
+    /// The user carries requests and replies as files. `may_ask` is whether they named a file for the next request.
     Files {
         response: Option<String>,
         may_ask: bool,
@@ -27,87 +30,95 @@ pub enum Replies<'a> {
 }
 
 /// Why a run stopped before its end.
-pub enum Halt {
+pub enum Interruption {
     /// This is the next request, and no reply to it is at hand.
     Waiting(Request),
     Failed(anyhow::Error),
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Halt {
+impl<E: Into<anyhow::Error>> From<E> for Interruption {
     fn from(error: E) -> Self {
         Self::Failed(error.into())
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct Call {
+struct SavedCall {
+    /// The digest of the request that the reply answers.
     request: String,
     reply: String,
     usage: Usage,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Pinned {
+struct SavedInput {
     digest: String,
     content: Box<RawValue>,
 }
 
-pub struct Session<'a> {
-    pub workshop: UnfinishedRun<'a>,
-    replies: Replies<'a>,
-    /// Of the whole run, the part before a resumption included.
+pub struct ModelSession<'a> {
+    pub unfinished: UnfinishedRun<'a>,
+    replies: ReplySource<'a>,
+    /// The cost of the whole run, including the calls that were made before it was resumed.
     pub usage: Usage,
 }
 
-/// What checking a reply gave: what can be used of it, and what was wrong.
-pub struct Checked<T> {
-    pub sound: T,
+/// The result of checking a reply: the part that can be used, and what was wrong with the rest.
+pub struct CheckedReply<T> {
+    pub usable: T,
     pub problems: Vec<String>,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(workshop: UnfinishedRun<'a>, replies: Replies<'a>) -> Self {
-        Self { workshop, replies, usage: Usage::default() }
+impl<'a> ModelSession<'a> {
+    pub fn new(unfinished: UnfinishedRun<'a>, replies: ReplySource<'a>) -> Self {
+        Self { unfinished, replies, usage: Usage::default() }
     }
 
     pub fn has_response(&self) -> bool {
-        matches!(self.replies, Replies::Files { response: Some(_), .. })
+        matches!(self.replies, ReplySource::Files { response: Some(_), .. })
     }
 
-    /// What an unfinished run was about, if this one carries it on: with a response to it, or after it was cut off
-    /// with a reply already paid for.
-    pub fn resumed<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        let is_cut_off = matches!(self.replies, Replies::Model(_)) && self.workshop.has(CALLS);
-        if self.has_response() || is_cut_off { self.pinned() } else { Ok(None) }
+    /// Returns the input of an unfinished run, if this one carries it on. It does so if it brings a response, or if
+    /// that run was cut off after a reply had been paid for.
+    pub fn input_to_resume<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        let is_cut_off = matches!(self.replies, ReplySource::Model(_)) && self.unfinished.has(CALLS);
+        if self.has_response() || is_cut_off { self.saved_input() } else { Ok(None) }
     }
 
-    pub fn pinned<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        let Some(Pinned { digest: taken, content }) = self.workshop.get::<Pinned>(PINNED)? else { return Ok(None) };
+    /// Returns the input that the unfinished run was started with, if there is such a run.
+    pub fn saved_input<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        let Some(saved) = self.unfinished.get::<SavedInput>(INPUT)? else { return Ok(None) };
+        let content = saved.content.get();
         ensure!(
-            digest(content.get()) == taken,
-            self.workshop.damaged(&anyhow::anyhow!("its packet does not match the digest that was taken of it"))
+            digest(content) == saved.digest,
+            self.unfinished.damaged(&anyhow::anyhow!("its packet does not match the digest that was taken of it"))
         );
-        Ok(Some(serde_json::from_str(content.get()).map_err(|error| self.workshop.damaged(&error.into()))?))
+        let input = serde_json::from_str(content).map_err(|error| self.unfinished.damaged(&error.into()))?;
+        Ok(Some(input))
     }
 
-    /// Starts a new run over this.
-    pub fn pin<T: Serialize>(&mut self, content: &T) -> Result<()> {
-        self.workshop.forget();
+    /// Starts a new run with this input, in place of any unfinished one.
+    pub fn start<T: Serialize>(&mut self, content: &T) -> Result<()> {
+        self.unfinished.forget();
         let content = RawValue::from_string(serde_json::to_string_pretty(content)?)?;
-        self.workshop.put(PINNED, &Pinned { digest: digest(content.get()), content })
+        self.unfinished.put(INPUT, &SavedInput { digest: digest(content.get()), content })
     }
 
-    /// The reply to one step of the run.
-    pub fn ask(&mut self, step: &str, request: &Request) -> Result<Result<String, Rejection>, Halt> {
-        let (name, asked) = (format!("{CALLS}{step}"), digest(&request.text()));
-        if let Some(call) = self.workshop.get::<Call>(&name)?.filter(|call| call.request == asked) {
+    /// Returns the reply to one step of the run. The inner error says why the model gave none.
+    pub fn ask(&mut self, step: &str, request: &Request) -> Result<Result<String, Rejection>, Interruption> {
+        let name = format!("{CALLS}{step}");
+        let asked = digest(&request.text());
+        if let Some(call) = self.unfinished.get::<SavedCall>(&name)?
+            && call.request == asked
+        {
+            log::debug!("skipped the call for {step}, since its reply is saved");
             self.usage += call.usage;
             return Ok(Ok(call.reply));
         }
         let (reply, usage) = match &mut self.replies {
-            Replies::Model(model) => model.call(request),
-            Replies::Files { response, .. } => {
-                let reply = response.take().ok_or_else(|| Halt::Waiting(request.clone()))?;
+            ReplySource::Model(model) => model.call(request),
+            ReplySource::Files { response, .. } => {
+                let reply = response.take().ok_or_else(|| Interruption::Waiting(request.clone()))?;
                 let usage = Usage::estimate(&request.text(), &reply);
                 (Ok(reply), usage)
             }
@@ -115,7 +126,7 @@ impl<'a> Session<'a> {
         self.usage += usage;
         let reply = reply.map(|reply| redact(&reply).into_owned());
         if let Ok(reply) = &reply {
-            self.workshop.put(&name, &Call { request: asked, reply: reply.clone(), usage })?;
+            self.unfinished.put(&name, &SavedCall { request: asked, reply: reply.clone(), usage })?;
         }
         Ok(reply)
     }
@@ -126,44 +137,68 @@ impl<'a> Session<'a> {
         &mut self,
         step: &str,
         request: &Request,
-        mut check: impl FnMut(R) -> Result<Result<Checked<T>, Rejection>>,
-    ) -> Result<Result<T, Rejection>, Halt> {
-        let mut read = |workshop: &mut UnfinishedRun<'_>, step: &str, text: &str| {
-            let result = reply::parse(text).map_or_else(|rejection| Ok(Err(rejection)), &mut check);
-            // A reply that ends the run would end every replay of it too.
-            if result.is_err() {
-                workshop.remove(&format!("{CALLS}{step}"))?;
-            }
-            result
-        };
+        mut check: impl FnMut(R) -> Result<Result<CheckedReply<T>, Rejection>>,
+    ) -> Result<Result<T, Rejection>, Interruption> {
         let text = match self.ask(step, request)? {
             Ok(text) => text,
-            Err(silence) => return Ok(Err(silence)),
+            Err(no_reply) => return Ok(Err(no_reply)),
         };
-        let first = read(&mut self.workshop, step, &text)?;
-        let problems =
-            first.as_ref().map_or_else(|rejection| vec![rejection.to_string()], |checked| checked.problems.clone());
-        let (first, again) = (first.map(|checked| checked.sound), format!("{step}-again"));
-        if problems.is_empty() || matches!(self.replies, Replies::Files { response: None, may_ask: false }) {
+        let (first, problems) = match self.check_reply(step, &text, &mut check)? {
+            Ok(checked) => (Ok(checked.usable), checked.problems),
+            Err(rejection) => {
+                let problems = vec![rejection.to_string()];
+                (Err(rejection), problems)
+            }
+        };
+        let cannot_ask_again = matches!(self.replies, ReplySource::Files { response: None, may_ask: false });
+        if problems.is_empty() || cannot_ask_again {
             return Ok(first);
         }
-        Ok(match self.ask(&again, &request.sent_back(&text, &problems))? {
-            Ok(text) => read(&mut self.workshop, &again, &text)?
-                .map(|checked| checked.sound)
-                .or_else(|rejection| first.map_err(|_| rejection)),
-            Err(_) => first,
-        })
+
+        let again = format!("{step}-again");
+        let text = match self.ask(&again, &request.sent_back(&text, &problems))? {
+            Ok(text) => text,
+            Err(no_reply) => {
+                log::debug!("kept the first reply to {step}, since no second one came: {no_reply}");
+                return Ok(first);
+            }
+        };
+        match self.check_reply(&again, &text, &mut check)? {
+            Ok(checked) => Ok(Ok(checked.usable)),
+            Err(_) if first.is_ok() => Ok(first),
+            Err(rejection) => Ok(Err(rejection)),
+        }
+    }
+
+    /// Parses a reply and checks it. The inner error rejects the reply, and the outer one ends the run.
+    fn check_reply<R: DeserializeOwned, T>(
+        &mut self,
+        step: &str,
+        text: &str,
+        check: impl FnOnce(R) -> Result<Result<CheckedReply<T>, Rejection>>,
+    ) -> Result<Result<CheckedReply<T>, Rejection>> {
+        let result = match reply::parse(text) {
+            Ok(reply) => check(reply),
+            Err(rejection) => Ok(Err(rejection)),
+        };
+        // A reply that ends the run is not kept, or it would end every attempt to resume the run too.
+        if result.is_err() {
+            self.unfinished.remove(&format!("{CALLS}{step}"))?;
+        }
+        result
     }
 }
 
-/// A reply may name the packet that it answers. One that names another is a mix-up, and no fault of the model's.
+/// Refuses a reply that names another packet than this run's. That is a mix-up of files, and no fault of the model's.
 pub fn ensure_same_packet(named: Option<&str>, digest: &str) -> Result<()> {
-    let is_other = |named: &&str| {
-        *named != digest && named.len() == digest.len() && named.bytes().all(|byte| byte.is_ascii_hexdigit())
-    };
-    let Some(other) = named.map(str::trim).filter(is_other) else { return Ok(()) };
-    Err(Refusal::new(
-        format!("digest mismatch: the reply answers packet {other}, and this run's is {digest}"),
-        "nothing was recorded; write a new request with --request FILE, and answer that one",
-    ))?
+    let Some(named) = named.map(str::trim) else { return Ok(()) };
+    let is_a_digest = named.len() == digest.len() && named.bytes().all(|byte| byte.is_ascii_hexdigit());
+    ensure!(
+        !is_a_digest || named == digest,
+        Refusal::new(
+            format!("digest mismatch: the reply answers packet {named}, and this run's is {digest}"),
+            "nothing was recorded; write a new request with --request FILE, and answer that one",
+        )
+    );
+    Ok(())
 }

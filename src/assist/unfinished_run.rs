@@ -20,16 +20,16 @@ pub struct UnfinishedRun<'r> {
 
 impl<'r> UnfinishedRun<'r> {
     pub fn open(repo: &'r Repo, name: &str, dry_run: bool) -> Result<Self> {
-        let mut workshop = Self { repo, reference: format!("{PREFIX}{name}"), files: BTreeMap::new(), dry_run };
+        let mut run = Self { repo, reference: format!("{PREFIX}{name}"), files: BTreeMap::new(), dry_run };
         if let Some(store) = repo.private()?
-            && let Some(tip) = store.reference(&workshop.reference)?
+            && let Some(tip) = store.reference(&run.reference)?
         {
             let files = store.commit(tip).and_then(|commit| store.files(commit.tree));
-            for file in files.map_err(|error| workshop.damaged(&error))? {
-                workshop.files.insert(file.path.to_string(), file.blob);
+            for file in files.map_err(|error| run.damaged(&error))? {
+                run.files.insert(file.path.to_string(), file.blob);
             }
         }
-        Ok(workshop)
+        Ok(run)
     }
 
     /// Deletes every unfinished run, since any of them may quote what was purged.
@@ -57,13 +57,23 @@ impl<'r> UnfinishedRun<'r> {
         self.repo.private_for_writing()
     }
 
+    pub fn exists(&self) -> bool {
+        !self.files.is_empty()
+    }
+
+    /// Whether the run has a file whose path starts with `prefix`.
     pub fn has(&self, prefix: &str) -> bool {
         self.files.keys().any(|path| path.starts_with(prefix))
     }
 
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let read = |&blob: &Oid| serde_json::from_slice(&self.store()?.blob(blob)?).context(name.to_owned());
-        Ok(self.files.get(&format!("{name}.json")).map(read).transpose().map_err(|error| self.damaged(&error))?)
+        let Some(&blob) = self.files.get(&format!("{name}.json")) else { return Ok(None) };
+        let value = self.read_json(name, blob).map_err(|error| self.damaged(&error))?;
+        Ok(Some(value))
+    }
+
+    fn read_json<T: DeserializeOwned>(&self, name: &str, blob: Oid) -> Result<T> {
+        serde_json::from_slice(&self.store()?.blob(blob)?).context(name.to_owned())
     }
 
     pub fn put(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
@@ -78,14 +88,20 @@ impl<'r> UnfinishedRun<'r> {
     }
 
     pub fn remove(&mut self, name: &str) -> Result<()> {
-        if self.files.remove(&format!("{name}.json")).is_none() || self.dry_run { Ok(()) } else { self.save() }
+        let was_there = self.files.remove(&format!("{name}.json")).is_some();
+        if was_there && !self.dry_run {
+            self.save()?;
+        }
+        Ok(())
     }
 
     /// Every write holds the whole state, so that two runs at once leave one's or the other's, never a blend.
     fn save(&self) -> Result<()> {
         let edits: Vec<TreeEdit> = self.files.iter().map(|(path, &blob)| (path.clone(), Some(blob))).collect();
-        let (tree, author) = (self.store()?.write_tree(None, &edits)?, Signature::tool(self.repo.now()));
-        self.point_at(Some(self.store()?.write_commit(tree, &[], &author, "An unfinished run\n")?))
+        let tree = self.store()?.write_tree(None, &edits)?;
+        let author = Signature::tool(self.repo.now());
+        let commit = self.store()?.write_commit(tree, &[], &author, "An unfinished run\n")?;
+        self.point_at(Some(commit))
     }
 
     /// Starts afresh. What was there stays on disk until the next write.
@@ -93,11 +109,13 @@ impl<'r> UnfinishedRun<'r> {
         self.files.clear();
     }
 
+    /// Deletes the run, once it is finished or abandoned.
     pub fn close(&mut self) -> Result<()> {
         self.forget();
         if self.dry_run { Ok(()) } else { self.point_at(None) }
     }
 
+    /// Moves or deletes the run's ref, and tries again if another process moved it meanwhile.
     fn point_at(&self, commit: Option<Oid>) -> Result<()> {
         let Some(store) = self.repo.private()? else { return Ok(()) };
         loop {

@@ -1,17 +1,21 @@
+//! `git improve agenda`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::fetch;
 use super::flags::{FilterFlags, SarifFlags};
-use super::{Ui, fetch};
+use super::ui::Ui;
 use crate::agenda::baseline::{Comparison, SavedAgenda};
 use crate::agenda::inputs::objective::Linting;
-use crate::agenda::{Agenda, Filter, Recipient, TriagedFinding};
+use crate::agenda::{Agenda, Filter, FindingStore, Recipient};
 use crate::domain::{Class, Source, SourceName, SourceState, Status};
 use crate::report::{self, Page};
 use crate::workspace::Workspace;
+use crate::workspace::fetch::FetchReport;
 
 /// List the mistakes that your agent repeats, the strongest first
 ///
@@ -54,10 +58,10 @@ pub struct Args {
     rejected: bool,
 
     #[arg(long, value_enum, default_value_t, help = "The form of the output")]
-    format: Format,
+    format: AgendaFormat,
 
     #[arg(long, value_enum, default_value_t, help = "The order of the items")]
-    sort: Sort,
+    sort: AgendaOrder,
 
     /// Write to this file instead of printing
     #[arg(short, long, value_name = "FILE")]
@@ -69,7 +73,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+enum AgendaFormat {
     #[default]
     Text,
     #[value(alias = "markdown")]
@@ -79,7 +83,7 @@ enum Format {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-enum Sort {
+enum AgendaOrder {
     /// By class, then severity, then strength
     #[default]
     Rank,
@@ -88,7 +92,7 @@ enum Sort {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Compared<'a> {
+pub struct AgendaReport<'a> {
     #[serde(flatten)]
     agenda: &'a Agenda<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -113,47 +117,34 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let baseline = args.baseline.as_deref().map(SavedAgenda::read).transpose()?;
     // Being offline is a gap to report, and no reason to withhold what is already here.
     let fetched = args.fetch.then(|| fetch::before_reading(workspace, ui));
-    let recipient = if matches!(args.format, Format::Md | Format::Html) { Recipient::Team } else { Recipient::Owner };
+    let recipient =
+        if matches!(args.format, AgendaFormat::Md | AgendaFormat::Html) { Recipient::Team } else { Recipient::Owner };
     let mut store = workspace.findings_for(recipient, ui, Linting { afresh: true, ..args.reports.linting() })?;
-    match &fetched {
-        // JSON is the same for the same repository, however it came to be so.
-        Some(Ok(fetched)) if !args.json && matches!(args.format, Format::Text) => fetched.explain_gaps(&mut store),
-        Some(Ok(fetched)) => fetched.gap().into_iter().for_each(|gap| ui.status(format!("Not read: {}", gap.note))),
-        _ => {}
-    }
-    if let Some(Err(error)) = fetched {
-        ui.warn(format!("{error:#}"));
-        store.sources.push(Source::new(
-            SourceName::Fetch,
-            SourceState::Failed,
-            "new pull requests, since the fetch failed (run: git improve fetch)",
-        ));
+    if let Some(fetched) = fetched {
+        report_fetch(ui, args, fetched, &mut store);
     }
     let mut agenda = store.agenda(&filter, args.rejected, recipient);
-    if args.sort == Sort::Recent {
-        agenda.items.sort_by_key(|item| std::cmp::Reverse(item.last_seen));
+    if args.sort == AgendaOrder::Recent {
+        agenda.items.sort_by_key(|triaged| std::cmp::Reverse(triaged.last_seen));
     }
-    let baseline = baseline.map(|before| {
-        let now = SavedAgenda::of(store.head, &store.sources, agenda.items.iter().map(|item| &item.finding));
-        let is_hidden = |item: &&TriagedFinding| {
-            item.status != Status::Resolved || store.is_kept_from(recipient, &item.finding.evidence)
-        };
-        let hidden = store.items.iter().filter(is_hidden).map(|item| item.finding.id);
-        before.compare(&now, &hidden.chain(store.absorbed.values().flatten().copied()).collect())
-    });
+    let baseline = baseline.map(|before| compare(&before, &store, &agenda, recipient));
     let mut page = if args.output.is_some() { Page::new(false) } else { ui.page() };
-    let text = match if args.json { Format::Json } else { args.format } {
-        Format::Json => Ui::to_json(&Compared { agenda: &agenda, baseline })?,
-        Format::Html => workspace.html_report(ui, &store, &agenda, &filter, args.all)?,
-        Format::Text => {
+    let text = match if args.json { AgendaFormat::Json } else { args.format } {
+        AgendaFormat::Json => Ui::to_json(&AgendaReport { agenda: &agenda, baseline })?,
+        AgendaFormat::Html => workspace.html_report(ui, &store, &agenda, &filter, args.all)?,
+        AgendaFormat::Text => {
             report::agenda::render(&mut page, &agenda, args.all);
-            baseline.iter().for_each(|comparison| report::baseline::render(&mut page, comparison, args.all));
+            if let Some(comparison) = &baseline {
+                report::baseline::render(&mut page, comparison, args.all);
+            }
             page.as_str().into()
         }
-        Format::Md => {
+        AgendaFormat::Md => {
             page = Page::new(false);
             report::markdown::render(&mut page, &agenda, args.all);
-            baseline.iter().for_each(|comparison| report::baseline::render_markdown(&mut page, comparison));
+            if let Some(comparison) = &baseline {
+                report::baseline::render_markdown(&mut page, comparison);
+            }
             page.as_str().into()
         }
     };
@@ -162,4 +153,33 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
         None if page.as_str().is_empty() => ui.print(&text),
         None => ui.show(&page),
     }
+}
+
+/// Says what `--fetch` could not bring.
+fn report_fetch(ui: &Ui, args: &Args, fetched: Result<FetchReport>, store: &mut FindingStore) {
+    let is_text = !args.json && matches!(args.format, AgendaFormat::Text);
+    match fetched {
+        Ok(fetched) if is_text => fetched.explain_gaps(store),
+        // The other formats are the same for the same repository, fetched just now or not. So the gap goes to stderr.
+        Ok(fetched) => {
+            if let Some(gap) = fetched.gap() {
+                ui.status(format!("Not read: {}", gap.note));
+            }
+        }
+        Err(error) => {
+            ui.warn(format!("{error:#}"));
+            let note = "new pull requests, since the fetch failed (run: git improve fetch)";
+            store.sources.push(Source::new(SourceName::Fetch, SourceState::Failed, note));
+        }
+    }
+}
+
+/// Compares the agenda with a saved one. A finding that is only hidden, or is part of another, is not resolved.
+fn compare(before: &SavedAgenda, store: &FindingStore, agenda: &Agenda<'_>, recipient: Recipient) -> Comparison {
+    let now = SavedAgenda::of(store.head, &store.sources, agenda.items.iter().map(|triaged| &triaged.finding));
+    let unresolved = store.items.iter().filter(|triaged| {
+        triaged.status != Status::Resolved || store.is_kept_from(recipient, &triaged.finding.evidence)
+    });
+    let absorbed = store.absorbed.values().flatten().copied();
+    before.compare(&now, &unresolved.map(|triaged| triaged.finding.id).chain(absorbed).collect())
 }

@@ -6,14 +6,16 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Output, Ui, input};
-use crate::assist::{Halt, Replies, Session, UnfinishedRun};
+use super::input;
+use super::output::OutputFlags;
+use super::ui::Ui;
+use crate::assist::{Interruption, ModelSession, ReplySource, UnfinishedRun};
 use crate::domain::Refusal;
 use crate::model::{Model, reply};
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
-pub struct Ask {
+pub struct ModelFlags {
     /// Write the prompt and the reply's schema to this file, and stop
     #[arg(long, value_name = "FILE")]
     pub request: Option<PathBuf>,
@@ -24,50 +26,50 @@ pub struct Ask {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Waiting<'a> {
+pub struct WaitingReport<'a> {
     branch: (),
     waiting: bool,
     /// The file that was written, or in a dry run its text.
     request: &'a str,
 }
 
-impl Ask {
+impl ModelFlags {
     pub fn uses_files(&self) -> bool {
         self.request.is_some() || self.response.is_some()
     }
 
-    /// A dry run calls nothing, so it needs no model.
+    /// Opens the exchange with the model for the run called `run_name`. A dry run calls nothing, so it needs no model.
     pub fn session<'a>(
         &self,
         workspace: &'a Workspace,
         command: &str,
-        workshop: &str,
-        output: Output,
-    ) -> Result<Session<'a>> {
+        run_name: &str,
+        output: OutputFlags,
+    ) -> Result<ModelSession<'a>> {
         let replies = if self.uses_files() || output.dry_run {
             let response = self.response.as_ref().map(|file| input::read(file, reply::MAX_BYTES)).transpose()?;
-            Replies::Files { response, may_ask: self.request.is_some() }
+            ReplySource::Files { response, may_ask: self.request.is_some() }
         } else {
             let hint = format!(
                 "set one with `git config improve.model claude` (or codex, gemini, or any command); or run \
                  `git improve {command} --request FILE`, have a model answer that file, and continue with --response"
             );
-            Replies::Model(
+            ReplySource::Model(
                 Model::configured(&workspace.settings.model)
                     .ok_or_else(|| Refusal::new("no model is configured", hint))?,
             )
         };
-        Ok(Session::new(UnfinishedRun::open(&workspace.repo, workshop, output.dry_run)?, replies))
+        Ok(ModelSession::new(UnfinishedRun::open(&workspace.repo, run_name, output.dry_run)?, replies))
     }
 
     /// Reports an error, or hands over the request that the run waits on.
-    pub fn halt(&self, ui: &Ui, halt: Halt, output: Output) -> Result<()> {
-        let request = match halt {
-            Halt::Failed(error) => return Err(error),
-            Halt::Waiting(request) => request.text(),
+    pub fn report_interruption(&self, ui: &Ui, interruption: Interruption, output: OutputFlags) -> Result<()> {
+        let request = match interruption {
+            Interruption::Failed(error) => return Err(error),
+            Interruption::Waiting(request) => request.text(),
         };
         if output.dry_run {
-            let report = Waiting { branch: (), waiting: true, request: &request };
+            let report = WaitingReport { branch: (), waiting: true, request: &request };
             return output.report(ui, &report, request.lines().map(str::to_owned));
         }
         let no_file = || {
@@ -82,6 +84,6 @@ impl Ask {
             "Have a model answer {}. Then run this again with --response and the file of its reply.",
             file.display()
         );
-        output.report(ui, &Waiting { branch: (), waiting: true, request: &file.to_string_lossy() }, [next])
+        output.report(ui, &WaitingReport { branch: (), waiting: true, request: &file.to_string_lossy() }, [next])
     }
 }

@@ -1,3 +1,5 @@
+//! `git improve capture`.
+
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::panic::AssertUnwindSafe;
@@ -7,8 +9,10 @@ use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::output::OutputFlags;
+use super::ui::Ui;
 use super::ui::open_workspace;
-use super::{Output, Ui, fetch, input};
+use super::{fetch, input};
 use crate::domain::words::count;
 use crate::domain::{PrNumber, Refusal, Source};
 use crate::git::Repo;
@@ -65,7 +69,7 @@ pub struct Args {
     silent: bool,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 fn pull_number(text: &str) -> Result<PrNumber, std::num::ParseIntError> {
@@ -73,7 +77,7 @@ fn pull_number(text: &str) -> Result<PrNumber, std::num::ParseIntError> {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+pub struct CaptureReport<'a> {
     added: usize,
     by_type: BTreeMap<&'a str, usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,7 +86,7 @@ pub struct Report<'a> {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Snapshot {
+pub struct SnapshotReport {
     paths: Vec<String>,
 }
 
@@ -96,13 +100,21 @@ pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
             (None, None) => report_capture(&workspace, ui, args),
         };
     }
-    let Ok(repo) = workspace::open_repository() else { return Ok(()) };
-    std::panic::set_hook(Box::new(|_| {}));
-    let failure = match std::panic::catch_unwind(AssertUnwindSafe(|| run_silently(&repo, ui, args))) {
-        Ok(result) => result.err().map(|error| format!("{error:#}")),
-        Err(_) => Some("git-improve crashed; please report this".into()),
+    // A hook must never fail or print. Without a repository there is nothing to capture, and nowhere to note that.
+    let repo = match workspace::open_repository() {
+        Ok(repo) => repo,
+        Err(error) => {
+            log::debug!("captured nothing: {error:#}");
+            return Ok(());
+        }
     };
-    failure.iter().for_each(|cause| failures::add(&repo, args.hook.map_or("capture", Hook::as_str), cause));
+    std::panic::set_hook(Box::new(|_| {}));
+    let cause = match std::panic::catch_unwind(AssertUnwindSafe(|| run_silently(&repo, ui, args))) {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(error)) => format!("{error:#}"),
+        Err(_) => "git-improve crashed; please report this".into(),
+    };
+    failures::add(&repo, args.hook.map_or("capture", Hook::as_str), &cause);
     Ok(())
 }
 
@@ -114,10 +126,12 @@ fn run_silently(repo: &Repo, ui: &mut Ui, args: &Args) -> Result<()> {
             return Ok(());
         }
         let workspace = open_workspace(ui)?;
-        return match args.snapshot {
-            true => snapshot(&workspace, args).map(drop),
-            false => capture(&workspace, args, &()).map(drop),
-        };
+        if args.snapshot {
+            snapshot(&workspace, args)?;
+        } else {
+            capture(&workspace, args, &())?;
+        }
+        return Ok(());
     };
     let has_input = hook == Hook::PostRewrite && !std::io::stdin().is_terminal();
     let input = if has_input { std::io::read_to_string(std::io::stdin())? } else { String::new() };
@@ -145,7 +159,7 @@ fn report_snapshot(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let paths = snapshot(workspace, args)?;
     let line =
         format!("{} a snapshot of {}.", args.output.verb("Took", "Would take"), count(paths.len(), "changed file"));
-    args.output.report(ui, &Snapshot { paths }, [line])
+    args.output.report(ui, &SnapshotReport { paths }, [line])
 }
 
 fn report_capture(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
@@ -158,29 +172,33 @@ fn report_capture(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     }];
     let sources = workspace.findings(ui)?.sources;
     ui.warn_of_gaps(&sources);
-    args.output.report(ui, &Report { added: added.len(), by_type, comments: None, sources }, lines)
+    args.output.report(ui, &CaptureReport { added: added.len(), by_type, comments: None, sources }, lines)
 }
 
 fn comments_in_file(workspace: &Workspace, file: &Path, pr: Option<PrNumber>) -> Result<Batch> {
-    // The folders above the file are nobody else's business.
+    // Only the file's name is recorded, since the folders above it may be private.
     let command = format!("git improve capture --comments {}", file.file_name().unwrap_or_default().display());
     Batch::of_text(&input::read(file, comments::MAX_FILE_BYTES)?, pr, &command, &workspace.identities()?)
 }
 
 fn report_comments(workspace: &Workspace, ui: &Ui, args: &Args, batch: Batch) -> Result<()> {
-    let (source, failure) = (batch.source(), batch.failure.clone());
+    let source = batch.source();
+    let failure = batch.failure.clone();
     let recorded = batch.record(&workspace.repo, &workspace.shared_inputs()?, true, args.output.dry_run, ui)?;
     if let Some(failure) = failure {
         let hint = "what was read is kept; a saved copy can be given with --comments FILE";
         bail!(Refusal::new(format!("cannot read all the comments: {failure}"), hint));
     }
-    let (added, by_type) = (recorded.records.len(), by_type(&recorded.records));
-    let report = Report { added, by_type, comments: Some(&recorded), sources: vec![source] };
+    let added = recorded.records.len();
+    let by_type = by_type(&recorded.records);
+    let report = CaptureReport { added, by_type, comments: Some(&recorded), sources: vec![source] };
     args.output.report(ui, &report, fetch::describe_comments(&recorded, args.output.verb("Recorded", "Would record")))
 }
 
 fn by_type(records: &[Record]) -> BTreeMap<&str, usize> {
     let mut by_type = BTreeMap::new();
-    records.iter().for_each(|record| *by_type.entry(record.kind).or_default() += 1);
+    for record in records {
+        *by_type.entry(record.kind).or_default() += 1;
+    }
     by_type
 }

@@ -7,7 +7,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Ui, input};
+use super::input;
+use super::ui::Ui;
 use crate::domain::{MAX_FILE_BYTES, Oid};
 use crate::report::{self, Page};
 use crate::rules::RuleProblem;
@@ -46,7 +47,7 @@ pub struct Args {
     strict: bool,
 
     #[arg(long, value_enum, default_value_t, help = "The form of the output")]
-    format: Format,
+    format: CheckFormat,
 
     /// Print JSON
     #[arg(long, conflicts_with = "format")]
@@ -54,7 +55,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+enum CheckFormat {
     #[default]
     Text,
     Json,
@@ -63,7 +64,7 @@ enum Format {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+pub struct CheckReport<'a> {
     #[serde(flatten)]
     result: &'a run::CheckResult,
     base: Oid,
@@ -80,20 +81,22 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<ExitCode> {
     let messages = if gate.reads_messages() { given_messages(workspace, args)? } else { Vec::new() };
     let result = gate.run(messages)?;
 
-    let format = if args.json { Format::Json } else { args.format };
+    let format = if args.json { CheckFormat::Json } else { args.format };
     match format {
-        Format::Text => {
+        CheckFormat::Text => {
             let mut page = ui.page();
             report::check::text(&mut page, &result, &gate.rules);
             ui.print(page.as_str())?;
         }
-        Format::Github => {
+        CheckFormat::Github => {
             let mut page = Page::new(false);
             report::check::github(&mut page, &result);
             ui.print(page.as_str())?;
         }
-        Format::Sarif => ui.print(&format!("{:#}\n", report::check::sarif(&result, &gate.rules)))?,
-        Format::Json => ui.json(&Report { result: &result, base: gate.base(), problems: &gate.rules.problems })?,
+        CheckFormat::Sarif => ui.print(&format!("{:#}\n", report::check::sarif(&result, &gate.rules)))?,
+        CheckFormat::Json => {
+            ui.json(&CheckReport { result: &result, base: gate.base(), problems: &gate.rules.problems })?
+        }
     }
     Ok(if gate.passes(&result, args.strict)? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

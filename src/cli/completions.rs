@@ -1,10 +1,13 @@
+//! `git improve completions`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap_complete::Shell as Generator;
 
-use super::man::{install, print, users_folder};
-use super::{Output, Ui, help};
+use super::install::{install, print, users_folder};
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::domain::{Refusal, spelled_enum};
 
 /// Print or install the script that completes `git improve` in your shell
@@ -19,7 +22,7 @@ pub struct Args {
     install: bool,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 spelled_enum! {
@@ -30,7 +33,7 @@ spelled_enum! {
     }
 }
 
-/// clap's bash script loses its way in a name with a hyphen, so it is made under this one.
+/// clap's bash script does not work for a name with a hyphen, so it is generated under this name.
 const BASH_STAND_IN: &str = "git_improve_words";
 
 const BASH_BRIDGE: &str = r#"
@@ -72,13 +75,17 @@ complete -c git -f -n __fish_git_needs_command -a improve -d "Find what people k
 complete -c git -f -n '__fish_git_using_command improve' -a '(__fish_git_improve_through_git)'
 "#;
 
-pub fn run(ui: &Ui, args: &Args) -> Result<()> {
-    let shell = args.shell.map_or_else(Shell::of_the_user, Ok)?;
+pub fn run(ui: &Ui, args: &Args, root: clap::Command) -> Result<()> {
+    let shell = match args.shell {
+        Some(shell) => shell,
+        None => Shell::of_the_user()?,
+    };
+    let script = shell.script(root);
     if !args.install {
-        return print(ui, &shell.script(), &format!("git improve completions {shell} --install"), args.output);
+        return print(ui, &script, &format!("git improve completions {shell} --install"), args.output);
     }
-    let (folder, name) = shell.place()?;
-    install(ui, &folder.join(name), &shell.script(), args.output)?;
+    let (folder, name) = shell.install_location()?;
+    install(ui, &folder.join(name), &script, args.output)?;
     ui.status(match shell {
         Shell::Bash => "New shells load it, if the bash-completion package is installed.".into(),
         Shell::Zsh => format!("Put this in ~/.zshrc, before compinit:\n  fpath=('{}' $fpath)", folder.display()),
@@ -94,10 +101,10 @@ impl Shell {
         shell.ok_or_else(|| Refusal::new("cannot tell which shell you use", "name it: bash, zsh or fish"))
     }
 
-    fn script(self) -> String {
-        let generate = |generator: Generator, name: &str| {
+    fn script(self, mut root: clap::Command) -> String {
+        let mut generate = |generator: Generator, name: &str| {
             let mut script = Vec::new();
-            clap_complete::generate(generator, &mut help::command(), name, &mut script);
+            clap_complete::generate(generator, &mut root, name, &mut script);
             String::from_utf8_lossy(&script).into_owned()
         };
         match self {
@@ -112,7 +119,8 @@ impl Shell {
         }
     }
 
-    fn place(self) -> Result<(PathBuf, &'static str)> {
+    /// Returns the folder in which the shell looks for the user's completions, and the name of our file there.
+    fn install_location(self) -> Result<(PathBuf, &'static str)> {
         let data = || users_folder("XDG_DATA_HOME", ".local/share");
         Ok(match self {
             Self::Bash => (data()?.join("bash-completion/completions"), "git-improve"),

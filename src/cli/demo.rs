@@ -1,8 +1,11 @@
+//! `git improve demo`.
+
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::{Ui, agenda};
+use super::agenda;
+use super::ui::Ui;
 use crate::domain::Refusal;
 use crate::history::demo;
 use crate::workspace::Workspace;
@@ -24,6 +27,7 @@ pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     let temporary = tempfile::tempdir().context("cannot make a temporary folder")?;
     let folder = std::path::absolute(args.keep.as_deref().unwrap_or(temporary.path()))?;
     let in_use = Refusal::new(format!("{} is not empty", folder.display()), "name a new folder");
+    // A folder that cannot be listed is usually not there yet. Any other cause is reported when it is written to.
     ensure!(!folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()), in_use);
     std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     demo::build(&folder)?;

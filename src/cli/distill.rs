@@ -1,10 +1,13 @@
+//! `git improve distill`.
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ask::Ask;
-use super::propose::{Staged, proposer};
-use super::{Output, Ui};
+use super::ask::ModelFlags;
+use super::output::OutputFlags;
+use super::propose::{StagedBranch, proposer};
+use super::ui::Ui;
 use crate::agenda::Filter;
 use crate::assist::distill::{self, Distillation};
 use crate::domain::{Correction, Since};
@@ -27,20 +30,20 @@ pub struct Args {
     since: Option<Since>,
 
     #[command(flatten)]
-    ask: Ask,
+    ask: ModelFlags,
 
     /// The branch to stage [default: a name under improve/]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+pub struct DistillReport<'a> {
     #[serde(flatten)]
-    staged: &'a Staged,
+    staged: &'a StagedBranch,
     #[serde(flatten)]
     distillation: &'a Distillation,
 }
@@ -49,31 +52,37 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let mut session = args.ask.session(workspace, "distill", "distill", args.output)?;
     let store = workspace.findings(ui)?;
     let named: Vec<_> = args.ids.iter().map(|id| store.item(id)).collect::<Result<_>>()?;
-    let (history, corrections): (_, Vec<&Correction>) = (workspace.lines(ui)?, store.corrections().collect());
+    let history = workspace.lines(ui)?;
+    let corrections: Vec<&Correction> = store.corrections().collect();
     let mut proposer = proposer(workspace, ui, &store, workspace.trial(&history, &corrections))?;
     ui.warn_of_gaps(&store.sources);
-    let brief = match session.resumed()? {
-        Some(brief) => brief,
+    let input = match session.input_to_resume()? {
+        Some(input) => input,
         None => {
             let filter = Filter {
                 since: args.since.unwrap_or(Since::All).cutoff(workspace.head.committer.time),
                 ..Filter::default()
             };
-            let brief =
-                distill::brief(&proposer, workspace.head.tree, &named, &filter, workspace.settings.model.packet_bytes);
-            session.pin(&brief)?;
-            brief
+            let input = distill::prepare(
+                &proposer,
+                workspace.head.tree,
+                &named,
+                &filter,
+                workspace.settings.model.packet_bytes,
+            );
+            session.start(&input)?;
+            input
         }
     };
-    let finished = match distill::run(&mut session, &mut proposer, &workspace.head, &brief) {
+    let finished = match distill::run(&mut session, &mut proposer, &workspace.head, &input) {
         Ok(finished) => finished,
-        Err(halt) => return args.ask.halt(ui, halt, args.output),
+        Err(interruption) => return args.ask.report_interruption(ui, interruption, args.output),
     };
-    let staged = Staged::new(workspace, proposer.steps, Vec::new(), args.branch.as_deref(), args.output)?;
+    let staged = StagedBranch::new(workspace, proposer.steps, Vec::new(), args.branch.as_deref(), args.output)?;
     if !args.output.dry_run {
         finished.record(&workspace.repo, &store.commits_shown_to_models(&workspace.repo)?)?;
     }
-    session.workshop.close()?;
+    session.unfinished.close()?;
     let lines = [report::assist::distillation(&finished.distillation), staged.lines(args.output)].concat();
-    args.output.report(ui, &Report { staged: &staged, distillation: &finished.distillation }, lines)
+    args.output.report(ui, &DistillReport { staged: &staged, distillation: &finished.distillation }, lines)
 }

@@ -1,8 +1,10 @@
+//! `git improve doctor`.
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Ui;
+use super::ui::Ui;
 use crate::report::Tone;
 use crate::workspace;
 use crate::workspace::doctor::{self, Diagnosis, Health};
@@ -19,7 +21,7 @@ pub struct Args {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report {
+pub struct DoctorReport {
     healthy: bool,
     checks: Vec<Diagnosis>,
 }
@@ -29,7 +31,7 @@ pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     ui.configure(&repo.config());
     let checks = doctor::diagnose(&repo, ui);
     if args.json {
-        return ui.json(&Report { healthy: checks.iter().all(|check| check.state != Health::Problem), checks });
+        return ui.json(&DoctorReport { healthy: checks.iter().all(|check| check.state != Health::Problem), checks });
     }
     let mut page = ui.page();
     for check in checks {

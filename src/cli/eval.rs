@@ -1,16 +1,17 @@
+//! `git improve eval`.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Output, Ui};
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::domain::words::count;
-use crate::domain::{CaseId, MAX_FILE_BYTES, Oid, Refusal};
-use crate::eval::run::{CaseResult, Run, evaluate};
-use crate::eval::trace::Live;
-use crate::eval::{self, Case, CaseStatus, Cases};
+use crate::domain::{CaseId, MAX_FILE_BYTES, Oid};
+use crate::eval::{self, Case, CaseResult, CaseStatus, Cases};
 use crate::report::eval::{render_case, run_lines, summary};
 use crate::rules::RuleSet;
 use crate::workspace::Workspace;
@@ -26,11 +27,11 @@ use crate::workspace::Workspace;
   git improve eval run")]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: EvalAction,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum EvalAction {
     /// Record candidate cases
     Gen {
         /// A finding or a correction [default: every removal of slop]
@@ -41,7 +42,7 @@ enum Action {
         from: Option<PathBuf>,
 
         #[command(flatten)]
-        output: Output,
+        output: OutputFlags,
     },
     /// List the cases
     List {
@@ -71,9 +72,9 @@ enum Action {
         json: bool,
     },
     /// Accept a case, so that it can fail a run
-    Approve(Ruling),
+    Approve(RulingArgs),
     /// Reject a case, so that it is not run
-    Reject(Ruling),
+    Reject(RulingArgs),
     /// Run today's rules on the cases; exits 1 if an accepted one fails
     Run {
         /// A case, or a finding for all of its cases, or for a card's newest [default: all]
@@ -84,32 +85,32 @@ enum Action {
         traces: Vec<PathBuf>,
 
         #[command(flatten)]
-        output: Output,
+        output: OutputFlags,
     },
 }
 
 #[derive(clap::Args)]
-struct Ruling {
+struct RulingArgs {
     /// The case
     id: String,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Listing<'a> {
+pub struct CaseListing<'a> {
     cases: &'a [&'a Case],
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Ruled {
+pub struct RulingReport {
     id: CaseId,
     status: CaseStatus,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Ran<'a> {
+pub struct EvalRunReport<'a> {
     head: Oid,
     results: &'a [CaseResult],
     unreadable: &'a [String],
@@ -117,75 +118,77 @@ pub struct Ran<'a> {
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<ExitCode> {
     let mut cases = Cases::load(&workspace.repo, workspace.head.tree)?;
-    cases.damage.iter().for_each(|record| ui.warn(format!("cannot read {record}")));
+    for record in &cases.damage {
+        ui.warn(format!("cannot read {record}"));
+    }
+    // Removals of slop are cases even if they were never recorded, and finding them means reading history.
     let needs_history = match &args.action {
-        Action::Gen { id, from, .. } => id.is_none() && from.is_none(),
-        Action::List { .. } => true,
-        Action::Show { id, .. } | Action::Approve(Ruling { id, .. }) | Action::Reject(Ruling { id, .. }) => {
-            !cases.knows(id)
-        }
-        Action::Run { id, .. } => id.as_ref().is_some_and(|id| !cases.knows(id)),
+        EvalAction::Gen { id, from, .. } => id.is_none() && from.is_none(),
+        EvalAction::List { .. } => true,
+        EvalAction::Show { id, .. }
+        | EvalAction::Approve(RulingArgs { id, .. })
+        | EvalAction::Reject(RulingArgs { id, .. }) => !cases.knows(id),
+        EvalAction::Run { id, .. } => id.as_ref().is_some_and(|id| !cases.knows(id)),
     };
     if needs_history {
         cases.add_slop(&workspace.repo, &workspace.findings(ui)?);
     }
     match &args.action {
-        Action::Gen { id, from, output } => generate(workspace, ui, &mut cases, id.as_deref(), from.as_ref(), *output)?,
-        Action::List { finding, detector, status, json } => {
+        EvalAction::Gen { id, from, output } => {
+            generate(workspace, ui, &mut cases, id.as_deref(), from.as_ref(), *output)?
+        }
+        EvalAction::List { finding, detector, status, json } => {
             let shown = cases.matching(finding.as_deref(), detector.as_deref(), *status)?;
             let lines = shown.iter().map(|case| summary(case)).chain([format!("{}.", count(shown.len(), "case"))]);
-            Output { json: *json, dry_run: false }.report(ui, &Listing { cases: &shown }, lines)?;
+            OutputFlags { json: *json, dry_run: false }.report(ui, &CaseListing { cases: &shown }, lines)?;
         }
-        Action::Show { id, json: true } => ui.json(cases.find(id)?)?,
-        Action::Show { id, .. } => {
+        EvalAction::Show { id, json: true } => ui.json(cases.find(id)?)?,
+        EvalAction::Show { id, .. } => {
             let mut page = ui.page();
             render_case(&mut page, cases.find(id)?);
             ui.show(&page)?;
         }
-        Action::Approve(Ruling { id, output }) | Action::Reject(Ruling { id, output }) => {
-            let status =
-                if matches!(args.action, Action::Approve(_)) { CaseStatus::Accepted } else { CaseStatus::Rejected };
-            if let Some(agent) = workspace.identities()?.marks.agent_in_environment() {
-                bail!(Refusal::new(
-                    format!("only a person may rule on a case, and this shell is {agent}'s"),
-                    "run this in your own terminal"
-                ));
-            }
-            let case = cases.find(id)?;
-            (!output.dry_run).then(|| cases.rule(&workspace.repo, case, status)).transpose()?;
-            output.report(
-                ui,
-                &Ruled { id: case.id, status },
-                [format!("{} {} {status}", case.id, output.verb("is", "would be"))],
-            )?;
+        EvalAction::Approve(ruling) => rule_on_case(workspace, ui, &cases, ruling, CaseStatus::Accepted)?,
+        EvalAction::Reject(ruling) => rule_on_case(workspace, ui, &cases, ruling, CaseStatus::Rejected)?,
+        EvalAction::Run { id, traces, output } => {
+            return run_cases(workspace, ui, &cases, id.as_deref(), traces, *output);
         }
-        Action::Run { id, traces, output } => return run_cases(workspace, ui, &cases, id.as_deref(), traces, *output),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn rule_on_case(workspace: &Workspace, ui: &Ui, cases: &Cases, args: &RulingArgs, status: CaseStatus) -> Result<()> {
+    workspace.ensure_may_rule_on_cases()?;
+    let case = cases.find(&args.id)?;
+    if !args.output.dry_run {
+        cases.record_ruling(&workspace.repo, case, status)?;
+    }
+    let line = format!("{} {} {status}", case.id, args.output.verb("is", "would be"));
+    args.output.report(ui, &RulingReport { id: case.id, status }, [line])
 }
 
 fn generate(
     workspace: &Workspace,
     ui: &Ui,
-    known: &mut Cases,
+    all_cases: &mut Cases,
     id: Option<&str>,
     from: Option<&PathBuf>,
-    output: Output,
+    output: OutputFlags,
 ) -> Result<()> {
     let repo = &workspace.repo;
     let cases: Vec<Case> = match (id, from) {
-        (Some(id), _) => known.make(repo, &workspace.findings(ui)?, id)?,
+        (Some(id), _) => all_cases.make(repo, &workspace.findings(ui)?, id)?,
         (None, Some(path)) => {
             eval::import(&path.to_string_lossy(), &super::input::read(path, MAX_FILE_BYTES)?, &repo.user_name())?
         }
-        (None, None) => known.slop_candidates()?.into_iter().cloned().collect(),
+        (None, None) => all_cases.slop_candidates()?.into_iter().cloned().collect(),
     };
     if !output.dry_run {
-        known.record(repo, &cases)?;
+        all_cases.record(repo, &cases)?;
     }
-    let cases: Vec<&Case> = cases.iter().map(|case| known.all.get(&case.id).unwrap_or(case)).collect();
+    let cases: Vec<&Case> = cases.iter().map(|case| all_cases.all.get(&case.id).unwrap_or(case)).collect();
     let last = format!("{} {}.", output.verb("Recorded", "Would record"), count(cases.len(), "case"));
-    output.report(ui, &Listing { cases: &cases }, cases.iter().map(|case| summary(case)).chain([last]))
+    output.report(ui, &CaseListing { cases: &cases }, cases.iter().map(|case| summary(case)).chain([last]))
 }
 
 fn run_cases(
@@ -194,23 +197,17 @@ fn run_cases(
     cases: &Cases,
     id: Option<&str>,
     traces: &[PathBuf],
-    output: Output,
+    output: OutputFlags,
 ) -> Result<ExitCode> {
-    let (repo, rules) = (&workspace.repo, RuleSet::committed(&workspace.repo, workspace.head.tree)?);
-    let chosen = cases.to_run(id)?;
-    let store = chosen.iter().any(|case| case.trace.is_some()).then(|| workspace.findings(ui)).transpose()?;
-    let live =
-        store.as_ref().map(|store| Live { repo, store, rules: &rules, settings: &workspace.settings.scan, traces });
-    let results = chosen
-        .into_iter()
-        .map(|case| evaluate(case, &rules, workspace.settings.judge.as_deref(), live.as_ref()))
-        .collect();
-    let run = Run { head: workspace.head.id, at: repo.now(), results };
+    let repo = &workspace.repo;
+    let rules = RuleSet::committed(repo, workspace.head.tree)?;
+    let run = workspace.run_cases(&cases.to_run(id)?, &rules, traces, ui)?;
     if !output.dry_run {
         cases.record_run(repo, &run)?;
     }
     let lines = run_lines(&run.results, cases.damage.len());
-    output.report(ui, &Ran { head: run.head, results: &run.results, unreadable: &cases.damage }, lines)?;
+    output.report(ui, &EvalRunReport { head: run.head, results: &run.results, unreadable: &cases.damage }, lines)?;
     rules.ensure_no_problems()?;
-    Ok(ExitCode::from(u8::from(run.is_blocked() || !cases.damage.is_empty())))
+    let passed = !run.is_blocked() && cases.damage.is_empty();
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,11 +1,16 @@
+//! `git improve fetch`.
+
 use anyhow::Result;
 
-use super::{Output, Ui};
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::domain::words::{count, grouped, list_some};
 use crate::domain::{HeadsRemedy, SourceState};
 use crate::intake::comments::Recorded;
 use crate::workspace::Workspace;
 use crate::workspace::fetch::FetchReport;
+
+const MISSING_HEADS_LISTED: usize = 5;
 
 /// Bring the heads of merged pull requests, where most corrections are, and their review comments
 ///
@@ -22,24 +27,25 @@ pub struct Args {
     no_comments: bool,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let report = fetch(workspace, ui, args)?;
-    let gaps = report.gap().map(|source| format!("Not read: {}", source.note));
-    args.output.report(
-        ui,
-        &report,
-        describe(&report, args.output.verb("Fetched", "Would fetch")).into_iter().chain(gaps),
-    )
+    let mut lines = describe(&report, args.output.verb("Fetched", "Would fetch"));
+    if let Some(gap) = report.gap() {
+        lines.push(format!("Not read: {}", gap.note));
+    }
+    args.output.report(ui, &report, lines)
 }
 
 /// Fetches on behalf of another command, whose own result has stdout.
 pub fn before_reading(workspace: &Workspace, ui: &Ui) -> Result<FetchReport> {
-    let args = Args { remote: None, no_comments: false, output: Output { dry_run: false, json: false } };
+    let args = Args { remote: None, no_comments: false, output: OutputFlags { dry_run: false, json: false } };
     let report = fetch(workspace, ui, &args)?;
-    describe(&report, "Fetched").iter().for_each(|line| ui.status(line));
+    for line in describe(&report, "Fetched") {
+        ui.status(line);
+    }
     Ok(report)
 }
 
@@ -62,7 +68,7 @@ fn describe(report: &FetchReport, verb: &str) -> Vec<String> {
         lines.push(format!("{verb} {} that this partial clone lacked.", count(fetched.blobs, "file version")));
     }
     if !fetched.unavailable.is_empty() && fetched.offered > 0 {
-        lines.push(format!("The remote has no head for {}.", list_some(&fetched.unavailable, 5)));
+        lines.push(format!("The remote has no head for {}.", list_some(&fetched.unavailable, MISSING_HEADS_LISTED)));
     }
     if matches!(source.state, SourceState::Read | SourceState::Partial) {
         lines.extend(describe_comments(comments, verb));
@@ -81,13 +87,19 @@ pub fn describe_comments(recorded: &Recorded, verb: &str) -> Vec<String> {
     if corrections > 0 {
         lines.push(format!("{} answered a comment.", count(corrections, "correction")));
     }
-    let left_out = [
+    let reasons = [
         (skipped.bots, "by bots"),
         (skipped.outsiders, "by people not known as maintainers (see improve.reviewer)"),
         (skipped.unreadable, "unreadable"),
     ];
-    let left_out =
-        left_out.iter().filter(|(number, _)| *number > 0).map(|(number, why)| format!("{} {why}", grouped(*number)));
-    lines.extend(Some(list_some(left_out, 3)).filter(|list| !list.is_empty()).map(|list| format!("Left out: {list}.")));
+    let mut left_out = Vec::new();
+    for (number, why) in reasons {
+        if number > 0 {
+            left_out.push(format!("{} {why}", grouped(number)));
+        }
+    }
+    if !left_out.is_empty() {
+        lines.push(format!("Left out: {}.", list_some(left_out, reasons.len())));
+    }
     lines
 }

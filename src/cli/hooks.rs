@@ -1,8 +1,11 @@
+//! `git improve hooks`.
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Output, Ui};
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::intake::hooks::agents::AgentCli;
 use crate::intake::hooks::install::{HookFolder, HookState, HookStatus};
 use crate::intake::hooks::managers::HookManager;
@@ -19,11 +22,11 @@ use crate::workspace;
   git improve hooks uninstall")]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: HooksAction,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum HooksAction {
     /// Add the post-commit, post-merge and post-rewrite hooks, keeping any that are there
     Install(InstallArgs),
     /// Remove what `install` added; with --agent, only that agent's hooks
@@ -48,11 +51,11 @@ struct InstallArgs {
     agent: Vec<AgentCli>,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report {
+pub struct HooksReport {
     hooks: Vec<HookStatus>,
     agents: Vec<AgentCli>,
     manager: Option<HookManager>,
@@ -63,14 +66,14 @@ pub struct Report {
 pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     let repo = workspace::open_repository()?;
     let (output, changed_files) = match &args.action {
-        Action::Status { json, .. } => (Output { json: *json, dry_run: false }, Vec::new()),
-        Action::Install(args) => (args.output, setup::install(&repo, &args.agent, args.output.dry_run)?),
-        Action::Uninstall(args) => (args.output, setup::uninstall(&repo, &args.agent, args.output.dry_run)?),
+        HooksAction::Status { json, .. } => (OutputFlags { json: *json, dry_run: false }, Vec::new()),
+        HooksAction::Install(args) => (args.output, setup::install(&repo, &args.agent, args.output.dry_run)?),
+        HooksAction::Uninstall(args) => (args.output, setup::uninstall(&repo, &args.agent, args.output.dry_run)?),
     };
     // Installing may have changed the repository's config, which is read once when it is opened.
     let repo = repo.reopen()?;
     let folder = HookFolder::of(&repo)?;
-    let report = Report {
+    let report = HooksReport {
         hooks: folder.statuses()?,
         agents: setup::installed_agents(&repo)?,
         manager: folder.manager(),
@@ -88,7 +91,7 @@ pub fn run(ui: &mut Ui, args: &Args) -> Result<()> {
     output.report(ui, &report, lines)
 }
 
-fn describe(report: &Report) -> Vec<String> {
+fn describe(report: &HooksReport) -> Vec<String> {
     let mut lines = Vec::new();
     for status in &report.hooks {
         lines.push(format!("{:<13} {:<10} {}", status.hook, status.state, status.path.display()));
@@ -102,13 +105,13 @@ fn describe(report: &Report) -> Vec<String> {
     lines
 }
 
-/// What the user can do so that every hook runs, and keeps running.
-fn advice(report: &Report, action: &Action) -> Vec<String> {
+/// Says what the user can do so that every hook runs, and keeps running.
+fn advice(report: &HooksReport, action: &HooksAction) -> Vec<String> {
     let all_are = |state: HookState| report.hooks.iter().all(|status| status.state == state);
     match action {
-        Action::Status { manager: Some(manager), .. } => return manager_advice(*manager),
-        Action::Uninstall(_) => return Vec::new(),
-        Action::Status { .. } | Action::Install(_) => {}
+        HooksAction::Status { manager: Some(manager), .. } => return manager_advice(*manager),
+        HooksAction::Uninstall(_) => return Vec::new(),
+        HooksAction::Status { .. } | HooksAction::Install(_) => {}
     }
     if all_are(HookState::Managed) {
         Vec::new()

@@ -1,12 +1,14 @@
+//! `git improve log`.
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::Ui;
+use super::ui::Ui;
 use crate::domain::{Episode, Oid};
 use crate::ledger::{Damage, Event, EventFile, Ledger, LedgerScope};
-use crate::report::log::{self, Run};
+use crate::report::log::{self, LedgerCommit};
 use crate::workspace::Workspace;
 
 /// Show what was recorded in the ledger, newest first
@@ -30,7 +32,7 @@ pub struct Args {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report {
+pub struct LogReport {
     tip: Option<Oid>,
     /// Each as it is stored, with `event`, `run` and `recorded_at`.
     events: Vec<Map<String, Value>>,
@@ -39,10 +41,11 @@ pub struct Report {
 
 impl Args {
     fn selects(&self, entry: &EventFile) -> bool {
-        let is_of_type = match self.types.is_empty() {
+        let is_of_type = if self.types.is_empty() {
             // Episodes are most of a ledger's bytes, and say nothing in a line of text.
-            true => self.json || entry.kind() != Episode::TYPE,
-            false => self.types.iter().any(|kind| kind == entry.kind()),
+            self.json || entry.kind() != Episode::TYPE
+        } else {
+            self.types.iter().any(|kind| kind == entry.kind())
         };
         is_of_type && self.id.as_ref().is_none_or(|id| entry.is_named_by(id))
     }
@@ -50,34 +53,51 @@ impl Args {
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let ledger = Ledger::open(&workspace.repo, LedgerScope::Shared)?;
-    let (mut runs, mut damage) = (Vec::new(), Damage::new());
-    for run in ledger.runs() {
-        let (commit, mut entries) = run?;
-        entries.retain(|entry| args.selects(entry));
-        if args.max_count.is_some_and(|most| runs.len() >= most) {
-            break;
-        }
-        let read = |entry| Some((entry, ledger.read::<Value>(std::slice::from_ref(entry), &mut damage).pop()?));
-        let events: Vec<_> =
-            entries.iter().filter_map(read).map(|(entry, event)| (entry.digest().to_owned(), event)).collect();
-        runs.extend((!events.is_empty()).then_some(Run { commit, events }));
+    let mut damage = Damage::new();
+    let commits = selected_commits(&ledger, args, &mut damage)?;
+    for record in &damage {
+        ui.warn(format!("corrupt record {record}"));
     }
-    damage.iter().for_each(|record| ui.warn(format!("corrupt record {record}")));
     if args.json {
-        let with_origin = |run: &Run, (id, event): &(String, Value)| {
-            let mut event = event.as_object().cloned().unwrap_or_default();
-            event.extend([
-                ("event".into(), json!(id)),
-                ("run".into(), json!(run.commit.id)),
-                ("recorded_at".into(), json!(run.commit.committer.time)),
-            ]);
-            event
-        };
-        let events: Vec<_> =
-            runs.iter().flat_map(|run| run.events.iter().map(|event| with_origin(run, event))).collect();
-        return ui.json(&Report { tip: ledger.tip, events, corrupt: damage });
+        return ui.json(&LogReport { tip: ledger.tip, events: events_with_origin(&commits), corrupt: damage });
     }
     let mut page = ui.page();
-    log::render(&mut page, &runs, ledger.exists());
+    log::render(&mut page, &commits, ledger.exists());
     ui.show(&page)
+}
+
+/// Reads the events that the arguments select, by the commit that added them, the newest first.
+fn selected_commits(ledger: &Ledger<'_>, args: &Args, damage: &mut Damage) -> Result<Vec<LedgerCommit>> {
+    let mut commits = Vec::new();
+    for run in ledger.runs() {
+        let (commit, entries) = run?;
+        if args.max_count.is_some_and(|most| commits.len() >= most) {
+            break;
+        }
+        let mut events = Vec::new();
+        for entry in entries.iter().filter(|entry| args.selects(entry)) {
+            if let Some(event) = ledger.read::<Value>(std::slice::from_ref(entry), damage).pop() {
+                events.push((entry.digest().to_owned(), event));
+            }
+        }
+        if !events.is_empty() {
+            commits.push(LedgerCommit { commit, events });
+        }
+    }
+    Ok(commits)
+}
+
+fn events_with_origin(commits: &[LedgerCommit]) -> Vec<Map<String, Value>> {
+    let mut all = Vec::new();
+    for LedgerCommit { commit, events } in commits {
+        for (id, event) in events {
+            // An event that is no JSON object is listed by its origin alone.
+            let mut fields = event.as_object().cloned().unwrap_or_default();
+            fields.insert("event".into(), json!(id));
+            fields.insert("run".into(), json!(commit.id));
+            fields.insert("recorded_at".into(), json!(commit.committer.time));
+            all.push(fields);
+        }
+    }
+    all
 }

@@ -1,14 +1,18 @@
-use std::path::{Path, PathBuf};
+//! `git improve man`.
+
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::json;
 
-use super::{Output, Ui, reference};
-use crate::domain::Refusal;
+use super::install::{install, print, users_folder};
+use super::output::OutputFlags;
+use super::reference;
+use super::ui::Ui;
 use crate::exec::Job;
 
 const PAGE: &str = "man1/git-improve.1";
+const MAN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Print or install the man page, which `git improve --help` opens
 ///
@@ -29,17 +33,17 @@ pub struct Args {
     schemas: bool,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
-pub fn run(ui: &Ui, args: &Args) -> Result<()> {
+pub fn run(ui: &Ui, args: &Args, root: &clap::Command) -> Result<()> {
     if args.markdown {
-        return ui.print(&reference::markdown());
+        return ui.print(&reference::markdown(root));
     }
     if args.schemas {
         return ui.print(&format!("{:#}\n", super::schemas::document()));
     }
-    let page = reference::man_page()?;
+    let page = reference::man_page(root)?;
     let Some(asked) = &args.install else { return print(ui, &page, "git improve man --install", args.output) };
     let folder = match (asked, beside_the_program()) {
         (Some(folder), _) => std::path::absolute(folder)?,
@@ -48,7 +52,7 @@ pub fn run(ui: &Ui, args: &Args) -> Result<()> {
     };
     install(ui, &folder.join(PAGE), &page, args.output)?;
     if !args.output.dry_run {
-        match Job::program("man", ["-w", "git-improve"], Duration::from_secs(10)).output() {
+        match Job::program("man", ["-w", "git-improve"], MAN_TIMEOUT).output() {
             Ok(found) if found.contains("git-improve.1") => ui.status("Now try: git improve --help"),
             _ => ui.status(format!(
                 "man does not find it. Where man is installed, add this to your shell's profile:\n  \
@@ -60,7 +64,8 @@ pub fn run(ui: &Ui, args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// For each `bin` on the PATH, man searches the `share/man` beside it, on Linux and on macOS alike.
+/// Returns the `share/man` folder beside the `bin` folder that holds git-improve, if it can be written to. For each
+/// `bin` on the PATH, man searches that folder, on Linux and on macOS alike.
 fn beside_the_program() -> Option<PathBuf> {
     let path = std::env::var_os("PATH")?;
     let bin =
@@ -69,34 +74,4 @@ fn beside_the_program() -> Option<PathBuf> {
     let target = folder.join(PAGE);
     let is_writable = tempfile::tempfile_in(target.ancestors().find(|above| above.is_dir())?).is_ok();
     is_writable.then_some(folder)
-}
-
-/// A base folder of the XDG specification, which ignores a value that is not absolute.
-pub fn users_folder(variable: &str, under_home: &str) -> Result<PathBuf> {
-    let named = std::env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let folder = named.or_else(|| Some(std::env::home_dir()?.join(under_home)));
-    Ok(folder.ok_or_else(|| Refusal::new("there is no home folder", format!("set HOME or {variable}")))?)
-}
-
-/// Prints a file that is meant for another program.
-pub fn print(ui: &Ui, content: &str, installer: &str, output: Output) -> Result<()> {
-    if output.json {
-        return ui.json(&json!({ "content": content }));
-    }
-    ui.print(content)?;
-    if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
-        ui.status(format!("\nTo put this where it is found: {installer}"));
-    }
-    Ok(())
-}
-
-pub fn install(ui: &Ui, file: &Path, content: &str, output: Output) -> Result<()> {
-    if !output.dry_run {
-        let written =
-            file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(file, content));
-        let hint = "leave out --install to print it, and save it where you can";
-        written.map_err(|error| Refusal::new(format!("cannot write {}: {error}", file.display()), hint))?;
-    }
-    let line = format!("{} {}", output.verb("Wrote", "Would write"), file.display());
-    output.report(ui, &json!({ "path": file.to_string_lossy() }), [line])
 }

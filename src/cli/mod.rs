@@ -17,6 +17,7 @@ mod flags;
 mod help;
 mod hooks;
 mod input;
+mod install;
 mod log;
 mod man;
 mod note;
@@ -41,9 +42,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::output::Output;
 use self::ui::{Colour, Ui, open_workspace};
 
 /// Stop correcting your coding agent for the same thing twice
@@ -53,7 +53,7 @@ use self::ui::{Colour, Ui, open_workspace};
 #[command(name = "git-improve", bin_name = "git improve", version, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 
     /// Run as if started in this directory
     #[arg(short = 'C', value_name = "PATH", global = true, help_heading = "Global options")]
@@ -82,7 +82,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     Agenda(agenda::Args),
     Show(show::Args),
     Triage(triage::Args),
@@ -113,7 +113,7 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let cli = help::parse();
+    let cli = parse_arguments();
     let mut ui = Ui::new(if cli.no_color { Some(Colour::Never) } else { cli.color }, !cli.no_pager, cli.quiet);
     if cli.debug {
         debug::start();
@@ -123,37 +123,88 @@ pub fn run() -> ExitCode {
     exit_code
 }
 
+/// Builds the whole command line, with its help. The man page and the completions are made from it too.
+fn command() -> clap::Command {
+    help::decorate(Cli::command())
+}
+
+/// Parses the process's arguments. On wrong usage, or a request for help, it prints and exits.
+fn parse_arguments() -> Cli {
+    let mut command = command();
+    let mut matches = command.get_matches_mut();
+    Cli::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.format(&mut command).exit())
+}
+
 fn dispatch(cli: Cli, ui: &mut Ui) -> Result<ExitCode> {
     if let Some(directory) = &cli.directory {
         std::env::set_current_dir(directory).with_context(|| format!("cannot change to {}", directory.display()))?;
     }
     match cli.command {
-        Command::Agenda(args) => agenda::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Show(args) => show::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Fetch(args) => fetch::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Corrections(args) => corrections::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Triage(args) => triage::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Note(args) => note::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Sync(args) => sync::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Log(args) => log::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Purge(args) => purge::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Capture(args) => capture::run(ui, &args)?,
-        Command::Hooks(args) => hooks::run(ui, &args)?,
-        Command::Doctor(args) => doctor::run(ui, &args)?,
-        Command::Propose(args) => propose::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Proposals(args) => proposals::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Rules(args) => rules::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Check(args) => return check::run(&open_workspace(ui)?, ui, &args),
-        Command::Eval(args) => return eval::run(&open_workspace(ui)?, ui, &args),
-        Command::Scan(args) => scan::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Revise(args) => revise::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Completions(args) => completions::run(ui, &args)?,
-        Command::Man(args) => man::run(ui, &args)?,
-        Command::Distill(args) => distill::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Skill(args) => skill::run(ui, &args)?,
-        Command::Review(args) => review::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Refine(args) => refine::run(&open_workspace(ui)?, ui, &args)?,
-        Command::Demo(args) => demo::run(ui, &args)?,
+        CliCommand::Agenda(args) => agenda::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Show(args) => show::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Fetch(args) => fetch::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Corrections(args) => corrections::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Triage(args) => triage::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Note(args) => note::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Sync(args) => sync::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Log(args) => log::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Purge(args) => purge::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Capture(args) => capture::run(ui, &args)?,
+        CliCommand::Hooks(args) => hooks::run(ui, &args)?,
+        CliCommand::Doctor(args) => doctor::run(ui, &args)?,
+        CliCommand::Propose(args) => propose::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Proposals(args) => proposals::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Rules(args) => rules::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Check(args) => return check::run(&open_workspace(ui)?, ui, &args),
+        CliCommand::Eval(args) => return eval::run(&open_workspace(ui)?, ui, &args),
+        CliCommand::Scan(args) => scan::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Revise(args) => revise::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Completions(args) => completions::run(ui, &args, command())?,
+        CliCommand::Man(args) => man::run(ui, &args, &command())?,
+        CliCommand::Distill(args) => distill::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Skill(args) => skill::run(ui, &args)?,
+        CliCommand::Review(args) => review::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Refine(args) => refine::run(&open_workspace(ui)?, ui, &args)?,
+        CliCommand::Demo(args) => demo::run(ui, &args)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Command;
+
+    use super::command;
+    use super::help::{GROUPS, examples, groups};
+    use super::reference::entries;
+
+    #[test]
+    fn every_command_is_in_one_group() {
+        for name in command().get_subcommands().filter(|command| !command.is_hide_set()).map(Command::get_name) {
+            assert_eq!(GROUPS.iter().filter(|group| group.1.contains(&name)).count(), 1, "{name}");
+        }
+    }
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        let root = command();
+        for entry in groups(&root)
+            .into_iter()
+            .flat_map(|group| group.1)
+            .filter(|command| !command.is_hide_set())
+            .flat_map(entries)
+        {
+            let examples = examples(&entry.command);
+            assert!(examples.iter().any(|example| example.contains(&entry.name)), "{} has no example", entry.name);
+            for example in examples {
+                let words = shlex::split(example.split_once("git improve ").unwrap().1).unwrap();
+                let words = words.into_iter().take_while(|word| !["<", ">", "|", "&&"].contains(&word.as_str()));
+                let parsed = command().try_get_matches_from(["git-improve".into()].into_iter().chain(words));
+                assert!(parsed.is_ok(), "{example}\n{}", parsed.unwrap_err());
+            }
+            for argument in entry.command.get_arguments().filter(|argument| !argument.is_hide_set()) {
+                assert!(argument.get_help().is_some(), "{} does not describe {}", entry.name, argument.get_id());
+            }
+        }
+    }
 }

@@ -1,11 +1,13 @@
-use anyhow::{Result, ensure};
+//! `git improve note`.
+
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Output, Ui};
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::detect::convention_id;
-use crate::domain::{EvidenceId, FindingId, Note, Refusal, redact};
-use crate::ledger::{Ledger, LedgerScope, Record};
+use crate::domain::{FindingId, Note};
 use crate::workspace::Workspace;
 
 /// Record a lesson in your own words, as a convention on the agenda
@@ -17,30 +19,19 @@ pub struct Args {
     text: Vec<String>,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report {
+pub struct NoteReport {
     id: FindingId,
     evidence: Note,
 }
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
+    let note = workspace.add_note(&args.text.join(" "), args.output.dry_run)?;
     // The finding's id comes from the text as it is stored.
-    let text = redact::redact(args.text.join(" ").trim()).into_owned();
-    ensure!(
-        text.contains(char::is_alphanumeric),
-        Refusal::new("the note is empty", "say what the agent should do, in a sentence")
-    );
-    let (author, at) = (workspace.repo.user_name(), workspace.repo.now());
-    let note = Note { id: EvidenceId::of(&["note", &text, &author, &at.to_string()]), text, author, at };
-    let records = if args.output.dry_run { Vec::new() } else { vec![Record::new(&note)?] };
-    Ledger::append(&workspace.repo, LedgerScope::Shared, "Note", |_| Ok(records.clone()))?;
     let id = convention_id(&note.text);
-    args.output.report(
-        ui,
-        &Report { id, evidence: note },
-        [format!("{} as {id}", args.output.verb("Noted", "Would be noted"))],
-    )
+    let line = format!("{} as {id}", args.output.verb("Noted", "Would be noted"));
+    args.output.report(ui, &NoteReport { id, evidence: note }, [line])
 }

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::Ui;
+use super::ui::Ui;
 
 #[derive(clap::Args, Clone, Copy)]
-pub struct Output {
+pub struct OutputFlags {
     /// Say what would be done, and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -16,7 +16,8 @@ pub struct Output {
     pub json: bool,
 }
 
-impl Output {
+impl OutputFlags {
+    /// Chooses between the wording for something that was done and that for a dry run.
     pub fn verb(self, done: &'static str, would_do: &'static str) -> &'static str {
         if self.dry_run { would_do } else { done }
     }
@@ -24,16 +25,18 @@ impl Output {
     /// Prints the result as JSON, or as a few lines.
     pub fn report(self, ui: &Ui, result: &impl Serialize, lines: impl IntoIterator<Item = String>) -> Result<()> {
         #[derive(Serialize)]
-        struct Report<T> {
+        struct WithDryRun<T> {
             dry_run: bool,
             #[serde(flatten)]
             result: T,
         }
         if self.json {
-            return ui.json(&Report { dry_run: self.dry_run, result });
+            return ui.json(&WithDryRun { dry_run: self.dry_run, result });
         }
         let mut page = ui.page();
-        lines.into_iter().for_each(|line| page.line(line));
+        for line in lines {
+            page.line(line);
+        }
         ui.print(page.as_str())
     }
 }

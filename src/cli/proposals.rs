@@ -6,7 +6,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Output, Ui};
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::domain::{Class, ProposalId};
 use crate::ledger::revision::Attempt;
 use crate::ledger::{Damage, Ledger, LedgerScope};
@@ -22,11 +23,11 @@ use crate::workspace::Workspace;
   git improve proposals drop improve/no-sleep")]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: ProposalsAction,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum ProposalsAction {
     /// Each proposal with its fate, and how many were accepted of each class and kind
     List {
         /// Only proposals for this finding
@@ -56,26 +57,26 @@ enum Action {
         id: String,
 
         #[command(flatten)]
-        output: Output,
+        output: OutputFlags,
     },
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Listing<'a> {
+pub struct ProposalListing<'a> {
     proposals: Vec<&'a TrackedProposal>,
     acceptance: BTreeMap<Class, Acceptance>,
     acceptance_by_kind: BTreeMap<Kind, Acceptance>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Shown<'a> {
+pub struct ProposalReport<'a> {
     #[serde(flatten)]
     proposal: &'a TrackedProposal,
     attempts: Vec<Attempt>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Dropped<'a> {
+pub struct DropReport<'a> {
     id: ProposalId,
     branch: &'a str,
 }
@@ -83,14 +84,14 @@ pub struct Dropped<'a> {
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let tracked = tracked(workspace, ui)?;
     match &args.action {
-        Action::List { finding, risk, json } => list(ui, &tracked, finding.as_deref(), *risk, *json),
-        Action::Show { id, json } => show(workspace, ui, find(&tracked, id)?, *json),
-        Action::Drop { id, output } => {
+        ProposalsAction::List { finding, risk, json } => list(ui, &tracked, finding.as_deref(), *risk, *json),
+        ProposalsAction::Show { id, json } => show(workspace, ui, find(&tracked, id)?, *json),
+        ProposalsAction::Drop { id, output } => {
             let proposal = &find(&tracked, id)?.proposal;
             crate::propose::drop_proposal(&workspace.repo, proposal, output.dry_run)?;
             let line =
                 format!("{} {} (was {})", output.verb("Dropped", "Would drop"), proposal.branch, proposal.tip.short());
-            output.report(ui, &Dropped { id: proposal.id, branch: &proposal.branch }, [line])
+            output.report(ui, &DropReport { id: proposal.id, branch: &proposal.branch }, [line])
         }
     }
 }
@@ -111,7 +112,7 @@ fn warn_of(ui: &Ui, damage: &Damage) {
 fn list(ui: &Ui, tracked: &[TrackedProposal], finding: Option<&str>, risk: Option<Risk>, json: bool) -> Result<()> {
     let shown = proposals::matching(tracked, finding, risk)?;
     if json {
-        return ui.json(&Listing {
+        return ui.json(&ProposalListing {
             acceptance: acceptance(&shown, |item| item.class),
             acceptance_by_kind: acceptance(&shown, |item| item.kind),
             proposals: shown,
@@ -129,7 +130,7 @@ fn show(workspace: &Workspace, ui: &Ui, tracked: &TrackedProposal, json: bool) -
     let own = revisions.into_iter().filter(|(staged, _)| staged.proposal == tracked.proposal.id);
     let attempts: Vec<Attempt> = own.flat_map(|(_, log)| log).collect();
     if json {
-        return ui.json(&Shown { proposal: tracked, attempts });
+        return ui.json(&ProposalReport { proposal: tracked, attempts });
     }
     let mut page = ui.page();
     render_one(&mut page, tracked, &attempts);

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::check_args::CheckArgs;
-use super::{Output, Ui};
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::agenda::FindingStore;
 use crate::domain::words::count;
 use crate::domain::{Correction, ProposalId, Refusal};
@@ -47,13 +48,13 @@ pub struct Args {
     branch: Option<String>,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let store = workspace.findings(ui)?;
-    let items: Vec<_> = args.ids.iter().map(|id| store.item(id)).collect::<Result<_>>()?;
-    let example = items.first().and_then(|item| store.evidence(&item.finding.evidence).first()?.correction());
+    let findings: Vec<_> = args.ids.iter().map(|id| store.item(id)).collect::<Result<_>>()?;
+    let example = findings.first().and_then(|triaged| store.evidence(&triaged.finding.evidence).first()?.correction());
     let check = args.check.check(example.map(|correction| correction.path.as_str()));
     let wording = RuleWording {
         name: args.name.clone(),
@@ -63,19 +64,19 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
         paths: args.check.paths.clone(),
     };
     ensure!(
-        items.len() <= 1 || !(wording.is_given() || args.name.is_some()),
+        findings.len() <= 1 || !(wording.is_given() || args.name.is_some()),
         Refusal::new("a wording fits one rule", "name one finding at a time")
     );
     let history = workspace.lines(ui)?;
     let corrections: Vec<&Correction> = store.corrections().collect();
     ui.warn_of_gaps(&store.sources);
     let mut proposer = proposer(workspace, ui, &store, workspace.trial(&history, &corrections))?;
-    match items[..] {
+    match findings[..] {
         [] if wording.is_given() => proposer.by_hand(&wording)?,
         [] => proposer.cycle()?,
         _ => {
-            for item in items {
-                proposer.consider(item, &wording, true)?;
+            for triaged in findings {
+                proposer.consider(triaged, &wording, true)?;
             }
         }
     }
@@ -110,15 +111,15 @@ pub fn stage_and_report(
     steps: Vec<Step>,
     skipped: Vec<SkippedFinding>,
     branch: Option<&str>,
-    output: Output,
+    output: OutputFlags,
 ) -> Result<()> {
-    let staged = Staged::new(workspace, steps, skipped, branch, output)?;
+    let staged = StagedBranch::new(workspace, steps, skipped, branch, output)?;
     output.report(ui, &staged, staged.lines(output))
 }
 
 /// The part of a report that every command that stages a branch has.
 #[derive(Serialize, JsonSchema)]
-pub struct Staged {
+pub struct StagedBranch {
     /// Null if nothing was staged.
     branch: Option<String>,
     id: Option<ProposalId>,
@@ -129,13 +130,13 @@ pub struct Staged {
     name: String,
 }
 
-impl Staged {
+impl StagedBranch {
     pub fn new(
         workspace: &Workspace,
         steps: Vec<Step>,
         skipped: Vec<SkippedFinding>,
         branch: Option<&str>,
-        output: Output,
+        output: OutputFlags,
     ) -> Result<Self> {
         let name = branch.map_or_else(|| propose::default_branch(&steps), str::to_owned);
         let mut staged = Self { branch: None, id: None, items: Vec::new(), skipped, name };
@@ -151,7 +152,7 @@ impl Staged {
         Ok(staged)
     }
 
-    pub fn lines(&self, output: Output) -> Vec<String> {
+    pub fn lines(&self, output: OutputFlags) -> Vec<String> {
         let mut lines = staged_lines(&self.items, &self.skipped);
         if !lines.is_empty() {
             lines.push(String::new());

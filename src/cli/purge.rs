@@ -1,17 +1,18 @@
-use std::collections::BTreeMap;
+//! `git improve purge`.
+
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{Output, Ui, input};
-use crate::assist::UnfinishedRun;
-use crate::detect;
-use crate::domain::comment::Comment;
+use super::input;
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::domain::words::{count, list_some};
-use crate::domain::{EvidenceId, MAX_FILE_BYTES, Refusal};
-use crate::intake::snapshots;
-use crate::ledger::{Purge, Purged, Target};
+use crate::domain::{MAX_FILE_BYTES, Refusal};
+use crate::ledger::{Purged, Target};
 use crate::workspace::Workspace;
+
+const UNMATCHED_LISTED: usize = 10;
 
 /// Remove something from the ledger and its history, for good
 ///
@@ -34,48 +35,31 @@ pub struct Args {
     push: Option<Option<String>>,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
-    let repo = &workspace.repo;
-    let dry_run = args.output.dry_run;
     let (names, targets): (Vec<String>, Vec<Target>) = targets(args)?.into_iter().unzip();
-    let remote = args.push.as_ref().map(|name| repo.remote(name.as_deref(), false)).transpose()?;
-    let derived = if targets.is_empty() { Vec::new() } else { workspace.every_edit(ui)? };
-    let mut result = Purge { targets: &targets, derived: &derived, point_ids, dry_run }.run(repo, remote.as_ref())?;
-    snapshots::for_each_file(repo, |text| {
-        let text = text.as_str().to_lowercase();
-        result.matched.extend((0..targets.len()).filter(|&position| targets[position].is_in_lower_case(&text)));
-    })?;
-    if !dry_run {
-        crate::cache::forget_cache(repo)?;
-        snapshots::delete_all(repo)?;
-        UnfinishedRun::close_all(repo)?;
-        if let Some(private) = repo.private()? {
-            private.prune_now()?;
-        }
-    }
-    match result.remote_failure.take() {
-        Some(error) if dry_run => return Err(error),
-        Some(error) => return Err(error.context("this clone is purged, but the remote is not")),
-        None => {}
-    }
+    let remote = args.push.as_ref().map(|name| workspace.repo.remote(name.as_deref(), false)).transpose()?;
+    let result = workspace.purge(&targets, remote.as_ref(), args.output.dry_run, ui)?;
     if !result.matched.is_empty() || targets.is_empty() {
         args.output.report(ui, &result, describe(&result, args.output))?;
     }
-    let unmatched: Vec<&String> = names
-        .iter()
-        .enumerate()
-        .filter(|(position, _)| !result.matched.contains(position))
-        .map(|(_, name)| name)
-        .collect();
+    let mut unmatched = Vec::new();
+    for (position, name) in names.iter().enumerate() {
+        if !result.matched.contains(&position) {
+            unmatched.push(name);
+        }
+    }
     let hint = "check its spelling, or try a shorter part of it; list the events with: git improve log";
-    ensure!(unmatched.is_empty(), Refusal::new(format!("no event matches {}", list_some(unmatched, 10)), hint));
+    ensure!(
+        unmatched.is_empty(),
+        Refusal::new(format!("no event matches {}", list_some(unmatched, UNMATCHED_LISTED)), hint)
+    );
     Ok(())
 }
 
-/// Each target, with a name for it that does not repeat a secret.
+/// Returns each target, with a name for it that does not repeat a secret.
 fn targets(args: &Args) -> Result<Vec<(String, Target)>> {
     let mut targets: Vec<_> = args.ids.iter().map(|id| (id.clone(), Target::Id(id.clone()))).collect();
     let text = match args.text.as_deref() {
@@ -92,7 +76,7 @@ fn targets(args: &Args) -> Result<Vec<(String, Target)>> {
     Ok(targets)
 }
 
-fn describe(result: &Purged, output: Output) -> Vec<String> {
+fn describe(result: &Purged, output: OutputFlags) -> Vec<String> {
     let mut lines = vec![format!("{} {}.", output.verb("Purged", "Would purge"), count(result.purged.len(), "event"))];
     lines.extend(result.purged.iter().map(|path| format!("  {path}")));
     if !result.evidence.is_empty() {
@@ -109,8 +93,4 @@ fn describe(result: &Purged, output: Output) -> Vec<String> {
         lines.push("To drop the old objects from this clone now: git gc --prune=now".into());
     }
     lines
-}
-
-fn point_ids(comment: Comment) -> Vec<EvidenceId> {
-    detect::points(comment, &BTreeMap::new()).iter().map(|point| point.id).collect()
 }

@@ -13,24 +13,25 @@ const EXIT_CODES: [(&str, &str); 3] = [
     ("2", "Wrong usage, a refusal or an error, with the cause and a hint"),
 ];
 
-/// A command that does something itself.
-pub struct Entry {
-    /// As typed: `git improve rules list`.
+/// A command that does something itself, as opposed to one that only has subcommands.
+pub struct ReferenceEntry {
+    /// The name as it is typed, such as `git improve rules list`.
     pub name: String,
     pub command: Command,
 }
 
-/// The command, or else each of its actions.
-pub fn entries(command: &Command) -> Vec<Entry> {
+/// Returns an entry for each of a command's actions, or for the command itself if it has none.
+pub fn entries(command: &Command) -> Vec<ReferenceEntry> {
     let name = format!("git improve {}", command.get_name());
     if !command.has_subcommands() {
-        return vec![Entry { name, command: command.clone() }];
+        return vec![ReferenceEntry { name, command: command.clone() }];
     }
-    let entry = |action: &Command| Entry { name: format!("{name} {}", action.get_name()), command: action.clone() };
+    let entry =
+        |action: &Command| ReferenceEntry { name: format!("{name} {}", action.get_name()), command: action.clone() };
     command.get_subcommands().filter(|action| !action.is_hide_set()).map(entry).collect()
 }
 
-impl Entry {
+impl ReferenceEntry {
     fn usage(&self) -> String {
         self.command.clone().bin_name(&self.name).render_usage().to_string().replace("Usage: ", "")
     }
@@ -41,8 +42,7 @@ impl Entry {
     }
 }
 
-pub fn man_page() -> Result<String> {
-    let root = help::command();
+pub fn man_page(root: &Command) -> Result<String> {
     let man = Man::new(root.clone()).manual("Git Manual").title("GIT-IMPROVE");
     let mut page = Vec::new();
     man.render_title(&mut page)?;
@@ -51,7 +51,7 @@ pub fn man_page() -> Result<String> {
     roff.control("SH", ["SYNOPSIS"]).text([bold("git improve"), roman(" [OPTIONS] <COMMAND>")]).to_writer(&mut page)?;
     man.render_description_section(&mut page)?;
     man.render_options_section(&mut page)?;
-    for (title, members) in help::groups(&root) {
+    for (title, members) in help::groups(root) {
         Roff::new().control("SH", [&*format!("COMMANDS: {}", title.to_uppercase())]).to_writer(&mut page)?;
         for entry in members.into_iter().flat_map(entries) {
             page.extend(man_entry(&entry)?.bytes());
@@ -68,31 +68,33 @@ pub fn man_page() -> Result<String> {
     Ok(preamble.clone() + &String::from_utf8(page)?.replace(&preamble, ""))
 }
 
-fn man_entry(entry: &Entry) -> Result<String> {
-    let (mut start, mut options, mut end) = (Roff::new(), Vec::new(), Roff::new());
+fn man_entry(entry: &ReferenceEntry) -> Result<String> {
+    let mut start = Roff::new();
     start.control("SS", [&*entry.usage()]);
     for paragraph in entry.paragraphs() {
         start.control("PP", []).text([roman(paragraph)]);
     }
+    let mut options = Vec::new();
     Man::new(entry.command.clone().disable_help_flag(true)).render_options_section(&mut options)?;
+    // The options belong to this entry's subsection, so their own section heading is dropped.
     let options: String =
         String::from_utf8(options)?.split_inclusive('\n').filter(|line| !line.starts_with(".SH")).collect();
+    let mut end = Roff::new();
     for example in examples(&entry.command) {
         end.control("PP", []).text([roman("Example: "), bold(example)]);
     }
     Ok(start.render() + &options + &end.render())
 }
 
-pub fn markdown() -> String {
-    let root = help::command();
+pub fn markdown(root: &Command) -> String {
     let codes: String = EXIT_CODES.iter().map(|(code, meaning)| format!("| {code} | {meaning} |\n")).collect();
     let mut blocks = vec![
         "# Commands".into(),
         "This page is the output of `git improve man --markdown`. Every command takes these options:".into(),
-        table(&root),
+        table(root),
         format!("| Exit code | Meaning |\n| --- | --- |\n{codes}"),
     ];
-    for (title, members) in help::groups(&root) {
+    for (title, members) in help::groups(root) {
         blocks.push(format!("## {title}"));
         for entry in members.into_iter().flat_map(entries) {
             blocks

@@ -1,18 +1,21 @@
+//! `git improve refine`.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ask::Ask;
-use super::propose::{Staged, proposer};
-use super::{Output, Ui, input};
+use super::ask::ModelFlags;
+use super::input;
+use super::output::OutputFlags;
+use super::propose::{self, StagedBranch};
+use super::ui::Ui;
 use crate::assist::UnfinishedRun;
-use crate::assist::refine::{self, Bundle, MOST_CALLS_PER_ROUND, Named, Refinement, SourceFile};
+use crate::assist::refine::{self, Bundle, DraftSelector, MOST_CALLS_PER_ROUND, Refinement, SourceFile};
 use crate::domain::words::count;
 use crate::domain::{Correction, MAX_FILE_BYTES, Refusal, Text};
 use crate::history::History;
-use crate::ledger::{Ledger, LedgerScope, Record};
 use crate::model::packet::digest;
 use crate::propose::Proposer;
 use crate::report;
@@ -43,104 +46,103 @@ pub struct Args {
     abandon: bool,
 
     #[command(flatten)]
-    ask: Ask,
+    ask: ModelFlags,
 
     /// The branch to stage [default: a name under improve/]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+pub struct RefineReport<'a> {
     #[serde(flatten)]
-    staged: &'a Staged,
+    staged: &'a StagedBranch,
     #[serde(flatten)]
     refinement: &'a Refinement,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Abandoned<'a> {
+pub struct AbandonReport<'a> {
     branch: (),
     /// The ref that held the run.
     abandoned: &'a str,
 }
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
-    let workshop = format!("refine-{:.8}", digest(&format!("{:?} {:?}", workspace.paths(&args.drafts)?, args.source)));
+    // The name comes from the arguments, so that the same command finds its own unfinished run.
+    let run_name = format!("refine-{:.8}", digest(&format!("{:?} {:?}", workspace.paths(&args.drafts)?, args.source)));
     if args.abandon {
-        let mut workshop = UnfinishedRun::open(&workspace.repo, &workshop, args.output.dry_run)?;
-        ensure!(
-            workshop.has(""),
-            Refusal::new("no run with these arguments is unfinished", "give the same drafts and sources")
-        );
-        workshop.close()?;
-        let line = format!("{} {}", args.output.verb("Deleted", "Would delete"), workshop.reference);
-        return args.output.report(ui, &Abandoned { branch: (), abandoned: &workshop.reference }, [line]);
+        return abandon(workspace, ui, &run_name, args.output);
     }
-    let mut session = args.ask.session(workspace, "refine", &workshop, args.output)?;
+    let mut session = args.ask.session(workspace, "refine", &run_name, args.output)?;
     let store = workspace.findings(ui)?;
     let corrections: Vec<&Correction> = store.corrections().collect();
     let unread = History::default();
     let history;
-    let mut known = proposer(workspace, ui, &store, workspace.trial(&unread, &corrections))?;
+    let mut proposer = propose::proposer(workspace, ui, &store, workspace.trial(&unread, &corrections))?;
     // Only the backtest of a check needs history.
-    if known.rules.checkers().any(Checker::is_checked) {
+    if proposer.rules.checkers().any(Checker::is_checked) {
         history = workspace.lines(ui)?;
-        known.trial.history = &history;
+        proposer.trial.history = &history;
     }
-    let named: Vec<Named<'_>> = args.drafts.iter().map(|name| named(workspace, &known, name)).collect::<Result<_>>()?;
-    let sources: Vec<SourceFile> = args.source.iter().map(|file| source(workspace, file)).collect::<Result<_>>()?;
-    let bundle = Bundle::new(&known, &named, &sources, workspace.settings.model.packet_bytes)?;
-    let mut most_calls = usize::from(args.rounds) * MOST_CALLS_PER_ROUND;
-    if !args.ask.uses_files() {
-        most_calls = most_calls.min(workspace.settings.model.max_calls);
-    }
+    let bundle = bundle(workspace, &proposer, args)?;
     ui.status(format!(
         "Refining {} in at most {}. To look inside: git --git-dir={} show {}:",
         count(bundle.drafts.len(), "draft"),
-        count(most_calls, "model call"),
+        count(most_calls(workspace, args), "model call"),
         workspace.repo.private_folder().display(),
-        session.workshop.reference
+        session.unfinished.reference
     ));
-    let (refinement, steps) = match refine::run(&mut session, &known, &bundle, args.rounds.into()) {
+    let (refinement, steps) = match refine::run(&mut session, &proposer, &bundle, args.rounds.into()) {
         Ok(finished) => finished,
-        Err(halt) => return args.ask.halt(ui, halt, args.output),
+        Err(interruption) => return args.ask.report_interruption(ui, interruption, args.output),
     };
-    let name = args.branch.clone().unwrap_or_else(|| format!("improve/{workshop}"));
-    let staged = Staged::new(workspace, steps, Vec::new(), Some(&name), args.output)?;
+    let branch = args.branch.clone().unwrap_or_else(|| format!("improve/{run_name}"));
+    let staged = StagedBranch::new(workspace, steps, Vec::new(), Some(&branch), args.output)?;
     if !args.output.dry_run {
-        let record = Record::new(&refinement)?.derived_from(&store.commits_shown_to_models(&workspace.repo)?)?;
-        Ledger::append(&workspace.repo, LedgerScope::Shared, "Refine", |_| Ok(vec![record.clone()]))?;
+        refinement.record(&workspace.repo, &store.commits_shown_to_models(&workspace.repo)?)?;
     }
-    session.workshop.close()?;
+    session.unfinished.close()?;
     let lines = [report::assist::refinement(&refinement), staged.lines(args.output)].concat();
-    args.output.report(ui, &Report { staged: &staged, refinement: &refinement }, lines)
+    args.output.report(ui, &RefineReport { staged: &staged, refinement: &refinement }, lines)
 }
 
-/// A path, if HEAD has it; otherwise a rule, and otherwise a finding.
-fn named<'a>(workspace: &Workspace, known: &'a Proposer<'_>, name: &str) -> Result<Named<'a>> {
-    let (repo, tree) = (&workspace.repo, workspace.head.tree);
-    let (typed, part) = name.split_once('#').map_or((name, None), |(path, part)| (path, Some(part.to_owned())));
-    let path = workspace.paths(&[typed.into()])?.concat();
-    let path = repo.follow_links(tree, &path).unwrap_or(path);
-    if let Some(rule) =
-        known.rules.rules.iter().find(|(file, checker)| *file == path || checker.rule.id.as_str() == name)
-    {
-        return Ok(Named::Rule(rule));
+fn abandon(workspace: &Workspace, ui: &Ui, run_name: &str, output: OutputFlags) -> Result<()> {
+    let mut run = UnfinishedRun::open(&workspace.repo, run_name, output.dry_run)?;
+    ensure!(
+        run.exists(),
+        Refusal::new("no run with these arguments is unfinished", "give the same drafts and sources")
+    );
+    run.close()?;
+    let line = format!("{} {}", output.verb("Deleted", "Would delete"), run.reference);
+    output.report(ui, &AbandonReport { branch: (), abandoned: &run.reference }, [line])
+}
+
+/// Returns the most calls that the run can make. `improve.maxCalls` does not limit replies that come as files.
+fn most_calls(workspace: &Workspace, args: &Args) -> usize {
+    let by_rounds = usize::from(args.rounds) * MOST_CALLS_PER_ROUND;
+    if args.ask.uses_files() { by_rounds } else { by_rounds.min(workspace.settings.model.max_calls) }
+}
+
+/// Reads the drafts and the sources that the arguments name.
+fn bundle(workspace: &Workspace, proposer: &Proposer<'_>, args: &Args) -> Result<Bundle> {
+    let mut selectors = Vec::new();
+    for argument in &args.drafts {
+        let typed_path = argument.split_once('#').map_or(argument.as_str(), |(path, _)| path);
+        let path = workspace.paths(&[typed_path.into()])?.concat();
+        selectors.push(DraftSelector::resolve(proposer, argument, path)?);
     }
-    if part.is_some() || name.contains(['.', '/']) || repo.folder(tree, &path)?.is_some() {
-        known.instructions.ensure_not_generated(&path)?;
-        return Ok(Named::Path { path, part });
-    }
-    known.rules.find(name).map(Named::Rule).or_else(|_| known.store.item(name).map(Named::Finding))
+    let sources: Vec<SourceFile> = args.source.iter().map(|file| source(workspace, file)).collect::<Result<_>>()?;
+    Bundle::new(proposer, &selectors, &sources, workspace.settings.model.packet_bytes)
 }
 
 fn source(workspace: &Workspace, file: &Path) -> Result<SourceFile> {
     let unreadable = |why| Refusal::new(format!("{} is {why}", file.display()), "a source is a text file");
     let text = Text::decode(input::read(file, MAX_FILE_BYTES)?.into()).map_err(unreadable)?;
+    // A file that cannot be looked up counts as untracked, so the result merely does not link to it.
     let is_tracked = |path: &String| workspace.repo.file(workspace.head.tree, path).is_ok_and(|file| file.is_some());
     let path = workspace.repo.path_from_root(&file.to_string_lossy()).filter(is_tracked);
     Ok(SourceFile { name: file.file_name().unwrap_or_default().to_string_lossy().into(), path, text })

@@ -1,14 +1,16 @@
+//! `git improve review`.
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ask::Ask;
+use super::ask::ModelFlags;
+use super::output::OutputFlags;
 use super::propose::proposer;
-use super::{Output, Ui};
+use super::ui::Ui;
 use crate::agenda::handoffs::Handoff;
 use crate::agenda::{FindingStore, PathFilter};
-use crate::assist::Session;
-use crate::assist::review::{self, Brief, Cause, Plan, Review};
+use crate::assist::review::{self, PreparedReview, Review, ReviewOptions, TriggerKind};
 use crate::domain::{Since, Source};
 use crate::report;
 use crate::workspace::Workspace;
@@ -37,14 +39,14 @@ pub struct Args {
     auto: bool,
 
     #[command(flatten)]
-    ask: Ask,
+    ask: ModelFlags,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+pub struct ReviewReport<'a> {
     /// False if there was nothing new, or another run published first.
     published: bool,
     #[serde(flatten)]
@@ -55,54 +57,71 @@ pub struct Report<'a> {
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let has_model = workspace.settings.model.command.is_some();
-    let workshop = if args.auto { "review-auto" } else { "review" };
+    let run_name = if args.auto { "review-auto" } else { "review" };
     let is_judged = args.judge || args.ask.uses_files() || (args.auto && has_model);
-    let mut session = is_judged.then(|| args.ask.session(workspace, "review", workshop, args.output)).transpose()?;
+    let mut session = None;
+    if is_judged {
+        session = Some(args.ask.session(workspace, "review", run_name, args.output)?);
+    }
     let mut store = workspace.findings(ui)?;
-    let resumed: Option<Brief> = session.as_ref().map(Session::resumed).transpose()?.flatten();
+    let resumed: Option<PreparedReview> = match &session {
+        Some(session) => session.input_to_resume()?,
+        None => None,
+    };
     let is_new = resumed.is_none();
-    let mut brief = resumed.map_or_else(|| brief(workspace, ui, &store, args), Ok)?;
-    let is_due = !args.auto || brief.review.trigger.new_outcomes > 0;
-    if let Some(session) = session.as_mut().filter(|_| is_due) {
+    let mut prepared = match resumed {
+        Some(prepared) => prepared,
+        None => prepare(workspace, ui, &store, args)?,
+    };
+
+    let is_due = !args.auto || prepared.review.trigger.new_outcomes > 0;
+    if is_due && let Some(session) = &mut session {
         if is_new {
-            session.pin(&brief)?;
+            session.start(&prepared)?;
         }
-        if let Err(halt) = review::judge(session, &store, &mut brief) {
-            return args.ask.halt(ui, halt, args.output);
+        if let Err(interruption) = review::judge(session, &store, &mut prepared) {
+            return args.ask.report_interruption(ui, interruption, args.output);
         }
     }
-    let published = is_due && !args.output.dry_run && brief.publish(&workspace.repo, &store)?;
-    if let Some(session) = session.as_mut().filter(|_| is_due) {
-        session.workshop.close()?;
+    let published = is_due && !args.output.dry_run && prepared.publish(&workspace.repo, &store)?;
+    if is_due && let Some(session) = &mut session {
+        session.unfinished.close()?;
+        // The model's actions are now in the ledger, so the findings and handoffs are read again.
         store = workspace.findings(ui)?;
     }
-    let review = &brief.review;
-    review.rejection.iter().for_each(|rejection| ui.warn(format!("the model's reply was rejected: {rejection}")));
-    let report = Report { published, review, handoffs: &store.handoffs, sources: &store.sources };
-    match () {
-        () if args.output.json => args.output.report(ui, &report, []),
-        () if !is_due => ui.print("No new outcomes since the last automatic review.\n"),
-        () if !published && !args.output.dry_run => ui.print("Another run has reviewed these outcomes.\n"),
-        () => {
-            let mut page = ui.page();
-            report::review::render(&mut page, review, &store);
-            ui.show(&page)?;
-            if has_model && !is_judged {
-                ui.status("For the model's verdict, add --judge.");
-            }
-            Ok(())
-        }
+
+    let review = &prepared.review;
+    if let Some(rejection) = &review.rejection {
+        ui.warn(format!("the model's reply was rejected: {rejection}"));
     }
+    if args.output.json {
+        let report = ReviewReport { published, review, handoffs: &store.handoffs, sources: &store.sources };
+        return args.output.report(ui, &report, []);
+    }
+    if !is_due {
+        return ui.print("No new outcomes since the last automatic review.\n");
+    }
+    if !published && !args.output.dry_run {
+        return ui.print("Another run has reviewed these outcomes.\n");
+    }
+    let mut page = ui.page();
+    report::review::render(&mut page, review, &store);
+    ui.show(&page)?;
+    if has_model && !is_judged {
+        ui.status("For the model's verdict, add --judge.");
+    }
+    Ok(())
 }
 
-fn brief(workspace: &Workspace, ui: &Ui, store: &FindingStore, args: &Args) -> Result<Brief> {
-    let (history, paths) = (workspace.lines(ui)?, workspace.paths(&args.paths)?);
-    let plan = Plan {
-        cause: if args.auto { Cause::Auto } else { Cause::Explicit },
+fn prepare(workspace: &Workspace, ui: &Ui, store: &FindingStore, args: &Args) -> Result<PreparedReview> {
+    let history = workspace.lines(ui)?;
+    let paths = workspace.paths(&args.paths)?;
+    let options = ReviewOptions {
+        trigger: if args.auto { TriggerKind::Auto } else { TriggerKind::Explicit },
         since: args.since.cutoff(workspace.head.committer.time),
         filter: &PathFilter::new(paths.clone())?,
         paths,
         packet_bytes: workspace.settings.model.packet_bytes,
     };
-    Brief::new(&proposer(workspace, ui, store, workspace.trial(&history, &[]))?, &workspace.head, plan)
+    PreparedReview::new(&proposer(workspace, ui, store, workspace.trial(&history, &[]))?, &workspace.head, options)
 }

@@ -1,10 +1,13 @@
+//! `git improve revise`.
+
 use anyhow::Result;
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::flags::SarifFlags;
-use super::{Output, Ui};
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::agenda::inputs::objective::Linting;
 use crate::detect;
 use crate::domain::{Class, Finding, FindingId, Source, SourceName};
@@ -41,32 +44,32 @@ pub struct Args {
     branch: Option<String>,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<T> {
+pub struct ReviseReport<T> {
     #[serde(flatten)]
     outcome: T,
-    older: Older,
+    older: OlderViolations,
     sources: Vec<Source>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Older {
+pub struct OlderViolations {
     taken: usize,
     left: usize,
     cap: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Plans<'a> {
+pub struct RepairPlans<'a> {
     branch: (),
-    items: Vec<Planned<'a>>,
+    items: Vec<PlannedRepair<'a>>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Planned<'a> {
+pub struct PlannedRepair<'a> {
     id: FindingId,
     class: Class,
     title: &'a str,
@@ -91,25 +94,25 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
 
     let repairer = Repairer { repo, head, settings, rules: &rules, store: &store, jobs: &selection.jobs };
     let branch = args.branch.clone().unwrap_or_else(|| repairer.default_branch());
-    let older = Older { taken: selection.older, left: selection.older_left, cap: max_older };
+    let older = OlderViolations { taken: selection.older, left: selection.older_left, cap: max_older };
     let mut page = ui.page();
     if args.output.dry_run {
         let plans = repairer.plan(&branch)?;
         render_plans(&mut page, &selection, &plans, max_older);
         let planned = selection.jobs.iter().zip(&plans).map(|(job, plan)| {
             let Finding { id, class, title, path, section, .. } = &job.finding;
-            Planned { id: *id, class: *class, title, path, section, plan }
+            PlannedRepair { id: *id, class: *class, title, path, section, plan }
         });
         // A dry run stages nothing, so its `branch` is always null.
-        let json = Report { outcome: Plans { branch: (), items: planned.collect() }, older, sources };
+        let json = ReviseReport { outcome: RepairPlans { branch: (), items: planned.collect() }, older, sources };
         return if args.output.json { args.output.report(ui, &json, []) } else { ui.print(page.as_str()) };
     }
-    let announce = |item: &Finding, rung: RepairStrategy| {
-        ui.status(format!("Asking the {rung} about {:.6} ({})", item.id, item.support))
+    let announce = |finding: &Finding, strategy: RepairStrategy| {
+        ui.status(format!("Asking the {strategy} about {:.6} ({})", finding.id, finding.support))
     };
     let revised = repairer.run(&permit, &branch, &announce)?;
     let results = ReviseResults::new(&selection, &revised);
     render(&mut page, &results, &selection, max_older);
-    let json = Report { outcome: results, older, sources };
+    let json = ReviseReport { outcome: results, older, sources };
     if args.output.json { args.output.report(ui, &json, []) } else { ui.print(page.as_str()) }
 }

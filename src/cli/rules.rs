@@ -8,7 +8,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::check_args::CheckArgs;
-use super::{Output, Ui, propose};
+use super::output::OutputFlags;
+use super::propose;
+use super::ui::Ui;
 use crate::domain::words::count;
 use crate::domain::{Correction, Source};
 use crate::history::History;
@@ -28,11 +30,11 @@ use crate::workspace::Workspace;
   git improve rules export --output ast-grep/rules")]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: RulesAction,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum RulesAction {
     /// Each rule, and how often the agent broke it before and after it arrived
     List {
         /// Ask which rules today's models no longer need
@@ -40,7 +42,7 @@ enum Action {
         audit: bool,
 
         #[command(flatten)]
-        view: View,
+        view: ViewFlags,
     },
     /// One rule in full
     Show {
@@ -48,7 +50,7 @@ enum Action {
         id: String,
 
         #[command(flatten)]
-        view: View,
+        view: ViewFlags,
     },
     /// Backtest rules, or a check given here, against history
     Test {
@@ -60,7 +62,7 @@ enum Action {
         check: CheckArgs,
 
         #[command(flatten)]
-        view: View,
+        view: ViewFlags,
     },
     /// Stage the removal of a rule, its cases and its sentence
     Retire {
@@ -76,7 +78,7 @@ enum Action {
         branch: Option<String>,
 
         #[command(flatten)]
-        output: Output,
+        output: OutputFlags,
     },
     /// Print the checks as ast-grep rules
     Export {
@@ -85,12 +87,12 @@ enum Action {
         folder: Option<PathBuf>,
 
         #[command(flatten)]
-        output: Output,
+        output: OutputFlags,
     },
 }
 
 #[derive(clap::Args)]
-struct View {
+struct ViewFlags {
     /// Compare before and after this commit, for a rule that is older than its file
     #[arg(long, value_name = "COMMIT")]
     since: Option<String>,
@@ -101,14 +103,14 @@ struct View {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+pub struct RulesReport<'a> {
     rules: Vec<RuleSummary<'a>>,
     problems: &'a [RuleProblem],
     sources: &'a [Source],
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Exported<'a> {
+pub struct ExportReport<'a> {
     /// In ast-grep's format.
     rules: Vec<Value>,
     /// The rules that ast-grep cannot express.
@@ -117,7 +119,7 @@ pub struct Exported<'a> {
 
 /// What a summary shows besides each rule's effect.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Extra {
+enum SummaryExtra {
     Nothing,
     Backtest,
     Audit,
@@ -128,31 +130,33 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let tree = workspace.head.tree;
     let set = match args.action {
         // A rule is usually tested before it is committed.
-        Action::Test { .. } => RuleSet::current(repo, tree)?,
+        RulesAction::Test { .. } => RuleSet::current(repo, tree)?,
         _ => RuleSet::committed(repo, tree)?,
     };
     for problem in &set.problems {
         ui.warn(problem.to_string());
     }
     match &args.action {
-        Action::List { audit, view } => {
-            let extra = if *audit { Extra::Audit } else { Extra::Nothing };
+        RulesAction::List { audit, view } => {
+            let extra = if *audit { SummaryExtra::Audit } else { SummaryExtra::Nothing };
             summarise(workspace, ui, &set, &set.find_all(&[])?, view, extra)
         }
-        Action::Show { id, view } => summarise(workspace, ui, &set, &[set.find(id)?], view, Extra::Backtest),
-        Action::Test { ids, check, view } => match check.check(None) {
+        RulesAction::Show { id, view } => {
+            summarise(workspace, ui, &set, &[set.find(id)?], view, SummaryExtra::Backtest)
+        }
+        RulesAction::Test { ids, check, view } => match check.check(None) {
             Some(given) => {
                 let without_file = (String::new(), Checker::for_check(given, &check.paths)?);
-                summarise(workspace, ui, &set, &[&without_file], view, Extra::Backtest)
+                summarise(workspace, ui, &set, &[&without_file], view, SummaryExtra::Backtest)
             }
-            None => summarise(workspace, ui, &set, &set.find_all(ids)?, view, Extra::Backtest),
+            None => summarise(workspace, ui, &set, &set.find_all(ids)?, view, SummaryExtra::Backtest),
         },
-        Action::Retire { id, reason, branch, output } => {
+        RulesAction::Retire { id, reason, branch, output } => {
             let (path, checker) = set.find(id)?;
             let step = crate::propose::retire(repo, tree, path, &checker.rule, reason.as_deref())?;
             propose::stage_and_report(workspace, ui, vec![step], Vec::new(), branch.as_deref(), *output)
         }
-        Action::Export { folder, output } => export(workspace, ui, &set, folder.as_deref(), *output),
+        RulesAction::Export { folder, output } => export(workspace, ui, &set, folder.as_deref(), *output),
     }
 }
 
@@ -161,8 +165,8 @@ fn summarise(
     ui: &Ui,
     set: &RuleSet,
     rules: &[&(String, Checker)],
-    view: &View,
-    extra: Extra,
+    view: &ViewFlags,
+    extra: SummaryExtra,
 ) -> Result<()> {
     let store = workspace.findings(ui)?;
     let since = view.since.as_deref().map(|since| Arrival::of(&workspace.repo, since)).transpose()?;
@@ -174,16 +178,16 @@ fn summarise(
         head: &workspace.head,
         trial: workspace.trial(&history, &corrections),
         since,
-        with_backtest: extra == Extra::Backtest,
+        with_backtest: extra == SummaryExtra::Backtest,
     };
     let mut summaries = summariser.summarise(rules)?;
-    if extra == Extra::Audit {
+    if extra == SummaryExtra::Audit {
         for summary in &mut summaries {
             summary.audit = Some(report::rules::audit(summary.rule, summary.effect.as_ref()));
         }
     }
     if view.json {
-        return ui.json(&Report { rules: summaries, problems: &set.problems, sources: &store.sources });
+        return ui.json(&RulesReport { rules: summaries, problems: &set.problems, sources: &store.sources });
     }
     let mut page = ui.page();
     report::rules::render(&mut page, &summaries);
@@ -192,7 +196,7 @@ fn summarise(
     ui.show(&page)
 }
 
-fn export(workspace: &Workspace, ui: &Ui, set: &RuleSet, folder: Option<&Path>, output: Output) -> Result<()> {
+fn export(workspace: &Workspace, ui: &Ui, set: &RuleSet, folder: Option<&Path>, output: OutputFlags) -> Result<()> {
     let export = Export::of(&workspace.repo, workspace.head.tree, set)?;
     for id in &export.skipped {
         ui.warn(format!("{id} is left out: ast-grep cannot express it"));
@@ -203,5 +207,5 @@ fn export(workspace: &Workspace, ui: &Ui, set: &RuleSet, folder: Option<&Path>, 
         _ => {}
     }
     let line = format!("{} {}.", output.verb("Wrote", "Would write"), count(export.files.len(), "file"));
-    output.report(ui, &Exported { rules: export.rules, skipped: export.skipped }, [line])
+    output.report(ui, &ExportReport { rules: export.rules, skipped: export.skipped }, [line])
 }

@@ -1,16 +1,16 @@
+//! `git improve scan`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::{Output, Ui};
-use crate::agenda::inputs::transcripts::{self, TranscriptScan};
+use super::output::OutputFlags;
+use super::ui::Ui;
+use crate::domain::Since;
 use crate::domain::incident::Detector;
-use crate::domain::{Since, Source, SourceName, SourceState};
-use crate::intake::transcripts::{Drafts, Options, attribution};
-use crate::ledger::LedgerScope;
-use crate::report::scan::{Report, Stored};
-use crate::workspace::Workspace;
+use crate::report::scan::ScanReport;
+use crate::workspace::{ScanRequest, Workspace};
 
 /// Find what your agent keeps failing at, and what you keep telling it, in its transcripts
 ///
@@ -48,45 +48,24 @@ pub struct Args {
     rejected: bool,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
-    let (repo, settings, writes) = (&workspace.repo, &workspace.settings.scan, args.write && !args.output.dry_run);
-    let mut detectors = Detector::value_variants().to_vec();
-    detectors.retain(|one| match args.only.is_empty() {
-        true => args.include_disabled || one.is_on_by_default(),
-        false => args.only.contains(one),
-    });
-    let options = Options { since: args.since.cutoff(repo.now()), edits: writes };
-    let scan = TranscriptScan { paths: &args.traces, options, detectors: &detectors, thresholds: settings.thresholds };
-    let mut drafts = Drafts::default();
-    let (found, coverage) = scan.run(repo, ui, |step| {
-        if writes {
-            drafts.see(step);
-        }
-    })?;
-    let (found, rejected): (Vec<_>, Vec<_>) = found.into_iter().partition(|one| one.objection.is_none());
-    let mut sources = coverage.sources();
-    let stored = if writes {
-        let matched = attribution::attribute(repo, &workspace.identities()?, &drafts)?;
-        let scope = if settings.share { LedgerScope::Shared } else { LedgerScope::Local };
-        let note = "the agents' edits, which pass 64 MiB (scan a shorter time, or fewer transcripts)";
-        sources.extend(drafts.is_full().then(|| Source::new(SourceName::TranscriptEdits, SourceState::Partial, note)));
-        Some(Stored::new(scope, &transcripts::record(repo, scope, &found, &matched)?, &matched))
-    } else {
-        None
-    };
-    let report = Report {
-        dry_run: !writes,
-        since: options.since,
+    let detectors = detectors(args);
+    let since = args.since.cutoff(workspace.repo.now());
+    let write = args.write && !args.output.dry_run;
+    let result = workspace.scan(&ScanRequest { traces: &args.traces, since, detectors: &detectors, write }, ui)?;
+    let report = ScanReport {
+        dry_run: !write,
+        since,
         detectors,
-        sources,
-        coverage,
-        findings: found.iter().map(Into::into).collect(),
-        rejected_count: rejected.len(),
-        rejected: args.rejected.then(|| rejected.iter().map(Into::into).collect()),
-        stored,
+        sources: result.sources,
+        coverage: result.coverage,
+        findings: result.found.iter().map(Into::into).collect(),
+        rejected_count: result.rejected.len(),
+        rejected: args.rejected.then(|| result.rejected.iter().map(Into::into).collect()),
+        stored: result.recorded,
     };
     if args.output.json {
         return ui.json(&report);
@@ -94,4 +73,14 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let mut page = ui.page();
     report.render(&mut page, args.all);
     ui.show(&page)
+}
+
+fn detectors(args: &Args) -> Vec<Detector> {
+    let mut detectors = Detector::value_variants().to_vec();
+    if !args.only.is_empty() {
+        detectors.retain(|detector| args.only.contains(detector));
+    } else if !args.include_disabled {
+        detectors.retain(|detector| detector.is_on_by_default());
+    }
+    detectors
 }

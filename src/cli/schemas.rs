@@ -18,39 +18,39 @@ struct Schemas {
 pub fn document() -> Value {
     let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
     let mut all = Schemas { generator, commands: Map::new() };
-    all.add::<agenda::Compared<'_>>(&["agenda", "demo"]);
-    all.add::<show::Report<'_>>(&["show"]);
-    all.add::<triage::Report>(&["triage"]);
-    all.add::<propose::Staged>(&["propose", "rules-retire"]);
-    all.add::<check::Report<'_>>(&["check"]);
-    all.add::<revise::Report<ReviseResults<'_>>>(&["revise"]);
-    all.add::<revise::Report<revise::Plans<'_>>>(&["revise-dry-run"]);
-    all.add::<review::Report<'_>>(&["review"]);
+    all.add::<agenda::AgendaReport<'_>>(&["agenda", "demo"]);
+    all.add::<show::ShowReport<'_>>(&["show"]);
+    all.add::<triage::TriageReport>(&["triage"]);
+    all.add::<propose::StagedBranch>(&["propose", "rules-retire"]);
+    all.add::<check::CheckReport<'_>>(&["check"]);
+    all.add::<revise::ReviseReport<ReviseResults<'_>>>(&["revise"]);
+    all.add::<revise::ReviseReport<revise::RepairPlans<'_>>>(&["revise-dry-run"]);
+    all.add::<review::ReviewReport<'_>>(&["review"]);
     all.add::<crate::workspace::fetch::FetchReport>(&["fetch"]);
-    all.add::<capture::Report<'_>>(&["capture"]);
-    all.add::<capture::Snapshot>(&["capture-snapshot"]);
+    all.add::<capture::CaptureReport<'_>>(&["capture"]);
+    all.add::<capture::SnapshotReport>(&["capture-snapshot"]);
     all.add::<corrections::Listing>(&["corrections"]);
-    all.add::<crate::report::scan::Report<'_>>(&["scan"]);
-    all.add::<note::Report>(&["note"]);
-    all.add::<super::sync::Report<'_>>(&["sync"]);
-    all.add::<log::Report>(&["log"]);
+    all.add::<crate::report::scan::ScanReport<'_>>(&["scan"]);
+    all.add::<note::NoteReport>(&["note"]);
+    all.add::<super::sync::SyncReport<'_>>(&["sync"]);
+    all.add::<log::LogReport>(&["log"]);
     all.add::<crate::ledger::Purged>(&["purge"]);
-    all.add::<rules::Report<'_>>(&["rules-list", "rules-show", "rules-test"]);
-    all.add::<rules::Exported<'_>>(&["rules-export"]);
-    all.add::<eval::Listing<'_>>(&["eval-list", "eval-gen"]);
+    all.add::<rules::RulesReport<'_>>(&["rules-list", "rules-show", "rules-test"]);
+    all.add::<rules::ExportReport<'_>>(&["rules-export"]);
+    all.add::<eval::CaseListing<'_>>(&["eval-list", "eval-gen"]);
     all.add::<crate::eval::Case>(&["eval-show"]);
-    all.add::<eval::Ruled>(&["eval-approve", "eval-reject"]);
-    all.add::<eval::Ran<'_>>(&["eval-run"]);
-    all.add::<proposals::Listing<'_>>(&["proposals-list"]);
-    all.add::<proposals::Shown<'_>>(&["proposals-show"]);
-    all.add::<proposals::Dropped<'_>>(&["proposals-drop"]);
-    all.add::<distill::Report<'_>>(&["distill"]);
-    all.add::<refine::Report<'_>>(&["refine"]);
-    all.add::<refine::Abandoned<'_>>(&["refine-abandon"]);
-    all.add::<ask::Waiting<'_>>(&["waiting-for-a-reply"]);
-    all.add::<hooks::Report>(&["hooks"]);
-    all.add::<skill::Report<'_>>(&["skill"]);
-    all.add::<doctor::Report>(&["doctor"]);
+    all.add::<eval::RulingReport>(&["eval-approve", "eval-reject"]);
+    all.add::<eval::EvalRunReport<'_>>(&["eval-run"]);
+    all.add::<proposals::ProposalListing<'_>>(&["proposals-list"]);
+    all.add::<proposals::ProposalReport<'_>>(&["proposals-show"]);
+    all.add::<proposals::DropReport<'_>>(&["proposals-drop"]);
+    all.add::<distill::DistillReport<'_>>(&["distill"]);
+    all.add::<refine::RefineReport<'_>>(&["refine"]);
+    all.add::<refine::AbandonReport<'_>>(&["refine-abandon"]);
+    all.add::<ask::WaitingReport<'_>>(&["waiting-for-a-reply"]);
+    all.add::<hooks::HooksReport>(&["hooks"]);
+    all.add::<skill::SkillReport<'_>>(&["skill"]);
+    all.add::<doctor::DoctorReport>(&["doctor"]);
     all.commands.extend(all.generator.take_definitions(true));
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -61,6 +61,7 @@ pub fn document() -> Value {
 }
 
 impl Schemas {
+    /// Adds the schema of `T` under the first name. The other names refer to it.
     fn add<T: JsonSchema>(&mut self, names: &[&str]) {
         let version = json!({ "properties": { "schema": { "const": 1 }, "dry_run": { "type": "boolean" } }, "required": ["schema"] });
         self.commands.insert(names[0].into(), json!({ "allOf": [version, T::json_schema(&mut self.generator)] }));

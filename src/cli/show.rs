@@ -1,9 +1,11 @@
+//! `git improve show`.
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Ui;
 use super::flags::SarifFlags;
+use super::ui::Ui;
 use crate::agenda::{Named, TriagedFinding};
 use crate::domain::{Evidence, NearMiss};
 use crate::report::evidence;
@@ -29,7 +31,7 @@ pub struct Args {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+pub struct ShowReport<'a> {
     item: Option<&'a TriagedFinding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rejected: Option<&'a NearMiss>,
@@ -40,19 +42,19 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let store = workspace.findings_with(ui, args.reports.linting())?;
     let mut page = ui.page();
     let json = match store.resolve(&args.id)? {
-        Named::Finding(item) => {
-            let evidence = store.evidence(&item.finding.evidence);
-            evidence::render_item(&mut page, item, &evidence, args.all);
-            Report { item: Some(item), rejected: None, evidence }
+        Named::Finding(triaged) => {
+            let evidence = store.evidence(&triaged.finding.evidence);
+            evidence::render_finding(&mut page, triaged, &evidence, args.all);
+            ShowReport { item: Some(triaged), rejected: None, evidence }
         }
         Named::NearMiss(miss) => {
             let evidence = store.evidence(&miss.evidence);
             evidence::render_near_miss(&mut page, miss, &evidence, args.all);
-            Report { item: None, rejected: Some(miss), evidence }
+            ShowReport { item: None, rejected: Some(miss), evidence }
         }
-        Named::Evidence(one) => {
-            evidence::render_one(&mut page, one, true);
-            Report { item: None, rejected: None, evidence: vec![one] }
+        Named::Evidence(piece) => {
+            evidence::render_piece(&mut page, piece, true);
+            ShowReport { item: None, rejected: None, evidence: vec![piece] }
         }
     };
     if args.json { ui.json(&json) } else { ui.show(&page) }

@@ -1,10 +1,13 @@
+//! `git improve skill`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Output, Ui};
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::intake::hooks::agents::AgentCli;
 use crate::intake::skills;
 use crate::workspace;
@@ -14,11 +17,11 @@ use crate::workspace;
 #[command(after_help = "Example:\n  git improve skill install --agent claude")]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: SkillAction,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum SkillAction {
     /// Write each skill's SKILL.md into the work tree
     Install {
         /// Whose folder of skills to write in (repeatable)
@@ -34,17 +37,17 @@ enum Action {
         force: bool,
 
         #[command(flatten)]
-        output: Output,
+        output: OutputFlags,
     },
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+pub struct SkillReport<'a> {
     skills: &'a [skills::Skill],
 }
 
 pub fn run(ui: &Ui, args: &Args) -> Result<()> {
-    let Action::Install { agent, dir, force, output } = &args.action;
+    let SkillAction::Install { agent, dir, force, output } = &args.action;
     let planned = match dir {
         Some(folder) => skills::plan(folder, None, *force)?,
         None => skills::plan_for_agents(&workspace::open_repository()?, agent, *force)?,
@@ -57,5 +60,5 @@ pub fn run(ui: &Ui, args: &Args) -> Result<()> {
         let verb = if skill.is_current { "Up to date:" } else { output.verb("Wrote", "Would write") };
         lines.push(format!("{verb} {}", skill.path.display()));
     }
-    output.report(ui, &Report { skills: &planned }, lines)
+    output.report(ui, &SkillReport { skills: &planned }, lines)
 }

@@ -1,9 +1,12 @@
+//! `git improve sync`.
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Output, Ui};
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::domain::words::count;
 use crate::ledger::{self, Damage, Ledger, LedgerScope, Synced};
 use crate::report;
@@ -20,11 +23,11 @@ pub struct Args {
     remote: Option<String>,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+pub struct SyncReport<'a> {
     #[serde(flatten)]
     synced: &'a Synced,
     /// The path in the ledger of each event that was sent.
@@ -63,5 +66,5 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
         ));
     }
     let sent_events = synced.sent_entries.iter().map(|entry| entry.path.as_str()).collect();
-    output.report(ui, &Report { synced: &synced, sent_events }, lines)
+    output.report(ui, &SyncReport { synced: &synced, sent_events }, lines)
 }

@@ -1,3 +1,5 @@
+//! `git improve triage`.
+
 use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -5,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::flags::SarifFlags;
-use super::{Output, Ui};
+use super::output::OutputFlags;
+use super::ui::Ui;
 use crate::agenda::Decision;
 use crate::domain::{FindingId, Status};
 use crate::ledger::Triage;
@@ -33,11 +36,11 @@ pub struct Args {
     reports: SarifFlags,
 
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report {
+pub struct TriageReport {
     id: FindingId,
     status: Status,
     triage: Triage,
@@ -45,11 +48,12 @@ pub struct Report {
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let store = workspace.findings_with(ui, args.reports.linting())?;
-    let item = store.item(&args.id)?;
+    let triaged = store.item(&args.id)?;
     let agent = workspace.identities()?.marks.agent_in_environment().map(str::to_owned);
     let decision = Decision { status: args.status, note: args.note.clone(), agent };
-    let triage = store.triage(&workspace.repo, item, decision, args.output.dry_run)?;
-    let (id, status) = (item.finding.id, args.status.unwrap_or(item.status));
-    let line = format!("{id} {} {status}: {}", args.output.verb("is", "would be"), item.finding.title);
-    args.output.report(ui, &Report { id, status, triage }, [line])
+    let triage = store.triage(&workspace.repo, triaged, decision, args.output.dry_run)?;
+    let id = triaged.finding.id;
+    let status = args.status.unwrap_or(triaged.status);
+    let line = format!("{id} {} {status}: {}", args.output.verb("is", "would be"), triaged.finding.title);
+    args.output.report(ui, &TriageReport { id, status, triage }, [line])
 }

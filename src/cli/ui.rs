@@ -19,8 +19,10 @@ use crate::workspace::{self, Workspace};
 
 /// Work that ends sooner shows no progress at all.
 const PROGRESS_DELAY: Duration = Duration::from_millis(300);
-/// What is kept of each end of a very long line of a message.
+/// This many characters are kept of each end of a very long line of a message.
 const MESSAGE_END_CHARS: usize = 300;
+/// The exit code for a refusal or an error. The code 1 is kept for a gate that says no.
+const ERROR_EXIT_CODE: u8 = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Colour {
@@ -51,9 +53,12 @@ impl Ui {
             _ => Colour::Auto,
         });
         self.colour = self.colour.or(configured);
-        let own = config.get("pager.improve");
-        self.may_page &= own.and_then(Config::boolean) != Some(false);
-        let configured = own.filter(|value| Config::boolean(value).is_none()).or_else(|| config.get("core.pager"));
+
+        // As in git, `pager.improve` is either a boolean or a command, and GIT_PAGER outranks the config.
+        let for_this_command = config.get("pager.improve");
+        self.may_page &= for_this_command.and_then(Config::boolean) != Some(false);
+        let configured =
+            for_this_command.filter(|value| Config::boolean(value).is_none()).or_else(|| config.get("core.pager"));
         let pager =
             std::env::var("GIT_PAGER").ok().or(configured.map(str::to_owned)).or_else(|| std::env::var("PAGER").ok());
         self.pager = Some(pager.unwrap_or_else(|| "less".into())).filter(|pager| !matches!(pager.trim(), "" | "cat"));
@@ -72,7 +77,12 @@ impl Ui {
     pub fn show(&self, page: &Page) -> Result<()> {
         self.finish();
         let pager = self.pager.as_deref().filter(|_| self.may_page && std::io::stdout().is_terminal());
-        if pager.is_some_and(|pager| run_pager(pager, page.as_str())) { Ok(()) } else { self.print(page.as_str()) }
+        if let Some(pager) = pager
+            && run_pager(pager, page.as_str())
+        {
+            return Ok(());
+        }
+        self.print(page.as_str())
     }
 
     /// Prints a result directly.
@@ -89,7 +99,10 @@ impl Ui {
 
     /// Writes a result to the file that the user named.
     pub fn write_file(&self, file: &std::path::Path, text: &str) -> Result<()> {
-        workspace::open_repository().map_or(Ok(()), |repo| repo.ensure_no_way_out(file))?;
+        // Outside a repository there is no tracked symbolic link that could redirect the write.
+        if let Ok(repo) = workspace::open_repository() {
+            repo.ensure_no_way_out(file)?;
+        }
         std::fs::write(file, &*escape_beyond_ascii(text)).map_err(|error| {
             Refusal::new(format!("cannot write {}: {error}", file.display()), "name a file in a folder that exists")
         })?;
@@ -115,12 +128,12 @@ impl Ui {
     /// Says how things are going, unless asked to be quiet.
     pub fn status(&self, text: impl AsRef<str>) {
         if !self.quiet {
-            self.complain("", text.as_ref());
+            self.write_to_stderr("", text.as_ref());
         }
     }
 
     pub fn warn(&self, text: impl AsRef<str>) {
-        self.complain("warning: ", text.as_ref());
+        self.write_to_stderr("warning: ", text.as_ref());
     }
 
     /// Names what was not read, beside a result that would otherwise pass for complete.
@@ -128,21 +141,24 @@ impl Ui {
         let mut page = Page::new(false);
         let gaps: Vec<Source> = sources.iter().filter(|source| source.state != SourceState::Read).cloned().collect();
         report::agenda::render_sources(&mut page, &gaps, false);
-        page.as_str().lines().for_each(|gap| self.warn(gap));
+        for gap in page.as_str().lines() {
+            self.warn(gap);
+        }
     }
 
     pub fn fail(&self, error: &anyhow::Error) -> ExitCode {
-        self.complain("error: ", &format!("{error:#}"));
+        self.write_to_stderr("error: ", &format!("{error:#}"));
         if let Some(refusal) = error.chain().find_map(|cause| cause.downcast_ref::<Refusal>()) {
-            self.complain("hint: ", &refusal.hint);
+            self.write_to_stderr("hint: ", &refusal.hint);
         }
-        ExitCode::from(2)
+        ExitCode::from(ERROR_EXIT_CODE)
     }
 
-    fn complain(&self, label: &str, text: &str) {
+    fn write_to_stderr(&self, label: &str, text: &str) {
         self.finish();
         let lines: Vec<_> =
             text.trim_end_matches(' ').split('\n').map(|line| plain(&without_middle(line)).into_owned()).collect();
+        // If stderr is closed, there is nowhere left to report that.
         let _ = writeln!(std::io::stderr(), "{label}{}", lines.join("\n"));
     }
 
@@ -186,11 +202,14 @@ impl Progress for Ui {
     }
 
     fn finish(&self) {
-        self.bar.get().into_iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(bar) = self.bar.get() {
+            bar.finish_and_clear();
+        }
     }
 }
 
-/// JSON escapes only the first 32 control characters, and a terminal obeys more. Its own escapes keep the meaning.
+/// Escapes the control characters beyond ASCII, which JSON leaves alone and a terminal obeys. It uses JSON's own `\u`
+/// escapes, so JSON output keeps its meaning.
 fn escape_beyond_ascii(text: &str) -> Cow<'_, str> {
     let is_unsafe = |c: char| c > '~' && is_deceptive(c);
     if !text.contains(is_unsafe) {
@@ -200,7 +219,8 @@ fn escape_beyond_ascii(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if is_unsafe(c) { escape(c) } else { c.to_string() }).collect()
 }
 
-/// An error may quote input of any length, and say what is wrong with it at either end.
+/// Cuts the middle out of a very long line. An error may quote input of any length, and say what is wrong with it at
+/// either end.
 fn without_middle(line: &str) -> String {
     match line.char_indices().nth_back(MESSAGE_END_CHARS).filter(|(end, _)| *end > MESSAGE_END_CHARS) {
         Some((end, _)) => shorten(&line[..end], MESSAGE_END_CHARS) + &line[end..],
@@ -215,12 +235,16 @@ fn run_pager(pager: &str, text: &str) -> bool {
     command
         .args(["-c", &format!("command -v \"$1\" >/dev/null || exit {NOT_FOUND}; {pager}"), "sh"])
         .stdin(Stdio::piped());
-    command.arg(pager.split_whitespace().next().filter(|word| word.chars().all(char::is_alphanumeric)).unwrap_or("sh"));
+    // The shell first checks that the pager exists, if it is a plain word. Otherwise it looks for `sh`, which does.
+    let program = pager.split_whitespace().next().filter(|word| word.chars().all(char::is_alphanumeric));
+    command.arg(program.unwrap_or("sh"));
     for (name, default) in [("LESS", "FRX"), ("LV", "-c")] {
         command.env(name, std::env::var_os(name).unwrap_or_else(|| default.into()));
     }
     let Ok(mut child) = command.spawn() else { return false };
-    // A reader who quits early closes the pipe, which is no error.
-    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(text.as_bytes()));
+    if let Some(mut stdin) = child.stdin.take() {
+        // A reader who quits early closes the pipe, which is no error.
+        let _ = stdin.write_all(text.as_bytes());
+    }
     child.wait().is_ok_and(|status| status.code() != Some(NOT_FOUND))
 }

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::trace::Trace;
-use crate::domain::{CaseId, Correction, EventKey, Finding, FindingId, Text, redact, spelled_enum};
+use crate::domain::incident::Failure;
+use crate::domain::{CaseId, Correction, EventKey, Finding, FindingId, Text, Timestamp, redact, spelled_enum};
 use crate::git::Repo;
 use crate::ledger::Event;
 use crate::rules::RuleId;
@@ -56,6 +56,13 @@ pub struct Case {
     pub trace: Option<Trace>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Trace {
+    pub failure: Failure,
+    /// The newest incident in the slice.
+    pub until: Timestamp,
+}
+
 impl Event for Case {
     const TYPE: &'static str = "case";
     const ONCE: bool = true;
@@ -66,11 +73,17 @@ impl Event for Case {
 }
 
 impl Case {
+    /// The metric of a case that is judged by the rules' checks.
     pub const CHECK: &'static str = "check";
 
     pub fn from_correction(repo: &Repo, edit: &Correction, finding: Option<&Finding>) -> Self {
-        let [(bad_output, bad_lines), (corrected_output, corrected_lines)] =
-            backtest::sides(repo, edit).map(|(text, lines)| slice(&text, lines));
+        let [bad, corrected] = backtest::sides(repo, edit).map(|(text, lines)| slice(&text, lines));
+        let (bad_output, bad_lines) = bad;
+        let (corrected_output, corrected_lines) = corrected;
+        let expected_quality = match finding {
+            Some(finding) => format!("Free of: {}", finding.title),
+            None => "Nothing that a person would delete as filler".into(),
+        };
         Self {
             id: CaseId::of(&[]),
             status: CaseStatus::Candidate,
@@ -86,20 +99,18 @@ impl Case {
             corrected_output,
             bad_lines,
             corrected_lines,
-            expected_quality: finding.map_or("Nothing that a person would delete as filler".into(), |finding| {
-                format!("Free of: {}", finding.title)
-            }),
+            expected_quality,
             metric: Self::CHECK.into(),
             threshold: 1.0,
             owner: edit.human.name.clone(),
             checksum: String::new(),
             trace: None,
         }
-        .sealed()
+        .finalised()
     }
 
     /// Removes secrets, and sets the checksum and the id from what is left.
-    pub fn sealed(mut self) -> Self {
+    pub fn finalised(mut self) -> Self {
         for text in [
             &mut self.bad_output,
             &mut self.corrected_output,
@@ -109,28 +120,25 @@ impl Case {
         ] {
             *text = redact::redact(text).into_owned();
         }
-        self.checksum = self.true_checksum();
-        self.id = CaseId::of(&[
-            "case",
-            &self.checksum,
-            &self.path,
-            &self.finding.map(|id| id.to_string()).unwrap_or_default(),
-        ]);
+        self.checksum = self.compute_checksum();
+        let finding = self.finding.map(|id| id.to_string()).unwrap_or_default();
+        self.id = CaseId::of(&["case", &self.checksum, &self.path, &finding]);
         self
     }
 
-    /// The content of its tracked file.
+    /// Returns the content of the case's tracked file.
     pub fn to_file(&self) -> serde_json::Result<Vec<u8>> {
         Ok((serde_json::to_string_pretty(self)? + "\n").into_bytes())
     }
 
-    /// The SHA-256 of the bad output, a zero byte and the corrected output.
-    pub fn true_checksum(&self) -> String {
+    /// Computes the SHA-256 of the bad output, a zero byte and the corrected output.
+    pub fn compute_checksum(&self) -> String {
         hex::encode(Sha256::digest([&self.bad_output, "\0", &self.corrected_output].concat()))
     }
 }
 
-/// The lines exactly as they were saved, with the top-level definition around them so that they still parse.
+/// Cuts lines out of a file exactly as they were saved, with the top-level definition around them so that they still
+/// parse. Returns the slice, and where the lines are in it.
 fn slice(text: &Text, lines: Range<u32>) -> (String, Range<u32>) {
     let is_top_level = |&line: &u32| {
         text.line(line).starts_with(|c: char| !c.is_whitespace() && !")]}{".contains(c)) && text.line(line) != "end"

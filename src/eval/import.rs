@@ -4,12 +4,12 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Case, CaseStatus};
-use crate::domain::{CaseId, Refusal};
+use super::case::{Case, CaseStatus};
+use crate::domain::{CaseId, Refusal, paths};
 use crate::rules::RuleId;
 
 #[derive(Deserialize)]
-struct Failure {
+struct ImportedFailure {
     #[serde(alias = "type", alias = "source_type")]
     kind: Option<String>,
     source: Option<String>,
@@ -31,7 +31,7 @@ struct Failure {
     owner: Option<String>,
 }
 
-/// Reads one JSON object, an array of them, or JSON Lines. All are candidates, whatever the file says.
+/// Reads one JSON object, an array of them, or JSON Lines. Every case is a candidate, whatever the file says.
 pub fn import(name: &str, text: &str, owner: &str) -> Result<Vec<Case>> {
     let refusal = |cause: String| {
         Refusal::new(
@@ -39,40 +39,47 @@ pub fn import(name: &str, text: &str, owner: &str) -> Result<Vec<Case>> {
             "each failure is a JSON object with at least \"bad_output\"; nothing was imported",
         )
     };
-    let values: Vec<Value> = serde_json::Deserializer::from_str(text)
-        .into_iter()
-        .collect::<Result<_, _>>()
-        .map_err(|error| refusal(error.to_string()))?;
-    let values =
-        values.into_iter().flat_map(|value| if let Value::Array(values) = value { values } else { vec![value] });
-    let case = |(number, value): (usize, Value)| {
-        let failure: Failure =
+    let mut values = Vec::new();
+    for value in serde_json::Deserializer::from_str(text).into_iter::<Value>() {
+        match value.map_err(|error| refusal(error.to_string()))? {
+            Value::Array(array) => values.extend(array),
+            single => values.push(single),
+        }
+    }
+    let mut cases = Vec::new();
+    for (number, value) in (1..).zip(values) {
+        let failure: ImportedFailure =
             serde_json::from_value(value).map_err(|error| refusal(format!("failure {number}: {error}")))?;
+        let default_source = format!("{} item {number}", paths::file_name(name));
+        cases.push(failure.into_case(default_source, owner));
+    }
+    Ok(cases)
+}
+
+impl ImportedFailure {
+    fn into_case(self, default_source: String, default_owner: &str) -> Case {
         let case = Case {
             id: CaseId::of(&[]),
             status: CaseStatus::Candidate,
             finding: None,
-            detector: failure.kind.unwrap_or_else(|| "imported".into()),
-            rule: failure.rule,
-            source: failure
-                .source
-                .unwrap_or_else(|| format!("{} item {number}", crate::domain::paths::file_name(name))),
-            skill: failure.skill,
-            phase: failure.phase,
-            input: failure.input,
-            path: failure.path,
-            bad_lines: 0..failure.bad_output.lines().count() as u32,
-            corrected_lines: 0..failure.corrected_output.lines().count() as u32,
-            bad_output: failure.bad_output,
-            corrected_output: failure.corrected_output,
-            expected_quality: failure.expected_quality,
-            metric: failure.metric.unwrap_or_else(|| Case::CHECK.into()),
-            threshold: failure.threshold.unwrap_or(1.0),
-            owner: failure.owner.unwrap_or_else(|| owner.into()),
+            detector: self.kind.unwrap_or_else(|| "imported".into()),
+            rule: self.rule,
+            source: self.source.unwrap_or(default_source),
+            skill: self.skill,
+            phase: self.phase,
+            input: self.input,
+            path: self.path,
+            bad_lines: 0..self.bad_output.lines().count() as u32,
+            corrected_lines: 0..self.corrected_output.lines().count() as u32,
+            bad_output: self.bad_output,
+            corrected_output: self.corrected_output,
+            expected_quality: self.expected_quality,
+            metric: self.metric.unwrap_or_else(|| Case::CHECK.into()),
+            threshold: self.threshold.unwrap_or(1.0),
+            owner: self.owner.unwrap_or_else(|| default_owner.into()),
             checksum: String::new(),
             trace: None,
         };
-        Ok(case.sealed())
-    };
-    (1..).zip(values).map(case).collect()
+        case.finalised()
+    }
 }

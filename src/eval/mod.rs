@@ -2,6 +2,7 @@
 
 mod case;
 mod import;
+mod result;
 pub mod run;
 mod select;
 mod store;
@@ -9,4 +10,5 @@ pub mod trace;
 
 pub use self::case::{Case, CaseStatus};
 pub use self::import::import;
+pub use self::result::{CaseOutcome, CaseResult, EvalRun};
 pub use self::store::{Cases, case_path};

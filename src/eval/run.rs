@@ -3,124 +3,104 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::trace::Live;
-use super::{Case, CaseStatus};
-use crate::domain::{CaseId, EventKey, Oid, Text, Timestamp, spelled_enum};
+use super::case::{Case, CaseStatus};
+use super::result::{CaseOutcome, CaseResult};
+use super::trace::TraceJudge;
+use crate::domain::Text;
 use crate::exec;
-use crate::ledger::Event;
 use crate::rules::{Checker, File, RuleSet};
 
 const JUDGE_TIMEOUT: Duration = Duration::from_secs(120);
 
-spelled_enum! {
-    pub enum Outcome {
-        Pass = "pass",
-        Fail = "fail",
-        Error = "error",
-        Unsupported = "unsupported",
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct CaseResult {
-    pub case: CaseId,
-    pub outcome: Outcome,
-    pub reason: String,
-    /// Only a case that a person accepted or merged can fail a run.
-    pub blocking: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Run {
-    pub head: Oid,
-    pub at: Timestamp,
-    pub results: Vec<CaseResult>,
-}
-
-impl Event for Run {
-    const TYPE: &'static str = "eval";
-    const ONCE: bool = false;
-
-    fn key(&self) -> EventKey {
-        EventKey::of(&["eval", &self.head.to_string()])
-    }
-}
-
-impl Run {
-    pub fn is_blocked(&self) -> bool {
-        self.results.iter().any(|result| result.blocking && matches!(result.outcome, Outcome::Fail | Outcome::Error))
-    }
-}
-
-pub fn evaluate(case: &Case, rules: &RuleSet, judge: Option<&str>, live: Option<&Live<'_>>) -> CaseResult {
-    let (outcome, reason) = match judge {
-        _ if case.checksum != case.true_checksum() => {
-            (Outcome::Error, "the fixture does not match its checksum".into())
-        }
-        _ if let Some((trace, live)) = case.trace.as_ref().zip(live) => live.judge(case, trace),
-        _ if case.metric == Case::CHECK => by_checks(case, rules),
-        Some(judge) => by_judge(case, rules, judge),
-        None => (Outcome::Unsupported, format!("{} needs a judge: set improve.judge to a command", case.metric)),
+/// Runs one case. `judge` is the command in `improve.judge`, which scores the cases whose metric is not a check.
+pub fn evaluate(case: &Case, rules: &RuleSet, judge: Option<&str>, trace_judge: Option<&TraceJudge<'_>>) -> CaseResult {
+    let (outcome, reason) = if case.checksum != case.compute_checksum() {
+        (CaseOutcome::Error, "the fixture does not match its checksum".into())
+    } else if let Some(trace) = &case.trace
+        && let Some(trace_judge) = trace_judge
+    {
+        trace_judge.judge(case, trace)
+    } else if case.metric == Case::CHECK {
+        by_checks(case, rules)
+    } else if let Some(judge) = judge {
+        by_judge(case, rules, judge)
+    } else {
+        (CaseOutcome::Unsupported, format!("{} needs a judge: set improve.judge to a command", case.metric))
     };
     CaseResult { case: case.id, outcome, reason, blocking: case.status == CaseStatus::Accepted }
 }
 
-/// Whether a check flags the bad side, and the corrected side.
+/// Returns whether a check flags the bad side, and whether it flags the corrected side.
 pub fn flags(checker: &Checker, case: &Case) -> (bool, bool) {
     let flags = |source: &str, lines: &Range<u32>| {
+        // A side that is not text has no lines that a check could flag.
         let text = Text::decode(source.into()).unwrap_or_default();
         checker.unwaived_hits(&File::new(&case.path, &text, std::slice::from_ref(lines), false)) > 0
     };
     (flags(&case.bad_output, &case.bad_lines), flags(&case.corrected_output, &case.corrected_lines))
 }
 
-fn by_checks(case: &Case, rules: &RuleSet) -> (Outcome, String) {
+/// Judges a case by its own rule's check. A case that has no rule is judged by every check that covers its path.
+fn by_checks(case: &Case, rules: &RuleSet) -> (CaseOutcome, String) {
     let is_its_own = |checker: &&Checker| {
         Some(&checker.rule.id) == case.rule.as_ref() || (case.finding.is_some() && checker.rule.finding == case.finding)
     };
     let own: Vec<&Checker> = rules.checkers().filter(is_its_own).collect();
     if let Some(rule) = case.rule.as_ref().filter(|_| own.is_empty()) {
-        return (Outcome::Fail, format!("its rule {rule} is gone, or cannot be read"));
+        return (CaseOutcome::Fail, format!("its rule {rule} is gone, or cannot be read"));
     }
     let mut checkers =
         if own.is_empty() { rules.checkers().filter(|checker| checker.covers(&case.path)).collect() } else { own };
     checkers.retain(|checker| checker.is_checked() && !checker.is_about_paths() && !checker.is_about_new_files());
-    let flagged: Vec<(&Checker, (bool, bool))> =
-        checkers.iter().map(|&checker| (checker, flags(checker, case))).collect();
-    let with = |wanted| flagged.iter().find(|(_, flags)| *flags == wanted).map(|(checker, _)| &checker.rule.id);
-    match (with((true, false)), with((true, true)).or(with((false, true)))) {
-        _ if flagged.is_empty() => (Outcome::Unsupported, "no rule has a check that can judge it".into()),
-        (Some(rule), _) => (Outcome::Pass, format!("{rule} tells the two apart")),
-        (None, Some(rule)) => (Outcome::Fail, format!("{rule} flags the corrected output")),
-        (None, None) => (Outcome::Fail, "no check flags the bad output".into()),
+    if checkers.is_empty() {
+        return (CaseOutcome::Unsupported, "no rule has a check that can judge it".into());
+    }
+    let mut flags_both = None;
+    let mut flags_only_corrected = None;
+    for checker in checkers {
+        let rule = &checker.rule.id;
+        match flags(checker, case) {
+            (true, false) => return (CaseOutcome::Pass, format!("{rule} tells the two apart")),
+            (true, true) => flags_both = flags_both.or(Some(rule)),
+            (false, true) => flags_only_corrected = flags_only_corrected.or(Some(rule)),
+            (false, false) => {}
+        }
+    }
+    match flags_both.or(flags_only_corrected) {
+        Some(rule) => (CaseOutcome::Fail, format!("{rule} flags the corrected output")),
+        None => (CaseOutcome::Fail, "no check flags the bad output".into()),
     }
 }
 
-/// The judge scores each side from 0 to 1, and must put the threshold between them.
-fn by_judge(case: &Case, rules: &RuleSet, judge: &str) -> (Outcome, String) {
-    let score = |output: &str| -> anyhow::Result<f64> {
-        let rules: Vec<&str> = rules.checkers().map(|checker| checker.rule.text.as_str()).collect();
-        let request = json!({ "metric": case.metric, "input": case.input, "path": case.path, "output": output, "expected_quality": case.expected_quality, "rules": rules });
-        let reply = exec::Job::shell(judge, JUDGE_TIMEOUT).input(request.to_string()).output()?;
-        let value: serde_json::Value = serde_json::from_str(&reply).unwrap_or_default();
-        value.as_f64().or(value["score"].as_f64()).ok_or_else(|| anyhow::anyhow!("it printed no score"))
+/// Has the judge score each side from 0 to 1. The case passes if its threshold lies between the two scores.
+fn by_judge(case: &Case, rules: &RuleSet, judge: &str) -> (CaseOutcome, String) {
+    let (bad, corrected) = match score_both_sides(case, rules, judge) {
+        Ok(scores) => scores,
+        Err(error) => return (CaseOutcome::Error, format!("the judge failed: {error:#}")),
     };
-    match score(&case.bad_output).and_then(|bad| Ok((bad, score(&case.corrected_output)?))) {
-        Ok((bad, corrected)) => {
-            let outcome =
-                if bad < case.threshold && corrected >= case.threshold { Outcome::Pass } else { Outcome::Fail };
-            (
-                outcome,
-                format!(
-                    "the judge gave the bad output {bad} and the corrected one {corrected}, against {}",
-                    case.threshold
-                ),
-            )
-        }
-        Err(error) => (Outcome::Error, format!("the judge failed: {error:#}")),
-    }
+    let threshold = case.threshold;
+    let outcome = if bad < threshold && corrected >= threshold { CaseOutcome::Pass } else { CaseOutcome::Fail };
+    (outcome, format!("the judge gave the bad output {bad} and the corrected one {corrected}, against {threshold}"))
+}
+
+fn score_both_sides(case: &Case, rules: &RuleSet, judge: &str) -> Result<(f64, f64)> {
+    let rules: Vec<&str> = rules.checkers().map(|checker| checker.rule.text.as_str()).collect();
+    let score = |output: &str| -> Result<f64> {
+        let request = json!({
+            "metric": case.metric,
+            "input": case.input,
+            "path": case.path,
+            "output": output,
+            "expected_quality": case.expected_quality,
+            "rules": rules,
+        });
+        let reply = exec::Job::shell(judge, JUDGE_TIMEOUT).input(request.to_string()).output()?;
+        // A reply that is not JSON has no score, and is reported as that.
+        let value: serde_json::Value = serde_json::from_str(&reply).unwrap_or_default();
+        value.as_f64().or(value["score"].as_f64()).context("it printed no score")
+    };
+    Ok((score(&case.bad_output)?, score(&case.corrected_output)?))
 }

@@ -2,20 +2,21 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Case, CaseStatus, Cases};
+use super::case::{Case, CaseStatus};
+use super::store::Cases;
 use crate::agenda::{FindingStore, Named};
 use crate::domain::incident::Incident;
 use crate::domain::{EditType, EvidenceId, FindingId, Refusal, by_prefix};
 use crate::git::Repo;
-use crate::ledger::LedgerScope;
 
 impl Cases {
-    /// Whether a prefix is that of a case, or of a finding that has one.
+    /// Whether a prefix is that of a case, or of a finding that has one. An ambiguous prefix of a finding counts too,
+    /// and is reported when it is used.
     pub fn knows(&self, prefix: &str) -> bool {
         self.find(prefix).is_ok() || !matches!(self.finding_named(prefix), Ok(None))
     }
 
-    /// The finding that a prefix names, of those that have a case.
+    /// Returns the finding that a prefix names, among those that have a case.
     fn finding_named(&self, prefix: &str) -> Result<Option<FindingId>, Refusal> {
         let findings = self.all.values().flat_map(|case| &case.finding);
         Ok(by_prefix(prefix, findings, FindingId::to_string)?.copied())
@@ -40,14 +41,15 @@ impl Cases {
         self.matching(None, Some(EditType::SlopRemoval.as_str()), Some(CaseStatus::Candidate))
     }
 
-    /// One case, those of a finding, or with no id all that stand.
+    /// Returns the case that an id names, or the cases of the finding that it names. With no id, it returns every case
+    /// that is neither rejected nor superseded.
     pub fn to_run(&self, id: Option<&str>) -> Result<Vec<&Case>> {
         let runnable =
             self.all.values().filter(|case| matches!(case.status, CaseStatus::Candidate | CaseStatus::Accepted));
         let Some(id) = id else { return Ok(runnable.collect()) };
         let finding = self.finding_named(id)?;
         let mut chosen: Vec<&Case> = runnable.filter(|case| finding.is_some() && case.finding == finding).collect();
-        // A card's newest case holds all that its older ones do.
+        // Of the cases made from transcripts, only the newest is run, since it holds all that the older ones do.
         let age = |case: &Case| case.trace.as_ref().map(|trace| (trace.until, case.id));
         let newest = chosen.iter().filter_map(|case| age(case)).max();
         chosen.retain(|case| case.trace.is_none() || age(case) == newest);
@@ -57,23 +59,28 @@ impl Cases {
         Ok(chosen)
     }
 
-    /// Makes the cases of a finding, a near miss or a piece of evidence, and takes them in.
+    /// Makes the cases of a finding, a near miss or a piece of evidence, and adds them.
     pub fn make(&mut self, repo: &Repo, store: &FindingStore, id: &str) -> Result<Vec<Case>> {
         let (finding, evidence) = match store.resolve(id)? {
-            Named::Finding(item) => (Some(&item.finding), store.evidence(&item.finding.evidence)),
+            Named::Finding(triaged) => (Some(&triaged.finding), store.evidence(&triaged.finding.evidence)),
             Named::NearMiss(miss) => (None, store.evidence(&miss.evidence)),
-            Named::Evidence(one) => (None, vec![one]),
+            Named::Evidence(piece) => (None, vec![piece]),
         };
-        let edits = evidence.iter().filter_map(|one| one.correction());
-        let mut made: Vec<(Case, LedgerScope)> =
-            edits.map(|edit| (Case::from_correction(repo, edit, finding), store.scope_for(&[edit.id]))).collect();
-        let incidents: Vec<&Incident> = evidence.iter().filter_map(|one| one.incident()).collect();
-        let ids: Vec<EvidenceId> = incidents.iter().map(|one| one.id).collect();
-        let card = store.cards.values().find(|card| card.evidence.iter().any(|one| ids.contains(&one.id)));
-        made.extend(card.map(|card| (Case::from_card(card, &incidents, &repo.user_name()), store.scope_for(&ids))));
+        let mut made = Vec::new();
+        for edit in evidence.iter().filter_map(|piece| piece.correction()) {
+            made.push((Case::from_correction(repo, edit, finding), store.scope_for(&[edit.id])));
+        }
+        let incidents: Vec<&Incident> = evidence.iter().filter_map(|piece| piece.incident()).collect();
+        let ids: Vec<EvidenceId> = incidents.iter().map(|piece| piece.id).collect();
+        let card = store.cards.values().find(|card| card.evidence.iter().any(|piece| ids.contains(&piece.id)));
+        if let Some(card) = card {
+            made.push((Case::from_card(card, &incidents, &repo.user_name()), store.scope_for(&ids)));
+        }
         let hint = "write one, and import it with --from";
         ensure!(!made.is_empty(), Refusal::new(format!("{id} has no before and after to make a case of"), hint));
-        made.iter().for_each(|(case, scope)| self.add(case.clone(), *scope));
+        for (case, scope) in &made {
+            self.add(case.clone(), *scope);
+        }
         Ok(made.into_iter().map(|(case, _)| case).collect())
     }
 }

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::run::Run;
-use super::{Case, CaseStatus};
+use super::case::{Case, CaseStatus};
+use super::result::EvalRun;
 use crate::agenda::FindingStore;
 use crate::domain::{CaseId, EditType, EventKey, Oid, Refusal, Timestamp, Verdict, by_prefix};
 use crate::git::Repo;
@@ -19,8 +19,9 @@ pub fn case_path(id: CaseId) -> String {
     format!("{CASES_FOLDER}/{id}.json")
 }
 
+/// A person's decision to accept or reject a case. The one with the highest sequence number holds.
 #[derive(Serialize, Deserialize)]
-struct Ruling {
+struct CaseRuling {
     case: CaseId,
     sequence: u64,
     status: CaseStatus,
@@ -28,7 +29,7 @@ struct Ruling {
     at: Timestamp,
 }
 
-impl Event for Ruling {
+impl Event for CaseRuling {
     const TYPE: &'static str = "ruling";
     const ONCE: bool = false;
 
@@ -41,76 +42,93 @@ pub struct Cases {
     pub all: BTreeMap<CaseId, Case>,
     /// Case files and records that could not be read.
     pub damage: Damage,
-    /// Those that come from transcripts, and stay in this clone.
+    /// The cases that come from transcripts, and so stay in this clone.
     private: BTreeSet<CaseId>,
 }
 
 impl Cases {
+    /// Reads the cases in both ledgers and those that are tracked in `tree`, and applies people's rulings to them.
     pub fn load(repo: &Repo, tree: Oid) -> Result<Self> {
-        let (ledger, mut damage) = (Ledger::open(repo, LedgerScope::Shared)?, Damage::new());
-        let candidate = |case: Case| (case.id, Case { status: CaseStatus::Candidate, ..case });
-        let mut all: BTreeMap<CaseId, Case> = ledger.all(&mut damage)?.into_iter().map(candidate).collect();
-        let local = ledger.local()?;
-        let private: Vec<Case> = local.all(&mut damage)?;
-        let private: Vec<Case> = private.into_iter().filter(|case| !all.contains_key(&case.id)).collect();
-        all.extend(private.iter().cloned().map(candidate));
-        let files = repo.folder(tree, CASES_FOLDER)?.map(|folder| repo.files(folder)).transpose()?.unwrap_or_default();
-        for file in files.iter().filter(|file| file.path.ends_with(".json")) {
-            let text = repo.text(file.blob).map_err(|why| why.to_string());
-            match text.and_then(|text| serde_json::from_str::<Case>(text.as_str()).map_err(|error| error.to_string())) {
-                // Merging a case accepts it, unless its file says otherwise.
-                Ok(case) if case.status == CaseStatus::Candidate => {
-                    drop(all.insert(case.id, Case { status: CaseStatus::Accepted, ..case }))
-                }
-                Ok(case) => drop(all.insert(case.id, case)),
-                Err(error) => damage.push(format!("{CASES_FOLDER}/{}: {error}", file.path)),
+        let shared = Ledger::open(repo, LedgerScope::Shared)?;
+        let local = shared.local()?;
+        let mut cases = Self { all: BTreeMap::new(), damage: Damage::new(), private: BTreeSet::new() };
+        for case in shared.all::<Case>(&mut cases.damage)? {
+            cases.all.insert(case.id, Case { status: CaseStatus::Candidate, ..case });
+        }
+        let mut private: Vec<Case> = local.all(&mut cases.damage)?;
+        private.retain(|case| !cases.all.contains_key(&case.id));
+        for case in private {
+            cases.private.insert(case.id);
+            cases.all.insert(case.id, Case { status: CaseStatus::Candidate, ..case });
+        }
+        cases.read_tracked(repo, tree)?;
+
+        let mut rulings: Vec<CaseRuling> = shared.all(&mut cases.damage)?;
+        rulings.extend(local.all(&mut cases.damage)?);
+        rulings.sort_by_key(|ruling| (ruling.sequence, ruling.at, ruling.status));
+        for ruling in rulings {
+            if let Some(case) = cases.all.get_mut(&ruling.case) {
+                case.status = ruling.status;
             }
         }
-        let mut rulings: Vec<Ruling> = ledger.all(&mut damage)?;
-        rulings.extend(local.all(&mut damage)?);
-        rulings.sort_by_key(|ruling| (ruling.sequence, ruling.at, ruling.status));
-        rulings
-            .iter()
-            .for_each(|ruling| all.get_mut(&ruling.case).into_iter().for_each(|case| case.status = ruling.status));
-        let mut cases = Self { all, damage, private: private.iter().map(|case| case.id).collect() };
         cases.supersede();
         Ok(cases)
     }
 
-    /// Every removal of slop is a candidate, recorded or not.
+    fn read_tracked(&mut self, repo: &Repo, tree: Oid) -> Result<()> {
+        let Some(folder) = repo.folder(tree, CASES_FOLDER)? else { return Ok(()) };
+        for file in repo.files(folder)?.iter().filter(|file| file.path.ends_with(".json")) {
+            let text = repo.text(file.blob).map_err(|why| why.to_string());
+            match text.and_then(|text| serde_json::from_str::<Case>(text.as_str()).map_err(|error| error.to_string())) {
+                Ok(mut case) => {
+                    // Merging a case accepts it, unless its file says otherwise.
+                    if case.status == CaseStatus::Candidate {
+                        case.status = CaseStatus::Accepted;
+                    }
+                    self.all.insert(case.id, case);
+                }
+                Err(error) => self.damage.push(format!("{CASES_FOLDER}/{}: {error}", file.path)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a candidate for every removal of slop, whether or not it is recorded.
     pub fn add_slop(&mut self, repo: &Repo, store: &FindingStore) {
-        for edit in store
-            .corrections()
-            .filter(|one| one.verdict == Verdict::Correction && one.edit_type == EditType::SlopRemoval)
-        {
-            let case = Case::from_correction(repo, edit, None);
-            self.add(case, store.scope_for(&[edit.id]));
+        for edit in store.corrections() {
+            if edit.verdict == Verdict::Correction && edit.edit_type == EditType::SlopRemoval {
+                self.add(Case::from_correction(repo, edit, None), store.scope_for(&[edit.id]));
+            }
         }
         self.supersede();
     }
 
-    /// Takes in a case, unless it is known.
+    /// Adds a case, unless there is one with its id.
     pub(super) fn add(&mut self, case: Case, scope: LedgerScope) {
         if let Entry::Vacant(place) = self.all.entry(case.id) {
-            self.private.extend((scope == LedgerScope::Local).then_some(case.id));
+            if scope == LedgerScope::Local {
+                self.private.insert(case.id);
+            }
             place.insert(case);
         }
     }
 
-    /// Where a case is recorded, with its rulings and results.
+    /// Returns the ledger in which a case is recorded, with its rulings and results.
     fn scope(&self, case: CaseId) -> LedgerScope {
         if self.private.contains(&case) { LedgerScope::Local } else { LedgerScope::Shared }
     }
 
-    /// A candidate has no more to say once a case for the same failure is accepted. One source may report several.
+    /// Supersedes each candidate for whose failure another case is accepted. One source may report several failures, so
+    /// the bad output must match too.
     fn supersede(&mut self) {
         let failure = |case: &Case| (case.source.clone(), case.bad_output.clone());
         let accepted: BTreeSet<_> =
             self.all.values().filter(|case| case.status == CaseStatus::Accepted).map(failure).collect();
-        let candidates = self.all.values_mut().filter(|case| case.status == CaseStatus::Candidate);
-        candidates
-            .filter(|case| accepted.contains(&failure(case)))
-            .for_each(|case| case.status = CaseStatus::Superseded);
+        for case in self.all.values_mut() {
+            if case.status == CaseStatus::Candidate && accepted.contains(&failure(case)) {
+                case.status = CaseStatus::Superseded;
+            }
+        }
     }
 
     pub fn find(&self, prefix: &str) -> Result<&Case> {
@@ -128,24 +146,25 @@ impl Cases {
         Ok(())
     }
 
-    pub fn record_run(&self, repo: &Repo, run: &Run) -> Result<()> {
+    pub fn record_run(&self, repo: &Repo, run: &EvalRun) -> Result<()> {
         for scope in [LedgerScope::Shared, LedgerScope::Local] {
             let results: Vec<_> =
                 run.results.iter().filter(|result| self.scope(result.case) == scope).cloned().collect();
-            let run = (!results.is_empty()).then_some(Run { results, ..*run });
+            let run = (!results.is_empty()).then_some(EvalRun { results, ..*run });
             Ledger::append(repo, scope, "Run cases", |_| Record::each(&run))?;
         }
         Ok(())
     }
 
     /// Records a person's decision on a case, and the case with it.
-    pub fn rule(&self, repo: &Repo, case: &Case, status: CaseStatus) -> Result<()> {
+    pub fn record_ruling(&self, repo: &Repo, case: &Case, status: CaseStatus) -> Result<()> {
         Ledger::append(repo, self.scope(case.id), &format!("Case {} {status}", case.id), |ledger| {
-            let earlier: Vec<Ruling> = ledger.about(case.id.into(), &mut Damage::new())?;
+            // A ruling that cannot be read was reported by `load`. It has no effect, so this one need not outrank it.
+            let earlier: Vec<CaseRuling> = ledger.about(case.id.into(), &mut Damage::new())?;
             let sequence = earlier.iter().map(|ruling| ruling.sequence).max().unwrap_or(0).saturating_add(1);
             Ok(vec![
                 Record::new(case)?,
-                Record::new(&Ruling { case: case.id, sequence, status, author: repo.user_name(), at: repo.now() })?,
+                Record::new(&CaseRuling { case: case.id, sequence, status, author: repo.user_name(), at: repo.now() })?,
             ])
         })?;
         Ok(())

@@ -5,17 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rustc_hash::FxHashSet;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::run::Outcome;
-use super::{Case, CaseStatus};
+use super::case::{Case, CaseStatus, Trace};
+use super::result::CaseOutcome;
 use crate::agenda::FindingStore;
 use crate::agenda::inputs::transcripts::TranscriptScan;
 use crate::detect::transcripts::Watch;
 use crate::domain::incident::{Card, Failure, Incident};
 use crate::domain::words::count;
-use crate::domain::{CaseId, SourceState, Status, Timestamp};
+use crate::domain::{CaseId, Source, SourceState, Status, Timestamp};
 use crate::git::Repo;
 use crate::instructions::files::Instructions;
 use crate::intake::transcripts::{self, Options, Step};
@@ -24,25 +22,21 @@ use crate::rules::outcome::conflicts;
 use crate::rules::{Rule, RuleSet};
 use crate::settings;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Trace {
-    pub failure: Failure,
-    /// The newest incident in the slice.
-    pub until: Timestamp,
-}
-
 impl Case {
-    /// `incidents` are the card's, newest first.
+    /// Makes a case of a failure that was seen in transcripts. `incidents` are the card's, newest first.
     pub fn from_card(card: &Card, incidents: &[&Incident], owner: &str) -> Self {
         let lines: Vec<String> =
-            incidents.iter().rev().flat_map(|one| &one.trace).map(|step| format!("{step}\n")).collect();
+            incidents.iter().rev().flat_map(|incident| &incident.trace).map(|step| format!("{step}\n")).collect();
         Self {
             id: CaseId::of(&[]),
             status: CaseStatus::Candidate,
             finding: Some(card.id),
             detector: card.failure.detector().to_string(),
             rule: None,
-            source: incidents.first().map(|one| format!("{}:{}", one.file, one.line)).unwrap_or_default(),
+            source: incidents
+                .first()
+                .map(|incident| format!("{}:{}", incident.file, incident.line))
+                .unwrap_or_default(),
             skill: None,
             phase: None,
             input: card.title.clone(),
@@ -58,89 +52,135 @@ impl Case {
             checksum: String::new(),
             trace: Some(Trace { failure: card.failure.clone(), until: card.last_seen() }),
         }
-        .sealed()
+        .finalised()
     }
 }
 
-/// The state of things today.
-pub struct Live<'a> {
+/// Judges a case from a transcript against today's rules and the runs that came after it.
+pub struct TraceJudge<'a> {
     pub repo: &'a Repo,
     pub store: &'a FindingStore,
     pub rules: &'a RuleSet,
     pub settings: &'a settings::scan::Scan,
-    /// Empty for this repository's transcripts.
+    /// Where to look for later runs. If this is empty, the repository's own transcripts are read.
     pub traces: &'a [PathBuf],
 }
 
-impl Live<'_> {
-    pub fn judge(&self, case: &Case, trace: &Trace) -> (Outcome, String) {
-        if !self.replays(case, trace) {
-            return (Outcome::Fail, format!("{} no longer finds the failure in the fixture", trace.failure.detector()));
+/// What the transcripts show of the time since a failure was fixed.
+struct LaterRuns {
+    /// The number of runs in which the failure had a chance to happen.
+    runs: usize,
+    occurrences: usize,
+    unread: Option<Source>,
+}
+
+impl TraceJudge<'_> {
+    pub fn judge(&self, case: &Case, trace: &Trace) -> (CaseOutcome, String) {
+        if !self.is_detected_in_slice(case, trace) {
+            return (
+                CaseOutcome::Fail,
+                format!("{} no longer finds the failure in the fixture", trace.failure.detector()),
+            );
         }
-        self.judge_today(case, trace).unwrap_or_else(|error| (Outcome::Error, format!("{error:#}")))
+        self.judge_today(case, trace).unwrap_or_else(|error| (CaseOutcome::Error, format!("{error:#}")))
     }
 
-    fn replays(&self, case: &Case, trace: &Trace) -> bool {
+    fn is_detected_in_slice(&self, case: &Case, trace: &Trace) -> bool {
         let mut watch = Watch::new(&[trace.failure.detector()], self.settings.thresholds.once());
         transcripts::replay(&case.bad_output, &mut |step| watch.see(&step));
         watch.found().iter().any(|found| Some(found.card.id) == case.finding)
     }
 
-    fn judge_today(&self, case: &Case, trace: &Trace) -> Result<(Outcome, String)> {
+    fn judge_today(&self, case: &Case, trace: &Trace) -> Result<(CaseOutcome, String)> {
+        let since = self.first_second_after_fix(case, trace);
+        let later = self.scan_later_runs(case, trace, since)?;
+        let again = later.occurrences.max(self.store.failures_between(case.finding, since..));
+        if again > 0 {
+            return Ok((
+                CaseOutcome::Fail,
+                format!("it happened again, {} since {}", count(again, "time"), since.date()),
+            ));
+        }
         let rule = self.rules.checkers().map(|checker| &checker.rule).find(|rule| rule.finding == case.finding);
-        let item = self.store.items.iter().find(|item| Some(item.finding.id) == case.finding);
-        // What happened before the fix says nothing against it.
-        let resolved =
-            item.iter().flat_map(|item| &item.notes).filter(|triage| triage.status == Some(Status::Resolved));
-        let fixed = item
-            .and_then(|item| item.answered_by.as_ref())
-            .map(|answer| answer.at)
-            .into_iter()
-            .chain(resolved.map(|triage| triage.at));
-        let since = Timestamp::from_seconds(fixed.fold(trace.until, Timestamp::max).seconds() + 1);
-        let (detectors, thresholds) = (&[trace.failure.detector()], self.settings.thresholds.once());
-        let scan =
-            TranscriptScan { paths: self.traces, options: Options { since, edits: false }, detectors, thresholds };
-        let mut runs = FxHashSet::default();
-        let (found, coverage) =
-            scan.run(self.repo, &(), |step| runs.extend(could_show(&trace.failure, step).then_some(step.context.run)))?;
-        // A run that had the failure and then went on is no later run.
-        let card = case.finding.and_then(|id| self.store.cards.get(&id));
-        card.iter().flat_map(|card| &card.seen).for_each(|one| _ = runs.remove(&one.run));
-        let scanned =
-            found.iter().find(|found| Some(found.card.id) == case.finding).map_or(0, |found| found.card.occurrences);
-        let again = scanned.max(self.store.failures_between(case.finding, since..));
-        let gap = coverage.sources().into_iter().skip(1).find(|source| source.state == SourceState::Failed);
-        let (later, needed) = (count(runs.len(), "later run"), self.settings.clean_runs);
-        Ok(match (rule.filter(|rule| self.is_stated(rule)), gap) {
-            _ if again > 0 => {
-                (Outcome::Fail, format!("it happened again, {} since {}", count(again, "time"), since.date()))
-            }
-            (Some(rule), _) => {
-                (Outcome::Pass, format!("the rule {} guards against it, and it has not been seen since", rule.id))
-            }
-            (None, Some(gap)) => {
-                (Outcome::Error, format!("no rule guards against it, and later runs are unread: {}", gap.note))
-            }
-            (None, None) if runs.len() >= needed => (Outcome::Pass, format!("{later} went without it")),
-            (None, None) => (
-                Outcome::Fail,
-                format!("no rule tells the agent of it, and {later} went without it; {needed} are needed"),
-            ),
-        })
+        if let Some(rule) = rule
+            && self.is_stated(rule)
+        {
+            let reason = format!("the rule {} guards against it, and it has not been seen since", rule.id);
+            return Ok((CaseOutcome::Pass, reason));
+        }
+        if let Some(unread) = later.unread {
+            let reason = format!("no rule guards against it, and later runs are unread: {}", unread.note);
+            return Ok((CaseOutcome::Error, reason));
+        }
+        let runs = count(later.runs, "later run");
+        let needed = self.settings.clean_runs;
+        if later.runs >= needed {
+            return Ok((CaseOutcome::Pass, format!("{runs} went without it")));
+        }
+        Ok((
+            CaseOutcome::Fail,
+            format!("no rule tells the agent of it, and {runs} went without it; {needed} are needed"),
+        ))
     }
 
-    /// A rule guards nothing unless an instruction file carries it to the agent.
-    fn is_stated(&self, rule: &Rule) -> bool {
-        let states = |path: &str| {
-            let tree = self.repo.commit(self.store.head).ok()?.tree;
-            let text = self.repo.file_text(tree, path).ok()??;
-            Some(
-                conflicts::as_written(&text, &rule.text).is_some()
-                    || block::sentences(path, &text).ok()?.contains_key(&rule.id),
-            )
+    /// Returns the time from which a failure counts against the case. What happened before the fix says nothing against it.
+    fn first_second_after_fix(&self, case: &Case, trace: &Trace) -> Timestamp {
+        let mut fixed = trace.until;
+        if let Some(triaged) = self.store.items.iter().find(|triaged| Some(triaged.finding.id) == case.finding) {
+            if let Some(answer) = &triaged.answered_by {
+                fixed = fixed.max(answer.at);
+            }
+            for triage in triaged.notes.iter().filter(|triage| triage.status == Some(Status::Resolved)) {
+                fixed = fixed.max(triage.at);
+            }
+        }
+        Timestamp::from_seconds(fixed.seconds() + 1)
+    }
+
+    fn scan_later_runs(&self, case: &Case, trace: &Trace, since: Timestamp) -> Result<LaterRuns> {
+        let scan = TranscriptScan {
+            paths: self.traces,
+            options: Options { since, edits: false },
+            detectors: &[trace.failure.detector()],
+            thresholds: self.settings.thresholds.once(),
         };
-        rule.stated_in.0.iter().map(String::as_str).chain(Instructions::AT_ROOT).any(|path| states(path) == Some(true))
+        let mut runs = FxHashSet::default();
+        let (found, coverage) = scan.run(self.repo, &(), |step| {
+            if could_show(&trace.failure, step) {
+                runs.insert(step.context.run);
+            }
+        })?;
+        // A run that had the failure and then went on is no later run.
+        if let Some(card) = case.finding.and_then(|id| self.store.cards.get(&id)) {
+            for seen in &card.seen {
+                runs.remove(&seen.run);
+            }
+        }
+        let found_again = found.iter().find(|found| Some(found.card.id) == case.finding);
+        // The first source sums up the scan, and those after it name what could not be read.
+        let unread = coverage.sources().into_iter().skip(1).find(|source| source.state == SourceState::Failed);
+        Ok(LaterRuns { runs: runs.len(), occurrences: found_again.map_or(0, |found| found.card.occurrences), unread })
+    }
+
+    /// Whether an instruction file carries a rule to the agent. A rule guards nothing otherwise.
+    fn is_stated(&self, rule: &Rule) -> bool {
+        for path in rule.stated_in.0.iter().map(String::as_str).chain(Instructions::AT_ROOT) {
+            match self.file_states(path, rule) {
+                Ok(true) => return true,
+                Ok(false) => {}
+                // The case must then pass on later runs alone, so an unreadable file never makes it pass.
+                Err(error) => log::debug!("could not look for the rule {} in {path}: {error:#}", rule.id),
+            }
+        }
+        false
+    }
+
+    fn file_states(&self, path: &str, rule: &Rule) -> Result<bool> {
+        let tree = self.repo.commit(self.store.head)?.tree;
+        let Some(text) = self.repo.file_text(tree, path)? else { return Ok(false) };
+        // A damaged block states no rule.
+        let is_in_block = block::sentences(path, &text).is_ok_and(|sentences| sentences.contains_key(&rule.id));
+        Ok(is_in_block || conflicts::as_written(&text, &rule.text).is_some())
     }
 }
 

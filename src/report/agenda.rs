@@ -1,31 +1,39 @@
 //! The agenda as text.
 
-use super::{Page, Tone, wording};
+use super::page::{Page, Tone};
+use super::wording;
 use crate::agenda::{Agenda, TriagedFinding};
 use crate::domain::words::{count, list_some, shorten};
-use crate::domain::{Example, Finding, FindingId, Source, SourceName, SourceState, Status, Subject};
+use crate::domain::{Correction, Example, Finding, FindingId, Source, SourceName, SourceState, Status, Subject};
 
-/// Items shown of each class, unless all are asked for.
-pub const ITEMS_PER_CLASS: usize = 7;
+/// This many findings are shown of each class, unless all are asked for.
+pub const FINDINGS_PER_CLASS: usize = 7;
 const INDENT: &str = "          ";
 const EXAMPLE_WIDTH: usize = 84;
+const TITLE_WIDTH: usize = 46;
+const SECTION_WIDTH: usize = 60;
+const HELPERS_SHOWN: usize = 4;
+/// The closing hint names at most this many findings to propose rules for.
+const PROPOSALS_SUGGESTED: usize = 2;
 
 pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     page.line(wording::headline(agenda.summary));
-    // What makes the items below doubtful comes before them.
+    // Stale sources come first, since they make the findings below doubtful.
     let (stale, sources): (Vec<Source>, Vec<Source>) =
         agenda.sources.iter().cloned().partition(|source| source.state == SourceState::Stale);
     render_sources(page, &stale, false);
-    for items in agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class) {
-        page.heading(wording::heading(items[0].finding.class));
-        let shown = if show_all { items.len() } else { items.len().min(ITEMS_PER_CLASS) };
-        items[..shown].iter().for_each(|item| render_item(page, item));
-        if shown < items.len() {
-            page.put(Tone::Dim, format!("  … and {} more (--all shows them)", items.len() - shown)).end();
+    for findings in agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class) {
+        page.heading(wording::heading(findings[0].finding.class));
+        let shown = if show_all { findings.len() } else { findings.len().min(FINDINGS_PER_CLASS) };
+        for triaged in &findings[..shown] {
+            render_finding(page, triaged);
+        }
+        if shown < findings.len() {
+            page.put(Tone::Dim, format!("  … and {} more (--all shows them)", findings.len() - shown)).end();
         }
     }
     if agenda.items.is_empty() {
-        render_without_items(page, agenda);
+        render_without_findings(page, agenda);
     }
     if let Some(rejected) = &agenda.rejected {
         page.heading(if rejected.is_empty() { "No near misses" } else { "Near misses" });
@@ -46,96 +54,102 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
 }
 
 fn next_steps(agenda: &Agenda<'_>) -> String {
-    let open = agenda.items.iter().filter(|item| item.needs_attention());
-    let needs_a_rule = |item: &&&TriagedFinding| {
-        item.answered_by.is_none()
-            && !matches!(item.finding.subject, Subject::Rule { .. } | Subject::Defect(_) | Subject::FollowUp { .. })
-    };
-    let ids: Vec<String> = open.clone().filter(needs_a_rule).take(2).map(|item| short(item.finding.id)).collect();
-    let revise = if open.clone().any(|item| item.unattended) { " · git improve revise" } else { "" };
-    if ids.is_empty() { revise.into() } else { format!("{revise} · git improve propose {}", ids.join(" ")) }
+    let open: Vec<_> = agenda.items.iter().filter(|triaged| triaged.needs_attention()).collect();
+    let mut steps = String::new();
+    if open.iter().any(|triaged| triaged.unattended) {
+        steps += " · git improve revise";
+    }
+    let without_rule = open.iter().filter(|triaged| needs_a_rule(triaged)).take(PROPOSALS_SUGGESTED);
+    let ids: Vec<String> = without_rule.map(|triaged| short(triaged.finding.id)).collect();
+    if !ids.is_empty() {
+        steps += &format!(" · git improve propose {}", ids.join(" "));
+    }
+    steps
 }
 
-/// The support of a finding; for a defect, with its section, its other sources, and whether its report is stale.
+fn needs_a_rule(triaged: &TriagedFinding) -> bool {
+    triaged.answered_by.is_none()
+        && !matches!(triaged.finding.subject, Subject::Rule { .. } | Subject::Defect(_) | Subject::FollowUp { .. })
+}
+
+/// Returns a finding's support. For a defect it adds the section, the sources that saw it, and whether its report is
+/// stale.
 pub fn whereabouts(finding: &Finding) -> String {
     let Some(defect) = finding.defect() else { return finding.support.clone() };
-    let section = finding.section.as_ref().map(|section| format!(" § {}", shorten(section, 60))).unwrap_or_default();
+    let section =
+        finding.section.as_ref().map(|section| format!(" § {}", shorten(section, SECTION_WIDTH))).unwrap_or_default();
     let sources = if defect.seen_by.len() > 1 { format!(" ({})", defect.seen_by.join(", ")) } else { String::new() };
     format!("{}{section}{sources}{}", finding.support, if defect.stale { " [stale]" } else { "" })
 }
 
-/// Enough of an id to type.
+/// Abbreviates an id to the part that a person types.
 pub fn short(id: FindingId) -> String {
     format!("{id:.6}")
 }
 
-/// The gaps, and if asked what was read too.
+/// Lists the sources that were not read in full, and the rules. With `with_read`, it lists every source.
 pub fn render_sources(page: &mut Page, sources: &[Source], with_read: bool) {
-    for source in sources
-        .iter()
-        .filter(|source| with_read || source.state != SourceState::Read || source.name == SourceName::Rules)
-    {
-        let tone = if source.state == SourceState::Read { Tone::Plain } else { Tone::Warning };
-        page.put(tone, format!("{}:", wording::source_label(source))).line(format!(" {}", source.note));
+    for source in sources {
+        let is_read = source.state == SourceState::Read;
+        if with_read || !is_read || source.name == SourceName::Rules {
+            let tone = if is_read { Tone::Plain } else { Tone::Warning };
+            page.put(tone, format!("{}:", wording::source_label(source))).line(format!(" {}", source.note));
+        }
     }
 }
 
-fn render_item(page: &mut Page, item: &TriagedFinding) {
-    let finding = &item.finding;
-    page.text("  ").put(Tone::Id, short(finding.id)).text("  ").put(Tone::Heading, format!("{:<46}", finding.title));
-    if finding.title.chars().count() > 46 {
+fn render_finding(page: &mut Page, triaged: &TriagedFinding) {
+    let finding = &triaged.finding;
+    page.text("  ")
+        .put(Tone::Id, short(finding.id))
+        .text("  ")
+        .put(Tone::Heading, format!("{:<TITLE_WIDTH$}", finding.title));
+    if finding.title.chars().count() > TITLE_WIDTH {
         page.end();
         page.text(&INDENT[2..]);
     }
-    if item.status != Status::Open {
-        page.text("  ").put(Tone::Warning, format!("[{}]", item.status));
+    if triaged.status != Status::Open {
+        page.text("  ").put(Tone::Warning, format!("[{}]", triaged.status));
     }
     page.line(format!("  {}", whereabouts(finding)));
     if let Subject::Helpers { helpers } = &finding.subject {
-        page.text(INDENT)
-            .line(list_some(helpers.iter().map(|helper| format!("{} ({})", helper.name, helper.occasions)), 4));
+        page.text(INDENT).line(list_some(
+            helpers.iter().map(|helper| format!("{} ({})", helper.name, helper.occasions)),
+            HELPERS_SHOWN,
+        ));
     }
     if finding.class.is_objective() {
-        finding.detail.lines().for_each(|line| page.text(INDENT).line(shorten(line, EXAMPLE_WIDTH)));
+        for line in finding.detail.lines() {
+            page.text(INDENT).line(shorten(line, EXAMPLE_WIDTH));
+        }
     }
-    finding.example.iter().for_each(|example| render_example(page, INDENT, example));
+    if let Some(example) = &finding.example {
+        render_example(page, example);
+    }
     if let Some(against) = &finding.against {
         page.text(INDENT).put(Tone::Dim, format!("Against: {}.", against.summary)).end();
     }
 }
 
-fn render_example(page: &mut Page, indent: &str, example: &Example) {
+fn render_example(page: &mut Page, example: &Example) {
     let mut label = example.change.to_string();
     for (sign, tone, line) in [('-', Tone::Removed, &example.before), ('+', Tone::Added, &example.after)] {
         if let Some(line) = line {
-            page.text(format!("{indent}{label}  ")).put(tone, format!("{sign} {}", shorten(line, EXAMPLE_WIDTH))).end();
+            page.text(format!("{INDENT}{label}  ")).put(tone, format!("{sign} {}", shorten(line, EXAMPLE_WIDTH))).end();
             label = " ".repeat(label.len());
         }
     }
 }
 
-fn render_without_items(page: &mut Page, agenda: &Agenda<'_>) {
-    page.line(wording::no_items(agenda));
+fn render_without_findings(page: &mut Page, agenda: &Agenda<'_>) {
+    page.line(wording::no_findings(agenda));
     if agenda.filtered_out > 0 {
         return;
     }
     if !agenda.latest_corrections.is_empty() {
         page.heading("Latest corrections");
-        for one in &agenda.latest_corrections {
-            page.text("  ").put(Tone::Id, format!("{:.6}", one.id)).line(format!(
-                "  {}  {}:{}",
-                one.at.date(),
-                one.path,
-                one.line
-            ));
-            let first_not_in = |text: &str, other: &str| {
-                text.lines()
-                    .map(str::trim)
-                    .find(|line| !line.is_empty() && !other.lines().any(|o| o.trim() == *line))
-                    .map(str::to_owned)
-            };
-            let (before, after) = (first_not_in(&one.before, &one.after), first_not_in(&one.after, &one.before));
-            render_example(page, INDENT, &Example { change: one.place(), before, after });
+        for correction in &agenda.latest_corrections {
+            render_latest_correction(page, correction);
         }
         page.heading("Most corrected");
         for path in &agenda.most_corrected {
@@ -143,5 +157,24 @@ fn render_without_items(page: &mut Page, agenda: &Agenda<'_>) {
         }
     }
     page.heading("To get more evidence");
-    wording::ways_to_more_evidence(agenda.summary).iter().for_each(|way| page.line(format!("  {way}")));
+    for way in wording::ways_to_more_evidence(agenda.summary) {
+        page.line(format!("  {way}"));
+    }
+}
+
+fn render_latest_correction(page: &mut Page, correction: &Correction) {
+    page.text("  ").put(Tone::Id, format!("{:.6}", correction.id));
+    page.line(format!("  {}  {}:{}", correction.at.date(), correction.path, correction.line));
+    let example = Example {
+        change: correction.place(),
+        before: first_line_not_in(&correction.before, &correction.after),
+        after: first_line_not_in(&correction.after, &correction.before),
+    };
+    render_example(page, &example);
+}
+
+/// Returns the first line of `text` that `other` does not have. Indentation and blank lines do not count.
+fn first_line_not_in(text: &str, other: &str) -> Option<String> {
+    let is_in_other = |line: &str| other.lines().any(|other_line| other_line.trim() == line);
+    text.lines().map(str::trim).find(|line| !line.is_empty() && !is_in_other(line)).map(str::to_owned)
 }

@@ -1,28 +1,37 @@
 //! What a run of `distill` or `refine` did, as text.
 
-use crate::assist::distill::{Distillation, Outcome};
-use crate::assist::refine::{Refinement, Stop};
+use crate::assist::distill::{DistillOutcome, Distillation};
+use crate::assist::refine::{Refinement, StopReason};
 use crate::domain::words::{count, grouped, shorten};
 use crate::model::packet::EntryCount;
 
+const RULE_WIDTH: usize = 110;
+
 pub fn distillation(run: &Distillation) -> Vec<String> {
-    let mut lines = match run.included.is_empty() {
-        true => vec!["There is no evidence to send. To get some: git improve fetch".into()],
-        false => vec![format!("Sent: {}.", tallies(&run.included)), format!("Cost: {}.", run.usage)],
-    };
-    lines.extend((!run.excluded.is_empty()).then(|| format!("Left out: {}.", tallies(&run.excluded))));
-    if run.outcome == Outcome::InsufficientEvidence && !run.included.is_empty() {
+    let mut lines = Vec::new();
+    if run.included.is_empty() {
+        lines.push("There is no evidence to send. To get some: git improve fetch".into());
+    } else {
+        lines.push(format!("Sent: {}.", entry_counts(&run.included)));
+        lines.push(format!("Cost: {}.", run.usage));
+    }
+    if !run.excluded.is_empty() {
+        lines.push(format!("Left out: {}.", entry_counts(&run.excluded)));
+    }
+    if run.outcome == DistillOutcome::InsufficientEvidence && !run.included.is_empty() {
         lines.push("The model found the evidence insufficient for any rule.".into());
     }
-    lines.extend(run.root_cause.iter().map(|cause| format!("Likely cause, says the model: {cause}")));
-    lines.extend(
-        run.ignored_evidence
-            .iter()
-            .map(|one| format!("Ignored in {:.6}: {:?} ({})", one.id.as_str(), one.quote, one.reason)),
-    );
-    for one in &run.rejected {
-        lines.push(format!("Rejected: {}", one.rejection));
-        lines.extend(one.rule.iter().map(|rule| format!("  {}", shorten(rule, 110))));
+    if let Some(cause) = &run.root_cause {
+        lines.push(format!("Likely cause, says the model: {cause}"));
+    }
+    for ignored in &run.ignored_evidence {
+        lines.push(format!("Ignored in {:.6}: {:?} ({})", ignored.id.as_str(), ignored.quote, ignored.reason));
+    }
+    for rejected in &run.rejected {
+        lines.push(format!("Rejected: {}", rejected.rejection));
+        if let Some(rule) = &rejected.rule {
+            lines.push(format!("  {}", shorten(rule, RULE_WIDTH)));
+        }
     }
     lines.push(String::new());
     lines
@@ -37,9 +46,9 @@ pub fn refinement(run: &Refinement) -> Vec<String> {
         lines.extend(round.notes.iter().map(|note| format!("  {note}")));
     }
     let why = match run.stopped {
-        Stop::Converged => "the incumbent survived two rounds in a row",
-        Stop::Rounds => "the rounds were used up",
-        Stop::Calls => "the calls were used up (improve.maxCalls)",
+        StopReason::Converged => "the incumbent survived two rounds in a row",
+        StopReason::Rounds => "the rounds were used up",
+        StopReason::Calls => "the calls were used up (improve.maxCalls)",
     };
     let size = |items, bytes| format!("{} in {}", count(items, "item"), count(bytes, "byte"));
     lines.push(format!("Stopped: {why}. Cost: {}.", run.usage));
@@ -52,8 +61,8 @@ pub fn refinement(run: &Refinement) -> Vec<String> {
     lines
 }
 
-fn tallies(tallies: &[EntryCount]) -> String {
-    tallies
+fn entry_counts(entry_counts: &[EntryCount]) -> String {
+    entry_counts
         .iter()
         .map(|EntryCount { what, count }| format!("{what} ({})", grouped(*count)))
         .collect::<Vec<_>>()

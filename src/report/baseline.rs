@@ -1,8 +1,8 @@
 //! A comparison with an earlier agenda, as text and as Markdown.
 
-use super::agenda::{ITEMS_PER_CLASS, short};
+use super::agenda::{FINDINGS_PER_CLASS, short};
 use super::markdown::escape;
-use super::{Page, Tone};
+use super::page::{Page, Tone};
 use crate::agenda::baseline::{Comparison, Listed};
 
 pub fn summary(comparison: &Comparison) -> String {
@@ -19,19 +19,25 @@ fn changes(comparison: &Comparison) -> [(&'static str, Tone, &[Listed]); 3] {
     [("resolved", Tone::Added, resolved), ("new", Tone::Removed, new), ("unknown", Tone::Warning, unknown)]
 }
 
-fn describe(item: &Listed) -> String {
-    item.path.as_ref().map_or_else(|| item.title.clone(), |path| format!("{} ({path})", item.title))
+fn describe(finding: &Listed) -> String {
+    match &finding.path {
+        Some(path) => format!("{} ({path})", finding.title),
+        None => finding.title.clone(),
+    }
 }
 
 pub fn render(page: &mut Page, comparison: &Comparison, show_all: bool) {
     page.heading(format!("Since the baseline: {}", summary(comparison)));
-    for (label, tone, items) in changes(comparison) {
-        let shown = if show_all { items.len() } else { items.len().min(ITEMS_PER_CLASS) };
-        for item in &items[..shown] {
-            page.text("  ").put(Tone::Id, short(item.id)).put(tone, format!("  {label:<8}  ")).line(describe(item));
+    for (label, tone, findings) in changes(comparison) {
+        let shown = if show_all { findings.len() } else { findings.len().min(FINDINGS_PER_CLASS) };
+        for finding in &findings[..shown] {
+            page.text("  ")
+                .put(Tone::Id, short(finding.id))
+                .put(tone, format!("  {label:<8}  "))
+                .line(describe(finding));
         }
-        if shown < items.len() {
-            page.put(Tone::Dim, format!("  … and {} more {label} (--all shows them)", items.len() - shown)).end();
+        if shown < findings.len() {
+            page.put(Tone::Dim, format!("  … and {} more {label} (--all shows them)", findings.len() - shown)).end();
         }
     }
 }
@@ -41,8 +47,10 @@ pub fn render_markdown(page: &mut Page, comparison: &Comparison) {
         page.gap();
         page.line(paragraph);
     }
-    for (label, _, items) in changes(comparison).into_iter().filter(|(_, _, items)| !items.is_empty()) {
+    for (label, _, findings) in changes(comparison).into_iter().filter(|(_, _, findings)| !findings.is_empty()) {
         page.gap();
-        items.iter().for_each(|item| page.line(format!("- `{}` {label}: {}", item.id, escape(&describe(item)))));
+        for finding in findings {
+            page.line(format!("- `{}` {label}: {}", finding.id, escape(&describe(finding))));
+        }
     }
 }

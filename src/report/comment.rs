@@ -1,6 +1,6 @@
 //! Review comments, and the rules that they ask for, as text.
 
-use super::{Page, Tone};
+use super::page::{Page, Tone};
 use crate::domain::comment::{Candidate, Point};
 
 pub fn render_candidate(page: &mut Page, candidate: &Candidate) {
@@ -30,8 +30,12 @@ pub fn render_point(page: &mut Page, point: &Point) {
     let answer = comment.answered_by.map(|commit| format!(", answered in {}", commit.short())).unwrap_or_default();
     page.put(Tone::Dim, format!("  {}  comment by {}{number}{answer}", comment.at.date(), comment.author)).end();
     page.put(Tone::Dim, format!("  {}", comment.source_ref())).end();
-    for line in comment.anchor.iter().flat_map(|anchor| anchor.excerpt.lines()) {
-        page.put(Tone::Dim, format!("  | {line}")).end();
+    if let Some(anchor) = &comment.anchor {
+        for line in anchor.excerpt.lines() {
+            page.put(Tone::Dim, format!("  | {line}")).end();
+        }
     }
-    point.text.lines().for_each(|line| page.line(format!("  {line}")));
+    for line in point.text.lines() {
+        page.line(format!("  {line}"));
+    }
 }

@@ -1,8 +1,7 @@
 //! Cases, and the results of running them, as text.
 
-use super::{Page, Tone};
-use crate::eval::Case;
-use crate::eval::run::{CaseResult, Outcome};
+use super::page::{Page, Tone};
+use crate::eval::{Case, CaseOutcome, CaseResult};
 
 pub fn summary(case: &Case) -> String {
     format!("{}  {:<10}  {:<14}  {}  {}", case.id, case.status, case.detector, case.path, case.source)
@@ -34,14 +33,15 @@ pub fn render_case(page: &mut Page, case: &Case) {
     }
 }
 
-/// A case that could not be read counts as an error.
+/// Returns a line for each result, and the totals. A case that could not be read counts as an error.
 pub fn run_lines(results: &[CaseResult], unreadable: usize) -> Vec<String> {
     let line = |result: &CaseResult| {
         let caveat = if result.blocking { "" } else { " (not accepted, so it cannot block)" };
         format!("{}  {:<11}  {}{caveat}", result.case, result.outcome, result.reason)
     };
-    let [passed, failed, errors, unsupported] = [Outcome::Pass, Outcome::Fail, Outcome::Error, Outcome::Unsupported]
-        .map(|outcome| results.iter().filter(|result| result.outcome == outcome).count());
+    let [passed, failed, errors, unsupported] =
+        [CaseOutcome::Pass, CaseOutcome::Fail, CaseOutcome::Error, CaseOutcome::Unsupported]
+            .map(|outcome| results.iter().filter(|result| result.outcome == outcome).count());
     let total =
         format!("Cases: {passed} pass, {failed} fail, {} error, {unsupported} unsupported.", errors + unreadable);
     results.iter().map(line).chain([total]).collect()

@@ -1,33 +1,41 @@
 //! Corrections and the findings behind an id, as text.
 
+use super::page::{Page, Tone};
 use super::word_diff::{self, MarkedLine, WordRun};
-use super::{Page, Tone};
 use crate::agenda::TriagedFinding;
 use crate::domain::words::{count, shorten};
 use crate::domain::{Correction, Evidence, NearMiss, Party, Subject, Verdict};
 
-/// Pieces of evidence shown, unless all are asked for.
+/// This many pieces of evidence are shown, unless all are asked for.
 const EVIDENCE_SHOWN: usize = 8;
-/// Lines shown of each side of a hunk, unless all are asked for.
+/// This many lines are shown of each side of a hunk, unless all are asked for.
 const LINES_SHOWN: usize = 14;
+const PATCH_WIDTH: usize = 400;
+const SUBJECT_WIDTH: usize = 70;
 
-pub fn render_item(page: &mut Page, item: &TriagedFinding, evidence: &[&Evidence], show_all: bool) {
-    let finding = &item.finding;
+pub fn render_finding(page: &mut Page, triaged: &TriagedFinding, evidence: &[&Evidence], show_all: bool) {
+    let finding = &triaged.finding;
     page.put(Tone::Id, finding.id).text("  ").put(Tone::Heading, &finding.title).end();
-    page.line(format!("{}, {} severity, {}", finding.class, finding.severity, item.status));
-    if let (Subject::Failure(failure), Some(first), Some(last)) = (&finding.subject, item.first_seen, item.last_seen) {
+    page.line(format!("{}, {} severity, {}", finding.class, finding.severity, triaged.status));
+    if let (Subject::Failure(failure), Some(first), Some(last)) =
+        (&finding.subject, triaged.first_seen, triaged.last_seen)
+    {
         page.line(format!("{}: {}, from {} to {}", failure.detector(), finding.support, first.date(), last.date()));
     }
     if let Some(defect) = finding.defect() {
         page.line(super::agenda::whereabouts(finding));
-        defect.manual.iter().for_each(|why| page.line(format!("For a person: {why}.")));
+        if let Some(why) = &defect.manual {
+            page.line(format!("For a person: {why}."));
+        }
     }
     page.gap();
-    finding.detail.lines().for_each(|line| page.line(line));
+    for line in finding.detail.lines() {
+        page.line(line);
+    }
     if let Some(against) = &finding.against {
         page.line(format!("Against: {}.", against.summary));
     }
-    if let Some(answer) = &item.answered_by {
+    if let Some(answer) = &triaged.answered_by {
         page.line(format!("The rule {} has answered it since {}.", answer.rule, answer.at.date()));
     }
     if let Subject::Helpers { helpers } = &finding.subject {
@@ -45,19 +53,19 @@ pub fn render_item(page: &mut Page, item: &TriagedFinding, evidence: &[&Evidence
     if let Subject::Candidate(candidate) = &finding.subject {
         super::comment::render_candidate(page, candidate);
     }
-    if !item.notes.is_empty() {
+    render_triage(page, triaged);
+    render_evidence(page, evidence, show_all);
+}
+
+fn render_triage(page: &mut Page, triaged: &TriagedFinding) {
+    if !triaged.notes.is_empty() {
         page.heading("Triage");
     }
-    for triage in &item.notes {
+    for triage in &triaged.notes {
         let status = triage.status.map(|status| format!(" [{status}]")).unwrap_or_default();
-        page.line(format!(
-            "  {}  {}{status} {}",
-            triage.at.date(),
-            triage.author,
-            triage.note.as_deref().unwrap_or_default()
-        ));
+        let note = triage.note.as_deref().unwrap_or_default();
+        page.line(format!("  {}  {}{status} {note}", triage.at.date(), triage.author));
     }
-    render_evidence(page, evidence, show_all);
 }
 
 pub fn render_near_miss(page: &mut Page, miss: &NearMiss, evidence: &[&Evidence], show_all: bool) {
@@ -68,14 +76,16 @@ pub fn render_near_miss(page: &mut Page, miss: &NearMiss, evidence: &[&Evidence]
 
 fn render_evidence(page: &mut Page, evidence: &[&Evidence], show_all: bool) {
     let shown = if show_all { evidence.len() } else { evidence.len().min(EVIDENCE_SHOWN) };
-    evidence[..shown].iter().for_each(|one| render_one(page, one, show_all));
+    for piece in &evidence[..shown] {
+        render_piece(page, piece, show_all);
+    }
     if shown < evidence.len() {
         page.gap();
         page.put(Tone::Dim, format!("… and {} more (--all shows them)", evidence.len() - shown)).end();
     }
 }
 
-pub fn render_one(page: &mut Page, evidence: &Evidence, show_all: bool) {
+pub fn render_piece(page: &mut Page, evidence: &Evidence, show_all: bool) {
     match evidence {
         Evidence::Correction(correction) => render_correction(page, correction, show_all),
         Evidence::Comment(point) => super::comment::render_point(page, point),
@@ -87,17 +97,21 @@ pub fn render_one(page: &mut Page, evidence: &Evidence, show_all: bool) {
                 .end();
             let subagent = incident.subagent.as_ref().map(|name| format!(", subagent {name}")).unwrap_or_default();
             page.put(Tone::Dim, format!("  {}  {}{subagent}", incident.at, incident.agent)).end();
-            incident.excerpt.lines().for_each(|line| page.line(format!("  {line}")));
+            for line in incident.excerpt.lines() {
+                page.line(format!("  {line}"));
+            }
         }
         Evidence::Note(note) => {
             page.gap();
             page.put(Tone::Id, note.id).line(format!("  {}  noted by {}", note.at.date(), note.author));
-            note.text.lines().for_each(|line| page.line(format!("  {line}")));
+            for line in note.text.lines() {
+                page.line(format!("  {line}"));
+            }
         }
     }
 }
 
-/// One correction as a word-level diff, with the commits to open.
+/// Renders one correction as a word-level diff, with the commits to open.
 fn render_correction(page: &mut Page, correction: &Correction, show_all: bool) {
     render_header(page, correction);
     let most = if show_all { usize::MAX } else { LINES_SHOWN };
@@ -107,9 +121,10 @@ fn render_correction(page: &mut Page, correction: &Correction, show_all: bool) {
     render_side(page, &ADDED, &added, most);
 }
 
-/// One correction as a unified diff.
+/// Renders one correction as a unified diff.
 pub fn render_patch(page: &mut Page, correction: &Correction) {
     render_header(page, correction);
+    // The first two lines name the file, which the header has done.
     for line in correction.diff.lines().skip(2) {
         let tone = match line.chars().next() {
             Some('-') => Tone::Removed,
@@ -117,7 +132,7 @@ pub fn render_patch(page: &mut Page, correction: &Correction) {
             Some('@') => Tone::Dim,
             _ => Tone::Plain,
         };
-        page.text("  ").put(tone, shorten(line, 400)).end();
+        page.text("  ").put(tone, shorten(line, PATCH_WIDTH)).end();
     }
 }
 
@@ -130,7 +145,9 @@ fn render_header(page: &mut Page, correction: &Correction) {
         .end();
     let mut facts = format!("  {}  {}, {}", correction.at.date(), correction.verdict, correction.edit_type);
     for (label, value) in [("skill", &correction.skill), ("phase", &correction.phase)] {
-        value.iter().for_each(|value| facts += &format!(", {label} {value}"));
+        if let Some(value) = value {
+            facts += &format!(", {label} {value}");
+        }
     }
     if correction.verdict != Verdict::Correction {
         facts += &format!(": {}", correction.reason);
@@ -143,29 +160,34 @@ fn render_header(page: &mut Page, correction: &Correction) {
 
 fn describe(party: &Party) -> String {
     let commit = party.commit.map_or_else(|| "before any commit".into(), |commit| format!("in {}", commit.short()));
-    format!("{commit} by {}: {}", party.name, shorten(&party.subject, 70))
+    format!("{commit} by {}: {}", party.name, shorten(&party.subject, SUBJECT_WIDTH))
 }
 
-struct Side {
+struct DiffSideStyle {
     sign: &'static str,
     tone: Tone,
     changed: Tone,
-    /// What marks changed words without colour, as in `git diff --word-diff`.
+    /// These mark changed words when there is no colour, as in `git diff --word-diff`.
     brackets: (&'static str, &'static str),
 }
 
-const REMOVED: Side = Side { sign: "  - ", tone: Tone::Removed, changed: Tone::RemovedWord, brackets: ("[-", "-]") };
-const ADDED: Side = Side { sign: "  + ", tone: Tone::Added, changed: Tone::AddedWord, brackets: ("{+", "+}") };
+const REMOVED: DiffSideStyle =
+    DiffSideStyle { sign: "  - ", tone: Tone::Removed, changed: Tone::RemovedWord, brackets: ("[-", "-]") };
+const ADDED: DiffSideStyle =
+    DiffSideStyle { sign: "  + ", tone: Tone::Added, changed: Tone::AddedWord, brackets: ("{+", "+}") };
 
-fn render_side(page: &mut Page, side: &Side, lines: &[MarkedLine], most: usize) {
+fn render_side(page: &mut Page, side: &DiffSideStyle, lines: &[MarkedLine], most: usize) {
     for line in lines.iter().take(most) {
         page.put(side.tone, side.sign);
         for WordRun { text, is_changed } in line {
-            match (is_changed, page.colour) {
-                (false, _) => page.put(side.tone, text),
-                (true, true) => page.put(side.changed, text),
-                (true, false) => page.text(format!("{}{text}{}", side.brackets.0, side.brackets.1)),
-            };
+            if !is_changed {
+                page.put(side.tone, text);
+            } else if page.colour {
+                page.put(side.changed, text);
+            } else {
+                let (open, close) = side.brackets;
+                page.text(format!("{open}{text}{close}"));
+            }
         }
         page.end();
     }

@@ -1,6 +1,6 @@
 //! The agenda as Markdown, fit for an issue or a job summary.
 
-use super::agenda::{ITEMS_PER_CLASS, whereabouts};
+use super::agenda::{FINDINGS_PER_CLASS, whereabouts};
 use super::{Page, wording};
 use crate::agenda::{Agenda, TriagedFinding};
 use crate::domain::redact::redact;
@@ -8,10 +8,6 @@ use crate::domain::words::count;
 use crate::domain::{SourceState, Subject};
 
 pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
-    let heading = |page: &mut Page, text: &str| {
-        paragraph(page, &format!("## {text}"));
-        page.gap();
-    };
     page.line("# Agenda");
     paragraph(page, &escape(&wording::headline(agenda.summary)));
     for source in agenda.sources.iter().filter(|source| source.state == SourceState::Stale) {
@@ -21,41 +17,33 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     for (number, noun) in
         [(private.findings, "finding"), (private.near_misses, "candidate"), (private.corrections, "correction")]
     {
-        wording::left_out_as_private(number, noun).iter().for_each(|sentence| paragraph(page, sentence));
+        if let Some(sentence) = wording::left_out_as_private(number, noun) {
+            paragraph(page, &sentence);
+        }
     }
     if let Some(sentence) = wording::left_out_as_uncommitted(private.uncommitted) {
         paragraph(page, &sentence);
     }
-    for items in agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class) {
-        heading(page, wording::heading(items[0].finding.class));
-        let shown = if show_all { items.len() } else { items.len().min(ITEMS_PER_CLASS) };
-        items[..shown].iter().for_each(|item| render_item(page, item));
-        if shown < items.len() {
-            paragraph(page, &format!("… and {} more (`--all` shows them).", items.len() - shown));
+    for findings in agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class) {
+        heading(page, wording::heading(findings[0].finding.class));
+        let shown = if show_all { findings.len() } else { findings.len().min(FINDINGS_PER_CLASS) };
+        for triaged in &findings[..shown] {
+            render_finding(page, triaged);
+        }
+        if shown < findings.len() {
+            paragraph(page, &format!("… and {} more (`--all` shows them).", findings.len() - shown));
         }
     }
     if !agenda.has_findings() {
-        paragraph(page, &wording::no_items(agenda));
+        render_without_findings(page, agenda);
     }
-    if !agenda.has_findings() && agenda.filtered_out == 0 {
-        if !agenda.latest_corrections.is_empty() {
-            heading(page, "Latest corrections");
-            for one in &agenda.latest_corrections {
-                page.line(format!("- `{}` {}, {}: {}", one.id, one.at.date(), one.place(), escape(&one.path)));
-            }
-            heading(page, "Most corrected");
-            for path in &agenda.most_corrected {
-                page.line(format!("- {}: {}", escape(path.path), count(path.changes, "change")));
-            }
-        }
-        heading(page, "To get more evidence");
-        wording::ways_to_more_evidence(agenda.summary).iter().for_each(|way| page.line(format!("- {}", escape(way))));
-    }
-    if let Some(rejected) = agenda.rejected.as_ref().filter(|rejected| !rejected.is_empty()) {
+    if let Some(rejected) = &agenda.rejected
+        && !rejected.is_empty()
+    {
         heading(page, "Near misses");
-        rejected
-            .iter()
-            .for_each(|miss| page.line(format!("- `{}` {}: {}", miss.id, escape(&miss.title), escape(&miss.reason))));
+        for miss in rejected {
+            page.line(format!("- `{}` {}: {}", miss.id, escape(&miss.title), escape(&miss.reason)));
+        }
     }
     heading(page, "Sources");
     for source in agenda.sources {
@@ -63,20 +51,48 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     }
 }
 
+fn render_without_findings(page: &mut Page, agenda: &Agenda<'_>) {
+    paragraph(page, &wording::no_findings(agenda));
+    if agenda.filtered_out > 0 {
+        return;
+    }
+    if !agenda.latest_corrections.is_empty() {
+        heading(page, "Latest corrections");
+        for edit in &agenda.latest_corrections {
+            page.line(format!("- `{}` {}, {}: {}", edit.id, edit.at.date(), edit.place(), escape(&edit.path)));
+        }
+        heading(page, "Most corrected");
+        for path in &agenda.most_corrected {
+            page.line(format!("- {}: {}", escape(path.path), count(path.changes, "change")));
+        }
+    }
+    heading(page, "To get more evidence");
+    for way in wording::ways_to_more_evidence(agenda.summary) {
+        page.line(format!("- {}", escape(&way)));
+    }
+}
+
+fn heading(page: &mut Page, text: &str) {
+    paragraph(page, &format!("## {text}"));
+    page.gap();
+}
+
 fn paragraph(page: &mut Page, text: &str) {
     page.gap();
     page.line(text);
 }
 
-fn render_item(page: &mut Page, item: &TriagedFinding) {
-    let finding = &item.finding;
+fn render_finding(page: &mut Page, triaged: &TriagedFinding) {
+    let finding = &triaged.finding;
     paragraph(page, &format!("### {}", escape(&finding.title)));
     paragraph(
         page,
-        &format!("`{}` · {} · {} · {}", finding.id, finding.severity, item.status, escape(&whereabouts(finding))),
+        &format!("`{}` · {} · {} · {}", finding.id, finding.severity, triaged.status, escape(&whereabouts(finding))),
     );
-    // A key can span lines.
-    redact(&finding.detail).lines().for_each(|line| paragraph(page, &escape(line)));
+    // The text is redacted before it is split, since a secret key can span lines.
+    for line in redact(&finding.detail).lines() {
+        paragraph(page, &escape(line));
+    }
     if let Subject::Helpers { helpers } = &finding.subject {
         page.gap();
         for helper in helpers {
@@ -93,8 +109,12 @@ fn render_item(page: &mut Page, item: &TriagedFinding) {
         paragraph(page, &format!("From {}:", example.change));
         // Each line starts with its sign, so none can close the fence.
         paragraph(page, "```diff");
-        example.before.iter().for_each(|line| page.line(format!("- {}", redact(line))));
-        example.after.iter().for_each(|line| page.line(format!("+ {}", redact(line))));
+        if let Some(line) = &example.before {
+            page.line(format!("- {}", redact(line)));
+        }
+        if let Some(line) = &example.after {
+            page.line(format!("+ {}", redact(line)));
+        }
         page.line("```");
     }
     if let Some(against) = &finding.against {

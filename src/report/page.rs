@@ -1,7 +1,7 @@
 //! Styled text in which untrusted content cannot drive the terminal.
 
 use std::borrow::Cow;
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 
@@ -48,7 +48,7 @@ impl Page {
 
     pub fn put(&mut self, tone: Tone, text: impl Display) -> &mut Self {
         let style = if self.colour { tone.style() } else { Style::new() };
-        let _ = write!(self.content, "{style}{}{style:#}", plain(&text.to_string()));
+        self.content += &format!("{style}{}{style:#}", plain(&text.to_string()));
         self
     }
 
@@ -56,6 +56,7 @@ impl Page {
         self.put(Tone::Plain, text)
     }
 
+    /// Ends the line, and drops its trailing spaces.
     pub fn end(&mut self) {
         self.content.truncate(self.content.trim_end_matches(' ').len());
         self.content.push('\n');
@@ -82,7 +83,7 @@ impl Page {
     }
 }
 
-/// One line of text, with control and direction-changing characters spelled out.
+/// Makes text safe to print as one line, by spelling out control and direction-changing characters.
 pub fn plain(text: &str) -> Cow<'_, str> {
     let is_unsafe = |c: char| is_deceptive(c) || c == '\n';
     if !text.contains(is_unsafe) {

@@ -1,16 +1,17 @@
 //! A review as text.
 
-use super::{Page, Tone};
+use super::page::{Page, Tone};
 use crate::agenda::FindingStore;
 use crate::agenda::handoffs::HandoffState;
 use crate::agenda::inputs::follow_ups::ActionKind;
 use crate::assist::review::Review;
-use crate::assist::review::interventions::Outcome;
+use crate::assist::review::interventions::InterventionOutcome;
 use crate::assist::review::period::{Figures, Period};
 use crate::domain::words::{count, grouped, shorten};
 
 const ROWS_PER_BREAKDOWN: usize = 5;
 const INTERVENTIONS_SHOWN: usize = 15;
+const TITLE_WIDTH: usize = 100;
 
 pub fn render(page: &mut Page, review: &Review, store: &FindingStore) {
     comparison(page, &review.baseline, &review.window);
@@ -19,16 +20,20 @@ pub fn render(page: &mut Page, review: &Review, store: &FindingStore) {
     } else {
         "What was tried"
     });
-    for one in review.interventions.iter().take(INTERVENTIONS_SHOWN) {
-        let tone = match one.outcome {
-            Outcome::Helped => Tone::Added,
-            outcome if outcome < Outcome::Helped => Tone::Removed,
+    for intervention in review.interventions.iter().take(INTERVENTIONS_SHOWN) {
+        let tone = match intervention.outcome {
+            InterventionOutcome::Helped => Tone::Added,
+            outcome if outcome < InterventionOutcome::Helped => Tone::Removed,
             _ => Tone::Plain,
         };
-        page.put(tone, format!("  {:<13}", one.outcome.in_words())).line(shorten(&one.title, 100));
-        [one.trail(), one.detail.clone()].iter().for_each(|line| page.put(Tone::Dim, format!("{:15}{line}", "")).end());
+        page.put(tone, format!("  {:<13}", intervention.outcome.in_words()))
+            .line(shorten(&intervention.title, TITLE_WIDTH));
+        for line in [&intervention.trail(), &intervention.detail] {
+            page.put(Tone::Dim, format!("{:15}{line}", "")).end();
+        }
     }
-    if let Some(more) = review.interventions.len().checked_sub(INTERVENTIONS_SHOWN).filter(|&more| more > 0) {
+    if review.interventions.len() > INTERVENTIONS_SHOWN {
+        let more = review.interventions.len() - INTERVENTIONS_SHOWN;
         page.put(Tone::Dim, format!("  … and {more} more (--json has them all)")).end();
     }
     judgement(page, review, store);
@@ -37,7 +42,8 @@ pub fn render(page: &mut Page, review: &Review, store: &FindingStore) {
 }
 
 fn comparison(page: &mut Page, baseline: &Period, window: &Period) {
-    let (since, earlier) = (window.since.date(), baseline.since.date());
+    let since = window.since.date();
+    let earlier = baseline.since.date();
     page.line(format!("Since {since}, against {earlier} to {since}: {}.", window.trend_from(baseline)));
     page.gap();
     page.put(Tone::Dim, format!("{:30}{:^42}  {:^18}", "", "changes corrected", "lines per thousand")).end();
@@ -47,7 +53,9 @@ fn comparison(page: &mut Page, baseline: &Period, window: &Period) {
         // A breakdown with one row only repeats the total.
         if rows.len() > 1 {
             page.put(Tone::Heading, format!("By {dimension}")).end();
-            rows.iter().take(ROWS_PER_BREAKDOWN).for_each(|(name, sides)| row(page, &format!("  {name}"), *sides));
+            for (name, sides) in rows.iter().take(ROWS_PER_BREAKDOWN) {
+                row(page, &format!("  {name}"), *sides);
+            }
         }
     }
     page.gap();
@@ -70,21 +78,24 @@ fn comparison(page: &mut Page, baseline: &Period, window: &Period) {
     }
 }
 
+/// Renders one row of the comparison. `sides` are the figures of the baseline and of the window.
 fn row(page: &mut Page, label: &str, sides: [Option<&Figures>; 2]) {
-    let sides = sides.map(|side| side.filter(|one| one.agent_changes > 0));
-    let share = |one: &Figures| {
-        format!("{} of {} ({:.0}%)", one.corrected_changes, one.agent_changes, one.share_corrected * 100.0)
+    let sides = sides.map(|side| side.filter(|figures| figures.agent_changes > 0));
+    let share = |figures: &Figures| {
+        format!("{} of {} ({:.0}%)", figures.corrected_changes, figures.agent_changes, figures.share_corrected * 100.0)
     };
     let [old, new] = sides.map(|side| side.map_or("-".into(), share));
     let [old_lines, new_lines] =
-        sides.map(|side| side.map_or("-".into(), |one| format!("{:.1}", one.corrected_per_thousand)));
+        sides.map(|side| side.map_or("-".into(), |figures| format!("{:.1}", figures.corrected_per_thousand)));
     page.line(format!("{:<30}{old:>21}{new:>21}  {old_lines:>9}{new_lines:>9}", shorten(label, 30)));
 }
 
 fn judgement(page: &mut Page, review: &Review, store: &FindingStore) {
     let Some(verdict) = review.verdict else { return };
     page.heading(format!("The model's verdict: {verdict}"));
-    review.summary.iter().for_each(|summary| page.line(format!("  {summary}")));
+    if let Some(summary) = &review.summary {
+        page.line(format!("  {summary}"));
+    }
     for action in &review.actions {
         let handoff = store
             .handoffs

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::agenda::{ITEMS_PER_CLASS, render_sources, short};
-use super::{Page, Tone};
+use super::agenda::{FINDINGS_PER_CLASS, render_sources, short};
+use super::page::{Page, Tone};
 use crate::detect::transcripts::{Found, finding};
 use crate::domain::incident::{Detector, Failure, Incident};
 use crate::domain::words::{count, shorten};
@@ -17,21 +17,21 @@ const INDENT: &str = "          ";
 const EXCERPT_WIDTH: usize = 108;
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+pub struct ScanReport<'a> {
     pub dry_run: bool,
     pub since: Timestamp,
     pub detectors: Vec<Detector>,
     pub sources: Vec<Source>,
     pub coverage: Coverage,
-    pub findings: Vec<Row<'a>>,
+    pub findings: Vec<ScanFinding<'a>>,
     pub rejected_count: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub rejected: Option<Vec<Row<'a>>>,
-    pub stored: Option<Stored>,
+    pub rejected: Option<Vec<ScanFinding<'a>>>,
+    pub stored: Option<ScanRecorded>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Row<'a> {
+pub struct ScanFinding<'a> {
     id: FindingId,
     #[serde(flatten)]
     failure: &'a Failure,
@@ -49,7 +49,7 @@ pub struct Row<'a> {
     reason: Option<&'a str>,
 }
 
-impl<'a> From<&'a Found> for Row<'a> {
+impl<'a> From<&'a Found> for ScanFinding<'a> {
     fn from(Found { card, incidents, objection }: &'a Found) -> Self {
         let finding = finding(card);
         Self {
@@ -72,7 +72,7 @@ impl<'a> From<&'a Found> for Row<'a> {
 
 /// What `--write` did.
 #[derive(Serialize, JsonSchema)]
-pub struct Stored {
+pub struct ScanRecorded {
     reference: &'static str,
     new_events: usize,
     /// Commits with no mark that hold an agent's lines.
@@ -81,7 +81,7 @@ pub struct Stored {
     corrections: usize,
 }
 
-impl Stored {
+impl ScanRecorded {
     pub fn new(scope: LedgerScope, added: &[Record], matched: &Matched) -> Self {
         let edits = matched.captured.iter().flat_map(|captured| &captured.corrections);
         Self {
@@ -93,27 +93,36 @@ impl Stored {
     }
 }
 
-impl Report<'_> {
+impl ScanReport<'_> {
     pub fn render(&self, page: &mut Page, show_all: bool) {
         render_sources(page, &self.sources, true);
         for &detector in &self.detectors {
-            let rows: Vec<&Row<'_>> = self.findings.iter().filter(|row| row.failure.detector() == detector).collect();
-            if !rows.is_empty() {
+            let findings: Vec<&ScanFinding<'_>> =
+                self.findings.iter().filter(|finding| finding.failure.detector() == detector).collect();
+            if !findings.is_empty() {
                 page.heading(detector);
             }
-            let shown = if show_all { rows.len() } else { rows.len().min(ITEMS_PER_CLASS) };
-            rows[..shown].iter().for_each(|row| row.render(page));
-            if shown < rows.len() {
-                page.put(Tone::Dim, format!("  … and {} more (--all shows them)", rows.len() - shown)).end();
+            let shown = if show_all { findings.len() } else { findings.len().min(FINDINGS_PER_CLASS) };
+            for finding in &findings[..shown] {
+                finding.render(page);
+            }
+            if shown < findings.len() {
+                page.put(Tone::Dim, format!("  … and {} more (--all shows them)", findings.len() - shown)).end();
             }
         }
         if let Some(rejected) = self.rejected.as_ref().filter(|rejected| !rejected.is_empty()) {
             page.heading("Rejected");
-            rejected.iter().for_each(|row| row.render(page));
+            for finding in rejected {
+                finding.render(page);
+            }
         }
-        if self.coverage.read() == 0 {
-            return;
+        if self.coverage.read() > 0 {
+            self.render_closing_lines(page);
         }
+    }
+
+    /// Says what was left out, what was recorded, and what to do next.
+    fn render_closing_lines(&self, page: &mut Page) {
         page.gap();
         if self.findings.is_empty() {
             let is_whole = self.sources.iter().all(|source| source.state == SourceState::Read);
@@ -126,22 +135,22 @@ impl Report<'_> {
             ));
         }
         let Some(stored) = &self.stored else {
-            return page
-                .line("Nothing was recorded. To add cards to the agenda and match edits to commits, add --write.");
+            page.line("Nothing was recorded. To add cards to the agenda and match edits to commits, add --write.");
+            return;
         };
         page.line(format!("Recorded {} in {}.", count(stored.new_events, "new event"), stored.reference));
         if stored.attributed_commits > 0 {
-            let (commits, corrections) =
-                (count(stored.attributed_commits, "unmarked commit"), count(stored.corrections, "correction"));
+            let commits = count(stored.attributed_commits, "unmarked commit");
+            let corrections = count(stored.corrections, "correction");
             page.line(format!("Found the agent's lines in {commits}, and {corrections} made before committing."));
         }
-        if let Some(id) = self.findings.first().map(|row| short(row.id)) {
+        if let Some(id) = self.findings.first().map(|finding| short(finding.id)) {
             page.line(format!("Next: git improve show {id} · git improve propose {id}"));
         }
     }
 }
 
-impl Row<'_> {
+impl ScanFinding<'_> {
     fn render(&self, page: &mut Page) {
         page.text("  ").put(Tone::Id, short(self.id)).text("  ").put(Tone::Heading, self.title).end();
         page.text(INDENT).line(format!(
@@ -151,7 +160,8 @@ impl Row<'_> {
             self.last_seen.date()
         ));
         if let Some(reason) = self.reason {
-            return page.text(INDENT).put(Tone::Dim, format!("Rejected: {reason}.")).end();
+            page.text(INDENT).put(Tone::Dim, format!("Rejected: {reason}.")).end();
+            return;
         }
         let Some(newest) = self.evidence.first() else { return };
         let text = match self.failure.detector() {
@@ -159,7 +169,9 @@ impl Row<'_> {
             Detector::UserCorrection => "",
             _ => self.detail,
         };
-        text.lines().for_each(|line| page.text(INDENT).line(shorten(line, EXCERPT_WIDTH)));
+        for line in text.lines() {
+            page.text(INDENT).line(shorten(line, EXCERPT_WIDTH));
+        }
         page.text(INDENT).put(Tone::Dim, format!("{}:{}", newest.file, newest.line)).end();
     }
 }

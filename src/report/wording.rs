@@ -5,6 +5,8 @@ use crate::domain::words::{count, grouped, list_some};
 use crate::domain::{Class, Source, SourceName, SourceState};
 use crate::history::{Corrected, Summary};
 
+const AGENTS_NAMED: usize = 3;
+
 pub fn heading(class: Class) -> &'static str {
     match class {
         Class::BrokenReference => "Broken references",
@@ -22,25 +24,35 @@ pub fn heading(class: Class) -> &'static str {
 }
 
 pub fn headline(summary: &Summary) -> String {
-    let clause = |work: &Corrected, noun: &str| {
-        let mut agents: Vec<_> = work.by_agent.iter().collect();
-        agents.sort_by_key(|&(_, corrected)| std::cmp::Reverse(corrected));
-        let agents = list_some(agents.iter().map(|(name, corrected)| format!("{name} {}", grouped(**corrected))), 3);
-        let agents = if agents.is_empty() { agents } else { format!(" ({agents})") };
-        (work.total > 0).then(|| format!("{} of {}{agents}", grouped(work.corrected), count(work.total, noun)))
-    };
-    let clauses =
-        [clause(&summary.pull_requests, "agent pull request"), clause(&summary.direct_commits, "direct agent commit")];
-    let clauses: Vec<String> = clauses.into_iter().flatten().collect();
-    let headline = match (clauses.is_empty(), summary.pending.is_empty()) {
-        (true, _) => format!("No agent marked any of the {} read.", count(summary.commits, "commit")),
-        (false, true) => format!("People corrected {}.", clauses.join(" and ")),
-        (false, false) => format!("People corrected at least {}.", clauses.join(" and ")),
-    };
-    match summary.recorded_only {
-        0 => headline,
-        more => format!("{headline} The ledger adds {}.", count(more, "correction")),
+    let mut clauses = Vec::new();
+    for (work, noun) in
+        [(&summary.pull_requests, "agent pull request"), (&summary.direct_commits, "direct agent commit")]
+    {
+        if work.total > 0 {
+            clauses.push(corrected_share(work, noun));
+        }
     }
+    let mut headline = if clauses.is_empty() {
+        format!("No agent marked any of the {} read.", count(summary.commits, "commit"))
+    } else if summary.pending.is_empty() {
+        format!("People corrected {}.", clauses.join(" and "))
+    } else {
+        format!("People corrected at least {}.", clauses.join(" and "))
+    };
+    if summary.recorded_only > 0 {
+        headline += &format!(" The ledger adds {}.", count(summary.recorded_only, "correction"));
+    }
+    headline
+}
+
+/// Words a share such as "3 of 10 agent pull requests (claude 2, codex 1)".
+fn corrected_share(work: &Corrected, noun: &str) -> String {
+    let mut agents: Vec<_> = work.by_agent.iter().collect();
+    agents.sort_by_key(|&(_, corrected)| std::cmp::Reverse(corrected));
+    let agents =
+        list_some(agents.iter().map(|(name, corrected)| format!("{name} {}", grouped(**corrected))), AGENTS_NAMED);
+    let share = format!("{} of {}", grouped(work.corrected), count(work.total, noun));
+    if agents.is_empty() { share } else { format!("{share} ({agents})") }
 }
 
 pub fn source_label(source: &Source) -> &'static str {
@@ -53,8 +65,8 @@ pub fn source_label(source: &Source) -> &'static str {
     }
 }
 
-/// Why there are no items.
-pub fn no_items(agenda: &Agenda<'_>) -> String {
+/// Says why the agenda is empty.
+pub fn no_findings(agenda: &Agenda<'_>) -> String {
     let has_gaps =
         agenda.sources.iter().any(|source| source.state != SourceState::Read && source.name != SourceName::Comments);
     match agenda.filtered_out {

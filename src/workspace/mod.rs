@@ -3,13 +3,18 @@
 //! A command resolves its arguments, calls one of the methods here or the module that does its work, and prints.
 
 mod capture;
+mod cases;
 pub mod doctor;
 pub mod fetch;
+mod note;
+mod purge;
 mod report;
+mod scan;
 
 use anyhow::{Context, Result};
 
 pub use self::capture::SnapshotRequest;
+pub use self::scan::ScanRequest;
 use crate::agenda::inputs::objective::{Linting, Objective};
 use crate::agenda::{Analysis, FindingStore, Recipient};
 use crate::assist::UnfinishedRun;

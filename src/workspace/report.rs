@@ -6,7 +6,7 @@ use super::Workspace;
 use crate::agenda::{Agenda, Filter, FindingStore};
 use crate::git::Repo;
 use crate::history::{History, Progress};
-use crate::report::html::{Report, RuleRecord, render};
+use crate::report::html::{HtmlReport, RuleRecord, render};
 use crate::rules::outcome::effect::Effect;
 use crate::rules::{Checker, RuleSet, Timeline};
 
@@ -35,7 +35,16 @@ impl Workspace {
         rules.sort_by_key(|record| (record.effect.is_none(), record.arrived));
         let forge = self.forge();
         let name = forge.as_ref().map_or_else(|| folder_name(repo), |forge| forge.project.clone());
-        Ok(render(&Report { name: &name, forge: forge.as_ref(), at, store, agenda, filter, rules: &rules, show_all }))
+        Ok(render(&HtmlReport {
+            name: &name,
+            forge: forge.as_ref(),
+            at,
+            store,
+            agenda,
+            filter,
+            rules: &rules,
+            show_all,
+        }))
     }
 }
 

@@ -1,161 +1,117 @@
 //! `distill`: a model words rules from the evidence, and each is checked before it is staged.
 
 mod packet;
+mod record;
 mod reply;
 mod validate;
 
 use anyhow::Result;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-pub use self::packet::{Brief, brief};
-use self::reply::Reply;
-use self::validate::{Accepted, Validator};
-use super::session::ensure_same_packet;
-use super::{Halt, Session};
+pub use self::packet::{DistillInput, prepare};
+pub use self::record::{DistillOutcome, Distillation};
+use self::record::{DistilledRule, RejectedPart};
+use self::reply::DistillReply;
+use self::validate::{ValidatedReply, Validator};
+use super::session::{Interruption, ModelSession, ensure_same_packet};
 use crate::agenda::Labels;
-use crate::agenda::inputs::follow_ups::HandoffId;
-use crate::domain::comment::Candidate;
-use crate::domain::{EventKey, EvidenceId, Oid, Timestamp, spelled_enum};
+use crate::agenda::inputs::follow_ups::{Delivered, HandoffId};
+use crate::domain::Oid;
 use crate::git::{Commit, Repo};
-use crate::ledger::{Event, Ledger, LedgerScope, Record};
-use crate::model::packet::{EntryCount, EntryId};
-use crate::model::{Fault, Rejection, Request, Usage};
+use crate::ledger::{Ledger, LedgerScope, Record};
+use crate::model::packet::Packet;
+use crate::model::{Fault, Rejection, Request};
 use crate::propose::Proposer;
-use crate::rules::RuleId;
 
 const TASK: &str = include_str!("task.md");
 
-spelled_enum! {
-    pub enum Outcome {
-        Rules = "rules",
-        InsufficientEvidence = "insufficient_evidence",
-        /// The reply could not be used, or none of its rules could.
-        Rejected = "rejected",
-    }
-}
-
-/// What one run sent, what came back, and what became of it.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Distillation {
-    pub at: Timestamp,
-    pub head: Oid,
-    pub packet: String,
-    pub included: Vec<EntryCount>,
-    pub excluded: Vec<EntryCount>,
-    pub outcome: Outcome,
-    pub rules: Vec<Distilled>,
-    pub rejected: Vec<Rejected>,
-    pub ignored_evidence: Vec<Ignored>,
-    pub root_cause: Option<String>,
-    pub usage: Usage,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Distilled {
-    pub id: RuleId,
-    #[serde(flatten)]
-    pub candidate: Candidate,
-    pub evidence: Vec<EvidenceId>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Rejected {
-    /// Absent if it is about the whole reply, or about evidence.
-    pub rule: Option<String>,
-    #[serde(flatten)]
-    pub rejection: Rejection,
-}
-
-/// A detail of the evidence that no rule should be made of.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[schemars(description = "")]
-pub struct Ignored {
-    pub id: EntryId,
-    /// Copied exactly from that entry.
-    pub quote: String,
-    #[serde(default)]
-    pub reason: String,
-}
-
-impl Event for Distillation {
-    const TYPE: &'static str = "distill";
-    const ONCE: bool = false;
-
-    fn key(&self) -> EventKey {
-        EventKey::of(&["distill", &self.packet])
-    }
-}
-
-pub struct Finished {
+/// A finished run, with all that is to be recorded of it.
+pub struct DistillResult {
     pub distillation: Distillation,
     labels: Labels,
+    /// The guidance from reviews that the model has now answered.
     handoffs: Vec<HandoffId>,
 }
 
-/// Asks, and hands what survives to the proposer.
+/// Asks the model, and hands the rules that pass validation to the proposer.
 pub fn run(
-    session: &mut Session<'_>,
+    session: &mut ModelSession<'_>,
     proposer: &mut Proposer<'_>,
     head: &Commit,
-    brief: &Brief,
-) -> Result<Finished, Halt> {
-    let (repo, packet, digest) = (proposer.trial.repo, &brief.packet, brief.packet.digest());
-    let mut accepted = Accepted::default();
-    if !packet.included().is_empty() {
-        let task = TASK.replace("MAX_RULES", &proposer.guardrails.max_rules.to_string());
-        let request = Request::new::<Reply>(&format!("{task}\n## Evidence (packet {digest})\n\n{}", packet.render()));
-        let validator = Validator { repo, tree: head.tree, store: proposer.store, packet };
-        let answer = session.ask_and_check("distill", &request, |reply: Reply| {
-            ensure_same_packet(reply.packet.as_deref(), &digest)?;
-            Ok(validator.reply(reply))
-        })?;
-        accepted = answer.unwrap_or_else(|rejection| Accepted {
-            rejected: vec![Rejected { rule: None, rejection }],
-            ..Accepted::default()
-        });
-    }
-    let Accepted { suggestions, mut rejected, ignored_evidence, root_cause, labels, is_answer } = accepted;
+    input: &DistillInput,
+) -> Result<DistillResult, Interruption> {
+    let packet = &input.packet;
+    let reply = ask(session, proposer, head, packet)?;
+    let mut rejected = reply.rejected;
     let mut rules = Vec::new();
-    for (suggestion, candidate) in suggestions {
-        let (id, evidence) = (suggestion.rule.id.clone(), suggestion.evidence.clone());
+    for (suggestion, candidate) in reply.suggestions {
+        let id = suggestion.rule.id.clone();
+        let evidence = suggestion.evidence.clone();
         match proposer.suggest(suggestion)? {
-            Ok(()) => rules.push(Distilled { id, candidate, evidence }),
-            Err(reason) => rejected
-                .push(Rejected { rule: Some(candidate.rule), rejection: Rejection::new(Fault::Guardrail, reason) }),
+            Ok(()) => rules.push(DistilledRule { id, candidate, evidence }),
+            Err(reason) => {
+                let rejection = Rejection::new(Fault::Guardrail, reason);
+                rejected.push(RejectedPart { rule: Some(candidate.rule), rejection });
+            }
         }
     }
-    let outcome = match (rules.is_empty(), rejected.is_empty()) {
-        (false, _) => Outcome::Rules,
-        (true, true) => Outcome::InsufficientEvidence,
-        (true, false) => Outcome::Rejected,
+    let outcome = if !rules.is_empty() {
+        DistillOutcome::Rules
+    } else if rejected.is_empty() {
+        DistillOutcome::InsufficientEvidence
+    } else {
+        DistillOutcome::Rejected
     };
-    // These are no fault of the reply's, so they have no part in the outcome.
-    let orders = |id| Rejection::new(Fault::Injection, format!("{id} gives orders to a model, so it was not sent"));
-    rejected.extend(packet.withheld.iter().map(|id| Rejected { rule: None, rejection: orders(id) }));
-    let (at, included, excluded) = (repo.now(), packet.included(), packet.left_out.clone());
-    let usage = session.usage;
-    Ok(Finished {
-        distillation: Distillation {
-            at,
-            head: head.id,
-            packet: digest,
-            included,
-            excluded,
-            outcome,
-            rules,
-            rejected,
-            ignored_evidence,
-            root_cause,
-            usage,
-        },
-        labels: Labels { at, ..labels },
-        handoffs: brief.handoffs.iter().copied().filter(|_| is_answer).collect(),
-    })
+    // Entries that were withheld are no fault of the reply's, so they are added after the outcome is decided.
+    for id in &packet.withheld {
+        let rejection = Rejection::new(Fault::Injection, format!("{id} gives orders to a model, so it was not sent"));
+        rejected.push(RejectedPart { rule: None, rejection });
+    }
+    let at = proposer.trial.repo.now();
+    let distillation = Distillation {
+        at,
+        head: head.id,
+        packet: packet.digest(),
+        included: packet.included(),
+        excluded: packet.left_out.clone(),
+        outcome,
+        rules,
+        rejected,
+        ignored_evidence: reply.ignored_evidence,
+        root_cause: reply.root_cause,
+        usage: session.usage,
+    };
+    let handoffs = if reply.is_answer { input.handoffs.clone() } else { Vec::new() };
+    Ok(DistillResult { distillation, labels: Labels { at, ..reply.labels }, handoffs })
 }
 
-impl Finished {
-    /// `commits` are those that the model was shown text from.
+/// Sends the packet, and validates the reply.
+fn ask(
+    session: &mut ModelSession<'_>,
+    proposer: &Proposer<'_>,
+    head: &Commit,
+    packet: &Packet,
+) -> Result<ValidatedReply, Interruption> {
+    if packet.included().is_empty() {
+        log::debug!("skipped the model call, since there is no evidence to send");
+        return Ok(ValidatedReply::default());
+    }
+    let digest = packet.digest();
+    let task = TASK.replace("MAX_RULES", &proposer.guardrails.max_rules.to_string());
+    let request =
+        Request::new::<DistillReply>(&format!("{task}\n## Evidence (packet {digest})\n\n{}", packet.render()));
+    let validator = Validator { repo: proposer.trial.repo, tree: head.tree, store: proposer.store, packet };
+    let answer = session.ask_and_check("distill", &request, |reply: DistillReply| {
+        ensure_same_packet(reply.packet.as_deref(), &digest)?;
+        Ok(validator.reply(reply))
+    })?;
+    Ok(answer.unwrap_or_else(|rejection| ValidatedReply {
+        rejected: vec![RejectedPart { rule: None, rejection }],
+        ..ValidatedReply::default()
+    }))
+}
+
+impl DistillResult {
+    /// Records the run in the shared ledger. `commits` are those that the model was shown text from.
     pub fn record(&self, repo: &Repo, commits: &[Oid]) -> Result<()> {
         let commits = [commits, &[self.distillation.head]].concat();
         let mut records = vec![Record::new(&self.distillation)?.derived_from(&commits)?];
@@ -163,8 +119,9 @@ impl Finished {
             records.push(Record::new(&self.labels)?);
         }
         for &handoff in &self.handoffs {
-            records.push(Record::new(&crate::agenda::inputs::follow_ups::Delivered { handoff })?);
+            records.push(Record::new(&Delivered { handoff })?);
         }
-        Ledger::append(repo, LedgerScope::Shared, "Distill", |_| Ok(records.clone())).map(drop)
+        Ledger::append(repo, LedgerScope::Shared, "Distill", |_| Ok(records.clone()))?;
+        Ok(())
     }
 }

@@ -3,40 +3,40 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Ignored;
+use super::record::IgnoredEvidence;
 use crate::domain::EditType;
 use crate::domain::comment::Classification;
 use crate::model::packet::{Citation, EntryId};
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Reply {
+pub struct DistillReply {
     /// The packet's digest, from the heading of the evidence.
     pub packet: Option<String>,
-    pub outcome: Outcome,
+    pub outcome: ReplyOutcome,
     #[serde(default)]
-    pub rules: Vec<Suggested>,
+    pub rules: Vec<SuggestedRule>,
     /// One for each review comment.
     #[serde(default)]
-    pub classifications: Vec<Classified>,
+    pub classifications: Vec<CommentLabel>,
     /// For the hunks marked "(untyped)" that you cite.
     #[serde(default)]
-    pub edit_types: Vec<Typed>,
+    pub edit_types: Vec<EditTypeLabel>,
     #[serde(default)]
-    pub ignored_evidence: Vec<Ignored>,
+    pub ignored_evidence: Vec<IgnoredEvidence>,
     /// Why the agent keeps doing this, in a sentence, if the evidence shows it.
     pub root_cause: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum ReplyOutcome {
     Rules,
     #[serde(alias = "insufficient evidence", alias = "insufficient-evidence")]
     InsufficientEvidence,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Suggested {
+pub struct SuggestedRule {
     /// Two to five words joined by hyphens.
     #[serde(default)]
     pub name: String,
@@ -53,7 +53,7 @@ pub struct Suggested {
     pub helpers: Vec<String>,
     pub check: Option<SuggestedCheck>,
     #[serde(default)]
-    pub vocabulary: Vec<Word>,
+    pub vocabulary: Vec<WordChoice>,
     /// For a skill rule, the skill that it belongs in, if the evidence names one.
     pub skill: Option<String>,
 }
@@ -68,7 +68,7 @@ pub struct SuggestedCheck {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Word {
+pub struct WordChoice {
     /// The word to stop using.
     pub internal: String,
     /// The word to use instead, if there is one.
@@ -76,13 +76,13 @@ pub struct Word {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Classified {
+pub struct CommentLabel {
     pub id: EntryId,
     pub classification: Classification,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Typed {
+pub struct EditTypeLabel {
     pub id: EntryId,
     pub edit_type: EditType,
 }

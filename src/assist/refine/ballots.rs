@@ -1,45 +1,60 @@
-//! Counting the judges' ballots. Set 0 is the incumbent.
+//! Counting the judges' ballots. A set is named by its index in the round.
 
 use std::cmp::Reverse;
 
+/// The index of the incumbent.
+pub const INCUMBENT: usize = 0;
+/// Fewer valid ballots than this decide nothing.
 const QUORUM: usize = 2;
 
-pub struct Cast {
-    /// The sets as they were shown.
+pub struct CastBallot {
+    /// The sets, in the order in which this judge saw them.
     pub order: Vec<usize>,
-    /// Positions in that order, the best first.
+    /// The judge's ranking, as positions in `order`, the best first.
     pub places: Vec<usize>,
 }
 
-pub struct Count {
+pub struct BordaCount {
     pub points: Vec<usize>,
     pub winner: usize,
-    /// Why the points decided nothing.
+    /// Why the points decided nothing, if that is so. The incumbent then stays.
     pub void: Option<&'static str>,
 }
 
-/// Each judge sees the sets one step further round.
-pub fn order(seat: usize, sets: usize) -> Vec<usize> {
-    (0..sets).map(|position| (position + seat) % sets).collect()
+/// Returns the order in which a judge sees the sets. It is rotated by one for each judge.
+pub fn order(judge: usize, sets: usize) -> Vec<usize> {
+    (0..sets).map(|position| (position + judge) % sets).collect()
 }
 
-/// The Borda count. The incumbent wins a tie, and between challengers the smaller does.
-pub fn count(ballots: &[Cast], sizes: &[usize]) -> Count {
+/// Takes the Borda count, in which a set gets a point for each set that a judge ranks below it. The incumbent wins a
+/// tie, and between challengers the smaller does.
+pub fn count(ballots: &[CastBallot], sizes: &[usize]) -> BordaCount {
     let mut points = vec![0; sizes.len()];
-    for Cast { order, places } in ballots {
-        places.iter().rev().enumerate().for_each(|(beaten, &position)| points[order[position]] += beaten);
-    }
-    // Rotation cancels a taste for one position only if all three judges vote on three sets.
-    let differ = |part: fn(&Cast) -> &[usize]| ballots.iter().any(|ballot| part(ballot) != part(&ballots[0]));
-    let void = match () {
-        () if ballots.len() < QUORUM => Some("fewer than two ballots were valid"),
-        () if differ(|ballot| &ballot.order) && !differ(|ballot| &ballot.places[..1]) => {
-            Some("every judge chose the same position, whatever stood there")
+    for CastBallot { order, places } in ballots {
+        for (beaten, &position) in places.iter().rev().enumerate() {
+            points[order[position]] += beaten;
         }
-        () => None,
+    }
+    let void = why_void(ballots);
+    let best = (0..sizes.len()).min_by_key(|&set| (Reverse(points[set]), set != INCUMBENT, sizes[set]));
+    let winner = match best {
+        Some(best) if void.is_none() => best,
+        _ => INCUMBENT,
     };
-    let best = (0..sizes.len()).min_by_key(|&set| (Reverse(points[set]), set != 0, sizes[set]));
-    Count { winner: best.filter(|_| void.is_none()).unwrap_or(0), points, void }
+    BordaCount { points, winner, void }
+}
+
+fn why_void(ballots: &[CastBallot]) -> Option<&'static str> {
+    if ballots.len() < QUORUM {
+        return Some("fewer than two ballots were valid");
+    }
+    // Rotation cancels a bias for one position only if all three judges vote on three sets.
+    let orders_differ = ballots.iter().any(|ballot| ballot.order != ballots[0].order);
+    let same_position_won = ballots.iter().all(|ballot| ballot.places[0] == ballots[0].places[0]);
+    if orders_differ && same_position_won {
+        return Some("every judge chose the same position, whatever stood there");
+    }
+    None
 }
 
 #[cfg(test)]
@@ -49,10 +64,10 @@ mod tests {
     #[test]
     fn no_taste_for_a_position_unseats_the_incumbent() {
         for places in [&[0, 1][..], &[1, 0], &[0, 1, 2], &[2, 1, 0], &[1, 2, 0]] {
-            for seats in [&[0, 1, 2][..], &[0, 1], &[1, 2], &[1]] {
-                let cast = |&seat: &usize| Cast { order: order(seat, places.len()), places: places.to_vec() };
-                let ballots: Vec<Cast> = seats.iter().map(cast).collect();
-                assert_eq!(count(&ballots, &vec![1; places.len()]).winner, 0, "{places:?} {seats:?}");
+            for judges in [&[0, 1, 2][..], &[0, 1], &[1, 2], &[1]] {
+                let cast = |&judge: &usize| CastBallot { order: order(judge, places.len()), places: places.to_vec() };
+                let ballots: Vec<CastBallot> = judges.iter().map(cast).collect();
+                assert_eq!(count(&ballots, &vec![1; places.len()]).winner, 0, "{places:?} {judges:?}");
             }
         }
     }

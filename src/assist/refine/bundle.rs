@@ -1,11 +1,10 @@
-//! What a search is over: the drafts that may change, and the sources that may not.
+//! A bundle is the input of a search: the drafts, which may change, and the sources, which may not.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use anyhow::{Result, ensure};
 
-use super::drafts;
+use super::drafts::{self, DraftOrigin, DraftSelector, RefineTarget};
 use crate::agenda::TriagedFinding;
 use crate::assist::entries;
 use crate::domain::words::{count, telling_words};
@@ -13,72 +12,54 @@ use crate::domain::{Class, Correction, Evidence, Refusal, Status, Text, Verdict}
 use crate::model::packet::{EntryId, Packet, PacketEntry, digest};
 use crate::propose::Proposer;
 use crate::rules::outcome::conflicts::{self, Stance};
-use crate::rules::{Checker, Rule};
 
-/// A source backs a draft if it has this many of each hundred of the draft's words.
+/// A source backs a draft if it has this percentage of the draft's words.
 const BACKING_PERCENT: usize = 60;
 /// Evidence is sent with every call, so it gets a small part of the packet.
 const EVIDENCE_PERCENT: usize = 15;
 
-/// Where the set goes.
-#[derive(Debug, PartialEq)]
-pub enum Target {
-    Rules,
-    Section { path: String, lines: Range<u32> },
-    Notes { folder: String },
-}
-
-#[derive(Debug)]
-pub enum Origin {
-    Rule { path: String, rule: Box<Rule> },
-    Lines(Range<u32>),
-    Note(String),
-}
-
-pub struct Draft {
+/// One rule, block of Markdown or note, as it stands before the search.
+pub struct DraftText {
     pub id: EntryId,
     pub text: String,
-    pub origin: Origin,
-    /// What, other than the draft itself, says that it is needed. No set may then lose it.
+    pub origin: DraftOrigin,
+    /// What, other than the draft itself, says that it is needed. No set may lose a draft that has support.
     pub support: Option<String>,
 }
 
-/// One argument of the command.
-pub enum Named<'a> {
-    Rule(&'a (String, Checker)),
-    Finding(&'a TriagedFinding),
-    /// A file or folder at HEAD, and in a file a heading or a range of lines.
-    Path {
-        path: String,
-        part: Option<String>,
-    },
-}
-
+/// A file that was given with `--source`.
 pub struct SourceFile {
     pub name: String,
-    /// From the root, if the repository tracks it.
+    /// The path from the root, if the repository tracks the file.
     pub path: Option<String>,
     pub text: Text,
 }
 
 pub struct Bundle {
-    pub target: Target,
-    pub drafts: Vec<Draft>,
+    pub target: RefineTarget,
+    pub drafts: Vec<DraftText>,
     pub sources: Packet,
     /// The entries that came from tracked files, each with its file.
     pub source_paths: Vec<(EntryId, String)>,
 }
 
 impl Bundle {
-    pub fn new(known: &Proposer<'_>, named: &[Named<'_>], files: &[SourceFile], most_bytes: usize) -> Result<Self> {
-        let (target, texts) = drafts::read(known, named)?;
-        let draft =
-            |((text, origin), number)| Draft { id: EntryId::of(format!("d{number}")), text, origin, support: None };
-        let drafts: Vec<Draft> = texts.into_iter().zip(1..).map(draft).collect();
+    pub fn new(
+        proposer: &Proposer<'_>,
+        selectors: &[DraftSelector<'_>],
+        files: &[SourceFile],
+        most_bytes: usize,
+    ) -> Result<Self> {
+        let (target, texts) = drafts::read(proposer, selectors)?;
+        let mut drafts = Vec::new();
+        for (number, (text, origin)) in (1..).zip(texts) {
+            drafts.push(DraftText { id: EntryId::of(format!("d{number}")), text, origin, support: None });
+        }
         let mut bundle = Self { target, drafts, sources: Packet::new(most_bytes), source_paths: Vec::new() };
-        match files {
-            [] => bundle.sources.list("The drafts as they stand", 100, bundle.drafts.iter().map(Draft::entry)),
-            _ => bundle.add_files(files),
+        if files.is_empty() {
+            bundle.sources.list("The drafts as they stand", 100, bundle.drafts.iter().map(DraftText::entry));
+        } else {
+            bundle.add_files(files);
         }
         let too_large = || {
             Refusal::new(
@@ -89,7 +70,7 @@ impl Bundle {
         let size: usize = bundle.drafts.iter().map(|draft| draft.text.len()).sum();
         ensure!(size <= most_bytes && !bundle.sources.ran_out_of_room(), too_large());
         if files.is_empty() {
-            bundle.add_evidence(known, named);
+            bundle.add_evidence(proposer, selectors);
         }
         ensure!(
             !bundle.sources.included().is_empty(),
@@ -98,8 +79,10 @@ impl Bundle {
                 "name rules, a section such as AGENTS.md#testing, or notes; or give --source FILE"
             )
         );
-        let support: Vec<Option<String>> = bundle.drafts.iter().map(|draft| bundle.support(known, draft)).collect();
-        bundle.drafts.iter_mut().zip(support).for_each(|(draft, support)| draft.support = support);
+        let support: Vec<Option<String>> = bundle.drafts.iter().map(|draft| bundle.support(proposer, draft)).collect();
+        for (draft, support) in bundle.drafts.iter_mut().zip(support) {
+            draft.support = support;
+        }
         Ok(bundle)
     }
 
@@ -113,7 +96,9 @@ impl Bundle {
         for file in files {
             for lines in drafts::blocks(&file.text, 0..file.text.line_count()) {
                 let id = EntryId::of(format!("s{}", entries.len() + 1));
-                self.source_paths.extend(file.path.clone().map(|path| (id.clone(), path)));
+                if let Some(path) = &file.path {
+                    self.source_paths.push((id.clone(), path.clone()));
+                }
                 entries.push(PacketEntry::new(
                     id,
                     &format!("{}:{}", file.name, lines.start + 1),
@@ -124,71 +109,80 @@ impl Bundle {
         self.sources.list("Sources", 100, entries);
     }
 
-    /// That of the findings concerned, or if there are none, a sample of all.
-    fn add_evidence(&mut self, known: &Proposer<'_>, named: &[Named<'_>]) {
-        let store = known.store;
-        let is_named = |item: &TriagedFinding| {
-            named.iter().any(|one| matches!(one, Named::Finding(own) if own.finding.id == item.finding.id))
-        };
-        let concerned = store
-            .items
-            .iter()
-            .filter(|item| is_named(item) || self.drafts.iter().any(|draft| draft.answers(known, item)));
-        let concerned: Vec<Vec<&Evidence>> = concerned.map(|item| store.evidence(&item.finding.evidence)).collect();
-        let (mut seen, is_general) = (BTreeSet::new(), concerned.is_empty());
-        let mut entries_of = |evidence: Vec<&Evidence>| -> Vec<PacketEntry> {
-            evidence.into_iter().filter(|one| !store.is_local(one) && seen.insert(one.id())).map(entries::of).collect()
-        };
-        self.sources.deal("Evidence", EVIDENCE_PERCENT, concerned.into_iter().map(&mut entries_of).collect());
-        if is_general && !self.drafts.is_empty() && !matches!(self.target, Target::Notes { .. }) {
-            let shareable = store.evidence.values().filter(|one| !store.is_local(one)).filter_map(Evidence::correction);
-            let corrections: Vec<&Correction> = shareable.filter(|one| one.verdict == Verdict::Correction).collect();
-            entries::deal_corrections(&mut self.sources, "Corrections", EVIDENCE_PERCENT, &corrections);
+    /// Adds the evidence of the findings that were named or that a draft answers. If there are no such findings, it
+    /// adds a sample of all corrections.
+    fn add_evidence(&mut self, proposer: &Proposer<'_>, selectors: &[DraftSelector<'_>]) {
+        let store = proposer.store;
+        let mut seen = BTreeSet::new();
+        let mut by_finding: Vec<Vec<PacketEntry>> = Vec::new();
+        for triaged in &store.items {
+            let is_named = selectors.iter().any(
+                |selector| matches!(selector, DraftSelector::Finding(named) if named.finding.id == triaged.finding.id),
+            );
+            if is_named || self.drafts.iter().any(|draft| draft.answers(proposer, triaged)) {
+                let mut evidence = store.evidence(&triaged.finding.evidence);
+                evidence.retain(|piece| !store.is_local(piece) && seen.insert(piece.id()));
+                by_finding.push(evidence.into_iter().map(entries::of).collect());
+            }
+        }
+        let concerns_no_finding = by_finding.is_empty();
+        self.sources.deal("Evidence", EVIDENCE_PERCENT, by_finding);
+        if concerns_no_finding && !self.drafts.is_empty() && !matches!(self.target, RefineTarget::Notes { .. }) {
+            let shareable =
+                store.evidence.values().filter(|piece| !store.is_local(piece)).filter_map(Evidence::correction);
+            let corrections: Vec<&Correction> = shareable.filter(|edit| edit.verdict == Verdict::Correction).collect();
+            entries::add_corrections(&mut self.sources, "Corrections", EVIDENCE_PERCENT, &corrections);
         }
     }
 
-    /// A note that only repeats its source is worth killing, so notes have no such protection.
-    fn support(&self, known: &Proposer<'_>, draft: &Draft) -> Option<String> {
-        if matches!(draft.origin, Origin::Note(_)) {
+    /// Says which evidence or source shows that a draft is needed.
+    fn support(&self, proposer: &Proposer<'_>, draft: &DraftText) -> Option<String> {
+        // A note that only repeats its source is worth removing, so notes have no such protection.
+        if matches!(draft.origin, DraftOrigin::Note(_)) {
             return None;
         }
-        let finding =
-            known.store.items.iter().find(|item| draft.answers(known, item) && !item.finding.evidence.is_empty());
-        let by_evidence =
-            finding.map(|item| format!("{} of evidence behind it", count(item.finding.evidence.len(), "piece")));
+        for triaged in &proposer.store.items {
+            let evidence = &triaged.finding.evidence;
+            if !evidence.is_empty() && draft.answers(proposer, triaged) {
+                return Some(format!("{} of evidence behind it", count(evidence.len(), "piece")));
+            }
+        }
         let words = telling_words(&draft.text);
         let backs = |entry: &&PacketEntry| {
             let is_draft = self.drafts.iter().any(|draft| entry.id.as_ref() == Some(&draft.id));
             !is_draft
-                && share(&words, &telling_words(&entry.text)) >= BACKING_PERCENT
+                && shared_percent(&words, &telling_words(&entry.text)) >= BACKING_PERCENT
                 && conflicts::between(&draft.text, &entry.text) != Some(Stance::Contradicts)
         };
-        by_evidence
-            .or_else(|| Some(format!("the source {} behind it", self.sources.entries().find(backs)?.id.as_ref()?)))
+        let source = self.sources.entries().find(backs)?;
+        Some(format!("the source {} behind it", source.id.as_ref()?))
     }
 }
 
-/// How many of each hundred of some words are among others.
-pub fn share(words: &BTreeSet<String>, others: &BTreeSet<String>) -> usize {
+/// Returns the percentage of `words` that are among `others`.
+pub fn shared_percent(words: &BTreeSet<String>, others: &BTreeSet<String>) -> usize {
     words.intersection(others).count() * 100 / words.len().max(1)
 }
 
-impl Draft {
+impl DraftText {
     pub fn entry(&self) -> PacketEntry {
         PacketEntry::new(&self.id, "", &self.text)
     }
 
-    fn answers(&self, known: &Proposer<'_>, item: &TriagedFinding) -> bool {
-        let finding = &item.finding;
-        let agrees = || {
-            let checker = known.checker_for(finding, (finding.class == Class::Habit).then_some(&*finding.title))?;
-            Some(conflicts::agrees(&checker, &self.text))
-        };
-        item.status != Status::Dismissed
-            && match &self.origin {
-                Origin::Rule { rule, .. } if rule.finding == Some(finding.id) => true,
-                Origin::Note(_) => false,
-                _ => !finding.evidence.is_empty() && agrees() == Some(true),
+    /// Whether this draft is the rule for a finding, or says what such a rule would say.
+    fn answers(&self, proposer: &Proposer<'_>, triaged: &TriagedFinding) -> bool {
+        let finding = &triaged.finding;
+        if triaged.status == Status::Dismissed {
+            return false;
+        }
+        match &self.origin {
+            DraftOrigin::Rule { rule, .. } if rule.finding == Some(finding.id) => true,
+            DraftOrigin::Note(_) => false,
+            _ if finding.evidence.is_empty() => false,
+            _ => {
+                let sentence = (finding.class == Class::Habit).then_some(&*finding.title);
+                proposer.checker_for(finding, sentence).is_some_and(|checker| conflicts::agrees(&checker, &self.text))
             }
+        }
     }
 }

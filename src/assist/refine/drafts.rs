@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use anyhow::{Result, bail};
 
-use super::bundle::{Named, Origin, Target};
+use crate::agenda::TriagedFinding;
+use crate::domain::words::list_some;
 use crate::domain::{Refusal, Text, paths};
 use crate::instructions::block_markers;
 use crate::instructions::loading::is_foreign;
@@ -15,21 +16,82 @@ use crate::propose::Proposer;
 use crate::rules::file::block;
 use crate::rules::{Checker, Rule};
 
-type Drafts = (Target, Vec<(String, Origin)>);
+/// An error lists at most this many of a file's sections.
+const ANCHORS_LISTED: usize = 12;
 
-pub fn read(known: &Proposer<'_>, named: &[Named<'_>]) -> Result<Drafts> {
-    let paths: Vec<(&String, &Option<String>)> = named
-        .iter()
-        .filter_map(|one| if let Named::Path { path, part } = one { Some((path, part)) } else { None })
-        .collect();
-    let is_instructions = |path: &str| known.instructions.files.iter().any(|file| &*file.path == path);
-    let is_section = |&(path, part): &(&String, &Option<String>)| part.is_some() || is_instructions(path);
-    match paths[..] {
-        [] => rules(known, named),
-        [one] if named.len() == 1 && is_section(&one) => section(known, one.0, one.1.as_deref()),
-        _ if paths.len() == named.len() && !paths.iter().any(is_section) => {
-            notes(known, paths.iter().map(|(path, _)| path.as_str()))
+/// What is being refined, and so where the winning set is written.
+#[derive(Debug, PartialEq)]
+pub enum RefineTarget {
+    Rules,
+    Section { path: String, lines: Range<u32> },
+    Notes { folder: String },
+}
+
+/// Where a draft was read from.
+#[derive(Debug)]
+pub enum DraftOrigin {
+    Rule { path: String, rule: Box<Rule> },
+    Lines(Range<u32>),
+    Note(String),
+}
+
+/// One argument of the command, which names some drafts.
+pub enum DraftSelector<'a> {
+    Rule(&'a (String, Checker)),
+    Finding(&'a TriagedFinding),
+    /// A file or folder at HEAD, and in a file a heading or a range of lines.
+    Path {
+        path: String,
+        part: Option<String>,
+    },
+}
+
+type Drafts = (RefineTarget, Vec<(String, DraftOrigin)>);
+
+impl<'a> DraftSelector<'a> {
+    /// Works out what an argument names: a path if HEAD has it, otherwise a rule, and otherwise a finding.
+    ///
+    /// `path` is the part of the argument before any `#`, made relative to the root.
+    pub fn resolve(proposer: &'a Proposer<'_>, argument: &str, path: String) -> Result<Self> {
+        let repo = proposer.trial.repo;
+        let tree = proposer.trial.head_tree;
+        let part = argument.split_once('#').map(|(_, part)| part.to_owned());
+        let path = repo.follow_links(tree, &path).unwrap_or(path);
+        let rules = &proposer.rules;
+        if let Some(rule) =
+            rules.rules.iter().find(|(file, checker)| *file == path || checker.rule.id.as_str() == argument)
+        {
+            return Ok(Self::Rule(rule));
         }
+        if part.is_some() || argument.contains(['.', '/']) || repo.folder(tree, &path)?.is_some() {
+            proposer.instructions.ensure_not_generated(&path)?;
+            return Ok(Self::Path { path, part });
+        }
+        match rules.find(argument) {
+            Ok(rule) => Ok(Self::Rule(rule)),
+            // If it is no finding either, that error is the one that is reported.
+            Err(_) => proposer.store.item(argument).map(Self::Finding),
+        }
+    }
+}
+
+/// Reads the text of each draft. With no selectors, the drafts are all the rules.
+pub fn read(proposer: &Proposer<'_>, selectors: &[DraftSelector<'_>]) -> Result<Drafts> {
+    let mut sections = Vec::new();
+    let mut notes = Vec::new();
+    for selector in selectors {
+        let DraftSelector::Path { path, part } = selector else { continue };
+        let is_instructions = proposer.instructions.files.iter().any(|file| &*file.path == path.as_str());
+        if part.is_some() || is_instructions {
+            sections.push((path.as_str(), part.as_deref()));
+        } else {
+            notes.push(path.as_str());
+        }
+    }
+    match sections[..] {
+        [] if notes.is_empty() => read_rules(proposer, selectors),
+        [] if notes.len() == selectors.len() => read_notes(proposer, &notes),
+        [(path, part)] if selectors.len() == 1 => read_section(proposer, path, part),
         _ => bail!(Refusal::new(
             "one run takes rules, one section, or notes, and not a mixture",
             "run refine once for each"
@@ -37,100 +99,123 @@ pub fn read(known: &Proposer<'_>, named: &[Named<'_>]) -> Result<Drafts> {
     }
 }
 
-fn rules(known: &Proposer<'_>, named: &[Named<'_>]) -> Result<Drafts> {
+fn read_rules(proposer: &Proposer<'_>, selectors: &[DraftSelector<'_>]) -> Result<Drafts> {
     let is_named = |rule: &Rule| {
-        named.iter().any(|one| match one {
-            Named::Rule((_, checker)) => checker.rule.id == rule.id,
-            Named::Finding(item) => Some(item.finding.id) == rule.finding,
-            Named::Path { .. } => false,
+        selectors.iter().any(|selector| match selector {
+            DraftSelector::Rule((_, checker)) => checker.rule.id == rule.id,
+            DraftSelector::Finding(triaged) => Some(triaged.finding.id) == rule.finding,
+            DraftSelector::Path { .. } => false,
         })
     };
     let in_block = |file: &str| {
-        known.instructions.text(file).and_then(|text| block::sentences(file, &text).ok()).unwrap_or_default()
+        let Some(text) = proposer.instructions.text(file) else { return Default::default() };
+        // A damaged block counts as stating no rule, so no rule in it is rewritten.
+        block::sentences(file, &text).unwrap_or_else(|_| {
+            log::debug!("skipped the damaged block in {file}");
+            Default::default()
+        })
     };
-    let files = known.instructions.files.iter().filter(|file| !is_foreign(&file.path));
+    let files = proposer.instructions.files.iter().filter(|file| !is_foreign(&file.path));
     let blocks: Vec<_> = files.map(|file| (file.path.to_string(), in_block(&file.path))).collect();
     let mut drafts = Vec::new();
-    for (path, Checker { rule, .. }) in
-        known.rules.rules.iter().filter(|(_, checker)| named.is_empty() || is_named(&checker.rule))
-    {
-        match rule.stated_in.0.iter().find(|file| !in_block(file).contains_key(&rule.id)) {
-            None => {
-                // A line in a block outranks the rule's file, so it must change too, even where the file omits it.
-                let mut rule = Box::new(rule.clone());
-                for (file, sentences) in &blocks {
-                    if sentences.contains_key(&rule.id) && !rule.stated_in.0.contains(file) {
-                        rule.stated_in.0.push(file.clone());
-                    }
-                }
-                drafts.push((rule.text.trim().to_owned(), Origin::Rule { path: path.clone(), rule }));
-            }
-            Some(_) if named.is_empty() => {}
-            Some(file) => bail!(Refusal::new(
-                format!("the rule {} checks a sentence that a person wrote in {file}", rule.id),
-                "refine that section instead"
-            )),
+    for (path, Checker { rule, .. }) in &proposer.rules.rules {
+        if !selectors.is_empty() && !is_named(rule) {
+            continue;
         }
+        if let Some(file) = rule.stated_in.0.iter().find(|file| !in_block(file).contains_key(&rule.id)) {
+            let cause = format!("the rule {} checks a sentence that a person wrote in {file}", rule.id);
+            if !selectors.is_empty() {
+                bail!(Refusal::new(cause, "refine that section instead"));
+            }
+            log::debug!("skipped a draft: {cause}");
+            continue;
+        }
+        // A line in a block outranks the rule's file, so it must change too, even where the file omits it.
+        let mut rule = Box::new(rule.clone());
+        for (file, sentences) in &blocks {
+            if sentences.contains_key(&rule.id) && !rule.stated_in.0.contains(file) {
+                rule.stated_in.0.push(file.clone());
+            }
+        }
+        drafts.push((rule.text.trim().to_owned(), DraftOrigin::Rule { path: path.clone(), rule }));
     }
-    Ok((Target::Rules, drafts))
+    Ok((RefineTarget::Rules, drafts))
 }
 
-fn section(known: &Proposer<'_>, path: &str, part: Option<&str>) -> Result<Drafts> {
-    let text = markdown(known, path)?;
-    let sections = Sections::of(path, &text);
-    let numbered = part.and_then(|part| {
-        let (first, last) = part.split_once('-')?;
-        let number = |text: &str| text.trim_start_matches('L').parse::<u32>().ok();
-        Some(number(first)?.saturating_sub(1)..number(last)?.min(text.line_count())).filter(|lines| !lines.is_empty())
-    });
-    let lines = match part {
+/// Reads the blocks of one section, or of the whole file if `part` names none. The marked block of rules is left out.
+fn read_section(proposer: &Proposer<'_>, path: &str, part: Option<&str>) -> Result<Drafts> {
+    let text = markdown(proposer, path)?;
+    let mut lines = match part {
+        Some(part) => lines_of_part(path, &text, part)?,
         None => text.line_at(front_matter(text.as_str()))..text.line_count(),
-        Some(part) => sections.find(part).map(|section| section.lines.clone()).or(numbered).ok_or_else(|| {
-            let anchors = crate::domain::words::list_some(sections.all.iter().map(|section| &section.anchor), 12);
-            Refusal::new(
-                format!("{path} has no section {part:?}"),
-                format!("give lines such as L10-L40, or one of: {anchors}"),
-            )
-        })?,
     };
-    let ours = block_markers::lines_of(&text);
-    let mut blocks = blocks(&text, lines.clone());
-    blocks.retain(|block| !ours.contains(&block.start));
-    let drafts = blocks.into_iter().map(|block| (text.excerpt(block.clone()), Origin::Lines(block)));
-    let end = if ours.start > lines.start && ours.start < lines.end { ours.start } else { lines.end };
-    Ok((Target::Section { path: path.into(), lines: lines.start..end }, drafts.collect()))
-}
-
-fn notes<'a>(known: &Proposer<'_>, named: impl Iterator<Item = &'a str>) -> Result<Drafts> {
-    let (repo, tree) = (known.trial.repo, known.trial.head_tree);
-    let (mut files, mut folder) = (BTreeSet::new(), None);
-    for path in named {
-        match repo.folder(tree, path)? {
-            Some(inside) => {
-                // The marked block changes only with its rules.
-                let has_block = |blob| repo.text(blob).is_ok_and(|text| !block_markers::lines_of(&text).is_empty());
-                let inside =
-                    repo.files(inside)?.into_iter().filter(|file| is_markdown(&file.path) && !has_block(file.blob));
-                files.extend(inside.map(|file| format!("{path}/{}", file.path)));
-                folder = folder.or(Some(path));
-            }
-            None => {
-                files.insert(path.to_owned());
-                folder = folder.or(Some(paths::directory(path)));
-            }
+    let marked_block = block_markers::lines_of(&text);
+    let mut drafts = Vec::new();
+    for block in blocks(&text, lines.clone()) {
+        if !marked_block.contains(&block.start) {
+            drafts.push((text.excerpt(block.clone()), DraftOrigin::Lines(block)));
         }
     }
-    let draft = |path: String| {
-        Ok((markdown(known, &path)?.as_str().replace("\r\n", "\n").trim().to_owned(), Origin::Note(path)))
-    };
-    Ok((
-        Target::Notes { folder: folder.unwrap_or_default().into() },
-        files.into_iter().map(draft).collect::<Result<_>>()?,
+    if marked_block.start > lines.start && marked_block.start < lines.end {
+        lines.end = marked_block.start;
+    }
+    Ok((RefineTarget::Section { path: path.into(), lines }, drafts))
+}
+
+/// Finds the lines that a heading, or a range such as `L10-L40`, names.
+fn lines_of_part(path: &str, text: &Text, part: &str) -> Result<Range<u32>> {
+    let sections = Sections::of(path, text);
+    if let Some(section) = sections.find(part) {
+        return Ok(section.lines.clone());
+    }
+    let number = |digits: &str| digits.trim_start_matches('L').parse::<u32>();
+    if let Some((first, last)) = part.split_once('-')
+        && let Ok(first) = number(first)
+        && let Ok(last) = number(last)
+    {
+        let lines = first.saturating_sub(1)..last.min(text.line_count());
+        if !lines.is_empty() {
+            return Ok(lines);
+        }
+    }
+    let anchors = list_some(sections.all.iter().map(|section| &section.anchor), ANCHORS_LISTED);
+    bail!(Refusal::new(
+        format!("{path} has no section {part:?}"),
+        format!("give lines such as L10-L40, or one of: {anchors}")
     ))
 }
 
-fn markdown(known: &Proposer<'_>, path: &str) -> Result<Text> {
-    let text = known.trial.repo.file_text(known.trial.head_tree, path)?.filter(|_| is_markdown(path));
+/// Reads the named notes, and those in the named folders. New notes will go where the first of them is.
+fn read_notes(proposer: &Proposer<'_>, named: &[&str]) -> Result<Drafts> {
+    let repo = proposer.trial.repo;
+    let mut files = BTreeSet::new();
+    let mut folder = None;
+    for &path in named {
+        let Some(tree) = repo.folder(proposer.trial.head_tree, path)? else {
+            files.insert(path.to_owned());
+            folder.get_or_insert(paths::directory(path));
+            continue;
+        };
+        folder.get_or_insert(path);
+        for file in repo.files(tree)?.into_iter().filter(|file| is_markdown(&file.path)) {
+            // A file that cannot be read is kept here, and is reported when it is read as a draft below.
+            if repo.text(file.blob).is_ok_and(|text| !block_markers::lines_of(&text).is_empty()) {
+                log::debug!("skipped {path}/{}, whose marked block changes only with its rules", file.path);
+            } else {
+                files.insert(format!("{path}/{}", file.path));
+            }
+        }
+    }
+    let mut drafts = Vec::new();
+    for path in files {
+        let text = markdown(proposer, &path)?.as_str().replace("\r\n", "\n");
+        drafts.push((text.trim().to_owned(), DraftOrigin::Note(path)));
+    }
+    Ok((RefineTarget::Notes { folder: folder.unwrap_or_default().into() }, drafts))
+}
+
+fn markdown(proposer: &Proposer<'_>, path: &str) -> Result<Text> {
+    let text = proposer.trial.repo.file_text(proposer.trial.head_tree, path)?.filter(|_| is_markdown(path));
     Ok(text.ok_or_else(|| {
         Refusal::new(
             format!("{path} is no rule, finding or committed Markdown file"),
@@ -144,21 +229,22 @@ pub fn is_list_item(text: &str) -> bool {
     ["- ", "* ", "+ "].iter().any(|marker| text.starts_with(marker)) || (numbered != text && numbered.starts_with(". "))
 }
 
-/// Paragraphs, code blocks, and list items with all that is nested in them. Headings, imports and lines that are only a
-/// tag or a comment are the frame, and stay where they are.
+/// Splits lines into paragraphs, code blocks, and list items with all that is nested in them. Headings, imports and
+/// lines that are only a tag or a comment belong to no block, so they stay where they are.
 pub fn blocks(text: &Text, lines: Range<u32>) -> Vec<Range<u32>> {
-    let (mut blocks, mut fences): (Vec<Range<u32>>, _) = (Vec::new(), Fences::default());
+    let mut blocks: Vec<Range<u32>> = Vec::new();
+    let mut fences = Fences::default();
     let mut may_continue = false;
     for number in lines {
         let line = text.line(number);
-        let is_frame = line.starts_with(['#', '@'])
+        let is_structure = line.starts_with(['#', '@'])
             || (line.starts_with('<') && line.trim_end().ends_with('>'))
             || line.trim() == "---";
         let is_adjacent = blocks.last().is_some_and(|last| last.end == number);
         match blocks.last_mut() {
             Some(last) if fences.is_open() => last.end = number + 1,
             _ if line.trim().is_empty() => {}
-            _ if is_frame => may_continue = false,
+            _ if is_structure => may_continue = false,
             Some(last) if may_continue && (line.starts_with([' ', '\t']) || (is_adjacent && !is_list_item(line))) => {
                 last.end = number + 1
             }

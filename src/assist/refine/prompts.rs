@@ -3,10 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::bundle::{Bundle, Origin, Target};
-use super::set::Set;
+use super::bundle::Bundle;
+use super::drafts::{DraftOrigin, RefineTarget};
+use super::set::ItemSet;
 use crate::model::{Fault, Rejection, Request};
 
+/// A list of problems in a prompt is cut to this many lines.
+const MAX_LIST_LINES: usize = 40;
+
+/// The name of each judge, and the one thing that it ranks the sets on.
 pub const CRITERIA: [(&str, &str); 3] = [
     (
         "coverage",
@@ -22,7 +27,7 @@ pub const CRITERIA: [(&str, &str); 3] = [
     ),
 ];
 
-const WRITING: &str = "\
+const WRITING_RULES: &str = "\
 Drafts may be kept, reworded, split, merged or killed. Fewer and shorter is better if nothing that matters is lost, and an
 empty set is a good result if nothing is worth keeping. Say nothing that the sources do not. Code checks the set before
 anyone reads it, and throws it out unless:
@@ -44,16 +49,17 @@ pub struct Ballot {
 }
 
 impl Ballot {
-    /// The positions that it ranks, if it ranks each exactly once.
+    /// Returns the ranked positions, the best first. A ballot that does not rank each set exactly once is rejected.
     pub fn places(&self, sets: usize) -> Result<Vec<usize>, Rejection> {
         let position = |name: &String| {
             (0..sets).find(|&position| name.to_uppercase().trim_start_matches("SET").trim() == letter(position))
         };
         let places: Vec<usize> = self.ranking.iter().filter_map(position).collect();
-        match self.ranking.len() == sets && (0..sets).all(|position| places.contains(&position)) {
-            true => Ok(places),
-            false => Err(Rejection::new(Fault::Schema, format!("a ranking has each of the {sets} letters once"))),
+        let ranks_each_once = self.ranking.len() == sets && (0..sets).all(|position| places.contains(&position));
+        if !ranks_each_once {
+            return Err(Rejection::new(Fault::Schema, format!("a ranking has each of the {sets} letters once")));
         }
+        Ok(places)
     }
 }
 
@@ -73,15 +79,15 @@ impl<'a> Prompts<'a> {
 
     fn subject(&self) -> &'static str {
         match self.bundle.target {
-            Target::Rules => "rules for a coding agent, each a sentence or two that it is given on every prompt",
-            Target::Section { .. } => {
+            RefineTarget::Rules => "rules for a coding agent, each a sentence or two that it is given on every prompt",
+            RefineTarget::Section { .. } => {
                 "blocks of Markdown in a file of instructions that a coding agent is given on every prompt"
             }
-            Target::Notes { .. } => "notes, each a whole Markdown file that makes one point",
+            RefineTarget::Notes { .. } => "notes, each a whole Markdown file that makes one point",
         }
     }
 
-    pub fn critic(&self, set: &Set) -> Request {
+    pub fn critic(&self, set: &ItemSet) -> Request {
         Request::new::<Critique>(&format!(
             "# Task: criticise a set\n\nThe set below holds {}. List what is wrong with it: what is said twice, what packs \
              several things into one, what is wordy, what would change nothing, what the sources do not support, and what \
@@ -92,7 +98,7 @@ impl<'a> Prompts<'a> {
         ))
     }
 
-    pub fn revision(&self, set: &Set, critique: &Critique, earlier: &[String]) -> Request {
+    pub fn revision(&self, set: &ItemSet, critique: &Critique, earlier: &[String]) -> Request {
         let task = format!(
             "# Task: revise a set\n\nThe set below holds {}. Revise it to answer the criticism, where that is right.",
             self.subject()
@@ -102,26 +108,26 @@ impl<'a> Prompts<'a> {
             list("The criticism", &critique.problems),
             list("What went wrong last time", earlier),
         ];
-        self.writing(&task, &parts.concat())
+        self.request_for_set(&task, &parts.concat())
     }
 
-    pub fn synthesis(&self, [one, other]: [&Set; 2], failures: &[String]) -> Request {
+    pub fn synthesis(&self, [first, second]: [&ItemSet; 2], failures: &[String]) -> Request {
         let task = format!(
             "# Task: combine two sets\n\nEach set below holds {}. Make one set with the best of both. Neither has priority.",
             self.subject()
         );
-        self.writing(
+        self.request_for_set(
             &task,
             &[
-                self.with_origins("One set", one),
-                self.with_origins("Another set", other),
+                self.with_origins("One set", first),
+                self.with_origins("Another set", second),
                 list("Faults to avoid", failures),
             ]
             .concat(),
         )
     }
 
-    pub fn judge<'s>(&self, criterion: &str, sets: impl Iterator<Item = &'s Set>) -> Request {
+    pub fn judge<'s>(&self, criterion: &str, sets: impl Iterator<Item = &'s ItemSet>) -> Request {
         let sets: String = sets
             .enumerate()
             .map(|(position, set)| format!("\n## Set {}\n\n{}", letter(position), as_read(set)))
@@ -134,24 +140,31 @@ impl<'a> Prompts<'a> {
         ))
     }
 
-    fn writing(&self, task: &str, material: &str) -> Request {
+    /// Builds a request whose reply is a whole set.
+    fn request_for_set(&self, task: &str, material: &str) -> Request {
         let mut drafts = String::new();
         for draft in &self.bundle.drafts {
-            let checked = matches!(&draft.origin, Origin::Rule { rule, .. } if rule.check.is_some());
-            let marks = [
-                draft.support.as_ref().map(|_| " supported"),
-                checked.then_some(" has a check, which goes to the first item that comes from it"),
-            ];
-            drafts += &format!("[{}]{}\n", draft.id, marks.into_iter().flatten().collect::<Vec<_>>().join(";"));
+            let mut marks = Vec::new();
+            if draft.support.is_some() {
+                marks.push(" supported");
+            }
+            if matches!(&draft.origin, DraftOrigin::Rule { rule, .. } if rule.check.is_some()) {
+                marks.push(" has a check, which goes to the first item that comes from it");
+            }
+            drafts += &format!("[{}]{}\n", draft.id, marks.join(";"));
+            // A draft that is among the sources is not spelled out twice.
             if self.bundle.sources.entry(&draft.id).is_err() {
                 drafts += &indented(&draft.text);
             }
         }
-        Request::new::<Set>(&format!("{task}\n\n{WRITING}\n\n{}\n## The drafts\n\n{drafts}{material}", self.sources))
+        Request::new::<ItemSet>(&format!(
+            "{task}\n\n{WRITING_RULES}\n\n{}\n## The drafts\n\n{drafts}{material}",
+            self.sources
+        ))
     }
 
-    /// In the form of a reply, with the text of kept drafts left out.
-    fn with_origins(&self, title: &str, set: &Set) -> String {
+    /// Shows a set in the form of a reply, with the text of kept drafts left out.
+    fn with_origins(&self, title: &str, set: &ItemSet) -> String {
         let mut set = set.clone();
         for item in &mut set.items {
             if item.from.len() == 1 && item.drafts(self.bundle).all(|draft| draft.text == item.text) {
@@ -162,9 +175,16 @@ impl<'a> Prompts<'a> {
     }
 }
 
-fn as_read(set: &Set) -> String {
-    let items = set.as_read().into_iter().zip(1..).map(|(text, number)| format!("Item {number}\n{}", indented(text)));
-    Some(items.collect::<String>()).filter(|items| !items.is_empty()).unwrap_or_else(|| "(It is empty.)\n".into())
+/// Shows a set as its reader would get it, with no trace of who wrote it.
+fn as_read(set: &ItemSet) -> String {
+    if set.items.is_empty() {
+        return "(It is empty.)\n".into();
+    }
+    let mut listing = String::new();
+    for (number, text) in (1..).zip(set.as_read()) {
+        listing += &format!("Item {number}\n{}", indented(text));
+    }
+    listing
 }
 
 fn indented(text: &str) -> String {
@@ -172,6 +192,7 @@ fn indented(text: &str) -> String {
 }
 
 fn list(title: &str, lines: &[String]) -> String {
-    let items: String = lines.iter().take(40).map(|line| format!("- {}\n", line.replace('\n', " "))).collect();
+    let items: String =
+        lines.iter().take(MAX_LIST_LINES).map(|line| format!("- {}\n", line.replace('\n', " "))).collect();
     if items.is_empty() { items } else { format!("\n## {title}\n\n{items}") }
 }

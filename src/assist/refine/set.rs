@@ -1,12 +1,14 @@
-//! A candidate: items, each tied to the drafts that it came from. The comments on fields are the model's instructions.
+//! A candidate set of items, each tied to the drafts that it came from.
+//!
+//! The comments on the fields of the reply's types are the model's instructions.
 
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::bundle::{Bundle, Draft, Target};
-use super::drafts::is_list_item;
+use super::bundle::{Bundle, DraftText};
+use super::drafts::{RefineTarget, is_list_item};
 use crate::domain::words::is_deceptive;
 use crate::model::packet::{Citation, EntryId};
 use crate::model::{Fault, Rejection};
@@ -16,16 +18,16 @@ use crate::rules::file::block::safe_sentence;
 const MAX_ITEMS: usize = 500;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Set {
+pub struct ItemSet {
     /// The whole set, unchanged items included. It may be empty.
-    pub items: Vec<Item>,
+    pub items: Vec<SetItem>,
     /// Every draft that no item comes from.
     #[serde(default)]
-    pub killed: Vec<Killed>,
+    pub killed: Vec<KilledDraft>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Item {
+pub struct SetItem {
     /// The ids of the drafts that it comes from: several for a merge, none for something new.
     #[serde(default)]
     pub from: Vec<EntryId>,
@@ -44,22 +46,23 @@ pub struct Item {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Killed {
+pub struct KilledDraft {
     pub draft: EntryId,
     pub why: String,
 }
 
 /// Drafts and items that are tied to each other, and so stand or fall together.
-pub struct Group<'a> {
+pub struct ChangeGroup<'a> {
     pub kind: Kind,
-    pub drafts: Vec<&'a Draft>,
-    pub items: Vec<&'a Item>,
+    pub drafts: Vec<&'a DraftText>,
+    pub items: Vec<&'a SetItem>,
     pub why: Vec<&'a str>,
 }
 
-impl Set {
+impl ItemSet {
+    /// Returns the set that keeps every draft as it is.
     pub fn original(bundle: &Bundle) -> Self {
-        let item = |draft: &Draft| Item {
+        let item = |draft: &DraftText| SetItem {
             from: vec![draft.id.clone()],
             text: draft.text.clone(),
             name: String::new(),
@@ -74,29 +77,16 @@ impl Set {
         if self.items.len() > MAX_ITEMS {
             return Err(Rejection::new(Fault::Schema, format!("it has more than {MAX_ITEMS} items")));
         }
-        let place = |id: &EntryId| bundle.drafts.iter().position(|draft| draft.id == *id);
+        let position = |id: &EntryId| bundle.drafts.iter().position(|draft| draft.id == *id);
         for item in &mut self.items {
-            if let Some(id) = item.from.iter().find(|id| place(id).is_none()) {
+            if let Some(id) = item.from.iter().find(|id| position(id).is_none()) {
                 return Err(Rejection::new(Fault::UnknownId, format!("there is no draft {id}")));
             }
-            item.from.sort_by_key(place);
+            item.from.sort_by_key(position);
             item.from.dedup();
-            let drafts: Vec<&Draft> = item.drafts(bundle).collect();
-            let written =
-                item.text.replace("\r\n", "\n").replace(|c| c != '\t' && is_deceptive(c), " ").trim().to_owned();
-            item.text = match (&bundle.target, &drafts[..]) {
-                (_, [only]) if written.is_empty() || only.text == item.text.trim() => only.text.clone(),
-                _ if written.is_empty() => {
-                    return Err(Rejection::new(Fault::Schema, "a merged or new item has no text"));
-                }
-                (Target::Rules, _) => safe_sentence(&written),
-                (Target::Section { .. }, [first, ..]) if is_list_item(&first.text) && !is_list_item(&written) => {
-                    format!("- {written}")
-                }
-                _ => written,
-            };
+            item.text = item.final_text(bundle)?;
         }
-        self.items.sort_by_key(|item| item.from.first().and_then(place).unwrap_or(usize::MAX));
+        self.items.sort_by_key(|item| item.from.first().and_then(position).unwrap_or(usize::MAX));
         Ok(self)
     }
 
@@ -104,59 +94,87 @@ impl Set {
         self.items.iter().map(|item| item.text.len() + 1).sum()
     }
 
-    /// What a reader would get, with no trace of where it came from.
+    /// Returns what a reader would get, with no trace of where it came from.
     pub fn as_read(&self) -> Vec<&str> {
         self.items.iter().map(|item| item.text.as_str()).collect()
     }
 
-    /// What changed, in the order of the drafts.
-    pub fn groups<'a>(&'a self, bundle: &'a Bundle) -> Vec<Group<'a>> {
-        let (mut groups, mut placed) = (Vec::new(), BTreeSet::new());
+    /// Lists what the set changes, in the order of the drafts. New items come last.
+    pub fn groups<'a>(&'a self, bundle: &'a Bundle) -> Vec<ChangeGroup<'a>> {
+        let mut groups = Vec::new();
+        let mut grouped = BTreeSet::new();
         for first in &bundle.drafts {
-            let mut ids = BTreeSet::from([&first.id]);
-            let is_tied = |item: &Item, ids: &BTreeSet<&EntryId>| item.from.iter().any(|id| ids.contains(id));
-            while let Some(item) =
-                self.items.iter().find(|item| is_tied(item, &ids) && item.from.iter().any(|id| !ids.contains(id)))
-            {
-                ids.extend(&item.from);
+            if grouped.contains(&first.id) {
+                continue;
             }
-            let items: Vec<&Item> = self.items.iter().filter(|item| is_tied(item, &ids)).collect();
-            let drafts: Vec<&Draft> = bundle.drafts.iter().filter(|draft| ids.contains(&draft.id)).collect();
+            let ids = self.drafts_tied_to(&first.id);
+            let items: Vec<&SetItem> = self.items.iter().filter(|item| item.comes_from_any(&ids)).collect();
+            let drafts: Vec<&DraftText> = bundle.drafts.iter().filter(|draft| ids.contains(&draft.id)).collect();
+            grouped.extend(ids);
             let kind = match (&drafts[..], &items[..]) {
-                _ if !placed.insert(&drafts[0].id) => continue,
                 ([draft], [item]) if draft.text == item.text => continue,
                 (_, []) => Kind::Killed,
                 ([_], [_]) => Kind::Reworded,
                 _ if items.len() > drafts.len() => Kind::Split,
                 _ => Kind::Merged,
             };
-            let killed = self
-                .killed
-                .iter()
-                .filter(|killed| items.is_empty() && killed.draft == first.id)
-                .map(|killed| &killed.why);
-            let why = items
-                .iter()
-                .map(|item| &item.why)
-                .chain(killed)
-                .map(|why| why.trim())
-                .filter(|why| !why.is_empty())
-                .collect();
-            groups.push(Group { kind, drafts, items, why });
+            let mut why: Vec<&str> = if items.is_empty() {
+                self.killed.iter().filter(|killed| killed.draft == first.id).map(|killed| killed.why.trim()).collect()
+            } else {
+                items.iter().map(|item| item.why.trim()).collect()
+            };
+            why.retain(|why| !why.is_empty());
+            groups.push(ChangeGroup { kind, drafts, items, why });
         }
-        let added = self.items.iter().filter(|item| item.from.is_empty());
-        groups.extend(added.map(|item| Group {
-            kind: Kind::Added,
-            drafts: Vec::new(),
-            items: vec![item],
-            why: vec![&item.why],
-        }));
+        for item in self.items.iter().filter(|item| item.from.is_empty()) {
+            groups.push(ChangeGroup { kind: Kind::Added, drafts: Vec::new(), items: vec![item], why: vec![&item.why] });
+        }
         groups
+    }
+
+    /// Returns a draft and all that share an item with it, directly or through other drafts.
+    fn drafts_tied_to<'a>(&'a self, draft: &'a EntryId) -> BTreeSet<&'a EntryId> {
+        let mut ids = BTreeSet::from([draft]);
+        loop {
+            let before = ids.len();
+            for item in &self.items {
+                if item.comes_from_any(&ids) {
+                    ids.extend(&item.from);
+                }
+            }
+            if ids.len() == before {
+                return ids;
+            }
+        }
     }
 }
 
-impl Item {
-    pub fn drafts<'a>(&'a self, bundle: &'a Bundle) -> impl Iterator<Item = &'a Draft> {
+impl SetItem {
+    fn comes_from_any(&self, drafts: &BTreeSet<&EntryId>) -> bool {
+        self.from.iter().any(|id| drafts.contains(id))
+    }
+
+    /// Returns the text of a draft that is kept, or else the model's text in the form that the target needs.
+    fn final_text(&self, bundle: &Bundle) -> Result<String, Rejection> {
+        let drafts: Vec<&DraftText> = self.drafts(bundle).collect();
+        let written = self.text.replace("\r\n", "\n").replace(|c| c != '\t' && is_deceptive(c), " ").trim().to_owned();
+        if let [only] = drafts[..]
+            && (written.is_empty() || only.text == self.text.trim())
+        {
+            return Ok(only.text.clone());
+        }
+        if written.is_empty() {
+            return Err(Rejection::new(Fault::Schema, "a merged or new item has no text"));
+        }
+        let was_list_item = drafts.first().is_some_and(|first| is_list_item(&first.text));
+        Ok(match bundle.target {
+            RefineTarget::Rules => safe_sentence(&written),
+            RefineTarget::Section { .. } if was_list_item && !is_list_item(&written) => format!("- {written}"),
+            _ => written,
+        })
+    }
+
+    pub fn drafts<'a>(&'a self, bundle: &'a Bundle) -> impl Iterator<Item = &'a DraftText> {
         bundle.drafts.iter().filter(|draft| self.from.contains(&draft.id))
     }
 }

@@ -1,4 +1,6 @@
 //! Following everything that was tried, from proposal to merge to what happened next.
+//!
+//! An intervention is one thing that was tried: a rule, a sentence that people wrote, or one commit of a proposal.
 
 use std::collections::BTreeSet;
 
@@ -16,12 +18,13 @@ use crate::rules::outcome::conflicts::{self, Statement};
 use crate::rules::outcome::effect::{Effect, Trend};
 use crate::rules::{Arrival, Checker, RuleId, Timeline};
 
-/// Each takes a search of history.
+/// At most this many sentences are dated for each habit, since each takes a search of history.
 const STATEMENTS_DATED: usize = 3;
+const TITLE_CHARS: usize = 160;
 
 spelled_enum! {
     /// What disproves an intervention comes first.
-    pub enum Outcome {
+    pub enum InterventionOutcome {
         Worse = "worse",
         DidNotHelp = "did_not_help",
         /// People corrected it again, or the repaired finding is back.
@@ -48,75 +51,95 @@ pub struct Intervention {
     pub merged: Option<Timestamp>,
     pub commit: Option<Oid>,
     pub effect: Option<Effect>,
-    pub outcome: Outcome,
+    pub outcome: InterventionOutcome,
     pub detail: String,
 }
 
-pub fn follow(known: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> {
-    let timeline = Timeline::read(known.trial.repo, head, head.committer.time)?;
-    let entries = || known.earlier.iter().flat_map(TrackedProposal::entries);
-    let is_in_force = |entry: &ProposalItem| {
-        matches!(entry.kind, Kind::Rule | Kind::Check)
-            && known.rules.checkers().any(|checker| Some(&checker.rule.id) == entry.rule.as_ref())
-    };
-    let mut all = Vec::new();
-    for (path, checker) in &known.rules.rules {
-        let rule = &checker.rule;
-        // A check that was added for a person's sentence is judged from when they wrote the sentence.
-        let older = match rule.stated_in.0.first() {
-            Some(file) if checker.is_checked() && rule.since.is_none() => first_written(known, head, file, &rule.text)?,
-            _ => None,
-        };
-        let Some(start) =
-            older.into_iter().chain(timeline.start(known.trial.repo, path, rule)).min_by_key(|start| start.at)
-        else {
-            continue;
-        };
-        let proposed = entries().rfind(|(_, entry, accepted)| *accepted && entry.rule.as_ref() == Some(&rule.id));
-        all.push(Intervention {
-            rule: Some(rule.id.clone()),
-            proposed: proposed.map(|(one, ..)| one.proposal.at),
-            ..in_force(known, checker, path, start)
-        });
+/// Lists every intervention with its outcome: the worst outcomes first, and among equal ones the newest.
+pub fn follow(proposer: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> {
+    let mut all = from_rules(proposer, head)?;
+    for triaged in &proposer.store.items {
+        all.extend(from_instruction(proposer, head, triaged)?);
     }
-    for item in &known.store.items {
-        all.extend(instruction(known, head, item)?);
+    for (tracked, item, accepted) in proposer.earlier.iter().flat_map(TrackedProposal::entries) {
+        if !is_rule_in_force(proposer, item) {
+            all.push(from_proposal(proposer, tracked, item, accepted));
+        }
     }
-    all.extend(
-        entries()
-            .filter(|(_, entry, _)| !is_in_force(entry))
-            .map(|(one, entry, accepted)| proposal(known, one, entry, accepted)),
-    );
     let mut seen = BTreeSet::new();
-    all.retain(|one| seen.insert(one.id));
-    all.sort_by_key(|one| (one.outcome, std::cmp::Reverse(one.merged.or(one.proposed))));
+    all.retain(|intervention| seen.insert(intervention.id));
+    all.sort_by_key(|intervention| {
+        (intervention.outcome, std::cmp::Reverse(intervention.merged.or(intervention.proposed)))
+    });
     Ok(all)
 }
 
-/// A sentence that people wrote themselves against a habit, measured with the check that the habit gives.
-fn instruction(known: &Proposer<'_>, head: &Commit, item: &TriagedFinding) -> Result<Option<Intervention>> {
-    let finding = &item.finding;
-    if finding.class != Class::Habit || item.answered_by.is_some() {
+fn is_rule_in_force(proposer: &Proposer<'_>, item: &ProposalItem) -> bool {
+    matches!(item.kind, Kind::Rule | Kind::Check)
+        && proposer.rules.checkers().any(|checker| Some(&checker.rule.id) == item.rule.as_ref())
+}
+
+/// Follows each rule at HEAD from the commit in which it arrived.
+fn from_rules(proposer: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> {
+    let repo = proposer.trial.repo;
+    let timeline = Timeline::read(repo, head, head.committer.time)?;
+    let mut interventions = Vec::new();
+    for (path, checker) in &proposer.rules.rules {
+        let rule = &checker.rule;
+        let mut arrivals = Vec::new();
+        // A check that was added for a person's sentence is judged from when they wrote the sentence.
+        if let Some(file) = rule.stated_in.0.first()
+            && checker.is_checked()
+            && rule.since.is_none()
+        {
+            arrivals.extend(first_written(proposer, head, file, &rule.text)?);
+        }
+        arrivals.extend(timeline.start(repo, path, rule));
+        let Some(start) = arrivals.into_iter().min_by_key(|arrival| arrival.at) else {
+            log::debug!("skipped the rule {}, since history does not show when it arrived", rule.id);
+            continue;
+        };
+        let mut proposed_items = proposer.earlier.iter().flat_map(TrackedProposal::entries);
+        let proposed = proposed_items.rfind(|(_, item, accepted)| *accepted && item.rule.as_ref() == Some(&rule.id));
+        interventions.push(Intervention {
+            rule: Some(rule.id.clone()),
+            proposed: proposed.map(|(tracked, ..)| tracked.proposal.at),
+            ..in_force(proposer, checker, path, start)
+        });
+    }
+    Ok(interventions)
+}
+
+/// Follows a sentence that people wrote themselves against a habit. It is measured with the check that the habit gives.
+fn from_instruction(proposer: &Proposer<'_>, head: &Commit, triaged: &TriagedFinding) -> Result<Option<Intervention>> {
+    let finding = &triaged.finding;
+    if finding.class != Class::Habit || triaged.answered_by.is_some() {
         return Ok(None);
     }
-    let Some(mut checker) = known.checker_for(finding, Some(&finding.title)).filter(Checker::is_checked) else {
+    let Some(mut checker) = proposer.checker_for(finding, Some(&finding.title)).filter(Checker::is_checked) else {
         return Ok(None);
     };
-    let agrees = |one: &Statement| conflicts::agrees(&checker, &one.text);
+    let agrees = |statement: &Statement| conflicts::agrees(&checker, &statement.text);
     let mut statements: Vec<Statement> =
-        conflicts::statements(&known.instructions, &Default::default()).into_iter().filter(agrees).collect();
-    statements.sort_by_key(|one| one.path.matches('/').count());
+        conflicts::statements(&proposer.instructions, &Default::default()).into_iter().filter(agrees).collect();
+    // The files nearest to the root come first.
+    statements.sort_by_key(|statement| statement.path.matches('/').count());
     let mut dated = Vec::new();
     for statement in statements.iter().take(STATEMENTS_DATED) {
-        dated.extend(first_written(known, head, &statement.path, &statement.text)?.map(|start| (start, statement)));
+        if let Some(start) = first_written(proposer, head, &statement.path, &statement.text)? {
+            dated.push((start, statement));
+        }
     }
     let Some((start, statement)) = dated.into_iter().min_by_key(|(start, _)| start.at) else { return Ok(None) };
     checker.rule.text.clone_from(&statement.text);
-    Ok(Some(in_force(known, &checker, &format!("{}:{}", statement.path, statement.line), start)))
+    Ok(Some(in_force(proposer, &checker, &format!("{}:{}", statement.path, statement.line), start)))
 }
 
-fn first_written(known: &Proposer<'_>, head: &Commit, file: &str, sentence: &str) -> Result<Option<Arrival>> {
-    let (repo, text) = (known.trial.repo, known.instructions.text(file).unwrap_or_default());
+/// Finds the first commit that has a sentence of an instruction file.
+fn first_written(proposer: &Proposer<'_>, head: &Commit, file: &str, sentence: &str) -> Result<Option<Arrival>> {
+    let repo = proposer.trial.repo;
+    // Without the file's text, the search is for the sentence as the rule spells it.
+    let text = proposer.instructions.text(file).unwrap_or_default();
     // Git searches for exact bytes, and the file may have been wrapped or converted since.
     let written = conflicts::as_written(&text, sentence).unwrap_or(sentence.trim());
     let forms = BTreeSet::from([written.to_owned(), written.replace("\r\n", "\n"), sentence.trim().to_owned()]);
@@ -129,28 +152,31 @@ fn first_written(known: &Proposer<'_>, head: &Commit, file: &str, sentence: &str
     Ok(arrivals.into_iter().min_by_key(|start| start.at))
 }
 
-fn in_force(known: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival) -> Intervention {
-    let (rule, trial) = (&checker.rule, &known.trial);
+/// Measures what has happened since a rule or a sentence came into force at `start`.
+fn in_force(proposer: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival) -> Intervention {
+    let rule = &checker.rule;
+    let trial = &proposer.trial;
     let effect = checker.is_checked().then(|| Effect::measure(trial.repo, trial.history, checker, start.at));
-    let item = known.store.items.iter().find(|item| Some(item.finding.id) == rule.finding);
-    let evidence = item.map(|item| known.store.evidence(&item.finding.evidence)).unwrap_or_default();
-    let later = evidence.into_iter().filter(|one| one.at() > start.at);
-    let later =
-        later.map(|one| one.correction().map(|edit| edit.change).ok_or(one.id())).collect::<BTreeSet<_>>().len();
+    let triaged = proposer.store.items.iter().find(|triaged| Some(triaged.finding.id) == rule.finding);
+    let later = triaged.map_or(0, |triaged| changes_since(proposer, triaged, start.at));
     let outcome = match effect.as_ref().map(|effect| effect.verdict) {
-        Some(Trend::Helped) => Outcome::Helped,
-        Some(Trend::Worse) => Outcome::Worse,
-        Some(Trend::NoChange) => Outcome::DidNotHelp,
-        _ if later > 0 => Outcome::Recurred,
-        Some(Trend::TooEarly) => Outcome::TooEarly,
-        None => Outcome::Quiet,
+        Some(Trend::Helped) => InterventionOutcome::Helped,
+        Some(Trend::Worse) => InterventionOutcome::Worse,
+        Some(Trend::NoChange) => InterventionOutcome::DidNotHelp,
+        _ if later > 0 => InterventionOutcome::Recurred,
+        Some(Trend::TooEarly) => InterventionOutcome::TooEarly,
+        None => InterventionOutcome::Quiet,
     };
-    let measured = effect.as_ref().map_or("It has no check, so no rate can be measured.".into(), ToString::to_string);
-    let again =
-        if later > 0 { format!(" People raised it again in {}.", count(later, "change")) } else { String::new() };
+    let mut detail = match &effect {
+        Some(effect) => effect.to_string(),
+        None => "It has no check, so no rate can be measured.".into(),
+    };
+    if later > 0 {
+        detail += &format!(" People raised it again in {}.", count(later, "change"));
+    }
     Intervention {
         id: EventKey::of(&["rule", rule.id.as_str()]),
-        title: shorten(&one_line(&rule.text), 160),
+        title: shorten(&one_line(&rule.text), TITLE_CHARS),
         place: place.into(),
         rule: None,
         finding: rule.finding,
@@ -159,30 +185,52 @@ fn in_force(known: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival
         commit: Some(start.commit),
         effect,
         outcome,
-        detail: measured + &again,
+        detail,
     }
 }
 
-fn proposal(known: &Proposer<'_>, tracked: &TrackedProposal, entry: &ProposalItem, accepted: bool) -> Intervention {
-    let item = known.store.items.iter().find(|item| Some(item.finding.id) == entry.finding);
-    let is_back = item
-        .is_some_and(|item| item.status == Status::Regressed || (entry.class.is_objective() && item.needs_attention()));
-    let (outcome, detail) = match entry.kind {
-        _ if !accepted && tracked.state == ProposalState::Open => (Outcome::Open, "It waits for a person."),
-        _ if !accepted => (Outcome::Declined, "It was not merged."),
-        Kind::Rule | Kind::Check => (Outcome::Retired, "It was merged, and has been removed since."),
-        _ if is_back => (Outcome::Recurred, "It was merged, and its finding is back on the agenda."),
-        _ => (Outcome::Quiet, "It was merged."),
+/// Counts the changes in which a finding was seen after `since`. Evidence that is no correction counts once for each piece.
+fn changes_since(proposer: &Proposer<'_>, triaged: &TriagedFinding, since: Timestamp) -> usize {
+    let mut changes = BTreeSet::new();
+    let mut other_evidence = BTreeSet::new();
+    for evidence in proposer.store.evidence(&triaged.finding.evidence) {
+        if evidence.at() <= since {
+            continue;
+        }
+        match evidence.correction() {
+            Some(edit) => changes.insert(edit.change),
+            None => other_evidence.insert(evidence.id()),
+        };
+    }
+    changes.len() + other_evidence.len()
+}
+
+fn from_proposal(
+    proposer: &Proposer<'_>,
+    tracked: &TrackedProposal,
+    item: &ProposalItem,
+    accepted: bool,
+) -> Intervention {
+    let triaged = proposer.store.items.iter().find(|triaged| Some(triaged.finding.id) == item.finding);
+    let is_back = triaged.is_some_and(|triaged| {
+        triaged.status == Status::Regressed || (item.class.is_objective() && triaged.needs_attention())
+    });
+    let (outcome, detail) = match item.kind {
+        _ if !accepted && tracked.state == ProposalState::Open => (InterventionOutcome::Open, "It waits for a person."),
+        _ if !accepted => (InterventionOutcome::Declined, "It was not merged."),
+        Kind::Rule | Kind::Check => (InterventionOutcome::Retired, "It was merged, and has been removed since."),
+        _ if is_back => (InterventionOutcome::Recurred, "It was merged, and its finding is back on the agenda."),
+        _ => (InterventionOutcome::Quiet, "It was merged."),
     };
     Intervention {
-        id: EventKey::of(&["proposal", &tracked.proposal.branch, &entry.title, &entry.marker]),
-        title: entry.title.clone(),
+        id: EventKey::of(&["proposal", &tracked.proposal.branch, &item.title, &item.marker]),
+        title: item.title.clone(),
         place: tracked.proposal.branch.clone(),
-        rule: entry.rule.clone(),
-        finding: entry.finding,
+        rule: item.rule.clone(),
+        finding: item.finding,
         proposed: Some(tracked.proposal.at),
         merged: None,
-        commit: entry.commit,
+        commit: item.commit,
         effect: None,
         outcome,
         detail: detail.into(),
@@ -190,18 +238,22 @@ fn proposal(known: &Proposer<'_>, tracked: &TrackedProposal, entry: &ProposalIte
 }
 
 impl Intervention {
-    /// Where it stands, and since when.
+    /// Says where the intervention stands, and since when.
     pub fn trail(&self) -> String {
-        let proposed = self.proposed.map(|at| format!("proposed {}", at.date()));
-        let merged = self
-            .merged
-            .zip(self.commit)
-            .map(|(at, commit)| format!("in force since {} ({})", at.date(), commit.short()));
-        [self.place.clone()].into_iter().chain(proposed).chain(merged).collect::<Vec<_>>().join(", ")
+        let mut trail = self.place.clone();
+        if let Some(at) = self.proposed {
+            trail += &format!(", proposed {}", at.date());
+        }
+        if let Some(at) = self.merged
+            && let Some(commit) = self.commit
+        {
+            trail += &format!(", in force since {} ({})", at.date(), commit.short());
+        }
+        trail
     }
 }
 
-impl Outcome {
+impl InterventionOutcome {
     pub fn in_words(self) -> String {
         self.as_str().replace('_', " ")
     }

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Brief;
+use super::prepared::PreparedReview;
+use super::record::{Review, ReviewVerdict};
 use crate::agenda::FindingStore;
 use crate::agenda::inputs::follow_ups::{Action, ActionKind};
-use crate::assist::session::{Checked, ensure_same_packet};
-use crate::assist::{Halt, Session};
+use crate::assist::session::{CheckedReply, Interruption, ModelSession, ensure_same_packet};
 use crate::domain::injection::is_dangerous;
 use crate::domain::words::{count, shorten};
-use crate::domain::{EvidenceId, Status, Topic, spelled_enum};
+use crate::domain::{EvidenceId, Status, Topic};
 use crate::model::packet::{Citation, PacketEntry};
 use crate::model::{Fault, Rejection, Request};
 use crate::rules::file::block::safe_sentence;
@@ -21,21 +21,17 @@ const TASK: &str = include_str!("task.md");
 const MAX_ACTIONS: usize = 5;
 /// A cited finding stands for this many of its newest pieces of evidence.
 const EVIDENCE_PER_FINDING: usize = 8;
-
-spelled_enum! {
-    pub enum Verdict {
-        OnTrack = "on-track",
-        NeedsSteering = "needs-steering",
-        Blocked = "blocked",
-        InsufficientEvidence = "insufficient-evidence",
-    }
-}
+const CITATIONS_KEPT: usize = 10;
+const CITATION_CHARS: usize = 240;
+const TITLE_CHARS: usize = 200;
+/// The summary, and the detail of each action, are cut to this length.
+const PARAGRAPH_CHARS: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]
-struct Reply {
+struct ReviewReply {
     /// The packet's digest, from the heading of the evidence.
     packet: Option<String>,
-    verdict: Verdict,
+    verdict: ReviewVerdict,
     /// Why, in three sentences at most.
     #[serde(default)]
     summary: String,
@@ -43,11 +39,11 @@ struct Reply {
     #[serde(default)]
     citations: Vec<Citation>,
     #[serde(default)]
-    actions: Vec<Raised>,
+    actions: Vec<RaisedAction>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Raised {
+struct RaisedAction {
     kind: ActionKind,
     /// A few lower-case words joined by hyphens.
     topic: String,
@@ -60,102 +56,131 @@ struct Raised {
 }
 
 /// Fills in the review's verdict and actions, or its rejection.
-pub fn judge(session: &mut Session<'_>, store: &FindingStore, brief: &mut Brief) -> Result<(), Halt> {
-    let digest = brief.packet.digest();
-    let request = Request::new::<Reply>(&format!("{TASK}\n## Evidence (packet {digest})\n\n{}", brief.packet.render()));
-    let answer = session.ask_and_check("review", &request, |reply: Reply| {
+pub fn judge(
+    session: &mut ModelSession<'_>,
+    store: &FindingStore,
+    prepared: &mut PreparedReview,
+) -> Result<(), Interruption> {
+    let digest = prepared.packet.digest();
+    let request =
+        Request::new::<ReviewReply>(&format!("{TASK}\n## Evidence (packet {digest})\n\n{}", prepared.packet.render()));
+    let answer = session.ask_and_check("review", &request, |reply: ReviewReply| {
         ensure_same_packet(reply.packet.as_deref(), &digest)?;
-        Ok(check(&reply, store, brief).map(|actions| Checked { sound: (reply, actions), problems: Vec::new() }))
+        Ok(check(&reply, store, prepared)
+            .map(|actions| CheckedReply { usable: (reply, actions), problems: Vec::new() }))
     })?;
-    let review = &mut brief.review;
+    let review = &mut prepared.review;
     review.usage = session.usage;
     match answer {
-        Err(rejection) => review.rejection = Some(rejection),
         Ok((reply, actions)) => {
-            (review.verdict, review.summary) =
-                (Some(reply.verdict), Some(shorten(&safe_sentence(&reply.summary), 1000)));
-            let mut topics = BTreeSet::new();
-            for action in actions {
-                match topics.insert((action.topic.clone(), action.kind == ActionKind::Guidance))
-                    && is_news(&action, store)
-                {
-                    true => review.actions.push(action),
-                    false => review.repeats.push(action.title),
-                }
-            }
+            review.verdict = Some(reply.verdict);
+            review.summary = Some(shorten(&safe_sentence(&reply.summary), PARAGRAPH_CHARS));
+            add_actions(review, actions, store);
         }
+        Err(rejection) => review.rejection = Some(rejection),
     }
     Ok(())
 }
 
-fn check(reply: &Reply, store: &FindingStore, brief: &Brief) -> Result<Vec<Action>, Rejection> {
+/// Adds the actions that are news, and lists the others as repeats. A topic may have one piece of guidance, and one
+/// action of another kind.
+fn add_actions(review: &mut Review, actions: Vec<Action>, store: &FindingStore) {
+    let mut topics = BTreeSet::new();
+    for action in actions {
+        let is_first_on_topic = topics.insert((action.topic.clone(), action.kind == ActionKind::Guidance));
+        if is_first_on_topic && is_news(&action, store) {
+            review.actions.push(action);
+        } else {
+            review.repeats.push(action.title);
+        }
+    }
+}
+
+fn check(reply: &ReviewReply, store: &FindingStore, prepared: &PreparedReview) -> Result<Vec<Action>, Rejection> {
     if reply.actions.len() > MAX_ACTIONS {
         return Err(Rejection::new(
             Fault::Schema,
             format!("it has {}; the most is {MAX_ACTIONS}", count(reply.actions.len(), "action")),
         ));
     }
-    if cited(&reply.citations, brief)?.is_empty() && reply.verdict != Verdict::InsufficientEvidence {
+    if cited(&reply.citations, prepared)?.is_empty() && reply.verdict != ReviewVerdict::InsufficientEvidence {
         return Err(Rejection::new(Fault::ThinSupport, "the verdict cites nothing"));
     }
-    reply.actions.iter().map(|raised| action(raised, store, brief)).collect()
+    reply.actions.iter().map(|raised| check_action(raised, store, prepared)).collect()
 }
 
-fn cited<'b>(citations: &[Citation], brief: &'b Brief) -> Result<Vec<&'b PacketEntry>, Rejection> {
-    let entry =
-        |one: &Citation| if one.quote.is_empty() { brief.packet.entry(&one.id) } else { brief.packet.cited(one) };
-    citations.iter().map(entry).collect()
+/// Looks up the entries that citations name. A citation needs no quotation, but one that it gives must be exact.
+fn cited<'a>(citations: &[Citation], prepared: &'a PreparedReview) -> Result<Vec<&'a PacketEntry>, Rejection> {
+    let packet = &prepared.packet;
+    let mut entries = Vec::new();
+    for citation in citations {
+        entries.push(if citation.quote.is_empty() { packet.entry(&citation.id)? } else { packet.cited(citation)? });
+    }
+    Ok(entries)
 }
 
-fn action(raised: &Raised, store: &FindingStore, brief: &Brief) -> Result<Action, Rejection> {
-    let (topic, entries) = (Topic::from(raised.topic.clone()), cited(&raised.citations, brief)?);
-    let fault =
+fn check_action(raised: &RaisedAction, store: &FindingStore, prepared: &PreparedReview) -> Result<Action, Rejection> {
+    let topic = Topic::from(raised.topic.clone());
+    let entries = cited(&raised.citations, prepared)?;
+    let reject =
         |kind, what: &str| Err(Rejection::new(kind, format!("the {} on {:?} {what}", raised.kind, topic.as_str())));
     let evidence: BTreeSet<EvidenceId> =
-        raised.citations.iter().flat_map(|one| evidence(one.id.as_str(), store)).collect();
-    let describe = |(entry, one): (&&PacketEntry, &Citation)| {
-        shorten(&safe_sentence(&format!("{}: {} {}", one.id, entry.heading, one.quote)), 240)
+        raised.citations.iter().flat_map(|citation| evidence_behind(citation.id.as_str(), store)).collect();
+    let describe = |(entry, citation): (&&PacketEntry, &Citation)| {
+        shorten(&safe_sentence(&format!("{}: {} {}", citation.id, entry.heading, citation.quote)), CITATION_CHARS)
     };
     let action = Action {
         kind: raised.kind,
         topic: topic.clone(),
-        title: shorten(&safe_sentence(&raised.title), 200),
-        detail: shorten(&safe_sentence(&raised.detail), 1000),
-        citations: entries.iter().zip(&raised.citations).map(describe).take(10).collect(),
+        title: shorten(&safe_sentence(&raised.title), TITLE_CHARS),
+        detail: shorten(&safe_sentence(&raised.detail), PARAGRAPH_CHARS),
+        citations: entries.iter().zip(&raised.citations).map(describe).take(CITATIONS_KEPT).collect(),
         evidence: evidence.into_iter().collect(),
-        as_of: brief.review.at,
+        as_of: prepared.review.at,
     };
-    let is_raised = store.items.iter().any(|item| item.finding.id == action.finding_id());
+    let is_raised = store.items.iter().any(|triaged| triaged.finding.id == action.finding_id());
+    if topic.as_str().is_empty() || action.title.is_empty() {
+        return reject(Fault::Schema, "needs a topic and a title");
+    }
+    if entries.is_empty() {
+        return reject(Fault::ThinSupport, "cites nothing");
+    }
+    if is_dangerous(&action.title) || is_dangerous(&action.detail) {
+        return reject(Fault::Injection, "passes on orders");
+    }
     match action.kind {
-        _ if topic.as_str().is_empty() || action.title.is_empty() => fault(Fault::Schema, "needs a topic and a title"),
-        _ if entries.is_empty() => fault(Fault::ThinSupport, "cites nothing"),
-        _ if is_dangerous(&action.title) || is_dangerous(&action.detail) => fault(Fault::Injection, "passes on orders"),
         ActionKind::Guidance if action.evidence.is_empty() => {
-            fault(Fault::ThinSupport, "cites no correction or finding")
+            reject(Fault::ThinSupport, "cites no correction or finding")
         }
-        ActionKind::Withdrawal if !is_raised => fault(Fault::UnknownId, "names no task or question"),
-        ActionKind::Withdrawal if action.detail.is_empty() => fault(Fault::Schema, "gives no reason"),
+        ActionKind::Withdrawal if !is_raised => reject(Fault::UnknownId, "names no task or question"),
+        ActionKind::Withdrawal if action.detail.is_empty() => reject(Fault::Schema, "gives no reason"),
         _ => Ok(action),
     }
 }
 
-fn evidence(id: &str, store: &FindingStore) -> Vec<EvidenceId> {
-    let of_finding =
-        store.items.iter().find(|item| id.parse() == Ok(item.finding.id)).map(|item| item.finding.evidence.clone());
-    let mut evidence = store.evidence(&of_finding.unwrap_or_else(|| Vec::from_iter(id.parse().ok())));
-    evidence.retain(|one| !store.is_local(one));
-    evidence.sort_by_key(|one| std::cmp::Reverse(one.at()));
-    evidence.iter().take(EVIDENCE_PER_FINDING).map(|one| one.id()).collect()
+/// Returns the newest shareable evidence that a cited id stands for. The id is that of a finding, that of a piece of
+/// evidence, or the name of a figure such as `overall`, which has no evidence.
+fn evidence_behind(id: &str, store: &FindingStore) -> Vec<EvidenceId> {
+    let mut evidence = if let Some(triaged) = store.items.iter().find(|triaged| id.parse() == Ok(triaged.finding.id)) {
+        store.evidence(&triaged.finding.evidence)
+    } else if let Ok(id) = id.parse() {
+        store.evidence(&[id])
+    } else {
+        return Vec::new();
+    };
+    evidence.retain(|piece| !store.is_local(piece));
+    evidence.sort_by_key(|piece| std::cmp::Reverse(piece.at()));
+    evidence.iter().take(EVIDENCE_PER_FINDING).map(|piece| piece.id()).collect()
 }
 
 /// A topic is raised again only with evidence that it did not have, and never after a person dismissed it.
 fn is_news(action: &Action, store: &FindingStore) -> bool {
-    let item = store.items.iter().find(|item| item.finding.id == action.finding_id());
-    match (action.kind, item) {
-        (_, Some(item)) if item.status == Status::Dismissed => false,
+    let triaged = store.items.iter().find(|triaged| triaged.finding.id == action.finding_id());
+    match (action.kind, triaged) {
+        (_, Some(triaged)) if triaged.status == Status::Dismissed => false,
         (ActionKind::Guidance, _) => store.handoffs.iter().all(|handoff| handoff.id != action.handoff_id()),
-        (ActionKind::Withdrawal, Some(item)) => item.status != Status::Resolved,
-        (_, Some(item)) => action.evidence.iter().any(|id| !item.finding.evidence.contains(id)),
+        (ActionKind::Withdrawal, Some(triaged)) => triaged.status != Status::Resolved,
+        (_, Some(triaged)) => action.evidence.iter().any(|id| !triaged.finding.evidence.contains(id)),
         (_, None) => true,
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::interventions::{Intervention, Outcome};
+use super::interventions::{Intervention, InterventionOutcome};
 use crate::agenda::PathFilter;
 use crate::detect::is_chatter;
 use crate::domain::{EventKey, Evidence, Verdict};
@@ -34,22 +34,43 @@ fn key(paths: &[String]) -> EventKey {
 }
 
 impl Watermark {
+    /// Returns the outcomes that earlier automatic reviews of the same paths have consumed.
     pub fn consumed(ledger: &Ledger<'_>, paths: &[String]) -> Result<BTreeSet<EventKey>> {
-        Ok(ledger.about::<Self>(key(paths), &mut Damage::new())?.into_iter().flat_map(|one| one.outcomes).collect())
+        let mut damage = Damage::new();
+        let watermarks = ledger.about::<Self>(key(paths), &mut damage)?;
+        // The outcomes of an unreadable watermark count as new, so they are reviewed twice and never missed.
+        for record in damage {
+            log::debug!("skipped the watermark {record}");
+        }
+        Ok(watermarks.into_iter().flat_map(|watermark| watermark.outcomes).collect())
     }
 }
 
-pub fn all(known: &Proposer<'_>, paths: &PathFilter, interventions: &[Intervention]) -> BTreeSet<EventKey> {
-    let is_outcome = |one: &&Evidence| match one {
-        Evidence::Correction(edit) => edit.verdict == Verdict::Correction && paths.admits(&edit.path),
-        Evidence::Comment(point) => !is_chatter(&point.text),
-        _ => true,
-    };
-    let evidence = known.store.evidence.values().filter(is_outcome).map(|one| one.id().into());
-    let decisions = known.store.items.iter().flat_map(|item| &item.notes);
-    let decisions = decisions
-        .map(|one| EventKey::of(&["triage", &one.finding.to_string(), &one.sequence.to_string(), &one.author]));
-    let settled = interventions.iter().filter(|one| one.outcome != Outcome::Open);
-    let results = settled.map(|one| EventKey::of(&[&one.id.to_string(), one.outcome.as_str()]));
-    evidence.chain(decisions).chain(results).collect()
+/// Returns a key for every outcome so far: each piece of evidence, each triage decision, and each settled intervention.
+pub fn all(proposer: &Proposer<'_>, paths: &PathFilter, interventions: &[Intervention]) -> BTreeSet<EventKey> {
+    let mut outcomes = BTreeSet::new();
+    for evidence in proposer.store.evidence.values() {
+        let is_outcome = match evidence {
+            Evidence::Correction(edit) => edit.verdict == Verdict::Correction && paths.admits(&edit.path),
+            Evidence::Comment(point) => !is_chatter(&point.text),
+            _ => true,
+        };
+        if is_outcome {
+            outcomes.insert(evidence.id().into());
+        }
+    }
+    for triage in proposer.store.items.iter().flat_map(|triaged| &triaged.notes) {
+        outcomes.insert(EventKey::of(&[
+            "triage",
+            &triage.finding.to_string(),
+            &triage.sequence.to_string(),
+            &triage.author,
+        ]));
+    }
+    for intervention in interventions {
+        if intervention.outcome != InterventionOutcome::Open {
+            outcomes.insert(EventKey::of(&[&intervention.id.to_string(), intervention.outcome.as_str()]));
+        }
+    }
+    outcomes
 }

@@ -4,29 +4,31 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 
-use super::Report;
+use super::content::HtmlReport;
 use super::markup::{Plain, bar};
 use crate::domain::words::count;
 use crate::domain::{Change, Correction, paths};
 
 const AREAS_SHOWN: usize = 8;
-/// A folder with more than one in this many of the corrected changes says too little, so its parts are named.
+/// A folder that has more than one in this many of the corrected changes is too broad to help, so it is split into its
+/// subfolders.
 const SPLIT_ABOVE_ONE_IN: usize = 3;
 
 /// A corrected file, and the change that was corrected.
-type Place<'a> = (&'a str, Change);
+type CorrectedFile<'a> = (&'a str, Change);
 
 #[derive(Debug, PartialEq)]
-struct Area<'a> {
-    /// With its final slash; empty for the root.
+struct FolderCount<'a> {
+    /// The path ends in a slash, or is empty for the root.
     folder: &'a str,
-    /// False where its subfolders are areas of their own.
+    /// This is false if the subfolders are listed apart, so that only the folder's own files are counted.
     is_whole: bool,
     changes: usize,
 }
 
 pub fn section(corrections: &[&Correction]) -> Markup {
-    let areas = areas(&corrections.iter().map(|one| (one.path.as_str(), one.change)).collect::<Vec<_>>());
+    let areas =
+        areas(&corrections.iter().map(|correction| (correction.path.as_str(), correction.change)).collect::<Vec<_>>());
     html! {
         section #areas {
             h2 { "Most corrected areas" }
@@ -49,7 +51,7 @@ pub fn section(corrections: &[&Correction]) -> Markup {
     }
 }
 
-pub fn files(report: &Report<'_>) -> Markup {
+pub fn files(report: &HtmlReport<'_>) -> Markup {
     html! {
         section #files hidden[report.agenda.most_corrected.is_empty()] {
             h2 { "Most corrected files" }
@@ -66,23 +68,24 @@ pub fn files(report: &Report<'_>) -> Markup {
     }
 }
 
-/// The most corrected first. No file is in two of them.
-fn areas<'a>(places: &[Place<'a>]) -> Vec<Area<'a>> {
-    let most = (changes(places) / SPLIT_ABOVE_ONE_IN).max(1);
-    let (mut areas, mut unsplit) = (Vec::new(), vec![("", places.to_vec())]);
-    while let Some((parent, places)) = unsplit.pop() {
-        let mut parts: BTreeMap<&str, Vec<Place<'a>>> = BTreeMap::new();
-        for place @ (path, _) in places {
+/// Groups the files into folders, the most corrected first. No file is counted in two of them.
+fn areas<'a>(files: &[CorrectedFile<'a>]) -> Vec<FolderCount<'a>> {
+    let most = (count_changes(files) / SPLIT_ABOVE_ONE_IN).max(1);
+    let mut areas = Vec::new();
+    let mut unsplit = vec![("", files.to_vec())];
+    while let Some((parent, files)) = unsplit.pop() {
+        let mut parts: BTreeMap<&str, Vec<CorrectedFile<'a>>> = BTreeMap::new();
+        for (path, change) in files {
             let end = parent.len() + path[parent.len()..].find('/').map_or(0, |slash| slash + 1);
-            parts.entry(&path[..end]).or_default().push(place);
+            parts.entry(&path[..end]).or_default().push((path, change));
         }
-        for (folder, places) in parts {
-            let has_subfolders = places.iter().any(|(path, _)| paths::directory(path).len() > folder.len());
-            let is_one_folder = places.iter().all(|(path, _)| paths::directory(path) == paths::directory(places[0].0));
-            if has_subfolders && (is_one_folder || changes(&places) > most) {
-                unsplit.push((folder, places));
+        for (folder, files) in parts {
+            let has_subfolders = files.iter().any(|(path, _)| paths::directory(path).len() > folder.len());
+            let is_one_folder = files.iter().all(|(path, _)| paths::directory(path) == paths::directory(files[0].0));
+            if has_subfolders && (is_one_folder || count_changes(&files) > most) {
+                unsplit.push((folder, files));
             } else {
-                areas.push(Area { folder, is_whole: folder != parent, changes: changes(&places) });
+                areas.push(FolderCount { folder, is_whole: folder != parent, changes: count_changes(&files) });
             }
         }
     }
@@ -90,8 +93,8 @@ fn areas<'a>(places: &[Place<'a>]) -> Vec<Area<'a>> {
     areas
 }
 
-fn changes(places: &[Place<'_>]) -> usize {
-    places.iter().map(|(_, change)| change).collect::<BTreeSet<_>>().len()
+fn count_changes(files: &[CorrectedFile<'_>]) -> usize {
+    files.iter().map(|(_, change)| change).collect::<BTreeSet<_>>().len()
 }
 
 #[cfg(test)]
@@ -101,10 +104,10 @@ mod tests {
 
     #[test]
     fn busy_folders_are_split_and_quiet_ones_kept_whole() {
-        let files = ["app/a/x", "app/a/y", "app/b/x", "app/x", "docs/a/x", "docs/b/x", "lib/deep/er/x", "x"];
-        let mut places: Vec<Place<'_>> = files.into_iter().zip((1..).map(|n| Change::Pr(PrNumber(n)))).collect();
-        places.push(("app/a/z", places[0].1));
-        let found: Vec<_> = areas(&places).iter().map(|area| (area.folder, area.is_whole, area.changes)).collect();
+        let paths = ["app/a/x", "app/a/y", "app/b/x", "app/x", "docs/a/x", "docs/b/x", "lib/deep/er/x", "x"];
+        let mut files: Vec<CorrectedFile<'_>> = paths.into_iter().zip((1..).map(|n| Change::Pr(PrNumber(n)))).collect();
+        files.push(("app/a/z", files[0].1));
+        let found: Vec<_> = areas(&files).iter().map(|area| (area.folder, area.is_whole, area.changes)).collect();
         let expected = [
             ("app/a/", true, 2),
             ("docs/", true, 2),

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::Report;
+use super::content::HtmlReport;
 use super::markup::{Links, Plain, Prose, date, link};
 use crate::domain::comment::Point;
 use crate::domain::redact::redact;
@@ -12,17 +12,18 @@ use crate::report::word_diff::{self, MarkedLine};
 use crate::report::{Page, plain, wording};
 
 const CORRECTIONS_SHOWN: usize = 2_000;
-/// Of each side of a hunk.
+/// This many lines are shown of each side of a hunk.
 const LINES_SHOWN: usize = 16;
 const LINE_WIDTH: usize = 400;
+const SUBJECT_WIDTH: usize = 100;
 
-/// Every correction, by the pull request or commit that made it.
-pub fn section(report: &Report<'_>, corrections: &[&Correction], private: usize) -> Markup {
+/// Lists every correction, grouped by the pull request or commit that made it.
+pub fn section(report: &HtmlReport<'_>, corrections: &[&Correction], private: usize) -> Markup {
     let uncommitted = report.agenda.private.uncommitted;
     let most = report.cap(CORRECTIONS_SHOWN);
     let mut shown = corrections[..corrections.len().min(most)].to_vec();
-    let newest: std::collections::BTreeMap<_, _> = shown.iter().rev().map(|one| (one.place(), one.at)).collect();
-    shown.sort_by_key(|one| (std::cmp::Reverse(newest[&one.place()]), one.place()));
+    let newest: std::collections::BTreeMap<_, _> = shown.iter().rev().map(|edit| (edit.place(), edit.at)).collect();
+    shown.sort_by_key(|edit| (std::cmp::Reverse(newest[&edit.place()]), edit.place()));
     html! {
         section #corrections tabindex="-1" {
             h2 { "Corrections" }
@@ -39,7 +40,7 @@ pub fn section(report: &Report<'_>, corrections: &[&Correction], private: usize)
                     details.change {
                         summary {
                             span.place { (edits[0].place()) }
-                            span.subject { (Plain(&shorten(&redact(&edits[0].agent.subject), 100))) }
+                            span.subject { (Plain(&shorten(&redact(&edits[0].agent.subject), SUBJECT_WIDTH))) }
                             small { (count(edits.len(), "edit")) " · " (date(edits[0].at)) }
                         }
                         @for edit in edits { (correction(report, edit)) }
@@ -58,20 +59,21 @@ pub fn left_out_as_private(number: usize, noun: &str) -> Markup {
     html! { @if let Some(sentence) = wording::left_out_as_private(number, noun) { " " (sentence) } }
 }
 
-pub fn one(report: &Report<'_>, evidence: &Evidence) -> Markup {
+pub fn render(report: &HtmlReport<'_>, evidence: &Evidence) -> Markup {
     match evidence {
         Evidence::Correction(edit) => correction(report, edit),
         Evidence::Comment(point) => comment(report.links(), point),
         _ => {
             let mut page = Page::new(false);
-            crate::report::evidence::render_one(&mut page, evidence, report.show_all);
+            crate::report::evidence::render_piece(&mut page, evidence, report.show_all);
             html! { div.evidence { pre { (redact(page.as_str().trim())) } } }
         }
     }
 }
 
 fn comment(links: Links<'_>, point: &Point) -> Markup {
-    let (comment, anchor) = (&point.comment, point.comment.anchor.as_ref());
+    let comment = &point.comment;
+    let anchor = comment.anchor.as_ref();
     html! {
         div.evidence data-path=[anchor.map(|anchor| Plain(&anchor.path))] {
             @if let Some(anchor) = anchor {
@@ -89,7 +91,7 @@ fn comment(links: Links<'_>, point: &Point) -> Markup {
     }
 }
 
-fn correction(report: &Report<'_>, edit: &Correction) -> Markup {
+fn correction(report: &HtmlReport<'_>, edit: &Correction) -> Markup {
     let links = report.links();
     let party = |verb: &str, party: &Party| {
         html! {
@@ -119,7 +121,7 @@ pub fn example(links: Links<'_>, example: &Example) -> Markup {
     html! { div.example { span { (links.change(example.change)) } (hunk(["", before, after, ""], LINES_SHOWN)) } }
 }
 
-/// The unchanged lines at each end of a one-hunk patch.
+/// Returns the unchanged lines at the start and at the end of a patch with one hunk.
 fn context(patch: &str) -> (String, String) {
     let body: Vec<&str> = patch.lines().skip_while(|line| !line.starts_with("@@ ")).skip(1).collect();
     let mut parts = body.split(|line| !line.starts_with(' '));
@@ -128,9 +130,9 @@ fn context(patch: &str) -> (String, String) {
     (join(parts.next()), join(parts.next_back()))
 }
 
-/// Takes the lines above, removed, added and below.
+/// Renders a hunk. `parts` are the lines above it, those removed, those added, and those below it.
 fn hunk(parts: [&str; 4], most: usize) -> Markup {
-    // Secrets go first: one that is cut short, or split into marked words, would no longer be recognised.
+    // Secrets are removed first, since one that is cut short or split into marked words is no longer recognised.
     let parts =
         parts.map(|part| redact(part).lines().map(|line| shorten(line, LINE_WIDTH)).collect::<Vec<_>>().join("\n"));
     let [leading, before, after, trailing] = word_diff::without_shared_indent(parts.each_ref().map(String::as_str));

@@ -4,38 +4,42 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
+use super::content::HtmlReport;
+use super::evidence;
 use super::markup::{Plain, Prose, date};
-use super::{Report, evidence};
 use crate::agenda::TriagedFinding;
 use crate::domain::words::{count, grouped};
 use crate::domain::{Class, EvidenceId, Finding, Helper, NearMiss, Severity, Status, Subject};
 use crate::report::agenda::{short, whereabouts};
 use crate::report::wording;
 
-const ITEMS_PER_CLASS: usize = 50;
+const FINDINGS_PER_CLASS: usize = 50;
 const EVIDENCE_SHOWN: usize = 20;
 
-pub fn note(report: &Report<'_>) -> String {
-    let severe = report.agenda.items.iter().filter(|item| item.finding.severity == Severity::High).count();
+/// Returns the line that stands under the number of findings at the top of the page.
+pub fn note(report: &HtmlReport<'_>) -> String {
+    let severe = report.agenda.items.iter().filter(|triaged| triaged.finding.severity == Severity::High).count();
     format!("{} of high severity", grouped(severe))
 }
 
-fn by_class<'a>(report: &'a Report<'_>) -> BTreeMap<Class, Vec<&'a TriagedFinding>> {
+fn by_class<'a>(report: &'a HtmlReport<'_>) -> BTreeMap<Class, Vec<&'a TriagedFinding>> {
     let mut classes: BTreeMap<Class, Vec<&TriagedFinding>> = BTreeMap::new();
-    report.agenda.items.iter().for_each(|item| classes.entry(item.finding.class).or_default().push(item));
+    for triaged in &report.agenda.items {
+        classes.entry(triaged.finding.class).or_default().push(triaged);
+    }
     classes
 }
 
-/// Hidden until the script that serves them runs.
-pub fn filters(report: &Report<'_>) -> Markup {
+/// Renders the search form, which stays hidden until the page's script runs.
+pub fn filters(report: &HtmlReport<'_>) -> Markup {
     html! {
         form #filters role="search" hidden {
             input #search type="search" placeholder="Filter by words, path or #number" autocomplete="off"
                 aria-label="Filter the agenda and the corrections" aria-keyshortcuts="/";
             select #class aria-label="Class of finding" {
                 option value="" { "All findings" }
-                @for (class, items) in by_class(report) {
-                    option value=(class) { (wording::heading(class)) " (" (items.len()) ")" }
+                @for (class, findings) in by_class(report) {
+                    option value=(class) { (wording::heading(class)) " (" (findings.len()) ")" }
                 }
             }
             button type="reset" { "Clear" }
@@ -44,15 +48,17 @@ pub fn filters(report: &Report<'_>) -> Markup {
     }
 }
 
-pub fn section(report: &Report<'_>) -> Markup {
-    let (agenda, most) = (report.agenda, report.cap(ITEMS_PER_CLASS));
-    let (rejected, private) = (agenda.rejected.as_deref().unwrap_or_default(), &agenda.private);
+pub fn section(report: &HtmlReport<'_>) -> Markup {
+    let agenda = report.agenda;
+    let most = report.cap(FINDINGS_PER_CLASS);
+    let rejected = agenda.rejected.as_deref().unwrap_or_default();
+    let private = &agenda.private;
     html! {
         section #agenda tabindex="-1" {
             h2 { "Agenda" }
             @if !agenda.has_findings() {
                 div.card {
-                    p { (wording::no_items(agenda)) }
+                    p { (wording::no_findings(agenda)) }
                     @if agenda.filtered_out == 0 {
                         ul.quiet { @for way in wording::ways_to_more_evidence(agenda.summary) { li { (Plain(&way)) } } }
                     }
@@ -64,11 +70,11 @@ pub fn section(report: &Report<'_>) -> Markup {
                     (evidence::left_out_as_private(private.findings, "finding"))
                 }
             }
-            @for (class, items) in by_class(report) {
+            @for (class, findings) in by_class(report) {
                 div.group data-class=(class) {
                     h3 { (wording::heading(class)) }
-                    @for item in items.iter().take(most) { (finding(report, item)) }
-                    (evidence::left_out(items.len(), most))
+                    @for triaged in findings.iter().take(most) { (finding(report, triaged)) }
+                    (evidence::left_out(findings.len(), most))
                 }
             }
             @if rejected.len() + private.near_misses > 0 {
@@ -85,33 +91,34 @@ pub fn section(report: &Report<'_>) -> Markup {
     }
 }
 
-fn finding(report: &Report<'_>, item: &TriagedFinding) -> Markup {
-    let (finding, links) = (&item.finding, report.links());
+fn finding(report: &HtmlReport<'_>, triaged: &TriagedFinding) -> Markup {
+    let finding = &triaged.finding;
+    let links = report.links();
     html! {
         article.card.finding id={ "finding-" (finding.id) } data-path=[finding.path.as_deref().map(Plain)] {
             div.about {
                 header {
                     h4 { (Prose(&finding.title)) }
-                    @if item.status != Status::Open { span.badge.high[item.status == Status::Regressed] { (item.status) } }
+                    @if triaged.status != Status::Open { span.badge.high[triaged.status == Status::Regressed] { (triaged.status) } }
                     span class={ "badge " (finding.severity) } { (finding.severity) }
                 }
                 p.quiet {
                     a href={ "#finding-" (finding.id) } { code { (short(finding.id)) } }
                     @if let Some(path) = &finding.path { " · " (links.file(Some(report.agenda.head), path, finding.line)) }
                     " " (Prose(&support(finding)))
-                    @if let Some(at) = item.last_seen { " · last on " (date(at)) }
+                    @if let Some(at) = triaged.last_seen { " · last on " (date(at)) }
                 }
                 @for line in finding.detail.lines() { p { (Prose(line)) } }
                 @if let Subject::Helpers { helpers } = &finding.subject { (helper_list(report, helpers)) }
                 @if let Some(example) = &finding.example { (evidence::example(links, example)) }
                 @if let Some(against) = &finding.against { p.against { b { "Against: " } (Prose(&against.summary)) "." } }
-                @if let Some(answer) = &item.answered_by {
+                @if let Some(answer) = &triaged.answered_by {
                     p {
                         "The rule " a href={ "#rule-" (answer.rule) } { (Plain(answer.rule.as_str())) }
                         " has answered it since " (date(answer.at)) "."
                     }
                 }
-                @for triage in &item.notes {
+                @for triage in &triaged.notes {
                     p.triage {
                         b { (Plain(&triage.author)) } ", " (date(triage.at))
                         @if let Some(status) = triage.status { ", " (status) }
@@ -124,15 +131,19 @@ fn finding(report: &Report<'_>, item: &TriagedFinding) -> Markup {
     }
 }
 
-/// What follows a finding's path, which its support may start with too.
+/// Returns the text that follows the link to a finding's file. A support that starts with the same path does not repeat
+/// it.
 fn support(finding: &Finding) -> String {
     let text = whereabouts(finding);
     let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
     let rest = finding.path.as_ref().and_then(|path| text.strip_prefix(&format!("{path}{line}")));
-    rest.map_or_else(|| format!("· {text}"), |rest| rest.trim_start().into())
+    match rest {
+        Some(rest) => rest.trim_start().into(),
+        None => format!("· {text}"),
+    }
 }
 
-fn helper_list(report: &Report<'_>, helpers: &[Helper]) -> Markup {
+fn helper_list(report: &HtmlReport<'_>, helpers: &[Helper]) -> Markup {
     html! {
         ul.helpers {
             @for helper in helpers {
@@ -145,7 +156,7 @@ fn helper_list(report: &Report<'_>, helpers: &[Helper]) -> Markup {
     }
 }
 
-fn near_miss(report: &Report<'_>, miss: &NearMiss) -> Markup {
+fn near_miss(report: &HtmlReport<'_>, miss: &NearMiss) -> Markup {
     html! {
         article.card.finding id={ "finding-" (miss.id) } {
             div.about {
@@ -157,13 +168,14 @@ fn near_miss(report: &Report<'_>, miss: &NearMiss) -> Markup {
     }
 }
 
-fn cited(report: &Report<'_>, ids: &[EvidenceId]) -> Markup {
-    let (cited, most) = (report.store.evidence(ids), report.cap(EVIDENCE_SHOWN));
+fn cited(report: &HtmlReport<'_>, ids: &[EvidenceId]) -> Markup {
+    let cited = report.store.evidence(ids);
+    let most = report.cap(EVIDENCE_SHOWN);
     html! {
         @if !cited.is_empty() {
             details {
                 summary { "Evidence (" (grouped(cited.len())) ")" }
-                @for one in cited.iter().take(most) { (evidence::one(report, one)) }
+                @for piece in cited.iter().take(most) { (evidence::render(report, piece)) }
                 (evidence::left_out(cited.len(), most))
             }
         }

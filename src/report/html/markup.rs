@@ -9,7 +9,7 @@ use crate::domain::{Change, Forge, Oid, Timestamp};
 use crate::report::plain;
 use crate::rules::outcome::effect::Rate;
 
-/// One line of text from outside. The page is made to be passed around, so it loses its secrets too.
+/// One line of text from outside. Secrets are removed from it, since the page is made to be passed around.
 pub struct Plain<'a>(pub &'a str);
 
 impl Render for Plain<'_> {
@@ -35,7 +35,7 @@ impl Render for Prose<'_> {
     }
 }
 
-/// Names that link to the forge, if there is one.
+/// Renders commits, changes and files as links to the forge, or as plain text if there is no forge.
 #[derive(Clone, Copy)]
 pub struct Links<'a>(pub Option<&'a Forge>);
 
@@ -57,7 +57,7 @@ impl Links<'_> {
     }
 }
 
-/// An address can come from a ledger, so anything but a web address is left out.
+/// Renders a link. An address can come from a ledger, so anything but a plain HTTPS address is left out.
 pub fn link(address: Option<String>, label: Markup) -> Markup {
     let is_plain = |address: &str| address.starts_with("https://") && address.chars().all(|c| c.is_ascii_graphic());
     let address = address.filter(|address| is_plain(address) && !has_secret(address));
@@ -72,7 +72,7 @@ pub fn share(rate: &Rate) -> f64 {
     rate.hits as f64 / rate.opportunities.max(1) as f64
 }
 
-/// A rounded share, which is 0% or 100% only if it is exactly that.
+/// Formats a rate as a rounded percentage, which is 0% or 100% only if the rate is exactly that.
 pub fn percent(rate: &Rate) -> String {
     match (share(rate) * 100.0).round() {
         _ if rate.opportunities == 0 => "–".into(),
@@ -86,18 +86,18 @@ pub fn interval(rate: &Rate) -> String {
     format!("{:.0}–{:.0}%", rate.interval[0] * 100.0, rate.interval[1] * 100.0)
 }
 
-/// A coordinate as a share of its chart, so that charts stretch and their text does not.
-pub fn at(share: f64) -> String {
+/// Formats a coordinate as a percentage of its chart, so that charts stretch and their text does not.
+pub fn coordinate(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
 }
 
-/// A bar, with whiskers if there is an interval. The text beside it says the same.
+/// Draws a bar, with whiskers if there is an interval. Screen readers skip it, since the text beside it says the same.
 pub fn bar(share: f64, interval: Option<[f64; 2]>) -> Markup {
     html! {
         svg.bar aria-hidden="true" {
             rect.track width="100%" height="100%" rx="3" {}
-            rect.fill width=(at(share)) height="100%" rx="3" {}
-            @if let Some([low, high]) = interval.map(|bounds| bounds.map(at)) {
+            rect.fill width=(coordinate(share)) height="100%" rx="3" {}
+            @if let Some([low, high]) = interval.map(|bounds| bounds.map(coordinate)) {
                 line x1=(low) x2=(high) y1="50%" y2="50%" {}
                 @for end in [&low, &high] { line x1=(end) x2=(end) y1="20%" y2="80%" {} }
             }

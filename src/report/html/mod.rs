@@ -1,6 +1,7 @@
 //! The agenda as one web page that needs no network, and no script to be read.
 
 mod areas;
+mod content;
 mod evidence;
 mod findings;
 mod markup;
@@ -8,38 +9,26 @@ mod rate;
 mod rate_chart;
 mod rules;
 
+use std::collections::BTreeSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use self::markup::{Links, Plain, Prose, date, percent};
-use self::rate::Changes;
-pub use self::rules::RuleRecord;
+pub use self::content::{HtmlReport, RuleRecord};
+use self::markup::{Plain, Prose, date, percent};
+use self::rate::ChangeOutcomes;
 use super::wording;
-use crate::agenda::{Agenda, Filter, FindingStore};
 use crate::domain::words::{count, grouped};
-use crate::domain::{Correction, Forge, Source, SourceState, Timestamp};
+use crate::domain::{Correction, Source, SourceState, Timestamp};
 
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("filter.js");
 
-pub struct Report<'a> {
-    /// The repository, as its team calls it.
-    pub name: &'a str,
-    pub forge: Option<&'a Forge>,
-    /// HEAD's commit date. The page holds no clock time, so the same inputs give the same bytes.
-    pub at: Timestamp,
-    pub store: &'a FindingStore,
-    pub agenda: &'a Agenda<'a>,
-    pub filter: &'a Filter,
-    pub rules: &'a [RuleRecord<'a>],
-    /// Lifts the caps that keep the page small.
-    pub show_all: bool,
-}
-
-pub fn render(report: &Report<'_>) -> String {
-    let (changes, corrections) = (Changes::of(report), &report.agenda.corrections);
-    // Should escaping ever fail, a browser still runs and loads nothing but the two parts that are ours.
+pub fn render(report: &HtmlReport<'_>) -> String {
+    let changes = ChangeOutcomes::of(report);
+    let corrections = &report.agenda.corrections;
+    // If escaping ever fails, this policy still lets a browser load and run only our own style and script.
     let policy = format!(
         "default-src 'none'; style-src '{}'; script-src '{}'; base-uri 'none'; form-action 'none'",
         digest(STYLE),
@@ -82,21 +71,12 @@ pub fn render(report: &Report<'_>) -> String {
     page.into_string() + "\n"
 }
 
-impl Report<'_> {
-    fn links(&self) -> Links<'_> {
-        Links(self.forge)
-    }
-
-    fn cap(&self, most: usize) -> usize {
-        if self.show_all { usize::MAX } else { most }
-    }
-}
-
+/// Hashes an inline style or script for the Content-Security-Policy.
 fn digest(inline: &str) -> String {
     format!("sha256-{}", BASE64_STANDARD.encode(Sha256::digest(inline)))
 }
 
-fn masthead(report: &Report<'_>) -> Markup {
+fn masthead(report: &HtmlReport<'_>) -> Markup {
     html! {
         header.masthead {
             nav aria-label="Sections" {
@@ -120,9 +100,9 @@ fn masthead(report: &Report<'_>) -> Markup {
     }
 }
 
-fn figures(report: &Report<'_>, changes: &Changes<'_>, corrections: &[&Correction]) -> Markup {
+fn figures(report: &HtmlReport<'_>, changes: &ChangeOutcomes<'_>, corrections: &[&Correction]) -> Markup {
     let rate = changes.rate();
-    let files = corrections.iter().map(|one| &one.path).collect::<std::collections::BTreeSet<_>>().len();
+    let files = corrections.iter().map(|correction| &correction.path).collect::<BTreeSet<_>>().len();
     let figure =
         |label: &str, value: String, note: String| html! { div { dt { (label) } dd { b { (value) } (note) } } };
     html! {
@@ -135,17 +115,17 @@ fn figures(report: &Report<'_>, changes: &Changes<'_>, corrections: &[&Correctio
     }
 }
 
-/// What was not read comes before any chart, since it changes what they mean.
+/// Lists what was not read. This comes before the charts, since it changes what they mean.
 fn gaps(sources: &[Source]) -> Markup {
     let gaps: Vec<&Source> = sources.iter().filter(|source| source.state != SourceState::Read).collect();
     html! { @if !gaps.is_empty() { aside.gaps aria-label="What was not read" { (source_list(gaps)) } } }
 }
 
 fn source_list<'a>(sources: impl IntoIterator<Item = &'a Source>) -> Markup {
-    html! { ul { @for one in sources { li { b { (wording::source_label(one)) ": " } (Prose(&one.note)) } } } }
+    html! { ul { @for source in sources { li { b { (wording::source_label(source)) ": " } (Prose(&source.note)) } } } }
 }
 
-fn footer(report: &Report<'_>) -> Markup {
+fn footer(report: &HtmlReport<'_>) -> Markup {
     html! {
         footer {
             h2 { "Sources" }

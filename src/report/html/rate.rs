@@ -5,33 +5,35 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveTime};
 use maud::{Markup, html};
 
-use super::Report;
+use super::content::HtmlReport;
 use super::markup::{Plain, bar, percent, share};
 use crate::domain::words::{count, grouped};
 use crate::domain::{Change, DAY, Timestamp, Verdict};
 use crate::history::AgentChange;
 use crate::rules::outcome::effect::{Opportunity, Rate};
 
-/// More would not fit on a phone.
+/// More periods than this would not fit on a phone.
 const MAX_PERIODS: usize = 30;
 /// A rate from fewer changes says little.
 pub const FEW_CHANGES: usize = 5;
 /// Commits can claim any date, and one from 1970 must not flatten the chart.
 const MAX_AGE: i64 = 7 * 365 * DAY;
 const AGENTS_SHOWN: usize = 8;
+/// A chart with fewer periods than this shows no curve.
+const MIN_PERIODS: usize = 4;
 
 /// The agent changes of which it is known whether they were corrected.
-pub struct Changes<'a> {
+pub struct ChangeOutcomes<'a> {
     seen: Vec<(&'a AgentChange, Opportunity)>,
-    /// Squashes that no clone has looked inside. Counting them would understate the rate.
+    /// The number of squashed changes whose commits no clone has read. Counting them would understate the rate.
     pub unseen: usize,
 }
 
-impl<'a> Changes<'a> {
-    pub fn of(report: &Report<'a>) -> Self {
+impl<'a> ChangeOutcomes<'a> {
+    pub fn of(report: &HtmlReport<'a>) -> Self {
         let store = report.store;
-        let corrections = store.corrections().filter(|one| one.verdict == Verdict::Correction);
-        let corrected: BTreeSet<Change> = corrections.map(|one| one.change).collect();
+        let corrections = store.corrections().filter(|edit| edit.verdict == Verdict::Correction);
+        let corrected: BTreeSet<Change> = corrections.map(|edit| edit.change).collect();
         let pending: BTreeSet<Change> = store.summary.pending.iter().copied().map(Change::Pr).collect();
         let in_scope = store.work.iter().filter(|work| work.at >= report.filter.since);
         let (seen, unseen): (Vec<_>, Vec<_>) = in_scope.partition(|work| !pending.contains(&work.change));
@@ -46,7 +48,8 @@ impl<'a> Changes<'a> {
         Rate::of(self.seen.iter().map(|(_, outcome)| outcome))
     }
 
-    /// Every period from the first change to the last change or `mark`, none of it later than `head`.
+    /// Returns every period from the first change to the last change or `mark`, whichever is later. Times after `head`
+    /// count as `head`.
     pub fn series(&self, head: Timestamp, mark: Option<Timestamp>) -> Option<Series> {
         let recent = self.seen.iter().filter(|(work, _)| head.seconds_after(work.at) < MAX_AGE);
         let days: Vec<_> = recent.map(|(work, outcome)| (day(work.at.min(head)), *outcome)).collect();
@@ -55,18 +58,37 @@ impl<'a> Changes<'a> {
 }
 
 fn day(at: Timestamp) -> NaiveDate {
+    // A time that the calendar cannot hold is charted as 1970.
     DateTime::from_timestamp(at.seconds(), 0).unwrap_or_default().date_naive()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
+pub enum PeriodUnit {
     Day,
     Week,
     Month,
     Quarter,
 }
 
-impl Unit {
+impl PeriodUnit {
+    /// Chooses the shortest period that fits and holds enough changes, unless a longer one would leave no curve.
+    fn best_for(first: NaiveDate, last: NaiveDate, changes: usize) -> Self {
+        for (unit, longer) in [(Self::Day, Self::Week), (Self::Week, Self::Month), (Self::Month, Self::Quarter)] {
+            let periods = unit.starts(first, last).count();
+            let has_enough_changes = changes >= periods * 2 * FEW_CHANGES;
+            if periods <= MAX_PERIODS && (has_enough_changes || longer.starts(first, last).count() < MIN_PERIODS) {
+                return unit;
+            }
+        }
+        Self::Quarter
+    }
+
+    /// Returns the first day of each period, from the one that holds `first` to the one that holds `last`.
+    fn starts(self, first: NaiveDate, last: NaiveDate) -> impl Iterator<Item = NaiveDate> {
+        let starts = std::iter::successors(Some(self.start(first)), move |&start| Some(self.next(start)));
+        starts.take_while(move |&start| start <= last)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Day => "day",
@@ -104,30 +126,25 @@ impl Unit {
 }
 
 pub struct Series {
-    pub unit: Unit,
-    /// Each period's first day. There is at least one.
+    pub unit: PeriodUnit,
+    /// The first day and the rate of each period. There is at least one period.
     pub periods: Vec<(NaiveDate, Rate)>,
 }
 
 impl Series {
     fn of(days: &[(NaiveDate, Opportunity)], mark: Option<NaiveDate>) -> Option<Self> {
-        let (first, last) = (days.iter().map(|one| one.0).min()?, days.iter().map(|one| one.0).chain(mark).max()?);
-        let starts = |unit: Unit| {
-            let starts = std::iter::successors(Some(unit.start(first)), move |&start| Some(unit.next(start)));
-            starts.take_while(move |&start| start <= last)
-        };
-        // The shortest period that fits and holds enough changes, unless a longer one would leave no curve.
-        let suits = |&(unit, longer): &(Unit, Unit)| {
-            let periods = starts(unit).count();
-            periods <= MAX_PERIODS && (days.len() >= periods * 2 * FEW_CHANGES || starts(longer).count() < 4)
-        };
-        let choices = [(Unit::Day, Unit::Week), (Unit::Week, Unit::Month), (Unit::Month, Unit::Quarter)];
-        let unit = choices.into_iter().find(suits).map_or(Unit::Quarter, |choice| choice.0);
-        let within = |start| days.iter().filter(move |one| unit.start(one.0) == start).map(|one| &one.1);
-        Some(Self { unit, periods: starts(unit).map(|start| (start, Rate::of(within(start)))).collect() })
+        let first = days.iter().map(|(day, _)| *day).min()?;
+        let last = days.iter().map(|(day, _)| *day).chain(mark).max()?;
+        let unit = PeriodUnit::best_for(first, last, days.len());
+        let mut periods = Vec::new();
+        for start in unit.starts(first, last) {
+            let within = days.iter().filter(|(day, _)| unit.start(*day) == start);
+            periods.push((start, Rate::of(within.map(|(_, outcome)| outcome))));
+        }
+        Some(Self { unit, periods })
     }
 
-    /// Where a time falls, from 0 at the start of the first period to 1 at the end of the last.
+    /// Returns where a time falls, from 0 at the start of the first period to 1 at the end of the last.
     pub fn position(&self, at: Timestamp) -> Option<f64> {
         let index = self.periods.iter().position(|period| period.0 == self.unit.start(day(at)))?;
         let start = self.periods[index].0;
@@ -136,12 +153,12 @@ impl Series {
     }
 }
 
-pub fn by_agent(changes: &Changes<'_>) -> Markup {
+pub fn by_agent(changes: &ChangeOutcomes<'_>) -> Markup {
     let mut outcomes: BTreeMap<_, Vec<&Opportunity>> = BTreeMap::new();
     for (work, outcome) in &changes.seen {
         outcomes.entry((&work.agent, &work.model)).or_default().push(outcome);
     }
-    let mut agents: Vec<_> = outcomes.into_iter().map(|(who, outcomes)| (who, Rate::of(outcomes))).collect();
+    let mut agents: Vec<_> = outcomes.into_iter().map(|(agent, outcomes)| (agent, Rate::of(outcomes))).collect();
     agents.sort_by_key(|(_, rate)| std::cmp::Reverse(rate.opportunities));
     html! {
         section #agents {
@@ -178,18 +195,18 @@ mod tests {
     #[test]
     fn the_period_suits_the_span_and_the_number_of_changes() {
         for (changes, days, unit) in [
-            (1, 1, Unit::Day),
-            (7, 42, Unit::Week),
-            (400, 180, Unit::Week),
-            (80, 180, Unit::Month),
-            (4000, 400, Unit::Month),
-            (4000, 2500, Unit::Quarter),
+            (1, 1, PeriodUnit::Day),
+            (7, 42, PeriodUnit::Week),
+            (400, 180, PeriodUnit::Week),
+            (80, 180, PeriodUnit::Month),
+            (4000, 400, PeriodUnit::Month),
+            (4000, 2500, PeriodUnit::Quarter),
         ] {
             let series = series(changes, days);
             assert_eq!(series.unit, unit, "{changes} in {days}");
             assert!(series.periods.len() <= MAX_PERIODS);
-            assert_eq!(series.periods.iter().map(|one| one.1.opportunities as u64).sum::<u64>(), changes);
-            assert_eq!(series.periods.iter().map(|one| one.1.hits as u64).sum::<u64>(), changes.div_ceil(4));
+            assert_eq!(series.periods.iter().map(|(_, rate)| rate.opportunities as u64).sum::<u64>(), changes);
+            assert_eq!(series.periods.iter().map(|(_, rate)| rate.hits as u64).sum::<u64>(), changes.div_ceil(4));
         }
     }
 

@@ -2,24 +2,30 @@
 
 use maud::{Markup, html};
 
-use super::markup::{Plain, at, date, interval, percent, share};
-use super::rate::{Changes, FEW_CHANGES, Series, Unit};
-use super::{Report, RuleRecord};
+use super::content::{HtmlReport, RuleRecord};
+use super::markup::{Plain, coordinate, date, interval, percent, share};
+use super::rate::{ChangeOutcomes, FEW_CHANGES, PeriodUnit, Series};
 use crate::domain::words::{count, grouped};
 use crate::rules::outcome::effect::Rate;
 
 const MAX_LABELS: usize = 8;
-/// Rules that arrived closer together than this share of the chart get one flag.
-const FLAG_WIDTH: f64 = 0.05;
+/// The rates at which the vertical axis may end. The lowest that leaves room above the highest point is used.
+const AXIS_TOPS: [f64; 6] = [0.04, 0.08, 0.2, 0.4, 0.6, 0.8];
+const HEADROOM: f64 = 1.15;
+/// A column of the volume chart fills this share of its period, up to `MAX_COLUMN_WIDTH` of the chart.
+const COLUMN_FILL: f64 = 0.6;
+const MAX_COLUMN_WIDTH: f64 = 0.05;
+/// Rules that arrived closer together than this share of the chart get one marker.
+const MARKER_WIDTH: f64 = 0.05;
 
 /// Rules that arrived at about the same time.
-struct Flag<'a> {
+struct RuleMarker<'a> {
     x: f64,
     rules: Vec<&'a RuleRecord<'a>>,
 }
 
-pub fn section(report: &Report<'_>, changes: &Changes<'_>) -> Markup {
-    let series = changes.series(report.at, report.rules.iter().filter_map(|one| one.arrived).max());
+pub fn section(report: &HtmlReport<'_>, changes: &ChangeOutcomes<'_>) -> Markup {
+    let series = changes.series(report.at, report.rules.iter().filter_map(|record| record.arrived).max());
     html! {
         section #rate {
             h2 { "Correction rate" }
@@ -31,7 +37,7 @@ pub fn section(report: &Report<'_>, changes: &Changes<'_>) -> Markup {
                 }
             }
             @if let Some(series) = series {
-                (figure(&series, &flags(&series, report.rules)))
+                (figure(&series, &markers(&series, report.rules)))
             } @else {
                 p.card.empty { "There is no agent work to chart." }
             }
@@ -39,25 +45,26 @@ pub fn section(report: &Report<'_>, changes: &Changes<'_>) -> Markup {
     }
 }
 
-fn flags<'a>(series: &Series, rules: &'a [RuleRecord<'a>]) -> Vec<Flag<'a>> {
-    let mut placed: Vec<_> = rules.iter().filter_map(|one| Some((series.position(one.arrived?)?, one))).collect();
+fn markers<'a>(series: &Series, rules: &'a [RuleRecord<'a>]) -> Vec<RuleMarker<'a>> {
+    let mut placed: Vec<_> =
+        rules.iter().filter_map(|record| Some((series.position(record.arrived?)?, record))).collect();
     placed.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut flags: Vec<Flag<'a>> = Vec::new();
+    let mut markers: Vec<RuleMarker<'a>> = Vec::new();
     for (x, rule) in placed {
-        match flags.last_mut() {
-            Some(flag) if x - flag.x < FLAG_WIDTH => flag.rules.push(rule),
-            _ => flags.push(Flag { x, rules: vec![rule] }),
+        match markers.last_mut() {
+            Some(marker) if x - marker.x < MARKER_WIDTH => marker.rules.push(rule),
+            _ => markers.push(RuleMarker { x, rules: vec![rule] }),
         }
     }
-    flags
+    markers
 }
 
-fn figure(series: &Series, flags: &[Flag<'_>]) -> Markup {
+fn figure(series: &Series, markers: &[RuleMarker<'_>]) -> Markup {
     let unit = series.unit.name();
     html! {
         figure.card {
             div.chart role="img" aria-label={ "The correction rate by " (unit) ". The table that follows has its numbers." } {
-                (plot(series, flags))
+                (plot(series, markers))
                 (volume(series))
             }
             figcaption {
@@ -67,14 +74,14 @@ fn figure(series: &Series, flags: &[Flag<'_>]) -> Markup {
                     li.key-few { "Under " (FEW_CHANGES) " changes" }
                     li.key-volume { "Changes, and those corrected" }
                 }
-                @if !flags.is_empty() {
+                @if !markers.is_empty() {
                     ol.arrivals {
-                        @for flag in flags {
+                        @for marker in markers {
                             li { span {
-                                @for one in &flag.rules {
+                                @for record in &marker.rules {
                                     span.arrival {
-                                        a href={ "#rule-" (one.rule.id) } { (Plain(one.rule.id.as_str())) }
-                                        @if let Some(at) = one.arrived { " arrived " (date(at)) }
+                                        a href={ "#rule-" (record.rule.id) } { (Plain(record.rule.id.as_str())) }
+                                        @if let Some(at) = record.arrived { " arrived " (date(at)) }
                                     }
                                 }
                             } }
@@ -91,13 +98,13 @@ fn figure(series: &Series, flags: &[Flag<'_>]) -> Markup {
     }
 }
 
-fn plot(series: &Series, flags: &[Flag<'_>]) -> Markup {
+fn plot(series: &Series, markers: &[RuleMarker<'_>]) -> Markup {
     let width = 1.0 / series.periods.len() as f64;
     let points: Vec<(f64, &(chrono::NaiveDate, Rate))> =
         series.periods.iter().enumerate().map(|(index, period)| ((index as f64 + 0.5) * width, period)).collect();
     let highest = series.periods.iter().map(|(_, rate)| share(rate)).fold(0.0, f64::max);
-    let top = [0.04, 0.08, 0.2, 0.4, 0.6, 0.8].into_iter().find(|top| highest * 1.15 <= *top).unwrap_or(1.0);
-    let y = |share: f64| at(1.0 - (share / top).min(1.0));
+    let top = AXIS_TOPS.into_iter().find(|top| highest * HEADROOM <= *top).unwrap_or(1.0);
+    let y = |share: f64| coordinate(1.0 - (share / top).min(1.0));
     html! {
         svg.plot {
             @for step in 0..=4 {
@@ -106,19 +113,19 @@ fn plot(series: &Series, flags: &[Flag<'_>]) -> Markup {
                 text.tick x="-8" y=(y(level)) dy="4" { (format!("{:.0}%", level * 100.0)) }
             }
             @for (x, (_, rate)) in points.iter().filter(|(_, (_, rate))| rate.opportunities > 0) {
-                line.range x1=(at(*x)) x2=(at(*x)) y1=(y(rate.interval[0])) y2=(y(rate.interval[1])) {}
+                line.range x1=(coordinate(*x)) x2=(coordinate(*x)) y1=(y(rate.interval[0])) y2=(y(rate.interval[1])) {}
             }
-            @for (number, flag) in (1..).zip(flags) {
+            @for (number, marker) in (1..).zip(markers) {
                 g.flag {
-                    line x1=(at(flag.x)) x2=(at(flag.x)) y1="-6" y2="100%" {}
-                    circle cx=(at(flag.x)) cy="-15" r="9" {}
-                    text x=(at(flag.x)) y="-11" { (number) }
+                    line x1=(coordinate(marker.x)) x2=(coordinate(marker.x)) y1="-6" y2="100%" {}
+                    circle cx=(coordinate(marker.x)) cy="-15" r="9" {}
+                    text x=(coordinate(marker.x)) y="-11" { (number) }
                 }
             }
             @for pair in points.windows(2).filter(|pair| pair.iter().all(|(_, (_, rate))| rate.opportunities > 0)) {
                 @let ((x1, (_, from)), (x2, (_, to))) = (pair[0], pair[1]);
                 line.curve.few[from.opportunities.min(to.opportunities) < FEW_CHANGES]
-                    x1=(at(x1)) y1=(y(share(from))) x2=(at(x2)) y2=(y(share(to))) {}
+                    x1=(coordinate(x1)) y1=(y(share(from))) x2=(coordinate(x2)) y2=(y(share(to))) {}
             }
             @for (x, (start, rate)) in points.iter().filter(|(_, (_, rate))| rate.opportunities > 0) {
                 g.point {
@@ -126,19 +133,20 @@ fn plot(series: &Series, flags: &[Flag<'_>]) -> Markup {
                         (series.unit.label(*start)) ": " (percent(rate)) ", " (grouped(rate.hits)) " of "
                         (count(rate.opportunities, "change"))
                     }
-                    rect x=(at(x - width / 2.0)) width=(at(width)) height="100%" {}
-                    circle.few[rate.opportunities < FEW_CHANGES] cx=(at(*x)) cy=(y(share(rate))) r="4" {}
+                    rect x=(coordinate(x - width / 2.0)) width=(coordinate(width)) height="100%" {}
+                    circle.few[rate.opportunities < FEW_CHANGES] cx=(coordinate(*x)) cy=(y(share(rate))) r="4" {}
                 }
             }
         }
     }
 }
 
-/// How many changes stand behind each point, above the time axis.
+/// Draws how many changes stand behind each point, above the time axis.
 fn volume(series: &Series) -> Markup {
     let width = 1.0 / series.periods.len() as f64;
     let most = series.periods.iter().map(|(_, rate)| rate.opportunities).max().unwrap_or(1);
-    let (stride, column) = (series.periods.len().div_ceil(MAX_LABELS), (width * 0.6).min(0.05));
+    let stride = series.periods.len().div_ceil(MAX_LABELS);
+    let column = (width * COLUMN_FILL).min(MAX_COLUMN_WIDTH);
     html! {
         svg.volume {
             text.tick x="-8" y="9" { (grouped(most)) }
@@ -146,10 +154,10 @@ fn volume(series: &Series) -> Markup {
                 @let x = (index as f64 + 0.5) * width;
                 @for (class, changes) in [("all", rate.opportunities), ("fill", rate.hits)] {
                     @let height = changes as f64 / most as f64;
-                    rect class=(class) x=(at(x - column / 2.0)) width=(at(column)) y=(at(1.0 - height)) height=(at(height)) {}
+                    rect class=(class) x=(coordinate(x - column / 2.0)) width=(coordinate(column)) y=(coordinate(1.0 - height)) height=(coordinate(height)) {}
                 }
                 @if index % stride == 0 {
-                    text.label.minor[index / stride % 2 == 1] x=(at(x)) y="100%" dy="17" { (series.unit.label(*start)) }
+                    text.label.minor[index / stride % 2 == 1] x=(coordinate(x)) y="100%" dy="17" { (series.unit.label(*start)) }
                 }
             }
         }
@@ -163,7 +171,7 @@ fn table(series: &Series) -> Markup {
             tbody {
                 @for (start, rate) in series.periods.iter().filter(|(_, rate)| rate.opportunities > 0) {
                     tr {
-                        th scope="row" { (start.format(if matches!(series.unit, Unit::Day | Unit::Week) { "%F" } else { "%Y-%m" })) }
+                        th scope="row" { (start.format(if matches!(series.unit, PeriodUnit::Day | PeriodUnit::Week) { "%F" } else { "%Y-%m" })) }
                         td { (grouped(rate.opportunities)) }
                         td { (grouped(rate.hits)) }
                         td { (percent(rate)) }

@@ -2,23 +2,15 @@
 
 use maud::{Markup, html};
 
-use super::Report;
+use super::content::{HtmlReport, RuleRecord};
 use super::markup::{Plain, Prose, bar, date, interval, percent, share};
-use crate::domain::Timestamp;
 use crate::domain::words::{count, grouped, one_line};
-use crate::rules::Rule;
-use crate::rules::outcome::effect::{Effect, Rate, Trend};
+use crate::rules::outcome::effect::{Rate, Trend};
 
-pub struct RuleRecord<'a> {
-    pub rule: &'a Rule,
-    pub file: &'a str,
-    pub arrived: Option<Timestamp>,
-    /// Absent for a rule without a check.
-    pub effect: Option<Effect>,
-}
-
+/// Returns the line that stands under the number of rules at the top of the page.
 pub fn note(rules: &[RuleRecord<'_>]) -> String {
-    let helped = rules.iter().flat_map(|one| &one.effect).filter(|effect| effect.verdict == Trend::Helped).count();
+    let helped =
+        rules.iter().flat_map(|record| &record.effect).filter(|effect| effect.verdict == Trend::Helped).count();
     match (rules.len(), helped) {
         (0, _) => "none merged yet".into(),
         (_, 0) => "none shown to help yet".into(),
@@ -26,7 +18,7 @@ pub fn note(rules: &[RuleRecord<'_>]) -> String {
     }
 }
 
-pub fn section(report: &Report<'_>) -> Markup {
+pub fn section(report: &HtmlReport<'_>) -> Markup {
     html! {
         section #rules {
             h2 { "Rules, before and after" }
@@ -37,13 +29,13 @@ pub fn section(report: &Report<'_>) -> Markup {
                     "The share of agent changes that broke the rule, of those that could have. A difference counts "
                     "only when the 95% intervals part."
                 }
-                div.grid { @for one in report.rules { (card(report, one)) } }
+                div.grid { @for record in report.rules { (card(report, record)) } }
             }
         }
     }
 }
 
-fn card(report: &Report<'_>, record: &RuleRecord<'_>) -> Markup {
+fn card(report: &HtmlReport<'_>, record: &RuleRecord<'_>) -> Markup {
     let (tone, verdict) = match record.effect.as_ref().map(|effect| effect.verdict) {
         Some(Trend::Helped) => ("good", "Helped"),
         Some(Trend::Worse) => ("high", "Got worse"),
@@ -57,7 +49,7 @@ fn card(report: &Report<'_>, record: &RuleRecord<'_>) -> Markup {
             header { h3 { (Plain(record.rule.id.as_str())) } span class={ "badge " (tone) } { (verdict) } }
             p { (Prose(&text)) }
             @if let Some(effect) = &record.effect {
-                ul.rows { li.before { (side("Before", &effect.before)) } li { (side("After", &effect.after)) } }
+                ul.rows { li.before { (rate_row("Before", &effect.before)) } li { (rate_row("After", &effect.after)) } }
             } @else {
                 p.quiet { "Without a check, history cannot say whether it works." }
             }
@@ -69,7 +61,7 @@ fn card(report: &Report<'_>, record: &RuleRecord<'_>) -> Markup {
     }
 }
 
-fn side(label: &str, rate: &Rate) -> Markup {
+fn rate_row(label: &str, rate: &Rate) -> Markup {
     let is_known = rate.opportunities > 0;
     html! {
         span { (label) " " small { (grouped(rate.hits)) " of " (count(rate.opportunities, "change")) } }

@@ -1,67 +1,51 @@
 //! Turning a set into commits, one for each thing that was done. Only here do items get ids, paths and links.
 
 mod pages;
+mod promoter;
 mod rules;
-
-use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::bundle::{Bundle, Draft, Origin, Target};
-use super::set::{Group, Item};
+pub use self::promoter::Promotion;
+use self::promoter::{FileContents, GroupEdit, Promoter};
+use super::bundle::{Bundle, DraftText};
+use super::drafts::{DraftOrigin, RefineTarget};
+use super::set::ChangeGroup;
 use crate::domain::Class;
 use crate::domain::words::{list_some, shorten};
 use crate::eval::Case;
 use crate::propose::proposals::{Kind, ProposalItem, Risk};
 use crate::propose::{Proposer, Step};
 use crate::rules::file::block::safe_sentence;
-use crate::rules::{Rule, RuleId};
 
-type Files = BTreeMap<String, Option<Vec<u8>>>;
+const NAMES_IN_TITLE: usize = 3;
+const QUOTE_CHARS: usize = 200;
+const REASON_CHARS: usize = 400;
 
-/// The commits, and the state that they leave.
-pub struct Promotion {
-    pub steps: Vec<Step>,
-    pub files: Files,
-    pub rules: Vec<Rule>,
-    pub cases: Vec<Case>,
-    /// The rules that each step takes out, and those that it puts in.
-    pub successions: Vec<(Vec<Rule>, Vec<Rule>)>,
-}
-
-/// What one group does to the files.
-struct Edit {
-    files: Files,
-    /// The file that shows whether it was merged.
-    marker: String,
-    /// What the items are called now, where they have names.
-    names: Vec<String>,
-}
-
-struct Promoter<'a> {
-    known: &'a Proposer<'a>,
-    bundle: &'a Bundle,
-    done: Promotion,
-}
-
+/// Makes one commit for each group. The inner error says why the set cannot be promoted.
 pub fn promote(
-    known: &Proposer<'_>,
+    proposer: &Proposer<'_>,
     bundle: &Bundle,
-    groups: &[Group<'_>],
+    groups: &[ChangeGroup<'_>],
     cases: &[Case],
 ) -> Result<Result<Promotion, String>> {
-    let rules = known.rules.checkers().map(|checker| checker.rule.clone()).collect();
-    let done =
-        Promotion { steps: Vec::new(), files: Files::new(), rules, cases: cases.to_vec(), successions: Vec::new() };
-    let mut promoter = Promoter { known, bundle, done };
+    let rules = proposer.rules.checkers().map(|checker| checker.rule.clone()).collect();
+    let done = Promotion {
+        steps: Vec::new(),
+        files: FileContents::new(),
+        rules,
+        cases: cases.to_vec(),
+        replacements: Vec::new(),
+    };
+    let mut promoter = Promoter { proposer, bundle, done };
     for (index, group) in groups.iter().enumerate() {
         let edit = match &bundle.target {
-            Target::Rules => match promoter.rules(group)? {
+            RefineTarget::Rules => match promoter.edit_rules(group)? {
                 Ok(edit) => edit,
                 Err(why) => return Ok(Err(why)),
             },
-            Target::Section { path, lines } => promoter.section(path, lines, &groups[..=index])?,
-            Target::Notes { folder } => promoter.notes(folder, group)?,
+            RefineTarget::Section { path, lines } => promoter.edit_section(path, lines, &groups[..=index])?,
+            RefineTarget::Notes { folder } => promoter.edit_notes(folder, group)?,
         };
         promoter.done.files.extend(edit.files.clone());
         promoter.done.steps.push(step(bundle, group, edit));
@@ -69,57 +53,43 @@ pub fn promote(
     Ok(Ok(promoter.done))
 }
 
-impl Promoter<'_> {
-    /// A file as the steps so far leave it.
-    fn content(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.done.files.get(path).cloned().map_or_else(|| self.known.committed(path), Ok)
-    }
+fn step(bundle: &Bundle, group: &ChangeGroup<'_>, edit: GroupEdit) -> Step {
+    let mut reasons: Vec<String> = group.why.iter().map(|why| shorten(&safe_sentence(why), REASON_CHARS)).collect();
+    reasons.dedup();
+    let why = format!("Why: {}", reasons.join(" "));
+    let body = vec![
+        why.clone(),
+        quoted("It said", group.drafts.iter().map(|draft| &draft.text)),
+        quoted("It now says", group.items.iter().map(|item| &item.text)),
+    ];
+    let title = title(bundle, group, &edit.names);
+    let item = ProposalItem::new(group.kind, title, Class::RuleHealth, Risk::Medium, edit.marker);
+    Step { entry: ProposalItem { notes: vec![why], ..item }, body, files: edit.files }
 }
 
-/// The item's own name, or that with a number after it.
-fn free_name(item: &Item, mut is_taken: impl FnMut(&RuleId) -> Result<bool>) -> Result<RuleId> {
-    let name = RuleId::from_words(&item.name)
-        .or_else(|| RuleId::from_words(&item.text))
-        .map_or("item".into(), |id| id.to_string());
-    let mut number = 1;
-    loop {
-        let id: RuleId =
-            if number == 1 { name.clone() } else { format!("{name}-{number}") }.parse().map_err(anyhow::Error::msg)?;
-        if !is_taken(&id)? {
-            return Ok(id);
-        }
-        number += 1;
-    }
-}
-
-fn step(bundle: &Bundle, group: &Group<'_>, Edit { files, marker, names }: Edit) -> Step {
-    let name = |draft: &&Draft| match &draft.origin {
-        Origin::Rule { rule, .. } => rule.id.to_string(),
-        Origin::Lines(lines) => format!("line {}", lines.start + 1),
-        Origin::Note(path) => path.clone(),
+fn title(bundle: &Bundle, group: &ChangeGroup<'_>, new_names: &[String]) -> String {
+    let name = |draft: &&DraftText| match &draft.origin {
+        DraftOrigin::Rule { rule, .. } => rule.id.to_string(),
+        DraftOrigin::Lines(lines) => format!("line {}", lines.start + 1),
+        DraftOrigin::Note(path) => path.clone(),
     };
-    let (old, new) = (list_some(group.drafts.iter().map(name), 3), list_some(&names, 3));
+    let old = list_some(group.drafts.iter().map(name), NAMES_IN_TITLE);
+    let new = list_some(new_names, NAMES_IN_TITLE);
     let (into, place) = match &bundle.target {
-        Target::Section { path, .. } => (String::new(), format!(" in {path}")),
+        RefineTarget::Section { path, .. } => (String::new(), format!(" in {path}")),
         _ => (format!(" into {new}"), String::new()),
     };
-    let title = match group.kind {
+    match group.kind {
         Kind::Split => format!("Split {old}{into}{place}"),
         Kind::Merged => format!("Merge {old}{into}{place}"),
         Kind::Killed => format!("Remove {old}{place}"),
         Kind::Added => format!("Add {}{place}", if new.is_empty() { "an instruction" } else { &new }),
         _ => format!("Reword {old}{place}"),
-    };
-    let quoted = |heading: &str, texts: Vec<&String>| {
-        let lines: String = texts.iter().map(|text| format!("\n  {}", shorten(&safe_sentence(text), 200))).collect();
-        if lines.is_empty() { lines } else { format!("{heading}:{lines}") }
-    };
-    let mut reasons: Vec<String> = group.why.iter().map(|why| shorten(&safe_sentence(why), 400)).collect();
-    reasons.dedup();
-    let notes = vec![format!("Why: {}", reasons.join(" "))];
-    let was = quoted("It said", group.drafts.iter().map(|draft| &draft.text).collect());
-    let body =
-        [notes.clone(), vec![was, quoted("It now says", group.items.iter().map(|item| &item.text).collect())]].concat();
-    let entry = ProposalItem { notes, ..ProposalItem::new(group.kind, title, Class::RuleHealth, Risk::Medium, marker) };
-    Step { entry, body, files }
+    }
+}
+
+/// Quotes texts under a heading, for a commit message. With no texts there is no heading either.
+fn quoted<'a>(heading: &str, texts: impl Iterator<Item = &'a String>) -> String {
+    let lines: String = texts.map(|text| format!("\n  {}", shorten(&safe_sentence(text), QUOTE_CHARS))).collect();
+    if lines.is_empty() { lines } else { format!("{heading}:{lines}") }
 }

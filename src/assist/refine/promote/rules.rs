@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Edit, Files, Promoter, free_name};
-use crate::assist::refine::bundle::{Draft, Origin};
-use crate::assist::refine::set::{Group, Item};
+use super::promoter::{FileContents, GroupEdit, Promoter, free_name};
+use crate::assist::entries;
+use crate::assist::refine::bundle::DraftText;
+use crate::assist::refine::drafts::DraftOrigin;
+use crate::assist::refine::set::{ChangeGroup, SetItem};
 use crate::eval::case_path;
 use crate::instructions::files::{self, Audience};
 use crate::propose::files::{damaged_block, rule_path};
@@ -14,26 +16,37 @@ use crate::propose::proposals::Kind;
 use crate::rules::file::block::{self, MAX_SENTENCE_CHARS};
 use crate::rules::{Check, List, RULES_FOLDER, Rule, Timeline, Words};
 
-fn rule_of(draft: &Draft) -> Option<(&String, &Rule)> {
-    if let Origin::Rule { path, rule } = &draft.origin { Some((path, rule)) } else { None }
+/// A rule, after the path of its file.
+type RuleAtPath<'a> = (&'a String, &'a Rule);
+
+fn rule_of(draft: &DraftText) -> Option<RuleAtPath<'_>> {
+    if let DraftOrigin::Rule { path, rule } = &draft.origin { Some((path, rule)) } else { None }
 }
 
 impl Promoter<'_> {
-    pub(super) fn rules(&mut self, group: &Group<'_>) -> Result<Result<Edit, String>> {
-        let old: Vec<(&String, &Rule)> = group.drafts.iter().copied().filter_map(rule_of).collect();
-        let mut files: Files = old.iter().map(|(path, _)| ((*path).clone(), None)).collect();
+    /// Replaces the rules of one group. The inner error says why they cannot be replaced.
+    pub(super) fn edit_rules(&mut self, group: &ChangeGroup<'_>) -> Result<Result<GroupEdit, String>> {
+        let old: Vec<RuleAtPath<'_>> = group.drafts.iter().copied().filter_map(rule_of).collect();
+        let mut files: FileContents = old.iter().map(|(path, _)| ((*path).clone(), None)).collect();
         self.done.rules.retain(|rule| old.iter().all(|(_, gone)| gone.id != rule.id));
-        let (mut new, mut bequeathed): (Vec<Rule>, _) = (Vec::new(), BTreeSet::new());
+        let mut new: Vec<Rule> = Vec::new();
+        let mut inherited = BTreeSet::new();
         for item in &group.items {
-            let parents: Vec<(&String, &Rule)> = item.drafts(self.bundle).filter_map(rule_of).collect();
-            let first_heir_of: Vec<(&String, &Rule)> =
-                parents.iter().copied().filter(|(_, rule)| bequeathed.insert(rule.id.clone())).collect();
-            let rule = match self.heir(item, group.kind, &parents, &first_heir_of)? {
+            let parents: Vec<RuleAtPath<'_>> = item.drafts(self.bundle).filter_map(rule_of).collect();
+            // A rule's check and cases go to the first item that comes from it, and to no other.
+            let mut inherits_from = Vec::new();
+            for &(path, parent) in &parents {
+                if inherited.insert(parent.id.clone()) {
+                    inherits_from.push((path, parent));
+                }
+            }
+            let rule = match self.successor(item, group.kind, &parents, &inherits_from)? {
                 Ok(rule) => rule,
                 Err(why) => return Ok(Err(why)),
             };
-            for case in self.done.cases.iter_mut().filter(|case| case.rule.as_ref() != Some(&rule.id)) {
-                if first_heir_of.iter().any(|(_, parent)| case.rule.as_ref() == Some(&parent.id)) {
+            for case in &mut self.done.cases {
+                let is_inherited = inherits_from.iter().any(|(_, parent)| case.rule.as_ref() == Some(&parent.id));
+                if is_inherited && case.rule.as_ref() != Some(&rule.id) {
                     case.rule = Some(rule.id.clone());
                     files.insert(case_path(case.id), Some(case.to_file()?));
                 }
@@ -47,18 +60,18 @@ impl Promoter<'_> {
         let old: Vec<Rule> = old.into_iter().map(|(_, rule)| rule.clone()).collect();
         files.extend(self.restate(&old, &new)?);
         let names = new.iter().map(|rule| rule.id.to_string()).collect();
-        self.done.successions.push((old, new));
-        Ok(Ok(Edit { files, marker, names }))
+        self.done.replacements.push((old, new));
+        Ok(Ok(GroupEdit { files, marker, names }))
     }
 
-    /// A reworded rule keeps everything but its sentence. Any other takes its parents' sources, and the checks and
-    /// `verify` of those whose first heir it is.
-    fn heir(
+    /// Makes the rule for an item. A reworded rule keeps everything but its sentence. Any other takes the sources of all
+    /// its parents, and the checks and `verify` of those in `inherits_from`.
+    fn successor(
         &self,
-        item: &Item,
+        item: &SetItem,
         kind: Kind,
-        parents: &[(&String, &Rule)],
-        first_heir_of: &[(&String, &Rule)],
+        parents: &[RuleAtPath<'_>],
+        inherits_from: &[RuleAtPath<'_>],
     ) -> Result<Result<Rule, String>> {
         if item.text.chars().count() > MAX_SENTENCE_CHARS {
             return Ok(Err(format!("a rule has at most {MAX_SENTENCE_CHARS} characters")));
@@ -72,65 +85,79 @@ impl Promoter<'_> {
             Ok(is_in_use || (!is_own(id) && self.content(&rule_path(id))?.is_some()))
         })?;
         let checked: Vec<&Rule> =
-            first_heir_of.iter().map(|(_, rule)| *rule).filter(|rule| rule.check.is_some()).collect();
-        let all = |of: fn(&Rule) -> &List| {
-            List::of(parents.iter().flat_map(|(_, rule)| &of(rule).0).collect::<BTreeSet<_>>())
+            inherits_from.iter().map(|(_, rule)| *rule).filter(|rule| rule.check.is_some()).collect();
+        let union = |field: fn(&Rule) -> &List| {
+            List::of(parents.iter().flat_map(|(_, rule)| &field(rule).0).collect::<BTreeSet<_>>())
         };
         let mut rule = Rule::new(id, item.text.clone());
         for check in checked.iter().filter_map(|rule| rule.check.as_ref()) {
-            let Some(both) = rule.check.as_ref().map_or(Some(check.clone()), |so_far| either(so_far, check)) else {
-                return Ok(Err(format!("it merges {} with a rule whose check is of another kind", checked[0].id)));
+            rule.check = match &rule.check {
+                Some(so_far) => join_checks(so_far, check),
+                None => Some(check.clone()),
             };
-            rule.check = Some(both);
+            if rule.check.is_none() {
+                return Ok(Err(format!("it merges {} with a rule whose check is of another kind", checked[0].id)));
+            }
         }
         if let [only] = checked[..] {
             rule.fix.clone_from(&only.fix);
         }
-        let verify: Vec<&str> = first_heir_of.iter().filter_map(|(_, rule)| rule.verify.as_deref()).collect();
+        let verify: Vec<&str> = inherits_from.iter().filter_map(|(_, rule)| rule.verify.as_deref()).collect();
         rule.verify = (!verify.is_empty()).then(|| verify.join(" "));
         rule.paths = covering(&Vec::from_iter(parents.iter().map(|(_, rule)| &rule.paths)));
         rule.level = checked.iter().map(|rule| rule.level).max().unwrap_or_default();
-        rule.finding = first_heir_of.iter().find_map(|(_, rule)| rule.finding);
-        rule.source = all(|rule| &rule.source);
-        rule.source.0.extend(self.places(item).into_iter().filter(|place| !all(|rule| &rule.source).0.contains(place)));
+        rule.finding = inherits_from.iter().find_map(|(_, rule)| rule.finding);
+        rule.source = union(|rule| &rule.source);
+        for location in self.cited_locations(item) {
+            if !rule.source.0.contains(&location) {
+                rule.source.0.push(location);
+            }
+        }
         rule.stated_in = if parents.is_empty() {
-            List(self.known.instructions.targets(&Audience::default())?)
+            List(self.proposer.instructions.targets(&Audience::default())?)
         } else {
-            all(|rule| &rule.stated_in)
+            union(|rule| &rule.stated_in)
         };
-        rule.since = self.start(first_heir_of).filter(|_| rule.check.is_some());
+        rule.since = self.earliest_arrival(inherits_from).filter(|_| rule.check.is_some());
         Ok(Ok(rule))
     }
 
-    /// The pull requests, comments and tracked files that an item cites.
-    fn places(&self, item: &Item) -> BTreeSet<String> {
-        let place = |id: &crate::model::packet::EntryId| {
-            let file = self.bundle.source_paths.iter().find(|(own, _)| own == id).map(|(_, path)| path.clone());
-            file.or_else(|| {
-                Some(crate::assist::entries::place(self.known.store.evidence.get(&id.as_str().parse().ok()?)?))
-            })
+    /// Returns the pull requests, comments and tracked files that an item cites. Drafts and untracked files have no
+    /// location that a reader could open, so they are left out.
+    fn cited_locations(&self, item: &SetItem) -> BTreeSet<String> {
+        let mut locations = BTreeSet::new();
+        for citation in &item.cites {
+            if let Some((_, path)) = self.bundle.source_paths.iter().find(|(id, _)| *id == citation.id) {
+                locations.insert(path.clone());
+            } else if let Ok(id) = citation.id.as_str().parse()
+                && let Some(evidence) = self.proposer.store.evidence.get(&id)
+            {
+                locations.insert(entries::location(evidence));
+            }
+        }
+        locations
+    }
+
+    /// Returns the commit in which the oldest of some rules arrived, so that their successor is still measured from then.
+    fn earliest_arrival(&self, rules: &[RuleAtPath<'_>]) -> Option<String> {
+        let repo = self.proposer.trial.repo;
+        let head = repo.head().and_then(|id| repo.commit(id));
+        let timeline = match head.and_then(|head| Timeline::read(repo, &head, head.committer.time)) {
+            Ok(timeline) => timeline,
+            // The successor is then measured from its own arrival, like any new rule.
+            Err(error) => {
+                log::debug!("could not read when the rules arrived: {error:#}");
+                return None;
+            }
         };
-        item.cites.iter().filter_map(|citation| place(&citation.id)).collect()
+        let arrivals = rules.iter().filter_map(|(path, rule)| timeline.start(repo, path, rule));
+        let earliest = arrivals.min_by_key(|arrival| arrival.at)?;
+        Some(earliest.commit.to_string())
     }
 
-    /// When the oldest of some rules arrived, so that their heir is still measured from then.
-    fn start(&self, rules: &[(&String, &Rule)]) -> Option<String> {
-        let repo = self.known.trial.repo;
-        let head = repo.commit(repo.head().ok()?).ok()?;
-        let timeline = Timeline::read(repo, &head, head.committer.time).ok()?;
-        Some(
-            rules
-                .iter()
-                .filter_map(|(path, rule)| timeline.start(repo, path, rule))
-                .min_by_key(|start| start.at)?
-                .commit
-                .to_string(),
-        )
-    }
-
-    /// The instruction files with the old rules' lines taken out of the block, and the new ones' put in.
-    fn restate(&self, old: &[Rule], new: &[Rule]) -> Result<Files> {
-        let mut files = Files::new();
+    /// Returns the instruction files with the old rules' lines taken out of the block, and the new ones' put in.
+    fn restate(&self, old: &[Rule], new: &[Rule]) -> Result<FileContents> {
+        let mut files = FileContents::new();
         for path in old.iter().chain(new).flat_map(|rule| &rule.stated_in.0).collect::<BTreeSet<_>>() {
             let mut content = self.content(path)?.unwrap_or_else(|| files::preamble(path).into());
             // Adding first keeps the block where it is; a rule that keeps its id then loses its first, older line.
@@ -146,30 +173,37 @@ impl Promoter<'_> {
     }
 }
 
-/// Globs that cover all that any of the scopes does. One that only excludes starts from every file.
+/// Returns globs that cover all that any of the scopes does. A scope that only excludes starts from every file.
 fn covering(scopes: &[&List]) -> List {
     let excludes = |glob: &String| glob.starts_with('!');
     let is_everywhere = scopes.iter().any(|scope| scope.0.iter().all(excludes));
-    let stays = |glob: &&String| match excludes(glob) {
-        true => scopes.iter().all(|scope| scope.0.contains(glob)),
-        false => !is_everywhere,
+    let stays = |glob: &&String| {
+        if excludes(glob) { scopes.iter().all(|scope| scope.0.contains(glob)) } else { !is_everywhere }
     };
     List::of(scopes.iter().flat_map(|scope| &scope.0).filter(stays).collect::<BTreeSet<_>>())
 }
 
-/// A check that matches what either does, if the two are of a kind that can be joined.
-fn either(one: &Check, other: &Check) -> Option<Check> {
-    let joined = |a: &List, b: &List| List::of(a.0.iter().chain(&b.0).collect::<BTreeSet<_>>());
-    Some(match (&one.regex, &other.regex, &one.words, &other.words) {
-        _ if one == other => one.clone(),
-        (Some(a), Some(b), ..) => Check { regex: Some(format!("(?:{a})|(?:{b})")), ..Check::default() },
-        (.., Some(Words::Banned(a)), Some(Words::Banned(b))) => {
-            Check { words: Some(Words::Banned(joined(a, b))), ..Check::default() }
+/// Returns a check that matches what either does, if the two are of a kind that can be joined.
+fn join_checks(first: &Check, second: &Check) -> Option<Check> {
+    if first == second {
+        return Some(first.clone());
+    }
+    if let (Some(a), Some(b)) = (&first.regex, &second.regex) {
+        return Some(Check { regex: Some(format!("(?:{a})|(?:{b})")), ..Check::default() });
+    }
+    let union = |a: &List, b: &List| List::of(a.0.iter().chain(&b.0).collect::<BTreeSet<_>>());
+    let words = match (&first.words, &second.words) {
+        (Some(Words::Banned(a)), Some(Words::Banned(b))) => Some(Words::Banned(union(a, b))),
+        (Some(Words::Mapped(a)), Some(Words::Mapped(b))) => {
+            Some(Words::Mapped(a.clone().into_iter().chain(b.clone()).collect()))
         }
-        (.., Some(Words::Mapped(a)), Some(Words::Mapped(b))) => {
-            Check { words: Some(Words::Mapped(a.clone().into_iter().chain(b.clone()).collect())), ..Check::default() }
-        }
-        _ if one.construct.is_empty() || other.construct.is_empty() => return None,
-        _ => Check { construct: joined(&one.construct, &other.construct), ..Check::default() },
-    })
+        _ => None,
+    };
+    if words.is_some() {
+        return Some(Check { words, ..Check::default() });
+    }
+    if first.construct.is_empty() || second.construct.is_empty() {
+        return None;
+    }
+    Some(Check { construct: union(&first.construct, &second.construct), ..Check::default() })
 }
