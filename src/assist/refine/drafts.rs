@@ -46,7 +46,8 @@ pub enum DraftSelector<'a> {
     },
 }
 
-type Drafts = (RefineTarget, Vec<(String, DraftOrigin)>);
+/// The target, and the text and origin of each draft.
+type TargetAndDrafts = (RefineTarget, Vec<(String, DraftOrigin)>);
 
 impl<'a> DraftSelector<'a> {
     /// Works out what an argument names: a path if HEAD has it, otherwise a rule, and otherwise a finding.
@@ -76,7 +77,7 @@ impl<'a> DraftSelector<'a> {
 }
 
 /// Reads the text of each draft. With no selectors, the drafts are all the rules.
-pub fn read(proposer: &Proposer<'_>, selectors: &[DraftSelector<'_>]) -> Result<Drafts> {
+pub fn read(proposer: &Proposer<'_>, selectors: &[DraftSelector<'_>]) -> Result<TargetAndDrafts> {
     let mut sections = Vec::new();
     let mut notes = Vec::new();
     for selector in selectors {
@@ -99,7 +100,7 @@ pub fn read(proposer: &Proposer<'_>, selectors: &[DraftSelector<'_>]) -> Result<
     }
 }
 
-fn read_rules(proposer: &Proposer<'_>, selectors: &[DraftSelector<'_>]) -> Result<Drafts> {
+fn read_rules(proposer: &Proposer<'_>, selectors: &[DraftSelector<'_>]) -> Result<TargetAndDrafts> {
     let is_named = |rule: &Rule| {
         selectors.iter().any(|selector| match selector {
             DraftSelector::Rule((_, checker)) => checker.rule.id == rule.id,
@@ -143,7 +144,7 @@ fn read_rules(proposer: &Proposer<'_>, selectors: &[DraftSelector<'_>]) -> Resul
 }
 
 /// Reads the blocks of one section, or of the whole file if `part` names none. The marked block of rules is left out.
-fn read_section(proposer: &Proposer<'_>, path: &str, part: Option<&str>) -> Result<Drafts> {
+fn read_section(proposer: &Proposer<'_>, path: &str, part: Option<&str>) -> Result<TargetAndDrafts> {
     let text = markdown(proposer, path)?;
     let mut lines = match part {
         Some(part) => lines_of_part(path, &text, part)?,
@@ -186,7 +187,7 @@ fn lines_of_part(path: &str, text: &Text, part: &str) -> Result<Range<u32>> {
 }
 
 /// Reads the named notes, and those in the named folders. New notes will go where the first of them is.
-fn read_notes(proposer: &Proposer<'_>, named: &[&str]) -> Result<Drafts> {
+fn read_notes(proposer: &Proposer<'_>, named: &[&str]) -> Result<TargetAndDrafts> {
     let repo = proposer.trial.repo;
     let mut files = BTreeSet::new();
     let mut folder = None;

@@ -15,7 +15,7 @@ const AREAS_SHOWN: usize = 8;
 const SPLIT_ABOVE_ONE_IN: usize = 3;
 
 /// A corrected file, and the change that was corrected.
-type CorrectedFile<'a> = (&'a str, Change);
+type FileInChange<'a> = (&'a str, Change);
 
 #[derive(Debug, PartialEq)]
 struct FolderCount<'a> {
@@ -69,12 +69,12 @@ pub fn files(report: &HtmlReport<'_>) -> Markup {
 }
 
 /// Groups the files into folders, the most corrected first. No file is counted in two of them.
-fn areas<'a>(files: &[CorrectedFile<'a>]) -> Vec<FolderCount<'a>> {
+fn areas<'a>(files: &[FileInChange<'a>]) -> Vec<FolderCount<'a>> {
     let most = (count_changes(files) / SPLIT_ABOVE_ONE_IN).max(1);
     let mut areas = Vec::new();
     let mut unsplit = vec![("", files.to_vec())];
     while let Some((parent, files)) = unsplit.pop() {
-        let mut parts: BTreeMap<&str, Vec<CorrectedFile<'a>>> = BTreeMap::new();
+        let mut parts: BTreeMap<&str, Vec<FileInChange<'a>>> = BTreeMap::new();
         for (path, change) in files {
             let end = parent.len() + path[parent.len()..].find('/').map_or(0, |slash| slash + 1);
             parts.entry(&path[..end]).or_default().push((path, change));
@@ -93,7 +93,7 @@ fn areas<'a>(files: &[CorrectedFile<'a>]) -> Vec<FolderCount<'a>> {
     areas
 }
 
-fn count_changes(files: &[CorrectedFile<'_>]) -> usize {
+fn count_changes(files: &[FileInChange<'_>]) -> usize {
     files.iter().map(|(_, change)| change).collect::<BTreeSet<_>>().len()
 }
 
@@ -105,7 +105,7 @@ mod tests {
     #[test]
     fn busy_folders_are_split_and_quiet_ones_kept_whole() {
         let paths = ["app/a/x", "app/a/y", "app/b/x", "app/x", "docs/a/x", "docs/b/x", "lib/deep/er/x", "x"];
-        let mut files: Vec<CorrectedFile<'_>> = paths.into_iter().zip((1..).map(|n| Change::Pr(PrNumber(n)))).collect();
+        let mut files: Vec<FileInChange<'_>> = paths.into_iter().zip((1..).map(|n| Change::Pr(PrNumber(n)))).collect();
         files.push(("app/a/z", files[0].1));
         let found: Vec<_> = areas(&files).iter().map(|area| (area.folder, area.is_whole, area.changes)).collect();
         let expected = [
