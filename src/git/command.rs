@@ -121,6 +121,7 @@ impl Git {
     }
 
     fn spawn_and_wait(&mut self) -> Result<Output> {
+        self.command.stdin(if self.input.is_some() { Stdio::piped() } else { Stdio::null() });
         let mut child = (self.command.spawn())
             .map_err(|error| Refusal::new(format!("cannot run git: {error}"), "install git and put it on PATH"))?;
         let stdin = child.stdin.take();
