@@ -64,20 +64,20 @@ super::string_in_json!(Construct);
 /// As written in JSON, and in parts in the cache.
 impl Serialize for Construct {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match serializer.is_human_readable() {
-            true => serializer.collect_str(self),
-            false => (self.language, self.kind, &*self.name).serialize(serializer),
+        if serializer.is_human_readable() {
+            serializer.collect_str(self)
+        } else {
+            (self.language, self.kind, &*self.name).serialize(serializer)
         }
     }
 }
 
 impl<'de> Deserialize<'de> for Construct {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match deserializer.is_human_readable() {
-            true => String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom),
-            false => {
-                Deserialize::deserialize(deserializer).map(|(language, kind, name)| Self::new(language, kind, name))
-            }
+        if deserializer.is_human_readable() {
+            return String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom);
         }
+        let (language, kind, name) = Deserialize::deserialize(deserializer)?;
+        Ok(Self::new(language, kind, name))
     }
 }

@@ -1,4 +1,4 @@
-//! What an agent wrote in one corrected change, and which of it people removed.
+//! What an agent wrote in one fixed change, and which of it the fixes removed.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use super::{Change, Construct, EvidenceId, Oid, Timestamp};
 
 const MAX_LINES: u32 = 1_000_000;
 
-/// The agent's lines that were alive when a person corrected them, numbered in file order.
+/// The agent's lines that were alive when they were fixed, numbered in file order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Episode {
     pub change: Change,
@@ -74,7 +74,8 @@ impl Episode {
         self.line_count += other.line_count;
         let known: BTreeSet<u32> = self.removals.iter().map(|removal| removal.fingerprint).collect();
         other.removals.retain(|removal| !known.contains(&removal.fingerprint));
-        self.removals.extend(other.removals.into_iter().map(|one| Removal { line: first + one.line, ..one }));
+        self.removals
+            .extend(other.removals.into_iter().map(|removal| Removal { line: first + removal.line, ..removal }));
         for Exposure { construct, sites } in other.exposures {
             let sites = sites.into_iter().map(|site| Site { line: first.saturating_add(site.line), ..site });
             match self.exposures.binary_search_by_key(&&construct, |exposure| &exposure.construct) {

@@ -85,7 +85,13 @@ pub enum Subject {
     Habit {
         constructs: Vec<Construct>,
         area: Option<Area>,
+        /// How the code writes each construct that is not in the catalogue.
+        #[serde(default)]
+        written: Vec<String>,
         replacement: Option<String>,
+        /// Putting the replacement in place of what is written is the whole fix.
+        #[serde(default)]
+        is_exact_swap: bool,
     },
     Helpers {
         helpers: Vec<Helper>,

@@ -45,5 +45,5 @@ pub use self::fetch::{Fetched, fetch};
 pub use self::fixes::answers::EditsInPulls;
 pub use self::graph::pull_heads::{pull_numbers, remote_of_heads};
 pub use self::inputs::Inputs;
-pub use self::pipeline::{Fixes, History, read_edits, read_fixes, read_lines, read_rework};
+pub use self::pipeline::{Fixes, History, read_edits, read_fixes, read_lines, read_possible_answers, read_rework};
 pub use self::progress::Progress;

@@ -59,11 +59,25 @@ pub struct Fixes {
 
 /// Returns every edit to an agent's work, whatever its verdict.
 pub fn read_edits(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Vec<Correction>> {
+    read_edits_if(repo, inputs, progress, |_| true)
+}
+
+/// Returns the edits that a review comment on an agent's lines could have asked for.
+pub fn read_possible_answers(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Vec<Correction>> {
+    read_edits_if(repo, inputs, progress, |edit| edit.touches_agents_work())
+}
+
+fn read_edits_if(
+    repo: &Repo,
+    inputs: &Inputs,
+    progress: &dyn Progress,
+    is_wanted: fn(&DescribedEdit<'_>) -> bool,
+) -> Result<Vec<Correction>> {
     let (compared, _) = ComparedHistory::read(repo, inputs, progress)?;
     let replay = compared.replay(Keep::EveryEdit, progress);
     let mut described = describe_unpurged(repo, inputs, "edits", &replay, &replay.edits)?;
     answers::mark_requested(&Memos::Kept.open(repo, "answers"), &inputs.requests, &mut described);
-    Ok(described.into_iter().map(|edit| edit.correction).collect())
+    Ok(described.into_iter().filter(is_wanted).map(|edit| edit.correction).collect())
 }
 
 pub fn read_lines(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<History> {

@@ -9,6 +9,7 @@ use crate::domain::paths::{self, Area};
 use crate::domain::words::list_some;
 use crate::domain::{Construct, ConstructKind, Correction, Finding, FindingId, Helper, Language, Subject};
 use crate::instructions::files::Audience;
+use crate::rules::check::compile::whole_word_regex;
 use crate::rules::file::block;
 use crate::rules::outcome::backtest;
 use crate::rules::{Check, List, Rule, RuleId};
@@ -43,23 +44,29 @@ struct DerivedRule {
     name: String,
     text: String,
     check: Option<Check>,
+    fix: Option<String>,
     paths: Vec<String>,
 }
 
 impl DerivedRule {
     fn unchecked(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), check: None, paths: Vec::new() }
+        Self { name: name.into(), text: text.into(), check: None, fix: None, paths: Vec::new() }
     }
 }
 
 /// `None` if the finding is better answered by something other than a rule.
 pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &RuleWording) -> Option<Rule> {
     let derived = match &finding.subject {
-        Subject::Habit { constructs, replacement, .. } => {
-            if needs_no_rule(constructs.first()?) && !wording.is_given() {
+        Subject::Habit { constructs, written, replacement, is_exact_swap, .. } => {
+            let replacement = replacement.as_deref();
+            if needs_no_rule(constructs.first()?, replacement) && !wording.is_given() {
                 return None;
             }
-            for_habit(finding, constructs, replacement.as_deref(), evidence)?
+            let rule = for_habit(finding, constructs, written, replacement, evidence)?;
+            match replacement {
+                Some(replacement) if *is_exact_swap => with_fix(rule, written, replacement, evidence),
+                _ => rule,
+            }
         }
         Subject::Helpers { helpers } => for_helpers(helpers),
         Subject::Restored { directory } => for_restored(directory),
@@ -73,6 +80,7 @@ pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &RuleWo
     };
     let rule = Rule {
         check: derived.check,
+        fix: derived.fix,
         paths: List(derived.paths),
         source: sources(evidence),
         finding: Some(finding.id),
@@ -98,6 +106,8 @@ fn reworded(rule: Rule, wording: &RuleWording) -> Rule {
         id: wording.name.clone().unwrap_or(rule.id),
         text: block::safe_sentence(wording.text.as_ref().unwrap_or(&rule.text)),
         check: if wording.no_check { None } else { wording.check.clone().or(rule.check) },
+        // A fix belongs to the check that it was derived with.
+        fix: if wording.no_check || wording.check.is_some() { None } else { rule.fix },
         paths: if wording.paths.is_empty() { rule.paths } else { List(wording.paths.clone()) },
         ..rule
     }
@@ -113,10 +123,10 @@ fn sources(evidence: &[&Correction]) -> List {
 }
 
 /// Whether a formatter or a linter cures a habit better than a sentence does.
-fn needs_no_rule(construct: &Construct) -> bool {
+fn needs_no_rule(construct: &Construct, replacement: Option<&str>) -> bool {
     match catalogue::entry(construct) {
         Some(entry) => entry.formatter,
-        None => construct.kind == ConstructKind::Import,
+        None => construct.kind == ConstructKind::Import && replacement.is_none(),
     }
 }
 
@@ -124,6 +134,7 @@ fn needs_no_rule(construct: &Construct) -> bool {
 fn for_habit(
     finding: &Finding,
     constructs: &[Construct],
+    written: &[String],
     replacement: Option<&str>,
     evidence: &[&Correction],
 ) -> Option<DerivedRule> {
@@ -136,10 +147,26 @@ fn for_habit(
     let name = if syntax::is_plain_comment(first) { "narrating comments" } else { &first.name };
     Some(DerivedRule {
         name: format!("no {name}"),
-        text: habit_sentence(first, spelling(finding, first, evidence), replacement, area),
+        text: habit_sentence(first, written, spelling(finding, first, evidence), replacement, area),
         check: if check.construct.is_empty() { None } else { Some(check) },
+        fix: None,
         paths: area.map(|area| globs_for_area(area, &early)).unwrap_or_default(),
     })
+}
+
+/// Checks for the text of an exact swap, and not for its construct, so that the fix can be made by itself.
+fn with_fix(mut rule: DerivedRule, written: &[String], replacement: &str, evidence: &[&Correction]) -> DerivedRule {
+    // A regex knows no language, so the paths must keep it to the kinds of file in which the swap was seen.
+    if rule.paths.is_empty() {
+        let extensions: BTreeSet<&str> = evidence.iter().map(|edit| paths::extension(&edit.path)).collect();
+        rule.paths = extensions.into_iter().map(|extension| format!("*.{}", globset::escape(extension))).collect();
+    }
+    if rule.paths.is_empty() {
+        return rule;
+    }
+    let alternatives: Vec<String> = written.iter().map(|text| whole_word_regex(text)).collect();
+    let check = Check { regex: Some(alternatives.join("|")), ..Check::default() };
+    DerivedRule { check: Some(check), fix: Some(replacement.replace('$', "$$")), ..rule }
 }
 
 /// How this repository mostly spells a catalogue construct, such as `waitForTimeout` for a sleep.
@@ -167,33 +194,46 @@ fn spelling<'a>(finding: &'a Finding, construct: &Construct, evidence: &[&'a Cor
 
 fn habit_sentence(
     construct: &Construct,
+    written: &[String],
     spelling: Option<&str>,
     replacement: Option<&str>,
     area: Option<Area>,
 ) -> String {
-    let name = &construct.name;
-    let mut sentence = match construct.kind {
-        ConstructKind::Catalogue => {
-            catalogue::entry(construct).map_or("", |entry| entry.advice.trim_end_matches('.')).to_owned()
-        }
-        ConstructKind::Phrase => format!("Do not write \"{name}\""),
-        ConstructKind::Argument => format!("Do not pass `{name}`"),
-        ConstructKind::Import => format!("Do not import `{name}`"),
-        _ => format!("Do not use `{name}`"),
+    let mut sentence = match catalogue::entry(construct) {
+        Some(entry) => entry.advice.trim_end_matches('.').to_owned(),
+        None => open_lesson(construct, written, replacement),
     };
     let names_code = sentence.contains('`');
     if !names_code && let Some(spelling) = spelling {
         sentence += &format!(" (`{spelling}`)");
     }
-    if construct.kind != ConstructKind::Catalogue
-        && let Some(replacement) = replacement
-    {
-        sentence += &format!("; use `{replacement}`");
-    }
     let Some(area) = area else { return sentence + "." };
     let mut letters = sentence.chars();
     let first: String = letters.next().into_iter().flat_map(char::to_lowercase).collect();
     format!("In {area}, {first}{}.", letters.as_str())
+}
+
+/// The lesson of a habit that is not in the catalogue, without a full stop.
+fn open_lesson(construct: &Construct, written: &[String], replacement: Option<&str>) -> String {
+    let quoted = |name: &str| match construct.kind {
+        ConstructKind::Phrase => format!("\"{name}\""),
+        _ => format!("`{name}`"),
+    };
+    let mut names: Vec<String> = written.iter().map(|name| quoted(name)).collect();
+    // A stored finding may have only the construct's own name.
+    if names.is_empty() {
+        names.push(quoted(&construct.name));
+    }
+    let names = names.join(" or ");
+    let (verb, capitalised) = match construct.kind {
+        ConstructKind::Argument => ("pass", "Pass"),
+        ConstructKind::Import => ("import", "Import"),
+        _ => ("write", "Write"),
+    };
+    match replacement {
+        Some(replacement) => format!("{capitalised} {}, not {names}", quoted(replacement)),
+        None => format!("Do not {verb} {names}"),
+    }
 }
 
 /// The tests or the migrations, if nine in ten of the corrections lie there.
@@ -275,6 +315,7 @@ fn for_request(candidate: &Candidate) -> DerivedRule {
         name,
         text: candidate.rule.clone(),
         check: vocabulary_check(&candidate.vocabulary),
+        fix: None,
         paths: candidate.applies_to.clone(),
     }
 }

@@ -22,6 +22,8 @@ pub struct CatalogueEntry {
     /// Whether a formatter or a linter would stop it better than a rule.
     #[serde(default)]
     pub formatter: bool,
+    /// The percentage of the agent's uses that must have been removed.
+    pub min_removed: Option<usize>,
     #[serde(default, rename = "match")]
     pub(super) matchers: Vec<CatalogueMatcher>,
 }
@@ -47,7 +49,12 @@ pub(super) enum MatchTarget {
     Call,
     Type,
     Line,
+    /// The first line of a node.
     Node,
+    /// The whole text of a short node.
+    Block,
+    /// The path of a new file.
+    Path,
 }
 
 impl CatalogueEntry {

@@ -10,6 +10,7 @@ use crate::domain::{Construct, ConstructKind, Language, Text};
 
 /// A longer literal is content, and cannot be a habit.
 const MAX_LITERAL_BYTES: usize = 40;
+const MAX_BLOCK_BYTES: usize = 400;
 /// How far up the tree to look for an enclosing function. The bound keeps deep nesting linear.
 const MAX_ANCESTORS: usize = 200;
 
@@ -32,10 +33,7 @@ impl<'a> CodeVisitor<'a, '_> {
             return false;
         }
         let kind = self.grammar.kind(node);
-        let first_line = || self.source(node).lines().next().unwrap_or_default();
-        if let Some((id, _)) = kind.matchers.iter().find(|(_, matcher)| matcher.is_match(first_line())) {
-            self.found.catalogued(line, id, None);
-        }
+        self.match_catalogue(node);
         let in_annotation = || ancestors.last().is_some_and(|&parent| self.role(parent) == NodeRole::Annotation);
         match kind.role {
             NodeRole::Comment => {
@@ -56,6 +54,20 @@ impl<'a> CodeVisitor<'a, '_> {
             _ => {}
         }
         true
+    }
+
+    fn match_catalogue(&mut self, node: Node<'_>) {
+        for (id, matcher) in &self.grammar.kind(node).matchers {
+            let source = self.source(node);
+            if matcher.on == MatchTarget::Node && matcher.is_match(source.lines().next().unwrap_or_default()) {
+                self.found.catalogued(row(node), id, None);
+            }
+            if matcher.on == MatchTarget::Block && source.len() <= MAX_BLOCK_BYTES && matcher.is_match(source) {
+                // A fix to an empty handler changes its body, and may well leave its first line alone.
+                let up_to_last_word = source.trim_end_matches(|c| !is_word_char(c));
+                self.found.catalogued(row(node) + up_to_last_word.matches('\n').count() as u32, id, None);
+            }
+        }
     }
 
     fn source(&self, node: Node<'_>) -> &'a str {
@@ -101,7 +113,8 @@ impl<'a> CodeVisitor<'a, '_> {
 
     fn import(&mut self, node: Node<'_>, ancestors: &[Node<'_>]) {
         if self.in_function(ancestors) {
-            return self.found.catalogued(row(node), "import-in-function", None);
+            self.found.catalogued(row(node), "import-in-function", None);
+            return;
         }
         walk(node, |part, _, _| {
             let kind = self.grammar.kind(part);
@@ -116,8 +129,8 @@ impl<'a> CodeVisitor<'a, '_> {
 
     fn call(&mut self, node: Node<'_>, ancestors: &[Node<'_>]) {
         let arguments = node.child_by_field_name("arguments");
-        let callee = ["function", "method", "name", "macro", "constructor", "type"];
-        let Some(callee) = callee.iter().find_map(|field| node.child_by_field_name(field)) else { return };
+        let callee_fields = ["function", "method", "name", "macro", "constructor", "type"];
+        let Some(callee) = callee_fields.iter().find_map(|field| node.child_by_field_name(field)) else { return };
         let mut path = dotted_suffix(self.text.as_str().get(node.start_byte()..callee.end_byte()).unwrap_or_default());
         if node.kind() == "macro_invocation" {
             path.push('!');
@@ -125,7 +138,8 @@ impl<'a> CodeVisitor<'a, '_> {
         let line = callee.end_position().row as u32;
         let context = self.context(line, ancestors);
         if matches!(&*path, "require" | "require_relative") && self.in_function(ancestors) {
-            return self.found.catalogued(line, "import-in-function", None);
+            self.found.catalogued(line, "import-in-function", None);
+            return;
         }
         for id in catalogue::matching(self.found.language, MatchTarget::Call, &path) {
             self.found.catalogued(line, id, context);
@@ -173,7 +187,8 @@ impl<'a> CodeVisitor<'a, '_> {
     }
 
     fn type_name(&mut self, node: Node<'_>, ancestors: &[Node<'_>]) {
-        let (line, name) = (row(node), self.source(node));
+        let line = row(node);
+        let name = self.source(node);
         let context = self.context(line, ancestors);
         match catalogue::matching(self.found.language, MatchTarget::Type, name).next() {
             Some(id) => self.found.catalogued(line, id, context),

@@ -14,7 +14,8 @@ impl Collector<'_> {
         let marked =
             entries.find_map(|entry| Some((entry, entry.place_in(self.language, MatchTarget::Comment, comment)?)));
         if let Some((entry, at)) = marked {
-            return self.catalogued(line + comment[..at].matches('\n').count() as u32, &entry.id, None);
+            self.catalogued(line + comment[..at].matches('\n').count() as u32, &entry.id, None);
+            return;
         }
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| comment.starts_with(prefix));
         if starts(FOR_TOOLS) {

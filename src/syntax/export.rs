@@ -41,12 +41,14 @@ impl Dialect {
 
     fn matcher_rule(&self, matcher: &CatalogueMatcher) -> Option<Value> {
         let kinds = match matcher.on {
-            MatchTarget::Line => return None,
+            MatchTarget::Line | MatchTarget::Path => return None,
             // The `!` of a macro is not part of its name's node.
             MatchTarget::Call => return Some(self.call_rule(&matcher.regex.replace("!$", "$"))),
             MatchTarget::Comment => self.kinds_with_role(NodeRole::Comment),
             MatchTarget::Type => self.kinds(|_, kind| matches!(kind.role, NodeRole::Type | NodeRole::Identifier)),
-            MatchTarget::Node => self.kinds(|name, _| matcher.kinds.iter().any(|kind| kind == name)),
+            MatchTarget::Node | MatchTarget::Block => {
+                self.kinds(|name, _| matcher.kinds.iter().any(|kind| kind == name))
+            }
         };
         Some(json!({ "any": kinds, "regex": matcher.regex }))
     }

@@ -139,9 +139,14 @@ fn braced(lines: &[CodeLine<'_>], line_count: u32) -> Vec<StatementSpan> {
             let word = line.first_word();
             let opens =
                 if word.is_empty() { line.code.starts_with(['@', '[', '#']) } else { !CONTINUATIONS.contains(&word) };
-            (opens && b";{}".contains(&line.start.previous)).then(|| current.insert(line.start.bracket, line)).flatten()
+            if !opens || !b";{}".contains(&line.start.previous) {
+                continue;
+            }
+            current.insert(line.start.bracket, line)
         };
-        statements.extend(ended.map(|first| first.until(line.number)));
+        if let Some(first) = ended {
+            statements.push(first.until(line.number));
+        }
     }
     statements.extend(current.get(&None).map(|first| first.until(line_count)));
     statements
@@ -190,7 +195,7 @@ mod tests {
     use crate::syntax::outline::{Definition, Outline, definitions_around};
 
     pub(super) fn names_at(line: u32, definitions: Vec<Definition>) -> Vec<String> {
-        definitions.into_iter().filter(|one| one.lines.contains(&line)).map(|one| one.name).collect()
+        definitions.into_iter().filter(|found| found.lines.contains(&line)).map(|found| found.name).collect()
     }
 
     /// Each has code inside strings, and brackets and quotes where they count for nothing.
@@ -236,7 +241,8 @@ mod tests {
     fn each_line_reads_as_it_does_in_the_whole_file() {
         for (path, source) in SAMPLES {
             let text = Text::decode(source.into()).unwrap();
-            let (whole, mut focused_lines) = (Document::parse(path, text.clone()), 0);
+            let whole = Document::parse(path, text.clone());
+            let mut focused_lines = 0;
             for line in 0..text.line_count() {
                 let wanted = Vec::from_iter(Some(line..line + 1));
                 let focused = Document::around(path, &text, &wanted);
@@ -259,8 +265,11 @@ mod tests {
             noise in prop::collection::vec((0..400usize, "[\"'`\\\\/*#@$r{}()é \n]{0,3}"), 0..4),
             line in 0..20u32,
         ) {
-            let (path, mut source) = (SAMPLES[sample].0, SAMPLES[sample].1.to_owned());
-            noise.iter().for_each(|(at, noise)| source.insert_str(source.floor_char_boundary(*at), noise));
+            let (path, source) = SAMPLES[sample];
+            let mut source = source.to_owned();
+            for (at, noise) in &noise {
+                source.insert_str(source.floor_char_boundary(*at), noise);
+            }
             let text = Text::decode(source.into()).unwrap();
             if let Some(focus) = on(Language::of(path), &text, std::slice::from_ref(&(line..line + 1))) {
                 prop_assert_eq!(focus.numbers.len(), focus.text.line_count() as usize);

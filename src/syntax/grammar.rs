@@ -91,13 +91,13 @@ pub(super) struct Grammar {
 
 /// The index in [`ENABLED`] of a file's grammar.
 pub(super) fn dialect_of(path: &str) -> Option<usize> {
-    let dialect = match paths::extension(path) {
-        "tsx" => Some(SupportLang::Tsx),
-        "js" | "jsx" | "mjs" | "cjs" => Some(SupportLang::JavaScript),
-        "c" => Some(SupportLang::C),
-        _ => None,
+    let wanted = match paths::extension(path) {
+        "tsx" => SupportLang::Tsx,
+        "js" | "jsx" | "mjs" | "cjs" => SupportLang::JavaScript,
+        "c" => SupportLang::C,
+        _ => return ENABLED.iter().position(|&(_, language)| language == Language::of(path)),
     };
-    ENABLED.iter().position(|entry| dialect.map_or(entry.1 == Language::of(path), |dialect| entry.0 == dialect))
+    ENABLED.iter().position(|&(dialect, _)| dialect == wanted)
 }
 
 impl Grammar {
@@ -159,17 +159,21 @@ impl LanguageKinds {
             "identifier" => NodeRole::Identifier,
             _ => self.roles().into_iter().find(|(kinds, _)| listed(kinds)).map_or(NodeRole::Other, |(_, role)| role),
         };
-        let matchers = catalogue::entries()
-            .iter()
-            .flat_map(|entry| entry.matchers.iter().map(|matcher| (entry.id.as_str(), matcher)))
-            .filter(|(_, matcher)| matcher.applies_to(language) && listed(&matcher.kinds));
+        let mut matchers = Vec::new();
+        for entry in catalogue::entries() {
+            for matcher in &entry.matchers {
+                if matcher.applies_to(language) && listed(&matcher.kinds) {
+                    matchers.push((entry.id.as_str(), matcher));
+                }
+            }
+        }
         NodeKind {
             role,
             is_function: listed(&self.functions),
             is_definition: listed(&self.definitions),
             is_imported: listed(&self.imported),
             context: self.contexts.get(name).map(String::as_str),
-            matchers: matchers.collect(),
+            matchers,
         }
     }
 

@@ -13,12 +13,13 @@ pub mod pattern;
 mod prose;
 mod traits;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 pub use code::callee_name;
 pub use comments::{is_comment, is_comment_line, is_plain_comment, without_trailing_comment};
 pub use definitions::{definition_line, may_define};
-pub use traits::{file_traits, is_file_trait};
+pub use traits::{file_traits, is_file_trait, scratch_trait};
 
 use regex::Regex;
 use tree_sitter::Tree;
@@ -60,7 +61,8 @@ impl Document {
     /// Like [`Self::around`], but returns `None` where the whole file would have to be parsed.
     pub fn focused(path: &str, text: &Text, wanted: &[Range<u32>]) -> Option<Self> {
         let focus = focus::on(Language::of(path), text, wanted)?;
-        Some(Self { numbers: Some(focus.numbers), ..Self::parse(path, focus.text) }).filter(Self::is_sound)
+        let document = Self { numbers: Some(focus.numbers), ..Self::parse(path, focus.text) };
+        document.is_sound().then_some(document)
     }
 
     /// Whether the text was parsed without a syntax error.
@@ -128,21 +130,25 @@ fn drop_quoted_secrets(occurrences: &mut Vec<Occurrence>, text: &Text) {
 
 /// A regex that matches every line that has one of the constructs, and few others.
 pub fn hint(constructs: &[Construct]) -> Regex {
-    let hint = |construct: &Construct| match catalogue::entry(construct) {
-        Some(entry) => format!("(?:{})", entry.hint.as_deref().unwrap_or_default()),
-        None => {
-            let first_line = construct.name.lines().next().unwrap_or_default();
-            let words = first_line.split(|c| !is_word_char(c)).filter(|word| !word.is_empty());
-            let words: Vec<String> = words.map(regex::escape).collect();
-            let case = if construct.kind == ConstructKind::Phrase { "i" } else { "-i" };
-            // A call's argument may be on a later line than its name.
-            let on_the_line = if construct.kind == ConstructKind::CallWith { words.len().min(1) } else { words.len() };
-            format!("(?{case}:{})", words[..on_the_line].join(r"\W+"))
-        }
-    };
-    let hints = Vec::from_iter(constructs.iter().map(hint).collect::<std::collections::BTreeSet<_>>());
+    let hints: BTreeSet<String> = constructs.iter().map(hint_for_one).collect();
+    let hints: Vec<String> = hints.into_iter().collect();
     // Names come from rule files, and can be too long to compile. Every line is then worth parsing.
     Regex::new(&hints.join("|")).or_else(|_| Regex::new("")).expect("the empty regex is valid")
+}
+
+fn hint_for_one(construct: &Construct) -> String {
+    if let Some(entry) = catalogue::entry(construct) {
+        return format!("(?:{})", entry.hint.as_deref().unwrap_or_default());
+    }
+    let first_line = construct.name.lines().next().unwrap_or_default();
+    let words = first_line.split(|c| !is_word_char(c)).filter(|word| !word.is_empty());
+    let mut words: Vec<String> = words.map(regex::escape).collect();
+    // A call's argument may be on a later line than its name.
+    if construct.kind == ConstructKind::CallWith {
+        words.truncate(1);
+    }
+    let case = if construct.kind == ConstructKind::Phrase { "i" } else { "-i" };
+    format!("(?{case}:{})", words.join(r"\W+"))
 }
 
 /// Collects occurrences, keeping those on wanted lines.

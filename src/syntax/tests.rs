@@ -135,7 +135,7 @@ fn csharp_java_ruby_and_c() {
                 "foreach (var a in All<Row>()) Assert.IsTrue(true);",
                 &["var", "call:All", "call-with:Assert.IsTrue(true)"],
             ),
-            ("try { Thread.Sleep(5); } catch (Exception) { }", &["catch-all", "sleep"]),
+            ("try { Thread.Sleep(5); } catch (Exception) { }", &["catch-all", "sleep", "swallowed-error"]),
             ("b = (byte)'a';", &["cast"]),
             ("c = (string?)\"a\";", &["cast"]),
             ("d = (int)-e;", &["cast"]),
@@ -173,6 +173,98 @@ fn csharp_java_ruby_and_c() {
                 ("void f() { printf(\"a\"); p->go(); }", &["debug-print", "call:go"]),
             ],
         );
+    }
+}
+
+#[test]
+fn swallowed_errors() {
+    const SWALLOWED: &[&str] = &["swallowed-error"];
+    assert_lines(
+        "a.rs",
+        &[
+            ("fn f() {", &[]),
+            ("    let a = read(p).ok();", SWALLOWED),
+            ("    let b = read(p).unwrap_or_default();", SWALLOWED),
+            ("    let e = read(p).unwrap_or_else(|_| e);", SWALLOWED),
+            ("    let _ = remove(p);", SWALLOWED),
+            ("    if let Ok(c) = read(p) {}", SWALLOWED),
+            ("    let d = read(p).ok_or(e)?;", &[]),
+            ("}", &[]),
+        ],
+    );
+    assert_lines(
+        "a.go",
+        &[
+            ("package a", &[]),
+            ("func F() {", &[]),
+            ("\tv, _ := os.Open(p)", SWALLOWED),
+            ("\t_, err := f()", &[]),
+            ("}", &[]),
+        ],
+    );
+    assert_lines(
+        "a.py",
+        &[
+            ("try: f()", &[]),
+            ("except KeyError:", &[]),
+            ("    pass", SWALLOWED),
+            ("except OSError:", &[]),
+            ("    log(1)", &[]),
+            ("    pass", &[]),
+            ("with suppress(OSError): f()", SWALLOWED),
+        ],
+    );
+    assert_lines(
+        "a.ts",
+        &[
+            ("try { f() } catch {", &["try-catch"]),
+            ("  // Ignore it", &["comment-outside", "swallowed-error"]),
+            ("}", &[]),
+            ("try { f() } catch (e) { report(e) }", &["try-catch"]),
+            ("f().catch(() => {});", SWALLOWED),
+        ],
+    );
+    assert_lines("a.rb", &[("f rescue nil", SWALLOWED)]);
+}
+
+#[test]
+fn what_reviewers_remove_from_tests_and_around_code() {
+    for (path, line, ids) in [
+        ("a.py", "@pytest.mark.skip(reason='slow')\ndef f(): pass", &["skipped-test"][..]),
+        ("a.py", "@pytest.mark.skipif(windows)\ndef f(): pass", &[]),
+        ("a.ts", "test.only(name, f);", &["skipped-test"]),
+        ("a.go", "func F() { t.Skip() }", &["skipped-test"]),
+        ("a.rs", "#[ignore] fn f() {}", &["skipped-test"]),
+        ("A.cs", "class A { [Fact(Skip = why)] void F() {} }", &["skipped-test"]),
+        ("A.java", "class A { @Disabled void f() {} }", &["skipped-test"]),
+        ("a.rb", "xit(name)", &["skipped-test"]),
+        ("a.py", "with patch.object(a, b): pass", &["mock"]),
+        ("a.py", "client.patch(url)", &[]),
+        ("a.ts", "vi.mock(path);", &["mock"]),
+        ("a.rb", "allow(a).to receive(:b)", &["mock"]),
+        ("A.cs", "class A { object a = new Mock<B>(); }", &["mock"]),
+        ("a.py", "get(url, timeout=30)", &["fixed-timeout"]),
+        ("a.py", "get(url, timeout=LIMIT)", &[]),
+        ("a.ts", "find(a, { timeout: 5000 });", &["fixed-timeout"]),
+        ("A.cs", "class A { void F() { a.CancelAfter(TimeSpan.FromSeconds(5)); } }", &["fixed-timeout"]),
+        ("a.py", "old = new  # Kept for backward compatibility", &["comment-trailing", "compatibility-shim"]),
+        ("a.ts", "// await save(row);", &["comment-outside", "commented-out-code"]),
+        ("a.py", "# rows = load(path)", &["comment-outside", "commented-out-code"]),
+        ("a.py", "# Load the rows (all of them)", &["comment-outside"]),
+    ] {
+        let mut lines: Vec<(&str, &[&str])> = line.lines().map(|line| (line, &[][..])).collect();
+        lines[0].1 = ids;
+        assert_lines(path, &lines);
+    }
+}
+
+#[test]
+fn a_scratch_file_is_known_by_its_path() {
+    for path in ["IMPLEMENTATION_SUMMARY.md", "docs/cart-plan.md", "src/a.rs.orig", "debug_cart.py", "test_fix.sh"] {
+        assert!(scratch_trait(path).is_some(), "{path}");
+    }
+    for path in ["README.md", "docs/explanation.md", "tests/test_cart.py", "src/report.rs"] {
+        assert_eq!(scratch_trait(path), None, "{path}");
     }
 }
 

@@ -1,4 +1,4 @@
-//! Constructs of a new file as a whole: how it was saved, and whether it has a licence header.
+//! Constructs of a new file as a whole: how it was saved, what it is called, and whether it has a licence header.
 
 use super::catalogue::{self, MatchTarget};
 use crate::domain::{Construct, ConstructKind, Language, Text};
@@ -10,13 +10,24 @@ pub fn file_traits(path: &str, text: &Text) -> Vec<Construct> {
     let header = text.span(0..HEADER_LINES);
     let licensed = catalogue::entry(&catalogue::construct(language, "licence-header"))
         .is_some_and(|entry| entry.is_made_by(language, MatchTarget::Comment, header));
-    let traits = [
-        Some(if text.form.bom { "new-file-with-bom" } else { "new-file-without-bom" }),
-        Some(if text.form.crlf { "new-file-with-crlf" } else { "new-file-with-lf" }),
-        (!text.form.final_newline).then_some("new-file-without-final-newline"),
-        (!licensed).then_some("new-file-without-licence"),
+    let mut ids = vec![
+        if text.form.bom { "new-file-with-bom" } else { "new-file-without-bom" },
+        if text.form.crlf { "new-file-with-crlf" } else { "new-file-with-lf" },
     ];
-    traits.into_iter().flatten().map(|id| catalogue::construct(language, id)).collect()
+    if !text.form.final_newline {
+        ids.push("new-file-without-final-newline");
+    }
+    if !licensed {
+        ids.push("new-file-without-licence");
+    }
+    ids.into_iter().map(|id| catalogue::construct(language, id)).chain(scratch_trait(path)).collect()
+}
+
+/// The trait of a file whose path says that it is a note on the work, or something left over from it.
+pub fn scratch_trait(path: &str) -> Option<Construct> {
+    let language = Language::of(path);
+    let id = catalogue::matching(language, MatchTarget::Path, path).next()?;
+    Some(catalogue::construct(language, id))
 }
 
 pub fn is_file_trait(construct: &Construct) -> bool {

@@ -91,7 +91,111 @@ fn constructs_outside_the_catalogue_are_found_too() {
         let call = if draft { "ReadAll" } else { "Stream" };
         format!("package p\nfunc f() {{\n{}\tio.{call}({name})\n}}\n", filler(name, "\t$++"))
     };
-    assert_eq!(habit("go", file), "Calls `ReadAll`");
+    assert_eq!(habit("go", file), "Writes `io.ReadAll` instead of `io.Stream`");
+}
+
+const NAMES: [&str; 6] = ["alpha", "bravo", "delta", "gamma", "kappa", "sigma"];
+
+/// A repository in which the agent reworked one line of a file in each pull request. `$` stands for the file's name.
+fn reworked(extension: &str, frame: &str, edits: &[(&str, &str)]) -> Repo {
+    let repo = Repo::new();
+    for ((number, name), (draft, fixed)) in (1..).zip(NAMES).zip(edits) {
+        let path = format!("src/{name}.{extension}");
+        let file =
+            |line: &str| frame.replace("LINE\n", line).replace('$', name).replace("REST\n", &filler(name, "\t$++"));
+        repo.reworked_pull(number, &[(&path, &file(draft))], &[(&path, &file(fixed))]);
+    }
+    repo
+}
+
+const GO: &str = "package p\nfunc $() {\nLINE\nREST\n}\n";
+
+#[test]
+fn an_exact_swap_becomes_a_rule_with_a_fix() {
+    let repo = reworked("go", GO, &[("\t$ := context.Background()\n", "\t$ := t.Context()\n"); 4]);
+    assert_eq!(only(repo.items())["title"], "Writes `context.Background()` instead of `t.Context()`");
+    repo.propose_and_merge(&repo.top_finding());
+    let rule = repo.read(".improve/rules/no-background.yml");
+    assert_contains(&rule, "Write `t.Context()`, not `context.Background()`.");
+    repo.git("checkout -b topic");
+    repo.commit(AGENT, "More", &[("more.go", "x := context.Background()\n"), ("a.md", "context.Background()\n")]);
+    assert_eq!(only(repo.list("check", "violations"))["replacement"], "x := t.Context()");
+}
+
+#[test]
+fn a_call_whose_fixes_do_not_agree_is_a_near_miss() {
+    let fixes = ["\t$ := first($)\n", "\t$ := second($)\n", "\t$ := third($)\n", "\t$ := fourth($)\n"];
+    let repo = reworked("go", GO, &fixes.map(|fixed| ("\t$ := load($)\n", fixed)));
+    assert!(repo.items().is_empty());
+    let miss = only(repo.list("agenda --rejected", "rejected"));
+    assert_eq!(miss["title"], "Writes `load`");
+    assert_eq!(miss["reason"], "the fixes do not agree on what to write instead");
+}
+
+#[test]
+fn a_swap_that_goes_both_ways_teaches_nothing() {
+    let there = [("\t$ := load($)\n", "\t$ := fetch($)\n"); 3];
+    let back = there.map(|(draft, fixed)| (fixed, draft));
+    assert_eq!(reworked("go", GO, &there).items().len(), 1);
+    assert!(reworked("go", GO, &[there, back].concat()).items().is_empty());
+}
+
+#[test]
+fn lessons_that_say_the_same_are_one_finding_with_the_first_ones_id() {
+    let strings = [("\t$ := strPtr($)\n", "\t$ := new($)\n"); 3];
+    let numbers = [("\t$ := intPtr($)\n", "\t$ := new($)\n"); 3];
+    let both = only(reworked("go", GO, &[strings, numbers].concat()).items());
+    assert_eq!(both["title"], "Writes `strPtr`, `intPtr` instead of `new`");
+    assert_eq!(both["occasions"], 6);
+    assert_eq!(both["id"], only(reworked("go", GO, &strings).items())["id"]);
+}
+
+#[test]
+fn what_is_simply_deleted_is_to_be_left_out_unless_merged_code_is_full_of_it() {
+    let repo = reworked("go", GO, &[("\tt.Parallel()\n", ""); 4]);
+    assert_eq!(only(repo.items())["title"], "Writes `t.Parallel()` needlessly");
+    let many = format!("package p\nfunc f() {{\n{}}}\n", "\tt.Parallel()\n".repeat(50));
+    repo.commit(AGENT, "Many (#9)", &[("many.go", &many)]);
+    assert!(repo.items().is_empty());
+    assert_contains(text(&only(repo.list("agenda --rejected", "rejected"))["reason"]), "it is usual here");
+}
+
+#[test]
+fn an_import_that_left_with_its_code_is_nothing() {
+    let repo = Repo::new();
+    for (number, name) in (1..).zip(&NAMES[..4]) {
+        let path = format!("{name}.py");
+        let rest = filler(name, "$ = 1");
+        let draft = format!("import shutil\n{rest}{name} = shutil.{name}\n");
+        repo.corrected_pull(number, &[(&path, &draft)], &[(&path, &rest)]);
+    }
+    assert!(repo.items().is_empty());
+    assert!(repo.list("agenda --rejected", "rejected").is_empty());
+}
+
+#[test]
+fn the_example_of_narration_is_no_comment_that_says_why() {
+    let why = ("\t// Twice, because $ is flaky\n", "");
+    let repo = reworked("go", GO, &[why, ("\t// Count the rows\n", ""), why, why]);
+    assert_eq!(only(repo.items())["example"]["before"], "// Count the rows");
+}
+
+#[test]
+fn summaries_that_are_deleted_before_the_merge_are_a_habit() {
+    let repo = Repo::new();
+    for (number, name) in (1..).zip(&NAMES[..4]) {
+        repo.wait_days(8);
+        repo.open_pull(number, || {
+            let summary = format!("{name}_SUMMARY.md");
+            repo.commit(AGENT, "Draft", &[(&format!("{name}.py"), &filler(name, "$ = 1")), (&summary, "Done.\n")]);
+            repo.git(&format!("rm {summary}"));
+            repo.commit(if number == 1 { PERSON } else { AGENT }, "Tidy", &[]);
+        });
+        repo.squash(number);
+    }
+    let habit = only(repo.items());
+    assert_eq!((text(&habit["title"]), &habit["occasions"]), ("Commits summaries and scratch files", &4.into()));
+    assert!(repo.corrections().is_empty());
 }
 
 #[test]
@@ -99,7 +203,7 @@ fn prose_and_files_without_a_grammar_teach_too() {
     let prose = |name: &str, draft: bool| {
         format!("{}The {name} {}syncs.\n", filler(name, "About $."), if draft { "seamlessly " } else { "" })
     };
-    assert_eq!(habit("md", prose), "Writes \"seamlessly\"");
+    assert_eq!(habit("md", prose), "Writes \"seamlessly\" needlessly");
     let yaml =
         |name: &str, draft: bool| format!("{}{}", if draft { "# The settings\n" } else { "" }, filler(name, "$: 1"));
     assert_eq!(habit("yml", yaml), "Writes comments that narrate the code");

@@ -58,6 +58,20 @@ fn carrying_the_task_on_and_editing_after_the_merge_are_no_rework() {
 }
 
 #[test]
+fn a_follow_up_that_only_adds_lines_is_rework_if_it_says_that_it_mends() {
+    for (subject, expected) in [("Fix the build", 1), ("Add the tax", 0)] {
+        let repo = Repo::new();
+        repo.open_pull(1, || {
+            repo.commit(AGENT, "Fix the cart", &[("cart.py", DRAFT)]);
+            repo.commit(AGENT, subject, &[("tax.py", "RATE = 2\n"), ("fee.py", "FEE = 3\n")]);
+        });
+        repo.squash(1);
+        assert_eq!(repo.rework().len(), expected, "{subject}");
+        assert_eq!(repo.json("agenda")["summary"]["pull_requests"]["reworked"], expected);
+    }
+}
+
+#[test]
 fn a_direct_commit_is_reworked_only_by_a_prompt_fix() {
     for (subject, days_later, expected) in [("Fix the total", 0, 1), ("Fix the total", 1, 0), ("Use prices", 0, 0)] {
         let repo = Repo::new();
@@ -93,6 +107,19 @@ fn only_the_rework_that_a_finding_cites_is_recorded() {
     // A backtest counts all of it, cited or not.
     let proposal = repo.json(&format!("propose {}", repo.top_finding()));
     assert_eq!(proposal["items"][0]["backtest"]["caught"], 7, "{proposal:#}");
+}
+
+#[test]
+fn rework_to_other_lines_says_nothing_against_a_check_on_new_files() {
+    let repo = Repo::new();
+    for number in 1..=5 {
+        let path = format!("cart{number}.py");
+        let fixed = if number == 1 { format!("\u{feff}{FIXED}") } else { FIXED.to_owned() };
+        repo.reworked_pull(number, &[(&path, DRAFT)], &[(&path, &fixed)]);
+    }
+    let output = repo.improve("rules test --construct new-file-without-bom").stdout;
+    assert_contains(&output, "Caught 1 fix;");
+    assert!(!output.contains("refuted"), "{output}");
 }
 
 #[test]

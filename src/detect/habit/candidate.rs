@@ -1,15 +1,18 @@
-//! Testing each construct that people removed, to see whether it is removed more often than chance would have it.
+//! Testing each construct that fixes removed, to see whether it is removed more often than chance would have it.
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::lesson::Lesson;
 use super::significance::{self, LineWeights, NullDistribution, ShiftBuffers};
 use crate::detect::{MIN_OCCASIONS, too_few};
-use crate::domain::{Construct, ConstructKind, DAY, Episode, Removal, Site};
-use crate::syntax;
+use crate::domain::{Construct, ConstructKind, DAY, Episode, EvidenceId, Removal, Site, Timestamp};
+use crate::syntax::{self, catalogue};
 
 const MAX_FALSE_DISCOVERY_RATE: f64 = 0.05;
+/// The test with rework is a second chance for every construct, and rework is the weaker evidence.
+const MAX_FALSE_DISCOVERY_RATE_WITH_REWORK: f64 = 0.02;
 /// How much more often than the agent's other lines a habit's lines must be removed.
 const MIN_LIFT: f64 = 1.5;
 /// The weight of removals at which an episode counts as an occasion.
@@ -49,6 +52,10 @@ pub struct HabitCandidate<'a> {
     q_value: f64,
     /// How much more often its lines were removed than the agent's other lines.
     lift: f64,
+    /// Whether it also passes the test on corrections alone, without any rework.
+    pub stands_on_corrections: bool,
+    /// What its fixes agree on. A catalogued construct has none, since the catalogue gives its advice.
+    pub lesson: Option<Lesson>,
 }
 
 /// The groups within which p-values are adjusted. The few catalogued constructs would otherwise pay for the thousands of
@@ -103,8 +110,9 @@ pub fn test_all<'a>(episodes: &'a [Episode], exposures: &Exposures<'a>) -> Vec<H
     let comment_weights: Vec<LineWeights> = episodes.par_iter().map(LineWeights::for_comments).collect();
     let test = |buffers: &mut ShiftBuffers, (construct, removals): (&'a Construct, Vec<WeightedRemoval<'a>>)| {
         let exposed = exposures.get(construct)?;
-        // A construct that only one change had can be no finding, and is a near miss only if it is catalogued.
-        if exposed.len() == 1 && construct.kind != ConstructKind::Catalogue {
+        // A construct that only one change removed can be no finding, and is a near miss only if it is catalogued.
+        let is_removed_once = removals.iter().all(|weighted| weighted.episode == removals[0].episode);
+        if is_removed_once && construct.kind != ConstructKind::Catalogue {
             return None;
         }
         let weights = if syntax::is_comment(construct) { &comment_weights } else { &code_weights };
@@ -120,19 +128,45 @@ pub fn test_all<'a>(episodes: &'a [Episode], exposures: &Exposures<'a>) -> Vec<H
     candidates
 }
 
-/// Tests the corrections alone too, since there is far more rework, which can drown them. To pass either test is enough.
-pub fn retest_on_corrections(candidates: &mut [HabitCandidate<'_>], corrected: &[Episode]) {
-    let mut passed = FxHashMap::default();
-    for alone in test_all(corrected, &exposures(corrected)) {
-        if alone.objection().is_none() {
-            passed.insert(alone.construct(), alone);
+/// What the corrections show on their own. There is far more rework, which could otherwise drown them.
+pub struct Corrections<'a> {
+    ids: FxHashSet<EvidenceId>,
+    /// The constructs that pass the test, with their p-values.
+    passed: FxHashMap<&'a Construct, f64>,
+}
+
+impl<'a> Corrections<'a> {
+    pub fn test(episodes: &'a [Episode]) -> Self {
+        let mut passed = FxHashMap::default();
+        for candidate in test_all(episodes, &exposures(episodes)) {
+            if candidate.hits.len() >= MIN_OCCASIONS && candidate.doubt(MAX_FALSE_DISCOVERY_RATE).is_none() {
+                passed.insert(candidate.construct(), candidate.p_value);
+            }
+        }
+        let removals = episodes.iter().flat_map(|episode| &episode.removals);
+        Self { ids: removals.map(|removal| removal.evidence).collect(), passed }
+    }
+
+    /// Whether a person made a removal, or asked for it.
+    pub fn include(&self, removal: &Removal) -> bool {
+        self.ids.contains(&removal.evidence)
+    }
+}
+
+/// Takes away the lesson of a swap that is undone at least half as often as it is made. Each form then has its place.
+pub fn drop_two_way_swaps(candidates: &mut [HabitCandidate<'_>]) {
+    let mut occasions: FxHashMap<(Construct, Construct), usize> = FxHashMap::default();
+    for candidate in candidates.iter() {
+        if let Some(Lesson::Replace(new)) = &candidate.lesson {
+            occasions.insert((candidate.construct().clone(), new.clone()), candidate.hits.len());
         }
     }
     for candidate in candidates {
-        if let Some(alone) = passed.get(candidate.construct()) {
-            candidate.p_value = candidate.p_value.min(alone.p_value);
-            candidate.q_value = candidate.q_value.min(alone.q_value);
-            candidate.lift = candidate.lift.max(alone.lift);
+        if let Some(Lesson::Replace(new)) = &candidate.lesson
+            && let Some(undone) = occasions.get(&(new.clone(), candidate.construct().clone()))
+            && undone * 2 >= candidate.hits.len()
+        {
+            candidate.lesson = None;
         }
     }
 }
@@ -177,6 +211,8 @@ impl<'a> HabitCandidate<'a> {
             p_value: null.p_value(),
             q_value: 1.0,
             lift: removed_share / usual_share.max(f64::MIN_POSITIVE),
+            stands_on_corrections: false,
+            lesson: None,
         }
     }
 
@@ -189,13 +225,63 @@ impl<'a> HabitCandidate<'a> {
         self.construct().kind == ConstructKind::Catalogue
     }
 
-    /// Why the candidate fails the test, if it does.
+    pub fn has_lesson(&self) -> bool {
+        self.is_catalogued() || self.lesson.is_some()
+    }
+
+    /// Whether a formatter or a linter would stop it, with no judgement needed.
+    pub fn is_for_a_formatter(&self) -> bool {
+        match catalogue::entry(self.construct()) {
+            Some(entry) => entry.formatter,
+            None => self.construct().kind == ConstructKind::Import && self.lesson == Some(Lesson::LeaveOut),
+        }
+    }
+
+    /// Takes in what the corrections show alone, and looks for a lesson. If there is one, only the removals that show it
+    /// are kept.
+    pub fn learn_lesson(&mut self, corrections: &Corrections<'_>) {
+        if let Some(&p_value) = corrections.passed.get(self.construct()) {
+            self.stands_on_corrections = true;
+            self.p_value = self.p_value.min(p_value);
+        }
+        if self.is_catalogued() || self.hits.len() < 2 {
+            return;
+        }
+        let mut agreed = Lesson::agreed(self.construct(), &self.removals);
+        if agreed.is_none() && self.stands_on_corrections {
+            let mut by_people = self.removals.clone();
+            by_people.retain(|weighted| corrections.include(weighted.removal));
+            agreed = Lesson::agreed(self.construct(), &by_people);
+        }
+        if let Some((lesson, removals)) = agreed {
+            self.lesson = Some(lesson);
+            self.hits = independent_hits(&removals);
+            self.removals = removals;
+        }
+    }
+
+    /// Why the candidate is no habit, if it is none.
     pub fn objection(&self) -> Option<String> {
         if self.hits.len() < MIN_OCCASIONS {
             too_few(self.hits.len(), MIN_OCCASIONS)
-        } else if self.lift < MIN_LIFT {
+        } else if !self.stands_on_corrections
+            && let Some(doubt) = self.doubt(MAX_FALSE_DISCOVERY_RATE_WITH_REWORK)
+        {
+            Some(doubt)
+        } else if !self.has_lesson() {
+            Some("the fixes do not agree on what to write instead".into())
+        } else if !self.stands_on_corrections && self.is_for_a_formatter() {
+            Some("the agent mends it itself, as a formatter or a linter would".into())
+        } else {
+            None
+        }
+    }
+
+    /// Why its removals could be chance, if they could.
+    fn doubt(&self, max_q_value: f64) -> Option<String> {
+        if self.lift < MIN_LIFT {
             Some("removed about as often as the agent's other lines".into())
-        } else if self.q_value > MAX_FALSE_DISCOVERY_RATE {
+        } else if self.q_value > max_q_value {
             Some(format!("could be chance (q = {:.2})", self.q_value))
         } else {
             None
@@ -216,12 +302,24 @@ impl<'a> HabitCandidate<'a> {
         }
     }
 
+    /// When it had been removed on enough occasions to be a finding.
+    pub fn established_at(&self) -> Option<Timestamp> {
+        let mut times: Vec<(Timestamp, usize)> =
+            self.removals_in_hits().map(|weighted| (weighted.removal.at, weighted.episode)).collect();
+        times.sort_unstable();
+        let mut episodes = FxHashSet::default();
+        times.retain(|&(_, episode)| episodes.insert(episode));
+        times.get(MIN_OCCASIONS - 1).map(|&(time, _)| time)
+    }
+
     pub fn removed_lines(&self) -> impl Iterator<Item = EpisodeLine> {
         self.removals.iter().map(|weighted| (weighted.episode, weighted.removal.line))
     }
 
     /// Joins another candidate that is the same finding, such as the same construct in another language.
     pub fn merge(&mut self, other: Self) {
+        self.p_value = self.p_value.min(other.p_value);
+        self.stands_on_corrections |= other.stands_on_corrections;
         self.constructs.extend(other.constructs);
         self.exposed.extend(other.exposed);
         self.exposed.sort_unstable();
@@ -234,7 +332,7 @@ impl<'a> HabitCandidate<'a> {
 
 /// The episodes whose removals have enough weight. A removal is not counted if an earlier hit had the same commit, or
 /// removed the same line.
-fn independent_hits(removals: &[WeightedRemoval<'_>]) -> Vec<usize> {
+pub fn independent_hits(removals: &[WeightedRemoval<'_>]) -> Vec<usize> {
     let mut commits = FxHashSet::default();
     let mut lines = FxHashSet::default();
     let mut hits = Vec::new();

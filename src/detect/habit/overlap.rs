@@ -1,4 +1,4 @@
-//! Reducing candidates that are about the same removed lines to one finding.
+//! Reducing candidates that are about the same removed lines, or that teach the same, to one finding.
 //!
 //! One line has many constructs: `time.sleep(2)` is a sleep, a call to `sleep`, and a call with the argument `2`.
 
@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::candidate::{EpisodeLine, HabitCandidate};
 use super::describe;
+use super::lesson::Lesson;
 use crate::detect::commonest;
 use crate::domain::words::mentions;
 use crate::domain::{ConstructKind, FindingId};
@@ -50,6 +51,32 @@ pub fn reduce<'a>(
     }
     kept.sort_by(|a, b| a.p_value.total_cmp(&b.p_value));
     kept
+}
+
+/// Merges the habits that have the same replacement, and all the needless imports of a language. The one that was a
+/// finding first gives its id, which thus stays the same as others join it. The result is sorted by p-value.
+pub fn merge_same_lessons(mut habits: Vec<HabitCandidate<'_>>) -> Vec<HabitCandidate<'_>> {
+    habits.sort_by_cached_key(|habit| (habit.established_at(), habit.construct()));
+    let mut merged: Vec<HabitCandidate<'_>> = Vec::new();
+    for habit in habits {
+        match merged.iter_mut().find(|earlier| teach_the_same(earlier, &habit)) {
+            Some(earlier) => earlier.merge(habit),
+            None => merged.push(habit),
+        }
+    }
+    merged.sort_by(|a, b| a.p_value.total_cmp(&b.p_value));
+    merged
+}
+
+fn teach_the_same(a: &HabitCandidate<'_>, b: &HabitCandidate<'_>) -> bool {
+    if a.lesson != b.lesson || a.construct().language != b.construct().language {
+        return false;
+    }
+    match a.lesson {
+        Some(Lesson::Replace(_)) => true,
+        Some(Lesson::LeaveOut) => a.is_for_a_formatter() && b.is_for_a_formatter(),
+        None => false,
+    }
 }
 
 /// Whether a candidate imports a name that half of a habit's lines use. Importing it is then part of that habit.

@@ -20,6 +20,7 @@ const UNIT: f32 = 1000.0;
 const MAX_SCORE: usize = 20;
 /// The cost of the exact p-value grows with the square of the episodes, and reaches this at some hundreds of them.
 const MAX_EXACT_STEPS: usize = 1_000_000;
+const MIN_TILT: f64 = 1e-4;
 
 /// The weight of each removed line in an episode.
 pub struct LineWeights {
@@ -32,8 +33,11 @@ impl LineWeights {
     /// The weights that any construct other than a comment is compared with.
     pub fn of(episode: &Episode) -> Self {
         let mut has_construct = FixedBitSet::with_capacity(episode.line_count as usize);
-        let lines = episode.exposures.iter().flat_map(|one| &one.sites).map(|site| site.line);
-        has_construct.extend(lines.filter(|&line| line < episode.line_count).map(|line| line as usize));
+        for site in episode.exposures.iter().flat_map(|exposure| &exposure.sites) {
+            if site.line < episode.line_count {
+                has_construct.insert(site.line as usize);
+            }
+        }
         // A line that has constructs weighs only as much as they do. Otherwise no construct could reach its line's weight.
         Self::by(episode, |removal| {
             if has_construct.contains(removal.line as usize) { largest(removal, |_| true) } else { removal.weight }
@@ -46,8 +50,13 @@ impl LineWeights {
     }
 
     fn by(episode: &Episode, weight: impl Fn(&Removal) -> f32) -> Self {
-        let weighed = episode.removals.iter().map(|removal| (removal.line as usize, thousandths(weight(removal))));
-        let mut removed = Vec::from_iter(weighed.filter(|&(_, weight)| weight > 0));
+        let mut removed = Vec::new();
+        for removal in &episode.removals {
+            let weight = thousandths(weight(removal));
+            if weight > 0 {
+                removed.push((removal.line as usize, weight));
+            }
+        }
         removed.sort_unstable_by_key(|&(line, weight)| (line, Reverse(weight)));
         removed.dedup_by_key(|(line, _)| *line);
         Self { line_count: (episode.line_count as usize).max(1), removed }
@@ -80,9 +89,8 @@ impl LineWeights {
 
     /// The average weight of a line, counting those that were not removed as 0.
     pub fn mean(&self) -> f64 {
-        self.removed.iter().map(|&(_, weight)| f64::from(weight)).sum::<f64>()
-            / f64::from(UNIT)
-            / self.line_count as f64
+        let total: f64 = self.removed.iter().map(|&(_, weight)| f64::from(weight)).sum();
+        total / f64::from(UNIT) / self.line_count as f64
     }
 }
 
@@ -186,7 +194,10 @@ impl NullDistribution {
     fn approximate(&self) -> f64 {
         let target = self.observed as f64 - 0.5;
         // At the mean itself the formula is 0 / 0.
-        let tilt = Some(self.tilt_to(target)).filter(|tilt| tilt.abs() >= 1e-4).unwrap_or(1e-4);
+        let mut tilt = self.tilt_to(target);
+        if tilt.abs() < MIN_TILT {
+            tilt = MIN_TILT;
+        }
         let cumulant = self.cumulant(tilt);
         let (mean, variance) = self.moments(tilt);
         let w = (2.0 * (tilt * mean - cumulant)).max(0.0).sqrt().copysign(tilt);
@@ -212,34 +223,52 @@ impl NullDistribution {
             if step.abs() < 1e-9 || high - low < 1e-9 {
                 break;
             }
-            tilt = Some(tilt + step).filter(|next| (low..high).contains(next)).unwrap_or(f64::midpoint(low, high));
+            tilt += step;
+            if !(low..high).contains(&tilt) {
+                tilt = f64::midpoint(low, high);
+            }
         }
         tilt
     }
 
     /// The total's cumulant generating function.
     fn cumulant(&self, tilt: f64) -> f64 {
-        self.tilted(tilt).map(|(mass, ..)| mass.ln()).sum()
+        self.tilted(tilt).map(|sums| sums.mass.ln()).sum()
     }
 
     /// Its first two derivatives, which are the tilted total's mean and variance.
     fn moments(&self, tilt: f64) -> (f64, f64) {
-        self.tilted(tilt).fold((0.0, 0.0), |(mean, variance), (mass, first, second)| {
-            let own_mean = first / mass;
-            (mean + own_mean, variance + second / mass - own_mean * own_mean)
-        })
+        let mut mean = 0.0;
+        let mut variance = 0.0;
+        for sums in self.tilted(tilt) {
+            let own_mean = sums.of_scores / sums.mass;
+            mean += own_mean;
+            variance += sums.of_squares / sums.mass - own_mean * own_mean;
+        }
+        (mean, variance)
     }
 
-    /// For each episode, the sum of its tilted chances: alone, times the score, and times its square.
-    fn tilted(&self, tilt: f64) -> impl Iterator<Item = (f64, f64, f64)> {
+    fn tilted(&self, tilt: f64) -> impl Iterator<Item = TiltedSums> {
         let factors: [f64; MAX_SCORE + 1] = std::array::from_fn(|score| (tilt * score as f64).exp());
         self.episodes().map(move |outcomes| {
-            outcomes.iter().fold((0.0, 0.0, 0.0), |(mass, first, second), &(score, chance)| {
-                let (term, score) = (chance * factors[score], score as f64);
-                (mass + term, first + term * score, second + term * (score * score))
-            })
+            let mut sums = TiltedSums::default();
+            for &(score, chance) in outcomes {
+                let tilted_chance = chance * factors[score];
+                sums.mass += tilted_chance;
+                sums.of_scores += tilted_chance * score as f64;
+                sums.of_squares += tilted_chance * (score * score) as f64;
+            }
+            sums
         })
     }
+}
+
+/// The sum of one episode's tilted chances: alone, times their scores, and times the squares of those.
+#[derive(Default)]
+struct TiltedSums {
+    mass: f64,
+    of_scores: f64,
+    of_squares: f64,
 }
 
 /// The upper tail of the normal distribution, by Börjesson and Sundberg's approximation, which is within 0.3%.
@@ -267,8 +296,9 @@ mod tests {
     fn p_value(episodes: usize, removed: &[usize], lines: &[u32], removed_weight: f32) -> f64 {
         let weights = LineWeights { line_count: 10, removed: removed.iter().map(|&line| (line, 1000)).collect() };
         let mut null = NullDistribution::default();
-        (0..episodes)
-            .for_each(|_| null.add(&weights, lines.iter().copied(), removed_weight, &mut ShiftBuffers::default()));
+        for _ in 0..episodes {
+            null.add(&weights, lines.iter().copied(), removed_weight, &mut ShiftBuffers::default());
+        }
         null.p_value()
     }
 
@@ -297,7 +327,8 @@ mod tests {
                     &mut ShiftBuffers::default(),
                 );
             }
-            let (exact, approximate) = (null.exact(), null.approximate());
+            let exact = null.exact();
+            let approximate = null.approximate();
             assert!((approximate / exact - 1.0).abs() < 0.02, "{hits}: {exact:e}, {approximate:e}");
         }
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::exposed_lines::{EditWithLines, ExposedLine, ExposedLines};
 use super::new_calls::{self, CalledName, NewCall};
 use super::parsed_lines::{ParsedLines, WantedLines};
-use super::removal_weight::{ConstructBalance, CorrectedFile, CorrectingCommit};
+use super::removal_weight::{ConstructBalance, CorrectedFile, CorrectingCommit, removal_of_traits};
 use crate::cache::Memo;
 use crate::domain::{Change, Construct, Episode, Exposure, Site};
 use crate::git::Repo;
@@ -144,11 +144,15 @@ fn parse_change(repo: &Repo, replay: &Replay<'_>, change: Change, lines: &Expose
         for edit in edits {
             let DescribedEdit { edit: judged, correction } = edit.described;
             called.push(new_calls::names_introduced(repo, replay, edit.described, &parsed));
-            let Some(file) = CorrectedFile::read(repo, replay.file(judged), &parsed, &balance) else { continue };
+            let file = CorrectedFile::read(repo, replay.file(judged), &parsed, &balance);
             if let Some(hunk) = replay.hunk(judged) {
-                removals.extend(file.removals(hunk, &edit.removed, correction, commit));
+                removals.extend(file.iter().flat_map(|file| file.removals(hunk, &edit.removed, correction, commit)));
             } else if let Some(traits) = edit.removed.first() {
-                removals.push(file.removal_of_traits(traits.position, correction, commit));
+                let lost = match file {
+                    Some(resaved) => resaved.lost_traits(),
+                    None => Vec::from_iter(syntax::scratch_trait(&correction.path)),
+                };
+                removals.push(removal_of_traits(lost, traits.position, correction, commit));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Choosing the lines that an episode is about, and numbering them.
 //!
-//! A line is *exposed* if the agent wrote it in the corrected change, and it was still there when a person made a
-//! correction. The person could have removed any of these lines, so they are what the removed ones are compared with.
+//! A line is *exposed* if the agent wrote it in the fixed change, and it was still there when a fix was made. The fix
+//! could have removed any of these lines, so they are what the removed ones are compared with.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use crate::cache::Memo;
-use crate::domain::Oid;
+use crate::domain::{Language, Oid};
 use crate::history::diff::commit_diff::FileVersion;
 use crate::history::fixes::describe::DescribedEdit;
 use crate::history::graph::node::NodeId;
@@ -90,12 +90,20 @@ fn commits_of_change(replay: &Replay<'_>, edits: &[&DescribedEdit<'_>]) -> BTree
     }
 }
 
-/// Every path that the change or its corrections touched, sorted.
+/// The paths that the change or its fixes touched, sorted.
 fn paths_of_change(replay: &Replay<'_>, commits: &BTreeSet<NodeId>, edits: &[&DescribedEdit<'_>]) -> Vec<Arc<str>> {
     let in_change = commits.iter().filter_map(|&commit| replay.diff_of(commit)).flat_map(|diff| &diff.files);
     let corrected = edits.iter().map(|described| replay.file(described.edit));
     let versions = in_change.chain(corrected).flat_map(|file| file.versions());
-    let paths: BTreeSet<&Arc<str>> = versions.map(|version| &version.path).collect();
+    let mut paths: BTreeSet<&Arc<str>> = versions.map(|version| &version.path).collect();
+    // There is much rework, and most of it is to one language of several. Lines in the others need not be parsed.
+    let has_rework = edits.iter().any(|described| described.correction.rework);
+    let are_all_to_lines = edits.iter().all(|described| described.edit.hunk.is_some());
+    if has_rework && are_all_to_lines {
+        let fixed_versions = edits.iter().flat_map(|described| replay.file(described.edit).versions());
+        let languages: BTreeSet<Language> = fixed_versions.map(|version| Language::of(&version.path)).collect();
+        paths.retain(|path| languages.contains(&Language::of(path)));
+    }
     paths.into_iter().cloned().collect()
 }
 

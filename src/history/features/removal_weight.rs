@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::exposed_lines::ExposedLine;
 use super::parsed_lines::{ParsedLines, WantedLines};
-use crate::domain::words::{is_word, shorten, tokens};
+use crate::domain::words::{is_word, mentions, shorten, tokens};
 use crate::domain::{Construct, ConstructKind, Correction, Language, Oid, Removal, Text};
 use crate::git::Repo;
 use crate::history::diff::commit_diff::{CommitDiff, FileDiff, FileVersion};
@@ -21,7 +21,7 @@ use crate::syntax;
 /// In a hunk that removes no more lines than this, each line was looked at.
 const TARGETED_LINES: f32 = 3.0;
 const MAX_LINE_CHARS: usize = 200;
-/// How many of the constructs that a hunk introduces are kept.
+/// How many of the constructs that a hunk introduces are kept. Those of the line that replaced an old one come first.
 const MAX_INTRODUCED: usize = 8;
 /// How many of a hunk's new lines are tried as what an old one became.
 const MAX_LINES_COMPARED: usize = 50;
@@ -97,7 +97,7 @@ impl<'a> ConstructBalance<'a> {
     }
 }
 
-/// The two versions of a file that a person corrected.
+/// The two versions of a file that was fixed.
 pub struct CorrectedFile<'a> {
     before: &'a FileVersion,
     after: &'a FileVersion,
@@ -130,26 +130,36 @@ impl<'a> CorrectedFile<'a> {
             hunk.written().flat_map(|(line, _)| constructs_on(self.after, line)).collect();
         let deleted: FxHashSet<&Construct> =
             hunk.deleted().flat_map(|(line, _)| constructs_on(self.before, line)).collect();
-        let introduced: Vec<Construct> = written
-            .iter()
-            .filter(|construct| !deleted.contains(*construct) && construct.kind != ConstructKind::Phrase)
-            .take(MAX_INTRODUCED)
-            .map(|&construct| construct.clone())
-            .collect();
         let hunk_weight = (TARGETED_LINES / deleted_lines_with_letters(hunk) as f32).min(1.0);
 
         let mut removals = Vec::new();
         for exposed in removed {
             let Some(line) = exposed.number else { continue };
+            let replacing_line = self.replacement_of(hunk, self.old.line(line));
+            let left_with_its_code = self.imports_deleted_code(line);
             let mut purged = Vec::new();
             for construct in constructs_on(self.before, line) {
                 let weight = hunk_weight * self.balance.net_share_removed(construct);
                 // A comment that went together with its code says nothing about comments.
                 if weight > 0.0
                     && !written.contains(construct)
+                    && !(construct.kind == ConstructKind::Import && left_with_its_code)
                     && (!syntax::is_comment(construct) || self.code_of_comment_survives(hunk, line))
                 {
                     purged.push((construct.clone(), weight));
+                }
+            }
+            let mut introduced: Vec<Construct> = Vec::new();
+            let on_replacing_line = replacing_line.into_iter().flat_map(|new| constructs_on(self.after, new));
+            for construct in on_replacing_line.chain(written.iter().copied()) {
+                if introduced.len() == MAX_INTRODUCED {
+                    break;
+                }
+                if !deleted.contains(construct)
+                    && construct.kind != ConstructKind::Phrase
+                    && !introduced.contains(construct)
+                {
+                    introduced.push(construct.clone());
                 }
             }
             let with_neighbours = self.old.span(line.saturating_sub(1)..line + 2);
@@ -158,37 +168,38 @@ impl<'a> CorrectedFile<'a> {
                 evidence: cause.id,
                 path: cause.path.clone(),
                 text: shorten(self.old.line(line).trim(), MAX_LINE_CHARS),
-                became: self.replacement_of(hunk, self.old.line(line)).map(|new| shorten(new.trim(), MAX_LINE_CHARS)),
+                became: replacing_line.map(|new| shorten(self.new.line(new).trim(), MAX_LINE_CHARS)),
                 fingerprint: xxh3_64_with_seed(with_neighbours.as_bytes(), xxh3_64(cause.path.as_bytes())) as u32,
                 commit,
                 at: cause.at,
                 weight: hunk_weight,
                 alone: hunk.written().next().is_none() && !self.is_deleted(line + 1),
                 purged,
-                introduced: introduced.clone(),
+                introduced,
             });
         }
         removals
     }
 
-    /// The traits that the file lost when it was resaved, as the removal of the exposed line that stands for them.
-    pub fn removal_of_traits(&self, position: u32, cause: &Correction, commit: Oid) -> Removal {
+    /// The traits that the file lost when it was resaved.
+    pub fn lost_traits(&self) -> Vec<Construct> {
         let kept = syntax::file_traits(&self.after.path, &self.new);
-        let lost = syntax::file_traits(&self.before.path, &self.old).into_iter().filter(|old| !kept.contains(old));
-        Removal {
-            line: position,
-            evidence: cause.id,
-            path: cause.path.clone(),
-            text: shorten(&cause.before, MAX_LINE_CHARS),
-            became: Some(shorten(&cause.after, MAX_LINE_CHARS)),
-            fingerprint: xxh3_64(cause.path.as_bytes()) as u32,
-            commit,
-            at: cause.at,
-            weight: 1.0,
-            alone: false,
-            purged: lost.map(|construct| (construct, 1.0)).collect(),
-            introduced: Vec::new(),
-        }
+        syntax::file_traits(&self.before.path, &self.old).into_iter().filter(|old| !kept.contains(old)).collect()
+    }
+
+    /// Whether a line imports a name that the file's other deleted lines used. The import then went only because they did.
+    fn imports_deleted_code(&self, line: u32) -> bool {
+        let imports_on = |line| {
+            let constructs = self.parsed.on_line(self.before, line).iter().map(|found| &found.construct);
+            constructs.filter(|construct| construct.kind == ConstructKind::Import)
+        };
+        let new_text = self.new.as_str();
+        imports_on(line).any(|import| {
+            let name = tokens(&import.name).filter(|token| is_word(token)).last().unwrap_or_default();
+            let mut deleted = self.hunks.iter().flat_map(Hunk::deleted).map(|(number, _)| number);
+            !mentions(new_text, name)
+                && deleted.any(|other| imports_on(other).next().is_none() && mentions(self.old.line(other), name))
+        })
     }
 
     /// Whether any hunk of the file deleted a line of the old version.
@@ -221,20 +232,39 @@ impl<'a> CorrectedFile<'a> {
     }
 
     /// What a line turned into: the new line that has at least half of its words, or the only one that replaced it.
-    fn replacement_of(&self, hunk: &Hunk, old: &str) -> Option<&str> {
+    fn replacement_of(&self, hunk: &Hunk, old: &str) -> Option<u32> {
         let old_words: FxHashSet<&str> = tokens(old).filter(|token| is_word(token)).collect();
-        let shared_words =
-            |new: &str| tokens(new).filter(|token| old_words.contains(token)).collect::<FxHashSet<_>>().len();
+        let shared_words = |new: u32| {
+            tokens(self.new.line(new)).filter(|token| old_words.contains(token)).collect::<FxHashSet<_>>().len()
+        };
         let is_comment = |line: &str| syntax::is_comment_line(&self.before.path, line);
         let with_letters = hunk.written().filter(|(_, line)| line.letters > 0).take(MAX_LINES_COMPARED);
-        let new_lines: Vec<&str> = with_letters.map(|(number, _)| self.new.line(number)).collect();
+        let new_lines: Vec<u32> = with_letters.map(|(number, _)| number).collect();
         let best = new_lines
             .iter()
             .copied()
-            .filter(|new| is_comment(new) == is_comment(old))
-            .min_by_key(|new| std::cmp::Reverse(shared_words(new)))?;
+            .filter(|&new| is_comment(self.new.line(new)) == is_comment(old))
+            .min_by_key(|&new| std::cmp::Reverse(shared_words(new)))?;
         let is_one_for_one = new_lines.len() == 1 && deleted_lines_with_letters(hunk) == 1;
         (is_one_for_one || shared_words(best) * 2 >= old_words.len().max(1)).then_some(best)
+    }
+}
+
+/// The loss of some of a new file's traits, as the removal of the exposed line that stands for them.
+pub fn removal_of_traits(lost: Vec<Construct>, position: u32, cause: &Correction, commit: Oid) -> Removal {
+    Removal {
+        line: position,
+        evidence: cause.id,
+        path: cause.path.clone(),
+        text: shorten(&cause.before, MAX_LINE_CHARS),
+        became: cause.new_blob.map(|_| shorten(&cause.after, MAX_LINE_CHARS)),
+        fingerprint: xxh3_64(cause.path.as_bytes()) as u32,
+        commit,
+        at: cause.at,
+        weight: 1.0,
+        alone: false,
+        purged: lost.into_iter().map(|construct| (construct, 1.0)).collect(),
+        introduced: Vec::new(),
     }
 }
 

@@ -36,7 +36,8 @@ pub fn mark_requested(memo: &Memo<'_>, requests: &ReviewRequests, described: &mu
     if requests.comments().is_empty() {
         return;
     }
-    let edits = EditsInPulls::new(memo.repo, described.iter().map(|edit| &edit.correction));
+    let to_agents_work = described.iter().filter(|edit| edit.touches_agents_work());
+    let edits = EditsInPulls::new(memo.repo, to_agents_work.map(|edit| &edit.correction));
     let answer = |comment: &Comment| {
         let on_the_file = edits.on_file_of(comment);
         if on_the_file.is_empty() {

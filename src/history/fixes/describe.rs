@@ -29,6 +29,11 @@ impl DescribedEdit<'_> {
         self.edit.judgement.teaches || self.is_requested()
     }
 
+    /// Whether the edit changed the agent's own work, and does not only stand for a commit that added to it.
+    pub fn touches_agents_work(&self) -> bool {
+        self.edit.action != EditAction::Supplement
+    }
+
     pub fn is_requested(&self) -> bool {
         self.correction.fix_kind() == Some(FixKind::Requested)
     }
@@ -81,6 +86,7 @@ impl EditSpan {
         // An edit to a whole file is shown at its first line.
         let (removed, added) = match replay.hunk(edit) {
             Some(hunk) => (hunk.before.clone(), hunk.after.clone()),
+            None if edit.action == EditAction::Discard => (0..1, 0..0),
             None => (0..1, 0..1),
         };
         Self { removed, added, action: edit.action, restores: edit.restores }
@@ -167,6 +173,8 @@ fn read_excerpts(repo: &Repo, file: &FileDiff, subject: &str, spans: &[EditSpan]
     for span in spans {
         let (before, after) = if span.action == EditAction::Resave {
             (describe_form(path, &old, &new), describe_form(path, &new, &old))
+        } else if span.action == EditAction::Discard {
+            (format!("(the new file {path})"), String::new())
         } else {
             (old.excerpt(span.removed.clone()), new.excerpt(span.added.clone()))
         };
@@ -175,8 +183,9 @@ fn read_excerpts(repo: &Repo, file: &FileDiff, subject: &str, spans: &[EditSpan]
                 edit_type::classify(path, &before, &after, intent, span.restores)
             }
             EditAction::Resave | EditAction::Reformat | EditAction::Rename => EditType::StyleAdjustment,
+            EditAction::Discard => EditType::SlopRemoval,
             EditAction::Move => EditType::StructuralChange,
-            EditAction::DeleteFile | EditAction::Accompany => EditType::ScopeChange,
+            EditAction::DeleteFile | EditAction::Supplement | EditAction::Accompany => EditType::ScopeChange,
         };
         let diff = format!("--- a/{old_path}\n+++ b/{path}\n{}", unified_hunk(&old, &new, span));
         excerpts.push(EditExcerpt { before, after, diff, edit_type });

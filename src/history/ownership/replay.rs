@@ -17,7 +17,8 @@ use crate::history::authorship::review_requests::ReviewRequests;
 use crate::history::diff::commit_diff::{CommitDiff, FileDiff};
 use crate::history::diff::hunks::{Hunk, Shape};
 use crate::history::graph::node::{Node, NodeId};
-use crate::history::graph::plan::Plan;
+use crate::history::graph::plan::{Plan, PullId};
+use crate::syntax;
 
 /// A shorter line, such as `end`, is deleted and written again by chance.
 const MIN_RESTORED_LETTERS: u8 = 10;
@@ -71,7 +72,12 @@ impl<'a> Replay<'a> {
             rejected: LineSet::default(),
             step_of_commit: steps.iter().enumerate().map(|(index, step)| (step.commit, index)).collect(),
         };
-        let mut replayer = Replayer { replay, keep, agent_deletions: FxHashMap::default() };
+        let mut replayer = Replayer {
+            replay,
+            keep,
+            agent_deletions: FxHashMap::default(),
+            latest_agent_commits: FxHashMap::default(),
+        };
         for (index, step) in steps.iter().enumerate() {
             if plan.graph[step.commit].is_merge() || plan.squashed_head(step.commit).is_some() {
                 replayer.replay_merge(index, &step.diff);
@@ -124,6 +130,7 @@ struct Replayer<'a> {
     keep: Keep<'a>,
     /// By path and then by the line's key, the last time that an agent deleted each line.
     agent_deletions: FxHashMap<Arc<str>, FxHashMap<u64, AgentDeletion>>,
+    latest_agent_commits: FxHashMap<PullId, NodeId>,
 }
 
 struct AgentDeletion {
@@ -166,11 +173,12 @@ impl<'a> Replayer<'a> {
     fn replay_commit(&mut self, index: StepIndex, step: &'a Step) {
         let commit = CommitContext::new(&self.replay, index, step);
         for file in 0..step.diff.files.len() {
-            self.record_resave(&commit, file);
+            self.record_whole_file_edit(&commit, file);
             for hunk in 0..step.diff.files[file].hunks.len() {
                 self.record_hunk(&commit, file, hunk);
             }
         }
+        self.record_supplement(&commit);
         let mut moved_into: Vec<Vec<LineRun>> = vec![Vec::new(); step.diff.files.len()];
         for block in &step.diff.moves {
             let runs = commit.old_lines[block.from_file].runs_within(block.from_line..block.from_line + block.length);
@@ -235,15 +243,22 @@ impl<'a> Replayer<'a> {
         }
     }
 
-    /// Records that a file which an agent created was saved in another way.
-    fn record_resave(&mut self, commit: &CommitContext<'_>, file_index: usize) {
+    /// Records that a file which an agent created was saved in another way, or was discarded.
+    fn record_whole_file_edit(&mut self, commit: &CommitContext<'_>, file_index: usize) {
         let file = &commit.diff.files[file_index];
-        let Some(agent) = commit.old_lines[file_index].creator.filter(|_| file.resaved) else { return };
+        let Some(agent) = commit.old_lines[file_index].creator else { return };
+        let is_dropped_before_merge = file.after.is_none() && self.replay.plan.in_same_pull(agent, commit.id);
+        let action = if file.resaved {
+            EditAction::Resave
+        } else if is_dropped_before_merge && syntax::scratch_trait(file.path()).is_some() {
+            EditAction::Discard
+        } else {
+            return;
+        };
         let editor = match commit.node.file_authorship(file.path()) {
             Some(recorded) => recorded.rest.into(),
             None => commit.node.who.writer,
         };
-        let action = EditAction::Resave;
         let judgement = self.judge(commit, action, editor, agent);
         let step = commit.step;
         self.record(JudgedEdit {
@@ -301,6 +316,23 @@ impl<'a> Replayer<'a> {
             editor,
             judgement,
         });
+    }
+
+    /// Many follow-up commits only add what was missing, or edit lines that were there before. If such a commit is
+    /// rework, one of its hunks is recorded to stand for it.
+    fn record_supplement(&mut self, commit: &CommitContext<'_>) {
+        let Some(pull) = self.replay.plan.pull_id(commit.id).filter(|_| commit.node.has_agent_work()) else { return };
+        let Some(agent) = self.latest_agent_commits.insert(pull, commit.id) else { return };
+        let mut edits_of_commit = self.replay.edits.iter().rev().take_while(|edit| edit.step == commit.step);
+        let editor = commit.node.who.writer;
+        let action = EditAction::Supplement;
+        let judgement = self.judge(commit, action, editor, agent);
+        if editor != Writer::Agent || !judgement.rework || edits_of_commit.any(|edit| edit.judgement.rework) {
+            return;
+        }
+        let Some((file, hunk)) = commit.first_hunk_beside_agents_lines() else { return };
+        let step = commit.step;
+        self.record(JudgedEdit { step, file, hunk: Some(hunk), action, restores: false, agent, editor, judgement });
     }
 
     /// The agent commit that recently deleted most of the lines that a hunk writes.
@@ -391,6 +423,19 @@ impl<'a> CommitContext<'a> {
             old_lines,
             general_renames,
         }
+    }
+
+    /// The indices of the first file and hunk that make a real edit, and touch none of the agents' lines.
+    fn first_hunk_beside_agents_lines(&self) -> Option<(usize, usize)> {
+        for (file_index, file) in self.diff.files.iter().enumerate() {
+            for (hunk_index, hunk) in file.hunks.iter().enumerate() {
+                let is_real = hunk.written().chain(hunk.deleted()).any(|(_, line)| line.letters > 0);
+                if is_real && self.old_lines[file_index].within(hunk.before.clone()).next().is_none() {
+                    return Some((file_index, hunk_index));
+                }
+            }
+        }
+        None
     }
 
     /// Whether a hunk changes only how its lines are spelled, so that they keep their owners.

@@ -31,6 +31,10 @@ pub enum EditAction {
     DeleteFile,
     /// It changed a trait of a file that the agent created, such as its line endings.
     Resave,
+    /// It deleted a summary or a scratch file that the agent had added in the same pull request.
+    Discard,
+    /// It stands for a follow-up commit that mends the pull request without rewriting any of the agent's lines.
+    Supplement,
     /// It changed a file that the agent's pull request had left alone.
     Accompany,
 }
@@ -104,22 +108,30 @@ pub fn judge(edit: &Circumstances) -> EditVerdict {
         EditAction::Move => (Verdict::Mechanical, "the lines only moved"),
         EditAction::Rename => (Verdict::Mechanical, "a name changed, here as elsewhere"),
         EditAction::DeleteFile => (Verdict::Mechanical, "the whole file was deleted"),
-        EditAction::Rewrite | EditAction::Extend | EditAction::Resave | EditAction::Accompany => match edit.editor {
-            Writer::Agent => (Verdict::SelfFix, "an agent made the edit"),
-            Writer::Suggestion => (Verdict::Suggestion, "a person accepted a bot's suggestion"),
-            Writer::Automation => (Verdict::Mechanical, "automation made the edit"),
-            Writer::Unknown => (Verdict::Unknown, "an agent or a person may have made the edit"),
-            Writer::Human => judge_edit_by_person(edit),
-        },
+        EditAction::Supplement => (Verdict::SelfFix, "the agent added to its work in a follow-up commit"),
+        EditAction::Rewrite | EditAction::Extend | EditAction::Resave | EditAction::Discard | EditAction::Accompany => {
+            match edit.editor {
+                Writer::Agent => (Verdict::SelfFix, "an agent made the edit"),
+                Writer::Suggestion => (Verdict::Suggestion, "a person accepted a bot's suggestion"),
+                Writer::Automation => (Verdict::Mechanical, "automation made the edit"),
+                Writer::Unknown => (Verdict::Unknown, "an agent or a person may have made the edit"),
+                Writer::Human => judge_edit_by_person(edit),
+            }
+        }
     };
     let rework = match verdict {
         Verdict::SelfFix | Verdict::Unknown => redoes_the_work(edit),
         Verdict::Suggestion => edit.in_same_pull || edit.in_same_run,
         Verdict::Correction | Verdict::Evolution | Verdict::Mechanical => false,
     };
-    let teaches = (verdict == Verdict::Correction || rework) && !edit.intent.reverts;
+    let is_about_lines = !edit.intent.reverts && edit.action != EditAction::Supplement;
+    let teaches = (verdict == Verdict::Correction || rework) && is_about_lines;
     if edit.action == EditAction::Resave && verdict == Verdict::Correction {
         let reason = "a person saved the agent's new file another way";
+        return EditVerdict { verdict: Verdict::Mechanical, reason, teaches, rework };
+    }
+    if edit.action == EditAction::Discard && verdict == Verdict::Correction {
+        let reason = "a person deleted the agent's scratch file";
         return EditVerdict { verdict: Verdict::Mechanical, reason, teaches, rework };
     }
     EditVerdict { verdict, reason, teaches, rework }
@@ -133,7 +145,9 @@ fn redoes_the_work(edit: &Circumstances) -> bool {
     }
     let says_so = intent.fixes || intent.answers_feedback || intent.reverts;
     if edit.in_same_pull {
-        says_so || size.deleted_from_same_pull * 2 >= size.deleted
+        let is_about_its_own_file = matches!(edit.action, EditAction::Resave | EditAction::Discard);
+        let deletes_its_own_lines = size.deleted > 0 && size.deleted_from_same_pull * 2 >= size.deleted;
+        says_so || is_about_its_own_file || deletes_its_own_lines
     } else {
         // Direct commits build on each other all the time, and nothing marks where a task ends.
         edit.in_same_run && says_so

@@ -162,7 +162,7 @@ impl Batch {
         let unanswered = stored.comments.values_mut().filter(|comment| awaits_answer(comment));
         let unanswered: Vec<&mut Comment> = unanswered.collect();
         if !unanswered.is_empty() && (has_new_commits || !changed.is_empty()) {
-            let edits = history::read_edits(repo, inputs, progress)?;
+            let edits = history::read_possible_answers(repo, inputs, progress)?;
             let edits = EditsInPulls::new(repo, &edits);
             for comment in unanswered {
                 let answer = edits.answer(comment);

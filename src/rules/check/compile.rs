@@ -98,14 +98,16 @@ fn compile_words(words: &Words) -> Result<CompiledCheck, RuleFlaw> {
     }
     // The first alternative that matches wins, so a phrase goes before the word that it starts with.
     banned.sort_by_key(|word| std::cmp::Reverse(word.len()));
-    let mut alternatives = Vec::new();
-    for word in banned {
-        let start = if word.starts_with(is_word_char) { r"\b" } else { "" };
-        let end = if word.ends_with(is_word_char) { r"\b" } else { "" };
-        alternatives.push(format!("{start}{}{end}", regex::escape(word)));
-    }
+    let alternatives: Vec<String> = banned.into_iter().map(|word| whole_word_regex(word)).collect();
     let regex = compile_regex("words", &format!("(?i){}", alternatives.join("|")))?;
     Ok(CompiledCheck::Words(regex, replacements))
+}
+
+/// A regex for some text, other than as part of a longer word.
+pub fn whole_word_regex(text: &str) -> String {
+    let start = if text.starts_with(is_word_char) { r"\b" } else { "" };
+    let end = if text.ends_with(is_word_char) { r"\b" } else { "" };
+    format!("{start}{}{end}", regex::escape(text))
 }
 
 fn compile_constructs(names: &List) -> Result<CompiledCheck, RuleFlaw> {

@@ -2,7 +2,7 @@
 
 pub(super) mod checker;
 pub(super) mod committed_violations;
-pub(super) mod compile;
+pub mod compile;
 pub(super) mod globs;
 pub mod messages;
 mod moved_code;

@@ -181,6 +181,10 @@ impl Trial<'_> {
         if !checker.covers(&edit.path) || (is_about_new_files && edit.verdict == Verdict::Correction) {
             return None;
         }
+        // Rework to a file as a whole is placed at its first line.
+        if is_about_new_files && edit.rework && (edit.old_line, edit.line) != (1, 1) {
+            return None;
+        }
         // The stored excerpt rules out most edits, with no need to read their files. One that is not text has no hit.
         let excerpt = Text::decode(edit.before.clone().into()).ok()?;
         if !is_about_new_files && checker.leads(&File::new(&edit.path, &excerpt, &[ALL_LINES], false)) == 0 {
@@ -194,8 +198,14 @@ impl Trial<'_> {
         if before == 0 {
             return None;
         }
-        let gone = before.saturating_sub(hits(&new, &added));
-        Some(if removed.len() <= gone * MAX_LINES_PER_HIT { gone } else { 0 })
+        let is_file_deleted = edit.old_blob.is_some() && edit.new_blob.is_none();
+        let gone = if is_file_deleted { before } else { before.saturating_sub(hits(&new, &added)) };
+        if removed.len() <= gone * MAX_LINES_PER_HIT {
+            return Some(gone);
+        }
+        // Agents rewrite whole blocks all the time, which says nothing against a check that matches a line in one.
+        let says_nothing = edit.rework && (is_about_new_files || removed.len() > MAX_LINES_PER_HIT);
+        if says_nothing { None } else { Some(0) }
     }
 
     fn at_head(&self, checker: &Checker) -> Count {
