@@ -9,14 +9,16 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::episodes::RecordedEpisodes;
+use super::recency;
 use super::triaged::Answer;
 use crate::cache::{Cache, Computed, Key, Memos};
 use crate::detect::{DETECTORS, DetectorInput, Habits, rule_findings};
 use crate::domain::{
-    Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Verdict,
+    Correction, Episode, EventKey, EvidenceId, Finding, FindingId, NearMiss, Oid, PrNumber, Source, Timestamp, Verdict,
 };
 use crate::git::Repo;
-use crate::history::{self, AgentChange, Episodes, Fixes, Inputs, Progress, Summary, Tally};
+use crate::history::{self, AgentChange, Episodes, HistoryFeatures, Inputs, Progress, Summary, Tally};
+use crate::instructions::commands::ProjectCommands;
 use crate::ledger::{Damage, Event, Ledger};
 use crate::rules::outcome::status::watch;
 
@@ -29,13 +31,17 @@ pub struct Analysis {
     pub corrections: Vec<Correction>,
     /// The ids of all rework. Only what a finding or a near miss cites is among the corrections.
     pub rework_ids: Vec<EvidenceId>,
+    /// What happened before this time is no longer current.
+    pub current_since: Timestamp,
+    /// The findings whose mistake the agent has made since then, although nobody has fixed it.
+    pub still_made: BTreeSet<FindingId>,
     /// In agenda order.
     pub findings: Vec<Finding>,
     pub near_misses: Vec<NearMiss>,
     /// The findings that a merged rule answers.
     pub answered: BTreeMap<FindingId, Answer>,
     pub pulls_read: Vec<PrNumber>,
-    pub work: Vec<AgentChange>,
+    pub agent_changes: Vec<AgentChange>,
     pub damage: Damage,
     /// The episodes that can be recorded. They are large, so the cache leaves them out: use [`Self::fresh`] to get them.
     #[serde(skip)]
@@ -50,7 +56,7 @@ struct CachedAnalysis {
     analysis: Analysis,
     /// The tags and branches that rules start from, with the commit that each named.
     rule_starts: Vec<(String, Option<Oid>)>,
-    /// How many of the analysis's corrections, from the first, decided which recorded episodes were left out.
+    /// The length of the prefix of `analysis.corrections` that was passed to [`RecordedEpisodes::beyond`].
     deciding_corrections: usize,
     /// The key of the recorded episodes that were used.
     recorded_episodes: Key,
@@ -102,28 +108,40 @@ fn cache(repo: &Repo, inputs: &Inputs) -> Result<Cache> {
 }
 
 fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<CachedAnalysis> {
-    let Fixes { summary, mut sources, edits, pulls_read, agent_changes, episodes, helper_uses, path_fixes, lines } =
-        history::read_fixes(repo, inputs, progress)?;
+    let features = history::read_features(repo, inputs, progress)?;
+    let HistoryFeatures { summary, mut sources, edits, pulls_read, agent_changes, episodes, history, .. } = features;
     let Episodes { corrected: mut episodes, with_rework } = episodes;
     progress.stage("Weighing the evidence", 0);
     let (mut corrections, other_edits) = split_off_other_edits(edits, &episodes);
     let deciding_corrections = corrections.len();
 
     let head = repo.commit(inputs.head)?;
-    let (rules, rules_source) = watch(&Memos::Kept.open(repo, "opportunities"), &head, &lines)?;
+    let (rules, rules_source) = watch(&Memos::Kept.open(repo, "opportunities"), &head, &history)?;
     sources.extend(rules_source);
 
     let recorded = RecordedEpisodes::beyond(&corrections, inputs, ledger)?;
-    let (all_episodes, damage) = recorded.added_to(&episodes, ledger);
+    let (without_rework, damage) = recorded.added_to(&episodes, ledger);
     let (with_rework, _) = recorded.added_to(&with_rework, ledger);
-    let habits = Habits::of(&all_episodes, &with_rework);
-    let tallies = Tally::of(&Memos::Kept.open(repo, "usage"), &lines.additions, &habits.probes());
+    let habits = Habits::of(&without_rework, &with_rework);
+    let tallies = Tally::of(&Memos::Kept.open(repo, "usage"), &history.additions, &habits.probes());
+    let current_since = recency::current_since(&agent_changes, head.committer.time);
+    // Only a failing check or a companion file needs to know the repository's commands.
+    let project_commands = if features.check_repairs.is_empty() && features.path_fixes.companions.is_empty() {
+        ProjectCommands::default()
+    } else {
+        ProjectCommands::read(repo, head.tree)?
+    };
     let input = DetectorInput {
+        current_paths: &features.current_paths,
+        check_repairs: &features.check_repairs,
+        agent_changes: &agent_changes,
+        project_commands: &project_commands,
+        current_since,
         habits: &habits,
         habit_usage: &tallies.iter().map(Tally::usage).collect::<Vec<_>>(),
-        helper_uses: &helper_uses,
-        path_fixes: &path_fixes,
-        touched_files: &lines.footprints,
+        helper_uses: &features.helper_uses,
+        path_fixes: &features.path_fixes,
+        touched_files: &history.touched_files,
     };
     let mut findings = rule_findings(&rules, head.committer.time);
     let mut near_misses = Vec::new();
@@ -136,8 +154,11 @@ fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Pro
 
     let mut cited: BTreeSet<&EvidenceId> = findings.iter().flat_map(|finding| &finding.evidence).collect();
     cited.extend(near_misses.iter().flat_map(|miss| &miss.evidence));
-    let rework_ids = lines.rework.iter().map(|edit| edit.id).collect();
-    corrections.extend(other_edits.into_iter().chain(lines.rework).filter(|edit| cited.contains(&edit.id)));
+    let rework_ids = history.rework.iter().chain(&other_edits).filter(|edit| edit.rework).map(|edit| edit.id).collect();
+    corrections.extend(other_edits.iter().chain(&history.rework).filter(|edit| cited.contains(&edit.id)).cloned());
+    let unfixed = recency::without_recent_fixes(&findings, &corrections, current_since);
+    let memo = Memos::Kept.open(repo, "recent-usage");
+    let still_made = recency::still_made(&memo, &unfixed, &history, &features.current_paths, current_since);
 
     let mut answered = BTreeMap::new();
     for status in &rules {
@@ -145,7 +166,7 @@ fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Pro
             answered.insert(finding, Answer { rule: status.rule.id.clone(), at: status.arrived });
         }
     }
-    // An episode is recorded under the id of its first removal.
+    // An episode is recorded under the id of its last removal, so it needs one.
     episodes.retain(|episode| !episode.removals.is_empty());
     Ok(CachedAnalysis {
         analysis: Analysis {
@@ -154,11 +175,13 @@ fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Pro
             sources,
             corrections,
             rework_ids,
+            current_since,
+            still_made,
             findings,
             near_misses,
             answered,
             pulls_read,
-            work: agent_changes,
+            agent_changes,
             damage,
             episode_keys: episodes.iter().map(Event::key).collect(),
             episodes,

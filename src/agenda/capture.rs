@@ -29,7 +29,7 @@ pub fn capture(
     // A finding that rested on uncommitted work could never be shared, however much else supported it.
     let ledger = Ledger::open(repo, LedgerScope::Shared)?.committed_only()?;
     let mut analysis = Analysis::of(repo, inputs, &ledger, progress)?;
-    let selection = Selection::of(commits.as_ref(), &analysis.corrections);
+    let selection = CaptureSelection::of(commits.as_ref(), &analysis.corrections);
 
     // A cached analysis has only the keys of its episodes.
     let recorded_episodes = ledger.keys::<Episode>()?;
@@ -77,12 +77,12 @@ pub fn capture(
 }
 
 /// The corrections that a capture is asked to record.
-enum Selection {
+enum CaptureSelection {
     All,
     Only(BTreeSet<EventKey>),
 }
 
-impl Selection {
+impl CaptureSelection {
     fn of(commits: Option<&BTreeSet<Oid>>, corrections: &[Correction]) -> Self {
         let Some(commits) = commits else { return Self::All };
         let mut keys = BTreeSet::new();

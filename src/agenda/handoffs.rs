@@ -1,4 +1,7 @@
-//! Guidance from a review that is on its way to `distill`, and how it follows the task on the same topic.
+//! Handoffs: guidance that a review gives to the next `distill`.
+//!
+//! A review may also raise a task on the same topic. Its guidance waits while that task is open, and is cancelled if the
+//! task is closed afterwards.
 
 use std::collections::BTreeMap;
 
@@ -40,11 +43,13 @@ pub(super) fn settle(follow_ups: &FollowUps, findings: &mut [TriagedFinding]) ->
         let mut is_open = false;
         if let Some(task) = findings.iter_mut().find(|triaged| triaged.finding.id == *id) {
             decided_at = task.notes.iter().rfind(|triage| triage.status.is_some()).map(|triage| triage.at);
-            if withdrawn_at > decided_at && task.status != Status::Dismissed {
+            let is_withdrawn_since = withdrawn_at.is_some_and(|at| decided_at.is_none_or(|decided| at > decided));
+            if is_withdrawn_since && task.status != Status::Dismissed {
                 task.status = Status::Resolved;
             }
             is_open = !matches!(task.status, Status::Resolved | Status::Dismissed);
         }
+        let closed_at = [decided_at, withdrawn_at].into_iter().flatten().max();
         // Guidance that is given again is as old as when it was first given, so the oldest is inserted last.
         for action in actions.iter().rev().filter(|action| action.kind == ActionKind::Guidance) {
             let id = action.handoff_id();
@@ -52,7 +57,7 @@ pub(super) fn settle(follow_ups: &FollowUps, findings: &mut [TriagedFinding]) ->
                 HandoffState::Delivered
             } else if is_open {
                 HandoffState::Pending
-            } else if decided_at.max(withdrawn_at) >= Some(action.as_of) {
+            } else if closed_at.is_some_and(|at| at >= action.as_of) {
                 HandoffState::Cancelled
             } else {
                 HandoffState::Ready

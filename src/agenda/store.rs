@@ -14,15 +14,18 @@ use super::inputs::recorded_fixes::RecordedFixes;
 use super::inputs::transcripts::RecordedScans;
 use super::inputs::{Absorbed, Collected, EvidenceSource};
 use super::triaged::{FindingRecord, TriagedFinding};
-use crate::domain::incident::{Card, Failure};
+use crate::detect;
+use crate::domain::incident::{Failure, ScannedFinding};
 use crate::domain::words::{count, list_some};
 use crate::domain::{
     Correction, EventKey, Evidence, EvidenceId, Finding, FindingId, NearMiss, Oid, Refusal, Source, SourceName,
-    SourceState, Subject, Timestamp, by_prefix,
+    SourceState, Status, Subject, Timestamp, by_prefix,
 };
 use crate::git::Repo;
-use crate::history::{AgentChange, Summary};
+use crate::history::{AgentChange, History, Summary};
 use crate::ledger::{self, Damage, Ledger, LedgerScope, Triage};
+
+const RECENT_REWORKED_CHANGES: usize = 300;
 
 pub struct FindingStore {
     pub head: Oid,
@@ -33,18 +36,20 @@ pub struct FindingStore {
     pub items: Vec<TriagedFinding>,
     pub near_misses: Vec<NearMiss>,
     /// Every agent change, oldest first.
-    pub work: Vec<AgentChange>,
+    pub agent_changes: Vec<AgentChange>,
     pub handoffs: Vec<Handoff>,
     /// The linters' results that were folded into other findings.
     pub absorbed: Absorbed,
     /// What scans of transcripts have recorded.
-    pub cards: BTreeMap<FindingId, Card>,
+    pub scanned_findings: BTreeMap<FindingId, ScannedFinding>,
     /// The evidence that only this clone's transcripts show.
-    private: BTreeSet<EvidenceId>,
+    from_private_transcripts: BTreeSet<EvidenceId>,
     /// The corrections whose text was never committed, or was amended away.
     uncommitted: BTreeSet<EventKey>,
     /// How many such corrections the ledger's view left out.
     pub uncommitted_left_out: usize,
+    /// The ids of all rework. Only what a finding cites is among the evidence, until more is added.
+    rework_ids: Vec<EvidenceId>,
 }
 
 /// What an id on the command line names.
@@ -62,16 +67,16 @@ impl FindingStore {
         let mut answers = analysis.answered;
         let mut in_history: BTreeSet<EvidenceId> =
             analysis.corrections.iter().map(|correction| correction.id).collect();
-        in_history.extend(analysis.rework_ids);
+        in_history.extend(&analysis.rework_ids);
         let mut collected = Collected {
             summary: analysis.summary,
-            agent_changes: analysis.work,
+            agent_changes: analysis.agent_changes,
             evidence: BTreeMap::new(),
             findings: analysis.findings,
             near_misses: analysis.near_misses,
             sources: analysis.sources,
             absorbed: Absorbed::new(),
-            cards: BTreeMap::new(),
+            scanned_findings: BTreeMap::new(),
             from_private_transcripts: BTreeSet::new(),
             uncommitted: BTreeSet::new(),
             damage: analysis.damage,
@@ -80,7 +85,7 @@ impl FindingStore {
 
         let follow_ups = FollowUps::read(shared, &mut collected.damage)?;
         // The order matters, since a source may add to the evidence or the findings of an earlier one.
-        let evidence_sources: [&dyn EvidenceSource; 5] = [
+        let evidence_sources: &[&dyn EvidenceSource] = &[
             objective,
             &RecordedFixes { shared, local },
             &Feedback::read(shared)?,
@@ -90,11 +95,13 @@ impl FindingStore {
         for source in evidence_sources {
             source.add_to(&mut collected)?;
         }
-        let Collected { evidence, mut findings, mut near_misses, mut sources, cards, mut damage, .. } = collected;
+        let Collected { evidence, mut findings, mut near_misses, mut sources, scanned_findings, mut damage, .. } =
+            collected;
 
         let mut recorded = RecordedFindings::read(&[shared, local], &mut damage)?;
         findings.extend(recorded.still_standing(&findings, &in_history));
         findings.sort_by_key(|finding| (finding.class, finding.severity));
+        let helper_list_triages = recorded.triages.get(&detect::helper_list_id()).cloned().unwrap_or_default();
         let mut items = Vec::new();
         let mut failure_to_date = None;
         for finding in findings {
@@ -102,9 +109,13 @@ impl FindingStore {
                 triages: recorded.triages.remove(&finding.id).unwrap_or_default(),
                 versions: recorded.versions.remove(&finding.id).unwrap_or_default(),
                 answer: answers.remove(&finding.id),
-                card: cards.get(&finding.id),
+                scanned: scanned_findings.get(&finding.id),
                 arose_at: None,
+                lapses_before: (!analysis.still_made.contains(&finding.id)).then_some(analysis.current_since),
             };
+            if record.triages.is_empty() {
+                record.triages = dismissals_in_list(&finding, &helper_list_triages);
+            }
             // The date takes a search of history, and matters only once someone has decided on the finding.
             if !record.triages.is_empty() {
                 match objective::last_arose(shared.repo(), head, &finding) {
@@ -131,25 +142,48 @@ impl FindingStore {
             evidence,
             items,
             near_misses,
-            work: collected.agent_changes,
+            agent_changes: collected.agent_changes,
             handoffs,
             absorbed: collected.absorbed,
-            cards,
-            private: collected.from_private_transcripts,
+            scanned_findings,
+            from_private_transcripts: collected.from_private_transcripts,
             uncommitted: collected.uncommitted,
             uncommitted_left_out: left_out.len(),
+            rework_ids: analysis.rework_ids,
         })
     }
 
+    /// Whether an id names nothing here, but does name rework that no finding cites.
+    pub fn names_other_rework(&self, prefix: &str) -> bool {
+        self.resolve(prefix).is_err() && !matches!(by_prefix(prefix, &self.rework_ids, EvidenceId::to_string), Ok(None))
+    }
+
+    /// Adds rework to the evidence.
+    pub fn add_rework(&mut self, rework: impl IntoIterator<Item = Correction>) {
+        for edit in rework {
+            self.evidence.entry(edit.id).or_insert_with(|| Evidence::Correction(Box::new(edit)));
+        }
+    }
+
+    /// Adds the rework of the latest changes that have any, which is as much as a packet could hold.
+    pub fn add_recent_rework(&mut self, history: &History) {
+        let mut changes = BTreeSet::new();
+        let is_recent = |edit: &&Correction| {
+            changes.insert(edit.change);
+            changes.len() <= RECENT_REWORKED_CHANGES
+        };
+        self.add_rework(history.rework.iter().rev().take_while(is_recent).cloned());
+    }
+
     /// Whether a piece of evidence must stay out of branches and packets.
-    pub fn is_local(&self, evidence: &Evidence) -> bool {
+    pub fn is_private(&self, evidence: &Evidence) -> bool {
         !self.may_quote(evidence.id())
     }
 
     /// Whether the text of a piece of evidence may be put in a branch or a packet. It may not if only this clone's
     /// transcripts show it, or if no commit holds it.
     pub fn may_quote(&self, id: EvidenceId) -> bool {
-        !self.private.contains(&id) && !self.uncommitted.contains(&id.into())
+        !self.from_private_transcripts.contains(&id) && !self.uncommitted.contains(&id.into())
     }
 
     /// The commits that a model may quote once it has seen this store's evidence.
@@ -162,9 +196,14 @@ impl FindingStore {
         !item.finding.evidence.iter().all(|&id| self.may_quote(id))
     }
 
-    /// Where anything that is made from this evidence is recorded.
+    /// The ledger that takes anything made from this evidence. Uncommitted evidence needs no ledger of its own, since
+    /// the shared one withholds it.
     pub fn scope_for(&self, evidence: &[EvidenceId]) -> LedgerScope {
-        if evidence.iter().any(|id| self.private.contains(id)) { LedgerScope::Local } else { LedgerScope::Shared }
+        if evidence.iter().any(|id| self.from_private_transcripts.contains(id)) {
+            LedgerScope::Local
+        } else {
+            LedgerScope::Shared
+        }
     }
 
     /// The evidence behind ids, in the order given.
@@ -185,13 +224,13 @@ impl FindingStore {
     /// failure, so it counts only if its finding is the one asked for.
     pub fn failures_between(&self, finding: Option<FindingId>, time: impl RangeBounds<Timestamp>) -> usize {
         let mut failures = 0;
-        for card in self.cards.values() {
+        for scanned in self.scanned_findings.values() {
             let is_wanted = match finding {
-                Some(id) => id == card.id,
-                None => !matches!(card.failure, Failure::UserCorrection { .. }),
+                Some(id) => id == scanned.id,
+                None => !matches!(scanned.failure, Failure::UserCorrection { .. }),
             };
             if is_wanted {
-                failures += card.seen.iter().filter(|occurrence| time.contains(&occurrence.at)).count();
+                failures += scanned.seen.iter().filter(|occurrence| time.contains(&occurrence.at)).count();
             }
         }
         failures
@@ -264,6 +303,17 @@ impl RecordedFindings {
         }
         standing
     }
+}
+
+/// A helper that was dismissed in the list of helpers stays dismissed once it becomes a finding of its own.
+fn dismissals_in_list(finding: &Finding, list_triages: &[Triage]) -> Vec<Triage> {
+    let Subject::Helpers { helpers } = &finding.subject else { return Vec::new() };
+    let reopened = list_triages.iter().filter(|triage| triage.status.is_some_and(|status| status != Status::Dismissed));
+    let reopened_at = reopened.map(|triage| triage.sequence).max();
+    let covers_it = |triage: &&Triage| {
+        Some(triage.sequence) > reopened_at && helpers.iter().all(|helper| triage.helpers.contains(&helper.name))
+    };
+    list_triages.iter().filter(covers_it).cloned().collect()
 }
 
 fn ledger_source(ledger: &Ledger<'_>, damage: Damage) -> Option<Source> {

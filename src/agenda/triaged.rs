@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::detect;
-use crate::domain::incident::{Card, Detector};
-use crate::domain::{Evidence, EvidenceId, Finding, Status, Timestamp};
+use crate::domain::incident::{Detector, ScannedFinding};
+use crate::domain::{Change, Class, Evidence, EvidenceId, Finding, FixKind, Status, Timestamp};
 use crate::ledger::Triage;
 use crate::rules::RuleId;
 
@@ -20,6 +20,10 @@ pub struct TriagedFinding {
     pub unattended: bool,
     /// It appeared, or regressed, since the last capture.
     pub new: bool,
+    /// False once the finding has lapsed: its mistake was neither made nor fixed in the latest quarter of the agent's
+    /// changes, nor in the 90 days before HEAD.
+    pub current: bool,
+    pub fixes: FixCounts,
     pub first_seen: Option<Timestamp>,
     pub last_seen: Option<Timestamp>,
     /// For a finding from transcripts, its detector and how often it was seen.
@@ -37,6 +41,28 @@ pub struct Scanned {
     pub occurrences: usize,
 }
 
+/// In how many changes a finding's mistake was fixed in each way. A change counts once, in the first of these.
+#[derive(Clone, Copy, Default, Serialize, JsonSchema)]
+pub struct FixCounts {
+    pub by_hand: usize,
+    pub requested: usize,
+    pub rework: usize,
+}
+
+impl FixCounts {
+    fn of(evidence: &[&Evidence]) -> Self {
+        let mut kinds: BTreeMap<Change, FixKind> = BTreeMap::new();
+        for edit in evidence.iter().filter_map(|evidence| evidence.correction()) {
+            // A person's edit to a file that the agent left out corrects no line, and is a fix by hand all the same.
+            let kind = edit.fix_kind().unwrap_or(FixKind::ByHand);
+            let known = kinds.entry(edit.change).or_insert(kind);
+            *known = kind.min(*known);
+        }
+        let count = |wanted: FixKind| kinds.values().filter(|&&kind| kind == wanted).count();
+        Self { by_hand: count(FixKind::ByHand), requested: count(FixKind::Requested), rework: count(FixKind::Rework) }
+    }
+}
+
 /// The rule that answers a finding, and when it was merged.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Answer {
@@ -50,9 +76,11 @@ pub(super) struct FindingRecord<'a> {
     pub answer: Option<Answer>,
     /// The versions of the finding that are in the ledger.
     pub versions: Vec<Finding>,
-    pub card: Option<&'a Card>,
+    pub scanned: Option<&'a ScannedFinding>,
     /// When an objective finding last arose. Such a finding has no evidence to date it by.
     pub arose_at: Option<Timestamp>,
+    /// The finding has lapsed if all its evidence is older than this. `None` if the agent still makes the mistake.
+    pub lapses_before: Option<Timestamp>,
 }
 
 impl TriagedFinding {
@@ -65,7 +93,7 @@ impl TriagedFinding {
         record: FindingRecord<'_>,
         evidence: &BTreeMap<EvidenceId, Evidence>,
     ) -> Self {
-        let FindingRecord { mut triages, answer, versions, card, arose_at } = record;
+        let FindingRecord { mut triages, answer, versions, scanned, arose_at, lapses_before } = record;
         triages.sort_by(|a, b| (a.sequence, a.at, a.status, &a.note).cmp(&(b.sequence, b.at, b.status, &b.note)));
         let decision = triages.iter().rfind(|triage| triage.status.is_some());
         let mut status = decision.and_then(|decision| decision.status).unwrap_or(Status::Open);
@@ -77,8 +105,8 @@ impl TriagedFinding {
             finding = others;
             status = Status::Open;
         }
-        let dates: Vec<Timestamp> =
-            finding.evidence.iter().filter_map(|id| evidence.get(id)).map(Evidence::at).collect();
+        let evidence: Vec<&Evidence> = finding.evidence.iter().filter_map(|id| evidence.get(id)).collect();
+        let dates: Vec<Timestamp> = evidence.iter().map(|evidence| evidence.at()).collect();
         let last_seen = dates.iter().copied().max();
         if let Some(decision) = decision
             && status == Status::Resolved
@@ -94,14 +122,21 @@ impl TriagedFinding {
             status = if last_seen > Some(answer.at) { Status::Regressed } else { Status::Resolved };
         }
         let has_regressed = status == Status::Regressed;
-        let new = if card.is_some() {
+        let new = if scanned.is_some() {
             // No capture records a finding from transcripts, so it is new until someone decides on it.
             triages.is_empty() || has_regressed
         } else {
             versions.is_empty() || (has_regressed && !is_recorded(&finding, &versions))
         };
+        // A note and a task stand until someone answers them, and a finding without evidence is about HEAD.
+        let can_lapse = !evidence.is_empty()
+            && finding.class != Class::FollowUp
+            && !evidence.iter().any(|evidence| matches!(evidence, Evidence::Note(_)));
         Self {
-            scanned: card.map(|card| Scanned { detector: card.failure.detector(), occurrences: card.occurrences }),
+            current: !can_lapse || last_seen >= lapses_before,
+            fixes: FixCounts::of(&evidence),
+            scanned: scanned
+                .map(|scanned| Scanned { detector: scanned.failure.detector(), occurrences: scanned.occurrences }),
             answered_by: answer,
             new,
             unattended: finding.is_unattended(),

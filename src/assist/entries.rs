@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::domain::comment::Point;
+use crate::domain::redact::redact;
 use crate::domain::words::{count, list_some, shorten};
-use crate::domain::{Change, Correction, EditType, Evidence, Finding, Subject};
+use crate::domain::{Change, Correction, EditType, Evidence, Finding, Oid, Subject};
 use crate::model::packet::{Packet, PacketEntry};
 
 const LINES_PER_SIDE: usize = 5;
@@ -12,6 +13,10 @@ const LINE_CHARS: usize = 130;
 const COMMENT_CHARS: usize = 2_000;
 /// A larger hunk is a rewrite, from which no one lesson can be read.
 const MAX_HUNK_LINES: usize = 40;
+/// A hunk of rework is shown only if it has at most this many lines in all.
+const MAX_REWORK_LINES: usize = 4;
+/// Rework takes at most this share of the room that it has to split with corrections.
+const REWORK_PERCENT: usize = 40;
 const HELPERS_NAMED: usize = 12;
 const AGENT_SUBJECT_CHARS: usize = 90;
 const FIX_SUBJECT_CHARS: usize = 60;
@@ -27,6 +32,9 @@ pub fn of(evidence: &Evidence) -> PacketEntry {
 
 /// Makes an entry for a correction that is not listed under a header, so the entry names the change itself.
 pub fn with_change(correction: &Correction) -> PacketEntry {
+    if !correction.quotes_code() {
+        return rework_commit(correction);
+    }
     let entry = hunk(correction, 1);
     PacketEntry { heading: format!("{} {}", correction.change, entry.heading), ..entry }
 }
@@ -87,6 +95,40 @@ fn signed_lines(sign: char, text: &str) -> Vec<String> {
         shown.push(format!("{sign} ({})", count(lines.len() - LINES_PER_SIDE, "more line")));
     }
     shown
+}
+
+/// Fills the rest of the packet with fixes, in one section for corrections and one for rework.
+pub fn add_fixes(packet: &mut Packet, corrections_title: &str, rework_title: &str, fixes: &[&Correction]) {
+    let (rework, corrections): (Vec<&Correction>, Vec<&Correction>) = fixes.iter().partition(|fix| fix.rework);
+    let rework_percent = if corrections.is_empty() { 100 } else { REWORK_PERCENT };
+    packet.deal(rework_title, rework_percent, rework_by_change(&rework));
+    add_corrections(packet, corrections_title, 100, &corrections);
+}
+
+/// Lists rework by change, the newest change first. A commit's subject says most about why it was needed, so each commit
+/// is one entry, with its smallest hunk.
+fn rework_by_change(rework: &[&Correction]) -> Vec<Vec<PacketEntry>> {
+    let size = |edit: &Correction| (only_imports(edit), edit.after.is_empty(), edit.before.len() + edit.after.len());
+    let mut smallest_by_commit: BTreeMap<(Change, Option<Oid>), &Correction> = BTreeMap::new();
+    for &edit in rework {
+        let smallest = smallest_by_commit.entry((edit.change, edit.human.commit)).or_insert(edit);
+        if size(edit) < size(smallest) {
+            *smallest = edit;
+        }
+    }
+    let commits: Vec<&Correction> = smallest_by_commit.into_values().collect();
+    let mut changes: Vec<&[&Correction]> = commits.chunk_by(|a, b| a.change == b.change).collect();
+    changes.sort_by_key(|commits| std::cmp::Reverse(commits.iter().map(|edit| edit.at).max()));
+    changes.into_iter().map(|commits| commits.iter().copied().map(rework_commit).collect()).collect()
+}
+
+fn rework_commit(edit: &Correction) -> PacketEntry {
+    let mut lines = vec![shorten(&redact(&edit.human.subject), LINE_CHARS)];
+    if edit.before.lines().count() + edit.after.lines().count() <= MAX_REWORK_LINES {
+        lines.extend(signed_lines('-', &edit.before));
+        lines.extend(signed_lines('+', &edit.after));
+    }
+    PacketEntry::new(edit.id, format!("{} {}", edit.change, edit.path).trim_end(), &lines.join("\n"))
 }
 
 /// Adds corrections, grouped by change, the newest change first.

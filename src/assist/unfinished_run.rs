@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::domain::{Oid, Refusal};
 use crate::git::{Repo, Signature, TreeEdit};
 
+/// Users have runs stored under this name, so it stays as it is.
 const PREFIX: &str = "refs/improve/local/workshop/";
 
 pub struct UnfinishedRun<'r> {

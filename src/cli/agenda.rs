@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
 
-    /// Show every item, not just the first few of each class
+    /// Show every finding, not just the first few of each class
     #[arg(long)]
     all: bool,
 
@@ -60,7 +60,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t, help = "The form of the output")]
     format: AgendaFormat,
 
-    #[arg(long, value_enum, default_value_t, help = "The order of the items")]
+    #[arg(long, value_enum, default_value_t, help = "The order of the findings")]
     sort: AgendaOrder,
 
     /// Write to this file instead of printing

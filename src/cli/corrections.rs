@@ -4,8 +4,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Ui;
 use super::flags::FilterFlags;
+use super::ui::Ui;
 use crate::domain::words::count;
 use crate::domain::{Change, Correction, EditType, EvidenceId, PrNumber, Source, Verdict};
 use crate::history;

@@ -16,7 +16,7 @@ use crate::workspace::Workspace;
 
 /// Have a model word rules from the evidence, and stage those that hold up
 ///
-/// Sends a redacted packet of corrections and comments to `improve.model`. Every citation and quotation in the reply
+/// Sends a redacted packet of fixes and comments to `improve.model`. Every citation and quotation in the reply
 /// is verified, and every check is backtested. With --dry-run, prints exactly what would be sent.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve distill --request request.md")]
@@ -50,11 +50,12 @@ pub struct DistillReport<'a> {
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let mut session = args.ask.session(workspace, "distill", "distill", args.output)?;
-    let store = workspace.findings(ui)?;
+    let mut store = workspace.findings(ui)?;
+    let history = workspace.history(ui)?;
+    store.add_recent_rework(&history);
     let named: Vec<_> = args.ids.iter().map(|id| store.item(id)).collect::<Result<_>>()?;
-    let history = workspace.lines(ui)?;
     let corrections: Vec<&Correction> = store.corrections().collect();
-    let mut proposer = proposer(workspace, ui, &store, workspace.trial(&history, &corrections))?;
+    let mut proposer = proposer(workspace, ui, &store, workspace.backtester(&history, &corrections))?;
     ui.warn_of_gaps(&store.sources);
     let input = match session.input_to_resume()? {
         Some(input) => input,

@@ -77,7 +77,7 @@ enum EvalAction {
     Reject(RulingArgs),
     /// Run today's rules on the cases; exits 1 if an accepted one fails
     Run {
-        /// A case, or a finding for all of its cases, or for a card's newest [default: all]
+        /// A case, or a finding for all of its cases; for one from transcripts, its newest [default: all]
         id: Option<String>,
 
         /// Look for later runs in this file or folder, instead of this repository's transcripts (repeatable)
@@ -177,7 +177,7 @@ fn generate(
 ) -> Result<()> {
     let repo = &workspace.repo;
     let cases: Vec<Case> = match (id, from) {
-        (Some(id), _) => all_cases.make(repo, &workspace.findings(ui)?, id)?,
+        (Some(id), _) => all_cases.make(repo, &workspace.findings_naming(id, ui, Default::default())?, id)?,
         (None, Some(path)) => {
             eval::import(&path.to_string_lossy(), &super::input::read(path, MAX_FILE_BYTES)?, &repo.user_name())?
         }

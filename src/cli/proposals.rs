@@ -11,7 +11,7 @@ use super::ui::Ui;
 use crate::domain::{Class, ProposalId};
 use crate::ledger::revision::Attempt;
 use crate::ledger::{Damage, Ledger, LedgerScope};
-use crate::propose::proposals::{self, Acceptance, Kind, Risk, TrackedProposal, acceptance, find};
+use crate::propose::proposals::{self, Acceptance, ProposalKind, Risk, TrackedProposal, acceptance, find};
 use crate::report::proposals::{render_list, render_one};
 use crate::workspace::Workspace;
 
@@ -65,7 +65,7 @@ enum ProposalsAction {
 pub struct ProposalListing<'a> {
     proposals: Vec<&'a TrackedProposal>,
     acceptance: BTreeMap<Class, Acceptance>,
-    acceptance_by_kind: BTreeMap<Kind, Acceptance>,
+    acceptance_by_kind: BTreeMap<ProposalKind, Acceptance>,
 }
 
 #[derive(Serialize, JsonSchema)]

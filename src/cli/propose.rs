@@ -11,9 +11,9 @@ use crate::agenda::FindingStore;
 use crate::domain::words::count;
 use crate::domain::{Correction, ProposalId, Refusal};
 use crate::instructions::files::Instructions;
-use crate::propose::{self, Proposer, RuleWording, SkippedFinding, Step, proposals};
+use crate::propose::{self, ProposalStep, Proposer, RuleWording, SkippedFinding, proposals};
 use crate::report::proposals::staged_lines;
-use crate::rules::outcome::backtest::Trial;
+use crate::rules::outcome::backtest::Backtester;
 use crate::rules::{RuleId, RuleSet};
 use crate::workspace::Workspace;
 
@@ -67,10 +67,10 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
         findings.len() <= 1 || !(wording.is_given() || args.name.is_some()),
         Refusal::new("a wording fits one rule", "name one finding at a time")
     );
-    let history = workspace.lines(ui)?;
+    let history = workspace.history(ui)?;
     let corrections: Vec<&Correction> = store.corrections().collect();
     ui.warn_of_gaps(&store.sources);
-    let mut proposer = proposer(workspace, ui, &store, workspace.trial(&history, &corrections))?;
+    let mut proposer = proposer(workspace, ui, &store, workspace.backtester(&history, &corrections))?;
     match findings[..] {
         [] if wording.is_given() => proposer.by_hand(&wording)?,
         [] => proposer.cycle()?,
@@ -90,12 +90,12 @@ pub fn proposer<'a>(
     workspace: &'a Workspace,
     ui: &Ui,
     store: &'a FindingStore,
-    trial: Trial<'a>,
+    backtester: Backtester<'a>,
 ) -> Result<Proposer<'a>> {
     let Workspace { repo, head, .. } = workspace;
     Ok(Proposer {
         store,
-        trial,
+        backtester,
         instructions: Instructions::read(repo, head.tree)?,
         rules: RuleSet::committed(repo, head.tree)?,
         earlier: super::proposals::tracked(workspace, ui)?,
@@ -108,7 +108,7 @@ pub fn proposer<'a>(
 pub fn stage_and_report(
     workspace: &Workspace,
     ui: &Ui,
-    steps: Vec<Step>,
+    steps: Vec<ProposalStep>,
     skipped: Vec<SkippedFinding>,
     branch: Option<&str>,
     output: OutputFlags,
@@ -133,7 +133,7 @@ pub struct StagedBranch {
 impl StagedBranch {
     pub fn new(
         workspace: &Workspace,
-        steps: Vec<Step>,
+        steps: Vec<ProposalStep>,
         skipped: Vec<SkippedFinding>,
         branch: Option<&str>,
         output: OutputFlags,

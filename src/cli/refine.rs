@@ -82,11 +82,11 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let corrections: Vec<&Correction> = store.corrections().collect();
     let unread = History::default();
     let history;
-    let mut proposer = propose::proposer(workspace, ui, &store, workspace.trial(&unread, &corrections))?;
+    let mut proposer = propose::proposer(workspace, ui, &store, workspace.backtester(&unread, &corrections))?;
     // Only the backtest of a check needs history.
     if proposer.rules.checkers().any(Checker::is_checked) {
-        history = workspace.lines(ui)?;
-        proposer.trial.history = &history;
+        history = workspace.history(ui)?;
+        proposer.backtester.history = &history;
     }
     let bundle = bundle(workspace, &proposer, args)?;
     ui.status(format!(

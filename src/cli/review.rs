@@ -12,6 +12,7 @@ use crate::agenda::handoffs::Handoff;
 use crate::agenda::{FindingStore, PathFilter};
 use crate::assist::review::{self, PreparedReview, Review, ReviewOptions, TriggerKind};
 use crate::domain::{Since, Source};
+use crate::history::History;
 use crate::report;
 use crate::workspace::Workspace;
 
@@ -64,6 +65,8 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
         session = Some(args.ask.session(workspace, "review", run_name, args.output)?);
     }
     let mut store = workspace.findings(ui)?;
+    let history = workspace.history(ui)?;
+    store.add_recent_rework(&history);
     let resumed: Option<PreparedReview> = match &session {
         Some(session) => session.input_to_resume()?,
         None => None,
@@ -71,7 +74,7 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let is_new = resumed.is_none();
     let mut prepared = match resumed {
         Some(prepared) => prepared,
-        None => prepare(workspace, ui, &store, args)?,
+        None => prepare(workspace, ui, &store, &history, args)?,
     };
 
     let is_due = !args.auto || prepared.review.trigger.new_outcomes > 0;
@@ -113,8 +116,13 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn prepare(workspace: &Workspace, ui: &Ui, store: &FindingStore, args: &Args) -> Result<PreparedReview> {
-    let history = workspace.lines(ui)?;
+fn prepare(
+    workspace: &Workspace,
+    ui: &Ui,
+    store: &FindingStore,
+    history: &History,
+    args: &Args,
+) -> Result<PreparedReview> {
     let paths = workspace.paths(&args.paths)?;
     let options = ReviewOptions {
         trigger: if args.auto { TriggerKind::Auto } else { TriggerKind::Explicit },
@@ -123,5 +131,5 @@ fn prepare(workspace: &Workspace, ui: &Ui, store: &FindingStore, args: &Args) ->
         paths,
         packet_bytes: workspace.settings.model.packet_bytes,
     };
-    PreparedReview::new(&proposer(workspace, ui, store, workspace.trial(&history, &[]))?, &workspace.head, options)
+    PreparedReview::new(&proposer(workspace, ui, store, workspace.backtester(history, &[]))?, &workspace.head, options)
 }

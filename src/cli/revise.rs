@@ -39,7 +39,7 @@ pub struct Args {
     #[command(flatten)]
     reports: SarifFlags,
 
-    /// The branch to stage [default: improve/revise- and a hash of the items]
+    /// The branch to stage [default: improve/revise- and a hash of the findings]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
 

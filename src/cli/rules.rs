@@ -171,12 +171,12 @@ fn summarise(
     let store = workspace.findings(ui)?;
     let since = view.since.as_deref().map(|since| Arrival::of(&workspace.repo, since)).transpose()?;
     let needs_history = rules.iter().any(|(_, checker)| checker.is_checked());
-    let history = if needs_history { workspace.lines(ui)? } else { History::default() };
+    let history = if needs_history { workspace.history(ui)? } else { History::default() };
     let corrections: Vec<&Correction> = store.corrections().collect();
     let summariser = Summariser {
         store: &store,
         head: &workspace.head,
-        trial: workspace.trial(&history, &corrections),
+        backtester: workspace.backtester(&history, &corrections),
         since,
         with_backtest: extra == SummaryExtra::Backtest,
     };

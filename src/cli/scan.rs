@@ -35,15 +35,15 @@ pub struct Args {
     #[arg(long)]
     include_disabled: bool,
 
-    /// Put the cards on the agenda, and match the agent's edits to commits
+    /// Put the findings on the agenda, and match the agent's edits to commits
     #[arg(long)]
     write: bool,
 
-    /// Show every card, not just the first few of each detector
+    /// Show every finding, not just the first few of each detector
     #[arg(long)]
     all: bool,
 
-    /// Also show what made no card, and why
+    /// Also show what made no finding, and why
     #[arg(long)]
     rejected: bool,
 

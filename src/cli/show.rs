@@ -39,7 +39,7 @@ pub struct ShowReport<'a> {
 }
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
-    let store = workspace.findings_with(ui, args.reports.linting())?;
+    let store = workspace.findings_naming(&args.id, ui, args.reports.linting())?;
     let mut page = ui.page();
     let json = match store.resolve(&args.id)? {
         Named::Finding(triaged) => {

@@ -10,7 +10,7 @@ use crate::domain::{Class, Finding, Oid, Severity};
 use crate::instructions::block_markers;
 use crate::instructions::loading::Loaded;
 use crate::instructions::markdown::Markdown;
-use crate::instructions::names::{Kind, Mention};
+use crate::instructions::names::{Mention, NameKind};
 use crate::instructions::references::{Fate, Reference, ReferenceVerdict, paragraph_names};
 
 const IN_BLOCK: &str = "it is in the wording of a rule, which only a person changes";
@@ -109,9 +109,9 @@ fn finding(file: &Loaded, section: Option<&str>, broken: &[(&Mention, &Fate)], f
         title,
         // An agent runs commands and loads imports without looking first.
         severity: match name.kind {
-            Kind::Import | Kind::Script | Kind::Make | Kind::Just => Severity::High,
-            Kind::Path | Kind::Link | Kind::Symbol => Severity::Medium,
-            Kind::Anchor => Severity::Low,
+            NameKind::Import | NameKind::Script | NameKind::Make | NameKind::Just => Severity::High,
+            NameKind::Path | NameKind::Link | NameKind::Symbol => Severity::Medium,
+            NameKind::Anchor => Severity::Low,
         },
         detail: format!(
             "{verb} in {}: {subject}\nThe {} was there when {} wrote: {}",

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::habit::Habits;
-use crate::domain::Change;
-use crate::history::{AcceptedUse, HelperUse, PathFixes, TouchedFiles};
+use crate::domain::{Change, Timestamp};
+use crate::history::{AcceptedUse, AgentChange, CheckRepair, CurrentPaths, HelperUse, PathFixes, TouchedFiles};
+use crate::instructions::commands::ProjectCommands;
 
 /// Features of the fixes, and of the accepted work that speaks for or against a finding.
 pub struct DetectorInput<'a> {
@@ -14,4 +15,10 @@ pub struct DetectorInput<'a> {
     pub helper_uses: &'a [HelperUse],
     pub path_fixes: &'a PathFixes,
     pub touched_files: &'a BTreeMap<Change, TouchedFiles>,
+    pub current_paths: &'a CurrentPaths,
+    pub check_repairs: &'a [CheckRepair],
+    pub agent_changes: &'a [AgentChange],
+    pub project_commands: &'a ProjectCommands,
+    /// What happened before this time is no longer current.
+    pub current_since: Timestamp,
 }

@@ -1,13 +1,14 @@
-//! `missed-helper`: people replaced agent code with something that the repository already had.
+//! `missed-helper`: fixes replaced the agent's code with something that the repository already had.
 //!
-//! One helper is rarely missed three times, so occasions are counted over all of them, in one finding.
+//! A helper that was missed in several changes is a finding of its own. The others that people had to put in are listed
+//! together, in one weak finding.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Detected, DetectorInput, MIN_OCCASIONS, too_few};
 use crate::domain::words::{count, list_some};
-use crate::domain::{Against, Class, Count, Example, Finding, FindingId, Helper, Severity, Subject};
+use crate::domain::{Against, Class, Count, Example, Finding, FindingId, Helper, Language, Severity, Subject};
 use crate::history::HelperUse;
 
 /// Misses of different helpers are a finding if they touch one in this many corrected changes.
@@ -19,40 +20,87 @@ pub fn detect(input: &DetectorInput<'_>) -> Detected {
     for used in input.helper_uses {
         by_helper.entry((&used.name, &used.path)).or_default().push(used);
     }
-    let mut helpers: Vec<Vec<&HelperUse>> = by_helper.into_values().collect();
-    helpers.sort_by_cached_key(|uses| Reverse((occasions(uses.iter().copied()), uses.len(), uses[0].users)));
-    let helpers: Vec<Helper> = helpers.iter().map(|uses| helper(uses)).collect();
-    let occasions = occasions(input.helper_uses.iter());
-    let agent_changes = input.touched_files.values().filter(|files| !files.by_agent.is_empty()).count();
-    let merged = Count::exact(agent_changes.saturating_sub(occasions));
-    let summary = format!("{} needed no such fix", count(merged.count, "other agent change"));
+    let mut uses_by_helper: Vec<Vec<&HelperUse>> = by_helper.into_values().collect();
+    uses_by_helper.sort_by_cached_key(|uses| Reverse((occasions(uses.iter().copied()), uses.len(), uses[0].users)));
+    let against = |occasions: usize| {
+        let merged = Count::exact(input.agent_changes.len().saturating_sub(occasions));
+        let summary = format!("{} needed no such fix", count(merged.count, "other agent change"));
+        Some(Against { merged, people: Count::default(), summary })
+    };
+
+    let mut detected = Detected::default();
+    let mut rarely_missed = Vec::new();
+    for mut uses in uses_by_helper {
+        let missed = helper(&uses);
+        if missed.occasions >= MIN_OCCASIONS {
+            let against = against(missed.occasions);
+            detected.push(own_finding(missed, against), None);
+            continue;
+        }
+        // Rework starts to call many things, so once or twice proves nothing.
+        uses.retain(|used| !used.is_rework);
+        if !uses.is_empty() {
+            rarely_missed.push(uses);
+        }
+    }
+    rarely_missed.sort_by_cached_key(|uses| Reverse(occasions(uses.iter().copied())));
+    let occasions = occasions(rarely_missed.iter().flatten().copied());
+    let helpers: Vec<Helper> = rarely_missed.iter().map(|uses| helper(uses)).collect();
     let is_scattered =
         helpers.iter().all(|helper| helper.occasions == 1) && occasions * RAREST < input.habits.corrected_changes;
     let objection =
         too_few(occasions, MIN_OCCASIONS).or(is_scattered.then(|| "rare, and no helper was missed twice".into()));
-    let mut detected = Detected::default();
-    if let Some(finding) = finding(helpers, occasions, Some(Against { merged, people: Count::default(), summary })) {
+    if let Some(finding) = list_finding(helpers, occasions, against(occasions)) {
         detected.push(finding, objection);
     }
     detected
 }
 
-/// What is left of a finding once some of its helpers are dismissed.
-pub fn without_helpers(whole: &Finding, dismissed: &[&str]) -> Option<Finding> {
-    let Subject::Helpers { helpers } = &whole.subject else { return None };
-    let rest: Vec<Helper> = helpers.iter().filter(|helper| !dismissed.contains(&&*helper.name)).cloned().collect();
-    let occasions = rest.iter().map(|helper| helper.occasions).sum::<usize>().min(whole.occasions);
-    finding(rest, occasions, whole.against.clone())
+/// The id of the finding that lists the helpers which were missed only now and then.
+pub fn helper_list_id() -> FindingId {
+    FindingId::of(&["missed-helper"])
 }
 
-fn finding(helpers: Vec<Helper>, occasions: usize, against: Option<Against>) -> Option<Finding> {
+/// What is left of the list once some of its helpers are dismissed. A helper's own finding is dismissed as a whole.
+pub fn without_helpers(whole: &Finding, dismissed: &[&str]) -> Option<Finding> {
+    let Subject::Helpers { helpers } = &whole.subject else { return None };
+    if whole.id != helper_list_id() {
+        return None;
+    }
+    let rest: Vec<Helper> = helpers.iter().filter(|helper| !dismissed.contains(&&*helper.name)).cloned().collect();
+    let occasions = rest.iter().map(|helper| helper.occasions).sum::<usize>().min(whole.occasions);
+    list_finding(rest, occasions, whole.against.clone())
+}
+
+fn own_finding(helper: Helper, against: Option<Against>) -> Finding {
+    let Helper { name, path, line, occasions, .. } = &helper;
+    Finding {
+        // The path is left out of the id, so that the finding outlives a move.
+        id: FindingId::of(&["missed-helper", name, Language::of(path).as_str()]),
+        class: Class::MissedHelper,
+        severity: Severity::of_occasions(*occasions),
+        title: format!("Writes its own code instead of using `{name}`"),
+        path: Some(path.clone()),
+        section: None,
+        line: Some(*line),
+        occasions: *occasions,
+        evidence: helper.evidence.clone(),
+        support: format!("replaced by it in {}", count(*occasions, "change")),
+        detail: format!("`{name}` is defined at {path}:{line}, and was in use before each of these changes began."),
+        example: Some(helper.example.clone()),
+        against,
+        subject: Subject::Helpers { helpers: vec![helper] },
+    }
+}
+
+fn list_finding(helpers: Vec<Helper>, occasions: usize, against: Option<Against>) -> Option<Finding> {
     let first = helpers.first()?;
     let mut seen = BTreeSet::new();
     let names = helpers.iter().map(|helper| format!("{} ({})", helper.name, helper.occasions));
     Some(Finding {
-        id: FindingId::of(&["missed-helper"]),
+        id: helper_list_id(),
         class: Class::MissedHelper,
-        severity: if first.occasions > 1 { Severity::of_occasions(occasions) } else { Severity::Low },
+        severity: Severity::Low,
         title: "Rebuilds what the repository already has".into(),
         path: None,
         section: None,

@@ -4,6 +4,8 @@ pub mod broken_reference;
 mod convention;
 pub mod duplicate_text;
 pub mod external;
+mod failing_check;
+mod generators;
 mod habit;
 mod input;
 mod missed_helper;
@@ -19,7 +21,8 @@ use rustc_hash::FxHashMap;
 pub use self::convention::{convention_id, conventions, is_chatter, points, terms};
 pub use self::habit::Habits;
 pub use self::input::DetectorInput;
-pub use self::missed_helper::without_helpers;
+pub use self::missed_helper::{helper_list_id, without_helpers};
+pub use self::process::makes_process_mistake;
 pub use self::rules::{rule_findings, violations};
 use crate::domain::{Change, Class, Finding, NearMiss, Oid, SourceName};
 
@@ -46,7 +49,12 @@ impl Detected {
 }
 
 /// The detectors that read history.
-pub const DETECTORS: &[fn(&DetectorInput<'_>) -> Detected] = &[habit::detect, missed_helper::detect, process::detect];
+pub const DETECTORS: &[fn(&DetectorInput<'_>) -> Detected] = &[
+    |input| habit::detect(input.habits, input.habit_usage),
+    failing_check::detect,
+    missed_helper::detect,
+    process::detect,
+];
 
 /// The sources that a class is found in. While one of them is unread, a finding's absence means nothing.
 pub fn sources_of(class: Class) -> &'static [SourceName] {
@@ -54,7 +62,9 @@ pub fn sources_of(class: Class) -> &'static [SourceName] {
         Class::BrokenReference | Class::DuplicateText => &[SourceName::Instructions],
         Class::RuleViolation | Class::RuleHealth => &[SourceName::Rules],
         Class::External => &[SourceName::Sarif],
-        Class::Habit | Class::MissedHelper | Class::Process => &[SourceName::History, SourceName::PullRequests],
+        Class::Habit | Class::FailingCheck | Class::MissedHelper | Class::Process => {
+            &[SourceName::History, SourceName::PullRequests]
+        }
         Class::Convention => &[SourceName::Ledger, SourceName::Comments],
         Class::AgentFailure | Class::FollowUp => &[SourceName::Ledger],
     }

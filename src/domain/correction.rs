@@ -83,6 +83,7 @@ pub struct Correction {
     pub old_blob: Option<Oid>,
     pub new_blob: Option<Oid>,
     pub agent: Party,
+    /// Who made the edit. In rework and in a requested fix that is an agent; the field's name is part of the JSON.
     pub human: Party,
     pub before: String,
     pub after: String,
@@ -118,6 +119,22 @@ impl Correction {
         } else {
             Some(FixKind::ByHand)
         }
+    }
+
+    /// Says where the edit is. Evidence that stands for a whole commit has no line, and may have no file.
+    pub fn location(&self) -> String {
+        if self.line > 0 {
+            format!("{}:{}", self.path, self.line)
+        } else if self.path.is_empty() {
+            "the whole commit".into()
+        } else {
+            self.path.clone()
+        }
+    }
+
+    /// False for evidence that stands for a whole commit.
+    pub fn quotes_code(&self) -> bool {
+        !self.before.is_empty() || !self.after.is_empty()
     }
 
     pub fn newest_first(&self, other: &Self) -> std::cmp::Ordering {

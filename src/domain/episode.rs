@@ -45,16 +45,16 @@ impl<'de> Deserialize<'de> for Site {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         #[serde(untagged)]
-        enum Stored {
+        enum StoredEpisode {
             Bare(u32),
             InContext(u32, String),
         }
         if !deserializer.is_human_readable() {
             return Deserialize::deserialize(deserializer).map(|(line, context)| Self { line, context });
         }
-        Ok(match Stored::deserialize(deserializer)? {
-            Stored::Bare(line) => Self { line, context: None },
-            Stored::InContext(line, context) => Self { line, context: Some(context) },
+        Ok(match StoredEpisode::deserialize(deserializer)? {
+            StoredEpisode::Bare(line) => Self { line, context: None },
+            StoredEpisode::InContext(line, context) => Self { line, context: Some(context) },
         })
     }
 }
@@ -103,8 +103,9 @@ pub struct Removal {
     pub weight: f32,
     /// Nothing took its place, and the code after it stayed.
     pub alone: bool,
-    /// The constructs the edit was about, each with its purge weight.
-    pub purged: Vec<(Construct, f32)>,
+    /// The constructs that the edit was about, each with how specifically it removed that one, from 0 to 1.
+    #[serde(rename = "purged")]
+    pub targeted: Vec<(Construct, f32)>,
     /// Constructs that the hunk put in their place.
     pub introduced: Vec<Construct>,
 }

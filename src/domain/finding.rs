@@ -1,4 +1,4 @@
-//! One item of the agenda.
+//! One entry of the agenda.
 
 use std::fmt;
 
@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::comment::Candidate;
 use super::defect::Defect;
+use super::failing_check::FailingCheck;
 use super::incident::Failure;
 use super::paths::Area;
 use super::{Change, Construct, EvidenceId, FindingId, Severity, Topic, spelled_enum, words};
@@ -24,6 +25,8 @@ spelled_enum! {
         External = "external",
         /// A construct the agent writes and people keep removing.
         Habit = "habit",
+        /// The agent keeps pushing work that fails the same check.
+        FailingCheck = "failing-check",
         /// People replaced agent code with something the repository already had.
         MissedHelper = "missed-helper",
         /// People keep restoring what the agent deleted, or editing a file it forgot.
@@ -42,7 +45,7 @@ spelled_enum! {
 impl Class {
     /// Whether a yes-or-no re-check can tell that the finding is gone.
     pub fn is_objective(self) -> bool {
-        self <= Self::External
+        matches!(self, Self::BrokenReference | Self::DuplicateText | Self::RuleViolation | Self::External)
     }
 }
 
@@ -110,7 +113,11 @@ pub enum Subject {
     Companion {
         trigger: String,
         companion: String,
+        /// Present if a program writes the companion.
+        #[serde(default)]
+        generated: Option<GeneratedBy>,
     },
+    FailingCheck(FailingCheck),
     Candidate(Candidate),
     FollowUp {
         topic: Topic,
@@ -127,6 +134,12 @@ pub struct Helper {
     pub occasions: usize,
     pub evidence: Vec<EvidenceId>,
     pub example: Example,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GeneratedBy {
+    /// The command that writes the file, if it is known.
+    pub command: Option<String>,
 }
 
 /// A few real lines that show the finding at a glance.

@@ -1,4 +1,4 @@
-//! What transcripts show. An incident is one place where something went wrong, and a card is the stored summary of all
+//! What transcripts show. An incident is one place where something went wrong, and a [`ScannedFinding`] sums up all
 //! the incidents of one failure, from which a finding is made.
 
 use std::cmp::Reverse;
@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{EventKey, EvidenceId, FindingId, Oid, Severity, Timestamp, spelled_enum};
 
-/// A card quotes at most this many incidents.
+/// A scanned finding quotes at most this many incidents.
 pub const MAX_INCIDENTS: usize = 12;
-/// A card remembers this many occurrences, so that another scan does not count them again. Older ones are only counted.
+/// A scanned finding remembers this many occurrences, so that another scan does not count them again. Older ones are only counted.
 pub const MAX_OCCURRENCES: usize = 1_000;
 
 spelled_enum! {
@@ -45,7 +45,7 @@ spelled_enum! {
     }
 }
 
-/// What a card is about. It quotes no transcript beyond the names of tools and commands, or the rule that a user gave.
+/// What a scanned finding is about. It quotes no transcript beyond the names of tools and commands, or the rule that a user gave.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "detector", rename_all = "kebab-case")]
 pub enum Failure {
@@ -102,7 +102,7 @@ pub struct Written {
 
 /// An incident without its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Occurrence {
+pub struct IncidentRef {
     pub at: Timestamp,
     pub id: EvidenceId,
     pub run: EventKey,
@@ -110,7 +110,7 @@ pub struct Occurrence {
 
 /// One way in which the agent fails, with every time that it was seen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Card {
+pub struct ScannedFinding {
     pub id: FindingId,
     pub failure: Failure,
     pub severity: Severity,
@@ -119,12 +119,12 @@ pub struct Card {
     pub occurrences: usize,
     pub runs: usize,
     /// The newest occurrences, oldest first.
-    pub seen: Vec<Occurrence>,
+    pub seen: Vec<IncidentRef>,
     /// The newest incidents, newest first, and then the first of all.
-    pub evidence: Vec<Occurrence>,
+    pub evidence: Vec<IncidentRef>,
 }
 
-impl Card {
+impl ScannedFinding {
     pub fn first_seen(&self) -> Timestamp {
         self.evidence.last().map(|occurrence| occurrence.at).unwrap_or_default()
     }
@@ -135,9 +135,9 @@ impl Card {
 
     /// Joins two scans that may overlap, counting nothing twice. The one that saw more recent events has the wording.
     pub fn merged(self, other: Self) -> Self {
-        let rank = |card: &Self| (card.last_seen(), card.occurrences);
+        let rank = |scanned: &Self| (scanned.last_seen(), scanned.occurrences);
         let (older, newer) = if rank(&self) <= rank(&other) { (self, other) } else { (other, self) };
-        let mut seen: Vec<Occurrence> = older.seen.iter().chain(&newer.seen).copied().collect();
+        let mut seen: Vec<IncidentRef> = older.seen.iter().chain(&newer.seen).copied().collect();
         seen.sort();
         seen.dedup_by_key(|occurrence| occurrence.id);
         let (older_occurrences, older_runs) = older.counts_including(&seen);
@@ -157,10 +157,10 @@ impl Card {
         }
     }
 
-    /// Returns the numbers of occurrences and of runs, after adding those of `all` that this card has certainly not
+    /// Returns the numbers of occurrences and of runs, after adding those of `all` that this scanned finding has certainly not
     /// counted.
-    fn counts_including(&self, all: &[Occurrence]) -> (usize, usize) {
-        // If the card has forgotten some occurrences, it may have counted any that is older than those it remembers.
+    fn counts_including(&self, all: &[IncidentRef]) -> (usize, usize) {
+        // If the scanned finding has forgotten some occurrences, it may have counted any that is older than those it remembers.
         let has_forgotten = self.occurrences > self.seen.len();
         let oldest_remembered = if has_forgotten { self.seen.first() } else { None };
         let known_ids: BTreeSet<EvidenceId> = self.seen.iter().map(|occurrence| occurrence.id).collect();
@@ -193,16 +193,16 @@ mod tests {
 
     use super::*;
 
-    fn scanned(times: std::ops::Range<i64>) -> Card {
-        let occurrence = |at: i64| Occurrence {
+    fn scanned(times: std::ops::Range<i64>) -> ScannedFinding {
+        let occurrence = |at: i64| IncidentRef {
             at: Timestamp::from_seconds(at),
             id: EvidenceId::of(&[&at.to_string()]),
             run: EventKey::of(&[]),
         };
-        let all: Vec<Occurrence> = times.map(occurrence).collect();
+        let all: Vec<IncidentRef> = times.map(occurrence).collect();
         let mut evidence = all.iter().rev().copied().collect();
         keep_ends(&mut evidence);
-        Card {
+        ScannedFinding {
             id: FindingId::of(&[]),
             failure: Failure::ClosureAnomaly { ending: Ending::Abort },
             severity: Severity::Low,

@@ -8,6 +8,7 @@ pub mod defect;
 mod defect_finding;
 mod episode;
 mod evidence;
+mod failing_check;
 mod finding;
 mod forge;
 mod ids;
@@ -28,7 +29,8 @@ pub use construct::{Construct, ConstructKind};
 pub use correction::{Correction, EditType, FixKind, Party, Verdict};
 pub use episode::{Episode, Exposure, Removal, Site};
 pub use evidence::{Evidence, Note};
-pub use finding::{Against, Class, Count, Example, Finding, Helper, NearMiss, Status, Subject};
+pub use failing_check::{CheckCommand, FailingCheck};
+pub use finding::{Against, Class, Count, Example, Finding, GeneratedBy, Helper, NearMiss, Status, Subject};
 pub use forge::{Forge, ForgeKind};
 pub use ids::{
     CaseId, Change, EventKey, EvidenceId, FindingId, Oid, PrNumber, ProposalId, RevisionId, Topic, by_prefix,

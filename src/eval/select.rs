@@ -67,14 +67,17 @@ impl Cases {
             Named::Evidence(piece) => (None, vec![piece]),
         };
         let mut made = Vec::new();
-        for edit in evidence.iter().filter_map(|piece| piece.correction()) {
+        for edit in evidence.iter().filter_map(|piece| piece.correction()).filter(|edit| edit.quotes_code()) {
             made.push((Case::from_correction(repo, edit, finding), store.scope_for(&[edit.id])));
         }
         let incidents: Vec<&Incident> = evidence.iter().filter_map(|piece| piece.incident()).collect();
         let ids: Vec<EvidenceId> = incidents.iter().map(|piece| piece.id).collect();
-        let card = store.cards.values().find(|card| card.evidence.iter().any(|piece| ids.contains(&piece.id)));
-        if let Some(card) = card {
-            made.push((Case::from_card(card, &incidents, &repo.user_name()), store.scope_for(&ids)));
+        let scanned = store
+            .scanned_findings
+            .values()
+            .find(|scanned| scanned.evidence.iter().any(|piece| ids.contains(&piece.id)));
+        if let Some(scanned) = scanned {
+            made.push((Case::from_scanned(scanned, &incidents, &repo.user_name()), store.scope_for(&ids)));
         }
         let hint = "write one, and import it with --from";
         ensure!(!made.is_empty(), Refusal::new(format!("{id} has no before and after to make a case of"), hint));

@@ -10,28 +10,28 @@ use super::case::{Case, CaseStatus, Trace};
 use super::result::CaseOutcome;
 use crate::agenda::FindingStore;
 use crate::agenda::inputs::transcripts::TranscriptScan;
-use crate::detect::transcripts::Watch;
-use crate::domain::incident::{Card, Failure, Incident};
+use crate::detect::transcripts::TranscriptDetectors;
+use crate::domain::incident::{Failure, Incident, ScannedFinding};
 use crate::domain::words::count;
 use crate::domain::{CaseId, Source, SourceState, Status, Timestamp};
 use crate::git::Repo;
 use crate::instructions::files::Instructions;
-use crate::intake::transcripts::{self, Options, Step};
+use crate::intake::transcripts::{self, ReadOptions, TranscriptStep};
 use crate::rules::file::block;
 use crate::rules::outcome::conflicts;
 use crate::rules::{Rule, RuleSet};
 use crate::settings;
 
 impl Case {
-    /// Makes a case of a failure that was seen in transcripts. `incidents` are the card's, newest first.
-    pub fn from_card(card: &Card, incidents: &[&Incident], owner: &str) -> Self {
+    /// Makes a case of a failure that was seen in transcripts. `incidents` are the scanned finding's, newest first.
+    pub fn from_scanned(scanned: &ScannedFinding, incidents: &[&Incident], owner: &str) -> Self {
         let lines: Vec<String> =
             incidents.iter().rev().flat_map(|incident| &incident.trace).map(|step| format!("{step}\n")).collect();
         Self {
             id: CaseId::of(&[]),
             status: CaseStatus::Candidate,
-            finding: Some(card.id),
-            detector: card.failure.detector().to_string(),
+            finding: Some(scanned.id),
+            detector: scanned.failure.detector().to_string(),
             rule: None,
             source: incidents
                 .first()
@@ -39,7 +39,7 @@ impl Case {
                 .unwrap_or_default(),
             skill: None,
             phase: None,
-            input: card.title.clone(),
+            input: scanned.title.clone(),
             path: String::new(),
             bad_lines: 0..lines.len() as u32,
             bad_output: lines.concat(),
@@ -50,7 +50,7 @@ impl Case {
             threshold: 1.0,
             owner: owner.into(),
             checksum: String::new(),
-            trace: Some(Trace { failure: card.failure.clone(), until: card.last_seen() }),
+            trace: Some(Trace { failure: scanned.failure.clone(), until: scanned.last_seen() }),
         }
         .finalised()
     }
@@ -86,9 +86,9 @@ impl TraceJudge<'_> {
     }
 
     fn is_detected_in_slice(&self, case: &Case, trace: &Trace) -> bool {
-        let mut watch = Watch::new(&[trace.failure.detector()], self.settings.thresholds.once());
+        let mut watch = TranscriptDetectors::new(&[trace.failure.detector()], self.settings.thresholds.once());
         transcripts::replay(&case.bad_output, &mut |step| watch.see(&step));
-        watch.found().iter().any(|found| Some(found.card.id) == case.finding)
+        watch.found().iter().any(|found| Some(found.scanned.id) == case.finding)
     }
 
     fn judge_today(&self, case: &Case, trace: &Trace) -> Result<(CaseOutcome, String)> {
@@ -140,7 +140,7 @@ impl TraceJudge<'_> {
     fn scan_later_runs(&self, case: &Case, trace: &Trace, since: Timestamp) -> Result<LaterRuns> {
         let scan = TranscriptScan {
             paths: self.traces,
-            options: Options { since, edits: false },
+            options: ReadOptions { since, edits: false },
             detectors: &[trace.failure.detector()],
             thresholds: self.settings.thresholds.once(),
         };
@@ -151,15 +151,19 @@ impl TraceJudge<'_> {
             }
         })?;
         // A run that had the failure and then went on is no later run.
-        if let Some(card) = case.finding.and_then(|id| self.store.cards.get(&id)) {
-            for seen in &card.seen {
+        if let Some(scanned) = case.finding.and_then(|id| self.store.scanned_findings.get(&id)) {
+            for seen in &scanned.seen {
                 runs.remove(&seen.run);
             }
         }
-        let found_again = found.iter().find(|found| Some(found.card.id) == case.finding);
+        let found_again = found.iter().find(|found| Some(found.scanned.id) == case.finding);
         // The first source sums up the scan, and those after it name what could not be read.
         let unread = coverage.sources().into_iter().skip(1).find(|source| source.state == SourceState::Failed);
-        Ok(LaterRuns { runs: runs.len(), occurrences: found_again.map_or(0, |found| found.card.occurrences), unread })
+        Ok(LaterRuns {
+            runs: runs.len(),
+            occurrences: found_again.map_or(0, |found| found.scanned.occurrences),
+            unread,
+        })
     }
 
     /// Whether an instruction file carries a rule to the agent. A rule guards nothing otherwise.
@@ -185,7 +189,7 @@ impl TraceJudge<'_> {
 }
 
 /// Whether a step gave the failure a chance to happen. A run that never used the tool proves nothing.
-fn could_show(failure: &Failure, step: &Step) -> bool {
+fn could_show(failure: &Failure, step: &TranscriptStep) -> bool {
     let label = step.call().map(|call| call.label());
     match failure {
         Failure::RepeatedToolUse { tools } => tools.iter().any(|tool| Some(&**tool) == label),

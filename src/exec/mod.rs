@@ -35,7 +35,7 @@ pub struct JobOutput {
 }
 
 #[derive(Debug)]
-pub enum Failure {
+pub enum RunFailure {
     NotStarted(std::io::Error),
     TimedOut(Duration),
     TooMuchOutput(usize),
@@ -87,20 +87,20 @@ impl Job {
     }
 
     /// Runs it to its end, whatever its exit status.
-    pub fn run(self) -> Result<JobOutput, Failure> {
+    pub fn run(self) -> Result<JobOutput, RunFailure> {
         if self.needs_empty_directory {
-            let directory = tempfile::tempdir().map_err(Failure::NotStarted)?;
+            let directory = tempfile::tempdir().map_err(RunFailure::NotStarted)?;
             return self.directory(directory.path()).start_and_wait();
         }
         self.start_and_wait()
     }
 
-    fn start_and_wait(mut self) -> Result<JobOutput, Failure> {
+    fn start_and_wait(mut self) -> Result<JobOutput, RunFailure> {
         // The arguments are not logged, since a configured command may hold a secret.
         let program = self.command.get_program().display().to_string();
         log::debug!("running {program} with {} bytes of input", self.input.len());
         let started = Instant::now();
-        let mut group = ProcessGroup::spawn(&mut self.command).map_err(Failure::NotStarted)?;
+        let mut group = ProcessGroup::spawn(&mut self.command).map_err(RunFailure::NotStarted)?;
         if let Some(mut stdin) = group.child.stdin.take() {
             let input = std::mem::take(&mut self.input);
             // A command need not read its input, so a failed write is no failure of the job.
@@ -118,7 +118,7 @@ impl Job {
     }
 
     /// Gathers what the command prints until it ends or passes a limit.
-    fn collect_output(&self, group: &mut ProcessGroup, chunks: &Receiver<Chunk>) -> Result<JobOutput, Failure> {
+    fn collect_output(&self, group: &mut ProcessGroup, chunks: &Receiver<Chunk>) -> Result<JobOutput, RunFailure> {
         let started = Instant::now();
         let mut stdout = Vec::new();
         let mut stderr = Vec::new();
@@ -135,17 +135,17 @@ impl Job {
                 Err(RecvTimeoutError::Timeout) => {}
             }
             if stdout.len() > self.max_output {
-                return Err(Failure::TooMuchOutput(self.max_output));
+                return Err(RunFailure::TooMuchOutput(self.max_output));
             }
             if ended.is_none() {
-                ended = group.ended().map_err(Failure::NotStarted)?.map(|status| (status, Instant::now()));
+                ended = group.ended().map_err(RunFailure::NotStarted)?.map(|status| (status, Instant::now()));
             }
             if let Some((status, ended_at)) = ended {
                 if are_pipes_closed || ended_at.elapsed() > DRAIN {
                     return Ok(JobOutput { status, stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() });
                 }
             } else if started.elapsed() >= self.timeout {
-                return Err(Failure::TimedOut(self.timeout));
+                return Err(RunFailure::TimedOut(self.timeout));
             } else if are_pipes_closed {
                 // Receiving no longer waits, so the loop would spin.
                 std::thread::sleep(Duration::from_millis(1));
@@ -154,18 +154,18 @@ impl Job {
     }
 
     /// What it printed, if it exits with 0.
-    pub fn output(self) -> Result<String, Failure> {
+    pub fn output(self) -> Result<String, RunFailure> {
         self.run()?.success()
     }
 }
 
 impl JobOutput {
-    pub fn success(self) -> Result<String, Failure> {
+    pub fn success(self) -> Result<String, RunFailure> {
         if self.status.success() {
             return Ok(String::from_utf8_lossy(&self.stdout).into_owned());
         }
         let last_line = self.stderr.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default();
-        Err(Failure::Failed { status: self.status, complaint: shorten(last_line, 300) })
+        Err(RunFailure::Failed { status: self.status, complaint: shorten(last_line, 300) })
     }
 }
 
@@ -182,7 +182,7 @@ fn forward(pipe: Option<impl Read + Send + 'static>, wrap: fn(Vec<u8>) -> Chunk,
     });
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for RunFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotStarted(error) => write!(f, "it could not be started: {error}"),
@@ -194,7 +194,7 @@ impl fmt::Display for Failure {
     }
 }
 
-impl std::error::Error for Failure {}
+impl std::error::Error for RunFailure {}
 
 #[cfg(test)]
 mod tests {

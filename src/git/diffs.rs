@@ -8,7 +8,7 @@ use crate::domain::{MAX_FILE_BYTES, Oid, Text, Unreadable};
 
 /// What a base is compared with.
 #[derive(Clone, Copy)]
-pub enum Side {
+pub enum DiffTarget {
     Commit(Oid),
     Index,
     WorkTree,
@@ -16,7 +16,7 @@ pub enum Side {
 
 /// Where the new version of a file is.
 #[derive(Clone, Copy, serde::Serialize)]
-pub enum Content {
+pub enum NewContent {
     Blob(Oid),
     OnDisk,
 }
@@ -25,16 +25,16 @@ pub enum Content {
 pub struct ChangedFile {
     pub path: String,
     pub before: Option<Oid>,
-    pub after: Option<Content>,
+    pub after: Option<NewContent>,
 }
 
 impl Repo {
     /// The regular files that differ from `base`, which is a commit or a tree. They are sorted by path.
-    pub fn changed_files(&self, base: Oid, side: Side) -> Result<Vec<ChangedFile>> {
+    pub fn changed_files(&self, base: Oid, side: DiffTarget) -> Result<Vec<ChangedFile>> {
         let mut files = match side {
-            Side::Commit(commit) => self.changed_in_commit(base, commit)?,
-            Side::Index => self.diff_index(base, &["--cached"])?,
-            Side::WorkTree => {
+            DiffTarget::Commit(commit) => self.changed_in_commit(base, commit)?,
+            DiffTarget::Index => self.diff_index(base, &["--cached"])?,
+            DiffTarget::WorkTree => {
                 let (tracked, untracked) = rayon::join(|| self.diff_index(base, &[]), || self.untracked_files());
                 tracked?.into_iter().chain(untracked?).collect()
             }
@@ -49,7 +49,7 @@ impl Repo {
         let base_tree = Some(tree_of(base)?).filter(|&tree| !to_gix(tree).is_empty_tree());
         let mut files = Vec::new();
         for change in self.changes(tree_of(commit)?, &[base_tree])? {
-            let after = change.after.map(Content::Blob);
+            let after = change.after.map(NewContent::Blob);
             files.push(ChangedFile { path: change.path.to_string(), before: change.before[0], after });
         }
         Ok(files)
@@ -67,7 +67,7 @@ impl Repo {
             };
             let before = if old_mode.starts_with(":100") { parse_blob(old_id)? } else { None };
             let after = if new_mode.starts_with("100") {
-                Some(parse_blob(new_id)?.map_or(Content::OnDisk, Content::Blob))
+                Some(parse_blob(new_id)?.map_or(NewContent::OnDisk, NewContent::Blob))
             } else {
                 None
             };
@@ -82,7 +82,7 @@ impl Repo {
         let listing = self.git_at_root().args(["ls-files", "-z", "--others", "--exclude-standard"]).run()?;
         // A nested repository is listed as a folder.
         let paths = listing.split('\0').filter(|path| !path.is_empty() && !path.ends_with('/'));
-        Ok(paths.map(|path| ChangedFile { path: path.into(), before: None, after: Some(Content::OnDisk) }).collect())
+        Ok(paths.map(|path| ChangedFile { path: path.into(), before: None, after: Some(NewContent::OnDisk) }).collect())
     }
 
     fn git_at_root(&self) -> Git {
@@ -90,8 +90,8 @@ impl Repo {
     }
 
     /// The text of a changed file's new version.
-    pub fn content(&self, path: &str, content: Content) -> Result<Text, Unreadable> {
-        if let Content::Blob(blob) = content {
+    pub fn content(&self, path: &str, content: NewContent) -> Result<Text, Unreadable> {
+        if let NewContent::Blob(blob) = content {
             return self.text(blob);
         }
         let path = self.work_tree().ok_or(Unreadable::Missing)?.join(path);
@@ -105,8 +105,8 @@ impl Repo {
     /// Whether a file's content is the same on both sides. Git also lists one whose mode or timestamp alone has changed.
     pub fn is_unchanged(&self, file: &ChangedFile) -> bool {
         let (blob, root) = match (file.before, file.after, self.work_tree()) {
-            (Some(before), Some(Content::Blob(after)), _) => return before == after,
-            (Some(before), Some(Content::OnDisk), Some(root)) => (before, root),
+            (Some(before), Some(NewContent::Blob(after)), _) => return before == after,
+            (Some(before), Some(NewContent::OnDisk), Some(root)) => (before, root),
             _ => return false,
         };
         let path = root.join(&file.path);

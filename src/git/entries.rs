@@ -15,7 +15,7 @@ use crate::domain::Oid;
 impl Repo {
     /// What a tree has at a path.
     pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<TreeEntry>> {
-        let changed = Watch::new([path]).move_to(self, tree)?;
+        let changed = WatchedPaths::new([path]).move_to(self, tree)?;
         Ok(changed.into_iter().next().and_then(|(_, entry)| entry))
     }
 
@@ -53,15 +53,15 @@ impl Repo {
 /// A few paths that are followed from tree to tree, stored as a trie of their components. Only the folders above them
 /// that have changed are read.
 #[derive(Default)]
-pub struct Watch {
+pub struct WatchedPaths {
     /// The whole path, if this component is the last of one that is followed.
     path: Option<String>,
     /// What the last tree had here.
     entry: Option<TreeEntry>,
-    children: BTreeMap<String, Watch>,
+    children: BTreeMap<String, WatchedPaths>,
 }
 
-impl Watch {
+impl WatchedPaths {
     pub fn new<'a>(paths: impl IntoIterator<Item = &'a str>) -> Self {
         let mut root = Self::default();
         for path in paths.into_iter().filter(|path| path.matches('/').count() < MAX_DEPTH) {

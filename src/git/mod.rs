@@ -31,7 +31,7 @@ mod write;
 pub use attributes::Attributes;
 pub use command::{Git, REPOSITORY_VARIABLES};
 pub use config::Config;
-pub use diffs::{ChangedFile, Content, Side};
+pub use diffs::{ChangedFile, DiffTarget, NewContent};
 pub use lines::diff_keys;
 pub use objects::{Commit, Mailmap, Signature};
 pub use private::Objects;

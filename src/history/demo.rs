@@ -26,6 +26,24 @@ struct DemoScript {
 struct DemoPull {
     title: String,
     draft: BTreeMap<String, String>,
+    #[serde(default)]
+    follow_up: Vec<FollowUpCommit>,
+}
+
+/// A commit in which the agent replaces one text in its own draft, before the maintainer looks at it.
+#[derive(Deserialize)]
+struct FollowUpCommit {
+    subject: String,
+    from: String,
+    to: String,
+}
+
+impl FollowUpCommit {
+    fn apply(&self, files: &mut BTreeMap<String, String>) {
+        for content in files.values_mut() {
+            *content = content.replace(&self.from, &self.to);
+        }
+    }
 }
 
 /// Writes the history into a new repository, with each pull request squashed and its head kept.
@@ -36,11 +54,16 @@ pub fn build(folder: &Path) -> Result<()> {
     for (number, pull) in (1..).zip(&script.pull) {
         let time = START + number * 6 * DAY;
         let head = format!("refs/pull/{number}/head");
-        let draft = without(&pull.draft, '+');
-        let fixed = without(&pull.draft, '-');
-        let drafted = stream.commit(&head, Some(main), AGENT, time, &pull.title, &draft);
+        let mut draft = without(&pull.draft, '+');
+        let mut fixed = without(&pull.draft, '-');
+        let mut tip = stream.commit(&head, Some(main), AGENT, time, &pull.title, &draft);
+        for (count, follow_up) in (1..).zip(&pull.follow_up) {
+            follow_up.apply(&mut draft);
+            follow_up.apply(&mut fixed);
+            tip = stream.commit(&head, Some(tip), AGENT, time + count * 900, &follow_up.subject, &draft);
+        }
         if fixed != draft {
-            stream.commit(&head, Some(drafted), MAINTAINER, time + 3600, "fix", &fixed);
+            stream.commit(&head, Some(tip), MAINTAINER, time + 3600, "fix", &fixed);
         }
         main = stream.commit(
             "refs/heads/main",

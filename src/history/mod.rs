@@ -1,6 +1,7 @@
 //! Evidence from commits: who wrote which lines, and where an agent's work had to be fixed.
 //!
-//! Each folder is one stage, and imports only from the folders before it:
+//! Each folder is one stage. They are in the order of imports, which is also the order in which they run, except that
+//! the graph is read before any commit is compared:
 //!
 //! 1. [`authorship`] says whether an agent, a person or a bot made a commit.
 //! 2. [`diff`] compares a commit with its parents, and tells edits from reformatting, renames and moves.
@@ -33,17 +34,22 @@ pub use self::diff::differ::edited_lines;
 pub use self::diff::generated::Generated;
 pub use self::diff::rename_similarity::{FileLines, RenameIndex};
 pub use self::features::accepted_lines::{AddedLines, Addition, LazyAddition, Whose};
-pub use self::features::agent_changes::AgentChange;
+pub use self::features::agent_changes::{AgentChange, FixKinds};
+pub use self::features::check_repairs::CheckRepair;
+pub use self::features::checks::KnownCheck;
 pub use self::features::construct_probe::ConstructProbe;
 pub use self::features::coverage::{Corrected, Summary};
 pub use self::features::episodes::Episodes;
 pub use self::features::helpers::HelperUse;
 pub use self::features::path_fixes::{PathFix, PathFixes};
+pub use self::features::renames::CurrentPaths;
 pub use self::features::tally::{AcceptedUse, Probe, Tally};
 pub use self::features::touched_files::TouchedFiles;
 pub use self::fetch::{Fetched, fetch};
 pub use self::fixes::answers::EditsInPulls;
 pub use self::graph::pull_heads::{pull_numbers, remote_of_heads};
 pub use self::inputs::Inputs;
-pub use self::pipeline::{Fixes, History, read_edits, read_fixes, read_lines, read_possible_answers, read_rework};
+pub use self::pipeline::{
+    History, HistoryFeatures, read_edits, read_features, read_lines, read_possible_answers, read_rework,
+};
 pub use self::progress::Progress;

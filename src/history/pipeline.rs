@@ -13,17 +13,19 @@ use super::diff::differ::Differ;
 use super::diff::generated::Generated;
 use super::features::accepted_lines::{self, Addition};
 use super::features::agent_changes::{self, AgentChange};
+use super::features::check_repairs::{self, CheckRepair};
 use super::features::coverage::{self, Summary, Unread};
 use super::features::episodes::{self, Episodes};
 use super::features::helpers::{self, HelperUse};
-use super::features::path_fixes::{self, PathFixes};
+use super::features::path_fixes::{CompanionEdits, PathFixes};
+use super::features::renames::CurrentPaths;
 use super::features::touched_files::{self, TouchedFiles};
 use super::fixes::answers;
 use super::fixes::describe::{DescribedEdit, describe};
 use super::graph::plan::Plan;
 use super::inputs::Inputs;
 use super::ownership::replay::{JudgedEdit, Keep, Replay};
-use super::ownership::steps::{Step, compare_steps};
+use super::ownership::steps::{ReplayStep, compare_steps};
 use super::progress::Progress;
 use crate::cache::Memos;
 use crate::domain::{Change, Correction, EvidenceId, PrNumber, Source};
@@ -32,7 +34,7 @@ use crate::git::Repo;
 /// Who wrote which lines and touched which files, and what agents redid. A backtest needs this and the corrections.
 #[derive(Default)]
 pub struct History {
-    pub footprints: BTreeMap<Change, TouchedFiles>,
+    pub touched_files: BTreeMap<Change, TouchedFiles>,
     /// The lines that landed and were never fixed.
     pub additions: Vec<Addition>,
     /// The lines that agents wrote, whether or not they were corrected later.
@@ -42,11 +44,11 @@ pub struct History {
 }
 
 /// The corrections, and all that the detectors need.
-pub struct Fixes {
+pub struct HistoryFeatures {
     pub summary: Summary,
     pub sources: Vec<Source>,
     /// The corrections, oldest first, along with the edits of other verdicts that a finding could cite.
-    /// Rework is not among them, but in `lines`.
+    /// Rework is not among them, but in `history`.
     pub edits: Vec<Correction>,
     /// The squashed agent pull requests whose own commits were read.
     pub pulls_read: Vec<PrNumber>,
@@ -54,7 +56,9 @@ pub struct Fixes {
     pub episodes: Episodes,
     pub helper_uses: Vec<HelperUse>,
     pub path_fixes: PathFixes,
-    pub lines: History,
+    pub check_repairs: Vec<CheckRepair>,
+    pub current_paths: CurrentPaths,
+    pub history: History,
 }
 
 /// Returns every edit to an agent's work, whatever its verdict.
@@ -96,15 +100,16 @@ pub fn read_rework(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Res
     Ok(rework)
 }
 
-pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Fixes> {
+pub fn read_features(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<HistoryFeatures> {
     let (compared, mut unread) = ComparedHistory::read(repo, inputs, progress)?;
     let ComparedHistory { plan, generated, steps } = &compared;
     let replay = compared.replay(Keep::Fixes(&inputs.requests), progress);
 
     let started = Instant::now();
     let described = describe_fixes(repo, inputs, &replay)?;
-    let companion_edits = path_fixes::companion_edits(&replay);
-    let companions = describe_unpurged(repo, inputs, "companions", &replay, &companion_edits)?;
+    let mut companion_edits = CompanionEdits::find(&replay);
+    companion_edits.regenerated.retain(|(_, evidence)| !inputs.purged.contains(&evidence.id.into()));
+    let companions = describe_unpurged(repo, inputs, "companions", &replay, &companion_edits.edits)?;
     log::debug!("described {} edits in {:.1?}", described.len() + companions.len(), started.elapsed());
 
     progress.stage("Parsing corrected files", 0);
@@ -114,9 +119,26 @@ pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Resu
     log::debug!("built {} episodes in {:.1?}", episodes.with_rework.len(), started.elapsed());
 
     let started = Instant::now();
+    let mut check_repairs = check_repairs::collect(&Memos::Kept.open(repo, "checks"), plan, &mut unread);
+    check_repairs.retain(|repair| !inputs.purged.contains(&repair.evidence.id.into()));
+    log::debug!("found {} repairs of failing checks in {:.1?}", check_repairs.len(), started.elapsed());
+
+    let files_at_head = repo.files(inputs.head_tree).unwrap_or_else(|error| {
+        unread.add_error(format!("cannot list the files at HEAD: {error:#}"));
+        Vec::new()
+    });
+    let current_paths = CurrentPaths::collect(&replay, &files_at_head);
+    let started = Instant::now();
     let helper_uses = {
         let repo = repo.reopen()?;
-        helpers::find_uses(&Memos::Kept.open(&repo, "helpers"), new_calls, inputs.head_tree, generated, &mut unread)
+        helpers::find_uses(
+            &Memos::Kept.open(&repo, "helpers"),
+            new_calls,
+            files_at_head,
+            &current_paths,
+            generated,
+            &mut unread,
+        )
     };
     log::debug!("found {} calls to existing helpers in {:.1?}", helper_uses.len(), started.elapsed());
 
@@ -125,10 +147,12 @@ pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Resu
     sources.extend(plan.notes_source.clone());
     let summary = coverage::summary(plan, &described, &inputs.identities.marks);
     let agent_changes = agent_changes::collect(&replay, &described);
-    let path_fixes = PathFixes::collect(&replay, &described, &companions, &lines.footprints);
+    let path_fixes = PathFixes::collect(&replay, &described, &companion_edits, &companions, &lines.touched_files);
     let (rework, mut edits) = split_off_rework(described);
     edits.extend(companions.into_iter().map(|edit| edit.correction));
-    Ok(Fixes {
+    edits.extend(companion_edits.regenerated.iter().map(|(_, evidence)| evidence.clone()));
+    edits.extend(check_repairs.iter().map(|repair| repair.evidence.clone()));
+    Ok(HistoryFeatures {
         summary,
         sources,
         edits,
@@ -137,7 +161,9 @@ pub fn read_fixes(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Resu
         episodes,
         helper_uses,
         path_fixes,
-        lines: History { rework, ..lines },
+        check_repairs,
+        current_paths,
+        history: History { rework, ..lines },
     })
 }
 
@@ -176,7 +202,7 @@ fn describe_unpurged<'a>(
 struct ComparedHistory {
     plan: Plan,
     generated: Generated,
-    steps: Vec<Step>,
+    steps: Vec<ReplayStep>,
 }
 
 impl ComparedHistory {
@@ -217,9 +243,9 @@ fn written_lines(repo: &Repo, replay: &Replay<'_>, generated: &Generated, unread
         unread.add_error(format!("cannot list the files from before the first agent commit: {error:#}"));
         Vec::new()
     });
-    let ((), (footprints, drafts)) = rayon::join(
+    let ((), (touched_files, drafts)) = rayon::join(
         || accepted_lines::add_accepted(replay, &mut additions),
         || (touched_files::collect(replay), accepted_lines::drafts(replay)),
     );
-    History { footprints, additions, drafts, rework: Vec::new() }
+    History { touched_files, additions, drafts, rework: Vec::new() }
 }

@@ -10,7 +10,7 @@ use crate::instructions::block_markers;
 use crate::instructions::generated::{GeneratedFile, Generator};
 use crate::instructions::loading::MAX_IMPORT_HOPS;
 use crate::instructions::markdown::Markdown;
-use crate::instructions::names::{Kind, mentions};
+use crate::instructions::names::{NameKind, mentions};
 
 const AGENTS: &str = "AGENTS.md";
 const AGENTS_OVERRIDE: &str = "AGENTS.override.md";
@@ -127,7 +127,7 @@ impl<'r> Instructions<'r> {
         let mut imports = Vec::new();
         for mention in mentions(&Markdown::parse(text.as_str())) {
             let name = mention.name;
-            if name.kind == Kind::Import && !name.text.starts_with('/') {
+            if name.kind == NameKind::Import && !name.text.starts_with('/') {
                 imports.extend(self.existing(&format!("{}/{}", paths::directory(path), name.text)));
             }
         }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::domain::{Text, paths};
 use crate::instructions::generated::GeneratedFile;
 use crate::instructions::markdown::{Markdown, front_matter};
-use crate::instructions::names::{Blobs, Kind, Mention, Tree, mentions};
+use crate::instructions::names::{Blobs, Mention, NameKind, Tree, mentions};
 use crate::instructions::sections::{Sections, is_markdown};
 
 /// How many imports deep Claude Code goes.
@@ -222,7 +222,7 @@ impl Loaded {
 
     /// The paths of the Markdown files that this one imports.
     fn imports(&self) -> impl Iterator<Item = String> {
-        let imports = self.mentions.iter().filter(|mention| mention.name.kind == Kind::Import);
+        let imports = self.mentions.iter().filter(|mention| mention.name.kind == NameKind::Import);
         imports
             .filter_map(|import| import.name.candidates(&self.path).into_iter().next())
             .filter(|path| is_markdown(path))

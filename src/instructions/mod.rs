@@ -1,6 +1,7 @@
 //! Instruction files, such as AGENTS.md: which of them agents load, what they say, and what they refer to.
 
 pub mod block_markers;
+pub mod commands;
 pub mod duplicates;
 pub mod files;
 pub mod generated;

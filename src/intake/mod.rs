@@ -14,14 +14,14 @@ use crate::domain::Oid;
 use crate::git::Repo;
 use crate::history::recent::Captured;
 use crate::history::{HookRecords, Identities};
-use crate::ledger::{Attribution, Ledger, LedgerScope, Pending, PullRead, Record, all_kept, notes};
+use crate::ledger::{Attribution, Ledger, LedgerScope, Pending, PullRead, Record, all_cached, notes};
 use crate::settings::Settings;
 
 /// Loads who is an agent and who is a person, together with what hooks recorded of how commits were made.
 pub fn identities(repo: &Repo, tree: Oid, settings: &Settings) -> Result<Identities> {
-    let shell_records = all_kept::<Attribution>(repo, LedgerScope::Local)?;
+    let shell_records = all_cached::<Attribution>(repo, LedgerScope::Local)?;
     let agent_shells = shell_records.into_iter().map(|record| (record.fingerprint, record.agent)).collect();
-    let hook_records = HookRecords::new(agent_shells, all_kept(repo, LedgerScope::Local)?);
+    let hook_records = HookRecords::new(agent_shells, all_cached(repo, LedgerScope::Local)?);
     Identities::load(repo, tree, settings, hook_records)
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Event;
 use crate::domain::attribution::CommitAttribution;
-use crate::domain::incident::{Card, Incident, Written};
+use crate::domain::incident::{Incident, ScannedFinding, Written};
 use crate::domain::{Correction, Episode, EventKey, Finding, FindingId, Note, Oid, PrNumber, Status, Timestamp};
 
 impl Event for Correction {
@@ -54,7 +54,7 @@ impl Event for Incident {
     }
 }
 
-impl Event for Card {
+impl Event for ScannedFinding {
     const TYPE: &'static str = "card";
     const ONCE: bool = false;
 

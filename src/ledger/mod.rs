@@ -6,8 +6,8 @@
 
 mod append;
 mod boundary;
+mod cached_events;
 mod events;
-mod kept;
 mod log;
 mod merge;
 mod migrate;
@@ -21,8 +21,8 @@ mod view;
 mod withhold;
 
 pub use self::boundary::commits_behind;
+pub use self::cached_events::all_cached;
 pub use self::events::{Attribution, Pending, PullRead, Triage};
-pub use self::kept::all_kept;
 pub use self::migrate::migrate;
 pub use self::purge::{Purge, Purged, Target};
 pub use self::record::{Event, EventFile, Record};

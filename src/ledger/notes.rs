@@ -102,12 +102,12 @@ fn printable(paragraph: &str) -> String {
 
 /// One commit's note, divided by who wrote it.
 #[derive(Default, PartialEq)]
-struct Note {
+struct GitNote {
     by_people: Vec<String>,
     by_tool: BTreeSet<String>,
 }
 
-impl Note {
+impl GitNote {
     fn parse(text: &str) -> Self {
         static OURS: LazyLock<Regex> = LazyLock::new(|| {
             let correction = r".*:[0-9]+: .* corrected .* \([a-z_]+, [0-9a-f]{12}\)(\n[-+] .*)*";
@@ -175,10 +175,10 @@ fn edits(repo: &Repo, tree: Option<Oid>, paragraphs: &Paragraphs, earlier: Earli
     let mut edits = Vec::new();
     for commit in commits {
         let (path, mut note) = match existing.get(&commit) {
-            Some((path, blob)) => (path.clone(), Note::parse(&String::from_utf8_lossy(&repo.blob(*blob)?))),
+            Some((path, blob)) => (path.clone(), GitNote::parse(&String::from_utf8_lossy(&repo.blob(*blob)?))),
             None => {
                 let id = commit.to_string();
-                (format!("{}/{}", &id[..2], &id[2..]), Note::default())
+                (format!("{}/{}", &id[..2], &id[2..]), GitNote::default())
             }
         };
         let mut by_tool = paragraphs.get(&commit).cloned().unwrap_or_default();

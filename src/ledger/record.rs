@@ -14,7 +14,7 @@ const MAX_EVENT_BYTES: u64 = 32 << 20;
 
 pub trait Event: Serialize + DeserializeOwned + Send {
     const TYPE: &'static str;
-    /// One event per key says it all, so a second is never added.
+    /// Whether a key has only one event of this type, so that a second is never added.
     const ONCE: bool;
 
     /// What the event is about.
@@ -63,7 +63,10 @@ impl Record {
 
     /// The start of the path of any event that makes this one needless.
     pub(super) fn identity(&self) -> &str {
-        self.path.rsplit_once('-').filter(|_| self.once).map_or(&self.path, |(start, _)| start)
+        match self.path.rsplit_once('-') {
+            Some((without_digest, _)) if self.once => without_digest,
+            _ => &self.path,
+        }
     }
 
     pub(super) fn folder(&self) -> &str {

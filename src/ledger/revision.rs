@@ -36,9 +36,9 @@ spelled_enum! {
         Unverified = "unverified",
         /// The model or reviser crashed, hung or made no sense.
         Failed = "failed",
-        /// The item's text has changed.
+        /// The finding's text has changed.
         Stale = "stale",
-        /// The item goes back to a person.
+        /// The finding goes back to a person.
         Escalated = "escalated",
     }
 }
@@ -52,7 +52,7 @@ pub struct Attempt {
     pub class: Class,
     pub title: String,
     pub path: Option<String>,
-    /// `None` for an item's last word, when that is no repair.
+    /// The strategy that was tried. It is `None` for the closing entry of a finding that was not repaired.
     pub rung: Option<RepairStrategy>,
     pub outcome: AttemptOutcome,
     pub reason: String,
@@ -79,13 +79,17 @@ impl Event for Attempt {
 }
 
 impl Attempt {
-    /// What happened, then what it ran and cost.
+    /// Says what happened, and then what the attempt ran and cost.
     pub fn lines(&self) -> Vec<String> {
         let rung = self.rung.map(|rung| format!("{rung}: ")).unwrap_or_default();
-        let commands =
-            self.commands.iter().map(|ran| format!("  ran `{}`: {}", shorten(&ran.command, 100), ran.result));
-        let cost = (self.cost.calls > 0).then(|| format!("  cost {}", self.cost));
-        std::iter::once(format!("{rung}{}: {}", self.outcome, self.reason)).chain(commands).chain(cost).collect()
+        let mut lines = vec![format!("{rung}{}: {}", self.outcome, self.reason)];
+        for run in &self.commands {
+            lines.push(format!("  ran `{}`: {}", shorten(&run.command, 100), run.result));
+        }
+        if self.cost.calls > 0 {
+            lines.push(format!("  cost {}", self.cost));
+        }
+        lines
     }
 }
 

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{Event, EventFile, Record};
 use super::view::{Damage, Ledger};
-use crate::domain::incident::Card;
+use crate::domain::incident::ScannedFinding;
 use crate::domain::{Episode, EventKey, Finding, paths};
 use crate::git::Repo;
 
 /// The types of event that hold excerpts of the evidence they cite. The last is defined above this module, in `eval`.
-const QUOTING_TYPES: [&str; 4] = [Finding::TYPE, Episode::TYPE, Card::TYPE, "case"];
+const QUOTING_TYPES: [&str; 4] = [Finding::TYPE, Episode::TYPE, ScannedFinding::TYPE, "case"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tombstone {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::domain::spelled_enum;
 use crate::domain::words::shorten;
-use crate::exec::Failure;
+use crate::exec::RunFailure;
 
 pub const MAX_BYTES: usize = 1 << 20;
 /// How many broken JSON objects are skipped. Each may be read to the end of the text, so this bounds the time.
@@ -56,12 +56,12 @@ impl Rejection {
     }
 }
 
-impl From<Failure> for Rejection {
-    fn from(failure: Failure) -> Self {
+impl From<RunFailure> for Rejection {
+    fn from(failure: RunFailure) -> Self {
         let (kind, remedy) = match failure {
-            Failure::TimedOut(_) => (Fault::Timeout, " (improve.modelTimeout)"),
-            Failure::TooMuchOutput(_) => (Fault::TooLong, ""),
-            Failure::NotStarted(_) | Failure::Failed { .. } => (Fault::Crash, ""),
+            RunFailure::TimedOut(_) => (Fault::Timeout, " (improve.modelTimeout)"),
+            RunFailure::TooMuchOutput(_) => (Fault::TooLong, ""),
+            RunFailure::NotStarted(_) | RunFailure::Failed { .. } => (Fault::Crash, ""),
         };
         Self::new(kind, format!("the model's command gave no reply: {failure}{remedy}"))
     }

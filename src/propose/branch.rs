@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::Step;
-use super::proposals::{self, DropEvent, Kind, Proposal, ProposalItem};
+use super::ProposalStep;
+use super::proposals::{self, DropEvent, Proposal, ProposalItem, ProposalKind};
 use crate::domain::{FindingId, Oid, Refusal};
 use crate::git::{Commit, Repo};
 use crate::history::TOOL_TRAILER;
@@ -11,11 +11,11 @@ use crate::ledger::{Damage, Ledger, LedgerScope, Record};
 use crate::rules::{Rule, RuleId};
 
 /// The same steps always give the same name, so that staging them again replaces their branch.
-pub fn default_branch(steps: &[Step]) -> String {
+pub fn default_branch(steps: &[ProposalStep]) -> String {
     if let [only] = steps
         && let Some(rule) = &only.entry.rule
     {
-        let prefix = if only.entry.kind == Kind::Retirement { "retire-" } else { "" };
+        let prefix = if only.entry.kind == ProposalKind::Retirement { "retire-" } else { "" };
         return format!("improve/{prefix}{rule}");
     }
     let markers: Vec<&str> = steps.iter().map(|step| step.entry.marker.as_str()).collect();
@@ -56,7 +56,7 @@ fn ensure_untouched(repo: &Repo, branch: &str, tip: Option<Oid>, staged: Option<
 }
 
 /// New steps may replace a proposal only if each of its commits has landed or is being staged again.
-pub(super) fn ensure_superseded(repo: &Repo, head: &Commit, earlier: &Proposal, steps: &[Step]) -> Result<()> {
+pub(super) fn ensure_superseded(repo: &Repo, head: &Commit, earlier: &Proposal, steps: &[ProposalStep]) -> Result<()> {
     let accepted = proposals::accepted_items(repo, head, earlier)?;
     let staged_tree = repo.commit(earlier.tip)?.tree;
     for (item, is_accepted) in earlier.items.iter().zip(accepted) {
@@ -77,7 +77,7 @@ pub(super) fn ensure_superseded(repo: &Repo, head: &Commit, earlier: &Proposal, 
 }
 
 /// Whether a step is a new version of an item whose files are in `tree`.
-fn restages(repo: &Repo, tree: Oid, item: &ProposalItem, step: &Step) -> Result<bool> {
+fn restages(repo: &Repo, tree: Oid, item: &ProposalItem, step: &ProposalStep) -> Result<bool> {
     let new = &step.entry;
     if item.finding.is_some() && new.finding.is_some() {
         return Ok(item.finding == new.finding);
@@ -85,7 +85,7 @@ fn restages(repo: &Repo, tree: Oid, item: &ProposalItem, step: &Step) -> Result<
     if item.marker != new.marker {
         return Ok(false);
     }
-    let adds_rule = |kind| matches!(kind, Kind::Rule | Kind::Check);
+    let adds_rule = |kind| matches!(kind, ProposalKind::Rule | ProposalKind::Check);
     if !(adds_rule(item.kind) && adds_rule(new.kind)) {
         return Ok(item.kind == new.kind || (item.kind.is_refinement() && new.kind.is_refinement()));
     }

@@ -7,7 +7,10 @@ use crate::domain::comment::Candidate;
 use crate::domain::incident::Failure;
 use crate::domain::paths::{self, Area};
 use crate::domain::words::list_some;
-use crate::domain::{Construct, ConstructKind, Correction, Finding, FindingId, Helper, Language, Subject};
+use crate::domain::{
+    Construct, ConstructKind, Correction, FailingCheck, Finding, FindingId, GeneratedBy, Helper, Language, Subject,
+};
+use crate::history::KnownCheck;
 use crate::instructions::files::Audience;
 use crate::rules::check::compile::whole_word_regex;
 use crate::rules::file::block;
@@ -70,7 +73,17 @@ pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &RuleWo
         }
         Subject::Helpers { helpers } => for_helpers(helpers),
         Subject::Restored { directory } => for_restored(directory),
-        Subject::Companion { trigger, companion } => for_companion(trigger, companion),
+        Subject::Companion { trigger, companion, generated: None } => for_companion(trigger, companion),
+        Subject::Companion { trigger, companion, generated: Some(generated) } => {
+            for_generated_companion(trigger, companion, generated)
+        }
+        Subject::FailingCheck(failing) => {
+            // The instructions already say to run it, so another sentence would not help.
+            if failing.command.as_ref().is_some_and(|command| command.stated_at.is_some()) && !wording.is_given() {
+                return None;
+            }
+            for_failing_check(failing)?
+        }
         Subject::Convention { text } => DerivedRule::unchecked(text, text),
         Subject::Candidate(candidate) => for_request(candidate),
         Subject::Failure(failure) => {
@@ -273,6 +286,10 @@ fn at_any_depth(path: &str) -> String {
 }
 
 fn for_helpers(helpers: &[Helper]) -> DerivedRule {
+    if let [Helper { name, path, .. }] = helpers {
+        let text = format!("Use `{name}` from {path} instead of writing your own.");
+        return DerivedRule::unchecked(format!("use {name}"), text);
+    }
     let mut by_file: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for helper in helpers.iter().take(MAX_HELPERS) {
         by_file.entry(&helper.path).or_default().push(format!("`{}`", helper.name));
@@ -303,6 +320,26 @@ fn for_companion(trigger: &str, companion: &str) -> DerivedRule {
     };
     let text = format!("When you change `{trigger}/`, update `{companion}` too.");
     DerivedRule { check: Some(check), ..DerivedRule::unchecked(format!("update {companion}"), text) }
+}
+
+/// A generator may leave its output as it was, so no check can ask that the file changes.
+fn for_generated_companion(trigger: &str, companion: &str, generated: &GeneratedBy) -> DerivedRule {
+    let action = match &generated.command {
+        Some(command) => format!("run `{command}` to regenerate `{companion}`"),
+        None => format!("regenerate `{companion}`"),
+    };
+    let text = format!("When you change `{trigger}/`, {action}. Do not edit that file by hand.");
+    DerivedRule::unchecked(format!("regenerate {companion}"), text)
+}
+
+/// `None` if the finding was recorded by a release that knows a check which this one does not.
+fn for_failing_check(failing: &FailingCheck) -> Option<DerivedRule> {
+    let check = KnownCheck::with_id(&failing.check)?;
+    let text = match &failing.command {
+        Some(command) => format!("{} Use `{}`.", check.advice, command.command),
+        None => check.advice.clone(),
+    };
+    Some(DerivedRule::unchecked(format!("before push {}", check.id), text))
 }
 
 /// The rule for what reviewers asked for in their own words.

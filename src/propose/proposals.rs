@@ -13,7 +13,7 @@ use crate::rules::outcome::backtest::Backtest;
 use crate::rules::{RuleId, Timeline};
 
 spelled_enum! {
-    pub enum Kind {
+    pub enum ProposalKind {
         Rule = "rule",
         /// A check for a sentence that a person had already written.
         Check = "check",
@@ -31,7 +31,7 @@ spelled_enum! {
     }
 }
 
-impl Kind {
+impl ProposalKind {
     /// Whether `refine` makes commits of this kind.
     pub fn is_refinement(self) -> bool {
         matches!(self, Self::Reworded | Self::Split | Self::Merged | Self::Killed | Self::Added)
@@ -73,7 +73,7 @@ pub struct Proposal {
 /// One commit of a proposal.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ProposalItem {
-    pub kind: Kind,
+    pub kind: ProposalKind,
     pub title: String,
     pub finding: Option<FindingId>,
     pub class: Class,
@@ -89,7 +89,7 @@ pub struct ProposalItem {
 
 impl ProposalItem {
     /// Staging fills in its files and its commit.
-    pub fn new(kind: Kind, title: String, class: Class, risk: Risk, marker: String) -> Self {
+    pub fn new(kind: ProposalKind, title: String, class: Class, risk: Risk, marker: String) -> Self {
         Self {
             kind,
             title,
@@ -220,11 +220,14 @@ impl Landings<'_> {
     fn has_landed(&self, proposal: &Proposal, item: &ProposalItem, by: &Commit) -> bool {
         let repo = self.repo;
         match item.kind {
-            Kind::Retirement => repo.file(by.tree, &item.marker).is_ok_and(|file| file.is_none()),
-            Kind::Repair | Kind::Reworded | Kind::Split | Kind::Merged | Kind::Killed | Kind::Added => {
-                self.has_edit(item, by).unwrap_or(false)
-            }
-            Kind::Rule | Kind::Check | Kind::Written => {
+            ProposalKind::Retirement => repo.file(by.tree, &item.marker).is_ok_and(|file| file.is_none()),
+            ProposalKind::Repair
+            | ProposalKind::Reworded
+            | ProposalKind::Split
+            | ProposalKind::Merged
+            | ProposalKind::Killed
+            | ProposalKind::Added => self.has_edit(item, by).unwrap_or(false),
+            ProposalKind::Rule | ProposalKind::Check | ProposalKind::Written => {
                 let Some(arrival) = self.timeline.arrival(&item.marker) else { return false };
                 let arrived_after_staging = !repo.is_ancestor(arrival.commit, proposal.base);
                 arrived_after_staging && (by.id == self.head.id || repo.is_ancestor(arrival.commit, by.id))

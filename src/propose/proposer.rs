@@ -7,12 +7,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::proposals::TrackedProposal;
-use super::{RuleWording, Step, draft};
+use super::{ProposalStep, RuleWording, draft};
 use crate::agenda::FindingStore;
 use crate::domain::words::count;
 use crate::domain::{Correction, EditType, Finding, FindingId};
 use crate::instructions::files::Instructions;
-use crate::rules::outcome::backtest::Trial;
+use crate::rules::outcome::backtest::Backtester;
 use crate::rules::{Checker, RuleSet};
 use crate::settings::Guardrails;
 
@@ -25,13 +25,13 @@ pub struct SkippedFinding {
 
 pub struct Proposer<'a> {
     pub store: &'a FindingStore,
-    pub trial: Trial<'a>,
+    pub backtester: Backtester<'a>,
     pub instructions: Instructions<'a>,
     pub rules: RuleSet,
     /// Every earlier proposal, newest first.
     pub earlier: Vec<TrackedProposal>,
     pub guardrails: Guardrails,
-    pub steps: Vec<Step>,
+    pub steps: Vec<ProposalStep>,
     pub skipped: Vec<SkippedFinding>,
 }
 
@@ -60,7 +60,7 @@ impl Proposer<'_> {
 
     /// A file at HEAD, to be edited.
     pub fn committed(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let Trial { repo, head_tree, .. } = self.trial;
+        let Backtester { repo, head_tree, .. } = self.backtester;
         repo.file(head_tree, path)?.map(|blob| repo.bytes_to_edit(path, blob)).transpose()
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::Step;
+use super::ProposalStep;
 use super::files::damaged_block;
-use super::proposals::{Kind, ProposalItem, Risk};
+use super::proposals::{ProposalItem, ProposalKind, Risk};
 use crate::domain::{Class, Oid, Unreadable};
 use crate::eval::{Cases, case_path};
 use crate::git::{FileEntry, Repo};
@@ -15,7 +15,7 @@ use crate::rules::Rule;
 use crate::rules::file::block;
 
 /// The commit that removes the rule whose file is at `path`.
-pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&str>) -> Result<Step> {
+pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&str>) -> Result<ProposalStep> {
     let mut files = BTreeMap::from([(path.to_owned(), None)]);
     for case in Cases::load(repo, tree)?.all.values() {
         let case_file = case_path(case.id);
@@ -49,8 +49,8 @@ pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&s
     body.extend(reason.map(|reason| format!("Why: {reason}")));
     body.extend(notes.clone());
     let title = format!("Retire rule {}", rule.id);
-    let entry = ProposalItem::new(Kind::Retirement, title, Class::RuleHealth, Risk::Medium, path.into());
-    Ok(Step { entry: ProposalItem { rule: Some(rule.id.clone()), notes, ..entry }, body, files })
+    let entry = ProposalItem::new(ProposalKind::Retirement, title, Class::RuleHealth, Risk::Medium, path.into());
+    Ok(ProposalStep { entry: ProposalItem { rule: Some(rule.id.clone()), notes, ..entry }, body, files })
 }
 
 /// A file that is too large or missing may have one, so the attempt to edit it reports that.

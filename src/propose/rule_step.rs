@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::files::{block_bytes, damaged_block, rule_path};
-use super::proposals::{Kind, ProposalItem, Risk};
+use super::proposals::{ProposalItem, ProposalKind, Risk};
 use super::proposer::similar_edits;
-use super::{Proposer, Step, draft};
+use super::{ProposalStep, Proposer, draft};
 use crate::agenda::TriagedFinding;
 use crate::domain::words::shorten;
 use crate::domain::{Class, Correction, Refusal, Subject, Text};
@@ -43,7 +43,7 @@ pub(super) enum Backing<'a> {
 }
 
 /// A step, or the reason that there is none.
-pub(super) type StepOrReason = Result<Step, String>;
+pub(super) type StepOrReason = Result<ProposalStep, String>;
 
 impl Proposer<'_> {
     pub(super) fn rule_step(
@@ -68,7 +68,7 @@ impl Proposer<'_> {
             None => None,
         };
 
-        let backtest = self.trial.run(&checker, if evidence.is_empty() { None } else { Some(evidence) });
+        let backtest = self.backtester.run(&checker, if evidence.is_empty() { None } else { Some(evidence) });
         let judged = match backing {
             Backing::Model { has_example, .. } => Ok(drop_unproven_check(&mut checker, &backtest, has_example)),
             Backing::Named => self.judge_named(&backtest, evidence),
@@ -116,7 +116,7 @@ impl Proposer<'_> {
             BacktestVerdict::Noisy if checker.rule.check.is_some() => Risk::High,
             _ => Risk::Medium,
         };
-        let kind = if already_stated.is_some() { Kind::Check } else { Kind::Rule };
+        let kind = if already_stated.is_some() { ProposalKind::Check } else { ProposalKind::Rule };
         let title = format!("Add {kind} {}", checker.rule.id);
         let class = item.map_or(Class::Convention, |item| item.finding.class);
         let entry = ProposalItem {
@@ -126,7 +126,7 @@ impl Proposer<'_> {
             notes,
             ..ProposalItem::new(kind, title, class, risk, path)
         };
-        Ok(Ok(Step { entry, body, files }))
+        Ok(Ok(ProposalStep { entry, body, files }))
     }
 
     /// Why a rule cannot stand beside the existing ones, whatever history says of it.
@@ -186,7 +186,7 @@ impl Proposer<'_> {
         }
         let shared = evidence.iter().filter(|edit| self.store.may_quote(edit.id));
         for edit in shared.take(MAX_CASE_CANDIDATES) {
-            let case = Case::from_correction(self.trial.repo, edit, item.map(|item| &item.finding));
+            let case = Case::from_correction(self.backtester.repo, edit, item.map(|item| &item.finding));
             if flags(checker, &case) == (true, false) {
                 cases.push(Case { rule: Some(checker.rule.id.clone()), ..case });
             }
@@ -254,7 +254,7 @@ impl Proposer<'_> {
 
 fn citation(edit: &Correction) -> String {
     let commit = edit.human.commit.map(|commit| format!(" ({})", commit.short())).unwrap_or_default();
-    format!("  {} {}:{}{commit}", edit.place(), shorten(&edit.path, 100), edit.line)
+    format!("  {} {}{commit}", edit.place(), shorten(&edit.location(), 100))
 }
 
 fn ensure_not_refuted(backtest: &Backtest) -> Result<(), String> {

@@ -2,21 +2,24 @@
 
 use anyhow::Result;
 
+use super::gone::HeadFiles;
 use super::proposals::{ProposalState, TrackedProposal};
 use super::proposer::{SimilarEdits, similar_edits};
 use super::rule_step::{Backing, StepOrReason};
 use super::{Proposer, RuleWording, SkippedFinding, draft, written};
 use crate::agenda::TriagedFinding;
 use crate::domain::words::count;
-use crate::domain::{Class, Correction, FindingId, Refusal, Status};
+use crate::domain::{Class, Correction, Finding, FindingId, Refusal, Status};
+use crate::rules::Rule;
 use crate::settings::Guardrails;
 
 impl Proposer<'_> {
-    /// Proposes with no ids, as a nightly job does: only what history validates, and what was never proposed before.
+    /// Proposes with no ids, as a nightly job does: only what is current, what history validates, and what was never
+    /// proposed before.
     pub fn cycle(&mut self) -> Result<()> {
         for item in &self.store.items {
             let class = item.finding.class;
-            if item.needs_attention() && !class.is_objective() && class != Class::RuleHealth {
+            if item.needs_attention() && item.current && !class.is_objective() && class != Class::RuleHealth {
                 self.consider(item, &RuleWording::default(), false)?;
             }
         }
@@ -34,9 +37,12 @@ impl Proposer<'_> {
         }
         let decision = if let Some(reason) = self.objection(item, &evidence, is_named) {
             Err(reason)
-        } else if let Some(rule) = draft::for_finding(finding, &evidence, &wording) {
+        } else if let Some(drafted) = self.draft_for_today(finding, &evidence, &wording)? {
             let backing = if is_named { Backing::Named } else { Backing::Cycle };
-            self.rule_step(rule, Some(item), &evidence, backing)?
+            match drafted {
+                Ok(rule) => self.rule_step(rule, Some(item), &evidence, backing)?,
+                Err(reason) => Err(reason),
+            }
         } else if is_named {
             // The detail may quote evidence that must stay in this clone.
             let mut quotable = finding.clone();
@@ -49,6 +55,29 @@ impl Proposer<'_> {
         };
         self.record(decision, Some(finding.id), &finding.title);
         Ok(())
+    }
+
+    /// Drafts a finding's rule, or gives the reason against it: it would name something that is gone.
+    fn draft_for_today(
+        &self,
+        finding: &Finding,
+        evidence: &[&Correction],
+        wording: &RuleWording,
+    ) -> Result<Option<Result<Rule, String>>> {
+        let head = HeadFiles::read(self.backtester.repo, self.backtester.head_tree)?;
+        let finding = head.without_gone_helpers(finding)?;
+        let Some(mut rule) = draft::for_finding(&finding, evidence, wording) else { return Ok(None) };
+        if wording.text.is_none()
+            && let Some(gone) = head.gone_from_sentence(&finding.subject)?
+        {
+            return Ok(Some(Err(format!("its rule would name {gone}, which is gone; word it with --text"))));
+        }
+        if wording.paths.is_empty()
+            && let Some(globs) = head.prune_scope(&mut rule)
+        {
+            return Ok(Some(Err(format!("its rule would cover only {globs}, where no file is left; give --paths"))));
+        }
+        Ok(Some(Ok(rule)))
     }
 
     /// Adds a step for a rule that a person wrote on the command line, or the reason that it gets none.

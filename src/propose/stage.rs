@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::Step;
+use super::ProposalStep;
 pub(super) use super::branch::ensure_free;
 use super::branch::{ensure_superseded, move_branch};
 use super::overwrite::ensure_safe_to_change;
@@ -19,7 +19,7 @@ use crate::ledger::{Ledger, LedgerScope, Record};
 const MESSAGE_COLUMNS: usize = 72;
 
 /// Stages the steps on top of HEAD, one commit each. With `dry_run`, only checks that the branch could be written.
-pub fn stage(repo: &Repo, head: &Commit, branch: &str, steps: Vec<Step>, dry_run: bool) -> Result<Proposal> {
+pub fn stage(repo: &Repo, head: &Commit, branch: &str, steps: Vec<ProposalStep>, dry_run: bool) -> Result<Proposal> {
     let earlier = ensure_free(repo, branch)?;
     if let Some(earlier) = &earlier {
         ensure_superseded(repo, head, earlier, &steps)?;
@@ -33,7 +33,7 @@ pub fn stage(repo: &Repo, head: &Commit, branch: &str, steps: Vec<Step>, dry_run
     let mut tree = head.tree;
     let mut tip = head.id;
     let mut items = Vec::new();
-    for Step { mut entry, mut body, files } in steps {
+    for ProposalStep { mut entry, mut body, files } in steps {
         entry.files = files.keys().cloned().collect();
         for note in files.keys().filter_map(|path| instructions.regeneration_note(path)) {
             body.push(note.clone());

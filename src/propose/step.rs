@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::proposals::{Kind, ProposalItem};
+use super::proposals::{ProposalItem, ProposalKind};
 use crate::rules::Rule;
 
 /// One commit to make.
-pub struct Step {
+pub struct ProposalStep {
     pub entry: ProposalItem,
     /// The paragraphs of the commit message after its subject, which is the entry's title.
     pub body: Vec<String>,
@@ -14,10 +14,10 @@ pub struct Step {
     pub files: BTreeMap<String, Option<Vec<u8>>>,
 }
 
-impl Step {
+impl ProposalStep {
     /// The rule whose file this step adds, if it adds one.
     pub(super) fn added_rule(&self) -> Option<Rule> {
-        if !matches!(self.entry.kind, Kind::Rule | Kind::Check) {
+        if !matches!(self.entry.kind, ProposalKind::Rule | ProposalKind::Check) {
             return None;
         }
         let file = self.files.get(&self.entry.marker)?.as_ref()?;

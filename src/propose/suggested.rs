@@ -3,9 +3,9 @@
 
 use anyhow::Result;
 
-use super::proposals::{Kind, ProposalState};
+use super::proposals::{ProposalKind, ProposalState};
 use super::rule_step::Backing;
-use super::{Proposer, Step};
+use super::{ProposalStep, Proposer};
 use crate::agenda::TriagedFinding;
 use crate::domain::{Class, Correction, EvidenceId, Status};
 use crate::rules::outcome::conflicts::{self, Stance};
@@ -52,7 +52,7 @@ impl Proposer<'_> {
             .filter(|earlier| matches!(earlier.state, ProposalState::Dropped | ProposalState::Deleted))
         {
             let items = &earlier.proposal.items;
-            if items.iter().any(|item| item.kind == Kind::Rule && item.rule.as_ref() == Some(&rule.id)) {
+            if items.iter().any(|item| item.kind == ProposalKind::Rule && item.rule.as_ref() == Some(&rule.id)) {
                 return Some(format!("it was already proposed ({}, {})", earlier.proposal.branch, earlier.state));
             }
         }
@@ -68,7 +68,7 @@ impl Proposer<'_> {
     }
 
     fn staged_rules(&self) -> Vec<Rule> {
-        self.steps.iter().filter_map(Step::added_rule).collect()
+        self.steps.iter().filter_map(ProposalStep::added_rule).collect()
     }
 
     /// Whether most of a rule's evidence is a finding's, or the rule says what the finding's own rule would say.

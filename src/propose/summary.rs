@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::agenda::FindingStore;
 use crate::domain::{Class, Correction};
 use crate::git::Commit;
-use crate::rules::outcome::backtest::{Backtest, Trial};
+use crate::rules::outcome::backtest::{Backtest, Backtester};
 use crate::rules::outcome::effect::Effect;
 use crate::rules::{Arrival, Checker, Rule, Timeline};
 
@@ -27,7 +27,7 @@ pub struct RuleSummary<'a> {
 pub struct Summariser<'a> {
     pub store: &'a FindingStore,
     pub head: &'a Commit,
-    pub trial: Trial<'a>,
+    pub backtester: Backtester<'a>,
     /// The commit to measure each rule's effect from, in the place of the rule's own start.
     pub since: Option<Arrival>,
     pub with_backtest: bool,
@@ -36,7 +36,7 @@ pub struct Summariser<'a> {
 impl Summariser<'_> {
     /// Takes each rule with the path of its file.
     pub fn summarise<'r>(&self, rules: &[&'r (String, Checker)]) -> Result<Vec<RuleSummary<'r>>> {
-        let Trial { repo, history, .. } = self.trial;
+        let Backtester { repo, history, .. } = self.backtester;
         let timeline = Timeline::read(repo, self.head, self.head.committer.time)?;
         let mut summaries = Vec::new();
         for (file, checker) in rules.iter().copied() {
@@ -63,7 +63,7 @@ impl Summariser<'_> {
         let answered = self.store.items.iter().find(|item| Some(item.finding.id) == checker.rule.finding);
         let evidence: Vec<&Correction> =
             answered.map(|item| self.store.corrections_of(&item.finding)).unwrap_or_default();
-        self.trial.run(checker, if evidence.is_empty() { None } else { Some(&evidence) })
+        self.backtester.run(checker, if evidence.is_empty() { None } else { Some(&evidence) })
     }
 
     fn health(&self, file: &str) -> Vec<String> {

@@ -2,22 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use super::Step;
-use super::proposals::{Kind, ProposalItem, Risk};
+use super::ProposalStep;
+use super::proposals::{ProposalItem, ProposalKind, Risk};
 use crate::domain::incident::{Ending, Failure};
 use crate::domain::words::list_some;
 use crate::domain::{Class, ConstructKind, Correction, Finding, Subject};
 use crate::rules::file::block::safe_sentence;
 
 /// What a proposal says about one kind of finding.
-struct Diagnosis {
+struct Explanation {
     hypothesis: &'static str,
     fix: &'static str,
     /// The files that the fix probably changes. Empty if only the evidence can say.
     files: &'static str,
 }
 
-pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> Step {
+pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> ProposalStep {
     let diagnosis = diagnose(finding);
     // A failure's detail quotes transcripts, which never go on a branch.
     let detail = if matches!(finding.subject, Subject::Failure(_)) { "" } else { &finding.detail };
@@ -45,18 +45,24 @@ pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> Step {
         page += &format!("\n## {heading}\n\n{}\n", safe_sentence(&text));
     }
     let path = format!(".improve/proposals/{}.md", finding.id);
-    Step {
+    ProposalStep {
         body: vec![diagnosis.fix.into(), format!("Why: {title}; {} (finding {}).", finding.support, finding.id)],
         files: [(path.clone(), Some(page.into_bytes()))].into(),
         entry: ProposalItem {
             finding: Some(finding.id),
             notes: vec!["This needs no rule, so the commit holds a written proposal.".into()],
-            ..ProposalItem::new(Kind::Written, format!("Propose a fix: {title}"), finding.class, Risk::Low, path)
+            ..ProposalItem::new(
+                ProposalKind::Written,
+                format!("Propose a fix: {title}"),
+                finding.class,
+                Risk::Low,
+                path,
+            )
         },
     }
 }
 
-fn likely_files(diagnosis: &Diagnosis, finding: &Finding, evidence: &[&Correction]) -> String {
+fn likely_files(diagnosis: &Explanation, finding: &Finding, evidence: &[&Correction]) -> String {
     let seen_in: BTreeSet<&str> = evidence.iter().map(|edit| &*edit.path).chain(finding.path.as_deref()).collect();
     match (diagnosis.files, list_some(seen_in, 5).as_str()) {
         ("", "") => "Not known.".into(),
@@ -65,26 +71,31 @@ fn likely_files(diagnosis: &Diagnosis, finding: &Finding, evidence: &[&Correctio
     }
 }
 
-fn diagnose(finding: &Finding) -> Diagnosis {
+fn diagnose(finding: &Finding) -> Explanation {
     match &finding.subject {
         Subject::Habit { constructs, .. }
             if constructs.iter().any(|construct| construct.kind == ConstructKind::Import) =>
         {
-            Diagnosis {
+            Explanation {
                 hypothesis: "Nothing tells the agent that the import is unused or redundant here.",
                 fix: "Turn on the linter's rule for needless imports, with its automatic fix, and run it where the agent works.",
                 files: "the linter's configuration",
             }
         }
-        Subject::Habit { .. } => Diagnosis {
+        Subject::Habit { .. } => Explanation {
             hypothesis: "The agent's tools save files their own way, and nothing converts them.",
             fix: "State the convention in `.editorconfig`, and have the formatter apply it before each commit.",
             files: "`.editorconfig`, `.gitattributes` and the formatter's configuration",
         },
+        Subject::FailingCheck(_) => Explanation {
+            hypothesis: "The agent is told to run the check, and nothing makes it.",
+            fix: "Run the command from a pre-push hook, and install that hook wherever the agent works.",
+            files: "the hook manager's configuration, and the script that sets up the agent's environment",
+        },
         Subject::Failure(failure) => diagnose_failure(failure),
         _ => {
             let (hypothesis, fix) = by_class(finding.class);
-            Diagnosis { hypothesis, fix, files: "" }
+            Explanation { hypothesis, fix, files: "" }
         }
     }
 }
@@ -120,36 +131,36 @@ fn by_class(class: Class) -> (&'static str, &'static str) {
 }
 
 /// For a failure that lies in how the agent is run.
-fn diagnose_failure(failure: &Failure) -> Diagnosis {
+fn diagnose_failure(failure: &Failure) -> Explanation {
     let launcher = "the script or workflow that starts the agent";
     let hooks = "the agent's hooks and permission settings";
     match failure {
-        Failure::ClosureAnomaly { ending: Ending::Timeout } => Diagnosis {
+        Failure::ClosureAnomaly { ending: Ending::Timeout } => Explanation {
             hypothesis: "A step takes longer than the run is allowed.",
             fix: "Give the agent a faster form of the slow step, such as one test file, or raise the time limit.",
             files: launcher,
         },
-        Failure::ClosureAnomaly { ending: Ending::Budget | Ending::TurnLimit } => Diagnosis {
+        Failure::ClosureAnomaly { ending: Ending::Budget | Ending::TurnLimit } => Explanation {
             hypothesis: "Tasks are larger than the limit, or runs spend it on retries and searching.",
-            fix: "Split the tasks, and answer any card about loops or failing commands, before raising the limit.",
+            fix: "Split the tasks, and answer any finding about loops or failing commands, before raising the limit.",
             files: launcher,
         },
-        Failure::ClosureAnomaly { ending: Ending::Block } => Diagnosis {
+        Failure::ClosureAnomaly { ending: Ending::Block } => Explanation {
             hypothesis: "A hook ends the run over something that the agent was never told.",
             fix: "State the hook's condition in the instruction file, and have it refuse the one call instead of ending the run.",
             files: hooks,
         },
-        Failure::SubagentBlock { .. } => Diagnosis {
+        Failure::SubagentBlock { .. } => Explanation {
             hypothesis: "A hook or a policy refuses subagents, and the agent keeps asking for them.",
             fix: "Allow the subagents that are wanted, and say in the instruction file which are not.",
             files: hooks,
         },
-        Failure::SubagentReadDenial { .. } => Diagnosis {
+        Failure::SubagentReadDenial { .. } => Explanation {
             hypothesis: "Subagents may read less than their tasks need.",
             fix: "Let subagents read the folders that their parent can, or hand them the content in their prompt.",
             files: hooks,
         },
-        _ => Diagnosis {
+        _ => Explanation {
             hypothesis: "Runs go somewhere that their user did not want, or are killed from outside.",
             fix: "Open the transcripts that `git improve show` lists, and state what their last steps have in common as a rule.",
             files: "the instruction file",

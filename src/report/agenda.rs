@@ -4,7 +4,9 @@ use super::page::{Page, Tone};
 use super::wording;
 use crate::agenda::{Agenda, TriagedFinding};
 use crate::domain::words::{count, list_some, shorten};
-use crate::domain::{Correction, Example, Finding, FindingId, Source, SourceName, SourceState, Status, Subject};
+use crate::domain::{
+    Correction, Example, Finding, FindingId, Helper, Source, SourceName, SourceState, Status, Subject,
+};
 
 /// This many findings are shown of each class, unless all are asked for.
 pub const FINDINGS_PER_CLASS: usize = 7;
@@ -22,8 +24,8 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     let (stale, sources): (Vec<Source>, Vec<Source>) =
         agenda.sources.iter().cloned().partition(|source| source.state == SourceState::Stale);
     render_sources(page, &stale, false);
-    for findings in agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class) {
-        page.heading(wording::heading(findings[0].finding.class));
+    for (heading, findings) in sections(agenda) {
+        page.heading(heading);
         let shown = if show_all { findings.len() } else { findings.len().min(FINDINGS_PER_CLASS) };
         for triaged in &findings[..shown] {
             render_finding(page, triaged);
@@ -44,7 +46,7 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     }
     page.gap();
     render_sources(page, &sources, agenda.items.is_empty());
-    match agenda.items.first() {
+    match agenda.items.iter().find(|triaged| triaged.current).or(agenda.items.first()) {
         Some(first) => page.line(format!("Next: git improve show {}{}", short(first.finding.id), next_steps(agenda))),
         None if !agenda.latest_corrections.is_empty() => {
             page.line("Next: git improve corrections · git improve agenda --rejected")
@@ -53,8 +55,22 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     }
 }
 
+/// Groups the findings under their headings: the current ones by class, and then those that have lapsed.
+pub fn sections<'a>(agenda: &Agenda<'a>) -> Vec<(&'static str, Vec<&'a TriagedFinding>)> {
+    let (current, lapsed): (Vec<&TriagedFinding>, Vec<&TriagedFinding>) =
+        agenda.items.iter().partition(|triaged| triaged.current);
+    let mut sections = Vec::new();
+    for findings in current.chunk_by(|a, b| a.finding.class == b.finding.class) {
+        sections.push((wording::heading(findings[0].finding.class), findings.to_vec()));
+    }
+    if !lapsed.is_empty() {
+        sections.push(("Lapsed", lapsed));
+    }
+    sections
+}
+
 fn next_steps(agenda: &Agenda<'_>) -> String {
-    let open: Vec<_> = agenda.items.iter().filter(|triaged| triaged.needs_attention()).collect();
+    let open: Vec<_> = agenda.items.iter().filter(|triaged| triaged.needs_attention() && triaged.current).collect();
     let mut steps = String::new();
     if open.iter().any(|triaged| triaged.unattended) {
         steps += " · git improve revise";
@@ -112,11 +128,21 @@ fn render_finding(page: &mut Page, triaged: &TriagedFinding) {
         page.text("  ").put(Tone::Warning, format!("[{}]", triaged.status));
     }
     page.line(format!("  {}", whereabouts(finding)));
-    if let Subject::Helpers { helpers } = &finding.subject {
-        page.text(INDENT).line(list_some(
-            helpers.iter().map(|helper| format!("{} ({})", helper.name, helper.occasions)),
-            HELPERS_SHOWN,
-        ));
+    if let Some(sentences) = wording::fixes_and_age(triaged) {
+        page.text(INDENT).line(sentences);
+    }
+    if !triaged.current {
+        return;
+    }
+    match &finding.subject {
+        Subject::Helpers { helpers } => render_helpers(page, helpers),
+        Subject::FailingCheck(failing) => {
+            page.text(INDENT).line(format!("{}  {}", failing.example_change, failing.example_subject));
+            if let Some(command) = &failing.command {
+                page.text(INDENT).line(command.remedy());
+            }
+        }
+        _ => {}
     }
     if finding.class.is_objective() {
         for line in finding.detail.lines() {
@@ -128,6 +154,16 @@ fn render_finding(page: &mut Page, triaged: &TriagedFinding) {
     }
     if let Some(against) = &finding.against {
         page.text(INDENT).put(Tone::Dim, format!("Against: {}.", against.summary)).end();
+    }
+}
+
+fn render_helpers(page: &mut Page, helpers: &[Helper]) {
+    page.text(INDENT);
+    if let [helper] = helpers {
+        page.line(format!("It is defined at {}:{}.", helper.path, helper.line));
+    } else {
+        let names = helpers.iter().map(|helper| format!("{} ({})", helper.name, helper.occasions));
+        page.line(list_some(names, HELPERS_SHOWN));
     }
 }
 

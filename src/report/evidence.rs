@@ -22,6 +22,9 @@ pub fn render_finding(page: &mut Page, triaged: &TriagedFinding, evidence: &[&Ev
     {
         page.line(format!("{}: {}, from {} to {}", failure.detector(), finding.support, first.date(), last.date()));
     }
+    if let Some(sentences) = super::wording::fixes_and_age(triaged) {
+        page.line(sentences);
+    }
     if let Some(defect) = finding.defect() {
         page.line(super::agenda::whereabouts(finding));
         if let Some(why) = &defect.manual {
@@ -139,11 +142,9 @@ pub fn render_patch(page: &mut Page, correction: &Correction) {
 fn render_header(page: &mut Page, correction: &Correction) {
     page.gap();
     let pr = correction.pr.map(|number| format!("{number}  ")).unwrap_or_default();
-    page.put(Tone::Id, correction.id)
-        .text(format!("  {pr}"))
-        .put(Tone::Heading, format!("{}:{}", correction.path, correction.line))
-        .end();
-    let mut facts = format!("  {}  {}, {}", correction.at.date(), correction.verdict, correction.edit_type);
+    page.put(Tone::Id, correction.id).text(format!("  {pr}")).put(Tone::Heading, correction.location()).end();
+    let verdict = if correction.rework { "rework" } else { correction.verdict.as_str() };
+    let mut facts = format!("  {}  {verdict}, {}", correction.at.date(), correction.edit_type);
     for (label, value) in [("skill", &correction.skill), ("phase", &correction.phase)] {
         if let Some(value) = value {
             facts += &format!(", {label} {value}");

@@ -1,6 +1,6 @@
 //! The agenda as Markdown, fit for an issue or a job summary.
 
-use super::agenda::{FINDINGS_PER_CLASS, whereabouts};
+use super::agenda::{FINDINGS_PER_CLASS, sections, whereabouts};
 use super::{Page, wording};
 use crate::agenda::{Agenda, TriagedFinding};
 use crate::domain::redact::redact;
@@ -24,8 +24,8 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     if let Some(sentence) = wording::left_out_as_uncommitted(private.uncommitted) {
         paragraph(page, &sentence);
     }
-    for findings in agenda.items.chunk_by(|a, b| a.finding.class == b.finding.class) {
-        heading(page, wording::heading(findings[0].finding.class));
+    for (title, findings) in sections(agenda) {
+        heading(page, title);
         let shown = if show_all { findings.len() } else { findings.len().min(FINDINGS_PER_CLASS) };
         for triaged in &findings[..shown] {
             render_finding(page, triaged);
@@ -89,6 +89,9 @@ fn render_finding(page: &mut Page, triaged: &TriagedFinding) {
         page,
         &format!("`{}` · {} · {} · {}", finding.id, finding.severity, triaged.status, escape(&whereabouts(finding))),
     );
+    if let Some(sentences) = wording::fixes_and_age(triaged) {
+        paragraph(page, &sentences);
+    }
     // The text is redacted before it is split, since a secret key can span lines.
     for line in redact(&finding.detail).lines() {
         paragraph(page, &escape(line));
@@ -104,6 +107,9 @@ fn render_finding(page: &mut Page, triaged: &TriagedFinding) {
                 helper.line
             ));
         }
+    }
+    if let Subject::FailingCheck(failing) = &finding.subject {
+        paragraph(page, &format!("From {}: {}", failing.example_change, escape(&failing.example_subject)));
     }
     if let Some(example) = &finding.example {
         paragraph(page, &format!("From {}:", example.change));

@@ -46,8 +46,10 @@ fn comparison(page: &mut Page, baseline: &Period, window: &Period) {
     let earlier = baseline.since.date();
     page.line(format!("Since {since}, against {earlier} to {since}: {}.", window.trend_from(baseline)));
     page.gap();
-    page.put(Tone::Dim, format!("{:30}{:^42}  {:^18}", "", "changes corrected", "lines per thousand")).end();
-    page.put(Tone::Dim, format!("{:30}{:>21}{:>21}  {:>9}{:>9}", "", "baseline", "window", "baseline", "window")).end();
+    let measures = format!("{:24}{:>38}{:>24}{:>22}", "", "needed fixing", "fixed by hand", "lines per thousand");
+    page.put(Tone::Dim, measures).end();
+    let sides = ["baseline", "window"].map(String::from);
+    page.put(Tone::Dim, columns("", &sides, &sides, &sides)).end();
     row(page, "All agent work", [Some(&baseline.all), Some(&window.all)]);
     for (dimension, rows) in window.breakdowns_against(baseline) {
         // A breakdown with one row only repeats the total.
@@ -81,13 +83,29 @@ fn comparison(page: &mut Page, baseline: &Period, window: &Period) {
 /// Renders one row of the comparison. `sides` are the figures of the baseline and of the window.
 fn row(page: &mut Page, label: &str, sides: [Option<&Figures>; 2]) {
     let sides = sides.map(|side| side.filter(|figures| figures.agent_changes > 0));
-    let share = |figures: &Figures| {
-        format!("{} of {} ({:.0}%)", figures.corrected_changes, figures.agent_changes, figures.share_corrected * 100.0)
-    };
-    let [old, new] = sides.map(|side| side.map_or("-".into(), share));
-    let [old_lines, new_lines] =
-        sides.map(|side| side.map_or("-".into(), |figures| format!("{:.1}", figures.corrected_per_thousand)));
-    page.line(format!("{:<30}{old:>21}{new:>21}  {old_lines:>9}{new_lines:>9}", shorten(label, 30)));
+    let cells = |describe: fn(&Figures) -> String| sides.map(|side| side.map_or("-".into(), describe));
+    let needed_fixing = cells(|figures| {
+        let percent = figures.percent(figures.needed_fixing);
+        format!("{} of {} ({percent:.0}%)", figures.needed_fixing, figures.agent_changes)
+    });
+    let by_hand =
+        cells(|figures| format!("{} ({:.0}%)", figures.fixed_by_hand, figures.percent(figures.fixed_by_hand)));
+    let lines = cells(|figures| format!("{:.1}", figures.corrected_per_thousand));
+    page.line(columns(label, &needed_fixing, &by_hand, &lines));
+}
+
+/// Lays out a label and three pairs of cells. Each pair is for the baseline and the window.
+fn columns(label: &str, needed_fixing: &[String; 2], by_hand: &[String; 2], lines: &[String; 2]) -> String {
+    format!(
+        "{:<24}{:>19}{:>19}{:>12}{:>12}{:>13}{:>9}",
+        shorten(label, 24),
+        needed_fixing[0],
+        needed_fixing[1],
+        by_hand[0],
+        by_hand[1],
+        lines[0],
+        lines[1]
+    )
 }
 
 fn judgement(page: &mut Page, review: &Review, store: &FindingStore) {

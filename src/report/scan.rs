@@ -5,12 +5,12 @@ use serde::Serialize;
 
 use super::agenda::{FINDINGS_PER_CLASS, render_sources, short};
 use super::page::{Page, Tone};
-use crate::detect::transcripts::{Found, finding};
+use crate::detect::transcripts::{DetectedFailure, finding};
 use crate::domain::incident::{Detector, Failure, Incident};
 use crate::domain::words::{count, shorten};
 use crate::domain::{Class, FindingId, Severity, Source, SourceState, Timestamp, Verdict};
 use crate::intake::transcripts::Coverage;
-use crate::intake::transcripts::attribution::Matched;
+use crate::intake::transcripts::attribution::TranscriptMatches;
 use crate::ledger::{LedgerScope, Record};
 
 const INDENT: &str = "          ";
@@ -49,21 +49,21 @@ pub struct ScanFinding<'a> {
     reason: Option<&'a str>,
 }
 
-impl<'a> From<&'a Found> for ScanFinding<'a> {
-    fn from(Found { card, incidents, objection }: &'a Found) -> Self {
-        let finding = finding(card);
+impl<'a> From<&'a DetectedFailure> for ScanFinding<'a> {
+    fn from(DetectedFailure { scanned, incidents, objection }: &'a DetectedFailure) -> Self {
+        let finding = finding(scanned);
         Self {
-            id: card.id,
-            failure: &card.failure,
+            id: scanned.id,
+            failure: &scanned.failure,
             class: finding.class,
-            severity: card.severity,
-            title: &card.title,
+            severity: scanned.severity,
+            title: &scanned.title,
             support: finding.support,
-            detail: &card.detail,
-            occurrences: card.occurrences,
-            runs: card.runs,
-            first_seen: card.first_seen(),
-            last_seen: card.last_seen(),
+            detail: &scanned.detail,
+            occurrences: scanned.occurrences,
+            runs: scanned.runs,
+            first_seen: scanned.first_seen(),
+            last_seen: scanned.last_seen(),
             evidence: incidents,
             reason: objection.as_deref(),
         }
@@ -82,7 +82,7 @@ pub struct ScanRecorded {
 }
 
 impl ScanRecorded {
-    pub fn new(scope: LedgerScope, added: &[Record], matched: &Matched) -> Self {
+    pub fn new(scope: LedgerScope, added: &[Record], matched: &TranscriptMatches) -> Self {
         let edits = matched.captured.iter().flat_map(|captured| &captured.corrections);
         Self {
             reference: scope.reference(),
@@ -135,7 +135,7 @@ impl ScanReport<'_> {
             ));
         }
         let Some(stored) = &self.stored else {
-            page.line("Nothing was recorded. To add cards to the agenda and match edits to commits, add --write.");
+            page.line("Nothing was recorded. To add findings to the agenda and match edits to commits, add --write.");
             return;
         };
         page.line(format!("Recorded {} in {}.", count(stored.new_events, "new event"), stored.reference));

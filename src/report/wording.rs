@@ -1,11 +1,9 @@
 //! Sentences that every view of the agenda shares.
 
-use crate::agenda::Agenda;
-use crate::domain::words::{count, grouped, list_some};
+use crate::agenda::{Agenda, FixCounts, TriagedFinding};
+use crate::domain::words::{count, grouped};
 use crate::domain::{Class, Source, SourceName, SourceState};
 use crate::history::{Corrected, Summary};
-
-const AGENTS_NAMED: usize = 3;
 
 pub fn heading(class: Class) -> &'static str {
     match class {
@@ -14,6 +12,7 @@ pub fn heading(class: Class) -> &'static str {
         Class::RuleViolation => "Rule violations",
         Class::External => "From linters",
         Class::Habit => "Habits",
+        Class::FailingCheck => "Failing checks",
         Class::MissedHelper => "Missed helpers",
         Class::Process => "Process",
         Class::Convention => "Conventions",
@@ -24,35 +23,55 @@ pub fn heading(class: Class) -> &'static str {
 }
 
 pub fn headline(summary: &Summary) -> String {
-    let mut clauses = Vec::new();
-    for (work, noun) in
-        [(&summary.pull_requests, "agent pull request"), (&summary.direct_commits, "direct agent commit")]
-    {
-        if work.total > 0 {
-            clauses.push(corrected_share(work, noun));
-        }
+    let mut sentences = Vec::new();
+    if summary.pull_requests.total > 0 {
+        sentences.push(fixed_share(&summary.pull_requests, "pull request", !summary.pending.is_empty()));
     }
-    let mut headline = if clauses.is_empty() {
-        format!("No agent marked any of the {} read.", count(summary.commits, "commit"))
-    } else if summary.pending.is_empty() {
-        format!("People corrected {}.", clauses.join(" and "))
-    } else {
-        format!("People corrected at least {}.", clauses.join(" and "))
-    };
+    if summary.direct_commits.total > 0 {
+        sentences.push(fixed_share(&summary.direct_commits, "direct commit", false));
+    }
+    if sentences.is_empty() {
+        sentences.push(format!("No agent marked any of the {} read.", count(summary.commits, "commit")));
+    }
     if summary.recorded_only > 0 {
-        headline += &format!(" The ledger adds {}.", count(summary.recorded_only, "correction"));
+        sentences.push(format!("The ledger adds {}.", count(summary.recorded_only, "correction")));
     }
-    headline
+    sentences.join(" ")
 }
 
-/// Words a share such as "3 of 10 agent pull requests (claude 2, codex 1)".
-fn corrected_share(work: &Corrected, noun: &str) -> String {
-    let mut agents: Vec<_> = work.by_agent.iter().collect();
-    agents.sort_by_key(|&(_, corrected)| std::cmp::Reverse(corrected));
-    let agents =
-        list_some(agents.iter().map(|(name, corrected)| format!("{name} {}", grouped(**corrected))), AGENTS_NAMED);
-    let share = format!("{} of {}", grouped(work.corrected), count(work.total, noun));
-    if agents.is_empty() { share } else { format!("{share} ({agents})") }
+/// Gives both rates, so that a team that stops editing by hand does not seem to improve.
+fn fixed_share(work: &Corrected, noun: &str, is_partly_read: bool) -> String {
+    format!(
+        "Of {} marked as an agent's, {}{} needed fixing; people fixed {} by hand.",
+        count(work.total, noun),
+        if is_partly_read { "at least " } else { "" },
+        grouped(work.needed_fixing),
+        grouped(work.fixed_by_hand),
+    )
+}
+
+/// Says in how many changes a finding was fixed in each way, and when it was last seen. `None` for a finding that has
+/// no fixes and is current.
+pub fn fixes_and_age(triaged: &TriagedFinding) -> Option<String> {
+    let FixCounts { by_hand, requested, rework } = triaged.fixes;
+    let mut ways = Vec::new();
+    for (changes, way) in [(by_hand, "by hand"), (requested, "on request"), (rework, "as rework")] {
+        if changes > 0 {
+            ways.push(format!("{} {way}", grouped(changes)));
+        }
+    }
+    let mut sentences = Vec::new();
+    if !ways.is_empty() {
+        sentences.push(format!("Fixed: {}.", ways.join(", ")));
+    }
+    if let Some(last_seen) = triaged.last_seen {
+        if !triaged.current {
+            sentences.push(format!("It has lapsed, and was last seen {}.", last_seen.date()));
+        } else if !ways.is_empty() {
+            sentences.push(format!("Last seen {}.", last_seen.date()));
+        }
+    }
+    if sentences.is_empty() { None } else { Some(sentences.join(" ")) }
 }
 
 pub fn source_label(source: &Source) -> &'static str {
@@ -71,8 +90,8 @@ pub fn no_findings(agenda: &Agenda<'_>) -> String {
         agenda.sources.iter().any(|source| source.state != SourceState::Read && source.name != SourceName::Comments);
     match agenda.filtered_out {
         0 if has_gaps => "No pattern in what could be read.".into(),
-        0 => "No pattern yet. A finding needs the same correction in several independent changes.".into(),
-        hidden => format!("Nothing to show; filters and triage hide {} (see --status).", count(hidden, "item")),
+        0 => "No pattern yet. A finding needs the same fix in several independent changes.".into(),
+        hidden => format!("Nothing to show; filters and triage hide {} (see --status).", count(hidden, "finding")),
     }
 }
 
@@ -89,7 +108,7 @@ pub fn left_out_as_private(number: usize, noun: &str) -> Option<String> {
 pub fn ways_to_more_evidence(summary: &Summary) -> Vec<String> {
     let mut ways = Vec::new();
     if summary.pending.len() * 2 >= summary.pull_requests.total {
-        ways.push("Most corrections are made inside pull requests: git improve agenda --fetch".into());
+        ways.push("Most fixes are made inside pull requests: git improve agenda --fetch".into());
     }
     if let Some(prefix) = &summary.unmarked_branch_prefix {
         ways.push(format!(

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::domain::{Oid, Refusal};
-use crate::git::{Commit, Repo, Side};
+use crate::git::{Commit, DiffTarget, Repo};
 use crate::rules::check::checker::Checker;
 use crate::rules::check::messages::{self, ChangeMessage};
 use crate::rules::check::run::{self, CheckResult};
@@ -27,7 +27,7 @@ pub struct Gate<'a> {
     change: ChangeToCheck<'a>,
     /// `None` if the branch shares no history with a main line.
     known_base: Option<Oid>,
-    side: Side,
+    side: DiffTarget,
     pub rules: RuleSet,
 }
 
@@ -35,15 +35,15 @@ impl<'a> Gate<'a> {
     pub fn new(repo: &'a Repo, head: &'a Commit, change: ChangeToCheck<'a>) -> Result<Self> {
         let has_work_tree = repo.work_tree().is_some();
         let (known_base, side) = match change {
-            ChangeToCheck::Branch if has_work_tree => (repo.known_fork_point(head.id)?, Side::WorkTree),
-            ChangeToCheck::Branch => (repo.known_fork_point(head.id)?, Side::Commit(head.id)),
+            ChangeToCheck::Branch if has_work_tree => (repo.known_fork_point(head.id)?, DiffTarget::WorkTree),
+            ChangeToCheck::Branch => (repo.known_fork_point(head.id)?, DiffTarget::Commit(head.id)),
             ChangeToCheck::Staged => {
                 ensure!(has_work_tree, Refusal::new("a bare repository has nothing staged", "give a range of commits"));
-                (Some(head.id), Side::Index)
+                (Some(head.id), DiffTarget::Index)
             }
             ChangeToCheck::Range(range) => {
                 let (base, tip) = resolve_range(repo, head.id, range)?;
-                (Some(base), Side::Commit(tip))
+                (Some(base), DiffTarget::Commit(tip))
             }
         };
         let rules = match change {
@@ -82,7 +82,7 @@ impl<'a> Gate<'a> {
             result.skipped.push(UnreadInput::Commits);
         }
         if self.reads_messages() {
-            let tip = if let Side::Commit(tip) = side { tip } else { head.id };
+            let tip = if let DiffTarget::Commit(tip) = side { tip } else { head.id };
             let mut all = messages::of_commits(repo, self.base(), tip)?;
             all.extend(given_messages);
             messages::check(&checkers, &all, &mut result);

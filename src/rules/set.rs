@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::domain::words::{count, shorten};
 use crate::domain::{Oid, Refusal, Text, Unreadable, by_prefix, paths};
-use crate::git::{Content, Repo};
+use crate::git::{NewContent, Repo};
 use crate::instructions::files::Instructions;
 use crate::instructions::generated::Generator;
 use crate::rules::check::checker::Checker;
@@ -34,7 +34,7 @@ impl RuleSet {
         let mut files = Vec::new();
         if let Some(folder) = repo.folder(tree, RULES_FOLDER)? {
             for file in repo.files(folder)? {
-                files.push((file.path.to_string(), Content::Blob(file.blob)));
+                files.push((file.path.to_string(), NewContent::Blob(file.blob)));
             }
         }
         let mut set = Self::load(repo, files);
@@ -51,10 +51,10 @@ impl RuleSet {
             return Self::committed(repo, tree);
         }
         let names = file_names_under(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
-        let mut set = Self::load(repo, names.into_iter().map(|name| (name, Content::OnDisk)).collect());
+        let mut set = Self::load(repo, names.into_iter().map(|name| (name, NewContent::OnDisk)).collect());
         set.adopt_wording(|path| {
             repo.ensure_no_way_out(&root.join(path))?;
-            match repo.content(path, Content::OnDisk) {
+            match repo.content(path, NewContent::OnDisk) {
                 Ok(text) => Ok(Some(text)),
                 Err(Unreadable::Missing) => Ok(None),
                 Err(why) => Err(anyhow::anyhow!("{path} is {why}")),
@@ -64,7 +64,7 @@ impl RuleSet {
     }
 
     /// Takes each file by its path inside the rules folder.
-    fn load(repo: &Repo, mut files: Vec<(String, Content)>) -> Self {
+    fn load(repo: &Repo, mut files: Vec<(String, NewContent)>) -> Self {
         files.retain(|(name, _)| is_yaml(name));
         files.sort_by(|a, b| a.0.cmp(&b.0));
         let mut set = Self::default();
@@ -73,7 +73,7 @@ impl RuleSet {
             set.problems.push(RuleProblem { path: format!("{RULES_FOLDER}/{name}"), line: 1, message });
             files.truncate(MAX_RULES);
         }
-        let read = |(name, content): &(String, Content)| {
+        let read = |(name, content): &(String, NewContent)| {
             let path = format!("{RULES_FOLDER}/{name}");
             parse(&path, repo.content(&path, *content)).map(|checker| (path, checker))
         };

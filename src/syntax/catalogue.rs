@@ -59,11 +59,11 @@ pub(super) enum MatchTarget {
 
 impl CatalogueEntry {
     pub(super) fn is_made_by(&self, language: Language, target: MatchTarget, text: &str) -> bool {
-        self.place_in(language, target, text).is_some()
+        self.offset_in(language, target, text).is_some()
     }
 
     /// The offset at which a text has this construct.
-    pub(super) fn place_in(&self, language: Language, target: MatchTarget, text: &str) -> Option<usize> {
+    pub(super) fn offset_in(&self, language: Language, target: MatchTarget, text: &str) -> Option<usize> {
         let mut matchers = self.matchers.iter().filter(|matcher| matcher.on == target && matcher.applies_to(language));
         matchers.find_map(|matcher| Some(matcher.regex().find(text)?.start()))
     }

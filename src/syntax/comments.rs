@@ -12,7 +12,7 @@ impl Collector<'_> {
     pub(super) fn comment(&mut self, line: u32, comment: &str, trailing: bool, in_function: bool) {
         let mut entries = catalogue::entries().iter();
         let marked =
-            entries.find_map(|entry| Some((entry, entry.place_in(self.language, MatchTarget::Comment, comment)?)));
+            entries.find_map(|entry| Some((entry, entry.offset_in(self.language, MatchTarget::Comment, comment)?)));
         if let Some((entry, at)) = marked {
             self.catalogued(line + comment[..at].matches('\n').count() as u32, &entry.id, None);
             return;

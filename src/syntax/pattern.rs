@@ -90,7 +90,7 @@ impl Pattern {
         compiled.any(|pattern| pattern.defined_vars().contains(variable))
     }
 
-    /// Those of the lines that could hold a part of a match.
+    /// Returns the leads: those of the lines that have a literal word of the pattern, and so could be part of a match.
     pub fn leads(&self, text: &Text, lines: &[Range<u32>]) -> Vec<u32> {
         let has_all = self.words.iter().all(|word| mentions(text.as_str(), word));
         let is_lead =
@@ -98,7 +98,8 @@ impl Pattern {
         lines.iter().filter(|_| has_all).cloned().flatten().filter(is_lead).collect()
     }
 
-    /// The matches of which a word is on one of the lines. `fix` may use the pattern's variables.
+    /// Returns at most one match for each line, of those that have a literal word on one of `lines`.
+    /// `fix` may use the pattern's variables.
     pub fn find(&self, file: &Searchable, text: &Text, lines: &[Range<u32>], fix: Option<&str>) -> Vec<Match> {
         let Some(pattern) = self.in_dialect(file.dialect) else { return Vec::new() };
         let leads = self.leads(text, lines);

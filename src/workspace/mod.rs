@@ -24,7 +24,7 @@ use crate::history::{self, History, Identities, Inputs, Progress};
 use crate::intake;
 use crate::intake::transcripts::attribution;
 use crate::ledger::{self, Ledger, LedgerScope};
-use crate::rules::outcome::backtest::Trial;
+use crate::rules::outcome::backtest::Backtester;
 use crate::settings::Settings;
 
 pub struct Workspace {
@@ -94,6 +94,15 @@ impl Workspace {
         self.findings_for(Recipient::Owner, progress, linting)
     }
 
+    /// The findings, along with the rework that `id` names, if it names any.
+    pub fn findings_naming(&self, id: &str, progress: &dyn Progress, linting: Linting<'_>) -> Result<FindingStore> {
+        let mut store = self.findings_with(progress, linting)?;
+        if store.names_other_rework(id) {
+            store.add_rework(history::read_rework(&self.repo, &self.inputs()?, progress)?);
+        }
+        Ok(store)
+    }
+
     /// For the team, findings are made without the evidence that no commit holds.
     pub fn findings_for(
         &self,
@@ -119,13 +128,13 @@ impl Workspace {
     }
 
     /// Reads who wrote which lines, for backtests.
-    pub fn lines(&self, progress: &dyn Progress) -> Result<History> {
+    pub fn history(&self, progress: &dyn Progress) -> Result<History> {
         history::read_lines(&self.repo, &self.inputs()?, progress)
     }
 
-    pub fn trial<'a>(&'a self, history: &'a History, corrections: &'a [&'a Correction]) -> Trial<'a> {
+    pub fn backtester<'a>(&'a self, history: &'a History, corrections: &'a [&'a Correction]) -> Backtester<'a> {
         let min_catch_percent = self.settings.guardrails.min_catch_percent;
-        Trial { repo: &self.repo, history, head_tree: self.head.tree, corrections, min_catch_percent }
+        Backtester { repo: &self.repo, history, head_tree: self.head.tree, corrections, min_catch_percent }
     }
 
     /// Makes the paths that the user typed relative to the root.

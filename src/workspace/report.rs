@@ -23,7 +23,8 @@ impl Workspace {
         let at = self.head.committer.time;
         let set = RuleSet::committed(repo, self.head.tree)?;
         // Only the effect of a check needs history.
-        let history = if set.checkers().any(Checker::is_checked) { self.lines(progress)? } else { History::default() };
+        let history =
+            if set.checkers().any(Checker::is_checked) { self.history(progress)? } else { History::default() };
         let timeline = Timeline::read(repo, &self.head, at)?;
         let mut rules = Vec::new();
         for (file, checker) in &set.rules {

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::Workspace;
 use crate::agenda::inputs::transcripts::{self, TranscriptScan};
-use crate::detect::transcripts::Found;
+use crate::detect::transcripts::DetectedFailure;
 use crate::domain::incident::Detector;
 use crate::domain::{Source, SourceName, SourceState, Timestamp};
 use crate::history::Progress;
-use crate::intake::transcripts::{Coverage, Drafts, Options, attribution};
+use crate::intake::transcripts::{AgentEdits, Coverage, ReadOptions, attribution};
 use crate::ledger::LedgerScope;
 use crate::report::scan::ScanRecorded;
 
@@ -24,9 +24,9 @@ pub struct ScanRequest<'a> {
 }
 
 pub struct ScanResult {
-    pub found: Vec<Found>,
+    pub found: Vec<DetectedFailure>,
     /// The candidates that would make no rule.
-    pub rejected: Vec<Found>,
+    pub rejected: Vec<DetectedFailure>,
     pub coverage: Coverage,
     pub sources: Vec<Source>,
     pub recorded: Option<ScanRecorded>,
@@ -36,11 +36,11 @@ impl Workspace {
     pub fn scan(&self, request: &ScanRequest<'_>, progress: &dyn Progress) -> Result<ScanResult> {
         let scan = TranscriptScan {
             paths: request.traces,
-            options: Options { since: request.since, edits: request.write },
+            options: ReadOptions { since: request.since, edits: request.write },
             detectors: request.detectors,
             thresholds: self.settings.scan.thresholds,
         };
-        let mut drafts = Drafts::default();
+        let mut drafts = AgentEdits::default();
         let (candidates, coverage) = scan.run(&self.repo, progress, |step| {
             if request.write {
                 drafts.see(step);

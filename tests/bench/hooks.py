@@ -24,7 +24,7 @@ COUNTER = itertools.count()
 OWN_COMMITS = 50
 
 
-def fill_ledger(ref: str, count: int, events: Callable[[str], list[dict[str, object]]]) -> None:
+def fill_ledger(git_dir: str, ref: str, count: int, events: Callable[[str], list[dict[str, object]]]) -> None:
     commands = [f"commit {ref}", "committer A <a@example.com> 0 +0000", "data 0", "M 100644 inline version", "data 2", "1"]
     for number in range(count):
         key = hashlib.sha256(str(number).encode()).hexdigest()[:12]
@@ -33,7 +33,7 @@ def fill_ledger(ref: str, count: int, events: Callable[[str], list[dict[str, obj
             digest = hashlib.sha256(text.encode()).hexdigest()[:16]
             path = f"events/{event['type']}/{key[:2]}/{key}-{digest}.json"
             commands += [f"M 100644 inline {path}", f"data {len(text)}", text]
-    output(["git", "fast-import", "--quiet", "--force"], stdin="\n".join(commands) + "\n")
+    output(["git", "--git-dir", git_dir, "fast-import", "--quiet", "--force"], stdin="\n".join(commands) + "\n")
 
 
 def sightings(key: str) -> list[dict[str, object]]:
@@ -109,9 +109,9 @@ def main(binary: str, repository: str | None = None) -> None:
         if repository:
             own_commits()
         compare("empty ledger")
-        fill_ledger("refs/improve/log", 100_000, lambda key: [{"type": "correction", "id": key}])
+        fill_ledger(".git", "refs/improve/log", 100_000, lambda key: [{"type": "correction", "id": key}])
         compare("100,000 events")
-        fill_ledger("refs/improve/local/log", 2_000, sightings)
+        fill_ledger(".git/improve/private", "refs/improve/local/log", 2_000, sightings)
         compare("and 2,000 commits seen")
 
 

@@ -13,7 +13,7 @@ use crate::syntax;
 
 const RUNS: u8 = 100;
 
-/// Moves each run of removed lines on its own, and purges whatever constructs it lands on.
+/// Moves each run of removed lines on its own, and removes whatever constructs it lands on.
 fn shuffled(episode: &Episode, rng: &mut TestRng) -> Episode {
     let mut constructs = vec![Vec::new(); episode.line_count as usize];
     for exposure in &episode.exposures {
@@ -26,9 +26,9 @@ fn shuffled(episode: &Episode, rng: &mut TestRng) -> Episode {
             let line = (removal.line + shift) % episode.line_count;
             let counts =
                 constructs[line as usize].iter().filter(|construct| removal.alone || !syntax::is_comment(construct));
-            let purged = counts.map(|&construct| (construct.clone(), removal.weight)).collect();
+            let targeted = counts.map(|&construct| (construct.clone(), removal.weight)).collect();
             if removals.iter().all(|other| other.line != line) {
-                removals.push(Removal { line, purged, ..removal.clone() });
+                removals.push(Removal { line, targeted, ..removal.clone() });
             }
         }
     }
@@ -44,7 +44,7 @@ fn false_habits_under_shuffling() {
         let head = repo.commit(repo.head().unwrap()).unwrap();
         let identities = Identities::load(&repo, head.tree, &Settings::default(), Default::default()).unwrap();
         let inputs = Inputs::gather(&repo, &head, identities, Default::default(), Default::default()).unwrap();
-        let history = history::read_fixes(&repo, &inputs, &()).unwrap();
+        let history = history::read_features(&repo, &inputs, &()).unwrap();
         let habits_in_run = |seed: u8| {
             let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
             let mut shuffle_all =

@@ -56,7 +56,7 @@ fn a_linked_work_tree_shares_the_cache_and_nothing_else_is_written() {
     let state = || (repo.git("for-each-ref"), repo.git("count-objects -v"), repo.git("status --porcelain"));
     let before = state();
     std::fs::remove_dir_all(repo.root.join(".git/improve")).unwrap();
-    assert_eq!(repo.beside("linked").items().len(), 3);
+    assert_eq!(repo.beside("linked").items().len(), 5);
     assert!(repo.root.join(".git/improve/cache").is_dir());
     assert_eq!(state(), before);
 }
@@ -65,10 +65,10 @@ fn a_linked_work_tree_shares_the_cache_and_nothing_else_is_written() {
 fn filters() {
     let repo = demo();
     let count = |line: &str, field: &str| repo.list(line, field).len();
-    assert_eq!(count("agenda --class habit", "items"), 2);
+    assert_eq!(count("agenda --class habit", "items"), 3);
     assert_eq!(count("agenda e2e", "items"), 1);
     assert_eq!(count("agenda --since 2d", "items"), 0);
-    assert_contains(&repo.improve("agenda --since 2d").success(), "hide 3 items");
+    assert_contains(&repo.improve("agenda --since 2d").success(), "hide 5 findings");
     assert_eq!(count("corrections e2e/", "corrections"), 4);
     assert_eq!(count("corrections *.spec.ts --since 10d", "corrections"), 1);
     assert_eq!(count("corrections --type slop_removal", "corrections"), 5);
@@ -88,4 +88,16 @@ fn colour_follows_git_and_history_cannot_drive_the_terminal() {
     let coloured = repo.improve("corrections").success();
     assert!(coloured.contains("\x1b[31m") && !coloured.contains("\x1b]") && !coloured.contains("\x1b[2J"));
     assert!(!repo.improve("corrections --color=never").success().contains('\x1b'));
+}
+
+#[test]
+fn debug_says_what_was_read_and_cached_and_changes_no_output() {
+    let repo = Repo::new();
+    repo.sleepy_pulls(1..=3);
+    let cold = repo.improve("agenda --debug");
+    let warm = repo.improve("agenda --debug");
+    let plain = repo.improve("agenda");
+    assert_contains(&cold.stderr, "found 3 pull requests in ");
+    assert!(warm.stderr.contains("cache") && !warm.stderr.contains("found 3 pull requests"), "{}", warm.stderr);
+    assert_eq!((&cold.stdout, &warm.stdout, plain.stderr.as_str()), (&plain.stdout, &plain.stdout, ""));
 }

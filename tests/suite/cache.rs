@@ -233,7 +233,7 @@ fn who_wrote_what_is_saved_and_follows_its_ledger() {
     for left in [3, 2, 1, 0] {
         repo.assert_cache_changes_nothing();
         assert_eq!(repo.corrections().len(), left);
-        repo.git("update-ref refs/improve/local/log refs/improve/local/log^");
+        repo.private().git("update-ref refs/improve/local/log refs/improve/local/log^");
     }
     assert_eq!(saved(), before);
 }

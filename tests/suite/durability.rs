@@ -44,6 +44,7 @@ fn two_hundred_kills_leave_every_acknowledged_record() {
                 let path = format!("f{round}.py");
                 repo.commit(AGENT, "Draft", &[(&path, DRAFT)]);
                 repo.commit(PERSON, "fix", &[(&path, FIXED)]);
+                repo.git("push origin HEAD");
             }
             let started = Instant::now();
             let mut child = repo

@@ -100,7 +100,10 @@ fn a_fix_that_went_into_the_agents_commit_counts_in_the_rate() {
     repo.improve("capture --snapshot --agent claude").success();
     repo.commit(PERSON, "Another", &[("c.py", &FIXED.replace("total", "other"))]);
     repo.git("rebase --force-rebase HEAD~3");
-    assert_contains(&repo.improve("agenda").success(), "People corrected 2 of 3 direct agent commits");
+    assert_contains(
+        &repo.improve("agenda").success(),
+        "Of 3 direct commits marked as an agent's, 2 needed fixing; people fixed 2 by hand.",
+    );
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn the_charts_count_what_happened() {
     let html = page(&repo, "");
     let rate = words(&html, "rate");
     assert_contains(&rate, "no-sleep arrived 2025-06-18");
-    assert_contains(&rate, "2025-06-18 1 1 100% 21–100% 2025-06-19 1 0 0%");
+    assert_contains(&rate, "2025-06-18 1 1 100% 21–100% 1 2025-06-19 1 0 0%");
     assert_contains(
         &words(&html, "rule-no-sleep"),
         "Before 3 of 3 changes 44–100% 100% After 1 of 4 changes 5–70% 25%",

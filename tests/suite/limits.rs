@@ -159,12 +159,7 @@ fn deep_settings_and_cases_are_refused() {
         (".improve/config", format!("[improve]\nagent = {pattern}\n"), "agenda", "improve.agent"),
         (".improve/config", "#".repeat(MIB + 1), "agenda", "larger than 1 MiB"),
         ("cases.json", format!("{open}{close}"), "eval gen --from cases.json", "recursion limit"),
-        (
-            ".claude/settings.json",
-            format!("{{\"a\": {open}{close}}}"),
-            "hooks install --agent claude",
-            "recursion limit",
-        ),
+        (".claude/settings.json", format!("{{\"a\": {open}{close}}}"), "hooks install --agent claude", "nesting depth"),
     ] {
         let repo = Repo::new();
         repo.commit(PERSON, "Settings", &[(path, &content)]);

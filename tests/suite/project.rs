@@ -1,5 +1,7 @@
 //! The project keeps its own promises.
 
+mod imports;
+
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
@@ -24,28 +26,6 @@ fn every_test_file_is_compiled() {
         let parent = if folder == suite { suite.join("main.rs") } else { folder.with_extension("rs") };
         let parent = std::fs::read_to_string(parent).unwrap();
         assert!(name == "main" || parent.contains(&format!("mod {name};")), "{name} is left out");
-    }
-}
-
-#[test]
-fn imports_point_down_the_table_in_the_architecture_page() {
-    let page = std::fs::read_to_string(root().join("docs/architecture.md")).unwrap();
-    let layers: Vec<&str> = page
-        .lines()
-        .filter_map(|line| line.strip_prefix("| `")?.split_once("/`"))
-        .map(|(name, _)| name)
-        .skip(1)
-        .collect();
-    let folders = root().join("src").read_dir().unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir());
-    assert_eq!(layers.len(), folders.count());
-    for (depth, layer) in layers.iter().enumerate() {
-        for file in rust_files(&root().join("src").join(layer)) {
-            let source = std::fs::read_to_string(&file).unwrap();
-            for above in &layers[..depth] {
-                assert!(!source.contains(&format!("crate::{above}::")), "{} imports {above}", file.display());
-            }
-            assert!(*layer == "git" || !source.contains("gix::"), "{} names gix", file.display());
-        }
     }
 }
 

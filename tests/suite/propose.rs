@@ -266,6 +266,7 @@ fn a_proposal_is_open_only_while_its_own_branch_is_here_or_on_a_remote() {
 fn a_corrupt_proposal_is_named() {
     let repo = Repo::new();
     repo.improve("propose --text 'Use cents.'").success();
+    repo.improve("capture").success();
     let path = repo.git("ls-tree -r --name-only refs/improve/log events/proposal");
     repo.tamper(&[(&path, "{")]);
     for command in ["proposals list", "propose"] {

@@ -219,7 +219,8 @@ fn a_killed_run_resumes_with_no_call_repeated() {
     }
     running.kill().unwrap();
     running.wait().unwrap();
-    assert_contains(&repo.git(&format!("ls-tree -r --name-only {}", repo.workshops())), "calls/1-coverage.json");
+    let stored = repo.private().git(&format!("ls-tree -r --name-only {}", repo.workshops()));
+    assert_contains(&stored, "calls/1-coverage.json");
     let run = repo.json("refine AGENTS.md#style");
     let mut answered = repo.model_calls();
     answered.remove(4);

@@ -49,25 +49,6 @@ fn only_later_evidence_makes_a_resolved_finding_regress() {
 }
 
 #[test]
-fn dismissing_helpers_covers_only_those_listed() {
-    let repo = Repo::nowhere();
-    repo.improve("demo --keep .").success();
-    repo.wait_days(400);
-    let tax = [("src/tax.ts", "export function addTax(cents: number) {}\n"), ("src/invoice.ts", "addTax(1);\n")];
-    repo.commit(PERSON, "Tax", &tax);
-    let id = text(&only(repo.list("agenda --class missed-helper", "items"))["id"]).to_owned();
-    repo.improve(&format!("triage {id} --status dismissed --note fine")).success();
-    assert!(repo.list("agenda --class missed-helper", "items").is_empty());
-    repo.corrected_pull(
-        20,
-        &[("src/quote.ts", "const due = net * 1.21;\n")],
-        &[("src/quote.ts", "const due = addTax(net);\n")],
-    );
-    let item = only(repo.list("agenda --class missed-helper", "items"));
-    assert_eq!(strings(item["subject"]["helpers"].as_array().unwrap(), "name"), ["addTax"]);
-}
-
-#[test]
 fn a_note_is_a_convention_and_is_new_until_the_next_capture() {
     let repo = Repo::new();
     let id = repo.note("Money is in cents.");

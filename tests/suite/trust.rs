@@ -246,7 +246,7 @@ fn a_crafted_ledger_reaches_no_branch_file_or_terminal() {
     theirs.sleepy_pulls(1..=3);
     theirs.commit(PERSON, "Start\n\nImprove-Proposal: rule", &[]);
     let id = theirs.top_finding();
-    for line in ["capture".into(), format!("eval gen {id}"), format!("propose {id}"), format!("triage {id} --note x")] {
+    for line in [format!("eval gen {id}"), format!("propose {id}"), format!("triage {id} --note x"), "capture".into()] {
         theirs.improve(&line).success();
     }
     let ours = theirs.cloned("ours", "");

@@ -11,7 +11,7 @@ use crate::cache::{Cache, Key};
 use crate::detect;
 use crate::domain::comment::{Classification, Comment, Point};
 use crate::domain::{EditType, EventKey, Evidence, EvidenceId, Finding, Note, Timestamp};
-use crate::intake::comments::Stored;
+use crate::intake::comments::StoredComments;
 use crate::ledger::{Damage, Event, Ledger};
 
 /// The labels in one reply of a model. A later reply wins.
@@ -33,7 +33,7 @@ impl Event for Labels {
 
 pub struct Feedback {
     notes: Vec<Note>,
-    comments: Stored,
+    comments: StoredComments,
     points: Vec<Point>,
     edit_types: BTreeMap<EvidenceId, EditType>,
     pub findings: Vec<Finding>,
@@ -53,7 +53,7 @@ impl Feedback {
         let mut labels: Vec<Labels> = ledger.all(&mut damage)?;
         labels.sort_by_key(|labels| labels.at);
         let notes: Vec<Note> = ledger.all(&mut damage)?;
-        let comments = Stored::read(ledger, &mut damage)?;
+        let comments = StoredComments::read(ledger, &mut damage)?;
 
         let key = Key::of(&(ledger.entries::<Comment>()?, damage.len(), &labels, &notes));
         let cache = (!comments.comments.is_empty()).then(|| Cache::new(ledger.repo(), "comments", &key.to_string()));
@@ -78,7 +78,7 @@ impl Feedback {
 }
 
 /// Splits comments into points, and classifies those whose classification is not `known`.
-fn points_of(stored: &Stored, known: &BTreeMap<EvidenceId, Classification>) -> Vec<Point> {
+fn points_of(stored: &StoredComments, known: &BTreeMap<EvidenceId, Classification>) -> Vec<Point> {
     stored.comments.par_iter().flat_map_iter(|(_, comment)| detect::points(comment.clone(), known)).collect()
 }
 

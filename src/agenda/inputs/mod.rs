@@ -1,4 +1,6 @@
 //! The sources of evidence other than history, and the one interface through which each adds to the agenda.
+//!
+//! [`episodes`] is apart: it feeds the habit detector, so it is read before the detectors run.
 
 pub mod episodes;
 pub mod feedback;

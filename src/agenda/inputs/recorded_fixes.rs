@@ -16,23 +16,43 @@ pub struct RecordedFixes<'a> {
     pub local: &'a Ledger<'a>,
 }
 
+impl RecordedFixes<'_> {
+    /// Lists one entry from either ledger for each correction that history does not show. The ledger may know that what
+    /// history shows as rework was a correction, so rework does not count as shown.
+    fn entries_not_in_history(&self, collected: &Collected) -> Result<Vec<EventFile>> {
+        let in_history = collected.evidence.values().filter_map(Evidence::correction).filter(|edit| !edit.rework);
+        let mut seen: BTreeSet<EventKey> = in_history.map(|edit| edit.id.into()).collect();
+        let mut entries = Vec::new();
+        for ledger in [self.shared, self.local] {
+            for entry in ledger.entries::<Correction>()? {
+                // An entry without a key is corrupt, and is kept so that reading it reports that.
+                if entry.key().is_none_or(|key| seen.insert(key)) {
+                    entries.push(entry);
+                }
+            }
+        }
+        Ok(entries)
+    }
+}
+
+/// Says which pull requests were read. One whose commits this clone lacks counts as read if a teammate recorded it.
+fn add_pull_request_source(shared: &Ledger<'_>, collected: &mut Collected) -> Result<()> {
+    let read_by_others = shared.keys::<PullRead>()?;
+    collected.summary.pending.retain(|&pr| !read_by_others.contains(&pr.into()));
+    // The pull requests are listed straight after history, which comes first.
+    collected.sources.insert(1, collected.summary.pulls_source(HeadsRemedy::Fetch));
+    Ok(())
+}
+
 impl EvidenceSource for RecordedFixes<'_> {
     fn add_to(&self, collected: &mut Collected) -> Result<()> {
-        // The ledger may know that what history shows as rework was a correction, so its version of that is read too.
-        let mut known: BTreeSet<EventKey> = collected
-            .evidence
-            .values()
-            .filter_map(Evidence::correction)
-            .filter(|edit| !edit.rework)
-            .map(|edit| edit.id.into())
-            .collect();
-        let mut entries = [self.shared.entries::<Correction>()?, self.local.entries::<Correction>()?].concat();
-        entries.retain(|entry| entry.key().is_none_or(|key| known.insert(key)));
+        let entries = self.entries_not_in_history(collected)?;
         if !entries.is_empty() {
             log::debug!("the ledger has {} corrections that history does not show", entries.len());
             collected
                 .uncommitted
                 .extend(self.shared.uncommitted_among(&entries)?.into_iter().filter_map(EventFile::key));
+            // An entry says which repository holds it, so either ledger can read it.
             let mut recorded: Vec<Correction> = self.shared.read(&entries, &mut collected.damage);
             recorded.retain(|edit| !edit.rework || !collected.evidence.contains_key(&edit.id));
             let from_history: Vec<&Correction> = collected.evidence.values().filter_map(Evidence::correction).collect();
@@ -41,11 +61,7 @@ impl EvidenceSource for RecordedFixes<'_> {
             collected.summary.add_recorded(&recorded, &from_history);
             collected.add_evidence(recorded.into_iter().map(|correction| Evidence::Correction(Box::new(correction))));
         }
-        let read_by_others = self.shared.keys::<PullRead>()?;
-        collected.summary.pending.retain(|&pr| !read_by_others.contains(&pr.into()));
-        // The pull requests are listed straight after history, which comes first.
-        collected.sources.insert(1, collected.summary.pulls_source(HeadsRemedy::Fetch));
-        Ok(())
+        add_pull_request_source(self.shared, collected)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use crate::domain::incident::Card;
+use crate::domain::incident::ScannedFinding;
 use crate::domain::{EventKey, Evidence, EvidenceId, Finding, FindingId, NearMiss, Source};
 use crate::history::{AgentChange, Summary};
 use crate::ledger::Damage;
@@ -29,7 +29,7 @@ pub struct Collected {
     /// The linters' results that were folded into other findings.
     pub absorbed: Absorbed,
     /// What scans of transcripts have recorded, by the id of its finding.
-    pub cards: BTreeMap<FindingId, Card>,
+    pub scanned_findings: BTreeMap<FindingId, ScannedFinding>,
     /// The evidence that only this clone's transcripts show.
     pub from_private_transcripts: BTreeSet<EvidenceId>,
     /// The corrections whose text was never committed, or was amended away.

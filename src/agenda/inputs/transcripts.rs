@@ -7,14 +7,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::source::{Collected, EvidenceSource};
-use crate::detect::transcripts::{Found, Watch, finding};
-use crate::domain::incident::{Card, Detector, Incident, Written};
+use crate::detect::transcripts::{DetectedFailure, TranscriptDetectors, finding};
+use crate::domain::incident::{Detector, Incident, ScannedFinding, Written};
 use crate::domain::{Correction, EventKey, Evidence, Finding, FindingId};
 use crate::git::Repo;
 use crate::history::Progress;
 use crate::intake;
-use crate::intake::transcripts::attribution::Matched;
-use crate::intake::transcripts::{self, Coverage, Options, Step};
+use crate::intake::transcripts::attribution::TranscriptMatches;
+use crate::intake::transcripts::{self, Coverage, ReadOptions, TranscriptStep};
 use crate::ledger::{Damage, Ledger, LedgerScope, Record};
 use crate::settings::scan::Thresholds;
 
@@ -22,7 +22,7 @@ use crate::settings::scan::Thresholds;
 pub struct TranscriptScan<'a> {
     /// The files and folders to read. If there are none, this repository's transcripts are read.
     pub paths: &'a [PathBuf],
-    pub options: Options,
+    pub options: ReadOptions,
     pub detectors: &'a [Detector],
     pub thresholds: Thresholds,
 }
@@ -33,10 +33,10 @@ impl TranscriptScan<'_> {
         &self,
         repo: &Repo,
         progress: &dyn Progress,
-        mut also: impl FnMut(&Step) + Send,
-    ) -> Result<(Vec<Found>, Coverage)> {
+        mut also: impl FnMut(&TranscriptStep) + Send,
+    ) -> Result<(Vec<DetectedFailure>, Coverage)> {
         let located = transcripts::locate(repo, self.paths, self.options.since)?;
-        let mut watch = Watch::new(self.detectors, self.thresholds);
+        let mut watch = TranscriptDetectors::new(self.detectors, self.thresholds);
         let coverage = transcripts::read(repo, located, self.options, progress, &mut |step| {
             watch.see(&step);
             also(&step);
@@ -46,18 +46,23 @@ impl TranscriptScan<'_> {
 }
 
 /// Records what a scan adds to a ledger, and returns the new records.
-pub fn record(repo: &Repo, scope: LedgerScope, found: &[Found], matched: &Matched) -> Result<Vec<Record>> {
+pub fn record(
+    repo: &Repo,
+    scope: LedgerScope,
+    found: &[DetectedFailure],
+    matched: &TranscriptMatches,
+) -> Result<Vec<Record>> {
     Ledger::append(repo, scope, "Scan", |ledger| {
-        // A corrupt card is named on the agenda. Here it only means that the card is recorded again.
-        let known = merged_cards(&[ledger], &mut Damage::new())?;
+        // A corrupt scanned finding is named on the agenda. Here it only means that the scanned finding is recorded again.
+        let known = merged_scans(&[ledger], &mut Damage::new())?;
         let mut records = Record::each(&matched.commits)?;
-        for Found { card, incidents, .. } in found {
-            let adds_occurrences = match known.get(&card.id) {
-                Some(known) => known.clone().merged(card.clone()).occurrences > known.occurrences,
+        for DetectedFailure { scanned, incidents, .. } in found {
+            let adds_occurrences = match known.get(&scanned.id) {
+                Some(known) => known.clone().merged(scanned.clone()).occurrences > known.occurrences,
                 None => true,
             };
             if adds_occurrences {
-                records.push(Record::new(card)?);
+                records.push(Record::new(scanned)?);
                 records.extend(Record::each(incidents)?);
             }
         }
@@ -77,10 +82,10 @@ pub struct RecordedScans<'a> {
 impl EvidenceSource for RecordedScans<'_> {
     fn add_to(&self, collected: &mut Collected) -> Result<()> {
         let ledgers = [self.shared, self.local];
-        collected.cards = merged_cards(&ledgers, &mut collected.damage)?;
-        add_findings(&collected.cards, &mut collected.findings);
+        collected.scanned_findings = merged_scans(&ledgers, &mut collected.damage)?;
+        add_findings(&collected.scanned_findings, &mut collected.findings);
 
-        let occurrences = collected.cards.values().flat_map(|card| &card.evidence);
+        let occurrences = collected.scanned_findings.values().flat_map(|scanned| &scanned.evidence);
         let quoted: BTreeSet<EventKey> = occurrences.map(|occurrence| occurrence.id.into()).collect();
         for ledger in ledgers {
             let mut entries = ledger.entries::<Incident>()?;
@@ -120,29 +125,29 @@ fn keys_from_scans(ledger: &Ledger<'_>) -> Result<BTreeSet<EventKey>> {
     Ok(keys)
 }
 
-/// Merges the cards that successive scans recorded for each failure.
-fn merged_cards(ledgers: &[&Ledger<'_>], damage: &mut Damage) -> Result<BTreeMap<FindingId, Card>> {
-    let mut scanned: Vec<Card> = Vec::new();
+/// Merges the scanned findings that successive scans recorded for each failure.
+fn merged_scans(ledgers: &[&Ledger<'_>], damage: &mut Damage) -> Result<BTreeMap<FindingId, ScannedFinding>> {
+    let mut scanned: Vec<ScannedFinding> = Vec::new();
     for ledger in ledgers {
         scanned.extend(ledger.all(damage)?);
     }
-    scanned.sort_by_key(|card| (card.last_seen(), card.occurrences));
-    let mut cards: BTreeMap<FindingId, Card> = BTreeMap::new();
-    for card in scanned {
-        let merged = match cards.remove(&card.id) {
-            Some(earlier) => earlier.merged(card),
-            None => card,
+    scanned.sort_by_key(|scanned| (scanned.last_seen(), scanned.occurrences));
+    let mut scanned_findings: BTreeMap<FindingId, ScannedFinding> = BTreeMap::new();
+    for next in scanned {
+        let merged = match scanned_findings.remove(&next.id) {
+            Some(earlier) => earlier.merged(next),
+            None => next,
         };
-        cards.insert(merged.id, merged);
+        scanned_findings.insert(merged.id, merged);
     }
-    Ok(cards)
+    Ok(scanned_findings)
 }
 
-/// Adds a finding for each card. What a user told an agent may be a finding already, from a note with the same words.
-fn add_findings(cards: &BTreeMap<FindingId, Card>, findings: &mut Vec<Finding>) {
-    let mut cards: Vec<&Card> = cards.values().collect();
-    cards.sort_by_key(|card| Reverse((card.runs, card.occurrences, card.last_seen())));
-    for new in cards.into_iter().map(finding) {
+/// Adds a finding for each scanned finding. What a user told an agent may be a finding already, from a note with the same words.
+fn add_findings(scanned_findings: &BTreeMap<FindingId, ScannedFinding>, findings: &mut Vec<Finding>) {
+    let mut scanned_findings: Vec<&ScannedFinding> = scanned_findings.values().collect();
+    scanned_findings.sort_by_key(|scanned| Reverse((scanned.runs, scanned.occurrences, scanned.last_seen())));
+    for new in scanned_findings.into_iter().map(finding) {
         match findings.iter_mut().find(|known| known.id == new.id) {
             Some(known) => {
                 known.evidence.extend(new.evidence);

@@ -66,7 +66,7 @@ pub fn run(
         let rejection = Rejection::new(Fault::Injection, format!("{id} gives orders to a model, so it was not sent"));
         rejected.push(RejectedPart { rule: None, rejection });
     }
-    let at = proposer.trial.repo.now();
+    let at = proposer.backtester.repo.now();
     let distillation = Distillation {
         at,
         head: head.id,
@@ -99,7 +99,7 @@ fn ask(
     let task = TASK.replace("MAX_RULES", &proposer.guardrails.max_rules.to_string());
     let request =
         Request::new::<DistillReply>(&format!("{task}\n## Evidence (packet {digest})\n\n{}", packet.render()));
-    let validator = Validator { repo: proposer.trial.repo, tree: head.tree, store: proposer.store, packet };
+    let validator = Validator { repo: proposer.backtester.repo, tree: head.tree, store: proposer.store, packet };
     let answer = session.ask_and_check("distill", &request, |reply: DistillReply| {
         ensure_same_packet(reply.packet.as_deref(), &digest)?;
         Ok(validator.reply(reply))

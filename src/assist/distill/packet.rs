@@ -1,4 +1,5 @@
-//! What `distill` sends: people's words first, then what the agent is told already, then as many edits as fit.
+//! What `distill` sends: a review's guidance, people's words, what the agent is told already, the detectors'
+//! findings, and then as many fixes as fit.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +12,7 @@ use crate::assist::entries;
 use crate::detect::is_chatter;
 use crate::domain::comment::Classification;
 use crate::domain::words::shorten;
-use crate::domain::{Class, Correction, Evidence, EvidenceId, Oid, Status, Verdict, paths};
+use crate::domain::{Class, Correction, Evidence, EvidenceId, Oid, PrNumber, Status, paths};
 use crate::git::Repo;
 use crate::model::packet::{EntryId, Packet, PacketEntry};
 use crate::propose::Proposer;
@@ -71,12 +72,12 @@ pub fn prepare(
     packet.deal("What maintainers said", if corrections.is_empty() { 80 } else { 40 }, comments_and_notes(&evidence));
     packet.list("Instructions that exist already", 18, instructions(proposer));
     packet.list("Dismissed by a person", 5, dismissed_findings(store));
-    packet.list("Lint configuration", 4, lint_files(proposer.trial.repo, tree));
+    packet.list("Lint configuration", 4, lint_files(proposer.backtester.repo, tree));
     packet.deal("What detectors found in all of history", 20, detected_patterns(store, &corrections));
 
     let is_in_packet = |edit: &Correction| packet.entry(&EntryId::of(edit.id)).is_ok();
-    corrections.retain(|edit| edit.verdict == Verdict::Correction && !is_in_packet(edit));
-    entries::add_corrections(&mut packet, "Corrections", 100, &corrections);
+    corrections.retain(|edit| edit.fix_kind().is_some() && !is_in_packet(edit));
+    entries::add_fixes(&mut packet, "Corrections", "Rework: what the agent had to redo", &corrections);
     DistillInput { packet, handoffs: sent_handoffs.iter().map(|handoff| handoff.id).collect() }
 }
 
@@ -93,7 +94,7 @@ fn add_evidence_behind(packet: &mut Packet, store: &FindingStore, handoffs: &[&H
     let mut cited = BTreeMap::new();
     for handoff in handoffs {
         for piece in store.evidence(&handoff.evidence) {
-            if !store.is_local(piece) {
+            if !store.is_private(piece) {
                 cited.insert(piece.id(), piece);
             }
         }
@@ -120,13 +121,13 @@ fn select_evidence<'a>(
         if !named.is_empty() && !asked_for.contains(&id) {
             continue;
         }
-        // An edit that is no correction is evidence only if a finding cites it.
-        if piece.correction().is_some_and(|edit| edit.verdict != Verdict::Correction) && !cited.contains(&id) {
+        // An edit that is no fix is evidence only if a finding cites it.
+        if piece.correction().is_some_and(|edit| edit.fix_kind().is_none()) && !cited.contains(&id) {
             continue;
         }
-        if !filter.admits(Class::Convention, None, &[piece]) {
+        if !filter.admits_evidence(piece) {
             packet.leave_out("evidence from before --since", 1);
-        } else if store.is_local(piece) {
+        } else if store.is_private(piece) {
             packet.leave_out("evidence from transcripts or uncommitted work, which stays on this machine", 1);
         } else if dismissed.contains(&id) {
             packet.leave_out("evidence of dismissed findings", 1);
@@ -156,12 +157,13 @@ fn dismissed_findings(store: &FindingStore) -> Vec<PacketEntry> {
     entries
 }
 
-/// Returns a group of entries for each open finding that was found by counting edits.
+/// Returns a group of entries for each open, current finding that was found by counting edits.
 fn detected_patterns(store: &FindingStore, corrections: &[&Correction]) -> Vec<Vec<PacketEntry>> {
     let mut groups = Vec::new();
     for triaged in &store.items {
-        let is_pattern = matches!(triaged.finding.class, Class::Habit | Class::MissedHelper | Class::Process);
-        if is_pattern && triaged.needs_attention() {
+        let is_pattern =
+            matches!(triaged.finding.class, Class::Habit | Class::FailingCheck | Class::MissedHelper | Class::Process);
+        if is_pattern && triaged.current && triaged.needs_attention() {
             groups.push(with_examples(triaged, corrections));
         }
     }
@@ -193,12 +195,16 @@ fn with_examples(triaged: &TriagedFinding, corrections: &[&Correction]) -> Vec<P
 /// Groups comments by pull request, the newest first. What looks like a rule comes before what looks like a one-off,
 /// both among the groups and within each.
 fn comments_and_notes(evidence: &[&Evidence]) -> Vec<Vec<PacketEntry>> {
-    // A note, or a comment with no pull request, is a group of its own, under the key `Err(id)`.
-    let mut by_pull: BTreeMap<_, Vec<&Evidence>> = BTreeMap::new();
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    enum Group {
+        Pull(PrNumber),
+        Single(EvidenceId),
+    }
+    let mut by_pull: BTreeMap<Group, Vec<&Evidence>> = BTreeMap::new();
     for &piece in evidence {
         let key = match piece {
-            Evidence::Comment(point) => point.comment.pr.ok_or(point.comment.id),
-            Evidence::Note(note) => Err(note.id),
+            Evidence::Comment(point) => point.comment.pr.map_or(Group::Single(point.comment.id), Group::Pull),
+            Evidence::Note(note) => Group::Single(note.id),
             _ => continue,
         };
         by_pull.entry(key).or_default().push(piece);

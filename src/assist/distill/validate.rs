@@ -20,7 +20,7 @@ use crate::propose::{Suggestion, candidate};
 use crate::rules::file::block::safe_sentence;
 use crate::rules::{ALL_LINES, Check, Checker, File, List, Rule, RuleId};
 
-/// A rule that no maintainer asked for needs corrections in this many changes.
+/// A rule that no maintainer asked for needs fixes in this many changes.
 const MIN_CHANGES: usize = 2;
 /// A reply may have at most this many rules, since each costs searches and a backtest.
 const MAX_RULES: usize = 50;
@@ -319,7 +319,7 @@ fn support(evidence: &[&Evidence], labels: &Labels) -> Result<String, Rejection>
         _ => false,
     });
     let changes = independent_changes(evidence);
-    let corrected = format!("people corrected it in at least {}", count(changes, "change"));
+    let corrected = format!("it was fixed in at least {}", count(changes, "change"));
     if was_asked_for && changes == 0 {
         Ok("a maintainer asked for it".into())
     } else if was_asked_for {
@@ -333,7 +333,7 @@ fn support(evidence: &[&Evidence], labels: &Labels) -> Result<String, Rejection>
     }
 }
 
-/// Counts the changes that were corrected. One commit that fixes several changes counts once.
+/// Counts the changes that were fixed. One commit that fixes several changes counts once.
 fn independent_changes(evidence: &[&Evidence]) -> usize {
     let mut changes = BTreeSet::new();
     let mut commits = BTreeSet::new();

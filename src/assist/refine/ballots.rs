@@ -1,4 +1,4 @@
-//! Counting the judges' ballots. A set is named by its index in the round.
+//! Counting the judges' ballots. They rank competing sets of instructions, each named by its index in the round.
 
 use std::cmp::Reverse;
 
@@ -49,9 +49,8 @@ fn why_void(ballots: &[CastBallot]) -> Option<&'static str> {
         return Some("fewer than two ballots were valid");
     }
     // Rotation cancels a bias for one position only if all three judges vote on three sets.
-    let orders_differ = ballots.iter().any(|ballot| ballot.order != ballots[0].order);
     let same_position_won = ballots.iter().all(|ballot| ballot.places[0] == ballots[0].places[0]);
-    if orders_differ && same_position_won {
+    if same_position_won {
         return Some("every judge chose the same position, whatever stood there");
     }
     None
@@ -64,7 +63,7 @@ mod tests {
     #[test]
     fn no_taste_for_a_position_unseats_the_incumbent() {
         for places in [&[0, 1][..], &[1, 0], &[0, 1, 2], &[2, 1, 0], &[1, 2, 0]] {
-            for judges in [&[0, 1, 2][..], &[0, 1], &[1, 2], &[1]] {
+            for judges in [&[0, 1, 2][..], &[0, 1], &[0, 2], &[1, 2], &[1]] {
                 let cast = |&judge: &usize| CastBallot { order: order(judge, places.len()), places: places.to_vec() };
                 let ballots: Vec<CastBallot> = judges.iter().map(cast).collect();
                 assert_eq!(count(&ballots, &vec![1; places.len()]).winner, 0, "{places:?} {judges:?}");

@@ -121,7 +121,7 @@ impl Bundle {
             );
             if is_named || self.drafts.iter().any(|draft| draft.answers(proposer, triaged)) {
                 let mut evidence = store.evidence(&triaged.finding.evidence);
-                evidence.retain(|piece| !store.is_local(piece) && seen.insert(piece.id()));
+                evidence.retain(|piece| !store.is_private(piece) && seen.insert(piece.id()));
                 by_finding.push(evidence.into_iter().map(entries::of).collect());
             }
         }
@@ -129,7 +129,7 @@ impl Bundle {
         self.sources.deal("Evidence", EVIDENCE_PERCENT, by_finding);
         if concerns_no_finding && !self.drafts.is_empty() && !matches!(self.target, RefineTarget::Notes { .. }) {
             let shareable =
-                store.evidence.values().filter(|piece| !store.is_local(piece)).filter_map(Evidence::correction);
+                store.evidence.values().filter(|piece| !store.is_private(piece)).filter_map(Evidence::correction);
             let corrections: Vec<&Correction> = shareable.filter(|edit| edit.verdict == Verdict::Correction).collect();
             entries::add_corrections(&mut self.sources, "Corrections", EVIDENCE_PERCENT, &corrections);
         }

@@ -17,7 +17,7 @@ use crate::eval::{Case, CaseOutcome, CaseStatus, Cases};
 use crate::git::Repo;
 use crate::instructions::markdown::Markdown;
 use crate::propose::files::block_bytes;
-use crate::propose::{Proposer, Step};
+use crate::propose::{ProposalStep, Proposer};
 use crate::rules::file::block;
 use crate::rules::outcome::backtest::{Backtest, BacktestVerdict};
 use crate::rules::outcome::conflicts::{self, Stance};
@@ -39,13 +39,13 @@ type PassOrReason<T = ()> = Result<T, String>;
 
 impl<'a> SetChecks<'a> {
     pub fn new(proposer: &'a Proposer<'a>, bundle: &'a Bundle) -> Result<Self> {
-        let all = Cases::load(proposer.trial.repo, proposer.trial.head_tree)?.all.into_values();
+        let all = Cases::load(proposer.backtester.repo, proposer.backtester.head_tree)?.all.into_values();
         let cases = all.filter(|case| case.status == CaseStatus::Accepted && passes(case, &proposer.rules)).collect();
         Ok(Self { proposer, bundle, cases })
     }
 
     /// Returns the commits for a set, or the first check that it fails.
-    pub fn pass(&self, set: &ItemSet) -> Result<PassOrReason<Vec<Step>>> {
+    pub fn pass(&self, set: &ItemSet) -> Result<PassOrReason<Vec<ProposalStep>>> {
         let groups = set.groups(self.bundle);
         if let Err(why) = self.check_text(set, &groups) {
             return Ok(Err(why));
@@ -112,8 +112,8 @@ impl<'a> SetChecks<'a> {
         if let Some(word) = unsafe_words(&item.text).find(|word| !drafts.iter().any(|draft| draft.contains(word))) {
             return Err(format!("it adds {word}, which could import a file or hide text"));
         }
-        let trial = &self.proposer.trial;
-        Grounding { repo: trial.repo, tree: trial.head_tree, cited: &basis }
+        let backtester = &self.proposer.backtester;
+        Grounding { repo: backtester.repo, tree: backtester.head_tree, cited: &basis }
             .check(&item.text)
             .map_err(|why| why.to_string())
     }
@@ -169,7 +169,7 @@ impl<'a> SetChecks<'a> {
         let run = |rules: &[Rule]| -> Vec<Backtest> {
             // Every rule here compiles: the old ones were loaded, and `check_rules` has compiled the new ones.
             let checkers = rules.iter().filter_map(|rule| Checker::new(rule.clone()).ok()).filter(Checker::is_checked);
-            checkers.map(|checker| self.proposer.trial.run(&checker, None)).collect()
+            checkers.map(|checker| self.proposer.backtester.run(&checker, None)).collect()
         };
         let before = run(old);
         let after = run(new);
@@ -190,8 +190,8 @@ impl<'a> SetChecks<'a> {
 
     /// Checks that new links lead somewhere, and that other pages' links to these notes still do.
     fn check_links(&self, groups: &[ChangeGroup<'_>], promotion: &Promotion) -> PassOrReason {
-        let repo = self.proposer.trial.repo;
-        let tree = self.proposer.trial.head_tree;
+        let repo = self.proposer.backtester.repo;
+        let tree = self.proposer.backtester.head_tree;
         for page in self.pages_to_check(groups, promotion)? {
             let old_text = self.text_at_head(&page);
             let new_text = match promotion.files.get(&page) {
@@ -218,14 +218,14 @@ impl<'a> SetChecks<'a> {
 
     /// Returns the pages that the set changes, and those that mention a note that it removes.
     fn pages_to_check(&self, groups: &[ChangeGroup<'_>], promotion: &Promotion) -> PassOrReason<BTreeSet<String>> {
-        let trial = &self.proposer.trial;
+        let backtester = &self.proposer.backtester;
         let mut pages = BTreeSet::new();
         for draft in groups.iter().flat_map(|group| &group.drafts) {
             if let DraftOrigin::Note(path) = &draft.origin
                 && !self.exists_after(promotion, path)
             {
                 let name = paths::file_name(path);
-                let found = trial.repo.pages_with(trial.head_tree, name);
+                let found = backtester.repo.pages_with(backtester.head_tree, name);
                 pages.extend(found.map_err(|error| format!("could not search for links to {name}: {error:#}"))?);
             }
         }
@@ -242,15 +242,15 @@ impl<'a> SetChecks<'a> {
 
     /// A path that cannot be looked up counts as missing, so a new link to it fails the check.
     fn exists_at_head(&self, path: &str) -> bool {
-        let trial = &self.proposer.trial;
-        matches!(trial.repo.file(trial.head_tree, path), Ok(Some(_)))
-            || matches!(trial.repo.folder(trial.head_tree, path), Ok(Some(_)))
+        let backtester = &self.proposer.backtester;
+        matches!(backtester.repo.file(backtester.head_tree, path), Ok(Some(_)))
+            || matches!(backtester.repo.folder(backtester.head_tree, path), Ok(Some(_)))
     }
 
     /// A page that is new or cannot be read counts as empty, so every link that the set gives it is checked as new.
     fn text_at_head(&self, page: &str) -> String {
-        let trial = &self.proposer.trial;
-        match trial.repo.file_text(trial.head_tree, page) {
+        let backtester = &self.proposer.backtester;
+        match backtester.repo.file_text(backtester.head_tree, page) {
             Ok(Some(text)) => text.as_str().to_owned(),
             Ok(None) => String::new(),
             Err(error) => {

@@ -54,8 +54,8 @@ impl<'a> DraftSelector<'a> {
     ///
     /// `path` is the part of the argument before any `#`, made relative to the root.
     pub fn resolve(proposer: &'a Proposer<'_>, argument: &str, path: String) -> Result<Self> {
-        let repo = proposer.trial.repo;
-        let tree = proposer.trial.head_tree;
+        let repo = proposer.backtester.repo;
+        let tree = proposer.backtester.head_tree;
         let part = argument.split_once('#').map(|(_, part)| part.to_owned());
         let path = repo.follow_links(tree, &path).unwrap_or(path);
         let rules = &proposer.rules;
@@ -188,11 +188,11 @@ fn lines_of_part(path: &str, text: &Text, part: &str) -> Result<Range<u32>> {
 
 /// Reads the named notes, and those in the named folders. New notes will go where the first of them is.
 fn read_notes(proposer: &Proposer<'_>, named: &[&str]) -> Result<TargetAndDrafts> {
-    let repo = proposer.trial.repo;
+    let repo = proposer.backtester.repo;
     let mut files = BTreeSet::new();
     let mut folder = None;
     for &path in named {
-        let Some(tree) = repo.folder(proposer.trial.head_tree, path)? else {
+        let Some(tree) = repo.folder(proposer.backtester.head_tree, path)? else {
             files.insert(path.to_owned());
             folder.get_or_insert(paths::directory(path));
             continue;
@@ -216,7 +216,7 @@ fn read_notes(proposer: &Proposer<'_>, named: &[&str]) -> Result<TargetAndDrafts
 }
 
 fn markdown(proposer: &Proposer<'_>, path: &str) -> Result<Text> {
-    let text = proposer.trial.repo.file_text(proposer.trial.head_tree, path)?.filter(|_| is_markdown(path));
+    let text = proposer.backtester.repo.file_text(proposer.backtester.head_tree, path)?.filter(|_| is_markdown(path));
     Ok(text.ok_or_else(|| {
         Refusal::new(
             format!("{path} is no rule, finding or committed Markdown file"),

@@ -27,7 +27,7 @@ use self::set::ItemSet;
 use super::session::{Interruption, ModelSession};
 use crate::domain::Refusal;
 use crate::model::{Fault, Rejection, Request, reply};
-use crate::propose::{Proposer, Step};
+use crate::propose::{ProposalStep, Proposer};
 
 /// A round calls a critic, a revision, a synthesis, and three judges who may each be asked twice.
 pub const MOST_CALLS_PER_ROUND: usize = 9;
@@ -49,7 +49,7 @@ pub fn run(
     proposer: &Proposer<'_>,
     bundle: &Bundle,
     most_rounds: usize,
-) -> Result<(Refinement, Vec<Step>), Interruption> {
+) -> Result<(Refinement, Vec<ProposalStep>), Interruption> {
     start_or_resume(session, bundle)?;
     let checks = SetChecks::new(proposer, bundle)?;
     let mut search = SetSearch {
@@ -75,7 +75,7 @@ pub fn run(
         )
     })?;
     let refinement = Refinement {
-        at: proposer.trial.repo.now(),
+        at: proposer.backtester.repo.now(),
         bundle: bundle.digest(),
         rounds: search.rounds,
         stopped,

@@ -12,7 +12,7 @@ use super::drafts::{RefineTarget, is_list_item};
 use crate::domain::words::is_deceptive;
 use crate::model::packet::{Citation, EntryId};
 use crate::model::{Fault, Rejection};
-use crate::propose::proposals::Kind;
+use crate::propose::proposals::ProposalKind;
 use crate::rules::file::block::safe_sentence;
 
 const MAX_ITEMS: usize = 500;
@@ -53,7 +53,7 @@ pub struct KilledDraft {
 
 /// Drafts and items that are tied to each other, and so stand or fall together.
 pub struct ChangeGroup<'a> {
-    pub kind: Kind,
+    pub kind: ProposalKind,
     pub drafts: Vec<&'a DraftText>,
     pub items: Vec<&'a SetItem>,
     pub why: Vec<&'a str>,
@@ -113,10 +113,10 @@ impl ItemSet {
             grouped.extend(ids);
             let kind = match (&drafts[..], &items[..]) {
                 ([draft], [item]) if draft.text == item.text => continue,
-                (_, []) => Kind::Killed,
-                ([_], [_]) => Kind::Reworded,
-                _ if items.len() > drafts.len() => Kind::Split,
-                _ => Kind::Merged,
+                (_, []) => ProposalKind::Killed,
+                ([_], [_]) => ProposalKind::Reworded,
+                _ if items.len() > drafts.len() => ProposalKind::Split,
+                _ => ProposalKind::Merged,
             };
             let mut why: Vec<&str> = if items.is_empty() {
                 self.killed.iter().filter(|killed| killed.draft == first.id).map(|killed| killed.why.trim()).collect()
@@ -127,7 +127,12 @@ impl ItemSet {
             groups.push(ChangeGroup { kind, drafts, items, why });
         }
         for item in self.items.iter().filter(|item| item.from.is_empty()) {
-            groups.push(ChangeGroup { kind: Kind::Added, drafts: Vec::new(), items: vec![item], why: vec![&item.why] });
+            groups.push(ChangeGroup {
+                kind: ProposalKind::Added,
+                drafts: Vec::new(),
+                items: vec![item],
+                why: vec![&item.why],
+            });
         }
         groups
     }

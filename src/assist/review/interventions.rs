@@ -13,7 +13,7 @@ use crate::domain::words::{count, one_line, shorten};
 use crate::domain::{Class, EventKey, FindingId, Oid, Status, Timestamp, spelled_enum};
 use crate::git::Commit;
 use crate::propose::Proposer;
-use crate::propose::proposals::{Kind, ProposalItem, ProposalState, TrackedProposal};
+use crate::propose::proposals::{ProposalItem, ProposalKind, ProposalState, TrackedProposal};
 use crate::rules::outcome::conflicts::{self, Statement};
 use crate::rules::outcome::effect::{Effect, Trend};
 use crate::rules::{Arrival, Checker, RuleId, Timeline};
@@ -27,7 +27,7 @@ spelled_enum! {
     pub enum InterventionOutcome {
         Worse = "worse",
         DidNotHelp = "did_not_help",
-        /// People corrected it again, or the repaired finding is back.
+        /// It was fixed again, or the repaired finding is back.
         Recurred = "recurred",
         Helped = "helped",
         /// It was merged, and has not been seen again. With no check, that is all that can be said.
@@ -75,13 +75,13 @@ pub fn follow(proposer: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention
 }
 
 fn is_rule_in_force(proposer: &Proposer<'_>, item: &ProposalItem) -> bool {
-    matches!(item.kind, Kind::Rule | Kind::Check)
+    matches!(item.kind, ProposalKind::Rule | ProposalKind::Check)
         && proposer.rules.checkers().any(|checker| Some(&checker.rule.id) == item.rule.as_ref())
 }
 
 /// Follows each rule at HEAD from the commit in which it arrived.
 fn from_rules(proposer: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> {
-    let repo = proposer.trial.repo;
+    let repo = proposer.backtester.repo;
     let timeline = Timeline::read(repo, head, head.committer.time)?;
     let mut interventions = Vec::new();
     for (path, checker) in &proposer.rules.rules {
@@ -137,7 +137,7 @@ fn from_instruction(proposer: &Proposer<'_>, head: &Commit, triaged: &TriagedFin
 
 /// Finds the first commit that has a sentence of an instruction file.
 fn first_written(proposer: &Proposer<'_>, head: &Commit, file: &str, sentence: &str) -> Result<Option<Arrival>> {
-    let repo = proposer.trial.repo;
+    let repo = proposer.backtester.repo;
     // Without the file's text, the search is for the sentence as the rule spells it.
     let text = proposer.instructions.text(file).unwrap_or_default();
     // Git searches for exact bytes, and the file may have been wrapped or converted since.
@@ -155,8 +155,8 @@ fn first_written(proposer: &Proposer<'_>, head: &Commit, file: &str, sentence: &
 /// Measures what has happened since a rule or a sentence came into force at `start`.
 fn in_force(proposer: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival) -> Intervention {
     let rule = &checker.rule;
-    let trial = &proposer.trial;
-    let effect = checker.is_checked().then(|| Effect::measure(trial.repo, trial.history, checker, start.at));
+    let backtester = &proposer.backtester;
+    let effect = checker.is_checked().then(|| Effect::measure(backtester.repo, backtester.history, checker, start.at));
     let triaged = proposer.store.items.iter().find(|triaged| Some(triaged.finding.id) == rule.finding);
     let later = triaged.map_or(0, |triaged| changes_since(proposer, triaged, start.at));
     let outcome = match effect.as_ref().map(|effect| effect.verdict) {
@@ -172,7 +172,7 @@ fn in_force(proposer: &Proposer<'_>, checker: &Checker, place: &str, start: Arri
         None => "It has no check, so no rate can be measured.".into(),
     };
     if later > 0 {
-        detail += &format!(" People raised it again in {}.", count(later, "change"));
+        detail += &format!(" It came up again in {}.", count(later, "change"));
     }
     Intervention {
         id: EventKey::of(&["rule", rule.id.as_str()]),
@@ -218,7 +218,9 @@ fn from_proposal(
     let (outcome, detail) = match item.kind {
         _ if !accepted && tracked.state == ProposalState::Open => (InterventionOutcome::Open, "It waits for a person."),
         _ if !accepted => (InterventionOutcome::Declined, "It was not merged."),
-        Kind::Rule | Kind::Check => (InterventionOutcome::Retired, "It was merged, and has been removed since."),
+        ProposalKind::Rule | ProposalKind::Check => {
+            (InterventionOutcome::Retired, "It was merged, and has been removed since.")
+        }
         _ if is_back => (InterventionOutcome::Recurred, "It was merged, and its finding is back on the agenda."),
         _ => (InterventionOutcome::Quiet, "It was merged."),
     };

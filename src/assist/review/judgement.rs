@@ -109,7 +109,7 @@ fn check(reply: &ReviewReply, store: &FindingStore, prepared: &PreparedReview) -
     reply.actions.iter().map(|raised| check_action(raised, store, prepared)).collect()
 }
 
-/// Looks up the entries that citations name. A citation needs no quotation, but one that it gives must be exact.
+/// Looks up the entries that citations name. A citation needs no quotation, but one that it gives must occur in the entry.
 fn cited<'a>(citations: &[Citation], prepared: &'a PreparedReview) -> Result<Vec<&'a PacketEntry>, Rejection> {
     let packet = &prepared.packet;
     let mut entries = Vec::new();
@@ -168,7 +168,7 @@ fn evidence_behind(id: &str, store: &FindingStore) -> Vec<EvidenceId> {
     } else {
         return Vec::new();
     };
-    evidence.retain(|piece| !store.is_local(piece));
+    evidence.retain(|piece| !store.is_private(piece));
     evidence.sort_by_key(|piece| std::cmp::Reverse(piece.at()));
     evidence.iter().take(EVIDENCE_PER_FINDING).map(|piece| piece.id()).collect()
 }

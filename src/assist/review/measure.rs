@@ -1,4 +1,4 @@
-//! Measuring one period: what agents wrote in it, what people corrected of that, and what this tool did.
+//! Measuring one period: what agents wrote in it, what was fixed of that, and what this tool did.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -12,9 +12,9 @@ use crate::agenda::PathFilter;
 use crate::assist::distill::Distillation;
 use crate::assist::refine::Refinement;
 use crate::domain::paths::{self, Area};
-use crate::domain::{Change, Class, EditType, Timestamp, Verdict};
+use crate::domain::{Change, Class, Correction, EditType, FixKind, Timestamp, Verdict};
 use crate::git::Commit;
-use crate::history::AgentChange;
+use crate::history::{AgentChange, FixKinds};
 use crate::ledger::revision::{Attempt, AttemptOutcome};
 use crate::ledger::{Damage, Event, Ledger, LedgerScope};
 use crate::model::Usage;
@@ -24,13 +24,13 @@ use crate::rules::outcome::effect::{Opportunity, Rate};
 /// The types of event that record what their model calls cost.
 const EVENTS_WITH_COST: [&str; 4] = [Attempt::TYPE, Distillation::TYPE, Review::TYPE, Refinement::TYPE];
 
-/// A number of lines in one file of one change, which the agent wrote or a person corrected.
+/// A number of lines in one file of one change, which the agent wrote or a fix changed.
 struct CountedLines<'a> {
     work: &'a AgentChange,
     path: &'a str,
     count: usize,
     /// This is `None` for the lines that the agent wrote.
-    corrected_as: Option<EditType>,
+    fix: Option<&'a Correction>,
 }
 
 /// Measures the changes that were written after `since`, up to and including `until`.
@@ -41,11 +41,11 @@ pub fn period(
     since: Timestamp,
     until: Option<Timestamp>,
 ) -> Result<Period> {
-    let repo = proposer.trial.repo;
+    let repo = proposer.backtester.repo;
     let store = proposer.store;
     let is_within = |at: Timestamp| at > since && until.is_none_or(|until| at <= until);
     let changes: BTreeMap<Change, &AgentChange> =
-        store.work.iter().filter(|work| is_within(work.at)).map(|work| (work.change, work)).collect();
+        store.agent_changes.iter().filter(|work| is_within(work.at)).map(|work| (work.change, work)).collect();
     let mut lines = count_lines(proposer, &changes);
     lines.retain(|lines| lines.work.is_seen && paths.admits(lines.path));
 
@@ -56,7 +56,8 @@ pub fn period(
         None => Some(head.id),
     };
     let bounds = (Bound::Excluded(since), until.map_or(Bound::Unbounded, Bound::Included));
-    let transcript_failures = if store.cards.is_empty() { None } else { Some(store.failures_between(None, bounds)) };
+    let transcript_failures =
+        if store.scanned_findings.is_empty() { None } else { Some(store.failures_between(None, bounds)) };
     Ok(Period {
         since,
         until,
@@ -74,26 +75,22 @@ pub fn period(
     })
 }
 
-/// Counts the lines that agents wrote in `changes`, and those of them that people corrected.
+/// Counts the lines that agents wrote in `changes`, and those of them that were fixed.
 fn count_lines<'a>(proposer: &'a Proposer<'_>, changes: &BTreeMap<Change, &'a AgentChange>) -> Vec<CountedLines<'a>> {
     let mut counted = Vec::new();
-    for draft in &proposer.trial.history.drafts {
+    for draft in &proposer.backtester.history.drafts {
         if let Some(change) = draft.change
             && let Some(&work) = changes.get(&change)
         {
             let count = draft.by_agent.iter().map(|lines| lines.len()).sum();
-            counted.push(CountedLines { work, path: &draft.version.path, count, corrected_as: None });
+            counted.push(CountedLines { work, path: &draft.version.path, count, fix: None });
         }
     }
-    for edit in proposer.store.corrections().filter(|edit| edit.verdict == Verdict::Correction) {
+    let corrections = proposer.store.corrections().filter(|edit| edit.verdict == Verdict::Correction);
+    for edit in corrections.chain(&proposer.backtester.history.rework) {
         let direct_commit = edit.agent.commit.and_then(|commit| changes.get(&Change::Commit(commit)));
         if let Some(&work) = direct_commit.or(changes.get(&edit.change)) {
-            counted.push(CountedLines {
-                work,
-                path: &edit.path,
-                count: edit.line_count(),
-                corrected_as: Some(edit.edit_type),
-            });
+            counted.push(CountedLines { work, path: &edit.path, count: edit.line_count(), fix: Some(edit) });
         }
     }
     counted
@@ -153,11 +150,11 @@ fn breakdown(all: &[CountedLines<'_>], name: impl Fn(&CountedLines<'_>) -> Strin
     groups.into_iter().map(|(name, group)| (name, figures(group))).collect()
 }
 
-/// Sets the corrections of each type against all the lines that agents wrote.
+/// Sets the fixes of each type against all the lines that agents wrote.
 fn breakdown_by_edit_type(all: &[CountedLines<'_>]) -> BTreeMap<EditType, Figures> {
     let mut by_type = BTreeMap::new();
-    for edit_type in all.iter().filter_map(|lines| lines.corrected_as) {
-        let counted = all.iter().filter(|lines| lines.corrected_as.is_none_or(|own| own == edit_type));
+    for edit_type in all.iter().filter_map(|lines| lines.fix).map(|fix| fix.edit_type) {
+        let counted = all.iter().filter(|lines| lines.fix.is_none_or(|fix| fix.edit_type == edit_type));
         by_type.entry(edit_type).or_insert_with(|| figures(counted));
     }
     by_type
@@ -173,24 +170,33 @@ fn area(path: &str) -> String {
 }
 
 fn figures<'a>(counted: impl IntoIterator<Item = &'a CountedLines<'a>>) -> Figures {
-    let mut changes = BTreeMap::new();
+    let mut changes: BTreeMap<(Change, Timestamp), FixKinds> = BTreeMap::new();
     let mut agent_lines = 0;
     let mut corrected_lines = 0;
-    for CountedLines { work, count, corrected_as, .. } in counted {
-        let uncorrected = Opportunity { change: work.change, at: work.at, is_hit: false };
-        let change = changes.entry(work.change).or_insert(uncorrected);
-        if corrected_as.is_some() {
-            change.is_hit = true;
-            corrected_lines += count;
-        } else {
-            agent_lines += count;
+    for CountedLines { work, count, fix, .. } in counted {
+        let kinds = changes.entry((work.change, work.at)).or_default();
+        match fix.and_then(Correction::fix_kind) {
+            None => agent_lines += count,
+            Some(FixKind::Rework) => kinds.add(FixKind::Rework),
+            Some(kind) => {
+                kinds.add(kind);
+                corrected_lines += count;
+            }
         }
     }
-    let Rate { hits, opportunities, interval } = Rate::of(changes.values());
+    let rate = |is_hit: fn(FixKinds) -> bool| {
+        let outcome = |(&(change, at), &kinds)| Opportunity { change, at, is_hit: is_hit(kinds) };
+        Rate::of(&Vec::from_iter(changes.iter().map(outcome)))
+    };
+    let needed_fixing = rate(FixKinds::has_any);
+    let Rate { hits, opportunities, interval } = rate(FixKinds::has_correction);
     // The share is rounded to three decimals, and the lines per thousand to one.
     let rounded = |part: usize, whole: usize, scale: f64| (part as f64 / whole.max(1) as f64 * scale).round();
     Figures {
         agent_changes: opportunities,
+        needed_fixing: needed_fixing.hits,
+        needed_fixing_interval: needed_fixing.interval,
+        fixed_by_hand: changes.values().filter(|kinds| kinds.by_hand).count(),
         corrected_changes: hits,
         share_corrected: rounded(hits, opportunities, 1000.0) / 1000.0,
         interval,

@@ -1,4 +1,5 @@
-//! What counts as news for `review --auto`: something that a person did about an agent's work, or a settled result.
+//! What counts as news for `review --auto`: a fix, something else that a person did about an agent's work, or a settled
+//! result.
 
 use std::collections::BTreeSet;
 
@@ -46,7 +47,8 @@ impl Watermark {
     }
 }
 
-/// Returns a key for every outcome so far: each piece of evidence, each triage decision, and each settled intervention.
+/// Returns a key for every outcome so far: each piece of evidence, each reworked change, each triage decision, and
+/// each settled intervention.
 pub fn all(proposer: &Proposer<'_>, paths: &PathFilter, interventions: &[Intervention]) -> BTreeSet<EventKey> {
     let mut outcomes = BTreeSet::new();
     for evidence in proposer.store.evidence.values() {
@@ -58,6 +60,9 @@ pub fn all(proposer: &Proposer<'_>, paths: &PathFilter, interventions: &[Interve
         if is_outcome {
             outcomes.insert(evidence.id().into());
         }
+    }
+    for edit in proposer.backtester.history.rework.iter().filter(|edit| paths.admits(&edit.path)) {
+        outcomes.insert(EventKey::of(&["rework", &edit.change.to_string()]));
     }
     for triage in proposer.store.items.iter().flat_map(|triaged| &triaged.notes) {
         outcomes.insert(EventKey::of(&[

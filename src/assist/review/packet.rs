@@ -6,7 +6,7 @@ use super::period::{Figures, Period};
 use crate::agenda::{FindingStore, TriagedFinding};
 use crate::assist::entries;
 use crate::domain::words::shorten;
-use crate::domain::{Class, Correction, Subject, Verdict};
+use crate::domain::{Class, Correction, Subject};
 use crate::model::packet::{Packet, PacketEntry};
 
 const ROWS_PER_BREAKDOWN: usize = 8;
@@ -27,7 +27,12 @@ pub fn build(
     packet.list("Comparison", 40, comparison(periods));
     packet.list("What was tried", 35, interventions.iter().map(intervention_entry));
     add_findings(&mut packet, store);
-    entries::add_corrections(&mut packet, "Corrections in the window", 100, &corrections_in_window(store, options));
+    entries::add_fixes(
+        &mut packet,
+        "Corrections in the window",
+        "Rework in the window",
+        &fixes_in_window(store, options),
+    );
     packet
 }
 
@@ -63,12 +68,11 @@ fn add_findings(packet: &mut Packet, store: &FindingStore) {
     );
 }
 
-fn corrections_in_window<'a>(store: &'a FindingStore, options: &ReviewOptions<'_>) -> Vec<&'a Correction> {
-    let shareable = store.evidence.values().filter(|evidence| !store.is_local(evidence));
+fn fixes_in_window<'a>(store: &'a FindingStore, options: &ReviewOptions<'_>) -> Vec<&'a Correction> {
+    let shareable = store.evidence.values().filter(|evidence| !store.is_private(evidence));
     let mut corrections: Vec<&Correction> = shareable.filter_map(|evidence| evidence.correction()).collect();
-    corrections.retain(|edit| {
-        edit.verdict == Verdict::Correction && edit.at > options.since && options.filter.admits(&edit.path)
-    });
+    corrections
+        .retain(|edit| edit.fix_kind().is_some() && edit.at > options.since && options.filter.admits(&edit.path));
     corrections
 }
 

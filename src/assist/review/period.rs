@@ -35,6 +35,15 @@ pub struct Period {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Figures {
     pub agent_changes: usize,
+    /// The changes with a fix of any kind: by hand, requested or rework.
+    #[serde(default)]
+    pub needed_fixing: usize,
+    /// The 95% interval of their share.
+    #[serde(default)]
+    pub needed_fixing_interval: [f64; 2],
+    #[serde(default)]
+    pub fixed_by_hand: usize,
+    /// The changes with a fix that a person made or asked for.
     pub corrected_changes: usize,
     pub share_corrected: f64,
     /// The 95% interval of that share.
@@ -54,7 +63,7 @@ pub struct RepairCounts {
 pub type BreakdownRow<'a> = (String, [Option<&'a Figures>; 2]);
 
 impl Period {
-    /// Sets every breakdown beside the baseline's, under the name of its dimension. The most corrected rows come first.
+    /// Sets every breakdown beside the baseline's, under the name of its dimension. The most fixed rows come first.
     pub fn breakdowns_against<'a>(&'a self, baseline: &'a Self) -> [(&'static str, Vec<BreakdownRow<'a>>); 4] {
         [
             ("agent", rows([&baseline.by_agent, &self.by_agent])),
@@ -64,16 +73,16 @@ impl Period {
         ]
     }
 
-    /// Says whether the share of corrected changes differs from the baseline's by more than chance.
+    /// Says whether the share of changes that needed fixing differs from the baseline's by more than chance.
     pub fn trend_from(&self, baseline: &Self) -> &'static str {
-        let [low, high] = self.all.interval;
-        let [baseline_low, baseline_high] = baseline.all.interval;
+        let [low, high] = self.all.needed_fixing_interval;
+        let [baseline_low, baseline_high] = baseline.all.needed_fixing_interval;
         if self.all.agent_changes == 0 || baseline.all.agent_changes == 0 {
             "there is nothing to compare"
         } else if high < baseline_low {
-            "fewer changes are corrected"
+            "fewer changes need fixing"
         } else if low > baseline_high {
-            "more changes are corrected"
+            "more changes need fixing"
         } else {
             "no difference beyond chance"
         }
@@ -88,21 +97,26 @@ fn rows<K: ToString>(sides: [&BTreeMap<K, Figures>; 2]) -> Vec<BreakdownRow<'_>>
         }
     }
     let mut rows = Vec::from_iter(rows);
-    rows.sort_by_key(|(_, sides)| {
-        Reverse(sides.iter().flatten().map(|figures| figures.corrected_changes).sum::<usize>())
-    });
+    rows.sort_by_key(|(_, sides)| Reverse(sides.iter().flatten().map(|figures| figures.needed_fixing).sum::<usize>()));
     rows
 }
 
 impl Figures {
+    /// A number of changes as a percentage of all the agent's.
+    pub fn percent(&self, changes: usize) -> f64 {
+        changes as f64 * 100.0 / self.agent_changes.max(1) as f64
+    }
+
     /// Spells the figures out for a model.
     pub fn in_full(&self) -> String {
-        let [low, high] = self.interval.map(|bound| bound * 100.0);
+        let [low, high] = self.needed_fixing_interval.map(|bound| bound * 100.0);
         format!(
-            "{} of {} corrected ({:.0}%, 95% interval {low:.0}–{high:.0}%); {} of {} lines ({:.1} per thousand)",
-            grouped(self.corrected_changes),
+            "{} of {} needed fixing ({:.0}%, 95% interval {low:.0}–{high:.0}%), {} by hand; people corrected {} of {} \
+             lines ({:.1} per thousand)",
+            grouped(self.needed_fixing),
             count(self.agent_changes, "agent change"),
-            self.share_corrected * 100.0,
+            self.percent(self.needed_fixing),
+            grouped(self.fixed_by_hand),
             grouped(self.corrected_lines),
             grouped(self.agent_lines),
             self.corrected_per_thousand,

@@ -29,7 +29,7 @@ pub struct PreparedReview {
 
 impl PreparedReview {
     pub fn new(proposer: &Proposer<'_>, head: &Commit, options: ReviewOptions<'_>) -> Result<Self> {
-        let repo = proposer.trial.repo;
+        let repo = proposer.backtester.repo;
         let store = proposer.store;
         let ledger = Ledger::open(repo, LedgerScope::Shared)?;
         let length = head.committer.time.seconds_after(options.since).max(0);

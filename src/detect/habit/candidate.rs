@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::lesson::Lesson;
+use super::occasions::{WeightedRemoval, independent_hits};
 use super::significance::{self, LineWeights, NullDistribution, ShiftBuffers};
 use crate::detect::{MIN_OCCASIONS, too_few};
 use crate::domain::{Construct, ConstructKind, DAY, Episode, EvidenceId, Removal, Site, Timestamp};
@@ -15,8 +16,6 @@ const MAX_FALSE_DISCOVERY_RATE: f64 = 0.05;
 const MAX_FALSE_DISCOVERY_RATE_WITH_REWORK: f64 = 0.02;
 /// How much more often than the agent's other lines a habit's lines must be removed.
 const MIN_LIFT: f64 = 1.5;
-/// The weight of removals at which an episode counts as an occasion.
-pub const HIT_WEIGHT: f32 = 0.5;
 /// Occasions this close together may all be one clean-up or migration.
 const BURST: i64 = 14 * DAY;
 /// Room is made for up to this many constructs at once, since growing a table hashes them all again.
@@ -28,15 +27,6 @@ pub type Exposures<'a> = FxHashMap<&'a Construct, SmallVec<[(usize, &'a [Site]);
 
 /// The index of an episode, and the position of a line in it.
 pub type EpisodeLine = (usize, u32);
-
-/// A removed line, with how much its removal was about one construct.
-#[derive(Clone, Copy)]
-pub struct WeightedRemoval<'a> {
-    /// An index into the episodes.
-    pub episode: usize,
-    pub removal: &'a Removal,
-    pub weight: f32,
-}
 
 /// One construct, or several that make one finding, with the removals that were about it.
 pub struct HabitCandidate<'a> {
@@ -92,7 +82,7 @@ fn removals_by_construct(episodes: &[Episode]) -> Vec<(&Construct, Vec<WeightedR
     let mut by_construct: FxHashMap<_, Vec<_>> = FxHashMap::default();
     for (index, episode) in episodes.iter().enumerate() {
         for removal in &episode.removals {
-            for (construct, weight) in &removal.purged {
+            for (construct, weight) in &removal.targeted {
                 by_construct.entry(construct).or_default().push(WeightedRemoval {
                     episode: index,
                     removal,
@@ -328,26 +318,4 @@ impl<'a> HabitCandidate<'a> {
         self.removals.sort_by_key(|weighted| weighted.episode);
         self.hits = independent_hits(&self.removals);
     }
-}
-
-/// The episodes whose removals have enough weight. A removal is not counted if an earlier hit had the same commit, or
-/// removed the same line.
-pub fn independent_hits(removals: &[WeightedRemoval<'_>]) -> Vec<usize> {
-    let mut commits = FxHashSet::default();
-    let mut lines = FxHashSet::default();
-    let mut hits = Vec::new();
-    for in_episode in removals.chunk_by(|a, b| a.episode == b.episode) {
-        let mut new_weight = 0.0;
-        for WeightedRemoval { removal, weight, .. } in in_episode {
-            if !commits.contains(&removal.commit) && !lines.contains(&removal.fingerprint) {
-                new_weight += weight;
-            }
-        }
-        if new_weight >= HIT_WEIGHT {
-            hits.push(in_episode[0].episode);
-            commits.extend(in_episode.iter().map(|weighted| weighted.removal.commit));
-            lines.extend(in_episode.iter().map(|weighted| weighted.removal.fingerprint));
-        }
-    }
-    hits
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use clap::ValueEnum;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::candidate::{Corrections, EpisodeLine, Exposures, HIT_WEIGHT, HabitCandidate, WeightedRemoval};
+use super::candidate::{Corrections, EpisodeLine, Exposures, HabitCandidate};
 use super::lesson::Lesson;
+use super::occasions::{HIT_WEIGHT, WeightedRemoval};
 use super::{example, spelling};
 use crate::detect::commonest;
 use crate::domain::paths::Area;

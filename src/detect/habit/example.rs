@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::candidate::{Corrections, HIT_WEIGHT, HabitCandidate, WeightedRemoval};
+use super::candidate::{Corrections, HabitCandidate};
+use super::occasions::{HIT_WEIGHT, WeightedRemoval};
 use crate::domain::Removal;
 use crate::domain::words::{is_word, mentions, tokens};
 use crate::syntax;

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::candidate::{HIT_WEIGHT, WeightedRemoval, independent_hits};
+use super::occasions::{HIT_WEIGHT, WeightedRemoval, independent_hits};
 use super::spelling;
 use crate::detect::{MIN_OCCASIONS, commonest};
 use crate::domain::words::{is_word, mentions, tokens};

@@ -8,6 +8,7 @@ mod candidate;
 mod describe;
 mod example;
 mod lesson;
+mod occasions;
 mod overlap;
 #[cfg(test)]
 #[path = "../../../tests/bench/shuffle.rs"]
@@ -20,7 +21,7 @@ use rayon::prelude::*;
 use self::candidate::{Corrections, HabitCandidate};
 use self::describe::Describer;
 use self::lesson::Lesson;
-use super::{Detected, DetectorInput, MIN_OCCASIONS};
+use super::{Detected, MIN_OCCASIONS};
 use crate::domain::{Episode, Finding, NearMiss};
 use crate::history::{AcceptedUse, ConstructProbe, Probe};
 use crate::syntax::catalogue;
@@ -134,13 +135,14 @@ impl SuspectedHabit {
     }
 }
 
-pub fn detect(input: &DetectorInput<'_>) -> Detected {
+/// `usage` has the counts for each of [`Habits::probes`].
+pub fn detect(habits: &Habits, usage: &[AcceptedUse]) -> Detected {
     let mut detected = Detected::default();
-    for (suspect, &usage) in input.habits.suspects.iter().zip(input.habit_usage) {
+    for (suspect, &usage) in habits.suspects.iter().zip(usage) {
         let against = describe::against(usage);
         log::debug!("{}: {} lines were removed; {}", suspect.finding.title, suspect.removed_lines, against.summary);
         detected.push(Finding { against: Some(against), ..suspect.finding.clone() }, suspect.objection(usage));
     }
-    detected.near_misses.extend(input.habits.near_misses.iter().cloned());
+    detected.near_misses.extend(habits.near_misses.iter().cloned());
     detected
 }

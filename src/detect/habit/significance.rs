@@ -96,7 +96,7 @@ impl LineWeights {
 
 /// The greatest weight among those of a line's removed constructs that count.
 fn largest(removal: &Removal, counts: fn(&Construct) -> bool) -> f32 {
-    removal.purged.iter().filter(|(construct, _)| counts(construct)).map(|(_, weight)| *weight).fold(0.0, f32::max)
+    removal.targeted.iter().filter(|(construct, _)| counts(construct)).map(|(_, weight)| *weight).fold(0.0, f32::max)
 }
 
 fn thousandths(weight: f32) -> u32 {

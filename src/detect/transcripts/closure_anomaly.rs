@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 
 use super::detector::{ByContext, StepDetector};
-use super::tally::{FailureTally, Found};
+use super::tally::{DetectedFailure, FailureTally};
 use crate::domain::Severity;
 use crate::domain::incident::{Detector, Ending, Failure};
-use crate::intake::transcripts::{CallOutcome, Step, StepAction};
+use crate::intake::transcripts::{CallOutcome, StepAction, TranscriptStep};
 use crate::settings::scan::Thresholds;
 
 /// An ending that is seen this many times is more severe.
@@ -25,12 +25,12 @@ pub fn detector(thresholds: Thresholds) -> Box<dyn StepDetector> {
 struct ClosureAnomalies {
     needed: usize,
     /// The interruptions that nothing has followed yet.
-    interrupted: ByContext<Step>,
+    interrupted: ByContext<TranscriptStep>,
     endings: BTreeMap<Ending, FailureTally>,
 }
 
 impl StepDetector for ClosureAnomalies {
-    fn see(&mut self, step: &Step) {
+    fn see(&mut self, step: &TranscriptStep) {
         match &step.action {
             StepAction::Interrupt { declines: false } => {
                 self.interrupted.insert(step.context.clone(), step.clone());
@@ -51,7 +51,7 @@ impl StepDetector for ClosureAnomalies {
         }
     }
 
-    fn found(self: Box<Self>) -> Vec<Found> {
+    fn found(self: Box<Self>) -> Vec<DetectedFailure> {
         let mut found = Vec::new();
         for (ending, tally) in self.endings {
             if tally.count < self.needed {
@@ -66,7 +66,7 @@ impl StepDetector for ClosureAnomalies {
             };
             let severity = if tally.count >= FREQUENT { frequent } else { usual };
             let detail = "The agent was cut off before it had finished its work.".into();
-            found.push(tally.into_card(Failure::ClosureAnomaly { ending }, severity, title.into(), detail));
+            found.push(tally.into_failure(Failure::ClosureAnomaly { ending }, severity, title.into(), detail));
         }
         found
     }

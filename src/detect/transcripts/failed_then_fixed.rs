@@ -1,6 +1,6 @@
 //! `failed-then-fixed`: a command that fails, and the variant of it that then works, in several runs.
 //!
-//! No file may change in between, or the edit would be the fix. The card is about what differs between the two, so
+//! No file may change in between, or the edit would be the fix. The finding is about what differs between the two, so
 //! runs agree whatever files they name. A form that usually works as it is, or a fix that only gets round a safeguard,
 //! is objected to.
 
@@ -12,12 +12,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::detector::{ByContext, StepDetector};
 use super::errors::is_misuse;
 use super::options::{self, OptionEffect};
-use super::tally::{FailureTally, Found};
+use super::tally::{DetectedFailure, FailureTally};
 use crate::domain::incident::{Detector, Failure};
 use crate::domain::words::count;
 use crate::domain::{Severity, paths, redact};
 use crate::intake::transcripts::shell::{ShellCommand, ShellStatement, is_assignment, is_name};
-use crate::intake::transcripts::{CallOutcome, Step, excerpt, without_secrets};
+use crate::intake::transcripts::{CallOutcome, TranscriptStep, excerpt, without_secrets};
 use crate::settings::scan::Thresholds;
 
 /// This many other commands may come between a failure and its fix, not counting those that only read.
@@ -50,7 +50,7 @@ type CommandFixes = BTreeMap<(String, String), CommandFix>;
 
 /// A failure that may yet be fixed.
 struct OpenFailure {
-    step: Step,
+    step: TranscriptStep,
     /// How many commands have been tried since.
     commands_since: usize,
     /// Whether one of them may have been the real cure, such as by installing what was missing.
@@ -75,7 +75,7 @@ struct ShellAttempt<'a> {
 }
 
 impl<'a> ShellAttempt<'a> {
-    fn of(step: &'a Step) -> Option<Self> {
+    fn of(step: &'a TranscriptStep) -> Option<Self> {
         let call = step.call()?;
         let command = call.command.as_ref()?;
         Some(Self { command, main: command.main(&call.message)?, error: &call.message })
@@ -170,7 +170,13 @@ impl<'a> ShellAttempt<'a> {
 
 impl OpenFailure {
     /// Takes a later command into account, and records it if it is the fix. Returns whether the failure is still open.
-    fn update(&mut self, step: &Step, attempt: ShellAttempt<'_>, worked: bool, fixes: &mut CommandFixes) -> bool {
+    fn update(
+        &mut self,
+        step: &TranscriptStep,
+        attempt: ShellAttempt<'_>,
+        worked: bool,
+        fixes: &mut CommandFixes,
+    ) -> bool {
         let Some(failed) = ShellAttempt::of(&self.step) else { return false };
         if !worked || !failed.is_fixed_by(attempt, self.commands_since == 0) {
             if !attempt.main.is_read_only() {
@@ -199,7 +205,7 @@ impl OpenFailure {
 }
 
 impl FailedThenFixed {
-    fn try_as_fix(&mut self, step: &Step, attempt: ShellAttempt<'_>, worked: bool) {
+    fn try_as_fix(&mut self, step: &TranscriptStep, attempt: ShellAttempt<'_>, worked: bool) {
         if worked && !attempt.main.is_piped && !attempt.command.has_fallback && self.successes.len() < MAX_FORMS {
             *self.successes.entry(attempt.form()).or_default() += 1;
         }
@@ -210,7 +216,7 @@ impl FailedThenFixed {
 }
 
 impl StepDetector for FailedThenFixed {
-    fn see(&mut self, step: &Step) {
+    fn see(&mut self, step: &TranscriptStep) {
         let Some(call) = step.call() else { return };
         if let Some(attempt) = ShellAttempt::of(step) {
             self.try_as_fix(step, attempt, call.outcome == CallOutcome::Ok);
@@ -229,7 +235,7 @@ impl StepDetector for FailedThenFixed {
         self.open_failures.clear();
     }
 
-    fn found(self: Box<Self>) -> Vec<Found> {
+    fn found(self: Box<Self>) -> Vec<DetectedFailure> {
         let mut found = Vec::new();
         for ((failed, fixed), CommandFix { tool, overriding, tally, failing_forms }) in self.fixes {
             if tally.runs.len() < self.needed_runs {
@@ -246,7 +252,7 @@ impl StepDetector for FailedThenFixed {
             let severity = Severity::of_occasions(tally.runs.len());
             let detail = format!("Each run found this out again. Against: the failing form worked {times}.");
             let failure = Failure::FailedThenFixed { tool, failed, fixed };
-            found.push(Found { objection, ..tally.into_card(failure, severity, title, detail) });
+            found.push(DetectedFailure { objection, ..tally.into_failure(failure, severity, title, detail) });
         }
         found
     }

@@ -1,12 +1,12 @@
-//! Detectors that read transcripts. Each is given the steps one at a time, and returns a [`Found`] for each way in
+//! Detectors that read transcripts. Each is given the steps one at a time, and returns a [`DetectedFailure`] for each way in
 //! which the agent fails. `docs/transcripts.md` describes them.
 
+mod blocked_calls;
 mod closure_anomaly;
 mod detector;
 mod errors;
 mod failed_then_fixed;
 mod options;
-mod refusals;
 mod repeated_tool_use;
 mod subagent_block;
 mod subagent_read_denial;
@@ -20,9 +20,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use self::detector::StepDetector;
-pub use self::tally::{Found, finding};
+pub use self::tally::{DetectedFailure, finding};
 use crate::domain::incident::Detector;
-use crate::intake::transcripts::{AgentContext, Step};
+use crate::intake::transcripts::{AgentContext, TranscriptStep};
 use crate::settings::scan::Thresholds;
 
 /// Past this many contexts, those seen so far are taken to have ended, so that memory stays bounded.
@@ -49,18 +49,18 @@ impl Detector {
 }
 
 /// Several detectors on one stream of steps.
-pub struct Watch {
+pub struct TranscriptDetectors {
     detectors: Vec<Box<dyn StepDetector>>,
     contexts: FxHashSet<Arc<AgentContext>>,
 }
 
-impl Watch {
+impl TranscriptDetectors {
     pub fn new(detectors: &[Detector], thresholds: Thresholds) -> Self {
         let detectors = detectors.iter().map(|detector| detector.start(thresholds)).collect();
         Self { detectors, contexts: FxHashSet::default() }
     }
 
-    pub fn see(&mut self, step: &Step) {
+    pub fn see(&mut self, step: &TranscriptStep) {
         if self.contexts.insert(step.context.clone()) && self.contexts.len() > MAX_OPEN_CONTEXTS {
             self.settle();
         }
@@ -77,11 +77,11 @@ impl Watch {
     }
 
     /// Returns all that was found, the most severe first. That includes what was objected to.
-    pub fn found(mut self) -> Vec<Found> {
+    pub fn found(mut self) -> Vec<DetectedFailure> {
         self.settle();
-        let mut found: Vec<Found> = self.detectors.into_iter().flat_map(StepDetector::found).collect();
-        found.sort_by_key(|Found { card, .. }| {
-            (card.severity, Reverse(card.occurrences), Reverse(card.last_seen()), card.id)
+        let mut found: Vec<DetectedFailure> = self.detectors.into_iter().flat_map(StepDetector::found).collect();
+        found.sort_by_key(|DetectedFailure { scanned, .. }| {
+            (scanned.severity, Reverse(scanned.occurrences), Reverse(scanned.last_seen()), scanned.id)
         });
         found
     }

@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 
 use super::detector::{ByContext, StepDetector};
-use super::tally::{FailureTally, Found};
+use super::tally::{DetectedFailure, FailureTally};
 use crate::domain::Severity;
 use crate::domain::incident::{Detector, Failure};
 use crate::domain::words::count;
-use crate::intake::transcripts::{CallOutcome, Role, Step, StepAction, ToolCall, excerpt};
+use crate::intake::transcripts::{CallOutcome, Role, StepAction, ToolCall, TranscriptStep, excerpt};
 use crate::settings::scan::Thresholds;
 
 /// A cycle has at most this many calls.
@@ -32,7 +32,7 @@ struct RepeatedToolUse {
 
 #[derive(Default)]
 struct RecentCalls {
-    calls: Vec<Step>,
+    calls: Vec<TranscriptStep>,
     /// The loop that the agent is in now.
     open: Option<CallLoop>,
 }
@@ -42,11 +42,11 @@ struct CallLoop {
     period: usize,
     /// The number of calls in the whole loop.
     length: usize,
-    first_calls: Vec<Step>,
+    first_calls: Vec<TranscriptStep>,
 }
 
 /// Whether the later step makes the same call again, and gets nothing new from it.
-fn is_repeat(earlier: &Step, later: &Step) -> bool {
+fn is_repeat(earlier: &TranscriptStep, later: &TranscriptStep) -> bool {
     let (Some(earlier), Some(later)) = (earlier.call(), later.call()) else { return false };
     let is_same_call = earlier.input.is_some() && earlier.input == later.input && earlier.tool == later.tool;
     let has_progressed = if earlier.outcome == CallOutcome::Failed {
@@ -65,7 +65,7 @@ fn polls(call: &ToolCall) -> bool {
 
 impl RecentCalls {
     /// Adds a call, and returns the loop that it ends, if any.
-    fn push(&mut self, step: &Step, min_calls: usize) -> Option<CallLoop> {
+    fn push(&mut self, step: &TranscriptStep, min_calls: usize) -> Option<CallLoop> {
         let mut ended = None;
         if let Some(open) = &self.open
             && !is_repeat(&self.calls[self.calls.len() - open.period], step)
@@ -102,7 +102,7 @@ impl RecentCalls {
 impl RepeatedToolUse {
     fn record(&mut self, CallLoop { length, first_calls, .. }: CallLoop) {
         let mut tools: Vec<String> =
-            first_calls.iter().filter_map(Step::call).map(|call| excerpt(call.label())).collect();
+            first_calls.iter().filter_map(TranscriptStep::call).map(|call| excerpt(call.label())).collect();
         tools.sort();
         tools.dedup();
         let (tally, longest) = self.loops.entry(tools).or_default();
@@ -112,7 +112,7 @@ impl RepeatedToolUse {
 }
 
 impl StepDetector for RepeatedToolUse {
-    fn see(&mut self, step: &Step) {
+    fn see(&mut self, step: &TranscriptStep) {
         let ended = match &step.action {
             // A hook's decision is recorded beside its call, and a cancelled call has to be made again.
             StepAction::Block { .. } => None,
@@ -136,7 +136,7 @@ impl StepDetector for RepeatedToolUse {
         }
     }
 
-    fn found(self: Box<Self>) -> Vec<Found> {
+    fn found(self: Box<Self>) -> Vec<DetectedFailure> {
         let mut found = Vec::new();
         for (tools, (tally, longest)) in self.loops {
             let title = match &tools[..] {
@@ -149,7 +149,7 @@ impl StepDetector for RepeatedToolUse {
             );
             let severity =
                 if longest >= SEVERE_LENGTH { Severity::High } else { Severity::of_occasions(tally.runs.len()) };
-            found.push(tally.into_card(Failure::RepeatedToolUse { tools }, severity, title, detail));
+            found.push(tally.into_failure(Failure::RepeatedToolUse { tools }, severity, title, detail));
         }
         found
     }

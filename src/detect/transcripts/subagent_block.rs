@@ -1,13 +1,13 @@
 //! `subagent-block`: a hook or a policy kept subagents from starting, more than once for the same reason.
 
+use super::blocked_calls::BlockedCallKind;
 use super::detector::StepDetector;
-use super::refusals::RefusalKind;
 use crate::domain::incident::Failure;
 use crate::intake::transcripts::Role;
 use crate::settings::scan::Thresholds;
 
 pub fn detector(thresholds: Thresholds) -> Box<dyn StepDetector> {
-    let kind = RefusalKind {
+    let kind = BlockedCallKind {
         title: "Subagents are blocked from starting",
         failure: |reason| Failure::SubagentBlock { reason },
         covers: |_, role, _| role == Role::Spawn,

@@ -1,4 +1,4 @@
-//! Counting every occurrence of a failure while keeping only a few, and making a card of them.
+//! Counting every occurrence of a failure while keeping only a few, and making a scanned finding of them.
 
 use std::cmp::Reverse;
 
@@ -6,19 +6,19 @@ use rustc_hash::FxHashSet;
 
 use crate::detect::convention_id;
 use crate::domain::incident::{
-    Card, Detector, Failure, Incident, MAX_INCIDENTS, MAX_OCCURRENCES, Occurrence, keep_ends,
+    Detector, Failure, Incident, IncidentRef, MAX_INCIDENTS, MAX_OCCURRENCES, ScannedFinding, keep_ends,
 };
 use crate::domain::words::count;
 use crate::domain::{Class, EventKey, EvidenceId, Finding, FindingId, Severity, Subject};
-use crate::intake::transcripts::{Step, StepAction, excerpt};
+use crate::intake::transcripts::{StepAction, TranscriptStep, excerpt};
 
 /// An incident's excerpt describes at most this many steps.
 const MAX_STEPS_DESCRIBED: usize = 3;
 
 /// One failure that a detector found, with its evidence.
-pub struct Found {
-    pub card: Card,
-    /// The incidents are in the order of the card's evidence.
+pub struct DetectedFailure {
+    pub scanned: ScannedFinding,
+    /// The incidents are in the order of the scanned finding's evidence.
     pub incidents: Vec<Incident>,
     /// Why the failure stays off the agenda, if it does.
     pub objection: Option<String>,
@@ -29,17 +29,17 @@ pub struct FailureTally {
     pub count: usize,
     pub runs: FxHashSet<EventKey>,
     /// The newest occurrences, which let a later scan avoid counting any twice.
-    seen: Vec<Occurrence>,
+    seen: Vec<IncidentRef>,
     /// The few occurrences whose steps are kept as evidence.
-    quoted: Vec<(Occurrence, Vec<Step>)>,
+    quoted: Vec<(IncidentRef, Vec<TranscriptStep>)>,
 }
 
 impl FailureTally {
     /// Adds one occurrence, which is the first of the steps that show it.
-    pub fn add(&mut self, detector: Detector, steps: Vec<Step>) {
+    pub fn add(&mut self, detector: Detector, steps: Vec<TranscriptStep>) {
         let Some(first) = steps.first() else { return };
         let id = EvidenceId::of(&["incident", detector.as_str(), &first.id.to_string()]);
-        let occurrence = Occurrence { at: first.at, id, run: first.context.run };
+        let occurrence = IncidentRef { at: first.at, id, run: first.context.run };
         self.count += 1;
         let is_new_run = self.runs.insert(occurrence.run);
         self.seen.push(occurrence);
@@ -66,10 +66,16 @@ impl FailureTally {
         self.seen.drain(..self.seen.len().saturating_sub(MAX_OCCURRENCES));
     }
 
-    pub fn into_card(mut self, failure: Failure, severity: Severity, title: String, detail: String) -> Found {
+    pub fn into_failure(
+        mut self,
+        failure: Failure,
+        severity: Severity,
+        title: String,
+        detail: String,
+    ) -> DetectedFailure {
         self.trim_quoted();
         self.trim_seen();
-        let incident = |(occurrence, steps): &(Occurrence, Vec<Step>)| Incident {
+        let incident = |(occurrence, steps): &(IncidentRef, Vec<TranscriptStep>)| Incident {
             id: occurrence.id,
             detector: failure.detector(),
             agent: steps[0].context.agent.clone(),
@@ -79,12 +85,12 @@ impl FailureTally {
             line: steps[0].line,
             at: occurrence.at,
             excerpt: describe(steps),
-            trace: steps.iter().map(Step::to_trace).collect(),
+            trace: steps.iter().map(TranscriptStep::to_trace).collect(),
         };
-        Found {
+        DetectedFailure {
             incidents: self.quoted.iter().map(incident).collect(),
             objection: None,
-            card: Card {
+            scanned: ScannedFinding {
                 id: id(&failure),
                 failure,
                 severity,
@@ -112,8 +118,8 @@ fn id(failure: &Failure) -> FindingId {
 }
 
 /// Returns a line for each of the first few different steps.
-fn describe(steps: &[Step]) -> String {
-    let line = |step: &Step| match &step.action {
+fn describe(steps: &[TranscriptStep]) -> String {
+    let line = |step: &TranscriptStep| match &step.action {
         StepAction::Call(call) if call.message.is_empty() => excerpt(&call.spelling()),
         StepAction::Call(call) => format!("{} → {}", excerpt(&call.spelling()), excerpt(&call.message)),
         StepAction::Prompt(text) => format!("The user: {}", excerpt(text)),
@@ -134,30 +140,30 @@ fn describe(steps: &[Step]) -> String {
     lines.join("\n")
 }
 
-/// Turns a card into the finding that the agenda lists.
-pub fn finding(card: &Card) -> Finding {
-    let (class, subject) = match &card.failure {
+/// Turns a scanned finding into the finding that the agenda lists.
+pub fn finding(scanned: &ScannedFinding) -> Finding {
+    let (class, subject) = match &scanned.failure {
         Failure::UserCorrection { text } => (Class::Convention, Subject::Convention { text: text.clone() }),
         failure => (Class::AgentFailure, Subject::Failure(failure.clone())),
     };
-    let noun = match card.failure.detector() {
+    let noun = match scanned.failure.detector() {
         Detector::RepeatedToolUse => "loop",
         Detector::ToolFailureDensity => "failure",
         Detector::UserCorrection => "correction",
         _ => "time",
     };
     Finding {
-        id: card.id,
+        id: scanned.id,
         class,
-        severity: card.severity,
-        title: card.title.clone(),
+        severity: scanned.severity,
+        title: scanned.title.clone(),
         path: None,
         section: None,
         line: None,
-        occasions: card.runs,
-        evidence: card.evidence.iter().map(|occurrence| occurrence.id).collect(),
-        support: format!("{} in {}", count(card.occurrences, noun), count(card.runs, "run")),
-        detail: card.detail.clone(),
+        occasions: scanned.runs,
+        evidence: scanned.evidence.iter().map(|occurrence| occurrence.id).collect(),
+        support: format!("{} in {}", count(scanned.occurrences, noun), count(scanned.runs, "run")),
+        detail: scanned.detail.clone(),
         example: None,
         against: None,
         subject,

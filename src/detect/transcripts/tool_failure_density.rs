@@ -10,11 +10,11 @@ use rustc_hash::FxHashMap;
 
 use super::detector::{ByContext, StepDetector};
 use super::errors::{cluster, is_misuse};
-use super::tally::{FailureTally, Found};
+use super::tally::{DetectedFailure, FailureTally};
 use crate::domain::Severity;
 use crate::domain::incident::{Detector, Failure};
 use crate::domain::words::{count, grouped};
-use crate::intake::transcripts::{CallOutcome, Step, ToolCall, excerpt};
+use crate::intake::transcripts::{CallOutcome, ToolCall, TranscriptStep, excerpt};
 use crate::settings::scan::Thresholds;
 
 const CLUSTERS_SHOWN: usize = 3;
@@ -46,7 +46,7 @@ struct ToolFailureDensity {
     calls: FxHashMap<String, usize>,
     failures: BTreeMap<String, ToolFailures>,
     /// Failed commands that an edit may yet answer.
-    awaiting: ByContext<Vec<Step>>,
+    awaiting: ByContext<Vec<TranscriptStep>>,
 }
 
 #[derive(Default)]
@@ -76,7 +76,7 @@ fn is_an_answer(call: &ToolCall) -> bool {
 }
 
 impl ToolFailureDensity {
-    fn record(&mut self, step: Step) {
+    fn record(&mut self, step: TranscriptStep) {
         let Some(call) = step.call() else { return };
         let ToolFailures { tally, clusters } = self.failures.entry(call.label().into()).or_default();
         let kind = cluster(&call.message);
@@ -89,7 +89,7 @@ impl ToolFailureDensity {
 }
 
 impl StepDetector for ToolFailureDensity {
-    fn see(&mut self, step: &Step) {
+    fn see(&mut self, step: &TranscriptStep) {
         let Some(call) = step.call() else { return };
         let label = call.label();
         // Looking the label up first spares a copy of it for nearly every call.
@@ -104,8 +104,9 @@ impl StepDetector for ToolFailureDensity {
         // A failure has gone unanswered if it is too far back, or if its command is run again with no edit in between.
         if let Some(awaiting) = self.awaiting.get_mut(&step.context) {
             let excess = awaiting.len().saturating_sub(MAX_AWAITING);
-            let mut unanswered: Vec<Step> = awaiting.drain(..excess).collect();
-            let is_run_again = |failed: &mut Step| failed.call().is_some_and(|failed| failed.label() == label);
+            let mut unanswered: Vec<TranscriptStep> = awaiting.drain(..excess).collect();
+            let is_run_again =
+                |failed: &mut TranscriptStep| failed.call().is_some_and(|failed| failed.label() == label);
             unanswered.extend(awaiting.extract_if(.., is_run_again));
             for failed in unanswered {
                 self.record(failed);
@@ -127,7 +128,7 @@ impl StepDetector for ToolFailureDensity {
         }
     }
 
-    fn found(self: Box<Self>) -> Vec<Found> {
+    fn found(self: Box<Self>) -> Vec<DetectedFailure> {
         let Thresholds { failures: needed, failure_percent, .. } = self.thresholds;
         let mut found = Vec::new();
         for (label, ToolFailures { tally, clusters }) in self.failures {
@@ -147,7 +148,7 @@ impl StepDetector for ToolFailureDensity {
             let severity = if is_severe { Severity::High } else { Severity::Medium };
             let tool = excerpt(&label);
             let title = format!("`{tool}` often fails");
-            found.push(tally.into_card(Failure::ToolFailureDensity { tool }, severity, title, detail));
+            found.push(tally.into_failure(Failure::ToolFailureDensity { tool }, severity, title, detail));
         }
         found
     }

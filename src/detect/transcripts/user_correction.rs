@@ -1,7 +1,7 @@
 //! `user-correction`: the user denied a call with a reason, or interrupted and then gave an instruction.
 //!
 //! Most of what people say at such a moment is a question, or about that moment alone. Only an instruction that could
-//! stand as a rule makes a card; the rest is objected to. The wording is matched in English.
+//! stand as a rule makes a finding; the rest is objected to. The wording is matched in English.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -9,12 +9,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::detector::{ByContext, StepDetector};
-use super::tally::{FailureTally, Found};
+use super::tally::{DetectedFailure, FailureTally};
 use crate::detect::convention_id;
 use crate::domain::incident::{Detector, Failure};
 use crate::domain::words::shorten;
 use crate::domain::{FindingId, Severity};
-use crate::intake::transcripts::{CallOutcome, Step, StepAction, excerpt};
+use crate::intake::transcripts::{CallOutcome, StepAction, TranscriptStep, excerpt};
 
 /// Past this many, remarks that are no rule are not even kept to be objected to.
 const MAX_REMARKS: usize = 2_000;
@@ -32,7 +32,7 @@ pub fn detector() -> Box<dyn StepDetector> {
 #[derive(Default)]
 struct UserCorrections {
     /// The step at which the user stopped the agent, until either of them goes on.
-    stopped: ByContext<Step>,
+    stopped: ByContext<TranscriptStep>,
     remarks: BTreeMap<FindingId, UserRemark>,
 }
 
@@ -131,7 +131,7 @@ fn is_rule(sentence: &str) -> bool {
 }
 
 impl UserCorrections {
-    fn record(&mut self, message: &str, steps: Vec<Step>) {
+    fn record(&mut self, message: &str, steps: Vec<TranscriptStep>) {
         let message = excerpt(message);
         let rule = rule(&message);
         let is_a_rule = rule.is_some();
@@ -150,7 +150,7 @@ impl UserCorrections {
 }
 
 impl StepDetector for UserCorrections {
-    fn see(&mut self, step: &Step) {
+    fn see(&mut self, step: &TranscriptStep) {
         match &step.action {
             StepAction::Call(call) if call.outcome == CallOutcome::Denied && !call.message.is_empty() => {
                 self.record(&call.message, vec![step.clone()]);
@@ -177,7 +177,7 @@ impl StepDetector for UserCorrections {
         self.stopped.clear();
     }
 
-    fn found(self: Box<Self>) -> Vec<Found> {
+    fn found(self: Box<Self>) -> Vec<DetectedFailure> {
         let mut found = Vec::new();
         for UserRemark { text, is_a_rule, tally } in self.remarks.into_values() {
             let severity = if tally.runs.len() > 1 { Severity::of_occasions(tally.runs.len()) } else { Severity::Low };
@@ -188,9 +188,9 @@ impl StepDetector for UserCorrections {
             } else {
                 Some("it reads as a question, or as being about that moment alone".into())
             };
-            found.push(Found {
+            found.push(DetectedFailure {
                 objection,
-                ..tally.into_card(Failure::UserCorrection { text }, severity, title, detail)
+                ..tally.into_failure(Failure::UserCorrection { text }, severity, title, detail)
             });
         }
         found

@@ -64,6 +64,8 @@ pub struct CommitDiff {
     /// For a merge or squash, each new version of a file compared with every version that it takes lines from. These
     /// hunks have only positions and shapes, and no lines.
     pub merged: Vec<FileDiff>,
+    /// The paths of the generated files that were changed in place. They are not compared.
+    pub regenerated: Vec<Arc<str>>,
     /// The versions that could not be compared.
     pub unread: Vec<(FileVersion, Unreadable)>,
 }

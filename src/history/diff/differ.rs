@@ -19,6 +19,8 @@ use crate::syntax;
 
 /// Beyond this many pairs of a deleted and an added file, only files of the same name are paired.
 const MAX_RENAME_PAIRS: usize = 2_500;
+/// When more generated files change at once, none of them is the companion of anything in particular.
+const MAX_REGENERATED_FILES: usize = 20;
 const RECENT_DIFF_BYTES: usize = 4 << 20;
 
 /// The files that one thread compared last, by their old and new blobs. A squash repeats the diff of every file that
@@ -38,11 +40,23 @@ impl<'a> Differ<'a> {
 
     /// Compares an ordinary commit's tree with that of its parent, if it has one.
     pub fn commit(&self, tree: Oid, parent: Option<Oid>) -> Result<CommitDiff> {
-        let mut changes = self.changes(tree, &[parent])?;
+        let mut changes = self.repo.changes(tree, &[parent])?;
+        let mut regenerated: Vec<FileChange> =
+            changes.extract_if(.., |change| self.generated.covers(&change.path)).collect();
         let mut diff = CommitDiff { files: take_exact_renames(&mut changes), ..CommitDiff::default() };
-        for change in &changes {
-            let file = self.compare(version(change, change.before[0]), version(change, change.after), &mut diff);
-            diff.files.extend(file);
+        for change in changes {
+            let unread_before = diff.unread.len();
+            match self.compare(version(&change, change.before[0]), version(&change, change.after), &mut diff) {
+                Some(file) => diff.files.push(file),
+                None if diff.unread.len() == unread_before => regenerated.push(change),
+                None => {}
+            }
+        }
+        regenerated.retain(|change| {
+            change.before[0].is_some() && change.after.is_some() && Generated::is_output(&change.path)
+        });
+        if regenerated.len() <= MAX_REGENERATED_FILES {
+            diff.regenerated = regenerated.into_iter().map(|change| change.path).collect();
         }
         self.pair_similar_files(&mut diff);
         diff.moves = moves::mark(&mut diff.files);

@@ -14,6 +14,22 @@ const ATTRIBUTES: &[&str] = &["linguist-generated", "linguist-vendored"];
 /// How many lines at the top of a file may say that it is generated.
 const HEADER_LINES: u32 = 5;
 
+/// The usual paths of what a build or a generator makes from the repository's sources.
+const OUTPUTS: &str = concat!(
+    r"(^|/)(dist|generated|__generated__|__snapshots__|vcr_cassettes)/",
+    r"|(\.min\.(js|css)|\.map|\.snap|\.xlf|\.[Dd]esigner\.cs|\.g\.cs|\.pb\.go|_pb2\.py|\.generated\.\w+)$",
+);
+/// The usual paths of vendored code, lock files and media.
+const FROM_OUTSIDE: &str = concat!(
+    r"(^|/)(vendor|vendored|third[_-]party|node_modules)/",
+    r"|(\.lock|-lock\.(json|yaml)|\.lock\.(json|yml)|go\.sum)$",
+    r"|\.(svg|png|jpe?g|gif|webp|ico|mp[34]|mov|webm|woff2?|[ot]tf|pdf|zip|gz)$",
+);
+
+fn compile(pattern: &str) -> Regex {
+    Regex::new(&format!("(?-u){pattern}")).expect("the pattern is valid")
+}
+
 /// Says which paths are generated: first by the repository's `.gitattributes` files, and then by well-known names.
 #[derive(Default)]
 pub struct Generated {
@@ -50,17 +66,15 @@ impl Generated {
     }
 
     pub fn covers(&self, path: &str) -> bool {
-        static WELL_KNOWN: LazyLock<Regex> = LazyLock::new(|| {
-            let folders =
-                "vendor|vendored|third[_-]party|node_modules|dist|generated|__generated__|__snapshots__|vcr_cassettes";
-            let locks = r"\.lock|-lock\.(json|yaml)|\.lock\.(json|yml)|go\.sum";
-            let built =
-                r"\.min\.(js|css)|\.map|\.snap|\.xlf|\.[Dd]esigner\.cs|\.g\.cs|\.pb\.go|_pb2\.py|\.generated\.\w+";
-            let media = r"\.(svg|png|jpe?g|gif|webp|ico|mp[34]|mov|webm|woff2?|[ot]tf|pdf|zip|gz)";
-            Regex::new(&format!("(?-u)(^|/)({folders})/|({locks}|{built}|{media})$")).expect("the pattern is valid")
-        });
+        static WELL_KNOWN: LazyLock<Regex> = LazyLock::new(|| compile(&format!("{OUTPUTS}|{FROM_OUTSIDE}")));
         let declared = self.attributes.as_ref().and_then(|attributes| attributes.is_any_on(path));
         declared.unwrap_or_else(|| WELL_KNOWN.is_match(path))
+    }
+
+    /// Whether a covered file is made from the repository's own sources, and is no vendored, lock or media file.
+    pub fn is_output(path: &str) -> bool {
+        static PATTERN: LazyLock<Regex> = LazyLock::new(|| compile(FROM_OUTSIDE));
+        !PATTERN.is_match(path)
     }
 
     /// Whether a file says near its top that a tool wrote it.

@@ -13,7 +13,7 @@ use crate::history::authorship::marks::Marks;
 use crate::history::fixes::describe::DescribedEdit;
 use crate::history::graph::node::NodeId;
 use crate::history::graph::plan::Plan;
-use crate::history::ownership::steps::{FailedDiff, Step};
+use crate::history::ownership::steps::{FailedDiff, ReplayStep};
 
 /// How much agent work there was, and how much of it needed fixing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -181,7 +181,7 @@ impl Unread {
 }
 
 /// The source that says how many commits were read, and names all that was left out.
-pub fn history_source(plan: &Plan, steps: &[Step], unread: &Unread, is_shallow: bool) -> Source {
+pub fn history_source(plan: &Plan, steps: &[ReplayStep], unread: &Unread, is_shallow: bool) -> Source {
     let mut missing: BTreeSet<&str> = unread.missing_files.iter().map(|path| &**path).collect();
     let mut large: BTreeSet<&str> = BTreeSet::new();
     let mut binary: BTreeSet<&str> = BTreeSet::new();

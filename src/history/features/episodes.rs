@@ -160,7 +160,7 @@ fn parse_change(repo: &Repo, replay: &Replay<'_>, change: Change, lines: &Expose
     // with count as removed.
     for removal in &mut removals {
         let is_at_removal = |sites: &Vec<Site>| sites.iter().any(|site| site.line == removal.line);
-        removal.purged.retain(|(construct, _)| sites.get(construct).is_some_and(is_at_removal));
+        removal.targeted.retain(|(construct, _)| sites.get(construct).is_some_and(is_at_removal));
     }
     let exposures = sites.into_iter().map(|(construct, sites)| Exposure { construct, sites }).collect();
     ParsedChange { episode: Episode { change, line_count: lines.line_count, exposures, removals }, called }

@@ -1,4 +1,4 @@
-//! Finding which of the names that corrections start to call are helpers that the repository already had.
+//! Finding which of the names that fixes start to call are helpers that the repository already had.
 //!
 //! A name is such a helper if it is defined at HEAD, so that an agent could use it today, and if it was both defined
 //! and used in the tree that the agent started from, so that the agent could have found it then.
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::coverage::Unread;
 use super::new_calls::{MIN_NAME_BYTES, NewCall};
+use super::renames::CurrentPaths;
 use crate::cache::{Key, Memo};
 use crate::domain::paths::{self, Area};
 use crate::domain::words::{FEW_WORDS, is_word_char, mentions};
@@ -26,7 +27,7 @@ const MAX_DEFINITIONS: usize = 2;
 /// How many likely files are parsed in search of a definition.
 const MAX_FILES_TRIED: usize = 12;
 
-/// A person replaced an agent's code with a call to an existing helper.
+/// A fix replaced an agent's code with a call to an existing helper.
 #[derive(Clone, Debug)]
 pub struct HelperUse {
     pub name: String,
@@ -36,6 +37,7 @@ pub struct HelperUse {
     pub change: Change,
     pub commit: Oid,
     pub evidence: EvidenceId,
+    pub is_rework: bool,
     pub before: String,
     pub after: String,
     /// How many other files use the helper today.
@@ -53,6 +55,8 @@ enum NameUse {
 struct CurrentHelper<'a> {
     name: &'a str,
     path: &'a str,
+    /// What that file was called before.
+    former_paths: Vec<&'a str>,
     /// Counted from 0.
     line: u32,
     /// The other files that mention it.
@@ -62,11 +66,13 @@ struct CurrentHelper<'a> {
     user_names_key: Key,
 }
 
-/// Returns the calls that are to existing helpers, in the order of history. What cannot be read is added to `unread`.
+/// Returns the calls that are to existing helpers, in the order of history. `files` are those at HEAD. What cannot
+/// be read is added to `unread`.
 pub fn find_uses(
     memo: &Memo<'_>,
     calls: Vec<NewCall>,
-    head_tree: Oid,
+    mut files: Vec<FileEntry>,
+    current_paths: &CurrentPaths,
     generated: &Generated,
     unread: &mut Unread,
 ) -> Vec<HelperUse> {
@@ -74,20 +80,21 @@ pub fn find_uses(
     for call in &calls {
         calls_by_name.entry((Language::of(&call.path), &call.called.name)).or_default().push(call);
     }
+    // An agent starts to call many things as it reworks its code. Only a name that keeps coming back shows a miss.
+    calls_by_name.retain(|_, calls| {
+        let changes: BTreeSet<Change> = calls.iter().map(|call| call.change).collect();
+        changes.len() > 1 || calls.iter().any(|call| !call.is_rework)
+    });
     if calls_by_name.is_empty() {
         return Vec::new();
     }
     let names: Vec<(Language, &str)> = calls_by_name.keys().copied().collect();
-    let mut files = memo.repo.files(head_tree).unwrap_or_else(|error| {
-        unread.add_error(format!("cannot look for helpers at HEAD: {error:#}"));
-        Vec::new()
-    });
     let languages: BTreeSet<Language> = names.iter().map(|&(language, _)| language).collect();
     files.retain(|file| languages.contains(&Language::of(&file.path)) && !generated.covers(&file.path));
     let mentions_by_name = find_mentions(memo, &files, &names, unread);
 
     let search_one = |(&(language, name), mentions): (&(Language, &str), &Vec<(&FileEntry, NameUse)>)| {
-        let Some(helper) = CurrentHelper::find(memo, name, mentions) else { return Vec::new() };
+        let Some(helper) = CurrentHelper::find(memo, name, mentions, current_paths) else { return Vec::new() };
         let check = |&call| (call, was_available(memo, generated, call, &helper), helper.used_by(call));
         calls_by_name[&(language, name)].iter().map(check).collect()
     };
@@ -173,7 +180,12 @@ fn definition_line(memo: &Memo<'_>, file: &FileEntry, name: &str) -> Option<u32>
 
 impl<'a> CurrentHelper<'a> {
     /// `None` if none of the files that mention the name defines it, or too many do.
-    fn find(memo: &Memo<'_>, name: &'a str, mentions: &[(&'a FileEntry, NameUse)]) -> Option<Self> {
+    fn find(
+        memo: &Memo<'_>,
+        name: &'a str,
+        mentions: &[(&'a FileEntry, NameUse)],
+        current_paths: &'a CurrentPaths,
+    ) -> Option<Self> {
         let mut likely: Vec<&FileEntry> =
             mentions.iter().filter(|(_, name_use)| *name_use == NameUse::MayDefine).map(|&(file, _)| file).collect();
         likely.sort_by_cached_key(|file| (!file.path.contains(name), Area::of(&file.path)));
@@ -189,7 +201,8 @@ impl<'a> CurrentHelper<'a> {
         let &(path, line) = definitions.first()?;
         let user_paths: Vec<&str> = mentions.iter().map(|(file, _)| &*file.path).filter(|&user| user != path).collect();
         let user_names: BTreeSet<&str> = user_paths.iter().map(|user| paths::file_name(user)).collect();
-        Some(Self { name, path, line, user_paths, user_names_key: Key::of(&user_names), user_names })
+        let former_paths = current_paths.former_names(path);
+        Some(Self { name, path, former_paths, line, user_paths, user_names_key: Key::of(&user_names), user_names })
     }
 
     fn used_by(&self, call: &NewCall) -> HelperUse {
@@ -200,6 +213,7 @@ impl<'a> CurrentHelper<'a> {
             change: call.change,
             commit: call.commit,
             evidence: call.evidence,
+            is_rework: call.is_rework,
             before: call.before.clone(),
             after: call.called.line.clone(),
             users: self.user_paths.len(),
@@ -216,7 +230,8 @@ fn was_available(memo: &Memo<'_>, generated: &Generated, call: &NewCall, helper:
     }
     let base = BaseTree { memo, generated, tree, corrected_path: &call.path };
     let inputs = (tree, &call.path, helper.name, generated.key);
-    let defined_in = memo.try_get(&("defined in", inputs, helper.path), || base.defining_file(helper))?;
+    let defined_in =
+        memo.try_get(&("defined in", inputs, helper.path, &helper.former_paths), || base.defining_file(helper))?;
     let Some(defined_in) = defined_in else { return Ok(false) };
     memo.try_get(&("was used", inputs, &defined_in, helper.user_names_key), || base.has_user(helper, &defined_in))
 }
@@ -233,8 +248,10 @@ struct BaseTree<'a> {
 impl BaseTree<'_> {
     fn defining_file(&self, helper: &CurrentHelper<'_>) -> Result<Option<Arc<str>>> {
         let defines = |file: &FileEntry| definition_line(self.memo, file, helper.name).is_some();
-        if let Some(file) = self.file_at(helper.path)?.filter(defines) {
-            return Ok(Some(file.path));
+        for path in [helper.path].iter().chain(&helper.former_paths) {
+            if let Some(file) = self.file_at(path)?.filter(defines) {
+                return Ok(Some(file.path));
+            }
         }
         let same_name = self.files_named(|name| name == paths::file_name(helper.path))?;
         Ok(same_name.into_iter().take(MAX_FILES_TRIED).find(defines).map(|file| file.path))

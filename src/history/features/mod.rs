@@ -2,6 +2,8 @@
 
 pub mod accepted_lines;
 pub mod agent_changes;
+pub mod check_repairs;
+pub mod checks;
 pub mod construct_probe;
 pub mod coverage;
 pub mod episodes;
@@ -11,5 +13,6 @@ mod new_calls;
 mod parsed_lines;
 pub mod path_fixes;
 mod removal_weight;
+pub mod renames;
 pub mod tally;
 pub mod touched_files;

@@ -1,10 +1,13 @@
 //! The names that small corrections start to call. Any of them may be a helper that the agent missed.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::parsed_lines::ParsedLines;
 use crate::domain::words::{mentions, shorten};
-use crate::domain::{Change, EvidenceId, Oid};
+use crate::domain::{Change, EvidenceId, Language, Oid};
 use crate::git::Repo;
 use crate::history::fixes::describe::DescribedEdit;
 use crate::history::ownership::replay::Replay;
@@ -36,6 +39,7 @@ pub struct NewCall {
     pub change: Change,
     pub commit: Oid,
     pub evidence: EvidenceId,
+    pub is_rework: bool,
     /// The first line that the correction replaced.
     pub before: String,
 }
@@ -51,6 +55,7 @@ impl NewCall {
             change: correction.change,
             commit: replay.plan.graph[replay.commit(edit)].id,
             evidence: correction.id,
+            is_rework: correction.rework,
             before: shorten(correction.before.trim_start().lines().next().unwrap_or_default(), MAX_LINE_CHARS),
         }
     }
@@ -78,6 +83,7 @@ pub fn names_introduced(
         for occurrence in parsed.on_line(after, number) {
             if let Some(name) = syntax::callee_name(&occurrence.construct)
                 && is_distinctive(name)
+                && !is_standard(occurrence.construct.language, name)
                 && introduced.iter().all(|known| known.name != name)
                 && !mentions(old_text.as_str(), name)
             {
@@ -92,4 +98,20 @@ pub fn names_introduced(
 /// A single plain word, such as `get` or `filter`, is some library's method as often as it is the repository's.
 fn is_distinctive(name: &str) -> bool {
     name.len() >= MIN_NAME_BYTES && (name.contains(char::is_uppercase) || name.trim_matches('_').contains('_'))
+}
+
+/// Whether the language itself has a function or method of this name.
+fn is_standard(language: Language, name: &str) -> bool {
+    static NAMES: LazyLock<FxHashSet<(&str, &str)>> = LazyLock::new(|| {
+        let mut names = FxHashSet::default();
+        let mut language = "";
+        for line in include_str!("standard_names.txt").lines().filter(|line| !line.starts_with('#')) {
+            match line.strip_prefix('[').and_then(|line| line.strip_suffix(']')) {
+                Some(heading) => language = heading,
+                None => names.extend(line.split_whitespace().map(|name| (language, name))),
+            }
+        }
+        names
+    });
+    NAMES.contains(&(language.as_str(), name))
 }

@@ -137,7 +137,7 @@ impl<'a> CorrectedFile<'a> {
             let Some(line) = exposed.number else { continue };
             let replacing_line = self.replacement_of(hunk, self.old.line(line));
             let left_with_its_code = self.imports_deleted_code(line);
-            let mut purged = Vec::new();
+            let mut targeted = Vec::new();
             for construct in constructs_on(self.before, line) {
                 let weight = hunk_weight * self.balance.net_share_removed(construct);
                 // A comment that went together with its code says nothing about comments.
@@ -146,7 +146,7 @@ impl<'a> CorrectedFile<'a> {
                     && !(construct.kind == ConstructKind::Import && left_with_its_code)
                     && (!syntax::is_comment(construct) || self.code_of_comment_survives(hunk, line))
                 {
-                    purged.push((construct.clone(), weight));
+                    targeted.push((construct.clone(), weight));
                 }
             }
             let mut introduced: Vec<Construct> = Vec::new();
@@ -174,7 +174,7 @@ impl<'a> CorrectedFile<'a> {
                 at: cause.at,
                 weight: hunk_weight,
                 alone: hunk.written().next().is_none() && !self.is_deleted(line + 1),
-                purged,
+                targeted,
                 introduced,
             });
         }
@@ -263,7 +263,7 @@ pub fn removal_of_traits(lost: Vec<Construct>, position: u32, cause: &Correction
         at: cause.at,
         weight: 1.0,
         alone: false,
-        purged: lost.into_iter().map(|construct| (construct, 1.0)).collect(),
+        targeted: lost.into_iter().map(|construct| (construct, 1.0)).collect(),
         introduced: Vec::new(),
     }
 }

@@ -40,6 +40,10 @@ pub struct TouchedFiles {
     /// Every file that anyone edited.
     pub touched: PathSet,
     pub by_agent: PathSet,
+    /// The files that people edited before any agent took part in the change.
+    pub by_people_first: PathSet,
+    /// The generated files that changed. They are not among the others.
+    pub regenerated: PathSet,
     /// The files from which the agent deleted lines that it had not written in this change.
     pub cut_by_agent: PathSet,
     /// The files from which people deleted lines, before any agent took part in the change.
@@ -54,6 +58,9 @@ pub fn collect(replay: &Replay<'_>) -> BTreeMap<Change, TouchedFiles> {
         let files = by_change
             .entry(plan.change(step.commit))
             .or_insert_with(|| TouchedFiles { at: node.time, ..TouchedFiles::default() });
+        for path in &step.diff.regenerated {
+            files.regenerated.insert(path);
+        }
         for file in step.diff.files.iter().filter(|file| file.edited_lines() > 0) {
             files.touched.insert(file.path());
             if node.has_agent_work() {
@@ -61,8 +68,11 @@ pub fn collect(replay: &Replay<'_>) -> BTreeMap<Change, TouchedFiles> {
                 if deletes_earlier_lines(replay, index, file) {
                     files.cut_by_agent.insert(file.path());
                 }
-            } else if files.by_agent.is_empty() && file.hunks.iter().any(|hunk| hunk.deleted().next().is_some()) {
-                files.cut_by_people.insert(file.path());
+            } else if files.by_agent.is_empty() {
+                files.by_people_first.insert(file.path());
+                if file.hunks.iter().any(|hunk| hunk.deleted().next().is_some()) {
+                    files.cut_by_people.insert(file.path());
+                }
             }
         }
     }

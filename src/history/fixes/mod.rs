@@ -3,3 +3,4 @@
 pub mod answers;
 pub mod describe;
 mod edit_type;
+pub mod whole_commit;

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::replay::{Keep, Replay};
-use super::steps::{Step, compare_steps};
+use super::steps::{ReplayStep, compare_steps};
 use crate::cache::Memo;
 use crate::domain::Oid;
 use crate::domain::paths::file_name;
@@ -24,7 +24,7 @@ pub struct PartialReplay<'a> {
     differ: &'a Differ<'a>,
     plan: &'a Plan,
     /// Every step of the plan. One that has not been compared has an empty diff.
-    steps: Vec<Step>,
+    steps: Vec<ReplayStep>,
     /// For each step that has not been compared, the paths that it changes.
     uncompared_paths: Vec<Vec<Arc<str>>>,
     followed: FollowedFiles,
@@ -39,7 +39,7 @@ impl<'a> PartialReplay<'a> {
         let mut partial = Self {
             differ,
             plan,
-            steps: commits.iter().map(|&commit| Step { commit, diff: CommitDiff::default() }).collect(),
+            steps: commits.iter().map(|&commit| ReplayStep { commit, diff: CommitDiff::default() }).collect(),
             uncompared_paths: commits.par_iter().map(|&commit| changed_paths(differ, plan, commit)).collect(),
             followed: FollowedFiles::default(),
             new_commits: commits.iter().copied().filter(|&commit| is_new(commit)).collect(),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::owners::{LineId, LineRun, LineSet, LineWriters, OwnedLines, Owners};
-use super::steps::{Step, StepIndex};
+use super::steps::{ReplayStep, StepIndex};
 use super::verdict::{self, Circumstances, CommitSize, EditAction, EditVerdict};
 use crate::domain::Verdict;
 use crate::history::authorship::identities::Writer;
@@ -52,7 +52,7 @@ pub enum Keep<'a> {
 /// The result of a replay.
 pub struct Replay<'a> {
     pub plan: &'a Plan,
-    pub steps: &'a [Step],
+    pub steps: &'a [ReplayStep],
     pub owners: Owners,
     pub writers: LineWriters,
     pub edits: Vec<JudgedEdit>,
@@ -62,7 +62,7 @@ pub struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    pub fn run(plan: &'a Plan, steps: &'a [Step], keep: Keep<'a>) -> Self {
+    pub fn run(plan: &'a Plan, steps: &'a [ReplayStep], keep: Keep<'a>) -> Self {
         let replay = Self {
             plan,
             steps,
@@ -89,12 +89,12 @@ impl<'a> Replay<'a> {
     }
 
     /// The steps, leaving out each squash that only repeats the commits that were replayed before it.
-    pub fn original_steps(&self) -> impl Iterator<Item = (StepIndex, &'a Step)> {
+    pub fn original_steps(&self) -> impl Iterator<Item = (StepIndex, &'a ReplayStep)> {
         self.steps.iter().enumerate().filter(|(_, step)| self.plan.squashed_head(step.commit).is_none())
     }
 
     /// The steps in which an agent wrote lines.
-    pub fn agent_steps(&self) -> impl Iterator<Item = &'a Step> {
+    pub fn agent_steps(&self) -> impl Iterator<Item = &'a ReplayStep> {
         self.original_steps().map(|(_, step)| step).filter(|step| self.plan.graph[step.commit].has_agent_work())
     }
 
@@ -170,7 +170,7 @@ impl<'a> Replayer<'a> {
         }
     }
 
-    fn replay_commit(&mut self, index: StepIndex, step: &'a Step) {
+    fn replay_commit(&mut self, index: StepIndex, step: &'a ReplayStep) {
         let commit = CommitContext::new(&self.replay, index, step);
         for file in 0..step.diff.files.len() {
             self.record_whole_file_edit(&commit, file);
@@ -403,7 +403,7 @@ impl<'a> Replayer<'a> {
 }
 
 impl<'a> CommitContext<'a> {
-    fn new(replay: &Replay<'a>, index: StepIndex, step: &'a Step) -> Self {
+    fn new(replay: &Replay<'a>, index: StepIndex, step: &'a ReplayStep) -> Self {
         let node = &replay.plan.graph[step.commit];
         let old_lines: Vec<Arc<OwnedLines>> =
             step.diff.files.iter().map(|file| replay.old_lines(index, file)).collect();
@@ -496,7 +496,7 @@ fn surviving_lines(file: &FileDiff, old_lines: &OwnedLines, keeps_owners: impl F
     runs
 }
 
-fn commit_size(replay: &Replay<'_>, step: &Step, old_lines: &[Arc<OwnedLines>]) -> CommitSize {
+fn commit_size(replay: &Replay<'_>, step: &ReplayStep, old_lines: &[Arc<OwnedLines>]) -> CommitSize {
     let mut size = CommitSize::default();
     for (file, old_lines) in step.diff.files.iter().zip(old_lines) {
         // Deleting a file is one decision, however long the file was.

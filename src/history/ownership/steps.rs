@@ -17,7 +17,7 @@ use crate::history::progress::Progress;
 /// Each thread takes this many consecutive commits at a time, since neighbours read the same objects.
 const COMMITS_PER_TASK: usize = 256;
 
-pub struct Step {
+pub struct ReplayStep {
     pub commit: NodeId,
     pub diff: CommitDiff,
 }
@@ -39,7 +39,7 @@ pub fn compare_steps(
     commits: &[NodeId],
     memo: &Memo<'_>,
     progress: &dyn Progress,
-) -> (Vec<Step>, Vec<FailedDiff>) {
+) -> (Vec<ReplayStep>, Vec<FailedDiff>) {
     progress.stage("Comparing commits", commits.len());
     let known_paths = ThreadLocal::<RefCell<_>>::new();
     let compare_one = |&commit: &NodeId| -> Result<CommitDiff> {
@@ -59,7 +59,7 @@ pub fn compare_steps(
             failures.push(FailedDiff { commit, error });
             CommitDiff::default()
         });
-        steps.push(Step { commit, diff });
+        steps.push(ReplayStep { commit, diff });
     }
     (steps, failures)
 }

@@ -5,5 +5,5 @@ mod nesting;
 mod source;
 
 pub use self::document::{BlockKind, Markdown, TextBlock};
-pub use self::nesting::{BlockNode, BlockTree, NodeKind};
+pub use self::nesting::{BlockNode, BlockNodeKind, BlockTree};
 pub use self::source::{Fences, fence, front_matter, offset_in};

@@ -7,7 +7,7 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use super::source::{EXTENSIONS, ends_with_full_stop, without_wrappers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NodeKind {
+pub enum BlockNodeKind {
     Document,
     Heading,
     Paragraph,
@@ -19,7 +19,7 @@ pub enum NodeKind {
 }
 
 struct NodeData {
-    kind: NodeKind,
+    kind: BlockNodeKind,
     /// The place of the block, without the white space around it.
     bytes: Range<usize>,
     parent: Option<usize>,
@@ -42,7 +42,8 @@ pub struct BlockNode<'a> {
 impl<'a> BlockTree<'a> {
     pub fn parse(source: &'a str) -> Self {
         let visible = without_wrappers(source);
-        let document = NodeData { kind: NodeKind::Document, bytes: 0..source.len(), parent: None, children: vec![] };
+        let document =
+            NodeData { kind: BlockNodeKind::Document, bytes: 0..source.len(), parent: None, children: vec![] };
         let mut tree = Self { source, nodes: vec![document] };
         let mut current = 0;
         for (event, bytes) in Parser::new_ext(&visible, EXTENSIONS).into_offset_iter() {
@@ -54,7 +55,7 @@ impl<'a> BlockTree<'a> {
                 }
                 Event::End(tag) if kind_of(tag).is_some() => current = tree.nodes[current].parent.unwrap_or(0),
                 Event::Rule => {
-                    tree.add(current, NodeKind::Other, trimmed(&visible, bytes));
+                    tree.add(current, BlockNodeKind::Other, trimmed(&visible, bytes));
                 }
                 _ => {}
             }
@@ -62,7 +63,7 @@ impl<'a> BlockTree<'a> {
         tree
     }
 
-    fn add(&mut self, parent: usize, kind: NodeKind, bytes: Range<usize>) -> usize {
+    fn add(&mut self, parent: usize, kind: BlockNodeKind, bytes: Range<usize>) -> usize {
         let index = self.nodes.len();
         self.nodes.push(NodeData { kind, bytes, parent: Some(parent), children: Vec::new() });
         self.nodes[parent].children.push(index);
@@ -76,7 +77,8 @@ impl<'a> BlockTree<'a> {
             let children = &node.data().children;
             let position = children.partition_point(|&child| self.nodes[child].bytes.end <= offset);
             let Some(child) = children.get(position).map(|&index| node.with_index(index)) else { return node };
-            let opens_item = node.kind() == NodeKind::Item && position == 0 && child.kind() == NodeKind::Paragraph;
+            let opens_item =
+                node.kind() == BlockNodeKind::Item && position == 0 && child.kind() == BlockNodeKind::Paragraph;
             if opens_item || !child.bytes().contains(&offset) {
                 return node;
             }
@@ -94,7 +96,7 @@ impl<'a> BlockNode<'a> {
         Self { tree: self.tree, index }
     }
 
-    pub fn kind(self) -> NodeKind {
+    pub fn kind(self) -> BlockNodeKind {
         self.data().kind
     }
 
@@ -105,7 +107,7 @@ impl<'a> BlockNode<'a> {
     /// Returns the block as it is written, without the bullet or number if it is a list item.
     pub fn text(self) -> &'a str {
         let text = &self.tree.source[self.bytes()];
-        if self.kind() != NodeKind::Item {
+        if self.kind() != BlockNodeKind::Item {
             return text;
         }
         text.split_once(char::is_whitespace).map_or("", |(_marker, rest)| rest.trim_start())
@@ -148,19 +150,19 @@ impl<'a> BlockNode<'a> {
     pub fn is_lead_in(self) -> bool {
         let text = self.text();
         let is_emphasised = text.starts_with(['*', '_']) && text.ends_with(['*', '_']);
-        self.kind() == NodeKind::Paragraph && (is_emphasised || !ends_with_full_stop(text))
+        self.kind() == BlockNodeKind::Paragraph && (is_emphasised || !ends_with_full_stop(text))
     }
 }
 
 /// Returns `None` for inline markup, and for the rows and cells of a table.
-fn kind_of(tag: TagEnd) -> Option<NodeKind> {
+fn kind_of(tag: TagEnd) -> Option<BlockNodeKind> {
     match tag {
-        TagEnd::Heading(_) => Some(NodeKind::Heading),
-        TagEnd::Paragraph => Some(NodeKind::Paragraph),
-        TagEnd::List(false) => Some(NodeKind::BulletList),
-        TagEnd::List(true) => Some(NodeKind::NumberedList),
-        TagEnd::Item => Some(NodeKind::Item),
-        TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Table | TagEnd::HtmlBlock => Some(NodeKind::Other),
+        TagEnd::Heading(_) => Some(BlockNodeKind::Heading),
+        TagEnd::Paragraph => Some(BlockNodeKind::Paragraph),
+        TagEnd::List(false) => Some(BlockNodeKind::BulletList),
+        TagEnd::List(true) => Some(BlockNodeKind::NumberedList),
+        TagEnd::Item => Some(BlockNodeKind::Item),
+        TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Table | TagEnd::HtmlBlock => Some(BlockNodeKind::Other),
         _ => None,
     }
 }

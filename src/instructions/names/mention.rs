@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::name::{Kind, ReferenceName};
+use super::name::{NameKind, ReferenceName};
 use super::symbols::MIN_SYMBOL_BYTES;
 use super::{tasks, wording};
 use crate::domain::paths;
@@ -33,7 +33,7 @@ pub fn mentions(document: &Markdown<'_>) -> Vec<Mention> {
         for sentence in document.sentences(block) {
             let first = scanner.found.len();
             scanner.sentence(block, sentence.clone());
-            for mention in scanner.found[first..].iter_mut().filter(|mention| mention.name.kind != Kind::Import) {
+            for mention in scanner.found[first..].iter_mut().filter(|mention| mention.name.kind != NameKind::Import) {
                 let before = document.source.get(sentence.start..mention.bytes.start).unwrap_or_default();
                 let after = document.source.get(mention.bytes.end..sentence.end).unwrap_or_default();
                 mention.is_expected &= wording::expects(before, after);
@@ -51,7 +51,7 @@ struct MentionScanner<'d, 'a> {
 
 impl<'a> MentionScanner<'_, 'a> {
     /// Records a mention. `text` must be a slice of the document.
-    fn add(&mut self, kind: Kind, text: &'a str) {
+    fn add(&mut self, kind: NameKind, text: &'a str) {
         if text.is_empty() || text.len() > MAX_BYTES {
             return;
         }
@@ -65,9 +65,9 @@ impl<'a> MentionScanner<'_, 'a> {
             return;
         }
         let path = destination.split(['#', '?']).next().unwrap_or_default();
-        self.add(Kind::Link, path);
+        self.add(NameKind::Link, path);
         if destination[path.len()..].starts_with('#') && (path.is_empty() || path.ends_with(".md")) {
-            self.add(Kind::Anchor, destination);
+            self.add(NameKind::Anchor, destination);
         }
     }
 
@@ -100,7 +100,7 @@ impl<'a> MentionScanner<'_, 'a> {
             let word = word.trim_start_matches(['(', '[', '*', '"', '\'']);
             let word = word.trim_end_matches([')', ']', '*', '"', '\'', '.', ',', ';', ':', '!', '?']);
             match word.strip_prefix('@') {
-                Some(path) if is_path(path) || path == "README" => self.add(Kind::Import, path),
+                Some(path) if is_path(path) || path == "README" => self.add(NameKind::Import, path),
                 // In running text, "Node.js" is a name and "client/server" a phrase.
                 None if word.contains('/') && (word.contains('.') || word.ends_with('/')) => self.path(word),
                 None if word.ends_with(".md") => self.path(word),
@@ -124,7 +124,7 @@ impl<'a> MentionScanner<'_, 'a> {
             let is_file = !is_called && has_extension(chain);
             for word in chain.split(['.', ':', '#']).filter(|word| word.len() >= MIN_SYMBOL_BYTES && !is_file) {
                 if is_called || word.contains(|c: char| c.is_uppercase() || c == '_') {
-                    self.add(Kind::Symbol, word);
+                    self.add(NameKind::Symbol, word);
                 }
             }
         }
@@ -149,7 +149,7 @@ impl<'a> MentionScanner<'_, 'a> {
         // A glob may match nothing yet, but it expects the folder that it starts in.
         let path = path.split_once('*').map_or(path, |(fixed, _)| &fixed[..fixed.rfind('/').map_or(0, |at| at + 1)]);
         if is_path(path) && !word.contains("://") && !path.starts_with('/') {
-            self.add(Kind::Path, path);
+            self.add(NameKind::Path, path);
         }
     }
 }

@@ -8,5 +8,5 @@ pub(super) mod tree;
 pub(super) mod wording;
 
 pub use self::mention::{Mention, mentions};
-pub use self::name::{Kind, ReferenceName};
+pub use self::name::{NameKind, ReferenceName};
 pub use self::tree::{Blobs, Gaps, Tree};

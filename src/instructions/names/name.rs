@@ -6,7 +6,7 @@ use crate::domain::words::is_word_char;
 use crate::domain::{paths, spelled_enum};
 
 spelled_enum! {
-    pub enum Kind {
+    pub enum NameKind {
         Path = "path",
         Link = "link",
         /// A link to a heading.
@@ -21,13 +21,13 @@ spelled_enum! {
     }
 }
 
-impl Kind {
+impl NameKind {
     /// Whether it names a file or folder, as opposed to something in a file.
     pub fn is_path(self) -> bool {
         matches!(self, Self::Path | Self::Link | Self::Import)
     }
 
-    /// Whether it can be nothing but a reference.
+    /// Whether it is written as a link, and so is certainly meant as a reference.
     pub fn is_explicit(self) -> bool {
         matches!(self, Self::Link | Self::Anchor)
     }
@@ -35,7 +35,7 @@ impl Kind {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct ReferenceName {
-    pub kind: Kind,
+    pub kind: NameKind,
     /// The name as it is written: `src/a.py`, `guide.md#setup`, `npm run build`.
     pub text: String,
 }
@@ -49,7 +49,7 @@ impl ReferenceName {
     /// Returns the path with plain slashes and no URL escapes. It is still relative to wherever it was written from.
     pub fn path(&self) -> String {
         match self.kind {
-            Kind::Link | Kind::Anchor => {
+            NameKind::Link | NameKind::Anchor => {
                 percent_decode_str(self.text.split('#').next().unwrap_or_default()).decode_utf8_lossy().into_owned()
             }
             _ => self.text.replace('\\', "/"),
@@ -61,10 +61,10 @@ impl ReferenceName {
         let path = self.path();
         let own = paths::directory(file);
         let folders: Vec<&str> = match self.kind {
-            Kind::Anchor if path.is_empty() => return vec![file.into()],
+            NameKind::Anchor if path.is_empty() => return vec![file.into()],
             _ if path.starts_with('/') => vec![""],
-            Kind::Link | Kind::Anchor | Kind::Import => vec![own, ""],
-            Kind::Path => {
+            NameKind::Link | NameKind::Anchor | NameKind::Import => vec![own, ""],
+            NameKind::Path => {
                 std::iter::successors(Some(own), |up| (!up.is_empty()).then(|| paths::directory(up))).collect()
             }
             _ => Vec::new(),
@@ -74,7 +74,7 @@ impl ReferenceName {
 
     /// Whether a text has it, other than as part of a longer name.
     pub fn occurs_in(&self, text: &str) -> bool {
-        let joins = |c: char| is_word_char(c) || (self.kind != Kind::Symbol && matches!(c, '/' | '-'));
+        let joins = |c: char| is_word_char(c) || (self.kind != NameKind::Symbol && matches!(c, '/' | '-'));
         text.match_indices(&self.text).any(|(at, found)| {
             let rest = &text[at + found.len()..];
             !text[..at].ends_with(joins) && !rest.strip_prefix('/').unwrap_or(rest).starts_with(joins)

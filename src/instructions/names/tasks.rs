@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::name::Kind;
+use super::name::NameKind;
 use crate::domain::paths;
 use crate::domain::words::is_word_char;
 
@@ -11,12 +11,12 @@ const WITH_VALUE: [&str; 10] =
     ["-C", "-f", "-F", "--filter", "--prefix", "--cwd", "--dir", "--workspace", "--justfile", "workspace"];
 
 /// Returns the kind of task that a command runs, the index of the program among its words, and the index of the task.
-pub fn invoked(words: &[&str]) -> Option<(Kind, usize, usize)> {
+pub fn invoked(words: &[&str]) -> Option<(NameKind, usize, usize)> {
     let program = words.iter().position(|word| !word.contains('='))?;
     let kind = match words[program] {
-        "npm" | "pnpm" | "yarn" | "bun" => Kind::Script,
-        "make" | "gmake" => Kind::Make,
-        "just" => Kind::Just,
+        "npm" | "pnpm" | "yarn" | "bun" => NameKind::Script,
+        "make" | "gmake" => NameKind::Make,
+        "just" => NameKind::Just,
         _ => return None,
     };
     let is_argument = |&at: &usize| {
@@ -26,7 +26,7 @@ pub fn invoked(words: &[&str]) -> Option<(Kind, usize, usize)> {
     let mut arguments = (program + 1..words.len()).filter(is_argument);
     let first = arguments.next()?;
     let task = match (words[program], words[first]) {
-        (_, "run" | "run-script") if kind == Kind::Script => arguments.next()?,
+        (_, "run" | "run-script") if kind == NameKind::Script => arguments.next()?,
         ("bun", _) | ("pnpm" | "yarn", "install" | "add" | "publish" | "pack" | "version" | "audit") => return None,
         ("npm", name) if !["test", "start"].contains(&name) => return None,
         _ => first,
@@ -39,18 +39,18 @@ fn is_name_char(c: char) -> bool {
 }
 
 /// Returns the kind of task that a file defines.
-pub fn defined_by(path: &str) -> Option<Kind> {
+pub fn defined_by(path: &str) -> Option<NameKind> {
     match (paths::file_name(path), paths::extension(path)) {
-        ("package.json", _) => Some(Kind::Script),
-        ("Makefile" | "makefile" | "GNUmakefile", _) | (_, "mk" | "make") => Some(Kind::Make),
-        ("justfile" | "Justfile" | ".justfile", _) | (_, "just") => Some(Kind::Just),
+        ("package.json", _) => Some(NameKind::Script),
+        ("Makefile" | "makefile" | "GNUmakefile", _) | (_, "mk" | "make") => Some(NameKind::Make),
+        ("justfile" | "Justfile" | ".justfile", _) | (_, "just") => Some(NameKind::Just),
         _ => None,
     }
 }
 
 /// Returns each task with its body, or `None` if the file is malformed or has a target that takes any name.
-pub fn parse(kind: Kind, text: &str) -> Option<BTreeMap<String, String>> {
-    if kind == Kind::Script {
+pub fn parse(kind: NameKind, text: &str) -> Option<BTreeMap<String, String>> {
+    if kind == NameKind::Script {
         let package: serde_json::Value = serde_json::from_str(text).ok()?;
         let scripts = package["scripts"].as_object().into_iter().flatten();
         return Some(scripts.map(|(name, body)| (name.clone(), body.to_string())).collect());
@@ -70,10 +70,10 @@ pub fn parse(kind: Kind, text: &str) -> Option<BTreeMap<String, String>> {
         // The colon may be part of `:=` or `::=`.
         let is_assignment = rest.trim_start_matches(':').starts_with('=');
         let names: Vec<&str> = match kind {
-            Kind::Just if is_assignment && names.starts_with("alias ") => words.skip(1).collect(),
+            NameKind::Just if is_assignment && names.starts_with("alias ") => words.skip(1).collect(),
             _ if is_assignment => continue,
             // The words after the name of a recipe are its parameters.
-            Kind::Just => words.take(1).collect(),
+            NameKind::Just => words.take(1).collect(),
             _ if names.contains('=') => continue,
             _ => words.flat_map(|word| spelled_out(word, &text)).collect(),
         };
@@ -115,14 +115,14 @@ mod tests {
     #[test]
     fn tasks_are_told_from_variables() {
         let names = |kind, text| parse(kind, text).unwrap().into_keys().collect::<Vec<_>>();
-        assert_eq!(names(Kind::Make, "A := b\nB = c:d\nlint fmt: x ## doc\n\tgo: x\n"), ["fmt", "lint"]);
-        assert_eq!(names(Kind::Just, "v := '1'\nalias t := test\n@test a='b':\n  run\n"), ["t", "test"]);
+        assert_eq!(names(NameKind::Make, "A := b\nB = c:d\nlint fmt: x ## doc\n\tgo: x\n"), ["fmt", "lint"]);
+        assert_eq!(names(NameKind::Just, "v := '1'\nalias t := test\n@test a='b':\n  run\n"), ["t", "test"]);
         assert_eq!(
-            names(Kind::Make, "T = build \\\n  lint\nT += fmt\nU = no\n$(T):\n\t./x $@\n"),
+            names(NameKind::Make, "T = build \\\n  lint\nT += fmt\nU = no\n$(T):\n\t./x $@\n"),
             ["build", "fmt", "lint"]
         );
         assert_eq!(["test-unit", "lint-unit", "test"].map(|name| takes("test-%", name)), [true, false, false]);
-        assert_eq!(parse(Kind::Make, "%:\n\t$(MAKE) -C sub $@\n"), None);
+        assert_eq!(parse(NameKind::Make, "%:\n\t$(MAKE) -C sub $@\n"), None);
     }
 
     proptest! {
@@ -130,7 +130,7 @@ mod tests {
 
         #[test]
         fn any_text_gives_only_names_that_are_in_it(text in r"(\n|\t|:|=|#|@| |alias |é|x|\PC){0,30}") {
-            for kind in [Kind::Make, Kind::Just, Kind::Script] {
+            for kind in [NameKind::Make, NameKind::Just, NameKind::Script] {
                 prop_assert!(parse(kind, &text).unwrap_or_default().keys().all(|name| text.contains(name)));
             }
         }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::name::{Kind, ReferenceName};
+use super::name::{NameKind, ReferenceName};
 use super::tasks;
 use crate::domain::{Oid, Text, Unreadable, paths};
 use crate::git::Repo;
@@ -56,10 +56,10 @@ impl<'r> Blobs<'r> {
     }
 
     /// Whether a file has a heading or a task. Returns `None` if that cannot be told.
-    pub(in crate::instructions) fn has_inner(&self, kind: Kind, inner: &str, blob: Oid) -> Option<bool> {
+    pub(in crate::instructions) fn has_inner(&self, kind: NameKind, inner: &str, blob: Oid) -> Option<bool> {
         let text = self.text(blob).ok()?;
         Some(match kind {
-            Kind::Anchor => {
+            NameKind::Anchor => {
                 let inner = percent_encoding::percent_decode_str(inner).decode_utf8_lossy();
                 Sections::of("any.md", &text).find(&inner).is_some() || text.as_str().contains(&format!("=\"{inner}\""))
             }
@@ -81,7 +81,7 @@ pub struct Tree {
     entries: Vec<(String, TreeEntry)>,
     by_file_name: FxHashMap<String, Vec<usize>>,
     /// The names of the tasks of each kind, or `None` where any name may be one.
-    tasks: OnceLock<BTreeMap<Kind, Option<BTreeSet<String>>>>,
+    tasks: OnceLock<BTreeMap<NameKind, Option<BTreeSet<String>>>>,
 }
 
 impl Tree {
@@ -133,21 +133,21 @@ impl Tree {
     pub fn presence(&self, blobs: &Blobs<'_>, file: &str, name: &ReferenceName) -> Presence {
         let candidates = name.candidates(file);
         let is_present = match name.kind {
-            Kind::Symbol => true,
+            NameKind::Symbol => true,
             // A missing file is the link's fault, and is reported once.
-            Kind::Anchor => (candidates.iter().find_map(|path| self.file(path)))
-                .is_none_or(|blob| blobs.has_inner(Kind::Anchor, name.inner(), blob) != Some(false)),
-            Kind::Script | Kind::Make | Kind::Just => {
+            NameKind::Anchor => (candidates.iter().find_map(|path| self.file(path)))
+                .is_none_or(|blob| blobs.has_inner(NameKind::Anchor, name.inner(), blob) != Some(false)),
+            NameKind::Script | NameKind::Make | NameKind::Just => {
                 let known = self.tasks.get_or_init(|| self.read_tasks(blobs)).get(&name.kind);
                 let takes_it = |known: &BTreeSet<String>| known.iter().any(|task| tasks::takes(task, name.inner()));
                 known.is_some_and(|known| known.as_ref().is_none_or(takes_it))
-                    || (name.kind == Kind::Make && self.has(name.inner()))
+                    || (name.kind == NameKind::Make && self.has(name.inner()))
             }
             _ => candidates.is_empty() || candidates.iter().any(|path| self.has(path)),
         };
         if is_present {
             Presence::Present
-        } else if name.kind == Kind::Path && self.endings(name) > 0 {
+        } else if name.kind == NameKind::Path && self.endings(name) > 0 {
             Presence::Elsewhere
         } else {
             Presence::Missing
@@ -155,8 +155,8 @@ impl Tree {
     }
 
     /// A task counts wherever it is defined, since the reader may be in any folder.
-    fn read_tasks(&self, blobs: &Blobs<'_>) -> BTreeMap<Kind, Option<BTreeSet<String>>> {
-        let mut all: BTreeMap<Kind, Option<BTreeSet<String>>> = BTreeMap::new();
+    fn read_tasks(&self, blobs: &Blobs<'_>) -> BTreeMap<NameKind, Option<BTreeSet<String>>> {
+        let mut all: BTreeMap<NameKind, Option<BTreeSet<String>>> = BTreeMap::new();
         for (path, blob) in self.files() {
             let Some(kind) = tasks::defined_by(path) else { continue };
             let known = all.entry(kind).or_insert(Some(BTreeSet::new()));

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::domain::Text;
 use crate::domain::words::one_line;
-use crate::instructions::markdown::{BlockKind, BlockTree, Markdown, NodeKind};
+use crate::instructions::markdown::{BlockKind, BlockNodeKind, BlockTree, Markdown};
 use crate::instructions::names::mention::mentions;
 
 /// A sentence that holds a name, with the text above it that it depends on. Line wrapping makes no difference.
@@ -59,7 +59,7 @@ fn sentence_at(text: &Text, document: &Markdown<'_>, offset: usize) -> Range<usi
 fn lead_ins(tree: &BlockTree<'_>, offset: usize) -> Vec<String> {
     let mut found = Vec::new();
     for (depth, node) in tree.node_at(offset).ancestors().enumerate() {
-        if depth > 0 && node.kind() == NodeKind::Item {
+        if depth > 0 && node.kind() == BlockNodeKind::Item {
             found.push(one_line(node.text().lines().next().unwrap_or_default()));
         }
         if let Some(lead_in) = node.previous().filter(|previous| previous.is_lead_in()) {

@@ -11,7 +11,7 @@ use super::removal::{MAX_RENAMES, TargetRemovals};
 use crate::domain::words::shorten;
 use crate::domain::{Oid, paths};
 use crate::instructions::loading::{Loaded, is_foreign};
-use crate::instructions::names::name::{Kind, ReferenceName};
+use crate::instructions::names::name::{NameKind, ReferenceName};
 use crate::instructions::names::tree::{Blobs, Presence, Tree, tail};
 
 /// What became of the target of a broken reference.
@@ -82,7 +82,7 @@ pub(super) fn fate_of(
     let (commit, last_seen) = match (broken_by, origin.route.moved_in) {
         (Some(removal), _) => (repo.commit(removal.commit)?, Some(removal.last_seen)),
         // The target stayed where it was, and the link broke because the instructions moved.
-        (None, Some(moved_in)) if name.kind != Kind::Path => {
+        (None, Some(moved_in)) if name.kind != NameKind::Path => {
             let commit = repo.commit(moved_in)?;
             let parent = commit.parents.first().copied();
             (commit, parent)
@@ -135,7 +135,7 @@ pub(super) fn find_unedited(blobs: &Blobs<'_>, file: &Loaded, fates: &mut [(&Ref
 /// `origin/main` is the end of a fixture's path by chance. `api/client.ts` is short for `web/api/client.ts` only if
 /// something shows that the instructions speak of `web/`.
 fn is_related(tree: &Tree, file: &Loaded, name: &ReferenceName, path: &str) -> bool {
-    if name.kind != Kind::Path {
+    if name.kind != NameKind::Path {
         return !is_foreign(path);
     }
     let Some(folder) = path.strip_suffix(&tail(name)) else { return false };
@@ -154,7 +154,7 @@ fn is_related(tree: &Tree, file: &Loaded, name: &ReferenceName, path: &str) -> b
             || paths::extension(&name.path()).starts_with(|c: char| c.is_ascii_alphabetic())
     };
     let starts_there_too = |other: &ReferenceName| {
-        other.kind == Kind::Path
+        other.kind == NameKind::Path
             && is_file_or_folder(other)
             && tree.endings(other) == 1
             && tree.has(&format!("{folder}{}", tail(other)))
@@ -177,7 +177,7 @@ fn respelled(Reference { file, name, .. }: &Reference, old: &ReferenceTarget, ne
     // The folder that the name was written from.
     let base = old.path.strip_suffix(bare).filter(|base| base.is_empty() || base.ends_with('/'));
     let is_relative =
-        (*kind != Kind::Path && !written.starts_with('/') && base != Some("")) || written.starts_with("../");
+        (*kind != NameKind::Path && !written.starts_with('/') && base != Some("")) || written.starts_with("../");
     let path = match base.and_then(|base| new.path.strip_prefix(base)) {
         _ if is_relative => relative(paths::directory(file), &new.path),
         Some(rest) => rest.to_owned(),
@@ -186,7 +186,7 @@ fn respelled(Reference { file, name, .. }: &Reference, old: &ReferenceTarget, ne
     let lead = ["./", "/"].into_iter().find(|lead| written.starts_with(lead) && !path.starts_with("../"));
     let path = format!("{}{path}{}", lead.unwrap_or_default(), if written.ends_with('/') { "/" } else { "" });
     match kind {
-        Kind::Link => path.replace('%', "%25").replace(' ', "%20").replace('(', "%28").replace(')', "%29"),
+        NameKind::Link => path.replace('%', "%25").replace(' ', "%20").replace('(', "%28").replace(')', "%29"),
         _ if text.contains('\\') => path.replace('/', "\\"),
         _ => path,
     }

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::reference::{Reference, ReferenceTarget};
 use crate::domain::{Language, Oid, Text};
 use crate::git::Commit;
-use crate::git::entries::{TreeEntry, Watch};
+use crate::git::entries::{TreeEntry, WatchedPaths};
 use crate::instructions::loading::Loading;
-use crate::instructions::names::name::Kind;
+use crate::instructions::names::name::NameKind;
 use crate::instructions::names::symbols;
 use crate::instructions::names::tasks;
 use crate::instructions::names::tree::{Blobs, Presence, tail};
@@ -103,7 +103,7 @@ impl OriginSearch<'_> {
     ) -> Result<()> {
         let repo = self.blobs.repo;
         let mut commit = repo.commit(start)?;
-        let mut watch = Watch::new(open.keys().map(String::as_str));
+        let mut watch = WatchedPaths::new(open.keys().map(String::as_str));
         watch.move_to(repo, commit.tree)?;
         loop {
             if Some(commit.id) == self.cached_at {
@@ -213,7 +213,8 @@ impl OriginSearch<'_> {
             })
             .collect::<Result<_>>()?;
         // Many commits share a version of a file, so each version is searched once, for all symbols.
-        let names = origins.iter().map(|(index, _)| &references[*index].name).filter(|name| name.kind == Kind::Symbol);
+        let names =
+            origins.iter().map(|(index, _)| &references[*index].name).filter(|name| name.kind == NameKind::Symbol);
         let wanted: FxHashSet<&str> = names.map(|name| name.text.as_str()).collect();
         let code: BTreeSet<Oid> =
             old_trees.iter().filter(|old| old.has_symbols).flat_map(TreeAtWriting::code).collect();
@@ -238,7 +239,7 @@ impl OriginSearch<'_> {
         Ok(TreeAtWriting {
             tree,
             changed_since: changes.into_iter().filter_map(|change| Some((change.path, change.before?))).collect(),
-            has_symbols: references.iter().any(|reference| reference.name.kind == Kind::Symbol),
+            has_symbols: references.iter().any(|reference| reference.name.kind == NameKind::Symbol),
         })
     }
 
@@ -265,8 +266,8 @@ impl OriginSearch<'_> {
         let mut targets = Vec::new();
         for (path, entry) in &old.changed_since {
             let may_hold_it = match name.kind {
-                Kind::Path => reference.presence == Presence::Missing && path.ends_with(&tail),
-                Kind::Symbol => {
+                NameKind::Path => reference.presence == Presence::Missing && path.ends_with(&tail),
+                NameKind::Symbol => {
                     let symbols = entry.file().and_then(|blob| symbols_by_blob.get(&blob));
                     symbols.is_some_and(|symbols| symbols.contains(&name.text.as_str()))
                 }

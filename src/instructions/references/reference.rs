@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::words::mentions;
 use crate::git::entries::TreeEntry;
-use crate::instructions::names::name::{Kind, ReferenceName};
+use crate::instructions::names::name::{NameKind, ReferenceName};
 use crate::instructions::names::tree::{Blobs, Presence};
 use crate::syntax::outline::Outline;
 
@@ -21,7 +21,7 @@ pub struct Reference {
 pub(super) struct ReferenceTarget {
     pub path: String,
     /// The kind and the name of the task, heading or symbol.
-    pub inner: Option<(Kind, String)>,
+    pub inner: Option<(NameKind, String)>,
 }
 
 impl ReferenceTarget {
@@ -29,7 +29,7 @@ impl ReferenceTarget {
     pub fn is_in(&self, blobs: &Blobs<'_>, entry: Option<TreeEntry>) -> bool {
         let Some((kind, name)) = &self.inner else { return entry.is_some() };
         let Some(blob) = entry.and_then(TreeEntry::file) else { return false };
-        if *kind != Kind::Symbol {
+        if *kind != NameKind::Symbol {
             return blobs.has_inner(*kind, name, blob) == Some(true);
         }
         let Ok(text) = blobs.text(blob) else { return false };

@@ -10,7 +10,7 @@ use super::reference::ReferenceTarget;
 use super::successor::successor;
 use crate::domain::Oid;
 use crate::git::Commit;
-use crate::git::entries::Watch;
+use crate::git::entries::WatchedPaths;
 use crate::instructions::names::tree::{Blobs, Tree};
 
 /// A target that was renamed more often than this counts as removed.
@@ -74,7 +74,7 @@ impl RemovalSearch<'_> {
         let repo = self.blobs.repo;
         let mut commit = self.head.clone();
         let mut found = Vec::new();
-        let mut watch = Watch::new(open.iter().map(|target| target.path.as_str()));
+        let mut watch = WatchedPaths::new(open.iter().map(|target| target.path.as_str()));
         watch.move_to(repo, commit.tree)?;
         loop {
             if Some(commit.id) == self.cached_at {

@@ -8,7 +8,7 @@ use super::reference::ReferenceTarget;
 use crate::domain::words::{is_word, mentions, tokens};
 use crate::domain::{Oid, Text, paths};
 use crate::git::entries::{Difference, TreeEntry};
-use crate::instructions::names::name::Kind;
+use crate::instructions::names::name::NameKind;
 use crate::instructions::names::tasks;
 use crate::instructions::names::tree::Blobs;
 use crate::instructions::sections::Sections;
@@ -33,7 +33,7 @@ pub(super) fn successor(
         };
         return Some(ReferenceTarget { path, inner: None });
     };
-    let may_hold = |path: &str| *kind == Kind::Symbol || tasks::defined_by(path) == Some(*kind);
+    let may_hold = |path: &str| *kind == NameKind::Symbol || tasks::defined_by(path) == Some(*kind);
     for change in changes.iter().filter(|change| may_hold(&change.path)) {
         let moved = ReferenceTarget { path: change.path.clone(), ..target.clone() };
         if moved.is_in(blobs, change.after) {
@@ -47,8 +47,8 @@ pub(super) fn successor(
     let old = blobs.text(old_blob).ok()?;
     let new = blobs.text(new_entry?.file()?).ok()?;
     let name = match kind {
-        Kind::Symbol => renamed_symbol(&target.path, name, &old, &new)?,
-        Kind::Anchor => renamed_heading(name, &old, &new)?,
+        NameKind::Symbol => renamed_symbol(&target.path, name, &old, &new)?,
+        NameKind::Anchor => renamed_heading(name, &old, &new)?,
         _ => {
             let old = tasks::parse(*kind, old.as_str())?;
             let new = tasks::parse(*kind, new.as_str())?;

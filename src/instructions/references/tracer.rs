@@ -16,7 +16,7 @@ use crate::git::{Commit, Repo};
 use crate::instructions::loading::{Loaded, Loading};
 use crate::instructions::markdown::Markdown;
 use crate::instructions::names::mention::{Mention, mentions};
-use crate::instructions::names::name::{Kind, ReferenceName};
+use crate::instructions::names::name::{NameKind, ReferenceName};
 use crate::instructions::names::symbols::Symbols;
 use crate::instructions::names::tasks;
 use crate::instructions::names::tree::{Blobs, Presence, Tree};
@@ -34,12 +34,12 @@ pub fn unresolved(repo: &Repo, tree: Oid, file: &str, text: &str) -> Result<Vec<
 }
 
 fn symbols_among<'a>(names: impl Iterator<Item = &'a ReferenceName>) -> BTreeSet<&'a str> {
-    names.filter(|name| name.kind == Kind::Symbol).map(|name| name.text.as_str()).collect()
+    names.filter(|name| name.kind == NameKind::Symbol).map(|name| name.text.as_str()).collect()
 }
 
 fn presence_of(blobs: &Blobs<'_>, tree: &Tree, symbols: &Symbols, file: &str, name: &ReferenceName) -> Presence {
     match name.kind {
-        Kind::Symbol if symbols.is_absent(&name.text) => Presence::Missing,
+        NameKind::Symbol if symbols.is_absent(&name.text) => Presence::Missing,
         _ => tree.presence(blobs, file, name),
     }
 }
@@ -95,10 +95,10 @@ impl TraceCache {
     ) {
         let mut watched_paths = Vec::new();
         for (file, name) in names {
-            if name.kind != Kind::Symbol {
+            if name.kind != NameKind::Symbol {
                 watched_paths.push(name.path());
             }
-            if matches!(name.kind, Kind::Anchor | Kind::Import) {
+            if matches!(name.kind, NameKind::Anchor | NameKind::Import) {
                 self.watched_files.extend(name.candidates(file));
             }
         }

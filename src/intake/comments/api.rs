@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::domain::words::shorten;
 use crate::domain::{Forge, ForgeKind, Timestamp};
-use crate::exec::{Failure, Job};
+use crate::exec::{Job, RunFailure};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_PAGE_BYTES: usize = 64 << 20;
@@ -21,21 +21,21 @@ pub struct Api<'a> {
     pub forge: &'a Forge,
 }
 
-pub struct Page {
+pub struct ApiPage {
     pub items: Vec<Value>,
     /// The endpoint of the page after it.
     pub next: Option<String>,
     pub command: String,
 }
 
-pub struct Unread {
+pub struct ApiFailure {
     /// Completes "review comments: …", and ends with the remedy.
     pub reason: String,
     /// The forge has no such resource.
     pub is_missing: bool,
 }
 
-impl From<String> for Unread {
+impl From<String> for ApiFailure {
     fn from(reason: String) -> Self {
         Self { reason, is_missing: false }
     }
@@ -57,7 +57,7 @@ impl<'a> Api<'a> {
         format!("{}/{resource}?per_page=100{query}", self.forge.api_path())
     }
 
-    pub fn get(&self, endpoint: &str) -> Result<Page, Unread> {
+    pub fn get(&self, endpoint: &str) -> Result<ApiPage, ApiFailure> {
         let (program, version): (_, &[&str]) = match self.forge.kind {
             ForgeKind::GitHub => ("gh", &["--header", "X-GitHub-Api-Version:2022-11-28"]),
             ForgeKind::GitLab => ("glab", &[]),
@@ -69,7 +69,7 @@ impl<'a> Api<'a> {
             let job = Job::program(program, &args, TIMEOUT).max_output(MAX_PAGE_BYTES);
             let finished = job.env("NO_COLOR", "1").env("CLICOLOR_FORCE", "0").env("GH_FORCE_TTY", "").run();
             let finished = finished.map_err(|failure| match failure {
-                Failure::NotStarted(error) if error.kind() == ErrorKind::NotFound => {
+                RunFailure::NotStarted(error) if error.kind() == ErrorKind::NotFound => {
                     format!("{program} is not installed (install it, then run: {program} auth login)")
                 }
                 failure => format!("{program} failed: {failure}"),
@@ -87,13 +87,13 @@ impl<'a> Api<'a> {
                 }
                 (None, Err(failure)) => {
                     let reason = format!("{program} failed: {failure} (check: {program} auth status)");
-                    return Err(Unread { reason, is_missing: response.status == Some(404) });
+                    return Err(ApiFailure { reason, is_missing: response.status == Some(404) });
                 }
                 (None, Ok(_)) => {
                     let items = response.items().ok_or_else(|| {
                         format!("{program} printed no list, but {:?} (try again)", shorten(response.body.trim(), 80))
                     })?;
-                    return Ok(Page { items, next: response.next(endpoint), command });
+                    return Ok(ApiPage { items, next: response.next(endpoint), command });
                 }
             }
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::api::{Api, Page, Unread};
+use super::api::{Api, ApiFailure, ApiPage};
 use super::wire::{self, Wire};
 use super::{Batch, Cursor};
 use crate::domain::{ForgeKind, PrNumber, Timestamp};
@@ -24,7 +24,7 @@ pub struct Feeds<'a> {
     pub batch: Batch,
 }
 
-type Outcome<T = ()> = Result<T, Unread>;
+type FeedOutcome<T = ()> = Result<T, ApiFailure>;
 
 impl<'a> Feeds<'a> {
     pub fn new(api: Api<'a>, identities: &'a Identities) -> Self {
@@ -35,7 +35,7 @@ impl<'a> Feeds<'a> {
         self.pages_read > 0
     }
 
-    pub fn since(&mut self, cursor: &mut Cursor, progress: &dyn Progress) -> Outcome {
+    pub fn since(&mut self, cursor: &mut Cursor, progress: &dyn Progress) -> FeedOutcome {
         if self.api.forge.kind == ForgeKind::GitHub {
             self.whole_repository("issues/comments", &mut cursor.conversation)?;
             self.whole_repository("pulls/comments", &mut cursor.inline)?;
@@ -55,7 +55,7 @@ impl<'a> Feeds<'a> {
         Ok(())
     }
 
-    pub fn pull(&mut self, pr: PrNumber) -> Outcome {
+    pub fn pull(&mut self, pr: PrNumber) -> FeedOutcome {
         if self.api.forge.kind == ForgeKind::GitHub {
             self.comments(&format!("issues/{}/comments", pr.0), pr)?;
             self.comments(&format!("pulls/{}/comments", pr.0), pr)?;
@@ -64,7 +64,7 @@ impl<'a> Feeds<'a> {
         self.reviews(pr)
     }
 
-    fn read_members(&mut self) -> Outcome {
+    fn read_members(&mut self) -> FeedOutcome {
         if self.api.forge.kind == ForgeKind::GitLab && self.members.is_none() {
             let mut members = BTreeMap::new();
             self.each_page(self.api.endpoint("members/all", ""), |_, page| {
@@ -76,21 +76,21 @@ impl<'a> Feeds<'a> {
         Ok(())
     }
 
-    fn reviews(&mut self, pr: PrNumber) -> Outcome {
+    fn reviews(&mut self, pr: PrNumber) -> FeedOutcome {
         match self.api.forge.kind {
             ForgeKind::GitHub => self.comments(&format!("pulls/{}/reviews", pr.0), pr),
             ForgeKind::GitLab => self.comments(&format!("merge_requests/{}/discussions", pr.0), pr),
         }
     }
 
-    fn comments(&mut self, resource: &str, pr: PrNumber) -> Outcome {
+    fn comments(&mut self, resource: &str, pr: PrNumber) -> FeedOutcome {
         self.each_page(self.api.endpoint(resource, ""), |feeds, page| {
             feeds.keep(page, Some(pr));
             true
         })
     }
 
-    fn whole_repository(&mut self, resource: &str, cursor: &mut Option<Timestamp>) -> Outcome {
+    fn whole_repository(&mut self, resource: &str, cursor: &mut Option<Timestamp>) -> FeedOutcome {
         loop {
             let since = cursor.map(|since| format!("&since={since}")).unwrap_or_default();
             let (mut latest, mut pages, mut is_cut) = (*cursor, 0, false);
@@ -112,7 +112,7 @@ impl<'a> Feeds<'a> {
     }
 
     /// Queues the pull requests that changed since the cursor.
-    fn changed_pulls(&mut self, cursor: &mut Cursor) -> Outcome {
+    fn changed_pulls(&mut self, cursor: &mut Cursor) -> FeedOutcome {
         let (endpoint, number) = match self.api.forge.kind {
             ForgeKind::GitHub => (self.api.endpoint("pulls", "&state=all&sort=updated&direction=desc"), "number"),
             ForgeKind::GitLab => {
@@ -133,7 +133,7 @@ impl<'a> Feeds<'a> {
     }
 
     /// Hands over pages until there are no more, or `take` returns false.
-    fn each_page(&mut self, first: String, mut take: impl FnMut(&mut Self, &Page) -> bool) -> Outcome {
+    fn each_page(&mut self, first: String, mut take: impl FnMut(&mut Self, &ApiPage) -> bool) -> FeedOutcome {
         let (mut next, mut seen) = (Some(first), BTreeSet::new());
         while let Some(endpoint) = next {
             let page = self.api.get(&endpoint)?;
@@ -149,7 +149,7 @@ impl<'a> Feeds<'a> {
         Ok(())
     }
 
-    fn keep(&mut self, page: &Page, pr: Option<PrNumber>) {
+    fn keep(&mut self, page: &ApiPage, pr: Option<PrNumber>) {
         let url = pr.map(|pr| self.api.forge.pull_url(pr));
         let (identities, members) = (self.identities, self.members.as_ref());
         let wire = Wire { pr, command: &page.command, identities, page: url.as_deref(), members };

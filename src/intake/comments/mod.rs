@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use self::api::Api;
 use self::feeds::Feeds;
-pub use self::store::{Cursor, Stored};
+pub use self::store::{Cursor, StoredComments};
 use self::wire::{Standing, Wire};
 use crate::domain::comment::Comment;
 use crate::domain::{Correction, Forge, PrNumber, Refusal, Source, SourceName, SourceState};
@@ -25,7 +25,7 @@ pub const MAX_FILE_BYTES: usize = 64 << 20;
 /// The recorded comments that may have asked for an edit.
 pub fn review_requests(ledger: &Ledger<'_>) -> Result<ReviewRequests> {
     // The agenda reads the same comments, and names those that are corrupt.
-    let stored = Stored::read(ledger, &mut Damage::new())?;
+    let stored = StoredComments::read(ledger, &mut Damage::new())?;
     Ok(ReviewRequests::among(stored.comments.into_values()))
 }
 
@@ -141,7 +141,7 @@ impl Batch {
         progress: &dyn Progress,
     ) -> Result<Recorded> {
         let ledger = Ledger::open(repo, LedgerScope::Shared)?;
-        let mut stored = Stored::read(&ledger, &mut Damage::new())?;
+        let mut stored = StoredComments::read(&ledger, &mut Damage::new())?;
         let mut recorded = Recorded { skipped: self.skipped, ..Recorded::default() };
         let mut changed = Vec::new();
         for comment in self.comments {

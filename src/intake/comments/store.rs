@@ -50,13 +50,13 @@ impl Cursor {
     }
 }
 
-pub struct Stored {
+pub struct StoredComments {
     /// The latest version of each.
     pub comments: BTreeMap<EvidenceId, Comment>,
     cursor: Option<Cursor>,
 }
 
-impl Stored {
+impl StoredComments {
     pub fn read(ledger: &Ledger<'_>, damage: &mut Damage) -> Result<Self> {
         let mut versions: Vec<Comment> = ledger.all(damage)?;
         versions.sort_by_key(|version| (version.updated_at, version.revision, version.answered_by));

@@ -14,19 +14,19 @@ macro_rules! objects {
 }
 
 objects! {
-    pub struct Log { version: String, runs: Vec<Run>, }
-    pub struct Run {
+    pub struct SarifLog { version: String, runs: Vec<SarifRun>, }
+    pub struct SarifRun {
         tool: Tool,
-        results: Vec<Outcome>,
+        results: Vec<SarifResult>,
         artifacts: Vec<Artifact>,
         invocations: Vec<Invocation>,
         original_uri_base_ids: BTreeMap<String, ArtifactLocation>,
-        version_control_provenance: Vec<Provenance>,
+        version_control_provenance: Vec<SarifProvenance>,
         column_kind: String,
     }
     pub struct Tool { driver: Component, extensions: Vec<Component>, }
-    pub struct Component { name: String, rules: Vec<Rule>, }
-    pub struct Rule {
+    pub struct Component { name: String, rules: Vec<SarifRule>, }
+    pub struct SarifRule {
         id: String,
         default_configuration: Configuration,
         short_description: Message,
@@ -38,13 +38,13 @@ objects! {
         end_time_utc: String,
         execution_successful: bool,
     }
-    pub struct Provenance { revision_id: String, }
+    pub struct SarifProvenance { revision_id: String, }
     pub struct Artifact { location: ArtifactLocation, hashes: BTreeMap<String, String>, }
     pub struct ArtifactLocation { uri: String, uri_base_id: String, index: i64, }
-    pub struct Outcome {
+    pub struct SarifResult {
         rule_id: String,
         rule_index: i64,
-        rule: Rule,
+        rule: SarifRule,
         kind: String,
         level: String,
         message: Message,

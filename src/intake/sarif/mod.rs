@@ -8,7 +8,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use percent_encoding::percent_decode_str;
 
-use self::format::{ArtifactLocation, Log, Outcome, Rule};
+use self::format::{ArtifactLocation, SarifLog, SarifResult, SarifRule};
 use crate::domain::words::shorten;
 use crate::domain::{Oid, Severity, Text, Timestamp};
 
@@ -64,7 +64,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<LinterRun>> {
     let json = json.trim_start();
     ensure!(!json.is_empty(), "it is empty");
     ensure!(json.starts_with('{'), "it is not SARIF: it starts with {:?}", shorten(json, 30));
-    let log: Log = serde_json::from_str(json).context("it is not SARIF")?;
+    let log: SarifLog = serde_json::from_str(json).context("it is not SARIF")?;
     let version = log.version.unwrap_or_else(|| "2".into());
     ensure!(version.starts_with('2'), "it is SARIF {}, and only 2.1.0 is read", shorten(&version, 20));
     Ok(log.runs.context("it is not SARIF: it has no runs")?.iter().map(LinterRun::new).collect())
@@ -81,7 +81,7 @@ fn nth<T>(list: &Option<Vec<T>>, index: Option<i64>) -> Option<&T> {
 }
 
 impl LinterRun {
-    fn new(run: &format::Run) -> Self {
+    fn new(run: &format::SarifRun) -> Self {
         let driver = run.tool.as_ref().and_then(|tool| tool.driver.as_ref());
         let command = each(&run.invocations).find_map(|invocation| invocation.command_line.as_deref());
         let has_failed = each(&run.invocations).any(|invocation| invocation.execution_successful == Some(false));
@@ -102,7 +102,7 @@ impl LinterRun {
     }
 }
 
-fn file_hashes(run: &format::Run) -> BTreeMap<String, String> {
+fn file_hashes(run: &format::SarifRun) -> BTreeMap<String, String> {
     let mut hashes = BTreeMap::new();
     for artifact in each(&run.artifacts) {
         if let Some(path) = artifact.location.as_ref().and_then(|location| path(run, location))
@@ -114,9 +114,9 @@ fn file_hashes(run: &format::Run) -> BTreeMap<String, String> {
     hashes
 }
 
-fn lints(run: &format::Run, driver: Option<&format::Component>) -> Vec<Lint> {
+fn lints(run: &format::SarifRun, driver: Option<&format::Component>) -> Vec<Lint> {
     let extensions = run.tool.iter().flat_map(|tool| each(&tool.extensions));
-    let mut rules: BTreeMap<&str, &Rule> = BTreeMap::new();
+    let mut rules: BTreeMap<&str, &SarifRule> = BTreeMap::new();
     for component in driver.into_iter().chain(extensions) {
         for rule in each(&component.rules) {
             if let Some(id) = &rule.id {
@@ -139,7 +139,7 @@ fn lints(run: &format::Run, driver: Option<&format::Component>) -> Vec<Lint> {
 }
 
 /// Whether a result is a problem that nobody has waived.
-fn is_open_problem(outcome: &Outcome) -> bool {
+fn is_open_problem(outcome: &SarifResult) -> bool {
     let is_suppressed =
         each(&outcome.suppressions).any(|suppression| matches!(suppression.status.as_deref(), None | Some("accepted")));
     matches!(outcome.kind.as_deref(), None | Some("fail" | "open" | "review"))
@@ -148,7 +148,7 @@ fn is_open_problem(outcome: &Outcome) -> bool {
 }
 
 impl Lint {
-    fn new(run: &format::Run, outcome: &Outcome, id: &str, rule: Option<&Rule>) -> Self {
+    fn new(run: &format::SarifRun, outcome: &SarifResult, id: &str, rule: Option<&SarifRule>) -> Self {
         let place = each(&outcome.locations).find_map(|location| location.physical_location.as_ref());
         let path = place.and_then(|place| path(run, place.artifact_location.as_ref()?));
         let level = outcome.level.as_deref().or_else(|| rule?.default_configuration.as_ref()?.level.as_deref());
@@ -168,7 +168,7 @@ impl Lint {
 }
 
 /// Returns the replacements of a result's first fix, or none if that fix changes any other file.
-fn first_fix(run: &format::Run, outcome: &Outcome, file: Option<&str>) -> Vec<(LintRegion, String)> {
+fn first_fix(run: &format::SarifRun, outcome: &SarifResult, file: Option<&str>) -> Vec<(LintRegion, String)> {
     let Some(fix) = each(&outcome.fixes).next() else { return Vec::new() };
     let mut replacements = Vec::new();
     for change in each(&fix.artifact_changes) {
@@ -185,7 +185,7 @@ fn first_fix(run: &format::Run, outcome: &Outcome, file: Option<&str>) -> Vec<(L
 }
 
 /// Returns a result's own message or else its rule's, with the arguments put in place of `{0}`, `{1}` and so on.
-fn message(outcome: &Outcome, rule: Option<&Rule>) -> Option<String> {
+fn message(outcome: &SarifResult, rule: Option<&SarifRule>) -> Option<String> {
     let own = outcome.message.as_ref();
     let template = own
         .and_then(|own| own.text.as_ref().or(own.markdown.as_ref()))
@@ -202,7 +202,7 @@ fn message(outcome: &Outcome, rule: Option<&Rule>) -> Option<String> {
 }
 
 /// Resolves a location against its bases, and returns it as a path with forward slashes.
-fn path(run: &format::Run, location: &ArtifactLocation) -> Option<String> {
+fn path(run: &format::SarifRun, location: &ArtifactLocation) -> Option<String> {
     let location =
         if location.uri.is_some() { location } else { nth(&run.artifacts, location.index)?.location.as_ref()? };
     let bases = std::iter::successors(Some(location), |relative| {
@@ -223,7 +223,7 @@ fn path(run: &format::Run, location: &ArtifactLocation) -> Option<String> {
 }
 
 impl LintRegion {
-    fn new(run: &format::Run, given: &Option<format::Region>) -> Self {
+    fn new(run: &format::SarifRun, given: &Option<format::Region>) -> Self {
         Self {
             given: given.clone().unwrap_or_default(),
             counts_code_points: run.column_kind.as_deref() == Some("unicodeCodePoints"),

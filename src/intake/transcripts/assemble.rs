@@ -7,10 +7,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::coverage::{Coverage, Skipped};
+use super::coverage::{Coverage, SkippedRecords};
 use super::event::{EventBatch, RecordId, Speaker, TimedEvent, TranscriptEvent};
 use super::formats::TranscriptFormat;
-use super::step::{AgentContext, Step, StepAction, ToolCall, hash};
+use super::step::{AgentContext, StepAction, ToolCall, TranscriptStep, hash};
 use super::transcript::Transcript;
 use crate::domain::{EventKey, Timestamp};
 
@@ -21,13 +21,13 @@ const MAX_UNANSWERED: usize = 20_000;
 
 /// The state that is kept from one transcript to the next.
 pub struct Assembler<'a> {
-    sink: &'a mut (dyn FnMut(Step) + Send),
+    sink: &'a mut (dyn FnMut(TranscriptStep) + Send),
     since: Timestamp,
     /// The ids of the steps that were emitted.
     seen: FxHashSet<u64>,
     runs: FxHashSet<EventKey>,
     /// The calls that had no result when their transcript ended. A later copy of it may have their results.
-    unanswered: Vec<Step>,
+    unanswered: Vec<TranscriptStep>,
     pub coverage: Coverage,
 }
 
@@ -44,8 +44,8 @@ pub struct TranscriptCursor {
     at: Timestamp,
     newest: Option<Timestamp>,
     /// The calls that have started and have no result yet, oldest first.
-    pending: VecDeque<(RecordId, Step)>,
-    skipped: Skipped,
+    pending: VecDeque<(RecordId, TranscriptStep)>,
+    skipped: SkippedRecords,
 }
 
 impl TranscriptCursor {
@@ -62,11 +62,11 @@ impl TranscriptCursor {
             at: transcript.modified,
             newest: None,
             pending: VecDeque::new(),
-            skipped: Skipped::default(),
+            skipped: SkippedRecords::default(),
         }
     }
 
-    fn step(&self, id: RecordId, line: u64, action: StepAction) -> Step {
+    fn step(&self, id: RecordId, line: u64, action: StepAction) -> TranscriptStep {
         let content = match &action {
             StepAction::Call(call) => hash(&call.tool, call.input.unwrap_or_default()),
             StepAction::Prompt(text) => hash(text, 1),
@@ -84,7 +84,7 @@ impl TranscriptCursor {
             RecordId::InSession(id) => [content, id, at, session()],
             RecordId::None => [content, line, at, session()],
         };
-        Step {
+        TranscriptStep {
             id: xxh3_64(parts.map(u64::to_le_bytes).as_flattened()),
             at: self.at,
             context: self.context.clone(),
@@ -97,7 +97,7 @@ impl TranscriptCursor {
     }
 
     /// Gives a result to the call that waits for it.
-    fn answer(&mut self, id: RecordId, finish: impl FnOnce(ToolCall) -> ToolCall) -> Option<Step> {
+    fn answer(&mut self, id: RecordId, finish: impl FnOnce(ToolCall) -> ToolCall) -> Option<TranscriptStep> {
         let position = self.pending.iter().rposition(|(waiting, _)| *waiting == id)?;
         let (_, mut step) = self.pending.remove(position)?;
         if let StepAction::Call(call) = &mut step.action {
@@ -108,7 +108,7 @@ impl TranscriptCursor {
     }
 
     /// Applies one event, and returns the step that it completes, if any.
-    fn apply(&mut self, event: TranscriptEvent, line: u64) -> Option<Step> {
+    fn apply(&mut self, event: TranscriptEvent, line: u64) -> Option<TranscriptStep> {
         match event {
             // A Codex fork repeats its parent's header after its own.
             TranscriptEvent::Speaker(_)
@@ -173,7 +173,7 @@ fn context(speaker: Speaker, format: TranscriptFormat, session: &str) -> Arc<Age
 }
 
 impl<'a> Assembler<'a> {
-    pub fn new(since: Timestamp, coverage: Coverage, sink: &'a mut (dyn FnMut(Step) + Send)) -> Self {
+    pub fn new(since: Timestamp, coverage: Coverage, sink: &'a mut (dyn FnMut(TranscriptStep) + Send)) -> Self {
         Self { sink, since, seen: FxHashSet::default(), runs: FxHashSet::default(), unanswered: Vec::new(), coverage }
     }
 
@@ -191,7 +191,7 @@ impl<'a> Assembler<'a> {
         cursor.skipped += events.skipped;
     }
 
-    fn emit(&mut self, step: Step) {
+    fn emit(&mut self, step: TranscriptStep) {
         if step.at < self.since {
             return;
         }
@@ -220,7 +220,7 @@ impl<'a> Assembler<'a> {
         log::debug!("read the transcript {}, which is from {}", cursor.file, cursor.format.agent());
         *self.coverage.transcripts.entry(cursor.format.agent()).or_default() += 1;
         self.coverage.skipped += cursor.skipped;
-        if cursor.skipped != Skipped::default() {
+        if cursor.skipped != SkippedRecords::default() {
             log::debug!("skipped records of {}: {:?}", cursor.file, cursor.skipped);
             self.coverage.damaged.push(cursor.file.to_string());
         }

@@ -7,14 +7,14 @@ use anyhow::Result;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::drafts::{AgentEdit, Drafts};
+use super::drafts::{AgentEdit, AgentEdits};
 use super::step::{FileEdit, hash};
 use crate::domain::incident::Written;
 use crate::domain::{Correction, DAY, MAX_FILE_BYTES, Oid, Text, Timestamp, paths, redact};
 use crate::git::{Commit, FileChange, Repo, TreeEdit, diff_keys};
 use crate::history::recent::{self, Captured, Stage};
 use crate::history::{Authorship, Identities, Writer};
-use crate::ledger::{LedgerScope, all_kept};
+use crate::ledger::{LedgerScope, all_cached};
 
 /// An agent's edit may wait this many seconds for its commit.
 const MAX_WAIT_SECONDS: i64 = 7 * DAY;
@@ -28,7 +28,7 @@ const MIN_SHARE_PERCENT: usize = 10;
 const MAX_LINES_PER_MATCH: usize = 3;
 
 #[derive(Default)]
-pub struct Matched {
+pub struct TranscriptMatches {
     /// The commits that have lines which a transcript shows an agent writing.
     pub commits: Vec<Written>,
     /// What people changed between an agent's write and the commit.
@@ -37,13 +37,13 @@ pub struct Matched {
 
 /// Adds what earlier scans matched, as far as it may go into the `reader` ledger. It reads no transcript.
 pub fn recall(repo: &Repo, identities: Identities, reader: LedgerScope) -> Result<Identities> {
-    let local = if reader == LedgerScope::Local { all_kept(repo, LedgerScope::Local)? } else { Vec::new() };
-    Ok(identities.with_transcripts(all_kept(repo, LedgerScope::Shared)?, local))
+    let local = if reader == LedgerScope::Local { all_cached(repo, LedgerScope::Local)? } else { Vec::new() };
+    Ok(identities.with_transcripts(all_cached(repo, LedgerScope::Shared)?, local))
 }
 
 /// Matches the edits in transcripts to the commits that pass for a person's.
-pub fn attribute(repo: &Repo, identities: &Identities, drafts: &Drafts) -> Result<Matched> {
-    let Some(first_edit) = drafts.earliest() else { return Ok(Matched::default()) };
+pub fn attribute(repo: &Repo, identities: &Identities, drafts: &AgentEdits) -> Result<TranscriptMatches> {
+    let Some(first_edit) = drafts.earliest() else { return Ok(TranscriptMatches::default()) };
     let read = |id: Oid| match CommitWithChanges::read(repo, id) {
         Ok(commit) => Some(commit),
         // Such a commit stays unattributed, which can lose a finding but cannot make a false one.
@@ -59,7 +59,7 @@ pub fn attribute(repo: &Repo, identities: &Identities, drafts: &Drafts) -> Resul
         .filter(|candidate| identities.classify(&candidate.commit).writer == Writer::Human)
         .map(|candidate| matcher.match_commit(candidate))
         .collect::<Result<_>>()?;
-    let mut matched = Matched::default();
+    let mut matched = TranscriptMatches::default();
     for (written, captured) in results {
         matched.commits.extend(written);
         matched.captured.extend(captured);
@@ -101,7 +101,7 @@ fn first_commit_times(commits: &[CommitWithChanges]) -> FxHashMap<Oid, Timestamp
 struct CommitMatcher<'a> {
     repo: &'a Repo,
     identities: &'a Identities,
-    drafts: &'a Drafts,
+    drafts: &'a AgentEdits,
     /// When each version of a file was first committed. The edits made before that time are already in it.
     first_committed: FxHashMap<Oid, Timestamp>,
 }

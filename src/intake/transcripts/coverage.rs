@@ -10,7 +10,7 @@ use crate::domain::{Source, SourceName, SourceState};
 
 /// Records that gave nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Skipped {
+pub struct SkippedRecords {
     /// Cut short, or not JSON of the expected shape.
     pub broken: usize,
     /// Of a type that this version does not know.
@@ -18,7 +18,7 @@ pub struct Skipped {
     pub oversized: usize,
 }
 
-impl std::ops::AddAssign for Skipped {
+impl std::ops::AddAssign for SkippedRecords {
     fn add_assign(&mut self, other: Self) {
         self.broken += other.broken;
         self.unknown += other.unknown;
@@ -42,7 +42,7 @@ pub struct Coverage {
     pub duplicates: usize,
     /// Transcripts with nothing as recent as was asked for.
     pub older: usize,
-    pub skipped: Skipped,
+    pub skipped: SkippedRecords,
     /// The transcripts that have skipped records.
     pub damaged: Vec<String>,
     pub unrecognised: Vec<String>,
@@ -64,8 +64,8 @@ impl Coverage {
     /// Returns a source for each way in which something was left unread.
     fn gaps(&self) -> Vec<Source> {
         let mut gaps = Vec::new();
-        if self.skipped != Skipped::default() {
-            let Skipped { broken, unknown, oversized } = self.skipped;
+        if self.skipped != SkippedRecords::default() {
+            let SkippedRecords { broken, unknown, oversized } = self.skipped;
             let mut kinds = Vec::new();
             for (number, kind) in [(broken, "cut or broken"), (unknown, "of unknown type"), (oversized, "over 16 MiB")]
             {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::shell::ShellStatement;
-use super::step::{CallOutcome, FileEdit, Step, StepAction, ToolCall};
+use super::step::{CallOutcome, FileEdit, StepAction, ToolCall, TranscriptStep};
 use crate::domain::{Timestamp, paths};
 
 /// One scan holds at most this much text of edits and commands.
@@ -46,14 +46,14 @@ const REWRITERS: &[&str] = &[
 
 /// One edit that succeeded.
 pub struct AgentEdit {
-    pub step: Step,
+    pub step: TranscriptStep,
     /// The position of the edit among those of the step's call.
     index: usize,
 }
 
 /// The edits and the shell commands that a scan has seen, kept until they are matched to commits.
 #[derive(Default)]
-pub struct Drafts {
+pub struct AgentEdits {
     by_file_name: FxHashMap<String, Vec<AgentEdit>>,
     /// The shell calls that were not read-only.
     commands: Vec<(Timestamp, Arc<ToolCall>)>,
@@ -77,9 +77,9 @@ impl AgentEdit {
     }
 }
 
-impl Drafts {
+impl AgentEdits {
     /// Keeps the edits that a step made, and its command if that could have changed a file.
-    pub fn see(&mut self, step: &Step) {
+    pub fn see(&mut self, step: &TranscriptStep) {
         let StepAction::Call(call) = &step.action else { return };
         if self.is_full() || matches!(call.outcome, CallOutcome::Denied | CallOutcome::Refused) {
             return;

@@ -1,6 +1,6 @@
 //! What one record says, before it is joined with the records around it.
 
-use super::coverage::Skipped;
+use super::coverage::SkippedRecords;
 use super::json::LazyJson;
 use super::step::{Role, StepAction, ToolCall, hash};
 use super::tools::{ToolResult, command_line, edits_in_arguments, edits_in_patch};
@@ -77,7 +77,7 @@ pub struct TimedEvent {
 #[derive(Default)]
 pub struct EventBatch {
     pub entries: Vec<TimedEvent>,
-    pub skipped: Skipped,
+    pub skipped: SkippedRecords,
     pub line: u64,
     pub at: Option<Timestamp>,
     pub wants_edits: bool,

@@ -20,7 +20,7 @@ mod tools;
 mod transcript;
 
 pub use self::coverage::Coverage;
-pub use self::drafts::Drafts;
+pub use self::drafts::AgentEdits;
 pub use self::locate::locate;
-pub use self::read::{Options, read, replay};
-pub use self::step::{AgentContext, CallOutcome, Role, Step, StepAction, ToolCall, excerpt, without_secrets};
+pub use self::read::{ReadOptions, read, replay};
+pub use self::step::{AgentContext, CallOutcome, Role, StepAction, ToolCall, TranscriptStep, excerpt, without_secrets};

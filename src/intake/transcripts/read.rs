@@ -9,7 +9,7 @@ use super::blocks::{BlockReader, LineBlock, MAX_DOCUMENT_BYTES};
 use super::coverage::Coverage;
 use super::event::{EventBatch, TranscriptEvent};
 use super::formats::TranscriptFormat;
-use super::step::Step;
+use super::step::TranscriptStep;
 use super::transcript::{LocatedTranscripts, Transcript, TranscriptLocation, WorkTreeRoots};
 use crate::domain::Timestamp;
 use crate::git::Repo;
@@ -25,7 +25,7 @@ const WINDOW_FILES: usize = 64;
 const LINES_TO_RECOGNISE: usize = 1_000;
 
 #[derive(Clone, Copy, Default)]
-pub struct Options {
+pub struct ReadOptions {
     pub since: Timestamp,
     /// Whether the text of edits is kept.
     pub edits: bool,
@@ -48,9 +48,9 @@ enum OpenedTranscript {
 pub fn read(
     repo: &Repo,
     located: LocatedTranscripts,
-    options: Options,
+    options: ReadOptions,
     progress: &dyn Progress,
-    sink: &mut (dyn FnMut(Step) + Send),
+    sink: &mut (dyn FnMut(TranscriptStep) + Send),
 ) -> Coverage {
     let LocatedTranscripts { transcripts, roots, coverage } = located;
     progress.stage("Reading transcripts", transcripts.len());
@@ -88,8 +88,8 @@ fn window_length(transcripts: &[Transcript]) -> usize {
 }
 
 /// Reads a transcript that is already in memory.
-pub fn replay(text: &str, sink: &mut (dyn FnMut(Step) + Send)) -> Coverage {
-    let options = Options::default();
+pub fn replay(text: &str, sink: &mut (dyn FnMut(TranscriptStep) + Send)) -> Coverage {
+    let options = ReadOptions::default();
     let transcript = Transcript {
         name: "fixture".into(),
         place: TranscriptLocation::File("".into()),
@@ -106,7 +106,7 @@ pub fn replay(text: &str, sink: &mut (dyn FnMut(Step) + Send)) -> Coverage {
     assembler.finish()
 }
 
-fn open(repo: &Repo, transcript: &Transcript, roots: &WorkTreeRoots, options: Options) -> Result<OpenedTranscript> {
+fn open(repo: &Repo, transcript: &Transcript, roots: &WorkTreeRoots, options: ReadOptions) -> Result<OpenedTranscript> {
     let blocks = match &transcript.place {
         TranscriptLocation::File(path) => BlockReader::new(std::fs::File::open(path)?)?,
         TranscriptLocation::Blob(blob) => {
@@ -133,7 +133,7 @@ fn open(repo: &Repo, transcript: &Transcript, roots: &WorkTreeRoots, options: Op
 fn begin(
     mut blocks: BlockReader,
     mut required_roots: Option<&WorkTreeRoots>,
-    options: Options,
+    options: ReadOptions,
 ) -> Result<OpenedTranscript> {
     let mut events = Vec::new();
     let mut format = None;
@@ -209,7 +209,7 @@ fn first_directory(events: &EventBatch) -> Option<&str> {
     })
 }
 
-fn decode_document(text: &str, options: Options) -> Result<OpenedTranscript> {
+fn decode_document(text: &str, options: ReadOptions) -> Result<OpenedTranscript> {
     let Some(format) = TranscriptFormat::of(text) else {
         serde_json::from_str::<serde::de::IgnoredAny>(text).context("it is cut or broken")?;
         return Ok(OpenedTranscript::Unrecognised);
@@ -219,7 +219,7 @@ fn decode_document(text: &str, options: Options) -> Result<OpenedTranscript> {
     Ok(OpenedTranscript::Begun { format, events: vec![events], rest: None })
 }
 
-fn decode_block(format: Option<TranscriptFormat>, block: &LineBlock, options: Options) -> EventBatch {
+fn decode_block(format: Option<TranscriptFormat>, block: &LineBlock, options: ReadOptions) -> EventBatch {
     let mut events = EventBatch::new(options.edits);
     let LineBlock::Lines(lines) = block else {
         events.skipped.oversized = 1;
@@ -239,7 +239,12 @@ fn decode_block(format: Option<TranscriptFormat>, block: &LineBlock, options: Op
 }
 
 /// Decodes the rest of a transcript, and gives all of its events to the assembler in order.
-fn finish(transcript: &Transcript, opened: Result<OpenedTranscript>, options: Options, assembler: &mut Assembler<'_>) {
+fn finish(
+    transcript: &Transcript,
+    opened: Result<OpenedTranscript>,
+    options: ReadOptions,
+    assembler: &mut Assembler<'_>,
+) {
     let name = &transcript.name;
     let (format, mut batches, mut rest) = match opened {
         Ok(OpenedTranscript::Begun { format, events, rest }) => (format, events, rest),

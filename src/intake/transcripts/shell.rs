@@ -19,7 +19,7 @@ const WRAPPERS: &[&str] = &["sudo", "time", "timeout", "env", "nice", "nohup", "
 /// These only set up the shell for another command, or print.
 const SHELL_SETUP: &[&str] =
     &["cd", "pushd", "popd", "export", "set", "source", ".", "echo", "printf", "true", "for", "done", "fi", "if"];
-/// These only read, and what they find is no failure of theirs.
+/// These usually only read, and what they find is no failure of theirs.
 const READ_ONLY: &[&str] = &[
     "ls", "cat", "head", "tail", "grep", "egrep", "rg", "ag", "find", "fd", "wc", "which", "type", "command", "test",
     "[", "[[", "diff", "cmp", "pwd", "stat", "file", "tree", "pgrep", "ps", "lsof", "nl",
@@ -92,7 +92,7 @@ impl ShellCommand {
                     }
                     lexer.end_word();
                     while chars.next_if(|c| matches!(c, '>' | '&')).is_some() {}
-                    lexer.is_redirecting = true;
+                    lexer.redirection = Some(if c == '<' { Redirection::Input } else { Redirection::Output });
                 }
                 '|' if chars.next_if_eq(&'|').is_some() => {
                     lexer.command.has_fallback = true;
@@ -269,8 +269,14 @@ struct ShellLexer {
     statement: ShellStatement,
     /// The word that is being read, if one has begun.
     word: Option<String>,
-    /// Whether the next word is the target of a redirection.
-    is_redirecting: bool,
+    /// The redirection that the next word is the file of.
+    redirection: Option<Redirection>,
+}
+
+#[derive(PartialEq)]
+enum Redirection {
+    Input,
+    Output,
 }
 
 impl ShellLexer {
@@ -280,8 +286,9 @@ impl ShellLexer {
 
     fn end_word(&mut self) {
         let Some(word) = self.word.take() else { return };
-        if std::mem::take(&mut self.is_redirecting) {
-            self.command.writes |= !matches!(&*word, "1" | "2" | "/dev/null") && !word.starts_with("/tmp/");
+        if let Some(redirection) = self.redirection.take() {
+            let is_kept_file = !matches!(&*word, "1" | "2" | "/dev/null") && !word.starts_with("/tmp/");
+            self.command.writes |= redirection == Redirection::Output && is_kept_file;
         } else if self.statement.is_piped {
             self.command.writes |= matches!(&*word, "xargs" | "tee");
         } else {
@@ -308,6 +315,12 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn only_a_redirection_of_output_writes() {
+        assert!(ShellCommand::parse("sort < a.txt > b.txt").writes);
+        assert!(!ShellCommand::parse("wc -l < a.txt").writes);
+    }
 
     #[test]
     fn labels_name_the_program_and_its_subcommand() {

@@ -24,7 +24,7 @@ pub struct AgentContext {
 
 /// One thing that happened in a transcript, such as a call with its result, or a prompt.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct TranscriptStep {
     /// The id is the same in every copy of the step.
     pub id: u64,
     pub at: Timestamp,
@@ -127,7 +127,7 @@ impl ToolCall {
     }
 }
 
-impl Step {
+impl TranscriptStep {
     pub fn call(&self) -> Option<&ToolCall> {
         match &self.action {
             StepAction::Call(call) => Some(call),

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rayon::prelude::*;
 
-use self::provenance::{Provenance, TextSource};
+use self::provenance::{Provenance, TextOrigin};
 use super::record::{self, Event, EventFile, Record};
 use super::view::Ledger;
 use crate::domain::{Correction, Episode, EventKey, Finding, Oid, PrNumber};
@@ -207,7 +207,7 @@ impl CitationGraph {
                     self.versions.entry((kind.to_owned(), key)).or_default().push(entry.path.clone());
                     let provenance = boundary.provenance_of(&entry);
                     // An earlier release may have published private text, and nothing more may be made from it.
-                    let needs_no_judging = is_cleared(&entry) && provenance.source == TextSource::Accounted;
+                    let needs_no_judging = is_cleared(&entry) && provenance.source == TextOrigin::Accounted;
                     self.events.insert(entry.path.clone(), provenance);
                     if needs_no_judging {
                         self.cleared.insert(entry.path);
@@ -235,7 +235,7 @@ impl CitationGraph {
         for citation in &provenance.citations {
             let mut best = None;
             for version in self.versions.get(&(citation.kind.to_owned(), citation.key)).into_iter().flatten() {
-                let is_uncommitted = matches!(self.events[version].source, TextSource::Amend | TextSource::WorkTree);
+                let is_uncommitted = matches!(self.events[version].source, TextOrigin::Amend | TextOrigin::WorkTree);
                 let cited = if needs_whole_commits && is_uncommitted {
                     Clearance::Private
                 } else {
@@ -253,11 +253,11 @@ impl CitationGraph {
     fn own_clearance(&self, boundary: &Boundary<'_>, provenance: &Provenance) -> Clearance {
         let mut commits = provenance.commits.as_slice();
         match provenance.source {
-            TextSource::UntrackedFile => return Clearance::Private,
-            TextSource::Unrecorded => return Clearance::Unverified,
-            TextSource::WorkTree if !boundary.shares_uncommitted => return Clearance::Private,
+            TextOrigin::UntrackedFile => return Clearance::Private,
+            TextOrigin::Unrecorded => return Clearance::Unverified,
+            TextOrigin::WorkTree if !boundary.shares_uncommitted => return Clearance::Private,
             // The user shares the drafts that lead to a commit, so only that commit has to be there.
-            TextSource::WorkTree | TextSource::Amend if boundary.shares_uncommitted => {
+            TextOrigin::WorkTree | TextOrigin::Amend if boundary.shares_uncommitted => {
                 commits = &commits[commits.len().saturating_sub(1)..];
             }
             _ => {}

@@ -14,14 +14,14 @@ use crate::git::Repo;
 #[derive(Default)]
 pub struct Provenance {
     pub commits: Vec<Oid>,
-    pub citations: Vec<Citation>,
-    pub source: TextSource,
+    pub citations: Vec<StoredCitation>,
+    pub source: TextOrigin,
     /// A forge or a branch may have held the commits once, so their absence now does not show that they were private.
     pub may_have_been_published: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum TextSource {
+pub enum TextOrigin {
     /// The commits and the cited events hold all of the text, or a person typed it in order to share it.
     #[default]
     Accounted,
@@ -38,7 +38,7 @@ pub enum TextSource {
 }
 
 /// Another event that an event draws on.
-pub struct Citation {
+pub struct StoredCitation {
     pub kind: &'static str,
     pub key: EventKey,
     /// Without the cited event, nothing says where the text comes from.
@@ -48,15 +48,15 @@ pub struct Citation {
 /// The fields of each type of event that say where its text comes from.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Stored {
+enum StoredEvent {
     Correction(Box<Correction>),
     Episode {
         change: Change,
-        removals: Vec<Removal>,
+        removals: Vec<StoredRemoval>,
     },
     Finding {
         evidence: Vec<EventKey>,
-        subject: Subject,
+        subject: StoredSubject,
         derived_from: Option<Vec<Oid>>,
     },
     Triage {
@@ -65,7 +65,7 @@ enum Stored {
         helpers: Vec<String>,
     },
     Comment {
-        anchor: Option<Anchor>,
+        anchor: Option<StoredAnchor>,
         pr: Option<PrNumber>,
     },
     Written {
@@ -76,7 +76,7 @@ enum Stored {
     },
     Eval {
         head: Oid,
-        results: Vec<CaseResult>,
+        results: Vec<StoredCaseResult>,
     },
     Proposal {
         tip: Oid,
@@ -112,14 +112,14 @@ enum Stored {
 }
 
 #[derive(Deserialize)]
-struct Removal {
+struct StoredRemoval {
     evidence: EventKey,
     commit: Oid,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-enum Subject {
+enum StoredSubject {
     Convention,
     Candidate,
     FollowUp,
@@ -127,18 +127,20 @@ enum Subject {
     Defect,
     Rule,
     Helpers,
+    Companion,
+    FailingCheck,
     /// Every other finding is made from corrections alone.
     #[serde(other)]
     OfCorrections,
 }
 
 #[derive(Deserialize)]
-struct Anchor {
+struct StoredAnchor {
     commit: Option<Oid>,
 }
 
 #[derive(Deserialize)]
-struct CaseResult {
+struct StoredCaseResult {
     case: EventKey,
 }
 
@@ -150,44 +152,47 @@ struct AtHead {
 impl Provenance {
     /// Reads an event. `pulls` are the pull requests whose heads the remote has.
     pub fn of(repo: &Repo, json: &[u8], pulls: &[PrNumber]) -> Self {
-        let Ok(stored) = serde_json::from_slice::<Stored>(json) else { return Self::unrecorded() };
+        let Ok(stored) = serde_json::from_slice::<StoredEvent>(json) else { return Self::unrecorded() };
         match stored {
-            Stored::Correction(correction) => Self::of_correction(repo, &correction),
-            Stored::Episode { change, removals } => Self::of_episode(change, &removals),
-            Stored::Finding { evidence, subject, derived_from } => Self::of_finding(&evidence, &subject, derived_from),
+            StoredEvent::Correction(correction) => Self::of_correction(repo, &correction),
+            StoredEvent::Episode { change, removals } => Self::of_episode(change, &removals),
+            StoredEvent::Finding { evidence, subject, derived_from } => {
+                Self::of_finding(&evidence, &subject, derived_from)
+            }
             // The names of helpers are code, which the finding has too.
-            Stored::Triage { finding, helpers } if !helpers.is_empty() => Self::citing("finding", finding),
-            Stored::Comment { anchor: Some(Anchor { commit: Some(commit) }), pr } => {
+            StoredEvent::Triage { finding, helpers } if !helpers.is_empty() => Self::citing("finding", finding),
+            StoredEvent::Comment { anchor: Some(StoredAnchor { commit: Some(commit) }), pr } => {
                 // The excerpt of code is from the forge, unless this clone has the commit and never pushed it.
                 let is_from_forge = !repo.has_object(commit) || pr.is_some_and(|pr| pulls.contains(&pr));
                 if is_from_forge { Self::default() } else { Self::of_commits(vec![commit]) }
             }
-            Stored::Case { source } => Self::of_case(repo, &source, pulls),
-            Stored::Eval { head, results } => {
-                let cite = |result: &CaseResult| Citation { kind: "case", key: result.case, is_required: false };
+            StoredEvent::Case { source } => Self::of_case(repo, &source, pulls),
+            StoredEvent::Eval { head, results } => {
+                let cite =
+                    |result: &StoredCaseResult| StoredCitation { kind: "case", key: result.case, is_required: false };
                 Self { citations: results.iter().map(cite).collect(), ..Self::of_commits(vec![head]) }
             }
-            Stored::Written { commit } | Stored::Proposal { tip: commit } => Self::of_commits(vec![commit]),
-            Stored::Drop { proposal } | Stored::Staged { proposal } => Self::citing("proposal", proposal),
-            Stored::Revision { agenda } => Self::of_recorded_commits(agenda.head.map(|head| vec![head])),
-            Stored::Attempt { revision, diff } => {
+            StoredEvent::Written { commit } | StoredEvent::Proposal { tip: commit } => Self::of_commits(vec![commit]),
+            StoredEvent::Drop { proposal } | StoredEvent::Staged { proposal } => Self::citing("proposal", proposal),
+            StoredEvent::Revision { agenda } => Self::of_recorded_commits(agenda.head.map(|head| vec![head])),
+            StoredEvent::Attempt { revision, diff } => {
                 let mut provenance = Self::citing("revision", revision);
                 // A diff is new code, so it waits for the branch that its revision staged.
                 if !diff.is_empty() {
-                    provenance.citations.push(Citation { kind: "staged", key: revision, is_required: true });
+                    provenance.citations.push(StoredCitation { kind: "staged", key: revision, is_required: true });
                 }
                 provenance
             }
-            Stored::Distill { derived_from }
-            | Stored::Review { derived_from }
-            | Stored::Refine { derived_from }
-            | Stored::Action { derived_from } => Self::of_recorded_commits(derived_from),
-            Stored::Triage { .. } | Stored::Comment { .. } | Stored::Other => Self::default(),
+            StoredEvent::Distill { derived_from }
+            | StoredEvent::Review { derived_from }
+            | StoredEvent::Refine { derived_from }
+            | StoredEvent::Action { derived_from } => Self::of_recorded_commits(derived_from),
+            StoredEvent::Triage { .. } | StoredEvent::Comment { .. } | StoredEvent::Other => Self::default(),
         }
     }
 
     pub fn unrecorded() -> Self {
-        Self { source: TextSource::Unrecorded, ..Self::default() }
+        Self { source: TextOrigin::Unrecorded, ..Self::default() }
     }
 
     fn of_commits(commits: Vec<Oid>) -> Self {
@@ -199,7 +204,7 @@ impl Provenance {
     }
 
     fn citing(kind: &'static str, key: EventKey) -> Self {
-        Self { citations: vec![Citation { kind, key, is_required: true }], ..Self::default() }
+        Self { citations: vec![StoredCitation { kind, key, is_required: true }], ..Self::default() }
     }
 
     fn of_correction(repo: &Repo, correction: &Correction) -> Self {
@@ -210,38 +215,48 @@ impl Provenance {
         };
         provenance.source = match source_of_versions(repo, correction) {
             Ok(source) => source,
-            Err(_) if correction.agent.commit.is_none() => TextSource::UntrackedFile,
+            Err(_) if correction.agent.commit.is_none() => TextOrigin::UntrackedFile,
             // A commit that is missing here is judged as such. One that is here could not be compared.
-            Err(_) if provenance.commits.iter().all(|&commit| repo.has_object(commit)) => TextSource::Unrecorded,
-            Err(_) => TextSource::Accounted,
+            Err(_) if provenance.commits.iter().all(|&commit| repo.has_object(commit)) => TextOrigin::Unrecorded,
+            Err(_) => TextOrigin::Accounted,
         };
         if let Some(commit) = correction.human.commit
             && correction.agent.reason == Correction::SEEN_IN_TRANSCRIPT
         {
-            provenance.source = TextSource::SharedTranscript;
-            provenance.citations.push(Citation { kind: "written", key: Written::key_of(commit), is_required: true });
+            provenance.source = TextOrigin::SharedTranscript;
+            provenance.citations.push(StoredCitation {
+                kind: "written",
+                key: Written::key_of(commit),
+                is_required: true,
+            });
         }
         provenance
     }
 
-    fn of_episode(change: Change, removals: &[Removal]) -> Self {
+    fn of_episode(change: Change, removals: &[StoredRemoval]) -> Self {
         let mut provenance = Self { may_have_been_published: matches!(change, Change::Pr(_)), ..Self::default() };
         for removal in removals {
             provenance.commits.push(removal.commit);
-            provenance.citations.push(Citation { kind: "correction", key: removal.evidence, is_required: true });
+            provenance.citations.push(StoredCitation { kind: "correction", key: removal.evidence, is_required: true });
         }
         provenance
     }
 
-    fn of_finding(evidence: &[EventKey], subject: &Subject, derived_from: Option<Vec<Oid>>) -> Self {
+    fn of_finding(evidence: &[EventKey], subject: &StoredSubject, derived_from: Option<Vec<Oid>>) -> Self {
         let mut provenance = match subject {
-            Subject::Defect | Subject::Rule => Self::of_recorded_commits(derived_from),
+            StoredSubject::Defect | StoredSubject::Rule => Self::of_recorded_commits(derived_from),
             _ => Self::of_commits(derived_from.unwrap_or_default()),
         };
         // Other findings also cite notes, comments and incidents, which may all be shared.
-        let is_required = matches!(subject, Subject::Helpers | Subject::OfCorrections);
+        let is_required = matches!(
+            subject,
+            StoredSubject::Helpers
+                | StoredSubject::Companion
+                | StoredSubject::FailingCheck
+                | StoredSubject::OfCorrections
+        );
         for &key in evidence {
-            provenance.citations.push(Citation { kind: "correction", key, is_required });
+            provenance.citations.push(StoredCitation { kind: "correction", key, is_required });
         }
         provenance
     }
@@ -260,33 +275,33 @@ impl Provenance {
                     false
                 }
                 Err(_) => {
-                    provenance.source = TextSource::Unrecorded;
+                    provenance.source = TextOrigin::Unrecorded;
                     false
                 }
             },
         };
-        provenance.citations.push(Citation { kind: "correction", key, is_required });
+        provenance.citations.push(StoredCitation { kind: "correction", key, is_required });
         provenance
     }
 }
 
 /// Tells where the two versions of a corrected file came from.
-fn source_of_versions(repo: &Repo, correction: &Correction) -> Result<TextSource> {
-    let Some(fix) = correction.human.commit else { return Ok(TextSource::UntrackedFile) };
+fn source_of_versions(repo: &Repo, correction: &Correction) -> Result<TextOrigin> {
+    let Some(fix) = correction.human.commit else { return Ok(TextOrigin::UntrackedFile) };
     let fix = repo.commit(fix)?;
     let committed = repo.file(fix.tree, &correction.path)?;
     let is_after_committed = correction.new_blob.is_none() || correction.new_blob == committed;
     let Some(draft) = correction.agent.commit.filter(|_| is_after_committed) else {
-        return Ok(if committed.is_some() { TextSource::WorkTree } else { TextSource::UntrackedFile });
+        return Ok(if committed.is_some() { TextOrigin::WorkTree } else { TextOrigin::UntrackedFile });
     };
-    let Some(before) = correction.old_blob else { return Ok(TextSource::Accounted) };
+    let Some(before) = correction.old_blob else { return Ok(TextOrigin::Accounted) };
     for &parent in &fix.parents {
         if has_version(repo, repo.commit(parent)?.tree, fix.tree, &correction.path, before)? {
-            return Ok(TextSource::Accounted);
+            return Ok(TextOrigin::Accounted);
         }
     }
     let is_amend = has_version(repo, repo.commit(draft)?.tree, fix.tree, &correction.path, before)?;
-    Ok(if is_amend { TextSource::Amend } else { TextSource::WorkTree })
+    Ok(if is_amend { TextOrigin::Amend } else { TextOrigin::WorkTree })
 }
 
 /// Whether `tree` has a blob at `path`, or under a name that `later` changed.
@@ -301,17 +316,24 @@ fn has_version(repo: &Repo, tree: Oid, later: Oid, path: &str, blob: Oid) -> Res
 pub fn quotes_head(json: &[u8]) -> bool {
     matches!(
         serde_json::from_slice(json),
-        Ok(Stored::Finding { subject: Subject::Defect | Subject::Rule | Subject::Helpers, .. })
+        Ok(StoredEvent::Finding {
+            subject: StoredSubject::Defect
+                | StoredSubject::Rule
+                | StoredSubject::Helpers
+                | StoredSubject::Companion
+                | StoredSubject::FailingCheck,
+            ..
+        })
     )
 }
 
 /// The commits that a correction or an episode names.
 pub fn named_commits(json: &[u8]) -> Vec<Oid> {
     match serde_json::from_slice(json) {
-        Ok(Stored::Correction(correction)) => {
+        Ok(StoredEvent::Correction(correction)) => {
             correction.agent.commit.into_iter().chain(correction.human.commit).collect()
         }
-        Ok(Stored::Episode { removals, .. }) => removals.iter().map(|removal| removal.commit).collect(),
+        Ok(StoredEvent::Episode { removals, .. }) => removals.iter().map(|removal| removal.commit).collect(),
         _ => Vec::new(),
     }
 }

@@ -6,10 +6,10 @@ use crate::domain::defect::Cause;
 use crate::domain::words::shorten;
 use crate::domain::{Finding, Subject, paths};
 use crate::ledger::revision::{Attempt, RepairStrategy};
-use crate::propose::Step;
-use crate::propose::proposals::{Kind, ProposalItem, Risk};
+use crate::propose::ProposalStep;
+use crate::propose::proposals::{ProposalItem, ProposalKind, Risk};
 
-pub fn step(finding: &Finding, path: &str, content: Vec<u8>, attempt: &Attempt) -> Step {
+pub fn step(finding: &Finding, path: &str, content: Vec<u8>, attempt: &Attempt) -> ProposalStep {
     let name = paths::file_name(path);
     let rule = match &finding.subject {
         Subject::Rule { rule, .. } => Some(rule),
@@ -25,7 +25,7 @@ pub fn step(finding: &Finding, path: &str, content: Vec<u8>, attempt: &Attempt) 
     let rung = attempt.rung.unwrap_or(RepairStrategy::Mechanical);
     let risk = if rung == RepairStrategy::Mechanical { Risk::Low } else { Risk::Medium };
     let section = finding.section.as_ref().map(|section| format!(", in {section}")).unwrap_or_default();
-    Step {
+    ProposalStep {
         body: vec![
             format!("Finding {} ({}) at {}{section}: {}", finding.id, finding.class, finding.support, finding.title),
             // The detail is indented, so that no quoted line can pass for a trailer.
@@ -36,7 +36,13 @@ pub fn step(finding: &Finding, path: &str, content: Vec<u8>, attempt: &Attempt) 
         entry: ProposalItem {
             finding: Some(finding.id),
             rule: rule.and_then(|rule| rule.parse().ok()),
-            ..ProposalItem::new(Kind::Repair, title.replace(char::is_control, " "), finding.class, risk, path.into())
+            ..ProposalItem::new(
+                ProposalKind::Repair,
+                title.replace(char::is_control, " "),
+                finding.class,
+                risk,
+                path.into(),
+            )
         },
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::domain::Text;
 use crate::domain::defect::{Edit, Spot};
 use crate::domain::words::one_line;
-use crate::instructions::markdown::{BlockNode, BlockTree, Markdown, NodeKind, offset_in};
+use crate::instructions::markdown::{BlockNode, BlockNodeKind, BlockTree, Markdown, offset_in};
 
 /// A longer gloss says more than what the name is. This is about ten English words, or twenty Japanese characters.
 const MAX_GLOSS_BYTES: usize = 64;
@@ -45,7 +45,7 @@ pub fn of_dead_entries(text: &Text, mentions: &[Spot]) -> Option<Vec<Edit>> {
         let entry = IndexEntry::parse(&document, node).filter(|entry| entry.is_only_about(name))?;
         let is_entry = |other: BlockNode<'_>| IndexEntry::parse(&document, other).is_some();
         let neighbours: Vec<BlockNode<'_>> = match node.kind() {
-            NodeKind::Item => node.parent()?.children().collect(),
+            BlockNodeKind::Item => node.parent()?.children().collect(),
             _ => [node.previous(), node.next()].into_iter().flatten().collect(),
         };
         let remaining: Vec<BlockNode<'_>> =
@@ -59,7 +59,7 @@ pub fn of_dead_entries(text: &Text, mentions: &[Spot]) -> Option<Vec<Edit>> {
             return None;
         }
         // A name on a line of its own may be the title of the paragraph under it.
-        let is_title = node.next().is_some_and(|next| next.kind() == NodeKind::Paragraph && !is_entry(next));
+        let is_title = node.next().is_some_and(|next| next.kind() == BlockNodeKind::Paragraph && !is_entry(next));
         if is_title && !entry.is_import {
             return None;
         }
@@ -71,16 +71,17 @@ pub fn of_dead_entries(text: &Text, mentions: &[Spot]) -> Option<Vec<Edit>> {
 fn can_stand_alone(text: &Text, node: BlockNode<'_>) -> bool {
     let start = node.bytes().start;
     let starts_its_line = text.as_str()[text.offset(text.line_at(start))..start].trim().is_empty();
-    let is_quoted = node.ancestors().any(|outer| outer.kind() == NodeKind::Other);
+    let is_quoted = node.ancestors().any(|outer| outer.kind() == BlockNodeKind::Other);
     let Some(parent) = node.parent().filter(|_| starts_its_line && !is_quoted) else { return false };
     match (parent.kind(), node.kind()) {
         // The items of a numbered list are steps. A step may be needed twice, and other text may cite its number.
-        (NodeKind::BulletList, NodeKind::Item) => {
+        (BlockNodeKind::BulletList, BlockNodeKind::Item) => {
             has_no_children(node) && !node.text().trim_end_matches(['*', '_']).ends_with([':', '：'])
         }
-        (NodeKind::Document, NodeKind::Paragraph) => {
-            let introduces_next =
-                node.next().is_some_and(|next| !matches!(next.kind(), NodeKind::Paragraph | NodeKind::Heading));
+        (BlockNodeKind::Document, BlockNodeKind::Paragraph) => {
+            let introduces_next = node
+                .next()
+                .is_some_and(|next| !matches!(next.kind(), BlockNodeKind::Paragraph | BlockNodeKind::Heading));
             let completes_previous = node.previous().is_some_and(|previous| previous.text().ends_with([':', '：']));
             !introduces_next && !completes_previous
         }
@@ -91,7 +92,7 @@ fn can_stand_alone(text: &Text, node: BlockNode<'_>) -> bool {
 fn has_no_children(item: BlockNode<'_>) -> bool {
     let mut children = item.children();
     // In a list with blank lines, the item's own text is a paragraph.
-    let is_own_text = |child: BlockNode<'_>| child.kind() == NodeKind::Paragraph && child.text() == item.text();
+    let is_own_text = |child: BlockNode<'_>| child.kind() == BlockNodeKind::Paragraph && child.text() == item.text();
     children.next().is_none_or(is_own_text) && children.next().is_none()
 }
 
@@ -105,9 +106,9 @@ fn has_earlier_twin(copy: BlockNode<'_>) -> bool {
         }
         if one_line(earlier.text()) == wording {
             // A paragraph before the first may limit it to one case, so that the copy is needed for another.
-            let opens_section = earlier.previous().is_none_or(|above| above.kind() == NodeKind::Heading);
+            let opens_section = earlier.previous().is_none_or(|above| above.kind() == BlockNodeKind::Heading);
             let is_adjacent = current.bytes() == copy.bytes();
-            let is_unconditional = copy.kind() == NodeKind::Item || opens_section || is_adjacent;
+            let is_unconditional = copy.kind() == BlockNodeKind::Item || opens_section || is_adjacent;
             return is_unconditional && has_no_children(earlier) && !earlier.previous().is_some_and(is_label);
         }
         current = earlier;
@@ -117,7 +118,7 @@ fn has_earlier_twin(copy: BlockNode<'_>) -> bool {
 
 /// Whether a paragraph or a bullet serves as a heading for those after it.
 fn is_label(node: BlockNode<'_>) -> bool {
-    if node.kind() != NodeKind::Item {
+    if node.kind() != BlockNodeKind::Item {
         return node.is_lead_in();
     }
     let text = node.text();

@@ -64,7 +64,7 @@ pub struct Revised {
     pub comparison: Comparison,
 }
 
-/// What a pass would do first for an item.
+/// What a pass would do first for a finding.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Plan")]
 pub struct RepairPlan {

@@ -17,7 +17,7 @@ use crate::domain::{Finding, RevisionId, Text};
 use crate::ledger::revision::{Attempt, AttemptOutcome, RepairStrategy};
 use crate::ledger::{Ledger, LedgerScope, Record};
 use crate::model::{Driver, Model, Usage};
-use crate::propose::Step;
+use crate::propose::ProposalStep;
 
 pub const NO_MECHANICAL_FIX: &str = "it has no mechanical fix; set improve.model or improve.reviser";
 const MAX_ATTEMPTS: usize = 2;
@@ -31,7 +31,7 @@ pub struct RepairPass<'a> {
     pub calls_left: usize,
     /// The findings after the last accepted repair. A failed attempt never changes them, so nothing is ever reverted.
     pub current: Rc<FindingsAt>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<ProposalStep>,
     pub log: Vec<Attempt>,
     /// How many entries of the log are already in the ledger.
     pub recorded: usize,

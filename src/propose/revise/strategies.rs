@@ -14,7 +14,7 @@ use crate::domain::defect::Cause;
 use crate::domain::redact::{has_secret, redact_strings};
 use crate::domain::words::{list_some, shorten};
 use crate::domain::{Finding, MAX_FILE_BYTES, Oid, Text};
-use crate::exec::Failure;
+use crate::exec::RunFailure;
 use crate::git::checkout::Checkout;
 use crate::ledger::revision::{Attempt, AttemptOutcome};
 use crate::model::{Driver, Model, Request, Usage, reply};
@@ -150,7 +150,7 @@ pub fn ask_reviser(
     let result = match printed {
         Ok(_) => read_edit(checkout, task),
         Err(failure) => {
-            let setting = if matches!(failure, Failure::TimedOut(_)) { " (improve.reviserTimeout)" } else { "" };
+            let setting = if matches!(failure, RunFailure::TimedOut(_)) { " (improve.reviserTimeout)" } else { "" };
             Err(AttemptFailure::new(AttemptOutcome::Failed, format!("the reviser failed: {failure}{setting}")))
         }
     };
@@ -168,7 +168,7 @@ fn read_edit(checkout: &Checkout, task: &ReviserTask<'_>) -> Result<RepairDraft,
     }
     let others: Vec<String> = checkout.touched()?.into_iter().filter(|touched| touched != path).collect();
     if !others.is_empty() {
-        return refuse(format!("it changes more than the item's file: {}", list_some(others, 3)));
+        return refuse(format!("it changes more than the finding's file: {}", list_some(others, 3)));
     }
     let file = checkout.root().join(path);
     let is_plain = file.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_FILE_BYTES as u64);

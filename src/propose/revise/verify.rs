@@ -12,9 +12,9 @@ use crate::agenda::inputs::objective::{in_checkout, lint};
 use crate::detect;
 use crate::domain::words::{list_some, shorten};
 use crate::domain::{Finding, FindingId, Oid, Refusal, SourceState, Unreadable};
-use crate::exec::{Failure, Job};
+use crate::exec::{Job, RunFailure};
 use crate::git::checkout::Checkout;
-use crate::git::{Commit, Repo, Side, Signature};
+use crate::git::{Commit, DiffTarget, Repo, Signature};
 use crate::ledger::revision::{AttemptOutcome, Ran};
 use crate::rules::check::run::{self, Violation};
 use crate::rules::{Checker, File, RuleSet};
@@ -117,7 +117,7 @@ impl<'a> Verifier<'a> {
         if checkers.is_empty() {
             return Ok(Vec::new());
         }
-        let outcome = run::check(self.repo, &checkers, commit.tree, self.fork_point, Side::Commit(commit.id))?;
+        let outcome = run::check(self.repo, &checkers, commit.tree, self.fork_point, DiffTarget::Commit(commit.id))?;
         Ok(detect::violations(&outcome.violations))
     }
 
@@ -176,7 +176,7 @@ impl<'a> Verifier<'a> {
     }
 
     /// Runs a job in the checkout, logs it in `ran`, and returns what it printed if it exits with 0.
-    pub fn run(&self, command: &str, job: Job, ran: &mut Vec<Ran>) -> Result<String, Failure> {
+    pub fn run(&self, command: &str, job: Job, ran: &mut Vec<Ran>) -> Result<String, RunFailure> {
         let started = Instant::now();
         let result = in_checkout(job, self.repo).run().and_then(|mut finished| {
             // Test runners say what failed on stdout.

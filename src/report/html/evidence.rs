@@ -105,12 +105,14 @@ fn correction(report: &HtmlReport<'_>, edit: &Correction) -> Markup {
     html! {
         div.evidence data-path=(Plain(&edit.path)) {
             header {
-                (links.file(edit.human.commit, &edit.path, Some(edit.line)))
+                @if edit.path.is_empty() { (Plain(&shorten(&redact(&edit.human.subject), SUBJECT_WIDTH))) }
+                @else { (links.file(edit.human.commit, &edit.path, (edit.line > 0).then_some(edit.line))) }
                 @if let Some(number) = edit.pr { " " (links.change(Change::Pr(number))) }
-                @if edit.verdict != Verdict::Correction { " " span.badge title=(Plain(&edit.reason)) { (edit.verdict) } }
+                @if edit.rework { " " span.badge title=(Plain(&edit.reason)) { "rework" } }
+                @else if edit.verdict != Verdict::Correction { " " span.badge title=(Plain(&edit.reason)) { (edit.verdict) } }
                 @if edit.edit_type != EditType::Unclassified { " " span.badge { (edit.edit_type.as_str().replace('_', " ")) } }
             }
-            (hunk([&leading, &edit.before, &edit.after, &trailing], report.cap(LINES_SHOWN)))
+            @if edit.quotes_code() { (hunk([&leading, &edit.before, &edit.after, &trailing], report.cap(LINES_SHOWN))) }
             p.quiet { (party("Written", &edit.agent)) ", " (party("edited", &edit.human)) ", " (date(edit.at)) }
         }
     }

@@ -27,6 +27,9 @@ fn by_class<'a>(report: &'a HtmlReport<'_>) -> BTreeMap<Class, Vec<&'a TriagedFi
     for triaged in &report.agenda.items {
         classes.entry(triaged.finding.class).or_default().push(triaged);
     }
+    for findings in classes.values_mut() {
+        findings.sort_by_key(|triaged| !triaged.current);
+    }
     classes
 }
 
@@ -66,7 +69,7 @@ pub fn section(report: &HtmlReport<'_>) -> Markup {
             } @else {
                 p.quiet {
                     "What keeps recurring, with the evidence for and against."
-                    @if agenda.filtered_out > 0 { " Filters and triage hide " (count(agenda.filtered_out, "item")) "." }
+                    @if agenda.filtered_out > 0 { " Filters and triage hide " (count(agenda.filtered_out, "finding")) "." }
                     (evidence::left_out_as_private(private.findings, "finding"))
                 }
             }
@@ -94,22 +97,28 @@ pub fn section(report: &HtmlReport<'_>) -> Markup {
 fn finding(report: &HtmlReport<'_>, triaged: &TriagedFinding) -> Markup {
     let finding = &triaged.finding;
     let links = report.links();
+    let fixes = wording::fixes_and_age(triaged);
     html! {
         article.card.finding id={ "finding-" (finding.id) } data-path=[finding.path.as_deref().map(Plain)] {
             div.about {
                 header {
                     h4 { (Prose(&finding.title)) }
                     @if triaged.status != Status::Open { span.badge.high[triaged.status == Status::Regressed] { (triaged.status) } }
+                    @if !triaged.current { span.badge { "lapsed" } }
                     span class={ "badge " (finding.severity) } { (finding.severity) }
                 }
                 p.quiet {
                     a href={ "#finding-" (finding.id) } { code { (short(finding.id)) } }
                     @if let Some(path) = &finding.path { " · " (links.file(Some(report.agenda.head), path, finding.line)) }
                     " " (Prose(&support(finding)))
-                    @if let Some(at) = triaged.last_seen { " · last on " (date(at)) }
+                    @if let (None, Some(at)) = (&fixes, triaged.last_seen) { " · last on " (date(at)) }
                 }
+                @if let Some(sentences) = &fixes { p.quiet { (sentences) } }
                 @for line in finding.detail.lines() { p { (Prose(line)) } }
                 @if let Subject::Helpers { helpers } = &finding.subject { (helper_list(report, helpers)) }
+                @if let Subject::FailingCheck(failing) = &finding.subject {
+                    p { (links.change(failing.example_change)) " " (Plain(&failing.example_subject)) }
+                }
                 @if let Some(example) = &finding.example { (evidence::example(links, example)) }
                 @if let Some(against) = &finding.against { p.against { b { "Against: " } (Prose(&against.summary)) "." } }
                 @if let Some(answer) = &triaged.answered_by {

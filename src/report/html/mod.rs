@@ -9,18 +9,17 @@ mod rate;
 mod rate_chart;
 mod rules;
 
-use std::collections::BTreeSet;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 pub use self::content::{HtmlReport, RuleRecord};
 use self::markup::{Plain, Prose, date, percent};
-use self::rate::ChangeOutcomes;
+use self::rate::{ChangeOutcomes, CountedFixes};
 use super::wording;
 use crate::domain::words::{count, grouped};
-use crate::domain::{Correction, Source, SourceState, Timestamp};
+use crate::domain::{Source, SourceState, Timestamp};
+use crate::rules::outcome::effect::Rate;
 
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("filter.js");
@@ -49,7 +48,7 @@ pub fn render(report: &HtmlReport<'_>) -> String {
                 a.skip href="#agenda" { "Skip to the agenda" }
                 (masthead(report))
                 main {
-                    (figures(report, &changes, corrections))
+                    (figures(report, &changes))
                     (gaps(report.agenda.sources))
                     (rate_chart::section(report, &changes))
                     (rules::section(report))
@@ -100,15 +99,16 @@ fn masthead(report: &HtmlReport<'_>) -> Markup {
     }
 }
 
-fn figures(report: &HtmlReport<'_>, changes: &ChangeOutcomes<'_>, corrections: &[&Correction]) -> Markup {
-    let rate = changes.rate();
-    let files = corrections.iter().map(|correction| &correction.path).collect::<BTreeSet<_>>().len();
+fn figures(report: &HtmlReport<'_>, changes: &ChangeOutcomes<'_>) -> Markup {
+    let fixed = changes.rate(CountedFixes::All);
+    let by_hand = changes.rate(CountedFixes::ByHand);
+    let of_all = |rate: &Rate| format!("{} of {}", grouped(rate.hits), count(rate.opportunities, "agent change"));
     let figure =
         |label: &str, value: String, note: String| html! { div { dt { (label) } dd { b { (value) } (note) } } };
     html! {
         dl.figures {
-            (figure("Correction rate", percent(&rate), format!("{} of {}", grouped(rate.hits), count(rate.opportunities, "agent change"))))
-            (figure("Corrections", grouped(corrections.len()), format!("in {}", count(files, "file"))))
+            (figure("Needed fixing", percent(&fixed), of_all(&fixed)))
+            (figure("Fixed by hand", percent(&by_hand), of_all(&by_hand)))
             (figure("On the agenda", grouped(report.agenda.items.len()), findings::note(report)))
             (figure("Rules", grouped(report.rules.len()), rules::note(report.rules)))
         }
@@ -131,8 +131,9 @@ fn footer(report: &HtmlReport<'_>) -> Markup {
             h2 { "Sources" }
             (source_list(report.agenda.sources))
             p {
-                "A correction is an edit in which a person fixed what an agent wrote, as judged from history. Work "
-                "that no agent marked is not counted. Made by git-improve " (env!("CARGO_PKG_VERSION")) "."
+                "A correction is an edit in which a person fixed what an agent wrote, or asked for the fix. Rework "
+                "is what the agent redid before its change landed. Both are judged from history, and work that no agent "
+                "marked is not counted. Made by git-improve " (env!("CARGO_PKG_VERSION")) "."
             }
         }
     }

@@ -1,4 +1,4 @@
-//! How many of an agent's changes people corrected: in all, by period and by agent.
+//! How many of an agent's changes needed fixing, and how many people fixed by hand: in all, by period and by agent.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,8 +8,8 @@ use maud::{Markup, html};
 use super::content::HtmlReport;
 use super::markup::{Plain, bar, percent, share};
 use crate::domain::words::{count, grouped};
-use crate::domain::{Change, DAY, Timestamp, Verdict};
-use crate::history::AgentChange;
+use crate::domain::{Change, DAY, Timestamp};
+use crate::history::{AgentChange, FixKinds};
 use crate::rules::outcome::effect::{Opportunity, Rate};
 
 /// More periods than this would not fit on a phone.
@@ -22,9 +22,31 @@ const AGENTS_SHOWN: usize = 8;
 /// A chart with fewer periods than this shows no curve.
 const MIN_PERIODS: usize = 4;
 
-/// The agent changes of which it is known whether they were corrected.
+/// Which fixes a rate counts.
+#[derive(Clone, Copy)]
+pub enum CountedFixes {
+    All,
+    ByHand,
+}
+
+impl CountedFixes {
+    fn outcome(self, work: &AgentChange, fixes: FixKinds) -> Opportunity {
+        let is_hit = match self {
+            Self::All => fixes.has_any(),
+            Self::ByHand => fixes.by_hand,
+        };
+        Opportunity { change: work.change, at: work.at, is_hit }
+    }
+
+    fn rate(self, changes: &[(&AgentChange, FixKinds)]) -> Rate {
+        let outcomes: Vec<Opportunity> = changes.iter().map(|&(work, fixes)| self.outcome(work, fixes)).collect();
+        Rate::of(&outcomes)
+    }
+}
+
+/// The agent changes of which it is known whether they were fixed.
 pub struct ChangeOutcomes<'a> {
-    seen: Vec<(&'a AgentChange, Opportunity)>,
+    seen: Vec<(&'a AgentChange, FixKinds)>,
     /// The number of squashed changes whose commits no clone has read. Counting them would understate the rate.
     pub unseen: usize,
 }
@@ -32,27 +54,37 @@ pub struct ChangeOutcomes<'a> {
 impl<'a> ChangeOutcomes<'a> {
     pub fn of(report: &HtmlReport<'a>) -> Self {
         let store = report.store;
-        let corrections = store.corrections().filter(|edit| edit.verdict == Verdict::Correction);
-        let corrected: BTreeSet<Change> = corrections.map(|edit| edit.change).collect();
+        let mut recorded: BTreeMap<Change, FixKinds> = BTreeMap::new();
+        for edit in store.corrections() {
+            if let Some(kind) = edit.fix_kind() {
+                recorded.entry(edit.change).or_default().add(kind);
+            }
+        }
         let pending: BTreeSet<Change> = store.summary.pending.iter().copied().map(Change::Pr).collect();
-        let in_scope = store.work.iter().filter(|work| work.at >= report.filter.since);
-        let (seen, unseen): (Vec<_>, Vec<_>) = in_scope.partition(|work| !pending.contains(&work.change));
-        // Where this clone lacks the commits, the ledger says what another clone found in them.
-        let is_corrected =
-            |work: &AgentChange| work.corrected_lines > 0 || (!work.is_seen && corrected.contains(&work.change));
-        let outcome = |work: &AgentChange| Opportunity { change: work.change, at: work.at, is_hit: is_corrected(work) };
-        Self { seen: seen.into_iter().map(|work| (work, outcome(work))).collect(), unseen: unseen.len() }
+        let mut outcomes = Self { seen: Vec::new(), unseen: 0 };
+        for work in store.agent_changes.iter().filter(|work| work.at >= report.filter.since) {
+            if pending.contains(&work.change) {
+                outcomes.unseen += 1;
+            } else if work.is_seen {
+                outcomes.seen.push((work, work.fixes));
+            } else {
+                // Where this clone lacks the commits, the ledger says what another clone found in them.
+                outcomes.seen.push((work, recorded.get(&work.change).copied().unwrap_or(work.fixes)));
+            }
+        }
+        outcomes
     }
 
-    pub fn rate(&self) -> Rate {
-        Rate::of(self.seen.iter().map(|(_, outcome)| outcome))
+    pub fn rate(&self, counted: CountedFixes) -> Rate {
+        counted.rate(&self.seen)
     }
 
     /// Returns every period from the first change to the last change or `mark`, whichever is later. Times after `head`
     /// count as `head`.
-    pub fn series(&self, head: Timestamp, mark: Option<Timestamp>) -> Option<Series> {
+    pub fn series(&self, counted: CountedFixes, head: Timestamp, mark: Option<Timestamp>) -> Option<Series> {
         let recent = self.seen.iter().filter(|(work, _)| head.seconds_after(work.at) < MAX_AGE);
-        let days: Vec<_> = recent.map(|(work, outcome)| (day(work.at.min(head)), *outcome)).collect();
+        let days: Vec<_> =
+            recent.map(|&(work, fixes)| (day(work.at.min(head)), counted.outcome(work, fixes))).collect();
         Series::of(&days, mark.map(|mark| day(mark.min(head))))
     }
 }
@@ -154,21 +186,24 @@ impl Series {
 }
 
 pub fn by_agent(changes: &ChangeOutcomes<'_>) -> Markup {
-    let mut outcomes: BTreeMap<_, Vec<&Opportunity>> = BTreeMap::new();
-    for (work, outcome) in &changes.seen {
-        outcomes.entry((&work.agent, &work.model)).or_default().push(outcome);
+    let mut changes_by_agent: BTreeMap<_, Vec<(&AgentChange, FixKinds)>> = BTreeMap::new();
+    for &(work, fixes) in &changes.seen {
+        changes_by_agent.entry((&work.agent, &work.model)).or_default().push((work, fixes));
     }
-    let mut agents: Vec<_> = outcomes.into_iter().map(|(agent, outcomes)| (agent, Rate::of(outcomes))).collect();
-    agents.sort_by_key(|(_, rate)| std::cmp::Reverse(rate.opportunities));
+    let mut agents = Vec::new();
+    for (agent, changes) in changes_by_agent {
+        agents.push((agent, CountedFixes::All.rate(&changes), CountedFixes::ByHand.rate(&changes)));
+    }
+    agents.sort_by_key(|(_, rate, _)| std::cmp::Reverse(rate.opportunities));
     html! {
         section #agents {
             h2 { "By agent" }
-            p.quiet { "Changes corrected. Agents get different work, so this is no ranking." }
+            p.quiet { "Changes that needed fixing. Agents get different work, so this is no ranking." }
             ul.card.rows {
-                @for ((agent, model), rate) in agents.iter().take(AGENTS_SHOWN) {
+                @for ((agent, model), rate, by_hand) in agents.iter().take(AGENTS_SHOWN) {
                     li {
                         span { (Plain(agent)) @if let Some(model) = model { " " small { (Plain(model)) } } }
-                        span.value { b { (percent(rate)) } " of " (grouped(rate.opportunities)) }
+                        span.value { b { (percent(rate)) } " of " (grouped(rate.opportunities)) ", " (percent(by_hand)) " by hand" }
                         (bar(share(rate), Some(rate.interval)))
                     }
                 }

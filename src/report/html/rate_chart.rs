@@ -1,10 +1,10 @@
-//! The correction rate over time, with each rule's arrival.
+//! The share of changes that needed fixing over time, and the share fixed by hand, with each rule's arrival.
 
 use maud::{Markup, html};
 
 use super::content::{HtmlReport, RuleRecord};
 use super::markup::{Plain, coordinate, date, interval, percent, share};
-use super::rate::{ChangeOutcomes, FEW_CHANGES, PeriodUnit, Series};
+use super::rate::{ChangeOutcomes, CountedFixes, FEW_CHANGES, PeriodUnit, Series};
 use crate::domain::words::{count, grouped};
 use crate::rules::outcome::effect::Rate;
 
@@ -25,19 +25,21 @@ struct RuleMarker<'a> {
 }
 
 pub fn section(report: &HtmlReport<'_>, changes: &ChangeOutcomes<'_>) -> Markup {
-    let series = changes.series(report.at, report.rules.iter().filter_map(|record| record.arrived).max());
+    let last_arrival = report.rules.iter().filter_map(|record| record.arrived).max();
+    let series = changes.series(CountedFixes::All, report.at, last_arrival);
+    let by_hand = changes.series(CountedFixes::ByHand, report.at, last_arrival);
     html! {
         section #rate {
-            h2 { "Correction rate" }
+            h2 { "How often the agent's work is fixed" }
             p.quiet {
-                "The share of agent changes that a person corrected, anywhere in the repository. A change is a pull "
-                "request or a direct commit. A fix that a person asks the agent to make is not counted."
+                "The share of agent changes that needed fixing, whether by hand, on request or as the agent's own "
+                "rework, and the share that people fixed by hand. A change is a pull request or a direct commit."
                 @if changes.unseen > 0 {
                     " Left out, since their commits were not read: " (count(changes.unseen, "squashed pull request")) "."
                 }
             }
-            @if let Some(series) = series {
-                (figure(&series, &markers(&series, report.rules)))
+            @if let (Some(series), Some(by_hand)) = (series, by_hand) {
+                (figure(&series, &by_hand, &markers(&series, report.rules)))
             } @else {
                 p.card.empty { "There is no agent work to chart." }
             }
@@ -59,20 +61,22 @@ fn markers<'a>(series: &Series, rules: &'a [RuleRecord<'a>]) -> Vec<RuleMarker<'
     markers
 }
 
-fn figure(series: &Series, markers: &[RuleMarker<'_>]) -> Markup {
+/// The two series have the same periods.
+fn figure(series: &Series, by_hand: &Series, markers: &[RuleMarker<'_>]) -> Markup {
     let unit = series.unit.name();
     html! {
         figure.card {
-            div.chart role="img" aria-label={ "The correction rate by " (unit) ". The table that follows has its numbers." } {
-                (plot(series, markers))
+            div.chart role="img" aria-label={ "The share of changes that were fixed, by " (unit) ". The table that follows has its numbers." } {
+                (plot(series, by_hand, markers))
                 (volume(series))
             }
             figcaption {
                 ul.key {
-                    li.key-rate { "Rate by " (unit) }
+                    li.key-rate { "Needed fixing, by " (unit) }
+                    li.key-hand { "Fixed by hand" }
                     li.key-range { "95% interval" }
                     li.key-few { "Under " (FEW_CHANGES) " changes" }
-                    li.key-volume { "Changes, and those corrected" }
+                    li.key-volume { "Changes, and those fixed" }
                 }
                 @if !markers.is_empty() {
                     ol.arrivals {
@@ -91,17 +95,16 @@ fn figure(series: &Series, markers: &[RuleMarker<'_>]) -> Markup {
                 details {
                     summary { "The numbers" }
                     p.quiet { "A change counts when it was written, so the latest " (unit) " can still rise." }
-                    (table(series))
+                    (table(series, by_hand))
                 }
             }
         }
     }
 }
 
-fn plot(series: &Series, markers: &[RuleMarker<'_>]) -> Markup {
+fn plot(series: &Series, by_hand: &Series, markers: &[RuleMarker<'_>]) -> Markup {
     let width = 1.0 / series.periods.len() as f64;
-    let points: Vec<(f64, &(chrono::NaiveDate, Rate))> =
-        series.periods.iter().enumerate().map(|(index, period)| ((index as f64 + 0.5) * width, period)).collect();
+    let points = points_of(series);
     let highest = series.periods.iter().map(|(_, rate)| share(rate)).fold(0.0, f64::max);
     let top = AXIS_TOPS.into_iter().find(|top| highest * HEADROOM <= *top).unwrap_or(1.0);
     let y = |share: f64| coordinate(1.0 - (share / top).min(1.0));
@@ -122,11 +125,13 @@ fn plot(series: &Series, markers: &[RuleMarker<'_>]) -> Markup {
                     text x=(coordinate(marker.x)) y="-11" { (number) }
                 }
             }
-            @for pair in points.windows(2).filter(|pair| pair.iter().all(|(_, (_, rate))| rate.opportunities > 0)) {
-                @let ((x1, (_, from)), (x2, (_, to))) = (pair[0], pair[1]);
-                line.curve.few[from.opportunities.min(to.opportunities) < FEW_CHANGES]
-                    x1=(coordinate(x1)) y1=(y(share(from))) x2=(coordinate(x2)) y2=(y(share(to))) {}
+            g.hand {
+                (curve(by_hand, &y))
+                @for (x, (_, rate)) in points_of(by_hand).into_iter().filter(|(_, (_, rate))| rate.opportunities > 0) {
+                    circle cx=(coordinate(x)) cy=(y(share(rate))) r="2.5" {}
+                }
             }
+            (curve(series, &y))
             @for (x, (start, rate)) in points.iter().filter(|(_, (_, rate))| rate.opportunities > 0) {
                 g.point {
                     title {
@@ -137,6 +142,24 @@ fn plot(series: &Series, markers: &[RuleMarker<'_>]) -> Markup {
                     circle.few[rate.opportunities < FEW_CHANGES] cx=(coordinate(*x)) cy=(y(share(rate))) r="4" {}
                 }
             }
+        }
+    }
+}
+
+/// Pairs each period with the place of its middle on the time axis, from 0 to 1.
+fn points_of(series: &Series) -> Vec<(f64, &(chrono::NaiveDate, Rate))> {
+    let width = 1.0 / series.periods.len() as f64;
+    series.periods.iter().enumerate().map(|(index, period)| ((index as f64 + 0.5) * width, period)).collect()
+}
+
+/// Joins the neighbouring periods that have changes. `y` gives the height of a share.
+fn curve(series: &Series, y: &dyn Fn(f64) -> String) -> Markup {
+    let points = points_of(series);
+    html! {
+        @for pair in points.windows(2).filter(|pair| pair.iter().all(|(_, (_, rate))| rate.opportunities > 0)) {
+            @let ((x1, (_, from)), (x2, (_, to))) = (pair[0], pair[1]);
+            line.curve.few[from.opportunities.min(to.opportunities) < FEW_CHANGES]
+                x1=(coordinate(x1)) y1=(y(share(from))) x2=(coordinate(x2)) y2=(y(share(to))) {}
         }
     }
 }
@@ -164,18 +187,19 @@ fn volume(series: &Series) -> Markup {
     }
 }
 
-fn table(series: &Series) -> Markup {
+fn table(series: &Series, by_hand: &Series) -> Markup {
     html! {
         table {
-            thead { tr { @for name in ["From", "Changes", "Corrected", "Rate", "Interval"] { th scope="col" { (name) } } } }
+            thead { tr { @for name in ["From", "Changes", "Needed fixing", "Rate", "Interval", "By hand"] { th scope="col" { (name) } } } }
             tbody {
-                @for (start, rate) in series.periods.iter().filter(|(_, rate)| rate.opportunities > 0) {
+                @for ((start, rate), (_, by_hand)) in series.periods.iter().zip(&by_hand.periods).filter(|((_, rate), _)| rate.opportunities > 0) {
                     tr {
                         th scope="row" { (start.format(if matches!(series.unit, PeriodUnit::Day | PeriodUnit::Week) { "%F" } else { "%Y-%m" })) }
                         td { (grouped(rate.opportunities)) }
                         td { (grouped(rate.hits)) }
                         td { (percent(rate)) }
                         td { (interval(rate)) }
+                        td { (grouped(by_hand.hits)) }
                     }
                 }
             }

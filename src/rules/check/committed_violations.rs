@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::{Json, Memo};
 use crate::domain::Oid;
-use crate::git::{ChangedFile, Commit, Side};
+use crate::git::{ChangedFile, Commit, DiffTarget};
 use crate::history::{Generated, Probe};
 use crate::rules::check::checker::Checker;
 use crate::rules::check::moved_code::{Departure, drop_moved};
@@ -32,7 +32,7 @@ pub fn since(
     generated: &Generated,
 ) -> Result<Vec<Vec<Violation>>> {
     let repo = memo.repo;
-    let files = renames::follow(repo, repo.changed_files(base, Side::Commit(head.id))?);
+    let files = renames::follow(repo, repo.changed_files(base, DiffTarget::Commit(head.id))?);
     let mut by_rule = Vec::new();
     for checker in checkers {
         if checker.is_about_paths() {

@@ -9,18 +9,18 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::Oid;
-use crate::git::{ChangedFile, Content, Repo};
+use crate::git::{ChangedFile, NewContent, Repo};
 use crate::history::{FileLines, RenameIndex};
 
 /// The files that a change deleted.
 #[derive(Serialize, Deserialize)]
-pub struct Lost {
+pub struct DeletedFiles {
     /// Sorted.
     blobs: Vec<Oid>,
     likeness: RenameIndex,
 }
 
-impl Lost {
+impl DeletedFiles {
     pub fn of(repo: &Repo, mut blobs: Vec<Oid>) -> Self {
         blobs.sort_unstable();
         blobs.dedup();
@@ -32,7 +32,7 @@ impl Lost {
     /// The deleted file that a new file was renamed from, if any.
     pub fn source(&self, repo: &Repo, file: &ChangedFile) -> Option<Oid> {
         match file.after.filter(|_| !self.blobs.is_empty())? {
-            Content::Blob(blob) if self.blobs.binary_search(&blob).is_ok() => Some(blob),
+            NewContent::Blob(blob) if self.blobs.binary_search(&blob).is_ok() => Some(blob),
             content => {
                 let lines = FileLines::of(&repo.content(&file.path, content).ok()?);
                 self.likeness.sources(&lines).min().map(|(_, source)| self.blobs[source])
@@ -47,7 +47,7 @@ pub fn follow(repo: &Repo, mut files: Vec<ChangedFile>) -> Vec<ChangedFile> {
         return files;
     }
     let deleted_blob = |file: &ChangedFile| if file.after.is_none() { file.before } else { None };
-    let lost = Lost::of(repo, files.iter().filter_map(deleted_blob).collect());
+    let lost = DeletedFiles::of(repo, files.iter().filter_map(deleted_blob).collect());
     let sources: Vec<Option<Oid>> =
         files.par_iter().map(|file| if file.before.is_none() { lost.source(repo, file) } else { None }).collect();
     let mut renames: BTreeMap<Oid, usize> = BTreeMap::new();

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::domain::words::shorten;
 use crate::domain::{Oid, Text, Unreadable};
-use crate::git::{ChangedFile, Content, Repo, Side};
+use crate::git::{ChangedFile, DiffTarget, NewContent, Repo};
 use crate::history::{self, Generated};
 use crate::instructions::sections::Sections;
 use crate::rules::check::checker::{Checker, File};
@@ -76,7 +76,7 @@ struct CheckedFile<'f> {
 }
 
 /// Runs the rules on the lines that `side` adds to `base`. `tree` says which files are generated.
-pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: Side) -> Result<CheckResult> {
+pub fn check(repo: &Repo, checkers: &[&Checker], tree: Oid, base: Oid, side: DiffTarget) -> Result<CheckResult> {
     let (files, generated) = rayon::join(|| repo.changed_files(base, side), || Generated::load(repo, tree));
     let (mut result, departures) = check_files(repo, checkers, &renames::follow(repo, files?), &generated);
     drop_moved(&mut result.violations, &departures);
@@ -154,7 +154,7 @@ fn check_file<'f>(
 
     let obstacle = match (&old, &new) {
         _ if is_generated => Some(SkipReason::Generated),
-        (_, Err(Unreadable::Missing)) if matches!(file.after, Some(Content::OnDisk)) => Some(SkipReason::CannotOpen),
+        (_, Err(Unreadable::Missing)) if matches!(file.after, Some(NewContent::OnDisk)) => Some(SkipReason::CannotOpen),
         (_, Err(why)) => Some(SkipReason::Unreadable(*why)),
         (Err(why), _) => Some(SkipReason::EarlierVersion(*why)),
         (Ok(_), Ok(_)) => None,

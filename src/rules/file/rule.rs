@@ -34,7 +34,9 @@ impl FromStr for RuleId {
         let is_plain =
             name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
         if !is_plain || name.len() > 100 || name.contains("..") || name.contains("--") {
-            return Err(format!("the id {name:?} must be a short name of letters, digits and single hyphens"));
+            return Err(format!(
+                "the id {name:?} must be a short name of letters, digits, underscores, and single hyphens or dots"
+            ));
         }
         Ok(Self(name.into()))
     }
@@ -77,11 +79,13 @@ pub struct Rule {
     pub paths: List,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
+    /// What to write in place of a match.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
     /// What a reviewer must look at, where there is no check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<String>,
+    /// The changes that it was learned from.
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub source: List,
     /// The finding that it answers.

@@ -88,7 +88,7 @@ pub fn split<'c>(corrections: &[&'c Correction]) -> (Vec<&'c Correction>, Vec<&'
 }
 
 /// The history that checks are backtested against.
-pub struct Trial<'a> {
+pub struct Backtester<'a> {
     pub repo: &'a Repo,
     pub history: &'a History,
     pub head_tree: Oid,
@@ -97,7 +97,7 @@ pub struct Trial<'a> {
     pub min_catch_percent: usize,
 }
 
-impl Trial<'_> {
+impl Backtester<'_> {
     /// `evidence` is the corrections that the rule is meant to catch. Without it, those are whatever the check matches.
     pub fn run(&self, checker: &Checker, evidence: Option<&[&Correction]>) -> Backtest {
         let evidence_ids: BTreeSet<_> = evidence.unwrap_or_default().iter().map(|edit| edit.id).collect();
@@ -173,8 +173,8 @@ impl Trial<'_> {
     /// How many hits an edit removed on purpose. `None` if the check matches nothing that the edit touched.
     fn removed_hits(&self, checker: &Checker, edit: &Correction, is_evidence: bool) -> Option<usize> {
         if checker.is_about_paths() {
-            let footprint = self.history.footprints.get(&edit.change)?;
-            return (is_evidence && breaks(checker, &footprint.by_agent, &footprint.cut_by_agent)).then_some(1);
+            let files = self.history.touched_files.get(&edit.change)?;
+            return (is_evidence && breaks(checker, &files.by_agent, &files.cut_by_agent)).then_some(1);
         }
         let is_about_new_files = checker.is_about_new_files();
         // How a file was saved changes in edits that leave its text alone, and those are never corrections.
@@ -219,11 +219,11 @@ impl Trial<'_> {
             let corrected: BTreeSet<Change> = caught.iter().map(|edit| edit.change).collect();
             let mut merged = 0;
             let mut people = 0;
-            for (_, footprint) in self.history.footprints.iter().filter(|(change, _)| !corrected.contains(change)) {
-                if footprint.by_agent.is_empty() {
-                    people += usize::from(breaks(checker, &footprint.touched, &footprint.cut_by_people));
+            for (_, files) in self.history.touched_files.iter().filter(|(change, _)| !corrected.contains(change)) {
+                if files.by_agent.is_empty() {
+                    people += usize::from(breaks(checker, &files.touched, &files.cut_by_people));
                 } else {
-                    merged += usize::from(breaks(checker, &footprint.touched, &footprint.cut_by_agent));
+                    merged += usize::from(breaks(checker, &files.touched, &files.cut_by_agent));
                 }
             }
             return (Count::exact(merged), Count::exact(people));

@@ -46,15 +46,15 @@ pub fn opportunities(
 
 fn path_opportunities(history: &History, checker: &Checker, whose: Whose, since: Timestamp) -> Vec<Opportunity> {
     let mut found = Vec::new();
-    for (&change, footprint) in &history.footprints {
-        let is_by_agent = !footprint.by_agent.is_empty();
-        if footprint.at < since || is_by_agent != (whose == Whose::Agents) {
+    for (&change, files) in &history.touched_files {
+        let is_by_agent = !files.by_agent.is_empty();
+        if files.at < since || is_by_agent != (whose == Whose::Agents) {
             continue;
         }
-        let touched = if is_by_agent { &footprint.by_agent } else { &footprint.touched };
-        let existing = if is_by_agent { &footprint.cut_by_agent } else { &footprint.cut_by_people };
+        let touched = if is_by_agent { &files.by_agent } else { &files.touched };
+        let existing = if is_by_agent { &files.cut_by_agent } else { &files.cut_by_people };
         if touched.iter().any(|path| checker.covers(path)) {
-            found.push(Opportunity { change, at: footprint.at, is_hit: breaks(checker, touched, existing) });
+            found.push(Opportunity { change, at: files.at, is_hit: breaks(checker, touched, existing) });
         }
     }
     found

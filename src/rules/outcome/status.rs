@@ -46,7 +46,7 @@ pub fn watch(memo: &Memo<'_>, head: &Commit, history: &History) -> Result<(Vec<R
         return Ok((Vec::new(), None));
     }
     let mut gaps: Vec<String> = set.problems.iter().map(ToString::to_string).collect();
-    let timeline = Timeline::read_after(repo, head, None)?;
+    let timeline = Timeline::read(repo, head, head.committer.time)?;
     let fork_point = repo.commit(repo.fork_point(head.id)?)?;
     let mut statuses = Vec::new();
     // For each status, the rule's check and the commit that it is checked from.
@@ -149,7 +149,7 @@ fn base(repo: &Repo, checker: &Checker, start: Arrival, fork_point: &Commit) -> 
 
 /// What the instruction files say about a rule.
 #[derive(Serialize, Deserialize)]
-struct RuleWording {
+struct RuleInInstructions {
     contradicted_by: Option<Statement>,
     lost_from: Vec<String>,
     /// The errors from files that should state the rule and could not be read.
@@ -157,7 +157,7 @@ struct RuleWording {
 }
 
 /// Returns the wording of each rule in the set, in order.
-fn wordings(repo: &Repo, head: &Commit, set: &RuleSet) -> Result<Vec<RuleWording>> {
+fn wordings(repo: &Repo, head: &Commit, set: &RuleSet) -> Result<Vec<RuleInInstructions>> {
     let instructions = Instructions::read(repo, head.tree)?;
     let files: Vec<_> = instructions.files.iter().map(|file| (&file.path, file.blob)).collect();
     let mut rules = Vec::new();
@@ -172,7 +172,7 @@ fn wordings(repo: &Repo, head: &Commit, set: &RuleSet) -> Result<Vec<RuleWording
     }))
 }
 
-fn wording(repo: &Repo, head: &Commit, path: &str, checker: &Checker, statements: &[Statement]) -> RuleWording {
+fn wording(repo: &Repo, head: &Commit, path: &str, checker: &Checker, statements: &[Statement]) -> RuleInInstructions {
     let others: Vec<Statement> = statements.iter().filter(|statement| statement.path != path).cloned().collect();
     let mut lost_from = Vec::new();
     let mut unread = Vec::new();
@@ -195,5 +195,5 @@ fn wording(repo: &Repo, head: &Commit, path: &str, checker: &Checker, statements
         Some((Stance::Contradicts, statement)) => Some(statement.clone()),
         _ => None,
     };
-    RuleWording { contradicted_by, lost_from, unread }
+    RuleInInstructions { contradicted_by, lost_from, unread }
 }

@@ -16,28 +16,16 @@ pub struct Arrival {
 }
 
 /// Every file that `.improve/` has held, with the merge or commit that last brought it.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Timeline(BTreeMap<String, Arrival>);
 
 impl Timeline {
     /// Follows first parents back from `head` until `.improve/` is gone, and at least as far as `until`.
     pub fn read(repo: &Repo, head: &Commit, until: Timestamp) -> Result<Self> {
-        Self::walk(repo, head, until, None)
-    }
-
-    /// Covers the files that are at `head`. The walk stops at the commit of a `known` timeline, and reuses that.
-    pub(in crate::rules) fn read_after(repo: &Repo, head: &Commit, known: Option<(Oid, &Self)>) -> Result<Self> {
-        Self::walk(repo, head, head.committer.time, known)
-    }
-
-    fn walk(repo: &Repo, head: &Commit, until: Timestamp, known: Option<(Oid, &Self)>) -> Result<Self> {
         let mut arrivals = BTreeMap::new();
         let mut commit = head.clone();
         let mut folder = repo.folder(head.tree, ".improve")?;
         while folder.is_some() || commit.committer.time > until {
-            if let Some((_, Self(earlier))) = known.filter(|(id, _)| *id == commit.id) {
-                return Ok(Self(earlier.clone().into_iter().chain(arrivals).collect()));
-            }
             // In a shallow or partial clone, history ends at what is missing, and its files count as arriving there.
             let parent = commit.parents.first().and_then(|&parent| repo.commit(parent).ok());
             let earlier = parent.as_ref().and_then(|parent| repo.folder(parent.tree, ".improve").ok().flatten());

@@ -3,13 +3,13 @@
 use crate::harness::*;
 use crate::hooks::amend;
 
-/// Whether a person's amend of an agent's commit changes the tool's refs.
+/// Whether a person's amend of an agent's commit adds to what the tool stores.
 fn records(repo: &Repo, path: &str) -> bool {
-    let before = repo.git("for-each-ref refs/improve refs/notes");
+    let before = repo.stored_by_the_tool();
     repo.commit(AGENT, "Draft", &[(path, DRAFT)]);
     repo.write(path, FIXED);
     repo.git("commit --all --amend --no-edit");
-    repo.git("for-each-ref refs/improve refs/notes") != before
+    repo.stored_by_the_tool() != before
 }
 
 #[test]

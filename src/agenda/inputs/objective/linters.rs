@@ -14,7 +14,7 @@ use crate::detect::external::{self, Linted};
 use crate::domain::words::{count, list_some, shorten};
 use crate::domain::{Finding, Oid, Source, SourceName, SourceState, Text};
 use crate::exec::Job;
-use crate::git::{Commit, Content, Repo};
+use crate::git::{Commit, NewContent, Repo};
 use crate::instructions::sections::Sections;
 use crate::intake::sarif::{self, Lint, LinterRun};
 
@@ -150,7 +150,7 @@ impl ReportedFiles<'_> {
         // If the file cannot be read, its results are still listed, but with no place in it and so with no repair.
         let committed = self.repo.file(self.head.tree, &path).ok().flatten();
         // A saved report is about the files as they were on disk, committed or not.
-        let on_disk = self.saved.and_then(|_| self.repo.content(&path, Content::OnDisk).ok());
+        let on_disk = self.saved.and_then(|_| self.repo.content(&path, NewContent::OnDisk).ok());
         let text = on_disk.or_else(|| self.repo.text(committed?).ok());
         let is_stale = given.is_some_and(|given| self.is_stale(run, given, &path, text.as_ref(), &lints));
         let text = text.unwrap_or_default();

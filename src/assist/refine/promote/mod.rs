@@ -14,8 +14,8 @@ use super::set::ChangeGroup;
 use crate::domain::Class;
 use crate::domain::words::{list_some, shorten};
 use crate::eval::Case;
-use crate::propose::proposals::{Kind, ProposalItem, Risk};
-use crate::propose::{Proposer, Step};
+use crate::propose::proposals::{ProposalItem, ProposalKind, Risk};
+use crate::propose::{ProposalStep, Proposer};
 use crate::rules::file::block::safe_sentence;
 
 const NAMES_IN_TITLE: usize = 3;
@@ -53,7 +53,7 @@ pub fn promote(
     Ok(Ok(promoter.done))
 }
 
-fn step(bundle: &Bundle, group: &ChangeGroup<'_>, edit: GroupEdit) -> Step {
+fn step(bundle: &Bundle, group: &ChangeGroup<'_>, edit: GroupEdit) -> ProposalStep {
     let mut reasons: Vec<String> = group.why.iter().map(|why| shorten(&safe_sentence(why), REASON_CHARS)).collect();
     reasons.dedup();
     let why = format!("Why: {}", reasons.join(" "));
@@ -64,7 +64,7 @@ fn step(bundle: &Bundle, group: &ChangeGroup<'_>, edit: GroupEdit) -> Step {
     ];
     let title = title(bundle, group, &edit.names);
     let item = ProposalItem::new(group.kind, title, Class::RuleHealth, Risk::Medium, edit.marker);
-    Step { entry: ProposalItem { notes: vec![why], ..item }, body, files: edit.files }
+    ProposalStep { entry: ProposalItem { notes: vec![why], ..item }, body, files: edit.files }
 }
 
 fn title(bundle: &Bundle, group: &ChangeGroup<'_>, new_names: &[String]) -> String {
@@ -80,10 +80,10 @@ fn title(bundle: &Bundle, group: &ChangeGroup<'_>, new_names: &[String]) -> Stri
         _ => (format!(" into {new}"), String::new()),
     };
     match group.kind {
-        Kind::Split => format!("Split {old}{into}{place}"),
-        Kind::Merged => format!("Merge {old}{into}{place}"),
-        Kind::Killed => format!("Remove {old}{place}"),
-        Kind::Added => format!("Add {}{place}", if new.is_empty() { "an instruction" } else { &new }),
+        ProposalKind::Split => format!("Split {old}{into}{place}"),
+        ProposalKind::Merged => format!("Merge {old}{into}{place}"),
+        ProposalKind::Killed => format!("Remove {old}{place}"),
+        ProposalKind::Added => format!("Add {}{place}", if new.is_empty() { "an instruction" } else { &new }),
         _ => format!("Reword {old}{place}"),
     }
 }

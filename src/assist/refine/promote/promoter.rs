@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::assist::refine::bundle::Bundle;
 use crate::assist::refine::set::SetItem;
 use crate::eval::Case;
-use crate::propose::{Proposer, Step};
+use crate::propose::{ProposalStep, Proposer};
 use crate::rules::{Rule, RuleId};
 
 /// The new content of each path, or `None` if the file is deleted.
@@ -15,7 +15,7 @@ pub type FileContents = BTreeMap<String, Option<Vec<u8>>>;
 
 /// The commits, and the state that they leave.
 pub struct Promotion {
-    pub steps: Vec<Step>,
+    pub steps: Vec<ProposalStep>,
     pub files: FileContents,
     pub rules: Vec<Rule>,
     pub cases: Vec<Case>,

@@ -12,7 +12,7 @@ use crate::assist::refine::set::{ChangeGroup, SetItem};
 use crate::eval::case_path;
 use crate::instructions::files::{self, Audience};
 use crate::propose::files::{damaged_block, rule_path};
-use crate::propose::proposals::Kind;
+use crate::propose::proposals::ProposalKind;
 use crate::rules::file::block::{self, MAX_SENTENCE_CHARS};
 use crate::rules::{Check, List, RULES_FOLDER, Rule, Timeline, Words};
 
@@ -69,14 +69,14 @@ impl Promoter<'_> {
     fn successor(
         &self,
         item: &SetItem,
-        kind: Kind,
+        kind: ProposalKind,
         parents: &[RuleAtPath<'_>],
         inherits_from: &[RuleAtPath<'_>],
     ) -> Result<Result<Rule, String>> {
         if item.text.chars().count() > MAX_SENTENCE_CHARS {
             return Ok(Err(format!("a rule has at most {MAX_SENTENCE_CHARS} characters")));
         }
-        if let (Kind::Reworded, [(_, only)]) = (kind, parents) {
+        if let (ProposalKind::Reworded, [(_, only)]) = (kind, parents) {
             return Ok(Ok(Rule { text: item.text.clone(), ..(*only).clone() }));
         }
         let is_own = |id: &_| parents.iter().any(|(_, parent)| parent.id == *id);
@@ -140,7 +140,7 @@ impl Promoter<'_> {
 
     /// Returns the commit in which the oldest of some rules arrived, so that their successor is still measured from then.
     fn earliest_arrival(&self, rules: &[RuleAtPath<'_>]) -> Option<String> {
-        let repo = self.proposer.trial.repo;
+        let repo = self.proposer.backtester.repo;
         let head = repo.head().and_then(|id| repo.commit(id));
         let timeline = match head.and_then(|head| Timeline::read(repo, &head, head.committer.time)) {
             Ok(timeline) => timeline,

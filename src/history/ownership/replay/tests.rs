@@ -39,7 +39,7 @@ fn replay(commits: &[TestCommit<'_>]) -> (String, Vec<(EditAction, Verdict)>) {
     for (&commit, &(_, _, content)) in ids.iter().zip(commits) {
         let mut diff = CommitDiff { files: vec![file_diff(previous, content)], ..CommitDiff::default() };
         diff.moves = moves::mark(&mut diff.files);
-        steps.push(Step { commit, diff });
+        steps.push(ReplayStep { commit, diff });
         previous = Some(content);
     }
     let replay = Replay::run(&plan, &steps, Keep::EveryEdit);
@@ -100,7 +100,7 @@ fn a_merge_takes_each_lines_owner_from_its_side() {
         of_commit(Some(base), right),
         CommitDiff { merged: sides, ..CommitDiff::default() },
     ];
-    let steps: Vec<Step> = ids.iter().zip(diffs).map(|(&commit, diff)| Step { commit, diff }).collect();
+    let steps: Vec<ReplayStep> = ids.iter().zip(diffs).map(|(&commit, diff)| ReplayStep { commit, diff }).collect();
     let plan = Plan::of_graph(graph, ids[3]);
     let replay = Replay::run(&plan, &steps, Keep::EveryEdit);
     assert_eq!(owners_of(&replay, &ids, merged), "1-2-");

@@ -34,7 +34,7 @@ impl Guard<'_> {
         let site = self.site;
         let outside = || match &site.finding.section {
             Some(section) => format!("it changes {} outside {section}", site.path),
-            None => format!("it changes {} away from the item", site.path),
+            None => format!("it changes {} away from the finding", site.path),
         };
         let before = site.scope_text();
         let after = match new_scope(site, new) {

@@ -4,35 +4,35 @@ use std::collections::BTreeMap;
 
 use super::detector::StepDetector;
 use super::errors::cluster;
-use super::tally::{FailureTally, Found};
+use super::tally::{DetectedFailure, FailureTally};
 use crate::domain::incident::Failure;
 use crate::domain::{EventKey, Severity};
-use crate::intake::transcripts::{CallOutcome, Role, Step, StepAction, excerpt};
+use crate::intake::transcripts::{CallOutcome, Role, StepAction, TranscriptStep, excerpt};
 use crate::settings::scan::Thresholds;
 
 /// One kind of refusal, to be counted by its reason.
-pub struct RefusalKind {
+pub struct BlockedCallKind {
     pub title: &'static str,
     pub failure: fn(EventKey) -> Failure,
     /// Whether a refusal is of this kind, given its step, the role of the tool that was refused, and the reason.
-    pub covers: fn(&Step, Role, &str) -> bool,
+    pub covers: fn(&TranscriptStep, Role, &str) -> bool,
 }
 
-impl RefusalKind {
+impl BlockedCallKind {
     pub fn into_detector(self, thresholds: Thresholds) -> Box<dyn StepDetector> {
-        Box::new(Refusals { kind: self, needed: thresholds.blocks, reasons: BTreeMap::new() })
+        Box::new(BlockedCalls { kind: self, needed: thresholds.blocks, reasons: BTreeMap::new() })
     }
 }
 
-struct Refusals {
-    kind: RefusalKind,
+struct BlockedCalls {
+    kind: BlockedCallKind,
     needed: usize,
     /// For each group of like reasons, this has the first one's text and the tally.
     reasons: BTreeMap<EventKey, (String, FailureTally)>,
 }
 
-impl StepDetector for Refusals {
-    fn see(&mut self, step: &Step) {
+impl StepDetector for BlockedCalls {
+    fn see(&mut self, step: &TranscriptStep) {
         let (role, reason) = match &step.action {
             StepAction::Block { tool, reason } => (Role::of(tool), reason),
             StepAction::Call(call) if call.outcome == CallOutcome::Refused => (call.role, &call.message),
@@ -47,7 +47,7 @@ impl StepDetector for Refusals {
         }
     }
 
-    fn found(self: Box<Self>) -> Vec<Found> {
+    fn found(self: Box<Self>) -> Vec<DetectedFailure> {
         let Self { kind, needed, reasons } = *self;
         let mut found = Vec::new();
         for (key, (reason, tally)) in reasons {
@@ -57,7 +57,7 @@ impl StepDetector for Refusals {
             let detail =
                 if reason.is_empty() { "No reason was given.".into() } else { format!("The reason given: {reason}") };
             let severity = Severity::of_occasions(tally.count);
-            found.push(tally.into_card((kind.failure)(key), severity, kind.title.into(), detail));
+            found.push(tally.into_failure((kind.failure)(key), severity, kind.title.into(), detail));
         }
         found
     }

@@ -1,0 +1,212 @@
+//! The commands that a repository defines for itself: in its manifests, its hooks and its CI.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::files::Instructions;
+use super::loading::Loading;
+use super::names::{NameKind, tasks};
+use crate::domain::{Oid, Text, paths};
+use crate::git::{FileEntry, Repo};
+
+/// A longer line of a workflow is a script, and not something to tell an agent to type.
+const MAX_STEP_CHARS: usize = 80;
+const PRE_COMMIT_CONFIG: &str = ".pre-commit-config.yaml";
+const TASKFILES: [&str; 2] = ["Taskfile.yml", "Taskfile.yaml"];
+
+/// Something that a person can type in order to run one of the repository's checks or generators.
+pub struct ProjectCommand {
+    pub command: String,
+    /// The name of the script or target, if it has one.
+    pub name: Option<String>,
+    /// What it runs.
+    pub body: String,
+    pub defined_in: String,
+}
+
+#[derive(Default)]
+pub struct ProjectCommands {
+    /// Named tasks come first, then hooks, and then the steps of CI.
+    pub commands: Vec<ProjectCommand>,
+    /// The instruction files that are always loaded, those nearest to the root first.
+    instructions: Vec<(String, Text)>,
+}
+
+impl ProjectCommands {
+    pub fn read(repo: &Repo, tree: Oid) -> Result<Self> {
+        let files = repo.files(tree)?;
+        let runner = package_runner(&files);
+        let mut named = Vec::new();
+        let mut hooks = Vec::new();
+        let mut steps = Vec::new();
+        for file in &files {
+            let path = &*file.path;
+            let is_at_root = !path.contains('/');
+            let is_ci = path.starts_with(".github/workflows/") || path == ".gitlab-ci.yml";
+            let is_hook = path.starts_with(".husky/") || path.trim_start_matches('.').starts_with("lefthook.");
+            let is_manifest = tasks::defined_by(path).is_some()
+                || path.ends_with(".toml")
+                || path == PRE_COMMIT_CONFIG
+                || TASKFILES.contains(&path);
+            if !(is_ci || is_hook || (is_at_root && is_manifest)) {
+                continue;
+            }
+            let text = match repo.text(file.blob) {
+                Ok(text) => text,
+                // The finding then says that no command is known, which is true.
+                Err(why) => {
+                    log::debug!("did not look for commands in {path}, which is {why}");
+                    continue;
+                }
+            };
+            if is_ci {
+                steps.extend(shell_steps(path, text.as_str()));
+            } else if is_hook {
+                hooks.extend(shell_steps(path, text.as_str()));
+            } else if path == PRE_COMMIT_CONFIG {
+                let command = "pre-commit run --all-files".to_owned();
+                let body = format!("{command}\n{}", text.as_str());
+                hooks.push(ProjectCommand { command, name: None, body, defined_in: path.into() });
+            } else {
+                named.extend(named_tasks(path, text.as_str(), runner));
+            }
+        }
+        let found = Instructions::read(repo, tree)?;
+        let mut instructions = Vec::new();
+        // A skill or a command is read only for one kind of task, so it does not tell the agent what to do in general.
+        let is_for_one_task = |path: &str| Loading::of(path).is_some_and(|loading| loading.on_demand);
+        for file in found.files.iter().filter(|file| !is_for_one_task(&file.path)) {
+            instructions.extend(found.text(&file.path).map(|text| (file.path.to_string(), text)));
+        }
+        instructions.sort_by_key(|(path, _)| path.matches('/').count());
+        Ok(Self { commands: named.into_iter().chain(hooks).chain(steps).collect(), instructions })
+    }
+
+    /// The first place, as `path:line`, at which the instructions pass a test.
+    pub fn stated_at(&self, test: impl Fn(&str) -> bool) -> Option<String> {
+        for (path, text) in &self.instructions {
+            if let Some(index) = text.as_str().lines().position(&test) {
+                return Some(format!("{path}:{}", index + 1));
+            }
+        }
+        None
+    }
+}
+
+impl ProjectCommand {
+    /// Whether a line of prose names this command, with or without `run` and its options.
+    pub fn is_named_in(&self, line: &str) -> bool {
+        let words = |text: &'_ str| -> Vec<String> {
+            let words = text.split(|c: char| c.is_whitespace() || "`'\",;()".contains(c));
+            let words = words.map(|word| word.trim_end_matches('.'));
+            words
+                .filter(|word| !word.is_empty() && *word != "run" && !word.starts_with('-'))
+                .map(str::to_owned)
+                .collect()
+        };
+        let own = words(&self.command);
+        !own.is_empty() && words(line).windows(own.len()).any(|window| window == own)
+    }
+}
+
+/// How a script of `package.json` is run here, going by the lock file.
+fn package_runner(files: &[FileEntry]) -> &'static str {
+    for file in files {
+        match &*file.path {
+            "pnpm-lock.yaml" | "pnpm-workspace.yaml" => return "pnpm",
+            "yarn.lock" => return "yarn",
+            "bun.lock" | "bun.lockb" => return "bun run",
+            _ => {}
+        }
+    }
+    "npm run"
+}
+
+fn named_tasks(path: &str, text: &str, package_runner: &str) -> Vec<ProjectCommand> {
+    let (runner, tasks) = match (tasks::defined_by(path), paths::file_name(path)) {
+        (Some(NameKind::Script), _) => (package_runner, tasks::parse(NameKind::Script, text)),
+        (Some(NameKind::Just), _) => ("just", tasks::parse(NameKind::Just, text)),
+        (Some(kind), "Makefile" | "makefile" | "GNUmakefile") => ("make", tasks::parse(kind, text)),
+        (_, "mise.toml" | ".mise.toml") => ("mise run", toml_tasks(text, &["tasks"])),
+        (_, "tasks.toml") => ("mise run", toml_tasks(text, &[])),
+        (_, "pyproject.toml") => ("poe", toml_tasks(text, &["tool", "poe", "tasks"])),
+        (_, name) if TASKFILES.contains(&name) => ("task", taskfile_tasks(text)),
+        _ => return Vec::new(),
+    };
+    let mut commands = Vec::new();
+    // A manifest that cannot be parsed defines nothing that would run.
+    for (name, body) in tasks.unwrap_or_default() {
+        commands.push(ProjectCommand {
+            command: format!("{runner} {name}"),
+            name: Some(name),
+            body,
+            defined_in: path.into(),
+        });
+    }
+    commands
+}
+
+/// The entries of the table at `keys`, each with its definition as text.
+fn toml_tasks(text: &str, keys: &[&str]) -> Option<BTreeMap<String, String>> {
+    let document: toml::Table = toml::from_str(text).ok()?;
+    let mut table = &document;
+    for key in keys {
+        table = table.get(*key)?.as_table()?;
+    }
+    Some(table.iter().map(|(name, body)| (name.clone(), body.to_string())).collect())
+}
+
+fn taskfile_tasks(text: &str) -> Option<BTreeMap<String, String>> {
+    let document: serde_json::Value = serde_saphyr::from_str(text).ok()?;
+    let tasks = document.get("tasks")?.as_object()?;
+    Some(tasks.iter().map(|(name, body)| (name.clone(), body.to_string())).collect())
+}
+
+/// The lines of a workflow or a hook that are whole commands.
+fn shell_steps(path: &str, text: &str) -> Vec<ProjectCommand> {
+    let mut steps = Vec::new();
+    for line in text.lines() {
+        let line = line.trim().trim_start_matches("- ");
+        let command = line.strip_prefix("run:").unwrap_or(line).trim();
+        let is_prose_or_key = command.starts_with(['#', '"', '\'']) || command.contains(": ") || command.ends_with(':');
+        let is_part_of_more = command.contains(['$', '{', '|', '\\', '<', '>']);
+        let only_prepares =
+            ["install", "echo", "setup", "clean"].iter().any(|word| command.split(' ').any(|own| own == *word));
+        if !is_prose_or_key && !is_part_of_more && !only_prepares && (1..=MAX_STEP_CHARS).contains(&command.len()) {
+            steps.push(ProjectCommand {
+                command: command.into(),
+                name: None,
+                body: command.into(),
+                defined_in: path.into(),
+            });
+        }
+    }
+    steps
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_named_with_or_without_run_and_options() {
+        let named = |command: &str, line: &str| {
+            ProjectCommand { command: command.into(), name: None, body: String::new(), defined_in: String::new() }
+                .is_named_in(line)
+        };
+        assert!(named("pnpm lint", "Run `pnpm run lint` before you finish."));
+        assert!(named("cargo clippy --all-targets", "Always run cargo clippy."));
+        assert!(!named("pnpm lint", "Run `pnpm lint:css`."));
+        assert!(!named("make lint", "Make sure to lint."));
+    }
+
+    #[test]
+    fn only_whole_commands_are_steps() {
+        let workflow = "- name: Run ruff check\n  run: ruff check .\n- run: pip install ruff\n- run: |\n    mypy src\n    ruff ${{ x }}\n";
+        assert_eq!(
+            Vec::from_iter(shell_steps("ci.yml", workflow).iter().map(|step| &*step.command)),
+            ["ruff check .", "mypy src"]
+        );
+    }
+}

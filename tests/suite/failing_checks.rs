@@ -1,0 +1,104 @@
+//! `failing-check`: follow-up commits that say which check the agent's first push failed.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const MANIFEST: (&str, &str) = ("package.json", r#"{ "scripts": { "lint": "eslint .", "test": "vitest" } }"#);
+
+impl Repo {
+    /// Pull requests, eight days apart, in each of which `who` added a line in a commit with the next subject.
+    fn pulls_followed_up(&self, who: &str, subjects: &[&str]) {
+        for (number, subject) in (1..).zip(subjects) {
+            let path = format!("src/page{number}.ts");
+            self.wait_days(8);
+            self.open_pull(number, || {
+                self.commit(AGENT, "Add a page", &[(&path, "export const page = 1;\n")]);
+                self.commit(who, subject, &[(&path, "export const page = 1;\nexport default page;\n")]);
+            });
+            self.squash(number);
+        }
+    }
+
+    fn failing_checks(&self) -> Vec<Value> {
+        self.list("agenda --class failing-check", "items")
+    }
+}
+
+#[test]
+fn the_finding_names_the_repositorys_own_command_and_becomes_a_rule() {
+    let repo = Repo::new();
+    let skill = (".claude/skills/release/SKILL.md", "Run `pnpm lint` before a release.\n");
+    repo.commit(PERSON, "Set up", &[MANIFEST, ("pnpm-lock.yaml", "lockfileVersion: 9\n"), skill]);
+    repo.pulls_followed_up(AGENT, &["Fix lint errors", "fix: resolve ESLint warnings", "Apply prettier"]);
+    let finding = only(repo.failing_checks());
+    assert_eq!(finding["title"], "Pushes code that fails `pnpm lint`");
+    assert_eq!(finding["fixes"], json!({ "by_hand": 0, "requested": 0, "rework": 3 }));
+    assert_eq!(
+        finding["subject"]["command"],
+        json!({ "command": "pnpm lint", "defined_in": "package.json", "stated_at": null })
+    );
+    let id = text(&finding["id"]);
+    assert_contains(&repo.improve(&format!("show {id}")).success(), "by Claude Code: Apply prettier");
+    repo.improve(&format!("eval gen {id}")).refusal("no before and after");
+    repo.propose_and_merge(id);
+    assert_contains(
+        &repo.read("AGENTS.md"),
+        "Before you push, run the linter and fix what it reports. Use `pnpm lint`.",
+    );
+}
+
+#[test]
+fn a_command_that_the_instructions_name_needs_a_hook_and_no_second_sentence() {
+    let repo = Repo::new();
+    let instructions = "# Working here\n\nRun `npm run lint` before you push.\n";
+    repo.commit(PERSON, "Set up", &[MANIFEST, ("CLAUDE.md", instructions)]);
+    repo.pulls_followed_up(AGENT, &["Fix lint"; 3]);
+    let finding = only(repo.failing_checks());
+    assert_eq!(finding["subject"]["command"]["stated_at"], "CLAUDE.md:3");
+    assert_contains(&repo.improve("agenda").success(), "CLAUDE.md:3 already says to run `npm run lint`");
+    let id = text(&finding["id"]);
+    repo.propose_and_merge(id);
+    assert_eq!(repo.read("CLAUDE.md"), instructions);
+    assert_contains(&repo.read(&format!(".improve/proposals/{id}.md")), "pre-push hook");
+}
+
+#[test]
+fn the_command_is_also_found_in_task_runners_and_workflows() {
+    let workflow = "jobs:\n  lint:\n    steps:\n      - run: cargo clippy --all-targets\n";
+    for (file, command) in [
+        (("Makefile", "lint:\n\tcargo clippy\n"), "make lint"),
+        (("justfile", "lint:\n    cargo clippy\n"), "just lint"),
+        (("Taskfile.yml", "tasks:\n  lint:\n    cmd: cargo clippy\n"), "task lint"),
+        ((".github/workflows/ci.yml", workflow), "cargo clippy --all-targets"),
+    ] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Set up", &[file]);
+        repo.pulls_followed_up(AGENT, &["Fix clippy warnings"; 3]);
+        assert_eq!(only(repo.failing_checks())["subject"]["command"]["command"], command);
+    }
+}
+
+#[test]
+fn only_a_repair_of_the_agents_own_work_counts() {
+    for (who, subject, expected) in [
+        (AGENT, "Update the test snapshots", Some("Pushes code that leaves test snapshots out of date")),
+        (BOT, "[autofix.ci] apply automated fixes", Some("Pushes code that fails the linter")),
+        (AGENT, "Add ESLint", None),
+        (AGENT, "Fix lint errors after merging main", None),
+        (AGENT, "Fix the date format in the footer", None),
+        (AGENT, "Update the lock file", None),
+    ] {
+        let repo = Repo::new();
+        repo.pulls_followed_up(who, &[subject; 3]);
+        assert_eq!(strings(&repo.failing_checks(), "title"), Vec::from_iter(expected), "{subject}");
+    }
+}
+
+#[test]
+fn two_pull_requests_are_a_near_miss() {
+    let repo = Repo::new();
+    repo.pulls_followed_up(AGENT, &["Fix lint"; 2]);
+    assert_eq!(repo.failing_checks(), Vec::<Value>::new());
+    assert_eq!(only(repo.list("agenda --rejected", "rejected"))["class"], "failing-check");
+}
