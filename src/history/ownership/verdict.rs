@@ -103,6 +103,10 @@ impl EditVerdict {
 }
 
 pub fn judge(edit: &Circumstances) -> EditVerdict {
+    if rearranges_its_own_draft(edit) {
+        let reason = "the agent renamed, moved or deleted its own work before it was merged";
+        return EditVerdict { verdict: Verdict::SelfFix, reason, teaches: false, rework: true };
+    }
     let (verdict, reason) = match edit.action {
         EditAction::Reformat => (Verdict::Mechanical, "only the formatting changed"),
         EditAction::Move => (Verdict::Mechanical, "the lines only moved"),
@@ -135,6 +139,15 @@ pub fn judge(edit: &Circumstances) -> EditVerdict {
         return EditVerdict { verdict: Verdict::Mechanical, reason, teaches, rework };
     }
     EditVerdict { verdict, reason, teaches, rework }
+}
+
+/// A name or a place that the agent has to change before its pull request merges was not right either. That says nothing
+/// about any one line.
+fn rearranges_its_own_draft(edit: &Circumstances) -> bool {
+    let rearranges = matches!(edit.action, EditAction::Rename | EditAction::Move | EditAction::DeleteFile);
+    // A commit that also rewrites code is judged by that, so that one which carries the task on is no rework.
+    let does_little_else = edit.size.lines() <= TINY_LINES || redoes_the_work(edit);
+    rearranges && does_little_else && edit.editor == Writer::Agent && edit.in_same_pull && !edit.size.is_bulk()
 }
 
 /// Whether an agent's later commit to the same change redoes its work, and does not only carry the task on.
@@ -259,6 +272,19 @@ mod tests {
             let mut edit = Circumstances { editor, in_same_pull, in_same_run, ..rewrite(subject, 10, 0) };
             edit.size.deleted_from_same_pull = own_lines_of_ten;
             assert_eq!(judge(&edit).rework, expected, "{edit:?}");
+        }
+    }
+
+    #[test]
+    fn renaming_or_moving_its_own_draft_is_rework_that_teaches_no_habit() {
+        for (action, in_same_pull, expected) in [
+            (EditAction::Rename, true, true),
+            (EditAction::Move, true, true),
+            (EditAction::Reformat, true, false),
+            (EditAction::Rename, false, false),
+        ] {
+            let edit = Circumstances { action, editor: Writer::Agent, in_same_pull, ..rewrite("Go on", 0, 0) };
+            assert_eq!((judge(&edit).rework, judge(&edit).teaches), (expected, false), "{edit:?}");
         }
     }
 
