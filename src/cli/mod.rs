@@ -48,7 +48,7 @@ use self::ui::{Colour, Ui, open_workspace};
 
 /// Stop correcting your coding agent for the same thing twice
 ///
-/// Finds where people corrected what an agent wrote, and ranks what keeps recurring.
+/// Finds where an agent's work had to be fixed, by people or by the agent itself, and ranks what keeps recurring.
 #[derive(Parser)]
 #[command(name = "git-improve", bin_name = "git improve", version, max_term_width = 100)]
 struct Cli {

@@ -170,12 +170,18 @@ fn command_for(project: &ProjectCommands, check: &KnownCheck, repairs: &[&CheckR
             running.clone().find(runs_main_tool).or(task).or_else(|| running.next())?
         }
     };
-    let names_its_program =
-        |line: &str| chosen.name.is_none() && check.program_in(line) == check.program_in(&chosen.command);
-    let has_program = check.program_in(&chosen.command).is_some();
+    // A step of a hook or of CI has options that nobody would write down, so its program alone counts as naming it.
+    let program = check.program_in(&chosen.command).filter(|_| chosen.name.is_none());
+    let names_its_program = |line: &str| program.is_some_and(|program| gives_as_command(line, program));
     Some(CheckCommand {
         command: chosen.command.clone(),
         defined_in: chosen.defined_in.clone(),
-        stated_at: project.stated_at(|line| chosen.is_named_in(line) || (has_program && names_its_program(line))),
+        stated_at: project.stated_at(|line| chosen.is_named_in(line) || names_its_program(line)),
     })
+}
+
+/// Whether a line of instructions has a program in a code span, or starts with it as a line of a shell block does.
+fn gives_as_command(line: &str, program: &str) -> bool {
+    let runs_it = |code: &str| format!(" {code} ").contains(&format!(" {program} "));
+    line.split('`').skip(1).step_by(2).any(runs_it) || (line.trim_start().starts_with(program) && runs_it(line))
 }

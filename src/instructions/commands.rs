@@ -43,7 +43,9 @@ impl ProjectCommands {
         for file in &files {
             let path = &*file.path;
             let is_at_root = !path.contains('/');
-            let is_ci = path.starts_with(".github/workflows/") || path == ".gitlab-ci.yml";
+            let is_workflow =
+                path.starts_with(".github/workflows/") && matches!(paths::extension(path), "yml" | "yaml");
+            let is_ci = is_workflow || path == ".gitlab-ci.yml";
             let is_hook = path.starts_with(".husky/") || path.trim_start_matches('.').starts_with("lefthook.");
             let is_manifest = tasks::defined_by(path).is_some()
                 || path.ends_with(".toml")
@@ -166,11 +168,20 @@ fn taskfile_tasks(text: &str) -> Option<BTreeMap<String, String>> {
 /// The lines of a workflow or a hook that are whole commands.
 fn shell_steps(path: &str, text: &str) -> Vec<ProjectCommand> {
     let mut steps = Vec::new();
+    let mut end_of_here_document = None;
     for line in text.lines() {
         let line = line.trim().trim_start_matches("- ");
+        // A here-document is text for another program, such as a prompt, which may quote any command.
+        if end_of_here_document.is_some() {
+            end_of_here_document = end_of_here_document.filter(|end| *end != line);
+            continue;
+        }
+        if let Some((_, rest)) = line.split_once("<<").filter(|(before, _)| before.ends_with(' ')) {
+            end_of_here_document = rest.split([' ', '-', '\'', '"']).find(|word| !word.is_empty());
+        }
         let command = line.strip_prefix("run:").unwrap_or(line).trim();
         let is_prose_or_key = command.starts_with(['#', '"', '\'']) || command.contains(": ") || command.ends_with(':');
-        let is_part_of_more = command.contains(['$', '{', '|', '\\', '<', '>']);
+        let is_part_of_more = command.contains(['$', '{', '|', '\\', '<', '>', '#']);
         let only_prepares =
             ["install", "echo", "setup", "clean"].iter().any(|word| command.split(' ').any(|own| own == *word));
         if !is_prose_or_key && !is_part_of_more && !only_prepares && (1..=MAX_STEP_CHARS).contains(&command.len()) {
@@ -203,7 +214,7 @@ mod tests {
 
     #[test]
     fn only_whole_commands_are_steps() {
-        let workflow = "- name: Run ruff check\n  run: ruff check .\n- run: pip install ruff\n- run: |\n    mypy src\n    ruff ${{ x }}\n";
+        let workflow = "- name: Run ruff check\n  run: ruff check .\n- run: pip install ruff\n- run: |\n    cat << 'END' > a\n    black .\n    END\n    mypy src\n    ruff ${{ x }}\n";
         assert_eq!(
             Vec::from_iter(shell_steps("ci.yml", workflow).iter().map(|step| &*step.command)),
             ["ruff check .", "mypy src"]

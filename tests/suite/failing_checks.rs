@@ -73,9 +73,11 @@ fn the_command_is_also_found_in_task_runners_and_workflows() {
         ((".github/workflows/ci.yml", workflow), "cargo clippy --all-targets"),
     ] {
         let repo = Repo::new();
-        repo.commit(PERSON, "Set up", &[file]);
+        let prompt = (".github/workflows/agent.md", "cargo clippy --fix\n");
+        repo.commit(PERSON, "Set up", &[file, prompt, ("AGENTS.md", "<!-- cargo clippy is slow -->\n")]);
         repo.pulls_followed_up(AGENT, &["Fix clippy warnings"; 3]);
-        assert_eq!(only(repo.failing_checks())["subject"]["command"]["command"], command);
+        let found = &only(repo.failing_checks())["subject"]["command"];
+        assert_eq!((text(&found["command"]), &found["stated_at"]), (command, &Value::Null));
     }
 }
 

@@ -221,9 +221,38 @@ impl<'a> CurrentHelper<'a> {
     }
 }
 
+/// Whether a line's call to `name` may be to the definition in the file at `path`.
+///
+/// Nothing here knows types, so `Path.GetFullPath` or `items.Find` could be a library's as well as the repository's. A
+/// call through a module, a class or a value counts only if the file or its folder is named after that.
+fn may_be_defined_in(line: &str, name: &str, path: &str) -> bool {
+    let simplified = |word: &str| word.replace(['_', '-'], "").to_lowercase();
+    let file = simplified(paths::file_name(path).split('.').next().unwrap_or_default());
+    let folder = simplified(paths::file_name(paths::directory(path)));
+    for (start, _) in line.match_indices(name) {
+        let before = &line[..start];
+        let Some(before) = [".", "::", "->"].iter().find_map(|separator| before.strip_suffix(separator)) else {
+            return true;
+        };
+        // A spread, as in `...defaults()`, is no qualifier.
+        if before.ends_with("..") {
+            return true;
+        }
+        let qualifier = simplified(before.rsplit(|c| !is_word_char(c)).next().unwrap_or_default());
+        let is_own = ["self", "this", "cls", "super", "crate"].contains(&qualifier.as_str());
+        if is_own || (!qualifier.is_empty() && (qualifier == file || qualifier == folder)) {
+            return true;
+        }
+    }
+    false
+}
+
 /// Whether the helper was defined, and used by one of today's users, in the tree that the agent started from.
 fn was_available(memo: &Memo<'_>, generated: &Generated, call: &NewCall, helper: &CurrentHelper<'_>) -> Result<bool> {
     let Some(tree) = call.base_tree else { return Ok(false) };
+    if !may_be_defined_in(&call.called.line, helper.name, helper.path) {
+        return Ok(false);
+    }
     // Code under test cannot call a test's helper.
     if Area::of(helper.path) == Area::Tests && Area::of(&call.path) != Area::Tests {
         return Ok(false);
@@ -286,5 +315,25 @@ impl BaseTree<'_> {
                 && !self.generated.covers(&file.path)
         });
         Ok(files)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_qualified_call_must_lead_to_the_definition() {
+        for (line, name, path, expected) in [
+            ("total = format_price(c)", "format_price", "lib/money.py", true),
+            ("{ ...aColumn() }", "aColumn", "src/factories.ts", true),
+            ("self.load_user(id)", "load_user", "app/base.py", true),
+            ("output.WithGray(text)", "WithGray", "pkg/output/colors.go", true),
+            ("Assert.AreEqual(a, b);", "AreEqual", "src/Assert.AreEqual.cs", true),
+            ("TaskList::from_file(path)", "from_file", "src/task_list.rs", true),
+            ("Path.GetFullPath(name)", "GetFullPath", "src/PathUtilities.cs", false),
+            ("maps.Keys(settings)", "Keys", "pkg/config/config.go", false),
+            (".OfType<Node>()", "OfType", "src/Properties.cs", false),
+        ] {
+            assert_eq!(super::may_be_defined_in(line, name, path), expected, "{line}");
+        }
     }
 }
