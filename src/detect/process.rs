@@ -45,17 +45,11 @@ pub fn detect(input: &DetectorInput<'_>) -> Detected {
     detected
 }
 
-/// Whether a change by the agent, as it was merged, makes the mistake that a process finding is about.
+/// Whether a change by the agent, as it was merged, makes the mistake that a process finding is about. Many changes rightly
+/// leave a companion alone, so only a fix shows that one was forgotten.
 pub fn makes_process_mistake(subject: &Subject, change: &TouchedFiles, current: &CurrentPaths) -> bool {
-    let names = ShortNames(current);
-    match subject {
-        Subject::Restored { directory } => names.folders(&change.cut_by_agent).contains(directory.as_str()),
-        Subject::Companion { trigger, companion, .. } => {
-            names.folders(&change.by_agent).contains(trigger.as_str())
-                && !names.files(change).contains(companion.as_str())
-        }
-        _ => false,
-    }
+    let Subject::Restored { directory } = subject else { return false };
+    ShortNames(current).folders(&change.cut_by_agent).contains(directory.as_str())
 }
 
 /// Names files and folders by the last two components of their paths at HEAD.
