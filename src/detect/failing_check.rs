@@ -67,10 +67,11 @@ fn judge(input: &DetectorInput<'_>, family: &str, repairs: &[&CheckRepair]) -> (
         telling.iter().copied().filter(|repair| repair.check.id == check.id).collect();
     let command = command_for(input.project_commands, check, &of_that_check);
 
+    // A command goes in the title only if it would have caught most of the failures.
+    let is_mixed = pulls_of(&of_that_check).len() * 3 < pulls_of(telling).len() * 2;
     let title = match &command {
-        Some(command) if check.id != check.family() || check.id == "lint" => {
-            format!("Pushes code that fails `{}`", command.command)
-        }
+        _ if is_mixed => "Pushes code that fails the linter, the formatter or the type checker".into(),
+        Some(command) if family == "lint" => format!("Pushes code that fails `{}`", command.command),
         _ => format!("Pushes code that {}", check.fails),
     };
     let mut support = format!("a follow-up commit was needed in {}", count(occasions, "pull request"));
@@ -93,7 +94,7 @@ fn judge(input: &DetectorInput<'_>, family: &str, repairs: &[&CheckRepair]) -> (
         occasions,
         evidence: one_for_each_pull.map(|repair| repair.evidence.id).collect(),
         support,
-        detail: detail(check, command.as_ref(), repairs),
+        detail: detail(input.project_commands, check, command.as_ref(), repairs),
         example: None,
         against: Some(Against {
             merged,
@@ -113,7 +114,7 @@ fn judge(input: &DetectorInput<'_>, family: &str, repairs: &[&CheckRepair]) -> (
         too_few(occasions, MIN_OCCASIONS)
     } else if span < MIN_SPAN {
         Some(format!("all of them fall within {} days", MIN_SPAN / DAY))
-    } else if is_rare && recent_occasions > 0 && occasions < MIN_OCCASIONS_IF_RARE {
+    } else if is_rare && occasions < MIN_OCCASIONS_IF_RARE {
         Some(format!("it is now rare: {recent_occasions} of the last {}", count(recent_pulls, "pull request")))
     } else {
         None
@@ -126,7 +127,12 @@ fn clearest<'a>(repairs: &[&'a CheckRepair]) -> &'a CheckRepair {
     repairs.iter().find(|repair| repair.check.is_named_in(&repair.evidence.human.subject)).unwrap_or(&repairs[0])
 }
 
-fn detail(check: &KnownCheck, command: Option<&CheckCommand>, repairs: &[&CheckRepair]) -> String {
+fn detail(
+    project: &ProjectCommands,
+    check: &KnownCheck,
+    command: Option<&CheckCommand>,
+    repairs: &[&CheckRepair],
+) -> String {
     let mut pulls_by_tool: BTreeMap<&str, BTreeSet<Change>> = BTreeMap::new();
     for repair in repairs {
         if let Some(tool) = &repair.tool {
@@ -138,16 +144,36 @@ fn detail(check: &KnownCheck, command: Option<&CheckCommand>, repairs: &[&CheckR
     let mut sentences = Vec::new();
     match command {
         Some(command) => {
-            sentences.push(format!("`{}`, from {}, runs this check.", command.command, command.defined_in));
+            sentences.push(format!(
+                "`{}`, from {}, catches code that {}.",
+                command.command, command.defined_in, check.fails
+            ));
             sentences.push(command.remedy());
         }
         None => sentences.push(format!("No command for this check was found. {}", check.advice)),
     }
+    sentences.extend(other_commands(project, check, repairs));
     if !tools.is_empty() {
         let tools = list_some(tools.iter().map(|(tool, pulls)| format!("{tool} ({pulls})")), 5);
         sentences.push(format!("The follow-up commits name {tools}."));
     }
     sentences.join(" ")
+}
+
+/// Names the commands for the other checks of a family that also failed more than once.
+fn other_commands(project: &ProjectCommands, main: &KnownCheck, repairs: &[&CheckRepair]) -> Vec<String> {
+    let mut by_check: BTreeMap<&str, Vec<&CheckRepair>> = BTreeMap::new();
+    for &repair in repairs.iter().filter(|repair| repair.check.id != main.id) {
+        by_check.entry(&repair.check.id).or_default().push(repair);
+    }
+    let mut sentences = Vec::new();
+    for repairs in by_check.values().filter(|repairs| pulls_of(repairs).len() > 1) {
+        let check = repairs[0].check;
+        if let Some(found) = command_for(project, check, repairs) {
+            sentences.push(format!("`{}` catches code that {}.", found.command, check.fails));
+        }
+    }
+    sentences
 }
 
 /// Finds the repository's own command for a check.

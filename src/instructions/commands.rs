@@ -182,9 +182,15 @@ fn shell_steps(path: &str, text: &str) -> Vec<ProjectCommand> {
         let command = line.strip_prefix("run:").unwrap_or(line).trim();
         let is_prose_or_key = command.starts_with(['#', '"', '\'']) || command.contains(": ") || command.ends_with(':');
         let is_part_of_more = command.contains(['$', '{', '|', '\\', '<', '>', '#']);
+        let is_for_one_folder = command.starts_with("cd ");
         let only_prepares =
             ["install", "echo", "setup", "clean"].iter().any(|word| command.split(' ').any(|own| own == *word));
-        if !is_prose_or_key && !is_part_of_more && !only_prepares && (1..=MAX_STEP_CHARS).contains(&command.len()) {
+        if !is_prose_or_key
+            && !is_part_of_more
+            && !is_for_one_folder
+            && !only_prepares
+            && (1..=MAX_STEP_CHARS).contains(&command.len())
+        {
             steps.push(ProjectCommand {
                 command: command.into(),
                 name: None,
@@ -214,7 +220,7 @@ mod tests {
 
     #[test]
     fn only_whole_commands_are_steps() {
-        let workflow = "- name: Run ruff check\n  run: ruff check .\n- run: pip install ruff\n- run: |\n    cat << 'END' > a\n    black .\n    END\n    mypy src\n    ruff ${{ x }}\n";
+        let workflow = "- name: Run ruff check\n  run: ruff check .\n- run: pip install ruff\n- run: cd lab && mypy .\n- run: |\n    cat << 'END' > a\n    black .\n    END\n    mypy src\n    ruff ${{ x }}\n";
         assert_eq!(
             Vec::from_iter(shell_steps("ci.yml", workflow).iter().map(|step| &*step.command)),
             ["ruff check .", "mypy src"]

@@ -24,6 +24,9 @@ pub struct CatalogueEntry {
     pub formatter: bool,
     /// The percentage of the agent's uses that must have been removed.
     pub min_removed: Option<usize>,
+    /// The languages that cannot do without the construct. In these, twice that percentage is needed.
+    #[serde(default)]
+    pub needed_in: Vec<Language>,
     #[serde(default, rename = "match")]
     pub(super) matchers: Vec<CatalogueMatcher>,
 }

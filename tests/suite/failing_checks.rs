@@ -98,6 +98,17 @@ fn only_a_repair_of_the_agents_own_work_counts() {
 }
 
 #[test]
+fn no_one_command_is_blamed_for_failures_of_several_checks() {
+    let repo = Repo::new();
+    let manifest = r#"{ "scripts": { "lint": "eslint .", "typecheck": "tsc" } }"#;
+    repo.commit(PERSON, "Set up", &[("package.json", manifest)]);
+    repo.pulls_followed_up(AGENT, &["Fix lint", "Fix type errors", "Fix lint", "Fix type errors", "Fix lint"]);
+    let finding = only(repo.failing_checks());
+    assert_eq!(finding["title"], "Pushes code that fails the linter, the formatter or the type checker");
+    assert_contains(text(&finding["detail"]), "`npm run typecheck` catches code that fails the type checker.");
+}
+
+#[test]
 fn two_pull_requests_are_a_near_miss() {
     let repo = Repo::new();
     repo.pulls_followed_up(AGENT, &["Fix lint"; 2]);

@@ -108,7 +108,10 @@ fn min_percent_removed(candidate: &HabitCandidate<'_>) -> usize {
     match &candidate.lesson {
         None => {
             let entry = catalogue::entry(candidate.construct());
-            let percent = entry.and_then(|entry| entry.min_removed).unwrap_or(DEFAULT_MIN_REMOVED);
+            let mut percent = entry.and_then(|entry| entry.min_removed).unwrap_or(DEFAULT_MIN_REMOVED);
+            if entry.is_some_and(|entry| entry.needed_in.contains(&candidate.construct().language)) {
+                percent *= 2;
+            }
             if candidate.stands_on_corrections { percent.saturating_sub(CREDIT_FOR_CORRECTIONS) } else { percent }
         }
         // Code is full of the old way for as long as only some reviewers ask for the new one.

@@ -99,11 +99,11 @@ impl KnownCheck {
 pub fn repaired_by(message: &str) -> Vec<NamedCheck> {
     let mut lines = message.lines().map(str::trim).filter(|line| !line.is_empty());
     let Some(subject) = lines.next() else { return Vec::new() };
-    if CATALOGUE.blames_other_work.is_match(subject) {
+    if blames_other_work(subject) {
         return Vec::new();
     }
     let mut own_lines = vec![subject];
-    own_lines.extend(lines.take(BODY_LINES).filter(|line| !CATALOGUE.blames_other_work.is_match(line)));
+    own_lines.extend(lines.take(BODY_LINES).filter(|line| !blames_other_work(line)));
     let mut named = Vec::new();
     for check in &CATALOGUE.check {
         let tool = own_lines.iter().find_map(|line| check.repaired_tool(line));
@@ -124,6 +124,11 @@ impl Phrase {
     fn is_match(&self, text: &str) -> bool {
         self.0.is_match(text.as_bytes())
     }
+}
+
+/// Whether a line of a commit message puts a failure down to a merge, a rebase or earlier work.
+pub fn blames_other_work(line: &str) -> bool {
+    CATALOGUE.blames_other_work.is_match(line)
 }
 
 /// Unicode classes would take longer to compile than all the messages take to read.

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::checks::blames_other_work;
 use super::touched_files::TouchedFiles;
 use crate::domain::paths::Area;
 use crate::domain::{Change, Correction, EvidenceId, Oid, Verdict};
@@ -204,12 +205,13 @@ fn paths_of(step: &ReplayStep) -> impl Iterator<Item = &Arc<str>> {
     step.diff.files.iter().map(|file| file.path()).chain(&step.diff.regenerated)
 }
 
-/// What it would mean if this commit added a file to the pull request. `None` if it is doing work of its own.
+/// What it would mean if this commit added a file to the pull request. `None` if it is doing work of its own, or catching
+/// up with the main line.
 fn follow_up_verdict(replay: &Replay<'_>, step: &ReplayStep) -> Option<EditVerdict> {
     let node = &replay.plan.graph[step.commit];
     let intent = Intent::of(&node.subject);
     let file_count = paths_of(step).count();
-    if intent.reverts || file_count > MAX_FOLLOW_UP_FILES {
+    if intent.reverts || file_count > MAX_FOLLOW_UP_FILES || blames_other_work(&node.subject) {
         return None;
     }
     if !node.has_agent_work() {

@@ -126,6 +126,14 @@ pub fn agrees(checker: &Checker, sentence: &str) -> bool {
 }
 
 fn judge(checker: &Checker, topic: Option<&Regex>, sentence: &str) -> Option<Stance> {
+    // "`b()` replaces `a()`" names what the rule forbids without forbidding it, and is no contradiction.
+    if let (Some(topic), Some(fix)) = (topic, &checker.rule.fix)
+        && let (Some(forbidden), Some(cure)) = (topic.find(sentence), sentence.find(fix.as_str()))
+        && cure < forbidden.start()
+        && by_topic(topic, sentence) == Some(Stance::Contradicts)
+    {
+        return None;
+    }
     topic.and_then(|topic| by_topic(topic, sentence)).or_else(|| between(&checker.rule.text, sentence))
 }
 
