@@ -68,7 +68,12 @@ fn judge(input: &DetectorInput<'_>, family: &str, repairs: &[&CheckRepair]) -> (
     let command = command_for(input.project_commands, check, &of_that_check);
 
     // A command goes in the title only if it would have caught most of the failures.
-    let is_mixed = pulls_of(&of_that_check).len() * 3 < pulls_of(telling).len() * 2;
+    let mut caught = telling.to_vec();
+    caught.retain(|repair| {
+        let also_runs = |command: &CheckCommand| also_runs(input.project_commands, command, check, repair.check);
+        repair.check.id == check.id || command.as_ref().is_some_and(also_runs)
+    });
+    let is_mixed = pulls_of(&caught).len() * 3 < pulls_of(telling).len() * 2;
     let title = match &command {
         _ if is_mixed => "Pushes code that fails the linter, the formatter or the type checker".into(),
         Some(command) if family == "lint" => format!("Pushes code that fails `{}`", command.command),
@@ -158,6 +163,15 @@ fn detail(
         sentences.push(format!("The follow-up commits name {tools}."));
     }
     sentences.join(" ")
+}
+
+/// Whether the command for one check runs another too. A task that runs no known program itself hands on to other tasks,
+/// and is taken to run them all.
+fn also_runs(project: &ProjectCommands, command: &CheckCommand, own: &KnownCheck, other: &KnownCheck) -> bool {
+    let Some(defined) = project.commands.iter().find(|defined| defined.command == command.command) else {
+        return false;
+    };
+    own.program_in(&defined.body).is_none() || other.program_in(&defined.body).is_some()
 }
 
 /// Names the commands for the other checks of a family that also failed more than once.
