@@ -195,7 +195,7 @@ fn command_for(project: &ProjectCommands, check: &KnownCheck, repairs: &[&CheckR
     let runs_check = |candidate: &&ProjectCommand| check.program_in(&candidate.body).is_some();
     let by_name = || {
         let named = |task: &String| project.commands.iter().find(|candidate| candidate.name.as_ref() == Some(task));
-        check.tasks.iter().find_map(named)
+        check.tasks.iter().find_map(named).filter(|task| !(check.one_of_many && has_rival(project, check, task)))
     };
     // A repository may have several linters. If most repairs name one, the command has to run that one.
     let main_tool = commonest(repairs.iter().filter_map(|repair| repair.tool.as_deref()))
@@ -218,6 +218,14 @@ fn command_for(project: &ProjectCommands, check: &KnownCheck, repairs: &[&CheckR
         defined_in: chosen.defined_in.clone(),
         stated_at: project.stated_at(|line| chosen.is_named_in(line) || names_its_program(line)),
     })
+}
+
+/// Whether another task, apart from the subtasks of `task`, has one of a check's usual names as a word of its own name.
+fn has_rival(project: &ProjectCommands, check: &KnownCheck, task: &ProjectCommand) -> bool {
+    let own_name = task.name.as_deref().unwrap_or_default();
+    let is_usual = |word: &str| check.tasks.iter().any(|usual| usual == word);
+    let mut names = project.commands.iter().filter_map(|other| other.name.as_deref());
+    names.any(|name| name.split(':').next() != Some(own_name) && name.split([':', '-', '_']).any(is_usual))
 }
 
 /// Whether a line of instructions has a program in a code span, or starts with it as a line of a shell block does.

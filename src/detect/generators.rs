@@ -11,9 +11,6 @@ const WRITTEN_BY_PROGRAMS: [(&str, &str); 4] = [
     ("ModelSnapshot.cs", "dotnet ef migrations add"),
 ];
 
-/// The usual names of a task that runs every generator.
-const GENERAL_TASKS: [&str; 3] = ["generate", "gen", "codegen"];
-
 /// `None` if the file seems to be written by hand. `is_marked` says that its path, header or attributes mark it as
 /// generated.
 pub fn generator_of(path: &str, is_marked: bool, project: &ProjectCommands) -> Option<GeneratedBy> {
@@ -25,8 +22,8 @@ pub fn generator_of(path: &str, is_marked: bool, project: &ProjectCommands) -> O
     if let Some(task) = tasks().find(|task| writes(task, paths::file_name(path))) {
         return Some(GeneratedBy { command: Some(task.command.clone()) });
     }
-    let general = tasks().find(|task| task.name.as_deref().is_some_and(|name| GENERAL_TASKS.contains(&name)));
-    is_marked.then(|| GeneratedBy { command: general.map(|task| task.command.clone()) })
+    // A task called `generate` may well write other files, so it is not named on a guess.
+    is_marked.then_some(GeneratedBy { command: None })
 }
 
 /// Whether a task sends its output to a file of this name.

@@ -74,7 +74,7 @@ fn the_command_is_also_found_in_task_runners_and_workflows() {
     ] {
         let repo = Repo::new();
         let prompt = (".github/workflows/agent.md", "cargo clippy --fix\n");
-        repo.commit(PERSON, "Set up", &[file, prompt, ("AGENTS.md", "<!-- cargo clippy is slow -->\n")]);
+        repo.commit(PERSON, "Set up", &[file, prompt, ("AGENTS.md", "<!-- cargo clippy:ignore words -->\n")]);
         repo.pulls_followed_up(AGENT, &["Fix clippy warnings"; 3]);
         let found = &only(repo.failing_checks())["subject"]["command"];
         assert_eq!((text(&found["command"]), &found["stated_at"]), (command, &Value::Null));
@@ -89,6 +89,7 @@ fn only_a_repair_of_the_agents_own_work_counts() {
         (AGENT, "Add ESLint", None),
         (AGENT, "Fix lint errors after merging main", None),
         (AGENT, "Fix the date format in the footer", None),
+        (AGENT, "Fix the invoice formatter", None),
         (AGENT, "Update the lock file", None),
     ] {
         let repo = Repo::new();
@@ -106,6 +107,20 @@ fn no_one_command_is_blamed_for_failures_of_several_checks() {
     let finding = only(repo.failing_checks());
     assert_eq!(finding["title"], "Pushes code that fails the linter, the formatter or the type checker");
     assert_contains(text(&finding["detail"]), "`npm run typecheck` catches code that fails the type checker.");
+}
+
+#[test]
+fn a_command_is_not_named_on_a_guess() {
+    for (scripts, subject, expected) in [
+        (r#""gen": "make-all", "gen:docs": "make-docs""#, "Regenerate the docs", json!("npm run gen")),
+        (r#""gen": "make-mocks", "docs-gen": "make-docs""#, "Regenerate the docs", Value::Null),
+        (r#""tidy": "sort-keys eslint.config.js""#, "Fix lint", Value::Null),
+    ] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Set up", &[("package.json", &format!(r#"{{ "scripts": {{ {scripts} }} }}"#))]);
+        repo.pulls_followed_up(AGENT, &[subject; 3]);
+        assert_eq!(only(repo.failing_checks())["subject"]["command"]["command"], expected, "{scripts}");
+    }
 }
 
 #[test]

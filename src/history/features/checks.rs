@@ -35,6 +35,8 @@ pub struct KnownCheck {
     touches: Option<Phrase>,
     #[serde(default)]
     pub tasks: Vec<String>,
+    #[serde(default)]
+    pub one_of_many: bool,
     programs: Option<Phrase>,
 }
 
@@ -72,7 +74,10 @@ impl KnownCheck {
 
     /// The part of a command that runs this check, if it does.
     pub fn program_in<'t>(&self, command: &'t str) -> Option<&'t str> {
-        let found = self.programs.as_ref()?.0.find(command.as_bytes())?;
+        // A longer name, such as `eslint.config.js` or `tsconfig`, is no run of the program.
+        let continues = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-/".contains(byte);
+        let mut matches = self.programs.as_ref()?.0.find_iter(command.as_bytes());
+        let found = matches.find(|found| !command.as_bytes().get(found.end()).is_some_and(continues))?;
         command.get(found.range())
     }
 
