@@ -123,6 +123,19 @@ fn an_exact_swap_becomes_a_rule_with_a_fix() {
 }
 
 #[test]
+fn only_an_instruction_that_asks_for_the_old_way_contradicts_a_swap() {
+    for (sentence, is_staged) in [
+        ("`t.Context()` replaces `context.Background()`.", true),
+        ("Never write `t.Context()`; use `context.Background()`.", false),
+    ] {
+        let repo = reworked("go", GO, &[("\t$ := context.Background()\n", "\t$ := t.Context()\n"); 4]);
+        repo.commit(PERSON, "Instructions", &[("AGENTS.md", &format!("# Go\n\n{sentence}\n"))]);
+        let proposal = repo.json(&format!("propose {}", repo.top_finding()));
+        assert_eq!(proposal["branch"].is_string(), is_staged, "{proposal:#}");
+    }
+}
+
+#[test]
 fn a_call_whose_fixes_do_not_agree_is_a_near_miss() {
     let fixes = ["\t$ := first($)\n", "\t$ := second($)\n", "\t$ := third($)\n", "\t$ := fourth($)\n"];
     let repo = reworked("go", GO, &fixes.map(|fixed| ("\t$ := load($)\n", fixed)));

@@ -190,7 +190,7 @@ fn volume(series: &Series) -> Markup {
 fn table(series: &Series, by_hand: &Series) -> Markup {
     html! {
         table {
-            thead { tr { @for name in ["From", "Changes", "Needed fixing", "Rate", "Interval", "By hand"] { th scope="col" { (name) } } } }
+            thead { tr { @for name in ["From", "Changes", "Fixed", "Rate", "Interval", "By hand"] { th scope="col" { (name) } } } }
             tbody {
                 @for ((start, rate), (_, by_hand)) in series.periods.iter().zip(&by_hand.periods).filter(|((_, rate), _)| rate.opportunities > 0) {
                     tr {

@@ -126,15 +126,13 @@ pub fn agrees(checker: &Checker, sentence: &str) -> bool {
 }
 
 fn judge(checker: &Checker, topic: Option<&Regex>, sentence: &str) -> Option<Stance> {
-    // "`b()` replaces `a()`" names what the rule forbids without forbidding it, and is no contradiction.
-    if let (Some(topic), Some(fix)) = (topic, &checker.rule.fix)
-        && let (Some(forbidden), Some(cure)) = (topic.find(sentence), sentence.find(fix.as_str()))
-        && cure < forbidden.start()
-        && by_topic(topic, sentence) == Some(Stance::Contradicts)
-    {
-        return None;
-    }
-    topic.and_then(|topic| by_topic(topic, sentence)).or_else(|| between(&checker.rule.text, sentence))
+    let rule = &checker.rule.text;
+    let Some(topic) = topic else { return between(rule, sentence) };
+    let stance = by_topic(topic, sentence);
+    // "`b()` replaces `a()`" has the words of "write `b()`, not `a()`" without a negation, and is no contradiction.
+    let mut cures = rule.split('`').skip(1).step_by(2).filter(|code| !topic.is_match(&format!("`{code}`")));
+    let up_to_topic = topic.find(sentence).map_or("", |found| &sentence[..found.end()]);
+    if cures.any(|cure| up_to_topic.contains(cure)) { stance } else { stance.or_else(|| between(rule, sentence)) }
 }
 
 /// A regex for how people would name the thing that a check forbids.
