@@ -111,6 +111,9 @@ def main(binary: str, repository: str | None = None) -> None:
         compare("empty ledger")
         fill_ledger(".git", "refs/improve/log", 100_000, lambda key: [{"type": "correction", "id": key}])
         compare("100,000 events")
+        # The tool makes its private repository only once it has something to withhold.
+        if not Path(".git/improve/private").exists():
+            output(["git", "init", "-q", "--bare", ".git/improve/private"])
         fill_ledger(".git/improve/private", "refs/improve/local/log", 2_000, sightings)
         compare("and 2,000 commits seen")
 
