@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::domain::Oid;
 use crate::domain::injection::is_dangerous;
-use crate::domain::words::{is_word, mentions, tokens};
+use crate::domain::words::{self, is_word, mentions, tokens};
 use crate::git::Repo;
 use crate::model::{Fault, Rejection};
 
@@ -57,7 +57,7 @@ impl Grounding<'_> {
 
     /// Checks that each name in backticks is in the evidence or in the repository.
     fn check_names(&self, sentence: &str) -> Result<(), Rejection> {
-        let code_spans = sentence.split('`').skip(1).step_by(2);
+        let code_spans = words::code_spans(sentence);
         // Code with spaces in it is an example, whose names may be placeholders.
         let words = code_spans.filter(|code| !code.contains(' ')).flat_map(tokens);
         let uncited = words.filter(|word| looks_like_a_name(word) && !mentions(self.cited, word));

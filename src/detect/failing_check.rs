@@ -3,15 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::check_commands::{also_runs, command_for};
 use super::input::DetectorInput;
 use super::{Detected, MIN_OCCASIONS, commonest, too_few};
 use crate::domain::redact::redact;
-use crate::domain::words::{count, grouped, list_some, mentions, shorten};
+use crate::domain::words::{count, grouped, list_some, shorten};
 use crate::domain::{
     Against, Change, CheckCommand, Class, Count, DAY, FailingCheck, Finding, FindingId, Severity, Subject,
 };
 use crate::history::{AgentChange, CheckRepair, KnownCheck};
-use crate::instructions::commands::{ProjectCommand, ProjectCommands};
+use crate::instructions::commands::ProjectCommands;
 
 /// Failures that all fall within less time than this may be one broken week.
 const MIN_SPAN: i64 = 14 * DAY;
@@ -59,21 +60,21 @@ fn judge(input: &DetectorInput<'_>, family: &str, repairs: &[&CheckRepair]) -> (
     let is_rare = recent_occasions < MIN_OCCASIONS || recent_occasions * RAREST < recent_pulls;
 
     // What fails today decides which command is named.
-    let telling = if recent.is_empty() { repairs } else { &recent };
-    let check = commonest(telling.iter().map(|repair| repair.check.id.as_str()))
+    let deciding = if recent.is_empty() { repairs } else { &recent };
+    let check = commonest(deciding.iter().map(|repair| repair.check.id.as_str()))
         .and_then(|(id, _)| KnownCheck::with_id(id))
         .unwrap_or(repairs[0].check);
     let of_that_check: Vec<&CheckRepair> =
-        telling.iter().copied().filter(|repair| repair.check.id == check.id).collect();
+        deciding.iter().copied().filter(|repair| repair.check.id == check.id).collect();
     let command = command_for(input.project_commands, check, &of_that_check);
 
     // A command goes in the title only if it would have caught most of the failures.
-    let mut caught = telling.to_vec();
+    let mut caught = deciding.to_vec();
     caught.retain(|repair| {
         let also_runs = |command: &CheckCommand| also_runs(input.project_commands, command, check, repair.check);
         repair.check.id == check.id || command.as_ref().is_some_and(also_runs)
     });
-    let is_mixed = pulls_of(&caught).len() * 3 < pulls_of(telling).len() * 2;
+    let is_mixed = pulls_of(&caught).len() * 3 < pulls_of(deciding).len() * 2;
     let title = match &command {
         _ if is_mixed => "Pushes code that fails the linter, the formatter or the type checker".into(),
         Some(command) if family == "lint" => format!("Pushes code that fails `{}`", command.command),
@@ -165,15 +166,6 @@ fn detail(
     sentences.join(" ")
 }
 
-/// Whether the command for one check runs another too. A task that runs no known program itself hands on to other tasks,
-/// and is taken to run them all.
-fn also_runs(project: &ProjectCommands, command: &CheckCommand, own: &KnownCheck, other: &KnownCheck) -> bool {
-    let Some(defined) = project.commands.iter().find(|defined| defined.command == command.command) else {
-        return false;
-    };
-    own.program_in(&defined.body).is_none() || other.program_in(&defined.body).is_some()
-}
-
 /// Names the commands for the other checks of a family that also failed more than once.
 fn other_commands(project: &ProjectCommands, main: &KnownCheck, repairs: &[&CheckRepair]) -> Vec<String> {
     let mut by_check: BTreeMap<&str, Vec<&CheckRepair>> = BTreeMap::new();
@@ -188,48 +180,4 @@ fn other_commands(project: &ProjectCommands, main: &KnownCheck, repairs: &[&Chec
         }
     }
     sentences
-}
-
-/// Finds the repository's own command for a check.
-fn command_for(project: &ProjectCommands, check: &KnownCheck, repairs: &[&CheckRepair]) -> Option<CheckCommand> {
-    let runs_check = |candidate: &&ProjectCommand| check.program_in(&candidate.body).is_some();
-    let by_name = || {
-        let named = |task: &String| project.commands.iter().find(|candidate| candidate.name.as_ref() == Some(task));
-        check.tasks.iter().find_map(named).filter(|task| !(check.one_of_many && has_rival(project, check, task)))
-    };
-    // A repository may have several linters. If most repairs name one, the command has to run that one.
-    let main_tool = commonest(repairs.iter().filter_map(|repair| repair.tool.as_deref()))
-        .filter(|&(_, named)| named * 2 > repairs.len())
-        .map(|(tool, _)| tool);
-    let runs_main_tool = |candidate: &&ProjectCommand| main_tool.is_some_and(|tool| mentions(&candidate.body, tool));
-    let chosen = match by_name() {
-        // A task that runs no known program itself hands on to others, which may run the tool.
-        Some(task) if runs_main_tool(&task) || !runs_check(&task) => task,
-        task => {
-            let mut running = project.commands.iter().filter(runs_check);
-            running.clone().find(runs_main_tool).or(task).or_else(|| running.next())?
-        }
-    };
-    // A step of a hook or of CI has options that nobody would write down, so its program alone counts as naming it.
-    let program = check.program_in(&chosen.command).filter(|_| chosen.name.is_none());
-    let names_its_program = |line: &str| program.is_some_and(|program| gives_as_command(line, program));
-    Some(CheckCommand {
-        command: chosen.command.clone(),
-        defined_in: chosen.defined_in.clone(),
-        stated_at: project.stated_at(|line| chosen.is_named_in(line) || names_its_program(line)),
-    })
-}
-
-/// Whether another task, apart from the subtasks of `task`, has one of a check's usual names as a word of its own name.
-fn has_rival(project: &ProjectCommands, check: &KnownCheck, task: &ProjectCommand) -> bool {
-    let own_name = task.name.as_deref().unwrap_or_default();
-    let is_usual = |word: &str| check.tasks.iter().any(|usual| usual == word);
-    let mut names = project.commands.iter().filter_map(|other| other.name.as_deref());
-    names.any(|name| name.split(':').next() != Some(own_name) && name.split([':', '-', '_']).any(is_usual))
-}
-
-/// Whether a line of instructions has a program in a code span, or starts with it as a line of a shell block does.
-fn gives_as_command(line: &str, program: &str) -> bool {
-    let runs_it = |code: &str| format!(" {code} ").contains(&format!(" {program} "));
-    line.split('`').skip(1).step_by(2).any(runs_it) || (line.trim_start().starts_with(program) && runs_it(line))
 }

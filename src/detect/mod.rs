@@ -1,6 +1,7 @@
 //! Detectors: evidence in, findings out. None does any I/O.
 
 pub mod broken_reference;
+mod check_commands;
 mod convention;
 pub mod duplicate_text;
 pub mod external;

@@ -63,7 +63,7 @@ impl<'a> ShortNames<'a> {
 
     /// The name of the folder that holds a file.
     fn folder(self, path: &'a str) -> &'a str {
-        folder(self.0.of(path))
+        paths::directory_tail(self.0.of(path))
     }
 
     fn folders(self, files: &'a [Arc<str>]) -> BTreeSet<&'a str> {
@@ -77,16 +77,12 @@ impl<'a> ShortNames<'a> {
 
     /// The objection to a finding that names a folder or a file which is gone.
     fn objection_if_gone(self, directory: &str, file: Option<&str>) -> Option<String> {
-        if !self.0.at_head().any(|path| folder(path) == directory) {
+        if !self.0.at_head().any(|path| paths::directory_tail(path) == directory) {
             return Some(format!("{directory}/ no longer exists"));
         }
         let gone = file.filter(|file| !self.0.at_head().any(|path| paths::tail(path) == *file))?;
         Some(format!("{gone} no longer exists"))
     }
-}
-
-fn folder(path: &str) -> &str {
-    paths::tail(paths::directory(path))
 }
 
 /// Groups fixes by their file or folder, and keeps the groups that have at least two occasions.
@@ -146,7 +142,7 @@ fn judge_restored(
     let occasions = occasions(fixes);
     let merged = opportunities.saturating_sub(occasions);
     // The id has the folder's name at the first fix, so that a rename keeps it.
-    let id = FindingId::of(&["process", "restored", folder(&fixes[0].path)]);
+    let id = FindingId::of(&["process", "restored", paths::directory_tail(&fixes[0].path)]);
     let finding = Finding {
         title: format!("Deletes lines from existing files in {directory}/"),
         support: format!("restored in {} of {} that did it", grouped(occasions), count(opportunities, "agent change")),

@@ -26,6 +26,11 @@ pub fn tail(path: &str) -> &str {
     path.rmatch_indices('/').nth(1).map_or(path, |(at, _)| &path[at + 1..])
 }
 
+/// The last two components of the folder that holds a file.
+pub fn directory_tail(path: &str) -> &str {
+    tail(directory(path))
+}
+
 /// The path as part of a URL, with its slashes kept.
 pub fn url_encoded(path: &str) -> String {
     const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');

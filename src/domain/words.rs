@@ -15,6 +15,11 @@ pub fn grouped(number: usize) -> String {
     }
 }
 
+/// Returns the text between each pair of backticks in a line.
+pub fn code_spans(line: &str) -> impl Iterator<Item = &str> {
+    line.split('`').skip(1).step_by(2)
+}
+
 /// Lists the first few items, and then says how many were left off.
 pub fn list_some<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();

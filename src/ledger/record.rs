@@ -70,7 +70,7 @@ impl Record {
     }
 
     pub(super) fn folder(&self) -> &str {
-        paths::tail(paths::directory(&self.path))
+        paths::directory_tail(&self.path)
     }
 
     pub(super) fn as_file(&self) -> (&str, &[u8]) {

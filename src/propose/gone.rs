@@ -89,7 +89,7 @@ impl<'a> HeadFiles<'a> {
 
     /// A finding names a folder by the last two components of its path.
     fn gone_folder(&self, name: &str) -> Option<String> {
-        let exists = self.paths.iter().any(|path| paths::tail(paths::directory(path)) == name);
+        let exists = self.paths.iter().any(|path| paths::directory_tail(path) == name);
         (!exists).then(|| format!("{name}/"))
     }
 }

@@ -5,18 +5,18 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use super::commit_context::CommitContext;
 use super::owners::{LineId, LineRun, LineSet, LineWriters, OwnedLines, Owners};
 use super::steps::{ReplayStep, StepIndex};
-use super::verdict::{self, Circumstances, CommitSize, EditAction, EditVerdict};
+use super::verdict::{self, Circumstances, EditAction, EditVerdict};
 use crate::domain::Verdict;
 use crate::history::authorship::identities::Writer;
-use crate::history::authorship::message::Intent;
 use crate::history::authorship::review_requests::ReviewRequests;
 use crate::history::diff::commit_diff::{CommitDiff, FileDiff};
 use crate::history::diff::hunks::{Hunk, Shape};
-use crate::history::graph::node::{Node, NodeId};
+use crate::history::graph::node::NodeId;
 use crate::history::graph::plan::{Plan, PullId};
 use crate::syntax;
 
@@ -139,20 +139,6 @@ struct AgentDeletion {
     line: Option<LineId>,
 }
 
-/// What all the hunks of one commit have in common.
-struct CommitContext<'a> {
-    step: StepIndex,
-    id: NodeId,
-    node: &'a Node,
-    diff: &'a CommitDiff,
-    /// For each file of the diff, the agents' lines in its old version.
-    old_lines: Vec<Arc<OwnedLines>>,
-    intent: Intent,
-    size: CommitSize,
-    /// The replacements of one name by another that the commit also makes in people's lines.
-    general_renames: FxHashSet<u64>,
-}
-
 impl<'a> Replayer<'a> {
     /// A merge or squash writes nothing: each line keeps the owner that it had on the side that it came from.
     fn replay_merge(&mut self, step: StepIndex, diff: &CommitDiff) {
@@ -171,7 +157,8 @@ impl<'a> Replayer<'a> {
     }
 
     fn replay_commit(&mut self, index: StepIndex, step: &'a ReplayStep) {
-        let commit = CommitContext::new(&self.replay, index, step);
+        let old_lines = step.diff.files.iter().map(|file| self.replay.old_lines(index, file)).collect();
+        let commit = CommitContext::new(self.replay.plan, &self.replay.writers, index, step, old_lines);
         for file in 0..step.diff.files.len() {
             self.record_whole_file_edit(&commit, file);
             for hunk in 0..step.diff.files[file].hunks.len() {
@@ -402,72 +389,6 @@ impl<'a> Replayer<'a> {
     }
 }
 
-impl<'a> CommitContext<'a> {
-    fn new(replay: &Replay<'a>, index: StepIndex, step: &'a ReplayStep) -> Self {
-        let node = &replay.plan.graph[step.commit];
-        let old_lines: Vec<Arc<OwnedLines>> =
-            step.diff.files.iter().map(|file| replay.old_lines(index, file)).collect();
-        let mut general_renames = FxHashSet::default();
-        for swap in step.diff.name_swaps() {
-            if old_lines[swap.file].within(swap.hunk.before.clone()).next().is_none() {
-                general_renames.insert(swap.names);
-            }
-        }
-        Self {
-            step: index,
-            id: step.commit,
-            node,
-            diff: &step.diff,
-            intent: Intent::of(&node.subject),
-            size: commit_size(replay, step, &old_lines),
-            old_lines,
-            general_renames,
-        }
-    }
-
-    /// The indices of the first file and hunk that make a real edit, and touch none of the agents' lines.
-    fn first_hunk_beside_agents_lines(&self) -> Option<(usize, usize)> {
-        for (file_index, file) in self.diff.files.iter().enumerate() {
-            for (hunk_index, hunk) in file.hunks.iter().enumerate() {
-                let is_real = hunk.written().chain(hunk.deleted()).any(|(_, line)| line.letters > 0);
-                if is_real && self.old_lines[file_index].within(hunk.before.clone()).next().is_none() {
-                    return Some((file_index, hunk_index));
-                }
-            }
-        }
-        None
-    }
-
-    /// Whether a hunk changes only how its lines are spelled, so that they keep their owners.
-    fn keeps_owners(&self, hunk: &Hunk) -> bool {
-        match hunk.shape {
-            Shape::Reformat => true,
-            Shape::Swap(names) if self.intent.renames || self.general_renames.contains(&names) => true,
-            _ => self.intent.formats || self.node.who.writer == Writer::Automation,
-        }
-    }
-
-    /// `undoes_agent_work` says whether the hunk deletes an agent's lines or restores lines that an agent deleted.
-    fn action_of(&self, file: &FileDiff, hunk: &Hunk, undoes_agent_work: bool) -> EditAction {
-        let swaps_a_name = matches!(hunk.shape, Shape::Swap(_));
-        if file.after.is_none() {
-            EditAction::DeleteFile
-        } else if hunk.shape == Shape::Reformat {
-            EditAction::Reformat
-        } else if !undoes_agent_work {
-            EditAction::Move
-        } else if (swaps_a_name && self.keeps_owners(hunk)) || (self.intent.renames && !self.intent.fixes) {
-            EditAction::Rename
-        } else if self.intent.formats {
-            EditAction::Reformat
-        } else if hunk.shape == Shape::Extension {
-            EditAction::Extend
-        } else {
-            EditAction::Rewrite
-        }
-    }
-}
-
 /// The agents' lines that are still in a file after its hunks, at their new numbers. Moved lines are not among them.
 fn surviving_lines(file: &FileDiff, old_lines: &OwnedLines, keeps_owners: impl Fn(&Hunk) -> bool) -> Vec<LineRun> {
     let mut runs = Vec::new();
@@ -494,31 +415,6 @@ fn surviving_lines(file: &FileDiff, old_lines: &OwnedLines, keeps_owners: impl F
     }
     runs.extend(old_lines.runs_within(old_start..u32::MAX).map(|run| run.moved(old_start, new_start)));
     runs
-}
-
-fn commit_size(replay: &Replay<'_>, step: &ReplayStep, old_lines: &[Arc<OwnedLines>]) -> CommitSize {
-    let mut size = CommitSize::default();
-    for (file, old_lines) in step.diff.files.iter().zip(old_lines) {
-        // Deleting a file is one decision, however long the file was.
-        if file.after.is_none() || file.edited_lines() == 0 {
-            continue;
-        }
-        size.files += 1;
-        for hunk in &file.hunks {
-            size.written += hunk.written().count();
-            size.deleted += hunk.deleted().count();
-            for (number, id) in old_lines.within(hunk.before.clone()) {
-                if hunk.deleted_at(number).is_none() {
-                    continue;
-                }
-                size.deleted_from_agent += 1;
-                if replay.plan.in_same_pull(replay.writers.writer_of(id), step.commit) {
-                    size.deleted_from_same_pull += 1;
-                }
-            }
-        }
-    }
-    size
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::domain::words::{are_alike, is_word, one_line, pattern, telling_words, tokens};
+use crate::domain::words::{self, are_alike, is_word, one_line, pattern, telling_words, tokens};
 use crate::domain::{Text, paths};
 use crate::instructions::block_markers;
 use crate::instructions::files::Instructions;
@@ -130,7 +130,7 @@ fn judge(checker: &Checker, topic: Option<&Regex>, sentence: &str) -> Option<Sta
     let Some(topic) = topic else { return between(rule, sentence) };
     let stance = by_topic(topic, sentence);
     // "`b()` replaces `a()`" has the words of "write `b()`, not `a()`" without a negation, and is no contradiction.
-    let mut cures = rule.split('`').skip(1).step_by(2).filter(|code| !topic.is_match(&format!("`{code}`")));
+    let mut cures = words::code_spans(rule).filter(|code| !topic.is_match(&format!("`{code}`")));
     let up_to_topic = topic.find(sentence).map_or("", |found| &sentence[..found.end()]);
     if cures.any(|cure| up_to_topic.contains(cure)) { stance } else { stance.or_else(|| between(rule, sentence)) }
 }

@@ -1,0 +1,69 @@
+//! Choosing which of a repository's commands runs a check that keeps failing.
+
+use super::commonest;
+use crate::domain::CheckCommand;
+use crate::domain::words::{code_spans, mentions};
+use crate::history::{CheckRepair, KnownCheck};
+use crate::instructions::commands::{ProjectCommand, ProjectCommands};
+
+/// Finds the repository's own command for a check.
+pub(super) fn command_for(
+    project: &ProjectCommands,
+    check: &KnownCheck,
+    repairs: &[&CheckRepair],
+) -> Option<CheckCommand> {
+    let runs_check = |candidate: &&ProjectCommand| check.program_in(&candidate.body).is_some();
+    let by_name = || {
+        let named = |task: &String| project.commands.iter().find(|candidate| candidate.name.as_ref() == Some(task));
+        check.tasks.iter().find_map(named).filter(|task| !(check.one_of_many && has_rival(project, check, task)))
+    };
+    // A repository may have several linters. If most repairs name one, the command has to run that one.
+    let main_tool = commonest(repairs.iter().filter_map(|repair| repair.tool.as_deref()))
+        .filter(|&(_, named)| named * 2 > repairs.len())
+        .map(|(tool, _)| tool);
+    let runs_main_tool = |candidate: &&ProjectCommand| main_tool.is_some_and(|tool| mentions(&candidate.body, tool));
+    let chosen = match by_name() {
+        // A task that runs no known program itself hands on to others, which may run the tool.
+        Some(task) if runs_main_tool(&task) || !runs_check(&task) => task,
+        task => {
+            let mut running = project.commands.iter().filter(runs_check);
+            running.clone().find(runs_main_tool).or(task).or_else(|| running.next())?
+        }
+    };
+    // A step of a hook or of CI has options that nobody would write down, so its program alone counts as naming it.
+    let program = check.program_in(&chosen.command).filter(|_| chosen.name.is_none());
+    let names_its_program = |line: &str| program.is_some_and(|program| gives_as_command(line, program));
+    Some(CheckCommand {
+        command: chosen.command.clone(),
+        defined_in: chosen.defined_in.clone(),
+        stated_at: project.stated_at(|line| chosen.is_named_in(line) || names_its_program(line)),
+    })
+}
+
+/// Whether another task, apart from the subtasks of `task`, has one of a check's usual names as a word of its own name.
+fn has_rival(project: &ProjectCommands, check: &KnownCheck, task: &ProjectCommand) -> bool {
+    let own_name = task.name.as_deref().unwrap_or_default();
+    let is_usual = |word: &str| check.tasks.iter().any(|usual| usual == word);
+    let mut names = project.commands.iter().filter_map(|other| other.name.as_deref());
+    names.any(|name| name.split(':').next() != Some(own_name) && name.split([':', '-', '_']).any(is_usual))
+}
+
+/// Whether a line of instructions has a program in a code span, or starts with it as a line of a shell block does.
+fn gives_as_command(line: &str, program: &str) -> bool {
+    let runs_it = |code: &str| format!(" {code} ").contains(&format!(" {program} "));
+    code_spans(line).any(runs_it) || (line.trim_start().starts_with(program) && runs_it(line))
+}
+
+/// Whether the command for one check runs another too. A task that runs no known program itself hands on to other tasks,
+/// and is taken to run them all.
+pub(super) fn also_runs(
+    project: &ProjectCommands,
+    command: &CheckCommand,
+    own: &KnownCheck,
+    other: &KnownCheck,
+) -> bool {
+    let Some(defined) = project.commands.iter().find(|defined| defined.command == command.command) else {
+        return false;
+    };
+    own.program_in(&defined.body).is_none() || other.program_in(&defined.body).is_some()
+}
