@@ -10,6 +10,7 @@ use super::handoffs::{self, Handoff};
 use super::inputs::feedback::Feedback;
 use super::inputs::follow_ups::FollowUps;
 use super::inputs::objective::{self, Objective};
+use super::inputs::prompts::RecordedPrompts;
 use super::inputs::recorded_fixes::RecordedFixes;
 use super::inputs::transcripts::RecordedScans;
 use super::inputs::{Absorbed, Collected, EvidenceSource};
@@ -88,6 +89,7 @@ impl FindingStore {
         let evidence_sources: &[&dyn EvidenceSource] = &[
             objective,
             &RecordedFixes { shared, local },
+            &RecordedPrompts(shared.repo()),
             &Feedback::read(shared)?,
             &follow_ups,
             &RecordedScans { shared, local },

@@ -27,6 +27,7 @@ pub fn of(evidence: &Evidence) -> PacketEntry {
         Evidence::Comment(point) => comment(point),
         Evidence::Note(note) => PacketEntry::new(note.id, "a maintainer's note", &shorten(&note.text, COMMENT_CHARS)),
         Evidence::Incident(incident) => PacketEntry::new(incident.id, "from a transcript", &incident.excerpt),
+        Evidence::Prompt(prompt) => PacketEntry::new(prompt.id, "typed to the agent", &prompt.text),
     }
 }
 
@@ -205,6 +206,6 @@ pub fn location(evidence: &Evidence) -> String {
     match evidence {
         Evidence::Comment(point) => point.comment.source_ref(),
         Evidence::Correction(correction) => correction.place().to_string(),
-        Evidence::Note(_) | Evidence::Incident(_) => format!("evidence {}", evidence.id()),
+        Evidence::Note(_) | Evidence::Incident(_) | Evidence::Prompt(_) => format!("evidence {}", evidence.id()),
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::comment::Point;
 use super::incident::Incident;
+use super::prompt::Prompt;
 use super::{Correction, EvidenceId, Timestamp};
 
 /// A lesson that someone wrote down in their own words.
@@ -23,6 +24,7 @@ pub enum Evidence {
     Comment(Box<Point>),
     Incident(Box<Incident>),
     Note(Note),
+    Prompt(Box<Prompt>),
 }
 
 impl Evidence {
@@ -32,6 +34,7 @@ impl Evidence {
             Self::Comment(point) => point.id,
             Self::Incident(incident) => incident.id,
             Self::Note(note) => note.id,
+            Self::Prompt(prompt) => prompt.id,
         }
     }
 
@@ -41,6 +44,7 @@ impl Evidence {
             Self::Comment(point) => point.comment.at,
             Self::Incident(incident) => incident.at,
             Self::Note(note) => note.at,
+            Self::Prompt(prompt) => prompt.at,
         }
     }
 

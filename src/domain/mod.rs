@@ -17,6 +17,7 @@ pub mod injection;
 mod language;
 mod macros;
 pub mod paths;
+pub mod prompt;
 pub mod redact;
 mod refusal;
 mod severity;

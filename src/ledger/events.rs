@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::record::Event;
 use crate::domain::attribution::CommitAttribution;
 use crate::domain::incident::{Incident, ScannedFinding, Written};
+use crate::domain::prompt::Prompt;
 use crate::domain::{Correction, Episode, EventKey, Finding, FindingId, Note, Oid, PrNumber, Status, Timestamp};
 
 impl Event for Correction {
@@ -48,6 +49,15 @@ impl Event for Finding {
 impl Event for Incident {
     const TYPE: &'static str = "incident";
     const ONCE: bool = true;
+
+    fn key(&self) -> EventKey {
+        self.id.into()
+    }
+}
+
+impl Event for Prompt {
+    const TYPE: &'static str = "prompt";
+    const ONCE: bool = false;
 
     fn key(&self) -> EventKey {
         self.id.into()

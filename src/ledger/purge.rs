@@ -15,6 +15,7 @@ use super::tombstone::Tombstone;
 use super::view::{Damage, Ledger, LedgerScope};
 use crate::domain::comment::Comment;
 use crate::domain::incident::Incident;
+use crate::domain::prompt::Prompt;
 use crate::domain::{Correction, Episode, EventKey, EvidenceId, Note, Refusal, redact};
 use crate::git::{Remote, Repo, TreeEdit};
 
@@ -167,7 +168,8 @@ impl Purge<'_> {
                 continue;
             }
             // Evidence is purged by its key, since history would give it again with other bytes.
-            let is_evidence = [Correction::TYPE, Comment::TYPE, Note::TYPE, Incident::TYPE].contains(&entry.kind());
+            let is_evidence =
+                [Correction::TYPE, Comment::TYPE, Note::TYPE, Incident::TYPE, Prompt::TYPE].contains(&entry.kind());
             match entry.key() {
                 Some(key) if is_evidence || entry.kind() == Episode::TYPE => {
                     tombstone.paths.push(record::path_prefix(entry.kind(), key));

@@ -104,6 +104,11 @@ pub fn render_piece(page: &mut Page, evidence: &Evidence, show_all: bool) {
                 page.line(format!("  {line}"));
             }
         }
+        Evidence::Prompt(prompt) => {
+            page.gap();
+            page.put(Tone::Id, prompt.id).line(format!("  {}  typed to {}", prompt.at.date(), prompt.agent));
+            page.line(format!("  {}", prompt.text));
+        }
         Evidence::Note(note) => {
             page.gap();
             page.put(Tone::Id, note.id).line(format!("  {}  noted by {}", note.at.date(), note.author));

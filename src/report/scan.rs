@@ -79,16 +79,19 @@ pub struct ScanRecorded {
     attributed_commits: usize,
     /// Edits that people made between an agent's write and the commit.
     corrections: usize,
+    /// The prompts that were added to the local ledger. They are not counted in `new_events`.
+    new_prompts: usize,
 }
 
 impl ScanRecorded {
-    pub fn new(scope: LedgerScope, added: &[Record], matched: &TranscriptMatches) -> Self {
+    pub fn new(scope: LedgerScope, added: &[Record], matched: &TranscriptMatches, new_prompts: usize) -> Self {
         let edits = matched.captured.iter().flat_map(|captured| &captured.corrections);
         Self {
             reference: scope.reference(),
             new_events: added.len(),
             attributed_commits: matched.commits.len(),
             corrections: edits.filter(|edit| edit.verdict == Verdict::Correction).count(),
+            new_prompts,
         }
     }
 }
@@ -139,6 +142,9 @@ impl ScanReport<'_> {
             return;
         };
         page.line(format!("Recorded {} in {}.", count(stored.new_events, "new event"), stored.reference));
+        if stored.new_prompts > 0 {
+            page.line(format!("Kept {} of yours, for this clone alone.", count(stored.new_prompts, "prompt")));
+        }
         if stored.attributed_commits > 0 {
             let commits = count(stored.attributed_commits, "unmarked commit");
             let corrections = count(stored.corrections, "correction");

@@ -10,8 +10,8 @@ use crate::detect::transcripts::DetectedFailure;
 use crate::domain::incident::Detector;
 use crate::domain::{Source, SourceName, SourceState, Timestamp};
 use crate::history::Progress;
-use crate::intake::transcripts::{AgentEdits, Coverage, ReadOptions, attribution};
-use crate::ledger::LedgerScope;
+use crate::intake::transcripts::{AgentEdits, Coverage, ReadOptions, attribution, typed_prompts};
+use crate::ledger::{Ledger, LedgerScope, Record};
 use crate::report::scan::ScanRecorded;
 
 pub struct ScanRequest<'a> {
@@ -57,7 +57,10 @@ impl Workspace {
             }
             let scope = if self.settings.scan.share { LedgerScope::Shared } else { LedgerScope::Local };
             let added = transcripts::record(&self.repo, scope, &found, &matched)?;
-            recorded = Some(ScanRecorded::new(scope, &added, &matched));
+            // Sharing transcripts shares what a scan finds. It never shares all that the user typed.
+            let prompts = Record::each(&typed_prompts(&drafts))?;
+            let new_prompts = Ledger::append(&self.repo, LedgerScope::Local, "Scan prompts", |_| Ok(prompts.clone()))?;
+            recorded = Some(ScanRecorded::new(scope, &added, &matched, new_prompts.len()));
         }
         Ok(ScanResult { found, rejected, coverage, sources, recorded })
     }

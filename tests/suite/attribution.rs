@@ -1,5 +1,7 @@
 //! Transcripts tell whose lines an unmarked commit holds.
 
+mod prompts;
+
 use serde_json::json;
 
 use crate::harness::*;

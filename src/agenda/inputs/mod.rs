@@ -6,6 +6,7 @@ pub mod episodes;
 pub mod feedback;
 pub mod follow_ups;
 pub mod objective;
+pub mod prompts;
 pub mod recorded_fixes;
 mod source;
 pub mod transcripts;

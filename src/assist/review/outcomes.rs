@@ -55,6 +55,7 @@ pub fn all(proposer: &Proposer<'_>, paths: &PathFilter, interventions: &[Interve
         let is_outcome = match evidence {
             Evidence::Correction(edit) => edit.verdict == Verdict::Correction && paths.admits(&edit.path),
             Evidence::Comment(point) => !is_chatter(&point.text),
+            Evidence::Prompt(_) => false,
             _ => true,
         };
         if is_outcome {

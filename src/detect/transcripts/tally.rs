@@ -123,6 +123,7 @@ fn describe(steps: &[TranscriptStep]) -> String {
         StepAction::Call(call) if call.message.is_empty() => excerpt(&call.spelling()),
         StepAction::Call(call) => format!("{} → {}", excerpt(&call.spelling()), excerpt(&call.message)),
         StepAction::Prompt(text) => format!("The user: {}", excerpt(text)),
+        StepAction::Command => "The user ran a command.".into(),
         StepAction::Interrupt { .. } => "The user interrupted.".into(),
         StepAction::Block { tool, reason } => format!("{} → {}", excerpt(tool), excerpt(reason)),
         StepAction::End(ending) => format!("The run ended: {ending}."),

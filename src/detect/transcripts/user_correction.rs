@@ -169,6 +169,9 @@ impl StepDetector for UserCorrections {
                     self.record(text, vec![stop, step.clone()]);
                 }
             }
+            StepAction::Command => {
+                self.stopped.remove(&step.context);
+            }
             StepAction::Block { .. } | StepAction::End(_) => {}
         }
     }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::coverage::{Coverage, SkippedRecords};
@@ -46,6 +46,8 @@ pub struct TranscriptCursor {
     /// The calls that have started and have no result yet, oldest first.
     pending: VecDeque<(RecordId, TranscriptStep)>,
     skipped: SkippedRecords,
+    /// For each run that has begun, a hash of its first message. That is forgotten once anything else has happened.
+    first_messages: FxHashMap<EventKey, Option<u64>>,
 }
 
 impl TranscriptCursor {
@@ -63,10 +65,22 @@ impl TranscriptCursor {
             newest: None,
             pending: VecDeque::new(),
             skipped: SkippedRecords::default(),
+            first_messages: FxHashMap::default(),
         }
     }
 
-    fn step(&self, id: RecordId, line: u64, action: StepAction) -> TranscriptStep {
+    /// Whether an action is its session's first message, or a second record of that message.
+    fn opens_session(&mut self, action: &StepAction) -> bool {
+        let StepAction::Prompt(text) = action else {
+            self.first_messages.insert(self.context.run, None);
+            return false;
+        };
+        let message = Some(hash(text, 0));
+        *self.first_messages.entry(self.context.run).or_insert(message) == message
+    }
+
+    fn step(&mut self, id: RecordId, line: u64, action: StepAction) -> TranscriptStep {
+        let opens_session = self.opens_session(&action);
         let content = match &action {
             StepAction::Call(call) => hash(&call.tool, call.input.unwrap_or_default()),
             StepAction::Prompt(text) => hash(text, 1),
@@ -74,6 +88,7 @@ impl TranscriptCursor {
             StepAction::Interrupt { .. } => 2,
             StepAction::Block { .. } => 3,
             StepAction::End(_) => 4,
+            StepAction::Command => 5,
         };
         let at = self.at.seconds().cast_unsigned();
         let session = || hash(&self.context.session, 0);
@@ -93,6 +108,8 @@ impl TranscriptCursor {
             directory: self.directory.clone(),
             skill: self.skill.clone(),
             action,
+            sequence: 0,
+            opens_session,
         }
     }
 
@@ -139,7 +156,7 @@ impl TranscriptCursor {
                 Some(answered.unwrap_or_else(|| self.step(id, line, StepAction::Call(call.into()))))
             }
             // A subagent's prompts are its parent's words.
-            TranscriptEvent::Acted(_, StepAction::Prompt(_) | StepAction::Interrupt { .. })
+            TranscriptEvent::Acted(_, StepAction::Prompt(_) | StepAction::Command | StepAction::Interrupt { .. })
                 if self.context.subagent.is_some() =>
             {
                 None
@@ -191,7 +208,7 @@ impl<'a> Assembler<'a> {
         cursor.skipped += events.skipped;
     }
 
-    fn emit(&mut self, step: TranscriptStep) {
+    fn emit(&mut self, mut step: TranscriptStep) {
         if step.at < self.since {
             return;
         }
@@ -199,6 +216,7 @@ impl<'a> Assembler<'a> {
             self.coverage.duplicates += 1;
             return;
         }
+        step.sequence = self.seen.len() as u64;
         self.runs.insert(step.context.run);
         if step.call().is_some() {
             self.coverage.calls += 1;

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::drafts::{AgentEdit, AgentEdits};
+use super::rewrites::is_distinctive;
 use super::step::{FileEdit, hash};
 use crate::domain::incident::Written;
 use crate::domain::{Correction, DAY, MAX_FILE_BYTES, Oid, Text, Timestamp, paths, redact};
@@ -20,8 +21,6 @@ use crate::ledger::{LedgerScope, all_cached};
 const MAX_WAIT_SECONDS: i64 = 7 * DAY;
 /// Times may be this far out, since they come from two clocks and a transcript is written a little late.
 const CLOCK_SLACK_SECONDS: i64 = 5;
-/// A line with fewer letters and digits, such as `end`, matches by chance.
-const MIN_DISTINCTIVE_LETTERS: usize = 10;
 /// The agent must have written this share of the lines that a commit adds.
 const MIN_SHARE_PERCENT: usize = 10;
 /// The agent must have written one in this many of a hunk's distinctive lines.
@@ -288,10 +287,6 @@ fn last_edit_of_each_line(drafts: &[&AgentEdit], before: &Text) -> FxHashMap<u64
         }
     }
     edit_by_key
-}
-
-fn is_distinctive(line: &str) -> bool {
-    line.chars().filter(|c| c.is_alphanumeric()).count() >= MIN_DISTINCTIVE_LETTERS
 }
 
 fn unix_text(text: &Text) -> String {

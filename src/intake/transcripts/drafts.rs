@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::shell::ShellStatement;
 use super::step::{CallOutcome, FileEdit, StepAction, ToolCall, TranscriptStep};
-use crate::domain::{Timestamp, paths};
+use super::turns::Turns;
+use crate::domain::{EventKey, Timestamp, paths};
 
 /// One scan holds at most this much text of edits and commands.
 const MAX_BYTES: usize = 64 << 20;
@@ -51,12 +52,13 @@ pub struct AgentEdit {
     index: usize,
 }
 
-/// The edits and the shell commands that a scan has seen, kept until they are matched to commits.
+/// The edits, the shell commands and the turns that a scan has seen, kept until they are matched to commits.
 #[derive(Default)]
 pub struct AgentEdits {
     by_file_name: FxHashMap<String, Vec<AgentEdit>>,
     /// The shell calls that were not read-only.
     commands: Vec<(Timestamp, Arc<ToolCall>)>,
+    pub(super) turns: Turns,
     bytes: usize,
 }
 
@@ -80,8 +82,12 @@ impl AgentEdit {
 impl AgentEdits {
     /// Keeps the edits that a step made, and its command if that could have changed a file.
     pub fn see(&mut self, step: &TranscriptStep) {
+        if self.is_full() {
+            return;
+        }
+        self.bytes += self.turns.see(step);
         let StepAction::Call(call) = &step.action else { return };
-        if self.is_full() || matches!(call.outcome, CallOutcome::Denied | CallOutcome::Refused) {
+        if matches!(call.outcome, CallOutcome::Denied | CallOutcome::Refused) {
             return;
         }
         if call.outcome == CallOutcome::Ok {
@@ -118,8 +124,21 @@ impl AgentEdits {
         let Some(same_name) = self.by_file_name.get(paths::file_name(path)) else { return Vec::new() };
         let mut drafts: Vec<&AgentEdit> =
             same_name.iter().filter(|draft| period.contains(&draft.step.at) && draft.is_to(path)).collect();
-        drafts.sort_by_key(|draft| draft.step.at);
+        drafts.sort_by_key(|draft| draft.step.order());
         drafts
+    }
+
+    /// Returns the edits that each run made to each file, oldest first.
+    pub(super) fn by_run_and_file(&self) -> Vec<Vec<&AgentEdit>> {
+        let mut groups: FxHashMap<(EventKey, &str), Vec<&AgentEdit>> = FxHashMap::default();
+        for draft in self.by_file_name.values().flatten() {
+            groups.entry((draft.step.context.run, &draft.edit().path)).or_default().push(draft);
+        }
+        let mut groups: Vec<Vec<&AgentEdit>> = groups.into_values().collect();
+        for group in &mut groups {
+            group.sort_by_key(|draft| draft.step.order());
+        }
+        groups
     }
 
     /// Whether any agent ran a command within a period that may have changed a file, or committed it.

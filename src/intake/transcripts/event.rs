@@ -153,7 +153,11 @@ impl EventBatch {
         while let Some((tag, _)) = text.strip_prefix('<').and_then(|rest| rest.split_once(['>', ' '])) {
             text = text.split_once(&format!("</{tag}>")).map_or("", |(_, rest)| rest.trim_start());
         }
-        let text = &text[..text.floor_char_boundary(PROMPT_BYTES)];
+        if text.len() > PROMPT_BYTES {
+            // The cut is made between words, since half of a secret would not be recognised as one.
+            let start = &text[..text.floor_char_boundary(PROMPT_BYTES)];
+            text = start.trim_end_matches(|c: char| c.is_ascii_graphic());
+        }
         let text = text.split("<system-reminder>").next().unwrap_or_default().trim_end();
         let id = if id == RecordId::None { RecordId::Momentary(hash(text, 0)) } else { id };
         if !text.is_empty() {

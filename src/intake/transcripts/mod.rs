@@ -14,13 +14,16 @@ mod formats;
 mod json;
 mod locate;
 mod read;
+mod rewrites;
 pub mod shell;
 mod step;
 mod tools;
 mod transcript;
+mod turns;
 
 pub use self::coverage::Coverage;
 pub use self::drafts::AgentEdits;
 pub use self::locate::locate;
 pub use self::read::{ReadOptions, read, replay};
+pub use self::rewrites::typed_prompts;
 pub use self::step::{AgentContext, CallOutcome, Role, StepAction, ToolCall, TranscriptStep, excerpt, without_secrets};

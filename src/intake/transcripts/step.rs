@@ -34,13 +34,23 @@ pub struct TranscriptStep {
     pub directory: Option<Arc<str>>,
     pub skill: Option<Arc<str>>,
     pub action: StepAction,
+    /// The step's place among all those of one scan.
+    pub sequence: u64,
+    /// Whether this is the first message of its session, which sets the task.
+    pub opens_session: bool,
 }
+
+/// Orders the steps of a run. Their times are in whole seconds, so the order of reading breaks ties.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StepOrder(Timestamp, u64);
 
 #[derive(Clone, Debug)]
 pub enum StepAction {
     Call(Arc<ToolCall>),
     /// What the user typed, without anything that a harness injected.
     Prompt(String),
+    /// The user began a turn without typing a request, as with a slash command or by accepting a plan.
+    Command,
     /// The user stopped the agent, or with `declines` turned down what it asked to do.
     Interrupt {
         declines: bool,
@@ -128,6 +138,10 @@ impl ToolCall {
 }
 
 impl TranscriptStep {
+    pub fn order(&self) -> StepOrder {
+        StepOrder(self.at, self.sequence)
+    }
+
     pub fn call(&self) -> Option<&ToolCall> {
         match &self.action {
             StepAction::Call(call) => Some(call),
@@ -149,6 +163,7 @@ impl TranscriptStep {
                 "output": Some(excerpt(&call.message)).filter(|message| !message.is_empty()),
             }),
             StepAction::Prompt(text) => json!({ "type": "prompt", "text": excerpt(text) }),
+            StepAction::Command => json!({ "type": "command" }),
             StepAction::Interrupt { .. } => json!({ "type": "interrupt" }),
             StepAction::Block { tool, reason } => json!({ "type": "block", "tool": tool, "reason": excerpt(reason) }),
             StepAction::End(ending) => json!({ "type": "end", "reason": ending }),

@@ -27,8 +27,7 @@ const BOOKKEEPING: &[&str] = &[
     "tag",
 ];
 /// The harness starts in these ways the messages that it writes in the user's turn.
-const INJECTED: &[&str] =
-    &["Implement the following plan:", "This session is being continued", "Stop hook feedback", "Caveat: The messages"];
+const INJECTED: &[&str] = &["This session is being continued", "Stop hook feedback", "Caveat: The messages"];
 /// An error from the API that has one of these phrases ended the run.
 const API_ERRORS: [(&str, Ending); 4] = [
     ("timed out", Ending::Timeout),
@@ -198,6 +197,12 @@ fn message_text(record: &ClaudeRecord<'_>, text: &str, events: &mut EventBatch) 
         events.prompt(id, rest.split_once(']').map_or("", |(_, typed)| typed));
     } else if let Some((_, name)) = text.split_once("<command-name>").filter(|_| text.starts_with("<command-")) {
         events.skill(name.split('<').next().unwrap_or_default().trim_start_matches('/'));
+        // A command that the agent never sees, such as `/exit` or `/model`, is recorded with its name first.
+        if text.starts_with("<command-message>") {
+            events.push(TranscriptEvent::Acted(id, StepAction::Command));
+        }
+    } else if text.starts_with("Implement the following plan:") {
+        events.push(TranscriptEvent::Acted(id, StepAction::Command));
     } else if !is_injected {
         events.prompt(id, text);
     }

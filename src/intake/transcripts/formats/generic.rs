@@ -9,7 +9,7 @@ use crate::intake::transcripts::tools::ToolResult;
 pub fn recognises(record: &JsonFields<'_>) -> bool {
     record.has("agent")
         && record.has("session")
-        && matches!(record.get("type").word(), "call" | "prompt" | "interrupt" | "block" | "end")
+        && matches!(record.get("type").word(), "call" | "prompt" | "command" | "interrupt" | "block" | "end")
 }
 
 pub fn decode(record: &JsonFields<'_>, events: &mut EventBatch) -> Decoded {
@@ -25,6 +25,7 @@ pub fn decode(record: &JsonFields<'_>, events: &mut EventBatch) -> Decoded {
             events.prompt(id, &text("text"));
             return Ok(());
         }
+        "command" => StepAction::Command,
         "interrupt" => StepAction::Interrupt { declines: false },
         "block" => StepAction::Block {
             tool: text("tool").into(),
