@@ -1,10 +1,10 @@
 //! Constructs in source code, from its syntax tree.
 
-use tree_sitter::{Node, Tree};
+use tree_sitter::Node;
 
 use super::Collector;
 use super::catalogue::{self, MatchTarget};
-use super::grammar::{Grammar, NodeRole, walk};
+use super::grammar::{Grammar, NodeRole, Parsed, walk};
 use crate::domain::words::is_word_char;
 use crate::domain::{Construct, ConstructKind, Language, Text};
 
@@ -14,9 +14,9 @@ const MAX_BLOCK_BYTES: usize = 400;
 /// How far up the tree to look for an enclosing function. The bound keeps deep nesting linear.
 const MAX_ANCESTORS: usize = 200;
 
-pub(super) fn collect(grammar: &'static Grammar, tree: &Tree, text: &Text, found: &mut Collector<'_>) {
-    let mut reader = CodeVisitor { grammar, text, found };
-    walk(tree.root_node(), |node, field, ancestors| reader.visit(node, field, ancestors));
+pub(super) fn collect(parsed: &Parsed, found: &mut Collector<'_>) {
+    let mut reader = CodeVisitor { grammar: parsed.grammar, text: &parsed.code, found };
+    walk(parsed.tree.root_node(), |node, field, ancestors| reader.visit(node, field, ancestors));
 }
 
 struct CodeVisitor<'a, 'f> {
@@ -128,9 +128,7 @@ impl<'a> CodeVisitor<'a, '_> {
     }
 
     fn call(&mut self, node: Node<'_>, ancestors: &[Node<'_>]) {
-        let arguments = node.child_by_field_name("arguments");
-        let callee_fields = ["function", "method", "name", "macro", "constructor", "type"];
-        let Some(callee) = callee_fields.iter().find_map(|field| node.child_by_field_name(field)) else { return };
+        let Some((callee, arguments)) = self.callee_and_arguments(node) else { return };
         let mut path = dotted_suffix(self.text.as_str().get(node.start_byte()..callee.end_byte()).unwrap_or_default());
         if node.kind() == "macro_invocation" {
             path.push('!');
@@ -147,12 +145,31 @@ impl<'a> CodeVisitor<'a, '_> {
         let name = callee_without_variables(&path);
         self.named(line, ConstructKind::Call, name, context);
         let mut first = arguments.and_then(|arguments| arguments.named_child(0));
-        if self.found.language == Language::CSharp {
+        // These grammars wrap each argument in a node of its own.
+        if matches!(self.found.language, Language::CSharp | Language::Kotlin | Language::Swift | Language::Php) {
             first = first.and_then(|argument| argument.named_child(0));
         }
         if let Some(literal) = first.and_then(|first| self.literal(first)).filter(|_| !name.is_empty()) {
             self.named(line, ConstructKind::CallWith, &format!("{name}({literal})"), context);
         }
+    }
+
+    fn callee_and_arguments<'t>(&self, call: Node<'t>) -> Option<(Node<'t>, Option<Node<'t>>)> {
+        if matches!(self.found.language, Language::Kotlin | Language::Swift) {
+            // The callee is followed by a suffix, which has the arguments, a trailing closure or a subscript.
+            let suffix = call.named_child(1)?;
+            if self.source(suffix).starts_with('[') {
+                return None;
+            }
+            let arguments = suffix.named_children(&mut suffix.walk()).find(|part| part.kind() == "value_arguments");
+            return Some((call.named_child(0)?, arguments));
+        }
+        if self.found.language == Language::Php && call.kind() == "object_creation_expression" {
+            return Some((call.named_child(0)?, call.named_child(1)));
+        }
+        let callee_fields = ["function", "method", "name", "macro", "constructor", "type"];
+        let callee = callee_fields.iter().find_map(|field| call.child_by_field_name(field))?;
+        Some((callee, call.child_by_field_name("arguments")))
     }
 
     /// A JSX element, which counts as a call.
@@ -187,6 +204,12 @@ impl<'a> CodeVisitor<'a, '_> {
     }
 
     fn type_name(&mut self, node: Node<'_>, ancestors: &[Node<'_>]) {
+        // Kotlin's and Swift's grammars take the name of an annotation for a type.
+        if matches!(self.found.language, Language::Kotlin | Language::Swift)
+            && ancestors.iter().rev().take(3).any(|&ancestor| self.role(ancestor) == NodeRole::Decorator)
+        {
+            return;
+        }
         let line = row(node);
         let name = self.source(node);
         let context = self.context(line, ancestors);

@@ -5,7 +5,8 @@ use super::catalogue::{self, MatchTarget};
 use crate::domain::{Construct, ConstructKind, Language, Text, paths};
 
 /// What starts a comment that is not for people to read.
-const FOR_TOOLS: &[&str] = &["#!", "//go:", "# frozen_string_literal", "# -*-", "/// <reference"];
+const FOR_TOOLS: &[&str] =
+    &["#!", "//go:", "# frozen_string_literal", "# -*-", "/// <reference", "// MARK:", "// swift-tools-version"];
 
 impl Collector<'_> {
     /// Takes a comment that starts on a line. A marker such as `TODO` is on whichever of its lines has it.
@@ -48,6 +49,9 @@ pub fn is_comment(construct: &Construct) -> bool {
 pub fn comment_markers(path: &str) -> &'static [&'static str] {
     match (Language::of(path), paths::extension(path)) {
         (Language::Python | Language::Ruby, _) => &["#"],
+        // `#[` starts an attribute.
+        (Language::Php, _) => &["//", "/*", "# "],
+        (Language::TypeScript, "vue" | "svelte" | "astro") => &["//", "/*", "{/*", "<!--"],
         (Language::Prose, _) => &["<!--"],
         (Language::Other, "sql" | "lua" | "hs" | "elm") => &["--"],
         (Language::Other, "html" | "xml" | "csproj" | "props" | "targets" | "svg") => &["<!--"],

@@ -1,7 +1,7 @@
 //! Finding where a file defines a name that other files can use.
 
 use super::Document;
-use super::grammar::{Grammar, walk};
+use super::grammar::{Parsed, dialect_of, usual_field, walk};
 use crate::domain::Text;
 use crate::domain::words::{is_word, is_word_char, tokens};
 
@@ -29,13 +29,14 @@ pub fn may_define(lead: &str, rest: &str) -> bool {
 
 /// The line, from 0, of the first definition of `name` outside any function.
 pub fn definition_line(path: &str, text: &Text, name: &str) -> Option<u32> {
-    let grammar = Grammar::of(path)?;
+    dialect_of(path)?;
     let naming = (0..text.line_count()).filter(|&line| text.line(line).contains(name)).map(|line| line..line + 1);
     let document = Document::around(path, text, &Vec::from_iter(naming));
-    let text = &document.text;
+    let Parsed { grammar, code: text, tree } = document.parsed.as_ref()?;
     let mut found = None;
-    walk(document.tree.as_ref()?.root_node(), |node, field, ancestors| {
+    walk(tree.root_node(), |node, field, ancestors| {
         let Some(&parent) = ancestors.last() else { return true };
+        let field = usual_field(node, field, parent);
         let defines = matches!(field, Some("name" | "declarator")) && grammar.kind(parent).is_definition;
         if defines && text.as_str().get(node.byte_range()).is_some_and(|text| text.trim_end_matches(['?', '!']) == name)
         {

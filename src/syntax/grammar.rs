@@ -9,10 +9,11 @@ use serde::Deserialize;
 use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
 use super::catalogue::{self, CatalogueMatcher};
+use super::embedded;
 use crate::domain::{Language, Text, paths};
 
 /// The one list of enabled grammars. A grammar that is compiled out panics when it is asked for.
-pub(super) const ENABLED: [(SupportLang, Language); 11] = [
+pub(super) const ENABLED: [(SupportLang, Language); 14] = [
     (SupportLang::Python, Language::Python),
     (SupportLang::TypeScript, Language::TypeScript),
     (SupportLang::Tsx, Language::TypeScript),
@@ -24,6 +25,9 @@ pub(super) const ENABLED: [(SupportLang, Language); 11] = [
     (SupportLang::Ruby, Language::Ruby),
     (SupportLang::Cpp, Language::C),
     (SupportLang::C, Language::C),
+    (SupportLang::Kotlin, Language::Kotlin),
+    (SupportLang::Swift, Language::Swift),
+    (SupportLang::Php, Language::Php),
 ];
 
 /// Stops a parse that goes quadratic. It counts the parser's own checkpoints, so it ends alike on every machine.
@@ -89,6 +93,41 @@ pub(super) struct Grammar {
     pub kinds: Vec<NodeKind>,
 }
 
+/// What there is to parse in a file.
+pub(super) struct Source {
+    /// The index of its grammar in [`ENABLED`].
+    pub dialect: usize,
+    /// The file's text, with spaces in place of any markup round its code.
+    pub code: Text,
+}
+
+impl Source {
+    /// `None` for a file with no grammar.
+    pub fn of(path: &str, text: &Text) -> Option<Self> {
+        let embedded = embedded::code_in(path, text);
+        let has_jsx = embedded.as_ref().is_some_and(|embedded| embedded.has_jsx);
+        let dialect = if has_jsx { index_of(SupportLang::Tsx)? } else { dialect_of(path)? };
+        Some(Self { dialect, code: embedded.map_or_else(|| text.clone(), |embedded| embedded.text) })
+    }
+}
+
+/// A file's syntax tree, with the grammar that made it.
+#[derive(Clone)]
+pub(super) struct Parsed {
+    pub grammar: &'static Grammar,
+    pub code: Text,
+    pub tree: Tree,
+}
+
+impl Parsed {
+    /// `None` for a file with no grammar, and if the parse was stopped for taking too long.
+    pub fn of(path: &str, text: &Text) -> Option<Self> {
+        let Source { dialect, code } = Source::of(path, text)?;
+        let grammar = Grammar::at(dialect);
+        Some(Self { grammar, tree: grammar.parse(&code)?, code })
+    }
+}
+
 /// The index in [`ENABLED`] of a file's grammar.
 pub(super) fn dialect_of(path: &str) -> Option<usize> {
     let wanted = match paths::extension(path) {
@@ -97,14 +136,14 @@ pub(super) fn dialect_of(path: &str) -> Option<usize> {
         "c" => SupportLang::C,
         _ => return ENABLED.iter().position(|&(_, language)| language == Language::of(path)),
     };
+    index_of(wanted)
+}
+
+fn index_of(wanted: SupportLang) -> Option<usize> {
     ENABLED.iter().position(|&(dialect, _)| dialect == wanted)
 }
 
 impl Grammar {
-    pub fn of(path: &str) -> Option<&'static Self> {
-        dialect_of(path).map(Self::at)
-    }
-
     pub fn at(dialect: usize) -> &'static Self {
         static GRAMMARS: [OnceLock<Grammar>; ENABLED.len()] = [const { OnceLock::new() }; ENABLED.len()];
         GRAMMARS[dialect].get_or_init(|| Self::new(ENABLED[dialect].0, ENABLED[dialect].1))
@@ -123,8 +162,7 @@ impl Grammar {
         self.kinds.get(usize::from(node.kind_id())).unwrap_or(&UNKNOWN)
     }
 
-    /// `None` if the parse was stopped for taking too long.
-    pub fn parse(&self, text: &Text) -> Option<Tree> {
+    fn parse(&self, text: &Text) -> Option<Tree> {
         let mut parser = Parser::new();
         parser.set_language(&self.parser_language).ok()?;
         let bytes = text.as_str().as_bytes();
@@ -155,7 +193,7 @@ impl LanguageKinds {
     fn describe(&'static self, name: &str, language: Language) -> NodeKind {
         let listed = |kinds: &[String]| kinds.iter().any(|kind| kind == name);
         let role = match name {
-            "comment" | "line_comment" | "block_comment" => NodeRole::Comment,
+            "comment" | "line_comment" | "block_comment" | "multiline_comment" => NodeRole::Comment,
             "identifier" => NodeRole::Identifier,
             _ => self.roles().into_iter().find(|(kinds, _)| listed(kinds)).map_or(NodeRole::Other, |(_, role)| role),
         };
@@ -182,6 +220,24 @@ impl LanguageKinds {
         let by_role = self.roles().into_iter().flat_map(|(kinds, _)| kinds);
         by_role.chain(&self.functions).chain(&self.definitions).chain(&self.imported).chain(self.contexts.keys())
     }
+}
+
+/// The field that a node fills in its parent, as most grammars would have it. Kotlin's grammar names hardly any, and
+/// Swift's leaves some bodies unnamed and calls a function's return type its name.
+pub(super) fn usual_field<'f>(node: Node<'_>, field: Option<&'f str>, parent: Node<'_>) -> Option<&'f str> {
+    match (parent.kind(), node.kind()) {
+        ("function_declaration" | "variable_declaration", "simple_identifier")
+        | ("class_declaration" | "object_declaration", "type_identifier") => Some("name"),
+        (_, "function_body" | "class_body" | "enum_class_body" | "statements") => Some("body"),
+        (_, "user_type") => None,
+        _ => field,
+    }
+}
+
+/// The child that fills a field, by its own grammar or else by [`usual_field`].
+pub(super) fn child_in<'t>(node: Node<'t>, field: &str) -> Option<Node<'t>> {
+    let fills_it = |&child: &Node<'t>| usual_field(child, None, node) == Some(field);
+    node.child_by_field_name(field).or_else(|| node.named_children(&mut node.walk()).find(fills_it))
 }
 
 /// Visits nodes in order without recursion, with each node's field name and its ancestors.

@@ -5,6 +5,7 @@ pub mod catalogue;
 mod code;
 mod comments;
 mod definitions;
+mod embedded;
 pub mod export;
 mod focus;
 mod grammar;
@@ -22,10 +23,9 @@ pub use definitions::{definition_line, may_define};
 pub use traits::{file_traits, is_file_trait, scratch_trait};
 
 use regex::Regex;
-use tree_sitter::Tree;
 
 use self::catalogue::MatchTarget;
-use self::grammar::Grammar;
+use self::grammar::Parsed;
 use crate::domain::words::is_word_char;
 use crate::domain::{Construct, ConstructKind, Language, Text, redact};
 
@@ -42,15 +42,15 @@ pub struct Occurrence {
 pub struct Document {
     path: String,
     text: Text,
-    tree: Option<Tree>,
+    parsed: Option<Parsed>,
     /// Where each line of `text` is in the file, if lines were left out.
     numbers: Option<Vec<u32>>,
 }
 
 impl Document {
     pub fn parse(path: &str, text: Text) -> Self {
-        let tree = Grammar::of(path).and_then(|grammar| grammar.parse(&text));
-        Self { path: path.to_owned(), text, tree, numbers: None }
+        let parsed = Parsed::of(path, &text);
+        Self { path: path.to_owned(), text, parsed, numbers: None }
     }
 
     /// A document that answers only for the wanted lines, which must be sorted. It is far cheaper if they are few.
@@ -60,6 +60,10 @@ impl Document {
 
     /// Like [`Self::around`], but returns `None` where the whole file would have to be parsed.
     pub fn focused(path: &str, text: &Text, wanted: &[Range<u32>]) -> Option<Self> {
+        // Statements cannot be told apart in markup.
+        if embedded::is_component(path) {
+            return None;
+        }
         let focus = focus::on(Language::of(path), text, wanted)?;
         let document = Self { numbers: Some(focus.numbers), ..Self::parse(path, focus.text) };
         document.is_sound().then_some(document)
@@ -67,7 +71,7 @@ impl Document {
 
     /// Whether the text was parsed without a syntax error.
     fn is_sound(&self) -> bool {
-        self.tree.as_ref().is_some_and(|tree| !tree.root_node().has_error())
+        self.parsed.as_ref().is_some_and(|parsed| !parsed.tree.root_node().has_error())
     }
 
     /// The line of the file that a line of `text` is.
@@ -90,8 +94,8 @@ impl Document {
         let Self { path, text, .. } = self;
         let language = Language::of(path);
         let mut collector = Collector { language, wanted: &wanted, occurrences: Vec::new() };
-        match Grammar::of(path).zip(self.tree.as_ref()) {
-            Some((grammar, tree)) => code::collect(grammar, tree, text, &mut collector),
+        match &self.parsed {
+            Some(parsed) => code::collect(parsed, &mut collector),
             None if language == Language::Prose => prose::collect(path, text, &mut collector),
             None => comments::collect_without_grammar(path, text, &mut collector),
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tree_sitter::{Node, Tree};
 
 use super::Document;
-use super::grammar::{Grammar, walk};
+use super::grammar::{Grammar, Parsed, child_in, usual_field, walk};
 use crate::domain::Text;
 use crate::domain::words::shorten;
 
@@ -30,7 +30,7 @@ pub struct Definition {
 pub fn definitions_around(path: &str, text: &Text, wanted: &[Range<u32>]) -> Vec<Definition> {
     let focused = || {
         let document = Document::focused(path, text, wanted)?;
-        let outline = Outline { text: &document.text, grammar: Grammar::of(path)?, tree: document.tree.clone()? };
+        let outline = Outline::of(&document.text, document.parsed.clone()?);
         // A name that quotes a block may lack some of its statements.
         let placed = |Definition { name, lines }| {
             let lines = document.number_of(lines.start)..document.number_of(lines.end - 1) + 1;
@@ -44,8 +44,11 @@ pub fn definitions_around(path: &str, text: &Text, wanted: &[Range<u32>]) -> Vec
 impl<'a> Outline<'a> {
     /// `None` for a file with no grammar.
     pub fn parse(path: &str, text: &'a Text) -> Option<Self> {
-        let grammar = Grammar::of(path)?;
-        Some(Self { text, grammar, tree: grammar.parse(text)? })
+        Some(Self::of(text, Parsed::of(path, text)?))
+    }
+
+    fn of(text: &'a Text, parsed: Parsed) -> Self {
+        Self { text, grammar: parsed.grammar, tree: parsed.tree }
     }
 
     /// Functions, types and labelled callbacks such as tests, each before those inside it.
@@ -67,7 +70,8 @@ impl<'a> Outline<'a> {
     /// What a definition is called, and the node that holds all of it.
     fn label<'t>(&self, node: Node<'t>, ancestors: &[Node<'t>], is_outermost: bool) -> Option<(String, Node<'t>)> {
         let is_type = || {
-            node.kind().split('_').any(|word| TYPE_WORDS.contains(&word)) && node.child_by_field_name("body").is_some()
+            let has_type_word = node.kind().split('_').any(|word| TYPE_WORDS.contains(&word));
+            (has_type_word || node.kind() == "object_declaration") && child_in(node, "body").is_some()
         };
         if !self.grammar.kind(node).is_function && !is_type() {
             return None;
@@ -76,7 +80,7 @@ impl<'a> Outline<'a> {
         let declared = std::iter::successors(node.child_by_field_name("declarator"), |node| {
             node.child_by_field_name("declarator")
         });
-        let own = node.child_by_field_name("name").or(declared.last()).or(node.child_by_field_name("type"));
+        let own = child_in(node, "name").or(declared.last()).or(node.child_by_field_name("type"));
         if let Some(name) = own.or(parent.child_by_field_name("name").filter(|_| is_declaration(parent))) {
             return Some((
                 self.source(name).into(),
@@ -84,7 +88,8 @@ impl<'a> Outline<'a> {
             ));
         }
         // An anonymous callback is named for the call that takes it, as in `test("logs in")`.
-        let call = *ancestors.iter().rev().take(3).find(|ancestor| ancestor.kind().contains("call"))?;
+        let is_call = |kind: &str| kind.contains("call") && kind != "call_suffix";
+        let call = *ancestors.iter().rev().take(3).find(|ancestor| is_call(ancestor.kind()))?;
         let lead = self.text.as_str().get(call.start_byte()..node.start_byte())?;
         let lead = lead.split_whitespace().collect::<Vec<_>>().join(" ");
         let lead = lead.trim_end_matches([',', '(']);
@@ -97,6 +102,7 @@ impl<'a> Outline<'a> {
         let mut found = None;
         walk(self.tree.root_node(), |node, field, ancestors| {
             let Some(&parent) = ancestors.last() else { return true };
+            let field = usual_field(node, field, parent);
             let declares = match field {
                 Some("name" | "declarator") => is_declaration(parent),
                 Some("left") => parent.kind() == "assignment",
@@ -130,7 +136,7 @@ impl<'a> Outline<'a> {
             let is_block = ["block", "body", "compound", "declaration_list", "statement_list"];
             found |= matches!(field, Some("body" | "consequence"))
                 || is_block.iter().any(|word| node.kind().contains(word))
-                || matches!(node.kind(), "then" | "else" | "do")
+                || matches!(node.kind(), "then" | "else" | "do" | "statements")
                 || node.kind().contains("_case")
                 || node.kind().starts_with("switch_");
             !found
@@ -196,6 +202,10 @@ mod tests {
         assert_eq!(definitions("A.java", "class A {\n void f() {}\n}\n"), ["A 0..3", "A.f 1..2"]);
         assert_eq!(definitions("a.rb", "it \"adds\" do\n  x\nend\n"), ["it \"adds\" 0..3"]);
         assert_eq!(definitions("a.c", "int *f(void) {\n}\n"), ["f 0..2"]);
+        assert_eq!(definitions("a.kt", "object A {\n fun f() {}\n}\n"), ["A 0..3", "A.f 1..2"]);
+        assert_eq!(definitions("a.swift", "struct A {\n func f() -> B {}\n}\n"), ["A 0..3", "A.f 1..2"]);
+        assert_eq!(definitions("a.php", "<?php class A {\n function f() {}\n}\n"), ["A 0..3", "A.f 1..2"]);
+        assert_eq!(definitions("a.vue", "<p/>\n<script>\nfunction f() {}\n</script>\n"), ["f 2..3"]);
     }
 
     #[test]

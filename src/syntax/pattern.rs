@@ -11,7 +11,7 @@ use ast_grep_core::{AstGrep, Language as _, NodeMatch};
 use ast_grep_language::{LanguageExt, SupportLang};
 use serde_json::{Value, json};
 
-use super::grammar::{self, ENABLED};
+use super::grammar::{ENABLED, Source};
 use crate::domain::words::{is_word, is_word_char, mentions};
 use crate::domain::{Language, Text};
 
@@ -77,8 +77,8 @@ impl Pattern {
     pub fn exported(&self) -> Vec<(String, Value)> {
         let valid =
             (0..ENABLED.len()).filter(|&index| ENABLED[index].1 == self.language && self.in_dialect(index).is_some());
-        let written = |index| match call_in_context(&self.source, index) {
-            Some(context) => json!({ "context": context, "selector": CALL }),
+        let written = |index| match in_context(&self.source, index) {
+            Some((context, selector)) => json!({ "context": context, "selector": selector }),
             None => json!(self.source),
         };
         valid.map(|index| (ENABLED[index].0.to_string(), json!({ "pattern": written(index) }))).collect()
@@ -151,10 +151,28 @@ impl Pattern {
 }
 
 fn compile(source: &str, dialect: usize) -> Result<ast_grep_core::Pattern, ast_grep_core::PatternError> {
-    match call_in_context(source, dialect) {
-        Some(context) => ast_grep_core::Pattern::contextual(&context, CALL, ENABLED[dialect].0),
+    match in_context(source, dialect) {
+        Some((context, selector)) => ast_grep_core::Pattern::contextual(&context, &selector, ENABLED[dialect].0),
         None => ast_grep_core::Pattern::try_new(source, ENABLED[dialect].0),
     }
+}
+
+/// For a pattern that does not parse as it is meant on its own: a text that holds it, and its kind of node in there.
+fn in_context(source: &str, dialect: usize) -> Option<(String, String)> {
+    if ENABLED[dialect].0 == SupportLang::Php {
+        return php_expression_in_context(source.trim());
+    }
+    Some((call_in_context(source, dialect)?, CALL.into()))
+}
+
+/// PHP takes no expression without a semicolon, and with one it would match only whole statements.
+fn php_expression_in_context(source: &str) -> Option<(String, String)> {
+    let context = format!("{source};");
+    let parsed = SupportLang::Php.ast_grep(SupportLang::Php.pre_process_pattern(&context));
+    let statement = parsed.root().child(0).filter(|statement| statement.kind() == "expression_statement")?;
+    let expression = statement.child(0)?;
+    let is_whole = expression.text() == SupportLang::Php.pre_process_pattern(source);
+    is_whole.then(|| (context, expression.kind().into_owned()))
 }
 
 /// On its own, a call in Go or C can read as a conversion or a declaration, and then matches no call.
@@ -173,7 +191,7 @@ fn call_in_context(source: &str, dialect: usize) -> Option<String> {
 
 impl Searchable {
     pub fn parse(path: &str, text: &Text) -> Option<Self> {
-        let dialect = grammar::dialect_of(path)?;
-        Some(Self { dialect, root: ENABLED[dialect].0.ast_grep(text.as_str()) })
+        let Source { dialect, code } = Source::of(path, text)?;
+        Some(Self { dialect, root: ENABLED[dialect].0.ast_grep(code.as_str()) })
     }
 }

@@ -177,6 +177,114 @@ fn csharp_java_ruby_and_c() {
 }
 
 #[test]
+fn kotlin() {
+    assert_lines(
+        "A.kt",
+        &[
+            ("import kotlin.io.path.Path", &["import:kotlin.io.path.Path"]),
+            ("/** Docs. */", &["doc-comment"]),
+            ("@Suppress(\"unused\") @Ignore", &["skipped-test", "suppress-lint", "decorator:Ignore"]),
+            ("suspend fun f(a: Any?, b: Row) {", &["any-type", "type:Row"]),
+            ("    // Get the name", &["comment-in-function"]),
+            ("    println(a!!.name)", &["debug-print", "non-null-assertion"]),
+            ("    val c = a as Row", &["cast"]),
+            ("    val d = a as? Row", &[]),
+            ("    b?.save(\"x\", force = true) { n++ }", &["call-with:save(\"x\")", "argument:force=true"]),
+            ("    withTimeout(500) { delay(5) }", &["fixed-timeout", "sleep"]),
+            ("    val e = mockk<Row>()", &["mock"]),
+            ("    try { g() } catch (e: Exception) { }", &["catch-all", "swallowed-error"]),
+            ("    try { g() } catch (e: IOException) { report(e) }", &[]),
+            ("    runCatching { g() }.getOrNull()", &["swallowed-error"]),
+            ("}", &[]),
+        ],
+    );
+}
+
+#[test]
+fn swift() {
+    assert_lines(
+        "A.swift",
+        &[
+            ("import Foundation // swiftlint:disable:this all", &["suppress-lint", "import:Foundation"]),
+            ("// MARK: - Rows", &[]),
+            ("@Test(.disabled(\"slow\"))", &["skipped-test", "decorator:Test"]),
+            ("func f(a: Any) async {", &["any-type"]),
+            ("    /* Get the name */", &["comment-in-function"]),
+            ("    let b = try! load(a as! Row)", &["cast", "force-try", "call:load"]),
+            ("    let c = try load(a as? Row)", &[]),
+            ("    print(b!.name, !c)", &["debug-print", "non-null-assertion"]),
+            ("    try? await Task.sleep(nanoseconds: 5)", &["sleep", "swallowed-error", "argument:nanoseconds=5"]),
+            ("    do { try g(dump[0]) } catch { }", &["swallowed-error"]),
+            ("    fatalError(\"no\")", &["panic", "call-with:fatalError(\"no\")"]),
+            ("}", &[]),
+        ],
+    );
+}
+
+#[test]
+fn php() {
+    assert_lines(
+        "a.php",
+        &[
+            ("<p>Don't call var_dump($a) // here</p>", &[]),
+            ("<?php use App\\Row; // phpcs:ignore", &["suppress-lint", "import:App\\Row"]),
+            ("#[Test]", &["decorator:Test"]),
+            ("function f(mixed $a, Row $b) {", &["any-type", "type:Row"]),
+            ("    # Get the name", &["comment-in-function"]),
+            ("    \\var_dump((int) $a); // @phpstan-ignore-line", &["cast", "debug-print", "suppress-types"]),
+            ("    $b?->dump(1, force: true);", &["call-with:dump(1)", "argument:force=true"]),
+            ("    Http::get(new Url('a'), ['timeout' => 5]);", &["fixed-timeout", "call:Http.get", "call:Url"]),
+            ("    $this->markTestSkipped($this->createMock($a));", &["mock", "skipped-test"]),
+            ("    @unlink($a);", &["swallowed-error"]),
+            ("    // $b->save($a);", &["comment-in-function", "commented-out-code"]),
+            ("    try { usleep(5); } catch (\\Throwable $e) { }", &["catch-all", "sleep", "swallowed-error"]),
+            ("} ?>", &[]),
+            ("<b><?= print_r($a) ?></b>", &["debug-print"]),
+        ],
+    );
+}
+
+#[test]
+fn only_the_script_of_a_component_is_code() {
+    for (path, opening, closing) in [
+        ("a.vue", "<script setup lang=\"ts\">", "</script>"),
+        ("a.svelte", "<script>", "</script>"),
+        ("a.astro", "---", "---"),
+    ] {
+        assert_lines(
+            path,
+            &[
+                (opening, &[]),
+                ("const a = <T>(b: any) => b; // Pass it on", &["any-type", "comment-trailing"]),
+                (closing, &[]),
+                ("<p>Don't write console.log(a) // here</p>", &[]),
+                ("<script>console.log(a)</script>", &["debug-print"]),
+            ],
+        );
+    }
+    assert_lines("a.vue", &[("<script lang=\"tsx\">", &[]), ("f(<Box />);", &["call:<Box>"]), ("</script>", &[])]);
+}
+
+#[test]
+fn patterns_match_at_their_place_in_the_file() {
+    for (path, language, pattern, source, expected) in [
+        ("a.kt", "kotlin", "$A!!", "fun f() {\n  g(a!!)\n}", "a!!"),
+        ("a.swift", "swift", "try! $A", "let a = try f()\nlet b = try! g()", "try! g()"),
+        ("a.php", "php", "var_dump($$$A)", "<p>é var_dump($a)</p>\n<?php f(var_dump($b)) ?>", "var_dump($b)"),
+        ("a.php", "php", "$this->go($A)", "<?php $that->go(1);\n$a = $this->go(2);", "$this->go(2)"),
+        ("a.php", "php", "echo $A;", "<?php\necho $a;", "echo $a;"),
+        ("a.vue", "typescript", "log($A)", "<p>é log(1)</p>\n<script>log(2)</script>", "log(2)"),
+    ] {
+        let Ok(pattern) = pattern::Pattern::new(pattern, language) else { panic!("{pattern} is refused") };
+        let text = text(source);
+        let file = pattern::Searchable::parse(path, &text).unwrap();
+        let found = pattern.find(&file, &text, std::slice::from_ref(&(0..text.line_count())), None);
+        let places: Vec<_> = found.into_iter().map(|found| (found.line, &source[found.bytes])).collect();
+        assert_eq!(places, [(1, expected)], "{path}");
+    }
+}
+
+#[test]
 fn swallowed_errors() {
     const SWALLOWED: &[&str] = &["swallowed-error"];
     assert_lines(
@@ -300,6 +408,10 @@ fn definitions_are_told_from_uses() {
         ("A.java", "class A {\nint[] load_rows() { }\n}"),
         ("a.rb", "class A\ndef self.load_rows; end\nend"),
         ("a.c", "\nchar *load_rows(void) { }"),
+        ("a.kt", "fun f() { fun load_rows() {} }\nfun load_rows() {}"),
+        ("a.swift", "func f() -> load_rows { }\nfunc load_rows() {}"),
+        ("a.php", "<?php class A {\nstatic function load_rows() { }\n}"),
+        ("a.svelte", "<p>{load_rows()}</p><script>\nexport function load_rows() {}\n</script>"),
     ] {
         assert_eq!(definition_line(path, &text(source), "load_rows"), Some(1), "{path}");
         let (lead, rest) = source.lines().nth(1).unwrap().split_once("load_rows").unwrap();

@@ -221,7 +221,7 @@ fn a_broken_rule_is_named_with_its_line_and_the_others_still_run() {
         (".improve/rules/z.yml", "id: z\ntext: a\ncheck:\n  regex: '('\n", "z.yml:4: bad regex"),
         (
             ".improve/rules/z.yml",
-            "id: z\ntext: a\ncheck:\n  pattern: f()\n  language: kotlin\n",
+            "id: z\ntext: a\ncheck:\n  pattern: f()\n  language: scala\n",
             "z.yml:5: unknown language",
         ),
         (".improve/rules/z.yml", "id: z\ntext: a\ncheck: {regex: (a)}\nfix: $1_b\n", "z.yml:4: the regex has no group"),

@@ -113,3 +113,28 @@ fn odd_paths_and_encodings_give_the_same_result() {
         assert_eq!((text(&found["path"]), text(&found["after"])), (path, "        result += item.price"));
     }
 }
+
+/// A notebook with one cell, which has that many lines of output.
+fn notebook(source: &str, outputs: usize) -> String {
+    let cell = serde_json::json!({
+        "cell_type": "code",
+        "execution_count": outputs,
+        "outputs": vec![format!("result {outputs}"); outputs],
+        "source": Vec::from_iter(source.trim_end().split_inclusive('\n')),
+    });
+    serde_json::to_string_pretty(&serde_json::json!({ "cells": [cell], "nbformat": 4 })).unwrap()
+}
+
+#[test]
+fn in_a_notebook_only_the_source_of_the_cells_counts() {
+    let repo = Repo::new();
+    let draft = repo.commit(AGENT, "Draft", &[("a.ipynb", &notebook(DRAFT, 1))]);
+    repo.commit(PERSON, "Run it", &[("a.ipynb", &notebook(DRAFT, 300))]);
+    repo.commit(PERSON, "Go on", &[("a.ipynb", &notebook(&format!("{DRAFT}total([])"), 200))]);
+    assert!(repo.verdicts().is_empty());
+    let fixed = notebook(&format!("{FIXED}total([])"), 2);
+    repo.commit(PERSON, "Use the price", &[("a.ipynb", &fixed)]);
+    let found = repo.correction();
+    assert_eq!(found["agent"]["commit"], *draft);
+    assert_eq!(found["line"], 1 + fixed.lines().position(|line| line.contains("item.price")).unwrap());
+}

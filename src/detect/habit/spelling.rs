@@ -26,7 +26,7 @@ pub fn usual(construct: &Construct, lines: &[&str]) -> String {
         ConstructKind::CallWith => most_written.filter(|written| written.ends_with(')')).unwrap_or(name).into(),
         ConstructKind::Argument | ConstructKind::Type => most_written.unwrap_or(name).into(),
         ConstructKind::Decorator => match construct.language {
-            Language::Rust => format!("#[{name}]"),
+            Language::Rust | Language::Php => format!("#[{name}]"),
             Language::CSharp => format!("[{name}]"),
             Language::C => format!("[[{name}]]"),
             _ => format!("@{name}"),

@@ -11,8 +11,8 @@ use thread_local::ThreadLocal;
 use super::commit_diff::{CommitDiff, FileDiff, FileVersion};
 use super::generated::Generated;
 use super::hunks::{self, Hunk, push_line};
-use super::moves;
 use super::rename_similarity::{FileLines, RenameIndex};
+use super::{moves, notebook};
 use crate::domain::{Oid, Text, paths};
 use crate::git::{FileChange, Repo, SizedCache};
 use crate::syntax;
@@ -125,7 +125,8 @@ impl<'a> Differ<'a> {
         if Generated::declares_itself(&new) {
             return None;
         }
-        let mut file = FileDiff { hunks: hunks::compare(&old, &new), before, after, resaved: false };
+        let mut file = FileDiff { hunks: Vec::new(), before, after, resaved: false };
+        file.hunks = hunks_between(file.path(), &old, &new);
         file.resaved = is_resaved(&file, &old, &new);
         let size_of_hunk = |hunk: &Hunk| size_of::<Hunk>() + size_of_val(&*hunk.removed) + size_of_val(&*hunk.added);
         recent.insert(blobs, Arc::new(file.clone()), file.hunks.iter().map(size_of_hunk).sum());
@@ -166,6 +167,16 @@ impl<'a> Differ<'a> {
             diff.files = files.filter(|(index, _)| !paired_deleted.contains(index)).map(|(_, file)| file).collect();
         }
     }
+}
+
+/// A notebook is compared by the source of its cells, and any other file by all of its lines.
+fn hunks_between(path: &str, before: &Text, after: &Text) -> Vec<Hunk> {
+    if paths::extension(path) == "ipynb"
+        && let Some(hunks) = notebook::compare(before, after)
+    {
+        return hunks;
+    }
+    hunks::compare(before, after)
 }
 
 fn version(change: &FileChange, blob: Option<Oid>) -> Option<FileVersion> {
@@ -233,8 +244,8 @@ fn take_exact_renames(changes: &mut Vec<FileChange>) -> Vec<FileDiff> {
 
 /// Returns the lines that are gone from `before`, and those that are new in `after`. Lines that only moved or were
 /// reformatted are in neither.
-pub fn edited_lines(before: &Text, after: &Text) -> (Vec<Range<u32>>, Vec<Range<u32>>) {
-    let mut files = [FileDiff { before: None, after: None, hunks: hunks::compare(before, after), resaved: false }];
+pub fn edited_lines(path: &str, before: &Text, after: &Text) -> (Vec<Range<u32>>, Vec<Range<u32>>) {
+    let mut files = [FileDiff { before: None, after: None, hunks: hunks_between(path, before, after), resaved: false }];
     moves::mark(&mut files);
     let mut deleted = Vec::new();
     let mut written = Vec::new();

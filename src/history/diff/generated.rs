@@ -17,12 +17,12 @@ const HEADER_LINES: u32 = 5;
 /// The usual paths of what a build or a generator makes from the repository's sources.
 const OUTPUTS: &str = concat!(
     r"(^|/)(dist|generated|__generated__|__snapshots__|vcr_cassettes)/",
-    r"|(\.min\.(js|css)|\.map|\.snap|\.xlf|\.[Dd]esigner\.cs|\.g\.cs|\.pb\.go|_pb2\.py|\.generated\.\w+)$",
+    r"|(\.min\.(js|css)|\.map|\.snap|\.xlf|\.pbxproj|\.[Dd]esigner\.cs|\.g\.cs|\.pb\.go|_pb2\.py|\.generated\.\w+)$",
 );
 /// The usual paths of vendored code, lock files and media.
 const FROM_OUTSIDE: &str = concat!(
-    r"(^|/)(vendor|vendored|third[_-]party|node_modules)/",
-    r"|(\.lock|-lock\.(json|yaml)|\.lock\.(json|yml)|go\.sum)$",
+    r"(^|/)(vendor|vendored|third[_-]party|node_modules|Pods)/",
+    r"|(\.lock|-lock\.(json|yaml)|\.lock\.(json|yml)|go\.sum|\.lockfile|Package\.resolved)$",
     r"|\.(svg|png|jpe?g|gif|webp|ico|mp[34]|mov|webm|woff2?|[ot]tf|pdf|zip|gz)$",
 );
 

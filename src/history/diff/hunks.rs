@@ -73,7 +73,7 @@ impl Hunk {
         self.after.clone().zip(&self.added).filter(|(_, line)| !line.moved)
     }
 
-    fn reformat(before: Range<u32>, after: Range<u32>) -> Self {
+    pub(super) fn reformat(before: Range<u32>, after: Range<u32>) -> Self {
         Self { before, after, shape: Shape::Reformat, removed: Box::default(), added: Box::default() }
     }
 }

@@ -5,4 +5,5 @@ pub mod differ;
 pub mod generated;
 pub mod hunks;
 pub mod moves;
+mod notebook;
 pub mod rename_similarity;

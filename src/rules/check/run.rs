@@ -169,7 +169,7 @@ fn check_file<'f>(
     if file.before.is_some() && file.after.is_some() && old.as_str().lines().eq(new.as_str().lines()) {
         return None;
     }
-    let (deleted, added) = history::edited_lines(&old, &new);
+    let (deleted, added) = history::edited_lines(path, &old, &new);
     if !is_generated {
         checked.hits = violations(checkers, &File::new(path, &new, &added, file.before.is_none()));
     }

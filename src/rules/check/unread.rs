@@ -94,11 +94,12 @@ pub(in crate::rules) fn lacks_parser(checker: &Checker, path: &str) -> bool {
 /// The language of the code that a template, a component or a notebook holds.
 fn embedded_language(extension: &str) -> Option<Language> {
     match extension {
-        "vue" | "svelte" | "astro" | "marko" | "gjs" | "gts" | "ejs" => Some(Language::TypeScript),
+        "marko" | "gjs" | "gts" | "ejs" => Some(Language::TypeScript),
         "ipynb" | "pyx" | "pyw" => Some(Language::Python),
         "erb" | "haml" | "slim" | "gemspec" | "jbuilder" => Some(Language::Ruby),
         "razor" | "cshtml" | "csx" => Some(Language::CSharp),
         "jsp" => Some(Language::Java),
+        "php" | "twig" => Some(Language::Php),
         "templ" => Some(Language::Go),
         "cu" | "cuh" | "ino" | "m" | "mm" => Some(Language::C),
         _ => None,
@@ -106,7 +107,7 @@ fn embedded_language(extension: &str) -> Option<Language> {
 }
 
 /// The extensions of common programming languages for which no grammar is built in.
-const LANGUAGES_WITHOUT_GRAMMAR: [&str; 25] = [
-    "bash", "clj", "dart", "erl", "ex", "exs", "fs", "groovy", "hs", "jl", "kt", "kts", "lua", "ml", "nim", "php",
-    "pl", "ps1", "r", "scala", "sh", "sol", "swift", "vb", "zig",
+const LANGUAGES_WITHOUT_GRAMMAR: [&str; 21] = [
+    "bash", "clj", "dart", "erl", "ex", "exs", "fs", "groovy", "hs", "jl", "lua", "ml", "nim", "pl", "ps1", "r",
+    "scala", "sh", "sol", "vb", "zig",
 ];

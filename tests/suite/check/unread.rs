@@ -82,17 +82,18 @@ fn a_covered_file_that_is_not_read_is_named_and_not_counted() {
 fn a_file_that_a_rule_is_meant_for_and_cannot_parse_is_named() {
     let pattern = "check: {pattern: 'console.log($A)', language: typescript}";
     for (rule, path, is_named) in [
-        (pattern.to_owned(), "src/a.vue", true),
-        (format!("paths: src\n{pattern}"), "src/a.svelte", true),
-        (format!("paths: lib\n{pattern}"), "src/a.vue", false),
+        (pattern.to_owned(), "src/a.marko", true),
+        (pattern.to_owned(), "src/a.vue", false),
+        (format!("paths: src\n{pattern}"), "src/a.ejs", true),
+        (format!("paths: lib\n{pattern}"), "src/a.marko", false),
         (format!("paths: '*.{{ts,html}}'\n{pattern}"), "src/a.html", true),
         (format!("paths: bin/deploy\n{pattern}"), "bin/deploy", true),
         (format!("paths: 'src/**'\n{pattern}"), "src/a.go", false),
         (format!("paths: 'src/**'\n{pattern}"), "src/a.md", false),
         (format!("paths: '*.ts'\n{pattern}"), "src/a.ts", false),
-        ("check: {construct: import-in-function}".into(), "a.kt", true),
+        ("check: {construct: import-in-function}".into(), "a.scala", true),
         ("check: {construct: import-in-function}".into(), "a.json", false),
-        ("check: {construct: comment}".into(), "a.kt", false),
+        ("check: {construct: comment}".into(), "a.scala", false),
         ("check: {regex: nothing}".into(), "a.vue", false),
     ] {
         let repo = with_rule(&rule);
