@@ -55,7 +55,7 @@ fn fetch(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<FetchReport> {
 }
 
 fn describe(report: &FetchReport, verb: &str) -> Vec<String> {
-    let FetchReport { heads: fetched, comments, sources: [source] } = report;
+    let FetchReport { heads: fetched, pull_requests, comments, sources: [source] } = report;
     let mut lines = vec![match fetched.offered {
         0 => format!("The remote offers no pull request heads ({}).", HeadsRemedy::FetchFromUpstream),
         _ => format!(
@@ -69,6 +69,9 @@ fn describe(report: &FetchReport, verb: &str) -> Vec<String> {
     }
     if !fetched.unavailable.is_empty() && fetched.offered > 0 {
         lines.push(format!("The remote has no head for {}.", list_some(&fetched.unavailable, MISSING_HEADS_LISTED)));
+    }
+    if *pull_requests > 0 {
+        lines.push(format!("{verb} the author, branch and labels of {}.", count(*pull_requests, "pull request")));
     }
     if matches!(source.state, SourceState::Read | SourceState::Partial) {
         lines.extend(describe_comments(comments, verb));

@@ -17,7 +17,7 @@ spelled_enum! {
     }
 }
 
-/// One version of a trusted person's comment. An edit is another version with the same id.
+/// One version of a comment by a maintainer or a review bot. An edit is another version with the same id.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Comment {
     pub id: EvidenceId,
@@ -29,7 +29,10 @@ pub struct Comment {
     pub author: String,
     /// Why the author is trusted, in the forge's word.
     pub association: String,
-    /// Verbatim, redaction aside.
+    /// A program wrote it, under its own login or a maintainer's. It can ask for an edit, but states no convention.
+    #[serde(default)]
+    pub is_bot: bool,
+    /// Verbatim, redaction aside. A bot's may be cut short.
     pub body: String,
     pub at: Timestamp,
     pub updated_at: Timestamp,

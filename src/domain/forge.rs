@@ -38,6 +38,11 @@ impl Forge {
         Some(Self { kind, host: host.into(), project: project.into() })
     }
 
+    /// The host and the project, in one spelling.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.host, self.project).to_lowercase()
+    }
+
     pub fn pull_url(&self, PrNumber(number): PrNumber) -> String {
         match self.kind {
             ForgeKind::GitHub => format!("{}/pull/{number}", self.pages()),

@@ -18,6 +18,7 @@ mod language;
 mod macros;
 pub mod paths;
 pub mod prompt;
+pub mod pull_request;
 pub mod redact;
 mod refusal;
 mod severity;

@@ -7,6 +7,7 @@ use super::record::Event;
 use crate::domain::attribution::CommitAttribution;
 use crate::domain::incident::{Incident, ScannedFinding, Written};
 use crate::domain::prompt::Prompt;
+use crate::domain::pull_request::PullRequest;
 use crate::domain::{Correction, Episode, EventKey, Finding, FindingId, Note, Oid, PrNumber, Status, Timestamp};
 
 impl Event for Correction {
@@ -70,6 +71,15 @@ impl Event for ScannedFinding {
 
     fn key(&self) -> EventKey {
         self.id.into()
+    }
+}
+
+impl Event for PullRequest {
+    const TYPE: &'static str = "pull_request";
+    const ONCE: bool = false;
+
+    fn key(&self) -> EventKey {
+        EventKey::of(&["pull_request", &self.project, &self.number.0.to_string()])
     }
 }
 

@@ -16,6 +16,7 @@ use super::view::{Damage, Ledger, LedgerScope};
 use crate::domain::comment::Comment;
 use crate::domain::incident::Incident;
 use crate::domain::prompt::Prompt;
+use crate::domain::pull_request::PullRequest;
 use crate::domain::{Correction, Episode, EventKey, EvidenceId, Note, Refusal, redact};
 use crate::git::{Remote, Repo, TreeEdit};
 
@@ -171,7 +172,7 @@ impl Purge<'_> {
             let is_evidence =
                 [Correction::TYPE, Comment::TYPE, Note::TYPE, Incident::TYPE, Prompt::TYPE].contains(&entry.kind());
             match entry.key() {
-                Some(key) if is_evidence || entry.kind() == Episode::TYPE => {
+                Some(key) if is_evidence || [Episode::TYPE, PullRequest::TYPE].contains(&entry.kind()) => {
                     tombstone.paths.push(record::path_prefix(entry.kind(), key));
                     if is_evidence {
                         tombstone.evidence.push(key);

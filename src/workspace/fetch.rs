@@ -15,6 +15,8 @@ use crate::intake::comments::{Batch, Recorded};
 pub struct FetchReport {
     #[serde(flatten)]
     pub heads: Fetched,
+    /// The pull requests whose author, branch and labels were new, or had changed.
+    pub pull_requests: usize,
     pub comments: Recorded,
     /// How much of the comments was read.
     pub sources: [Source; 1],
@@ -42,9 +44,10 @@ impl Workspace {
         } else {
             skipped("skipped, since the remote is not on GitHub or GitLab (if it is, set improve.forge)")
         };
-        let comments =
-            batch.record(&self.repo, &self.shared_inputs()?, !heads.fetched.is_empty(), dry_run, progress)?;
-        Ok(FetchReport { heads, comments, sources: [source] })
+        let pull_requests = batch.record_pull_requests(&self.repo, dry_run)?;
+        let has_new_work = !heads.fetched.is_empty() || pull_requests > 0;
+        let comments = batch.record(&self.repo, &self.shared_inputs()?, has_new_work, dry_run, progress)?;
+        Ok(FetchReport { heads, pull_requests, comments, sources: [source] })
     }
 }
 

@@ -162,9 +162,8 @@ fn what_the_agent_changed_on_request_is_a_correction() {
     assert_eq!(repo.corrections(), Vec::<Value>::new());
     let place = json!({ "path": "cart.py", "line": null, "original_line": 4, "original_commit_id": commits[0] });
     let suggestion = "```suggestion\r\n        result += item.price\r\n```";
-    let by_bot = json!({ "id": 2, "path": "tax.py", "original_line": 2, "user": { "login": "r[bot]" } });
     let on_cart = with(comment(1, 7, suggestion), place);
-    assert_eq!(repo.capture_comments(json!([on_cart, with(on_cart.clone(), by_bot)]).to_string())["corrections"], 1);
+    assert_eq!(repo.capture_comments(on_cart.to_string())["corrections"], 1);
     let correction = repo.correction();
     assert_eq!(
         (&correction["path"], &correction["reason"]),
@@ -177,6 +176,25 @@ fn what_the_agent_changed_on_request_is_a_correction() {
     assert_eq!(only(repo.events("comment"))["answered_by"], commits[1]);
     let ids = strings(&repo.list("corrections --all", "corrections"), "id");
     assert_eq!(ids.iter().filter(|id| correction["id"] == **id).count(), 1);
+}
+
+#[test]
+fn a_review_bot_can_ask_for_an_edit_but_states_no_convention() {
+    let repo = Repo::new();
+    let mut draft = String::new();
+    repo.open_pull(7, || {
+        draft = repo.commit(AGENT, "Draft", &[("cart.py", DRAFT)]);
+        repo.commit(AGENT, "Go on", &[("cart.py", FIXED)]);
+    });
+    repo.squash(7);
+    let by_bot = json!({ "user": { "login": "coderabbitai[bot]", "type": "Bot" }, "author_association": "NONE" });
+    let summary = with(comment(1, 7, "Never add prices twice."), by_bot);
+    let inline = with(summary.clone(), json!({ "path": "cart.py", "original_line": 4, "original_commit_id": draft }));
+    let reply = with(inline.clone(), json!({ "id": 2, "in_reply_to_id": 1 }));
+    let recorded = repo.capture_comments(json!([summary, inline, reply]).to_string());
+    assert_eq!((&recorded["corrections"], &recorded["skipped"]["bots"]), (&json!(1), &json!(2)));
+    assert_eq!(only(repo.events("comment"))["is_bot"], true);
+    assert_eq!(repo.conventions(), Vec::<Value>::new());
 }
 
 #[test]

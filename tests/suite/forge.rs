@@ -96,7 +96,8 @@ fn gh_is_paged_waited_for_and_resumed_after_a_failure() {
                 (403, "Retry-After: 1\r\n".into(), json!({ "message": "secondary rate limit" }))
             }
             "issues/comments?page=2" => (200, next(3), json!([comment(2, 7, "We never use floats for money.")])),
-            "issues/comments?page=3" if earlier == 0 => (502, String::new(), json!({ "message": "Bad Gateway" })),
+            // The server fails for longer than the first run keeps trying, and once more in the second.
+            "issues/comments?page=3" if earlier <= 4 => (502, String::new(), json!({ "message": "Bad Gateway" })),
             "issues/comments?page=3" => {
                 let on_issue = json!({ "html_url": "https://github.com/example/app/issues/8#issuecomment-4" });
                 ok(json!([
@@ -156,22 +157,26 @@ fn a_spent_rate_limit_is_named_and_what_came_before_it_is_kept() {
 #[ignore = "needs glab"]
 fn glab_brings_the_notes_of_members() {
     let note = |id: u32, name: &str, body: &str| json!({ "id": id, "body": body, "author": { "username": name }, "created_at": "2025-06-16T09:00:00.000Z" });
-    let forge = Forge::start(move |target, _| match () {
-        () if target.contains("members/all") => {
+    let forge = Forge::start(move |target, earlier| {
+        if target.contains("members/all") && earlier == 0 {
+            (503, String::new(), json!({ "message": "Service Unavailable" }))
+        } else if target.contains("members/all") {
             ok(json!([{ "username": "maintainer", "access_level": 40 }, { "username": "guest", "access_level": 10 }]))
-        }
-        () if target.contains("&page=2") => {
+        } else if target.contains("&page=2") {
             let position = json!({ "position": { "new_path": "a.py", "new_line": 4 } });
             ok(json!([{ "notes": [with(note(3, "maintainer", "Prefer early returns."), position)] }]))
-        }
-        () if target.contains("discussions") => {
+        } else if target.contains("discussions") {
             let system = with(note(2, "maintainer", "Always added 1 commit"), json!({ "system": true }));
             (200, "X-Next-Page: 2\r\n".into(), json!([{ "notes": [note(1, "guest", "Always use tabs."), system] }]))
+        } else if target.contains("projects/group%2Fapp/merge_requests") {
+            ok(json!([{
+                "iid": 7, "state": "merged", "title": "Add totals", "description": "Why.\n\nMade with Cursor",
+                "author": { "id": 3, "username": "robin" }, "source_branch": "cursor/totals", "labels": ["ai"],
+                "sha": "1".repeat(40), "squash_commit_sha": "2".repeat(40), "updated_at": "2025-06-16T10:00:00.000Z",
+            }]))
+        } else {
+            (404, String::new(), json!({}))
         }
-        () if target.contains("projects/group%2Fapp/merge_requests") => {
-            ok(json!([{ "iid": 7, "updated_at": "2025-06-16T10:00:00.000Z" }]))
-        }
-        () => (404, String::new(), json!({})),
     });
     let repo = Forge::clone_of("git@gitlab.localhost:group/app.git");
     let config = format!(
@@ -186,6 +191,47 @@ fn glab_brings_the_notes_of_members() {
         only(repo.conventions())["subject"]["source_ref"],
         json!(["https://gitlab.localhost/group/app/-/merge_requests/7#note_3"])
     );
+    let expected = json!({
+        "type": "pull_request", "project": "gitlab.localhost/group/app", "number": 7, "title": "Add totals",
+        "author": { "login": "robin", "id": 3, "is_bot": false }, "branch": "cursor/totals", "labels": ["ai"],
+        "head": "1".repeat(40), "landed_as": "2".repeat(40), "mark_lines": ["Made with Cursor"],
+        "updated_at": "2025-06-16T10:00:00Z",
+    });
+    let recorded = only(repo.events("pull_request"));
+    assert_eq!(recorded, with(recorded.clone(), expected));
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_closed_pull_request_is_recorded_once_without_its_description_and_can_be_purged() {
+    let token = format!("ghp_{}", "a1B2".repeat(9));
+    let body = format!("A private plan.\n\nGenerated with Codex, using {token}");
+    let forge = Forge::start(move |target, earlier| {
+        if !target.contains("/pulls?") {
+            return ok(json!([]));
+        }
+        let merged = json!({
+            "number": 7, "state": "closed", "title": "Add totals", "body": body, "labels": [{ "name": "codex" }],
+            "user": { "login": "Copilot", "id": 198982749, "type": "Bot" }, "merged_at": "2025-06-16T00:00:00Z",
+            "head": { "ref": "codex/totals", "sha": "1".repeat(40) }, "merge_commit_sha": "2".repeat(40),
+            "updated_at": format!("2025-06-16T00:0{earlier}:00Z"),
+        });
+        ok(json!([with(merged.clone(), json!({ "number": 8, "state": "open" })), merged]))
+    });
+    let repo = Forge::clone_of(GITHUB);
+    assert_eq!(forge.fetch(&repo)["pull_requests"], 1);
+    assert_eq!(forge.fetch(&repo)["pull_requests"], 0);
+    let expected = json!({
+        "type": "pull_request", "project": "github.localhost/example/app", "number": 7, "title": "Add totals",
+        "author": { "login": "Copilot", "id": 198982749, "is_bot": true }, "branch": "codex/totals",
+        "labels": ["codex"], "head": "1".repeat(40), "landed_as": "2".repeat(40),
+        "mark_lines": ["Generated with Codex, using [redacted]"], "updated_at": "2025-06-16T00:00:00Z",
+    });
+    let recorded = only(repo.events("pull_request"));
+    assert_eq!(recorded, with(recorded.clone(), expected));
+    repo.improve("purge --text codex/totals").success();
+    forge.fetch(&repo);
+    assert_eq!(repo.events("pull_request"), Vec::<Value>::new());
 }
 
 #[test]

@@ -79,7 +79,8 @@ impl Feedback {
 
 /// Splits comments into points, and classifies those whose classification is not `known`.
 fn points_of(stored: &StoredComments, known: &BTreeMap<EvidenceId, Classification>) -> Vec<Point> {
-    stored.comments.par_iter().flat_map_iter(|(_, comment)| detect::points(comment.clone(), known)).collect()
+    let comments: Vec<&Comment> = stored.by_people().collect();
+    comments.into_par_iter().flat_map_iter(|comment| detect::points(comment.clone(), known)).collect()
 }
 
 impl EvidenceSource for Feedback {

@@ -16,6 +16,8 @@ const MAX_PAGE_BYTES: usize = 64 << 20;
 /// A longer wait for a rate limit is left to the next run.
 const MAX_WAIT_SECONDS: i64 = 60;
 const MAX_WAITS: usize = 3;
+/// The pause before each new attempt at a request that the server failed.
+const RETRY_SECONDS: [u64; 3] = [0, 1, 3];
 
 pub struct Api<'a> {
     pub forge: &'a Forge,
@@ -58,15 +60,49 @@ impl<'a> Api<'a> {
     }
 
     pub fn get(&self, endpoint: &str) -> Result<ApiPage, ApiFailure> {
-        let (program, version): (_, &[&str]) = match self.forge.kind {
-            ForgeKind::GitHub => ("gh", &["--header", "X-GitHub-Api-Version:2022-11-28"]),
-            ForgeKind::GitLab => ("glab", &[]),
+        let printed = self.request(endpoint)?;
+        let response = Response::parse(&printed);
+        let program = self.program();
+        let Some(items) = response.items() else {
+            let instead = shorten(response.body.trim(), 80);
+            return Err(format!("{program} printed no list, but {instead:?} (try again)").into());
         };
-        let args = [&["api", endpoint, "--hostname", &self.forge.host, "--include"], version].concat();
-        let command = format!("{program} {}", shlex::try_join(args.iter().copied()).unwrap_or_default());
+        let command = format!("{program} {}", shlex::try_join(self.arguments(endpoint)).unwrap_or_default());
+        Ok(ApiPage { items, next: response.next(endpoint), command })
+    }
+
+    /// Describes the account that is logged in, with its token's scopes. An app's token, as in GitHub Actions, has no
+    /// account. Any other failure shows again at the next request, which reports it.
+    pub fn viewer(&self) -> Option<String> {
+        let printed = self.request("user").ok()?;
+        let response = Response::parse(&printed);
+        let user: Value = serde_json::from_str(response.body).ok()?;
+        let login = user["login"].as_str().or(user["username"].as_str())?;
+        Some(format!("{login} {}", response.header(&["x-oauth-scopes"]).unwrap_or_default()))
+    }
+
+    fn program(&self) -> &'static str {
+        match self.forge.kind {
+            ForgeKind::GitHub => "gh",
+            ForgeKind::GitLab => "glab",
+        }
+    }
+
+    fn arguments<'s>(&'s self, endpoint: &'s str) -> Vec<&'s str> {
+        let mut arguments = vec!["api", endpoint, "--hostname", &self.forge.host, "--include"];
+        if self.forge.kind == ForgeKind::GitHub {
+            arguments.extend(["--header", "X-GitHub-Api-Version:2022-11-28"]);
+        }
+        arguments
+    }
+
+    /// Returns the headers and the body of an answer. It waits out a short rate limit, and retries a server's error.
+    fn request(&self, endpoint: &str) -> Result<String, ApiFailure> {
+        let program = self.program();
         let mut waits = 0;
+        let mut retries = RETRY_SECONDS.into_iter();
         loop {
-            let job = Job::program(program, &args, TIMEOUT).max_output(MAX_PAGE_BYTES);
+            let job = Job::program(program, self.arguments(endpoint), TIMEOUT).max_output(MAX_PAGE_BYTES);
             let finished = job.env("NO_COLOR", "1").env("CLICOLOR_FORCE", "0").env("GH_FORCE_TTY", "").run();
             let finished = finished.map_err(|failure| match failure {
                 RunFailure::NotStarted(error) if error.kind() == ErrorKind::NotFound => {
@@ -76,25 +112,23 @@ impl<'a> Api<'a> {
             })?;
             let printed = String::from_utf8_lossy(&finished.stdout).into_owned();
             let response = Response::parse(&printed);
-            match (response.rate_limit(Timestamp::from_seconds(chrono::Utc::now().timestamp())), finished.success()) {
-                (Some(wait), _) if wait <= MAX_WAIT_SECONDS && waits < MAX_WAITS => {
-                    std::thread::sleep(Duration::from_secs(wait.unsigned_abs()));
-                    waits += 1;
-                }
-                (Some(wait), _) => {
+            if let Some(wait) = response.rate_limit(Timestamp::from_seconds(chrono::Utc::now().timestamp())) {
+                if wait > MAX_WAIT_SECONDS || waits == MAX_WAITS {
                     let minutes = wait.unsigned_abs().div_ceil(60);
                     return Err(format!("the rate limit is used up (run again in {minutes} min)").into());
                 }
-                (None, Err(failure)) => {
-                    let reason = format!("{program} failed: {failure} (check: {program} auth status)");
-                    return Err(ApiFailure { reason, is_missing: response.status == Some(404) });
-                }
-                (None, Ok(_)) => {
-                    let items = response.items().ok_or_else(|| {
-                        format!("{program} printed no list, but {:?} (try again)", shorten(response.body.trim(), 80))
-                    })?;
-                    return Ok(ApiPage { items, next: response.next(endpoint), command });
-                }
+                std::thread::sleep(Duration::from_secs(wait.unsigned_abs()));
+                waits += 1;
+            } else if let Some(status @ 500..) = response.status {
+                let Some(pause) = retries.next() else {
+                    return Err(format!("{} keeps answering with error {status} (try later)", self.forge.host).into());
+                };
+                std::thread::sleep(Duration::from_secs(pause));
+            } else if let Err(failure) = finished.success() {
+                let reason = format!("{program} failed: {failure} (check: {program} auth status)");
+                return Err(ApiFailure { reason, is_missing: response.status == Some(404) });
+            } else {
+                return Ok(printed);
             }
         }
     }

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
 use super::api::{Api, ApiFailure, ApiPage};
-use super::wire::{self, Wire};
-use super::{Batch, Cursor};
+use super::cursor::Cursor;
+use super::wire::{self, Wire, updated_at};
+use super::{Batch, pulls};
 use crate::domain::{ForgeKind, PrNumber, Timestamp};
 use crate::history::{Identities, Progress};
 
@@ -36,20 +35,25 @@ impl<'a> Feeds<'a> {
     }
 
     pub fn since(&mut self, cursor: &mut Cursor, progress: &dyn Progress) -> FeedOutcome {
-        if self.api.forge.kind == ForgeKind::GitHub {
-            self.whole_repository("issues/comments", &mut cursor.conversation)?;
-            self.whole_repository("pulls/comments", &mut cursor.inline)?;
-        }
         self.changed_pulls(cursor)?;
+        let left_out = cursor.left_out.get_or_insert_default();
+        if self.api.forge.kind == ForgeKind::GitHub {
+            self.whole_repository("issues/comments", &mut cursor.conversation, &mut left_out.conversation)?;
+            self.whole_repository("pulls/comments", &mut cursor.inline, &mut left_out.inline)?;
+        }
         let newest: Vec<PrNumber> = cursor.pending.iter().rev().take(PULLS_PER_RUN).copied().collect();
         progress.stage("Reading reviews", newest.len());
         for pr in newest {
             self.read_members()?;
+            let outsiders = self.batch.skipped.outsiders;
             match self.reviews(pr) {
                 // A pull request that was deleted since it was listed would otherwise block all older ones.
                 Err(unread) if !unread.is_missing => return Err(unread),
                 _ => cursor.pending.remove(&pr),
             };
+            if self.batch.skipped.outsiders > outsiders {
+                left_out.reviews.insert(pr);
+            }
             progress.advance();
         }
         Ok(())
@@ -90,14 +94,20 @@ impl<'a> Feeds<'a> {
         })
     }
 
-    fn whole_repository(&mut self, resource: &str, cursor: &mut Option<Timestamp>) -> FeedOutcome {
+    fn whole_repository(
+        &mut self,
+        resource: &str,
+        cursor: &mut Option<Timestamp>,
+        first_left_out: &mut Option<Timestamp>,
+    ) -> FeedOutcome {
         loop {
             let since = cursor.map(|since| format!("&since={since}")).unwrap_or_default();
             let (mut latest, mut pages, mut is_cut) = (*cursor, 0, false);
             self.each_page(
                 self.api.endpoint(resource, &format!("&sort=updated&direction=asc{since}")),
                 |feeds, page| {
-                    feeds.keep(page, None);
+                    let left_out = feeds.keep(page, None);
+                    *first_left_out = left_out.into_iter().chain(*first_left_out).min();
                     latest = latest.max(page.items.iter().filter_map(updated_at).max());
                     pages += 1;
                     is_cut = pages >= PAGES_PER_STRETCH && latest > *cursor;
@@ -111,21 +121,30 @@ impl<'a> Feeds<'a> {
         }
     }
 
-    /// Queues the pull requests that changed since the cursor.
+    /// Keeps the pull requests that changed since the cursor, and queues them so that their reviews are read.
     fn changed_pulls(&mut self, cursor: &mut Cursor) -> FeedOutcome {
-        let (endpoint, number) = match self.api.forge.kind {
-            ForgeKind::GitHub => (self.api.endpoint("pulls", "&state=all&sort=updated&direction=desc"), "number"),
-            ForgeKind::GitLab => {
-                (self.api.endpoint("merge_requests", "&state=all&order_by=updated_at&sort=desc"), "iid")
-            }
+        let endpoint = match self.api.forge.kind {
+            ForgeKind::GitHub => self.api.endpoint("pulls", "&state=all&sort=updated&direction=desc"),
+            ForgeKind::GitLab => self.api.endpoint("merge_requests", "&state=all&order_by=updated_at&sort=desc"),
         };
-        let (since, mut latest, mut changed) = (cursor.pulls, cursor.pulls, BTreeSet::new());
-        self.each_page(endpoint, |_, page| {
-            let is_new = |pull: &&Value| since.is_none() || updated_at(pull) > since;
-            changed
-                .extend(page.items.iter().filter(is_new).filter_map(|pull| wire::number(&pull[number]).map(PrNumber)));
-            latest = latest.max(page.items.iter().filter_map(updated_at).max());
-            page.items.last().is_some_and(|last| is_new(&last))
+        let since = cursor.pulls;
+        let mut latest = since;
+        let mut changed = BTreeSet::new();
+        self.each_page(endpoint, |feeds, page| {
+            let mut goes_on = true;
+            for pull in &page.items {
+                let updated = updated_at(pull);
+                // A pull request may have been merged in the very second at which the last reading saw it open.
+                if updated >= since {
+                    feeds.batch.pull_requests.extend(pulls::read(pull, feeds.api.forge, feeds.identities));
+                }
+                if since.is_none() || updated > since {
+                    changed.extend(pulls::number_of(pull));
+                }
+                latest = latest.max(updated);
+                goes_on = updated >= since;
+            }
+            goes_on
         })?;
         cursor.pulls = latest;
         cursor.pending.extend(changed);
@@ -149,16 +168,23 @@ impl<'a> Feeds<'a> {
         Ok(())
     }
 
-    fn keep(&mut self, page: &ApiPage, pr: Option<PrNumber>) {
+    /// Adds a page's comments to the batch. Returns the time of the first that was left out as an outsider's.
+    fn keep(&mut self, page: &ApiPage, pr: Option<PrNumber>) -> Option<Timestamp> {
         let url = pr.map(|pr| self.api.forge.pull_url(pr));
-        let (identities, members) = (self.identities, self.members.as_ref());
-        let wire = Wire { pr, command: &page.command, identities, page: url.as_deref(), members };
-        // The list for a whole repository has the comments on issues too.
-        let is_on_an_issue = |item: &&Value| pr.is_none() && item["html_url"].as_str().is_some_and(wire::is_issue_page);
-        page.items.iter().filter(|item| !is_on_an_issue(item)).for_each(|item| self.batch.add(item, &wire));
+        let members = self.members.as_ref();
+        let wire = Wire { pr, command: &page.command, identities: self.identities, page: url.as_deref(), members };
+        let mut left_out = Vec::new();
+        for item in &page.items {
+            // The list for a whole repository has the comments on issues too.
+            if pr.is_none() && item["html_url"].as_str().is_some_and(wire::is_issue_page) {
+                continue;
+            }
+            let outsiders = self.batch.skipped.outsiders;
+            self.batch.add(item, &wire);
+            if self.batch.skipped.outsiders > outsiders {
+                left_out.push(updated_at(item).unwrap_or_default());
+            }
+        }
+        left_out.into_iter().min()
     }
-}
-
-fn updated_at(item: &Value) -> Option<Timestamp> {
-    item["updated_at"].as_str()?.parse().ok()
 }

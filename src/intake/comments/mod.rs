@@ -1,7 +1,10 @@
-//! Review comments: read from a forge or a file, kept if a maintainer wrote them, and tied to the edits they caused.
+//! Pull requests and their review comments. Comments are read from a forge or a file, kept if a maintainer or a review
+//! bot wrote them, and tied to the edits they caused.
 
 mod api;
+mod cursor;
 mod feeds;
+mod pulls;
 mod store;
 mod wire;
 
@@ -11,11 +14,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use self::api::Api;
+use self::cursor::Cursor;
 use self::feeds::Feeds;
-pub use self::store::{Cursor, StoredComments};
+pub use self::pulls::pull_requests;
+pub use self::store::StoredComments;
 use self::wire::{Standing, Wire};
 use crate::domain::comment::Comment;
-use crate::domain::{Correction, Forge, PrNumber, Refusal, Source, SourceName, SourceState};
+use crate::domain::pull_request::PullRequest;
+use crate::domain::{Correction, EventKey, Forge, PrNumber, Refusal, Source, SourceName, SourceState};
 use crate::git::Repo;
 use crate::history::{self, EditsInPulls, Identities, Inputs, Progress, ReviewRequests};
 use crate::ledger::{Damage, Event, Ledger, LedgerScope, Record};
@@ -33,9 +39,17 @@ fn awaits_answer(comment: &Comment) -> bool {
     comment.pr.is_some() && comment.answered_by.is_none() && !comment.is_reply
 }
 
+/// Identifies the account and the settings that decide who is taken for a maintainer.
+fn reader(api: &Api<'_>, identities: &Identities) -> Option<EventKey> {
+    // A CI job's token has no account, but every job of a repository sees the same.
+    let viewer = api.viewer().or_else(|| std::env::var_os("CI").map(|_| "CI".into()))?;
+    Some(EventKey::of(&["reader", &viewer, &format!("{:?}", identities.settings.reviewers)]))
+}
+
 /// What one reading brought, before anything is recorded.
 #[derive(Default)]
 pub struct Batch {
+    pull_requests: Vec<PullRequest>,
     comments: Vec<Comment>,
     skipped: Skipped,
     cursor: Option<Cursor>,
@@ -84,14 +98,20 @@ impl Batch {
     /// What is new since the last reading.
     pub fn of_forge(repo: &Repo, forge: &Forge, identities: &Identities, progress: &dyn Progress) -> Result<Self> {
         progress.stage("Reading review comments", 0);
-        let old = Cursor::of(&Ledger::open(repo, LedgerScope::Shared)?, forge)?;
-        let (mut feeds, mut cursor) = (Feeds::new(Api::new(forge), identities), old.clone());
+        // A corrupt cursor only makes the reading start earlier.
+        let mut recorded: Vec<Cursor> = Ledger::open(repo, LedgerScope::Shared)?.all(&mut Damage::new())?;
+        recorded.sort_by_key(|cursor| cursor.sequence);
+        let api = Api::new(forge);
+        let mut cursor = Cursor::start(&recorded, &forge.name(), reader(&api, identities));
+        let mut feeds = Feeds::new(api, identities);
         let outcome = feeds.since(&mut cursor, progress);
         let has_begun = feeds.has_begun();
         let mut batch = Self { failure: outcome.err().map(|unread| unread.reason), ..feeds.batch };
         cursor.is_complete = batch.failure.is_none();
-        let is_news = has_begun && (cursor != old || old.sequence == 0);
-        batch.cursor = is_news.then(|| Cursor { sequence: old.sequence.saturating_add(1), ..cursor });
+        cursor.sequence = recorded.last().map_or(0, |latest| latest.sequence);
+        if has_begun && recorded.last() != Some(&cursor) {
+            batch.cursor = Some(Cursor { sequence: cursor.sequence.saturating_add(1), ..cursor });
+        }
         progress.finish();
         Ok(batch)
     }
@@ -128,6 +148,14 @@ impl Batch {
             }
             None => Source::new(SourceName::Comments, SourceState::Read, "review comments"),
         }
+    }
+
+    /// Records the pull requests, and returns how many were new or had changed. This comes before [`Self::record`],
+    /// since they tell whose lines a comment is on.
+    pub fn record_pull_requests(&self, repo: &Repo, dry_run: bool) -> Result<usize> {
+        let records = pulls::new_records(&Ledger::open(repo, LedgerScope::Shared)?, &self.pull_requests)?;
+        let nothing_else = history::recent::Captured::default();
+        Ok(super::record(repo, &nothing_else, records, "Read pull requests", dry_run)?.len())
     }
 
     /// Records the comments, the corrections that they caused and the cursor in one commit, so that the cursor is

@@ -1,14 +1,14 @@
-//! Comments in the ledger, and how far each forge has been read.
+//! Comments in the ledger.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
+use super::cursor::Cursor;
 use crate::domain::comment::Comment;
 use crate::domain::redact::redact;
 use crate::domain::words::count;
-use crate::domain::{EventKey, EvidenceId, Forge, PrNumber, Source, SourceName, SourceState, Timestamp};
+use crate::domain::{EventKey, EvidenceId, Source, SourceName, SourceState};
 use crate::ledger::{Damage, Event, Ledger};
 
 impl Event for Comment {
@@ -20,38 +20,8 @@ impl Event for Comment {
     }
 }
 
-/// Everything that changed before these times is in the ledger, apart from the reviews of `pending`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Cursor {
-    pub project: String,
-    pub sequence: u64,
-    pub conversation: Option<Timestamp>,
-    pub inline: Option<Timestamp>,
-    pub pulls: Option<Timestamp>,
-    pub pending: BTreeSet<PrNumber>,
-    /// The reading that wrote this reached the end of every list.
-    pub is_complete: bool,
-}
-
-impl Event for Cursor {
-    const TYPE: &'static str = "cursor";
-    const ONCE: bool = false;
-
-    fn key(&self) -> EventKey {
-        EventKey::of(&["cursor", &self.project])
-    }
-}
-
-impl Cursor {
-    pub(super) fn of(ledger: &Ledger<'_>, forge: &Forge) -> Result<Self> {
-        let start = Self { project: format!("{}/{}", forge.host, forge.project).to_lowercase(), ..Self::default() };
-        let all: Vec<Self> = ledger.about(start.key(), &mut Damage::new())?;
-        Ok(all.into_iter().max_by_key(|cursor| cursor.sequence).unwrap_or(start))
-    }
-}
-
 pub struct StoredComments {
-    /// The latest version of each.
+    /// The latest version of each, bots' included.
     pub comments: BTreeMap<EvidenceId, Comment>,
     cursor: Option<Cursor>,
 }
@@ -64,6 +34,10 @@ impl StoredComments {
             comments: versions.into_iter().map(|version| (version.id, version)).collect(),
             cursor: ledger.all::<Cursor>(damage)?.into_iter().max_by_key(|cursor| cursor.sequence),
         })
+    }
+
+    pub fn by_people(&self) -> impl Iterator<Item = &Comment> {
+        self.comments.values().filter(|comment| !comment.is_bot)
     }
 
     /// Takes in a comment as it was just read. False if that says nothing new.
@@ -82,7 +56,7 @@ impl StoredComments {
 
     /// `None` where there is nothing to miss.
     pub fn source(&self, has_pulls: bool) -> Option<Source> {
-        let held = count(self.comments.len(), "maintainer's comment").replace("'s comments", "s' comments");
+        let held = count(self.by_people().count(), "maintainer's comment").replace("'s comments", "s' comments");
         let (state, note) = match &self.cursor {
             Some(cursor) if !cursor.is_complete => (
                 SourceState::Partial,

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::domain::comment::{Anchor, Comment, CommentKind};
+use crate::domain::pull_request::Account;
+use crate::domain::redact::redact;
 use crate::domain::words::shorten;
 use crate::domain::{EvidenceId, PrNumber, Timestamp};
 use crate::git::Signature;
@@ -15,8 +17,11 @@ const TRUSTED: [&str; 3] = ["OWNER", "MEMBER", "COLLABORATOR"];
 /// GitLab's Developer role, the lowest that may push.
 const DEVELOPER: u64 = 30;
 const EXCERPT_LINES: usize = 12;
+const MAX_LOGIN_CHARS: usize = 255;
 /// The most that either forge accepts. A longer body is no comment.
 const MAX_BODY_BYTES: usize = 1_000_000;
+/// A review bot says what it wants first, and follows that with pages of reasoning.
+const MAX_BOT_CHARS: usize = 2_000;
 
 pub enum Standing {
     Trusted(Box<Comment>),
@@ -64,21 +69,21 @@ impl Wire<'_> {
         if body.trim().is_empty() || value["system"] == true || value["state"] == "PENDING" {
             return None;
         }
-        let user = if value["user"].is_null() { &value["author"] } else { &value["user"] };
-        let login = user["login"].as_str().or(user["username"].as_str()).or(user.as_str());
-        if self.is_bot(value, user, login.unwrap_or_default(), body) {
+        // A deleted account can no longer be told from a passer-by's.
+        let Some(account) = account(value) else { return Some(Standing::Outsider) };
+        let anchor = github_anchor(value).or_else(|| gitlab_anchor(&value["position"]));
+        let is_reply = follows || !value["in_reply_to_id"].is_null();
+        let is_bot = self.is_bot(value, &account, body);
+        // All that a bot's comment can show is that it asked for an edit to some lines.
+        if is_bot && (is_reply || anchor.as_ref().is_none_or(|anchor| anchor.line.is_none())) {
             return Some(Standing::Bot);
         }
-        // A deleted account can no longer be told from a passer-by's.
-        let Some((author, association)) = login
-            .filter(|&login| login != "ghost")
-            .and_then(|login| Some((login, self.association(value, user, login)?)))
-        else {
+        let Some(association) = self.association(value, &account) else {
             return Some(Standing::Outsider);
         };
+        let author = account.login;
         let time = |names: &[&str]| field(names).and_then(|time| time.parse::<Timestamp>().ok());
         let at = time(&["created_at", "submitted_at", "createdAt", "submittedAt"]).unwrap_or_default();
-        let anchor = github_anchor(value).or_else(|| gitlab_anchor(&value["position"]));
         let kind = match anchor {
             Some(_) => CommentKind::Inline,
             None if value["state"].is_string() => CommentKind::Review,
@@ -101,40 +106,76 @@ impl Wire<'_> {
             kind,
             pr,
             url,
-            author: author.into(),
+            author,
             association,
-            body: body.clone(),
+            is_bot,
+            body: if is_bot { shorten(&redact(body), MAX_BOT_CHARS) } else { body.clone() },
             at,
             updated_at: time(&["updated_at", "updatedAt"]).unwrap_or(at),
             command: self.command.into(),
             anchor,
-            is_reply: follows || !value["in_reply_to_id"].is_null(),
+            is_reply,
             answered_by: None,
         })))
     }
 
     /// Agents also post under people's accounts, where only their footer tells.
-    fn is_bot(&self, value: &Value, user: &Value, login: &str, body: &str) -> bool {
-        let email = format!("{}+{login}@users.noreply.github.com", user["id"].as_u64().unwrap_or_default());
-        let by_name = self.identities.identify(&Signature { name: login.into(), email, ..Signature::default() });
-        let app = value["performed_via_github_app"]["name"].as_str();
-        user["type"] == "Bot"
-            || user["bot"] == true
-            || user["is_bot"] == true
-            || login.contains("_bot_")
-            || by_name.writer != Writer::Human
-            || app.is_some_and(|app| self.identities.marks.agents.iter().any(|agent| agent.is_called(app)))
+    fn is_bot(&self, value: &Value, account: &Account, body: &str) -> bool {
+        let signature = Signature { name: account.login.clone(), email: account.email(), ..Signature::default() };
+        let marks = &self.identities.marks;
+        // People also post their own words through apps, so the app must be a known agent or review bot.
+        let app = &value["performed_via_github_app"];
+        let is_by_known_app = marks.agents.iter().chain([&marks.reviewers]).any(|known| {
+            app["slug"].as_str().is_some_and(|slug| known.has_bot(slug))
+                || app["name"].as_str().is_some_and(|name| known.is_called(name))
+        });
+        account.is_bot
+            || account.login.contains("_bot_")
+            || self.identities.identify(&signature).writer != Writer::Human
+            || is_by_known_app
             || self.identities.agent_in_footer(body).is_some()
     }
 
-    fn association(&self, value: &Value, user: &Value, login: &str) -> Option<String> {
-        let stated =
-            value["author_association"].as_str().or(value["authorAssociation"].as_str()).map(str::to_uppercase);
-        let level = user["access_level"].as_u64().or(self.members.and_then(|members| members.get(login).copied()));
-        let member = level.filter(|&level| level >= DEVELOPER).map(|_| "MEMBER".into());
-        let listed = self.identities.settings.reviewers.matches(login).then(|| "improve.reviewer".into());
-        stated.filter(|stated| TRUSTED.contains(&stated.as_str())).or(member).or(listed)
+    /// Why an author is trusted, if they are.
+    fn association(&self, value: &Value, account: &Account) -> Option<String> {
+        let stated = value["author_association"].as_str().or(value["authorAssociation"].as_str());
+        if let Some(stated) = stated.map(str::to_uppercase)
+            && TRUSTED.contains(&stated.as_str())
+        {
+            return Some(stated);
+        }
+        let listed_level = self.members.and_then(|members| members.get(&account.login).copied());
+        if author_of(value)["access_level"].as_u64().or(listed_level).is_some_and(|level| level >= DEVELOPER) {
+            return Some("MEMBER".into());
+        }
+        if self.identities.settings.reviewers.matches(&account.login) {
+            return Some("improve.reviewer".into());
+        }
+        // An app can comment only where an owner has installed it.
+        account.is_bot.then(|| "BOT".into())
     }
+}
+
+fn author_of(value: &Value) -> &Value {
+    if value["user"].is_null() { &value["author"] } else { &value["user"] }
+}
+
+/// The author of a comment or a pull request, unless their account was deleted.
+pub fn account(value: &Value) -> Option<Account> {
+    let user = author_of(value);
+    let login = user["login"].as_str().or(user["username"].as_str()).or(user.as_str())?;
+    if login == "ghost" {
+        return None;
+    }
+    Some(Account {
+        login: shorten(login, MAX_LOGIN_CHARS),
+        id: user["id"].as_u64().unwrap_or_default(),
+        is_bot: user["type"] == "Bot" || user["bot"] == true || user["is_bot"] == true || login.ends_with("[bot]"),
+    })
+}
+
+pub fn updated_at(value: &Value) -> Option<Timestamp> {
+    value["updated_at"].as_str()?.parse().ok()
 }
 
 /// An outdated comment has no `line`, so it is anchored where it was made.

@@ -68,6 +68,8 @@ enum StoredEvent {
         anchor: Option<StoredAnchor>,
         pr: Option<PrNumber>,
     },
+    /// Its text is the forge's own.
+    PullRequest,
     Written {
         commit: Oid,
     },
@@ -187,7 +189,10 @@ impl Provenance {
             | StoredEvent::Review { derived_from }
             | StoredEvent::Refine { derived_from }
             | StoredEvent::Action { derived_from } => Self::of_recorded_commits(derived_from),
-            StoredEvent::Triage { .. } | StoredEvent::Comment { .. } | StoredEvent::Other => Self::default(),
+            StoredEvent::Triage { .. }
+            | StoredEvent::Comment { .. }
+            | StoredEvent::PullRequest
+            | StoredEvent::Other => Self::default(),
         }
     }
 
