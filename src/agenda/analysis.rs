@@ -120,8 +120,8 @@ fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Pro
     sources.extend(rules_source);
 
     let recorded = RecordedEpisodes::beyond(&corrections, inputs, ledger)?;
-    let (without_rework, damage) = recorded.added_to(&episodes, ledger);
-    let (with_rework, _) = recorded.added_to(&with_rework, ledger);
+    let (without_rework, damage) = recorded.added_to(&episodes, &agent_changes, ledger);
+    let (with_rework, _) = recorded.added_to(&with_rework, &agent_changes, ledger);
     let habits = Habits::of(&without_rework, &with_rework);
     let tallies = Tally::of(&Memos::Kept.open(repo, "usage"), &history.additions, &habits.probes());
     let current_since = recency::current_since(&agent_changes, head.committer.time);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::requests::AskedCounts;
 use crate::detect;
 use crate::domain::incident::{Detector, ScannedFinding};
 use crate::domain::{Change, Class, Evidence, EvidenceId, Finding, FixKind, Status, Timestamp};
@@ -24,6 +25,7 @@ pub struct TriagedFinding {
     /// changes, nor in the 90 days before HEAD.
     pub current: bool,
     pub fixes: FixCounts,
+    pub asked: AskedCounts,
     pub first_seen: Option<Timestamp>,
     pub last_seen: Option<Timestamp>,
     /// For a finding from transcripts, its detector and how often it was seen.
@@ -135,6 +137,7 @@ impl TriagedFinding {
         Self {
             current: !can_lapse || last_seen >= lapses_before,
             fixes: FixCounts::of(&evidence),
+            asked: AskedCounts::of(&evidence),
             scanned: scanned
                 .map(|scanned| Scanned { detector: scanned.failure.detector(), occurrences: scanned.occurrences }),
             answered_by: answer,

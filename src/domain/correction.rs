@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::request::Request;
 use super::{Change, EvidenceId, Oid, PrNumber, Timestamp, spelled_enum};
 
 spelled_enum! {
@@ -93,6 +94,9 @@ pub struct Correction {
     /// The agent redid its own work before the change landed. Such an edit never has the verdict `correction`.
     #[serde(default)]
     pub rework: bool,
+    /// For a requested fix, the prompt or the review comment that asked for it.
+    #[serde(default)]
+    pub request: Option<Request>,
     pub edit_type: EditType,
     pub skill: Option<String>,
     pub phase: Option<String>,
@@ -108,13 +112,16 @@ impl Correction {
 
     /// The reasons of requested fixes. Stored corrections are recognised by them, so they must never be reworded.
     pub const ASKED_IN_REVIEW: &'static str = "a reviewer asked for it";
+    pub const ASKED_IN_PROMPT: &'static str = "a prompt asked for it";
     pub const SUGGESTION_APPLIED: &'static str = "a reviewer's suggestion was applied";
 
     /// `None` for an edit that is no fix, such as formatting or the code moving on.
     pub fn fix_kind(&self) -> Option<FixKind> {
         if self.verdict != Verdict::Correction {
             self.rework.then_some(FixKind::Rework)
-        } else if [Self::ASKED_IN_REVIEW, Self::SUGGESTION_APPLIED].contains(&self.reason.as_str()) {
+        } else if [Self::ASKED_IN_REVIEW, Self::ASKED_IN_PROMPT, Self::SUGGESTION_APPLIED]
+            .contains(&self.reason.as_str())
+        {
             Some(FixKind::Requested)
         } else {
             Some(FixKind::ByHand)

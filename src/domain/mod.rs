@@ -21,6 +21,7 @@ pub mod prompt;
 pub mod pull_request;
 pub mod redact;
 mod refusal;
+pub mod request;
 mod severity;
 mod source;
 mod text;

@@ -51,7 +51,7 @@ impl Inputs {
 
     /// Whether the inputs draw on transcripts that only this clone has, so that the result must not be shared.
     pub fn are_local(&self) -> bool {
-        self.identities.is_local
+        self.identities.is_local || self.requests.is_local
     }
 
     /// Two runs have the same fingerprint only if they would read the same history in the same way.

@@ -24,6 +24,7 @@ mod ownership;
 mod pipeline;
 mod progress;
 pub mod recent;
+mod staged;
 #[cfg(test)]
 mod testing;
 

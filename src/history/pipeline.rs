@@ -22,6 +22,7 @@ use super::features::renames::CurrentPaths;
 use super::features::touched_files::{self, TouchedFiles};
 use super::fixes::answers;
 use super::fixes::describe::{DescribedEdit, describe};
+use super::fixes::prompted::mark_prompted;
 use super::graph::plan::Plan;
 use super::inputs::Inputs;
 use super::ownership::replay::{JudgedEdit, Keep, Replay};
@@ -81,6 +82,7 @@ fn read_edits_if(
     let replay = compared.replay(Keep::EveryEdit, progress);
     let mut described = describe_unpurged(repo, inputs, "edits", &replay, &replay.edits)?;
     answers::mark_requested(&Memos::Kept.open(repo, "answers"), &inputs.requests, &mut described);
+    mark_prompted(&replay, &mut described, |fix| inputs.requests.prompt_behind(&fix.correction));
     Ok(described.into_iter().filter(is_wanted).map(|edit| edit.correction).collect())
 }
 
@@ -177,10 +179,11 @@ fn split_off_rework(described: Vec<DescribedEdit<'_>>) -> (Vec<Correction>, Vec<
     (rework, others)
 }
 
-/// Gives the fixes their text. Of the edits that were kept for a review request's sake, only those that answer it stay.
+/// Gives the fixes their text. Of the edits that were kept for a request's sake, only those that answer it stay.
 fn describe_fixes<'a>(repo: &Repo, inputs: &Inputs, replay: &'a Replay<'_>) -> Result<Vec<DescribedEdit<'a>>> {
     let mut described = describe_unpurged(repo, inputs, "corrections", replay, &replay.edits)?;
     answers::mark_requested(&Memos::Kept.open(repo, "answers"), &inputs.requests, &mut described);
+    mark_prompted(replay, &mut described, |fix| inputs.requests.prompt_behind(&fix.correction));
     described.retain(|fix| fix.edit.judgement.is_fix() || fix.is_requested());
     Ok(described)
 }

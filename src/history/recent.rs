@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::authorship::identities::{Authorship, Identities, Writer};
 use super::authorship::message;
@@ -21,8 +21,10 @@ use super::graph::pull_heads::PullHeads;
 use super::graph::pulls::build_plan;
 use super::ownership::partial_replay::PartialReplay;
 use super::ownership::{mixed_commit, verdict};
+use super::staged;
 use crate::cache::{Memo, Memos};
 use crate::domain::attribution::LineAuthorship;
+use crate::domain::request::Request;
 use crate::domain::{Correction, Episode, Oid, PrNumber, Timestamp, Verdict};
 use crate::git::{Commit, Repo, Signature};
 
@@ -68,7 +70,7 @@ pub fn in_commit(repo: &Repo, identities: &Identities, commit: &Commit) -> Resul
         return Ok(Captured::default());
     }
     let plan = plan_with_squashed_heads(repo, identities, commit, &without_pulls.graph)?.unwrap_or(without_pulls);
-    Ok(find_corrections(&differ, &plan, |id| id == plan.head, |_| true))
+    Ok(find_corrections(&differ, &plan, |id| id == plan.head))
 }
 
 /// Whether `head` changes any file that an earlier agent commit in the graph changed.
@@ -124,7 +126,7 @@ pub fn in_commits(repo: &Repo, identities: &Identities, head: Oid, old_head: Oid
 
     let is_new = |id: NodeId| new.contains(&plan.graph[plan.landing(id)].id);
     let generated = Generated::load(repo, plan.graph[plan.head].tree);
-    let captured = find_corrections(&Differ::new(repo, &generated), &plan, is_new, |_| true);
+    let captured = find_corrections(&Differ::new(repo, &generated), &plan, is_new);
     let squashes = plan.agent_squashes(|pull| is_new(pull.landing));
     Ok(Captured { pulls_read: squashes.read, pending: squashes.pending, ..captured })
 }
@@ -138,6 +140,8 @@ pub struct Stage {
     pub who: Authorship,
     /// Who wrote which lines, if they are not all the work of `who`.
     pub hands: Option<LineAuthorship>,
+    /// The prompt that an agent was answering.
+    pub request: Option<Request>,
     pub time: Timestamp,
     pub message: String,
 }
@@ -149,9 +153,21 @@ impl Stage {
             commit: Some(commit.id),
             who: identities.classify(commit),
             hands: identities.hook_records.line_authorship(commit.fingerprint()).cloned(),
+            request: None,
             time: commit.author.time,
             message: commit.message.clone(),
         }
+    }
+
+    /// The uncommitted files as an agent's turn left them.
+    pub fn of_turn(tree: Oid, who: Authorship, time: Timestamp, skill: Option<&str>, phase: Option<&str>) -> Self {
+        let mut message = String::from("Work in progress\n");
+        for (key, value) in [("Improve-Skill", skill), ("Improve-Phase", phase)] {
+            if let Some(value) = value {
+                message.push_str(&format!("\n{key}: {value}"));
+            }
+        }
+        Self { tree, commit: None, who, hands: None, request: None, time, message }
     }
 
     pub fn has_agent_work(&self) -> bool {
@@ -188,15 +204,18 @@ pub fn in_stages(repo: &Repo, identities: &Identities, base: Oid, stages: &[Stag
         commit: None,
         who: Authorship::new(Writer::Unknown, "", ""),
         hands: None,
+        request: None,
         time: Timestamp::default(),
         message: String::new(),
     };
     let mut graph = Graph::default();
     let mut head = graph.push(start.node(None, identities));
     let mut commits = Vec::new();
+    let mut requests = FxHashMap::default();
     for stage in stages {
         head = graph.push(stage.node(Some(head), identities));
         commits.push(head);
+        requests.extend(stage.request.map(|request| (head, request)));
     }
     let mut plan = Plan::of_graph(graph, head);
     plan.add_pull(Pull::new(None, head, commits));
@@ -208,7 +227,8 @@ pub fn in_stages(repo: &Repo, identities: &Identities, base: Oid, stages: &[Stag
         !is_as_in_base && !waiting.iter().any(|path| *path == *after.path)
     };
     let generated = Generated::load(repo, plan.graph[head].tree);
-    find_corrections(&Differ::new(repo, &generated), &plan, |_| true, counts)
+    let (corrections, episodes) = staged::fixes(&Differ::new(repo, &generated), &plan, &requests, counts);
+    Captured { corrections, episodes, ..Captured::default() }
 }
 
 /// Who wrote which lines of a commit that came about in these steps. Each step leads from a tree to a stage.
@@ -229,20 +249,14 @@ pub fn hands(repo: &Repo, identities: &Identities, commit: &Commit, steps: &[(Oi
     Ok(mixed_commit::attribute_lines(&compared, &commit_diff, named_writer))
 }
 
-/// The corrections that the new commits make in the files that count, with their episodes.
-fn find_corrections(
-    differ: &Differ<'_>,
-    plan: &Plan,
-    is_new: impl Fn(NodeId) -> bool,
-    counts: impl Fn(&FileDiff) -> bool,
-) -> Captured {
+/// The corrections that the new commits make, with their episodes.
+fn find_corrections(differ: &Differ<'_>, plan: &Plan, is_new: impl Fn(NodeId) -> bool) -> Captured {
     let mut partial = PartialReplay::new(differ, plan, is_new);
     // An episode is about every file of the change that was corrected, so those are followed too.
     let corrected: FxHashSet<NodeId> = partial.run().edits.iter().map(|edit| plan.landing(edit.agent)).collect();
     partial.follow_files_of(|id| corrected.contains(&plan.landing(id)));
     let mut replay = partial.run();
-    let mut edits = std::mem::take(&mut replay.edits);
-    edits.retain(|edit| counts(replay.file(edit)));
+    let edits = std::mem::take(&mut replay.edits);
 
     let memo = Memo::unused(differ.repo);
     let described = describe(&memo, &replay, &edits);

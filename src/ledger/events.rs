@@ -8,6 +8,7 @@ use crate::domain::attribution::CommitAttribution;
 use crate::domain::incident::{Incident, ScannedFinding, Written};
 use crate::domain::prompt::Prompt;
 use crate::domain::pull_request::PullRequest;
+use crate::domain::request::PromptedCommit;
 use crate::domain::{Correction, Episode, EventKey, Finding, FindingId, Note, Oid, PrNumber, Status, Timestamp};
 
 impl Event for Correction {
@@ -62,6 +63,15 @@ impl Event for Prompt {
 
     fn key(&self) -> EventKey {
         self.id.into()
+    }
+}
+
+impl Event for PromptedCommit {
+    const TYPE: &'static str = "prompted";
+    const ONCE: bool = false;
+
+    fn key(&self) -> EventKey {
+        Self::key_of(self.commit)
     }
 }
 

@@ -3,6 +3,7 @@
 use super::page::{Page, Tone};
 use super::word_diff::{self, MarkedLine, WordRun};
 use crate::agenda::TriagedFinding;
+use crate::domain::request::QuotedRequest;
 use crate::domain::words::{count, shorten};
 use crate::domain::{Correction, Evidence, NearMiss, Party, Subject, Verdict};
 
@@ -13,7 +14,13 @@ const LINES_SHOWN: usize = 14;
 const PATCH_WIDTH: usize = 400;
 const SUBJECT_WIDTH: usize = 70;
 
-pub fn render_finding(page: &mut Page, triaged: &TriagedFinding, evidence: &[&Evidence], show_all: bool) {
+pub fn render_finding(
+    page: &mut Page,
+    triaged: &TriagedFinding,
+    evidence: &[&Evidence],
+    requests: &[QuotedRequest],
+    show_all: bool,
+) {
     let finding = &triaged.finding;
     page.put(Tone::Id, finding.id).text("  ").put(Tone::Heading, &finding.title).end();
     page.line(format!("{}, {} severity, {}", finding.class, finding.severity, triaged.status));
@@ -57,7 +64,7 @@ pub fn render_finding(page: &mut Page, triaged: &TriagedFinding, evidence: &[&Ev
         super::comment::render_candidate(page, candidate);
     }
     render_triage(page, triaged);
-    render_evidence(page, evidence, show_all);
+    render_evidence(page, evidence, requests, show_all);
 }
 
 fn render_triage(page: &mut Page, triaged: &TriagedFinding) {
@@ -71,16 +78,22 @@ fn render_triage(page: &mut Page, triaged: &TriagedFinding) {
     }
 }
 
-pub fn render_near_miss(page: &mut Page, miss: &NearMiss, evidence: &[&Evidence], show_all: bool) {
+pub fn render_near_miss(
+    page: &mut Page,
+    miss: &NearMiss,
+    evidence: &[&Evidence],
+    requests: &[QuotedRequest],
+    show_all: bool,
+) {
     page.put(Tone::Id, miss.id).text("  ").put(Tone::Heading, &miss.title).end();
     page.line(format!("Not on the agenda: {}.", miss.reason));
-    render_evidence(page, evidence, show_all);
+    render_evidence(page, evidence, requests, show_all);
 }
 
-fn render_evidence(page: &mut Page, evidence: &[&Evidence], show_all: bool) {
+fn render_evidence(page: &mut Page, evidence: &[&Evidence], requests: &[QuotedRequest], show_all: bool) {
     let shown = if show_all { evidence.len() } else { evidence.len().min(EVIDENCE_SHOWN) };
     for piece in &evidence[..shown] {
-        render_piece(page, piece, show_all);
+        render_piece(page, piece, requests, show_all);
     }
     if shown < evidence.len() {
         page.gap();
@@ -88,9 +101,9 @@ fn render_evidence(page: &mut Page, evidence: &[&Evidence], show_all: bool) {
     }
 }
 
-pub fn render_piece(page: &mut Page, evidence: &Evidence, show_all: bool) {
+pub fn render_piece(page: &mut Page, evidence: &Evidence, requests: &[QuotedRequest], show_all: bool) {
     match evidence {
-        Evidence::Correction(correction) => render_correction(page, correction, show_all),
+        Evidence::Correction(correction) => render_correction(page, correction, requests, show_all),
         Evidence::Comment(point) => super::comment::render_point(page, point),
         Evidence::Incident(incident) => {
             page.gap();
@@ -120,8 +133,9 @@ pub fn render_piece(page: &mut Page, evidence: &Evidence, show_all: bool) {
 }
 
 /// Renders one correction as a word-level diff, with the commits to open.
-fn render_correction(page: &mut Page, correction: &Correction, show_all: bool) {
+fn render_correction(page: &mut Page, correction: &Correction, requests: &[QuotedRequest], show_all: bool) {
     render_header(page, correction);
+    super::request::render(page, correction, requests, show_all);
     let most = if show_all { usize::MAX } else { LINES_SHOWN };
     let [before, after] = word_diff::without_shared_indent([&correction.before, &correction.after]);
     let [removed, added] = word_diff::compare(&before, &after);

@@ -12,6 +12,7 @@ pub mod log;
 pub mod markdown;
 mod page;
 pub mod proposals;
+mod request;
 pub mod review;
 pub mod revise;
 pub mod rules;

@@ -1,5 +1,7 @@
 //! What a scan found, as text and as JSON.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -8,7 +10,7 @@ use super::page::{Page, Tone};
 use crate::detect::transcripts::{DetectedFailure, finding};
 use crate::domain::incident::{Detector, Failure, Incident};
 use crate::domain::words::{count, shorten};
-use crate::domain::{Class, FindingId, Severity, Source, SourceState, Timestamp, Verdict};
+use crate::domain::{Class, FindingId, FixKind, Severity, Source, SourceState, Timestamp};
 use crate::intake::transcripts::Coverage;
 use crate::intake::transcripts::attribution::TranscriptMatches;
 use crate::ledger::{LedgerScope, Record};
@@ -79,18 +81,27 @@ pub struct ScanRecorded {
     attributed_commits: usize,
     /// Edits that people made between an agent's write and the commit.
     corrections: usize,
+    /// The prompts that an agent answered by rewriting its own lines, in work that was then committed.
+    requests: usize,
     /// The prompts that were added to the local ledger. They are not counted in `new_events`.
     new_prompts: usize,
 }
 
 impl ScanRecorded {
     pub fn new(scope: LedgerScope, added: &[Record], matched: &TranscriptMatches, new_prompts: usize) -> Self {
-        let edits = matched.captured.iter().flat_map(|captured| &captured.corrections);
+        let mut corrections = 0;
+        let mut requests = BTreeSet::new();
+        for edit in matched.captured.iter().flat_map(|captured| &captured.corrections) {
+            requests.extend(edit.request);
+            corrections += usize::from(edit.fix_kind() == Some(FixKind::ByHand));
+        }
+        requests.extend(matched.prompted.iter().flat_map(|commit| &commit.rewrites).map(|rewrite| rewrite.request));
         Self {
             reference: scope.reference(),
             new_events: added.len(),
             attributed_commits: matched.commits.len(),
-            corrections: edits.filter(|edit| edit.verdict == Verdict::Correction).count(),
+            corrections,
+            requests: requests.len(),
             new_prompts,
         }
     }
@@ -149,6 +160,12 @@ impl ScanReport<'_> {
             let commits = count(stored.attributed_commits, "unmarked commit");
             let corrections = count(stored.corrections, "correction");
             page.line(format!("Found the agent's lines in {commits}, and {corrections} made before committing."));
+        }
+        if stored.requests > 0 {
+            page.line(format!(
+                "Found the committed fixes for {} (git improve corrections).",
+                count(stored.requests, "prompt")
+            ));
         }
         if let Some(id) = self.findings.first().map(|finding| short(finding.id)) {
             page.line(format!("Next: git improve show {id} · git improve propose {id}"));

@@ -61,7 +61,16 @@ pub fn fixes_and_age(triaged: &TriagedFinding) -> Option<String> {
         }
     }
     let mut sentences = Vec::new();
-    if !ways.is_empty() {
+    if let Some(places) = super::request::places(triaged.asked).filter(|_| requested > 0) {
+        let mut others = Vec::new();
+        for (changes, way) in [(by_hand, "by hand"), (rework, "as rework")] {
+            if changes > 0 {
+                others.push(format!("{way} {}", count(changes, "time")));
+            }
+        }
+        let fixed = if others.is_empty() { String::new() } else { format!(", and fixed {}", others.join(" and ")) };
+        sentences.push(format!("Asked for in {places}{fixed}."));
+    } else if !ways.is_empty() {
         sentences.push(format!("Fixed: {}.", ways.join(", ")));
     }
     if let Some(last_seen) = triaged.last_seen {

@@ -81,7 +81,7 @@ impl Workspace {
     fn inputs_for(&self, scope: LedgerScope) -> Result<Inputs> {
         let identities = attribution::recall(&self.repo, self.identities()?, scope)?;
         let ledger = Ledger::open(&self.repo, LedgerScope::Shared)?;
-        let requests = intake::comments::review_requests(&ledger)?;
+        let requests = attribution::recall_prompts(&self.repo, intake::comments::review_requests(&ledger)?, scope)?;
         Inputs::gather(&self.repo, &self.head, identities, requests, ledger.purged_evidence()?)
     }
 
@@ -116,10 +116,19 @@ impl Workspace {
         }
         // The two run side by side, since each has stretches that keep only one core busy.
         let (analysis, objective) = rayon::join(
-            || Analysis::of(&self.repo, &self.inputs()?, &ledger, progress),
+            || self.analysis_for(recipient, &ledger, progress),
             || Objective::read(&self.repo, &self.head, &self.settings.revise, linting),
         );
         FindingStore::assemble(analysis?, &objective, &ledger)
+    }
+
+    fn analysis_for(&self, recipient: Recipient, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<Analysis> {
+        let inputs = self.inputs()?;
+        let analysis = Analysis::of(&self.repo, &inputs, ledger, progress)?;
+        if recipient == Recipient::Owner || !inputs.are_local() {
+            return Ok(analysis);
+        }
+        Ok(analysis.with_findings_of(Analysis::of(&self.repo, &self.shared_inputs()?, ledger, progress)?))
     }
 
     /// Every edit to an agent's work in history, whatever its verdict.

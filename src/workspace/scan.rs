@@ -10,7 +10,7 @@ use crate::detect::transcripts::DetectedFailure;
 use crate::domain::incident::Detector;
 use crate::domain::{Source, SourceName, SourceState, Timestamp};
 use crate::history::Progress;
-use crate::intake::transcripts::{AgentEdits, Coverage, ReadOptions, attribution, typed_prompts};
+use crate::intake::transcripts::{AgentEdits, Coverage, ReadOptions, Rewrites, attribution};
 use crate::ledger::{Ledger, LedgerScope, Record};
 use crate::report::scan::ScanRecorded;
 
@@ -50,7 +50,8 @@ impl Workspace {
         let mut sources = coverage.sources();
         let mut recorded = None;
         if request.write {
-            let matched = attribution::attribute(&self.repo, &self.identities()?, &drafts)?;
+            let rewrites = Rewrites::among(&drafts);
+            let matched = attribution::attribute(&self.repo, &self.identities()?, &drafts, &rewrites)?;
             if drafts.is_full() {
                 let note = "the agents' edits, which pass 64 MiB (scan a shorter time, or fewer transcripts)";
                 sources.push(Source::new(SourceName::TranscriptEdits, SourceState::Partial, note));
@@ -58,7 +59,7 @@ impl Workspace {
             let scope = if self.settings.scan.share { LedgerScope::Shared } else { LedgerScope::Local };
             let added = transcripts::record(&self.repo, scope, &found, &matched)?;
             // Sharing transcripts shares what a scan finds. It never shares all that the user typed.
-            let prompts = Record::each(&typed_prompts(&drafts))?;
+            let prompts = Record::each(&rewrites.prompts(&drafts))?;
             let new_prompts = Ledger::append(&self.repo, LedgerScope::Local, "Scan prompts", |_| Ok(prompts.clone()))?;
             recorded = Some(ScanRecorded::new(scope, &added, &matched, new_prompts.len()));
         }

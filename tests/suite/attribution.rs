@@ -1,6 +1,7 @@
 //! Transcripts tell whose lines an unmarked commit holds.
 
 mod prompts;
+mod requested;
 
 use serde_json::json;
 

@@ -42,7 +42,8 @@ fn nobody_is_credited_with_anothers_edit() {
     agent_turn(&repo, "a.py", &DRAFT.replace("total", "sum_up"));
     agent_turn(&repo, "a.py", &FIXED.replace("total", "sum_up"));
     repo.commit(PERSON, "Both", &[("mine.py", FIXED)]);
-    assert!(repo.corrections().is_empty());
+    let fix = repo.correction();
+    assert_eq!([&fix["path"], &fix["request"]["kind"]], ["a.py", "prompt"]);
 }
 
 #[test]

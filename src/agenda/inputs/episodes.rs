@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cache::{Key, Memos};
-use crate::domain::{Change, Correction, Episode, EventKey, EvidenceId, paths};
-use crate::history::Inputs;
+use crate::domain::{Change, Correction, Episode, EventKey, EvidenceId, Timestamp, paths};
+use crate::history::{AgentChange, Inputs};
 use crate::ledger::{Damage, EventFile, Ledger};
 
 /// The ledger's entries for the episodes that this clone's history does not show.
@@ -35,11 +35,17 @@ impl RecordedEpisodes {
     }
 
     /// Returns history's episodes with these added, and the events that could not be read.
-    pub fn added_to<'a>(&self, from_history: &'a [Episode], ledger: &Ledger<'_>) -> (Cow<'a, [Episode]>, Damage) {
+    pub fn added_to<'a>(
+        &self,
+        from_history: &'a [Episode],
+        agent_changes: &[AgentChange],
+        ledger: &Ledger<'_>,
+    ) -> (Cow<'a, [Episode]>, Damage) {
         if self.0.is_empty() {
             return (Cow::Borrowed(from_history), Damage::new());
         }
-        let (recorded, damage) = self.read(ledger);
+        let (mut recorded, damage) = self.read(ledger);
+        assign_to_pull_requests(&mut recorded, agent_changes);
         log::debug!("the ledger has {} episodes that history does not show", recorded.len());
         (Cow::Owned(merge(from_history.to_vec(), recorded)), damage)
     }
@@ -56,6 +62,26 @@ impl RecordedEpisodes {
         let (episodes, damage): (Vec<_>, Vec<_>) =
             folders.map(|entries| memo.get(&entries, || read_folder(entries))).unzip();
         (episodes.into_iter().flatten().collect(), damage.concat())
+    }
+}
+
+/// A fix made before a commit is recorded before its pull request is known. This finds that by the commit's author date,
+/// so that all the fixes to one pull request are one occasion.
+fn assign_to_pull_requests(recorded: &mut [Episode], agent_changes: &[AgentChange]) {
+    let mut changes_by_date: FxHashMap<Timestamp, BTreeSet<Change>> = FxHashMap::default();
+    for change in agent_changes {
+        for &date in &change.dates {
+            changes_by_date.entry(date).or_default().insert(change.change);
+        }
+    }
+    for episode in recorded.iter_mut().filter(|episode| matches!(episode.change, Change::Commit(_))) {
+        // A date that two changes share identifies neither.
+        if let Some(changes) = episode.removals.last().and_then(|removal| changes_by_date.get(&removal.at))
+            && changes.len() == 1
+            && let Some(&pull @ Change::Pr(_)) = changes.first()
+        {
+            episode.change = pull;
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::source::{Collected, EvidenceSource};
+use crate::domain::request::Request;
 use crate::domain::{Change, Correction, EventKey, Evidence, HeadsRemedy, Oid, Timestamp, Verdict};
 use crate::history::{AgentChange, Summary};
 use crate::ledger::{EventFile, Ledger, PullRead};
@@ -71,16 +72,24 @@ fn drop_earlier_versions(recorded: &mut Vec<Correction>, from_history: &[&Correc
     newest_first.sort_by_key(|correction| Reverse(correction.at));
     let mut kept_by_old_blob: FxHashMap<Oid, Vec<&Correction>> = FxHashMap::default();
     let mut outdated = FxHashSet::default();
+    let mut fuller_requests = FxHashMap::default();
     for correction in from_history.iter().copied().chain(newest_first) {
         let (Verdict::Correction, Some(old_blob)) = (correction.verdict, correction.old_blob) else { continue };
         let kept = kept_by_old_blob.entry(old_blob).or_default();
-        if kept.iter().any(|other| other.is_version_of(correction)) {
+        if let Some(counted) = kept.iter().find(|other| other.is_version_of(correction)) {
             outdated.insert(correction.id);
+            // Hooks and a transcript can show the same fix, and only the transcript has the prompt.
+            if counted.request == Some(Request::SEEN_BY_HOOKS) && correction.request.is_some() {
+                fuller_requests.insert(counted.id, correction.request);
+            }
         } else {
             kept.push(correction);
         }
     }
     recorded.retain(|correction| !outdated.contains(&correction.id));
+    for correction in recorded {
+        correction.request = fuller_requests.remove(&correction.id).unwrap_or(correction.request);
+    }
 }
 
 /// A fix made before a commit, or by amending it, is inside the agent's own commit. This finds that commit's change by

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::source::{Collected, EvidenceSource};
 use crate::detect::transcripts::{DetectedFailure, TranscriptDetectors, finding};
 use crate::domain::incident::{Detector, Incident, ScannedFinding, Written};
+use crate::domain::request::{PromptedCommit, Request};
 use crate::domain::{Correction, EventKey, Evidence, Finding, FindingId};
 use crate::git::Repo;
 use crate::history::Progress;
@@ -56,6 +57,7 @@ pub fn record(
         // A corrupt scanned finding is named on the agenda. Here it only means that the scanned finding is recorded again.
         let known = merged_scans(&[ledger], &mut Damage::new())?;
         let mut records = Record::each(&matched.commits)?;
+        records.extend(Record::each(&matched.prompted)?);
         for DetectedFailure { scanned, incidents, .. } in found {
             let adds_occurrences = match known.get(&scanned.id) {
                 Some(known) => known.clone().merged(scanned.clone()).occurrences > known.occurrences,
@@ -109,7 +111,13 @@ impl RecordedScans<'_> {
             // A correction also depends on the scan that showed its commit to be an agent's.
             let mut keys = vec![EventKey::from(id)];
             keys.extend(evidence.correction().and_then(|correction| correction.agent.commit).map(Written::key_of));
-            if keys.iter().any(|key| local_keys.contains(key)) && !keys.iter().any(|key| shared_keys.contains(key)) {
+            let is_local_only = |keys: &[EventKey]| {
+                keys.iter().any(|key| local_keys.contains(key)) && !keys.iter().any(|key| shared_keys.contains(key))
+            };
+            // The team may know of an edit, and still not know that a prompt asked for it.
+            let prompted = evidence.correction().filter(|edit| edit.request.is_some_and(Request::is_from_transcript));
+            let prompted_key = prompted.and_then(|edit| edit.human.commit).map(PromptedCommit::key_of);
+            if is_local_only(&keys) || is_local_only(prompted_key.as_slice()) {
                 collected.from_private_transcripts.insert(id);
             }
         }
@@ -122,6 +130,7 @@ fn keys_from_scans(ledger: &Ledger<'_>) -> Result<BTreeSet<EventKey>> {
     let mut keys = ledger.keys::<Incident>()?;
     keys.extend(ledger.keys::<Correction>()?);
     keys.extend(ledger.keys::<Written>()?);
+    keys.extend(ledger.keys::<PromptedCommit>()?);
     Ok(keys)
 }
 

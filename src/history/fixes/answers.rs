@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::describe::DescribedEdit;
 use crate::cache::Memo;
 use crate::domain::comment::{Anchor, Comment};
+use crate::domain::request::Request;
 use crate::domain::words::mentions;
 use crate::domain::{Correction, EvidenceId, FixKind, Oid, Party, PrNumber, Text, Verdict, paths};
 use crate::git::{Repo, diff_keys};
@@ -161,5 +162,6 @@ fn as_requested(comment: &Comment, edit: &Correction) -> Correction {
         reason: format!("asked in {}", comment.source_ref()),
         ..edit.human.clone()
     };
-    Correction { verdict: Verdict::Correction, reason: reason.into(), rework: false, human, ..edit.clone() }
+    let request = Some(Request::in_review(comment.id));
+    Correction { verdict: Verdict::Correction, reason: reason.into(), rework: false, request, human, ..edit.clone() }
 }

@@ -145,6 +145,7 @@ fn describe_file<'a>(
             verdict: edit.judgement.verdict,
             reason: edit.judgement.reason.into(),
             rework: edit.judgement.rework,
+            request: None,
             edit_type,
             before,
             after,

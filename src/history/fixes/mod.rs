@@ -3,4 +3,5 @@
 pub mod answers;
 pub mod describe;
 mod edit_type;
+pub mod prompted;
 pub mod whole_commit;

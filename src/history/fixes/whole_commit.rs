@@ -36,6 +36,7 @@ pub fn describe(plan: &Plan, draft: NodeId, follow_up: NodeId, path: &str, reaso
         verdict,
         reason: reason.into(),
         rework: editor != Writer::Human,
+        request: None,
         edit_type: EditType::Unclassified,
         skill: agent.skill.clone(),
         phase: agent.phase.clone(),

@@ -385,7 +385,7 @@ impl<'a> Replayer<'a> {
 
     fn may_be_requested(&self, edit: &JudgedEdit, requests: &ReviewRequests) -> bool {
         let pr = self.replay.plan.pull(self.replay.commit(edit)).and_then(|pull| pull.number);
-        pr.is_some_and(|pr| requests.are_about(pr, self.replay.file(edit).path()))
+        requests.are_about(pr, self.replay.plan.graph[self.replay.commit(edit)].id, self.replay.file(edit).path())
     }
 }
 

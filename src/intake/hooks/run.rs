@@ -232,6 +232,7 @@ impl<'r> HookRun<'r> {
             commit: Some(self.head.id),
             who,
             hands: None,
+            request: None,
             time: self.head.committer.time,
             message: self.head.subject().into(),
         }

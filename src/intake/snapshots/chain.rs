@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::label::{Label, Turn};
 use super::store::{self, CHAIN_REF};
+use crate::domain::request::Request;
 use crate::domain::{MAX_FILE_BYTES, Oid, Refusal, Text, Timestamp, redact};
 use crate::git::{Commit, Repo, Signature, TreeEdit};
 use crate::history::recent::Stage;
@@ -185,11 +186,17 @@ impl<'r> Chain<'r> {
     /// Each snapshot as a step from the tree before it.
     fn steps(&self, committed: &Stage) -> Vec<(Oid, Stage)> {
         let mut steps = Vec::new();
-        let mut previous = None;
+        let mut previous: Option<&Snapshot> = None;
         for snapshot in &self.snapshots {
-            let before = previous.filter(|_| !snapshot.label.head_had_moved).unwrap_or(snapshot.head_tree);
-            steps.push((before, stage_of(snapshot, committed)));
-            previous = Some(snapshot.commit.tree);
+            let continued = previous.filter(|_| !snapshot.label.head_had_moved);
+            let before = continued.map_or(snapshot.head_tree, |previous| previous.commit.tree);
+            let mut stage = stage_of(snapshot, committed);
+            // The hook that opens a turn runs when the user submits a prompt.
+            if stage.who.writer == Writer::Agent && continued.is_some_and(|previous| previous.label.opens_turn) {
+                stage.request = Some(Request::SEEN_BY_HOOKS);
+            }
+            steps.push((before, stage));
+            previous = Some(snapshot);
         }
         steps
     }
@@ -237,7 +244,9 @@ impl<'r> Chain<'r> {
         work.earlier.extend(steps);
         work.base = steps_on_start.first().map_or(work.base, |(before, _)| *before);
         work.stages = steps_on_start.into_iter().map(|(_, stage)| stage).collect();
-        work.stages.push(Stage { tree, ..committed });
+        // An agent that commits in the middle of a turn is answering that turn's prompt.
+        let request = (is_mid_turn && committed.who.writer == Writer::Agent).then_some(Request::SEEN_BY_HOOKS);
+        work.stages.push(Stage { tree, request, ..committed });
         Ok(work)
     }
 
@@ -265,18 +274,14 @@ fn stage_of(snapshot: &Snapshot, committed: &Stage) -> Stage {
         commit: None,
         who,
         hands: None,
+        request: None,
         time: snapshot.commit.author.time,
         message,
     };
     match &snapshot.label.turn {
         Turn::Agent { name, skill, phase } => {
-            let mut message = String::from("Work in progress\n");
-            for (key, value) in [("Improve-Skill", skill), ("Improve-Phase", phase)] {
-                if let Some(value) = value {
-                    message.push_str(&format!("\n{key}: {value}"));
-                }
-            }
-            uncommitted(Authorship::new(Writer::Agent, name, "a snapshot was taken at the end of its turn"), message)
+            let who = Authorship::new(Writer::Agent, name, "a snapshot was taken at the end of its turn");
+            Stage::of_turn(snapshot.commit.tree, who, snapshot.commit.author.time, skill.as_deref(), phase.as_deref())
         }
         Turn::Person => {
             let name = if committed.who.writer == Writer::Agent { "the user" } else { &committed.who.name };

@@ -62,7 +62,15 @@ pub struct AgentEdits {
     bytes: usize,
 }
 
+/// Tells one edit from all others: the id of its step, and its position in that step's call.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct EditId(u64, usize);
+
 impl AgentEdit {
+    pub fn id(&self) -> EditId {
+        EditId(self.step.id, self.index)
+    }
+
     pub fn edit(&self) -> &FileEdit {
         &self.step.call().expect("an edit is made by a call").edits[self.index]
     }

@@ -2,10 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::drafts::{AgentEdit, AgentEdits};
+use super::drafts::{AgentEdit, AgentEdits, EditId};
 use super::step::{FileEdit, StepOrder};
 use crate::domain::EvidenceId;
 use crate::domain::prompt::Prompt;
+use crate::domain::request::{Request, is_new_work};
 
 /// A line with fewer letters and digits, such as `end`, matches by chance.
 const MIN_DISTINCTIVE_LETTERS: usize = 10;
@@ -14,22 +15,69 @@ pub fn is_distinctive(line: &str) -> bool {
     line.chars().filter(|c| c.is_alphanumeric()).count() >= MIN_DISTINCTIVE_LETTERS
 }
 
-/// Returns the prompts that are worth keeping, each saying whether it led to a rewrite.
-pub fn typed_prompts(drafts: &AgentEdits) -> Vec<Prompt> {
-    let mut answered: FxHashSet<EvidenceId> = FxHashSet::default();
-    for edits in drafts.by_run_and_file() {
-        let mut written = WrittenLines::default();
-        for draft in edits {
-            let first_written = written.apply(draft);
-            if let Some(turn) = drafts.turns.of(&draft.step)
-                && let Some(prompt) = turn.request()
-                && first_written.is_some_and(|order| order < turn.start)
-            {
-                answered.insert(prompt.id);
+/// The edits in which an agent, after a prompt, took out lines that it had written earlier in the session.
+pub struct Rewrites {
+    edits: FxHashMap<EditId, Request>,
+    /// What the agent did in answer to each prompt.
+    answers: FxHashMap<EvidenceId, Answer>,
+}
+
+#[derive(Default)]
+struct Answer {
+    written_lines: usize,
+    deleted_lines: usize,
+    has_rewrite: bool,
+}
+
+/// What one edit did to the lines that its run had written.
+struct EditEffect {
+    written_lines: usize,
+    deleted_lines: usize,
+    /// When the run wrote the oldest of its own lines that the edit removes.
+    oldest_removed: Option<StepOrder>,
+}
+
+impl Rewrites {
+    pub fn among(drafts: &AgentEdits) -> Self {
+        let mut rewrites = Self { edits: FxHashMap::default(), answers: FxHashMap::default() };
+        for edits in drafts.by_run_and_file() {
+            let mut written = WrittenLines::default();
+            for draft in edits {
+                let effect = written.apply(draft);
+                let Some(turn) = drafts.turns.of(&draft.step) else { continue };
+                let Some(prompt) = turn.request() else { continue };
+                let answer = rewrites.answers.entry(prompt.id).or_default();
+                answer.written_lines += effect.written_lines;
+                answer.deleted_lines += effect.deleted_lines;
+                if effect.oldest_removed.is_some_and(|order| order < turn.start) {
+                    answer.has_rewrite = true;
+                    rewrites.edits.insert(draft.id(), Request::in_prompt(prompt));
+                }
             }
         }
+        rewrites
     }
-    drafts.turns.prompts(|id| answered.contains(&id))
+
+    /// Returns the prompts that are worth keeping, each saying whether it led to a rewrite.
+    pub fn prompts(&self, drafts: &AgentEdits) -> Vec<Prompt> {
+        drafts.turns.prompts(|id| self.answers.get(&id).is_some_and(|answer| answer.has_rewrite))
+    }
+
+    fn asks_for_fix(&self, request: &Request) -> bool {
+        let answer = request.id.and_then(|id| self.answers.get(&id));
+        answer.is_some_and(|answer| answer.has_rewrite && !is_new_work(answer.written_lines, answer.deleted_lines))
+    }
+
+    /// Returns the request behind an edit, if the edit rewrites the agent's own lines and the request was for a fix.
+    pub(super) fn request_for(&self, draft: &AgentEdit) -> Option<Request> {
+        self.edits.get(&draft.id()).copied().filter(|request| self.asks_for_fix(request))
+    }
+
+    /// Returns the request that began an edit's turn, if that was for a fix.
+    pub(super) fn request_of_turn(&self, drafts: &AgentEdits, draft: &AgentEdit) -> Option<Request> {
+        let prompt = drafts.turns.of(&draft.step)?.request()?;
+        Some(Request::in_prompt(prompt)).filter(|request| self.asks_for_fix(request))
+    }
 }
 
 /// The lines that one run has written to one file and not removed since, with the time at which it wrote each.
@@ -37,8 +85,7 @@ pub fn typed_prompts(drafts: &AgentEdits) -> Vec<Prompt> {
 struct WrittenLines<'a>(FxHashMap<&'a str, StepOrder>);
 
 impl<'a> WrittenLines<'a> {
-    /// Applies an edit. If it removes any of these lines, this returns when the oldest of them was written.
-    fn apply(&mut self, draft: &'a AgentEdit) -> Option<StepOrder> {
+    fn apply(&mut self, draft: &'a AgentEdit) -> EditEffect {
         let FileEdit { old, new, .. } = draft.edit();
         let new_lines = trimmed_lines(new);
         let old_lines = match old {
@@ -58,7 +105,11 @@ impl<'a> WrittenLines<'a> {
         for &line in new_lines.difference(&old_lines) {
             self.0.entry(line).or_insert(draft.step.order());
         }
-        oldest
+        EditEffect {
+            written_lines: new_lines.difference(&old_lines).count(),
+            deleted_lines: old_lines.difference(&new_lines).count(),
+            oldest_removed: oldest,
+        }
     }
 
     fn written_around(&self, part: &str) -> Option<StepOrder> {

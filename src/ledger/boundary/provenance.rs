@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::domain::incident::Written;
+use crate::domain::request::{PromptedCommit, Request};
 use crate::domain::{Change, Correction, EventKey, Oid, PrNumber};
 use crate::git::Repo;
 
@@ -71,6 +72,9 @@ enum StoredEvent {
     /// Its text is the forge's own.
     PullRequest,
     Written {
+        commit: Oid,
+    },
+    Prompted {
         commit: Oid,
     },
     Case {
@@ -174,7 +178,9 @@ impl Provenance {
                     |result: &StoredCaseResult| StoredCitation { kind: "case", key: result.case, is_required: false };
                 Self { citations: results.iter().map(cite).collect(), ..Self::of_commits(vec![head]) }
             }
-            StoredEvent::Written { commit } | StoredEvent::Proposal { tip: commit } => Self::of_commits(vec![commit]),
+            StoredEvent::Written { commit }
+            | StoredEvent::Prompted { commit }
+            | StoredEvent::Proposal { tip: commit } => Self::of_commits(vec![commit]),
             StoredEvent::Drop { proposal } | StoredEvent::Staged { proposal } => Self::citing("proposal", proposal),
             StoredEvent::Revision { agenda } => Self::of_recorded_commits(agenda.head.map(|head| vec![head])),
             StoredEvent::Attempt { revision, diff } => {
@@ -229,11 +235,12 @@ impl Provenance {
             && correction.agent.reason == Correction::SEEN_IN_TRANSCRIPT
         {
             provenance.source = TextOrigin::SharedTranscript;
-            provenance.citations.push(StoredCitation {
-                kind: "written",
-                key: Written::key_of(commit),
-                is_required: true,
-            });
+            let (kind, key) = if correction.request.is_some_and(Request::is_from_transcript) {
+                ("prompted", PromptedCommit::key_of(commit))
+            } else {
+                ("written", Written::key_of(commit))
+            };
+            provenance.citations.push(StoredCitation { kind, key, is_required: true });
         }
         provenance
     }

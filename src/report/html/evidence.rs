@@ -65,7 +65,7 @@ pub fn render(report: &HtmlReport<'_>, evidence: &Evidence) -> Markup {
         Evidence::Comment(point) => comment(report.links(), point),
         _ => {
             let mut page = Page::new(false);
-            crate::report::evidence::render_piece(&mut page, evidence, report.show_all);
+            crate::report::evidence::render_piece(&mut page, evidence, &[], report.show_all);
             html! { div.evidence { pre { (redact(page.as_str().trim())) } } }
         }
     }

@@ -6,11 +6,10 @@ use crate::harness::*;
 
 /// The prompts in the local ledger, oldest first.
 fn stored_prompts(repo: &Repo) -> Vec<Value> {
-    let git = |arguments: &str| repo.git(&format!("--git-dir=.git/improve/private {arguments}"));
-    let ledger = git("for-each-ref --format=%(refname) refs/improve/local");
-    let files = git(&format!("ls-tree -r --object-only {ledger} events/prompt"));
-    let mut prompts: Vec<Value> =
-        files.lines().map(|blob| serde_json::from_str(&git(&format!("cat-file blob {blob}"))).unwrap()).collect();
+    let private = repo.private();
+    let files = private.git("ls-tree -r --object-only refs/improve/local/log events/prompt");
+    let read = |blob: &str| serde_json::from_str(&private.git(&format!("cat-file blob {blob}"))).unwrap();
+    let mut prompts: Vec<Value> = files.lines().map(read).collect();
     prompts.sort_by_key(|prompt| prompt["at"].to_string());
     prompts
 }
