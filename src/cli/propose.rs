@@ -10,11 +10,11 @@ use super::ui::Ui;
 use crate::agenda::FindingStore;
 use crate::domain::words::count;
 use crate::domain::{Correction, ProposalId, Refusal};
-use crate::instructions::files::Instructions;
+use crate::history::History;
 use crate::propose::{self, ProposalStep, Proposer, RuleWording, SkippedFinding, proposals};
 use crate::report::proposals::staged_lines;
+use crate::rules::RuleId;
 use crate::rules::outcome::backtest::Backtester;
-use crate::rules::{RuleId, RuleSet};
 use crate::workspace::Workspace;
 
 /// Stage rules as a branch, one commit each, for a person to merge
@@ -67,7 +67,11 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
         findings.len() <= 1 || !(wording.is_given() || args.name.is_some()),
         Refusal::new("a wording fits one rule", "name one finding at a time")
     );
-    let history = workspace.history(ui)?;
+    // A check that is derived from a finding is judged on that finding's own counts, which spares reading history.
+    let considered = if args.ids.is_empty() { store.items.iter().collect() } else { findings.clone() };
+    let needs_history =
+        wording.changes_the_check() || considered.iter().any(|triaged| propose::needs_history(&triaged.finding));
+    let history = if needs_history { workspace.history(ui)? } else { History::default() };
     let corrections: Vec<&Correction> = store.corrections().collect();
     ui.warn_of_gaps(&store.sources);
     let mut proposer = proposer(workspace, ui, &store, workspace.backtester(&history, &corrections))?;
@@ -92,17 +96,7 @@ pub fn proposer<'a>(
     store: &'a FindingStore,
     backtester: Backtester<'a>,
 ) -> Result<Proposer<'a>> {
-    let Workspace { repo, head, .. } = workspace;
-    Ok(Proposer {
-        store,
-        backtester,
-        instructions: Instructions::read(repo, head.tree)?,
-        rules: RuleSet::committed(repo, head.tree)?,
-        earlier: super::proposals::tracked(workspace, ui)?,
-        guardrails: workspace.settings.guardrails,
-        steps: Vec::new(),
-        skipped: Vec::new(),
-    })
+    Proposer::new(store, backtester, super::proposals::tracked(workspace, ui)?, workspace.settings.guardrails)
 }
 
 pub fn stage_and_report(

@@ -77,10 +77,7 @@ impl<'a> ShortNames<'a> {
 
     /// The objection to a finding that names a folder or a file which is gone.
     fn objection_if_gone(self, directory: &str, file: Option<&str>) -> Option<String> {
-        if !self.0.at_head().any(|path| paths::directory_tail(path) == directory) {
-            return Some(format!("{directory}/ no longer exists"));
-        }
-        let gone = file.filter(|file| !self.0.at_head().any(|path| paths::tail(path) == *file))?;
+        let gone = paths::first_missing(self.0.at_head(), directory, file)?;
         Some(format!("{gone} no longer exists"))
     }
 }

@@ -88,6 +88,9 @@ pub enum Subject {
     Habit {
         constructs: Vec<Construct>,
         area: Option<Area>,
+        /// How many lines with the habit the fixes removed. For a trait of new files, how many files.
+        #[serde(default)]
+        removed_lines: usize,
         /// How the code writes each construct that is not in the catalogue.
         #[serde(default)]
         written: Vec<String>,

@@ -22,6 +22,7 @@ pub mod pull_request;
 pub mod redact;
 mod refusal;
 pub mod request;
+mod remedy;
 mod severity;
 mod source;
 mod text;
@@ -41,6 +42,7 @@ pub use ids::{
 pub use language::Language;
 pub(crate) use macros::{serde_as_string, spelled_enum, string_in_json};
 pub use refusal::Refusal;
+pub use remedy::{Remedy, RemedyCommand, RemedyKind};
 pub use severity::Severity;
 pub use source::{HeadsRemedy, Source, SourceName, SourceState};
 pub use text::{MAX_FILE_BYTES, Text, Unreadable};

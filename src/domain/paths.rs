@@ -31,6 +31,17 @@ pub fn directory_tail(path: &str) -> &str {
     tail(directory(path))
 }
 
+/// Takes a folder and a file by the last two components of their paths, and returns the first that none of `paths` has.
+pub fn first_missing<'a>(paths: impl Iterator<Item = &'a str>, folder: &str, file: Option<&str>) -> Option<String> {
+    let mut has_folder = false;
+    let mut has_file = false;
+    for path in paths {
+        has_folder |= directory_tail(path) == folder;
+        has_file |= file == Some(tail(path));
+    }
+    if has_folder { file.filter(|_| !has_file).map(str::to_owned) } else { Some(format!("{folder}/")) }
+}
+
 /// The path as part of a URL, with its slashes kept.
 pub fn url_encoded(path: &str) -> String {
     const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');

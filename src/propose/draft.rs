@@ -1,8 +1,9 @@
-//! Wording a rule for a finding, and deriving its check and scope from the earlier evidence.
+//! Wording a rule for a finding, and deriving its check.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::candidate::vocabulary_check;
+use super::scope::{self, area_of_folder, at_any_depth};
 use crate::domain::comment::Candidate;
 use crate::domain::incident::Failure;
 use crate::domain::paths::{self, Area};
@@ -14,7 +15,6 @@ use crate::history::KnownCheck;
 use crate::instructions::files::Audience;
 use crate::rules::check::compile::whole_word_regex;
 use crate::rules::file::block;
-use crate::rules::outcome::backtest;
 use crate::rules::{Check, List, Rule, RuleId};
 use crate::syntax::{self, catalogue};
 
@@ -24,6 +24,8 @@ const MAX_SOURCES: usize = 12;
 const MAX_HELPERS: usize = 5;
 /// Catalogue constructs that go by one keyword in every repository, with that keyword.
 const KEYWORDS: [(&str, &str); 2] = [("try-catch", "try"), ("dynamic-attribute", "getattr")];
+/// Catalogue constructs that tests rightly use, even where other code must not.
+const USUAL_IN_TESTS: [&str; 2] = ["unwrap", "panic"];
 
 /// What a person gave on the command line, which wins over anything derived.
 #[derive(Clone, Default)]
@@ -38,6 +40,11 @@ pub struct RuleWording {
 impl RuleWording {
     pub fn is_given(&self) -> bool {
         self.text.is_some() || self.check.is_some()
+    }
+
+    /// Whether the rule would look for something other than what its finding counts.
+    pub fn changes_the_check(&self) -> bool {
+        self.check.is_some() || !self.paths.is_empty()
     }
 }
 
@@ -57,15 +64,28 @@ impl DerivedRule {
     }
 }
 
-/// `None` if the finding is better answered by something other than a rule.
-pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &RuleWording) -> Option<Rule> {
+/// `None` if the finding is better answered by something other than a rule. `head_paths` lists the files at HEAD.
+pub fn for_finding(
+    finding: &Finding,
+    evidence: &[&Correction],
+    wording: &RuleWording,
+    head_paths: &[String],
+) -> Option<Rule> {
     let derived = match &finding.subject {
-        Subject::Habit { constructs, written, replacement, is_exact_swap, .. } => {
+        Subject::Habit { constructs, area, written, replacement, is_exact_swap, .. } => {
             let replacement = replacement.as_deref();
             if needs_no_rule(constructs.first()?, replacement) && !wording.is_given() {
                 return None;
             }
-            let rule = for_habit(finding, constructs, written, replacement, evidence)?;
+            let first = constructs.first()?;
+            let name = if syntax::is_plain_comment(first) { "narrating comments" } else { &first.name };
+            let rule = DerivedRule {
+                name: format!("no {name}"),
+                text: habit_sentence(first, written, spelling(finding, first, evidence), replacement, *area),
+                check: Some(Check { construct: List::of(constructs), ..Check::default() }),
+                fix: None,
+                paths: area.map(|area| scope::globs(area, constructs, evidence, head_paths)).unwrap_or_default(),
+            };
             match replacement {
                 Some(replacement) if *is_exact_swap => with_fix(rule, written, replacement, evidence),
                 _ => rule,
@@ -100,6 +120,11 @@ pub fn for_finding(finding: &Finding, evidence: &[&Correction], wording: &RuleWo
         ..Rule::new(rule_id(&derived.name, finding.id)?, derived.text)
     };
     Some(reworded(rule, wording))
+}
+
+/// Whether a finding's rule has a check that the finding's own counts say nothing about.
+pub fn needs_history(finding: &Finding) -> bool {
+    matches!(&finding.subject, Subject::Candidate(candidate) if vocabulary_check(&candidate.vocabulary).is_some())
 }
 
 /// A rule that a person wrote on the command line, with no finding behind it.
@@ -143,39 +168,15 @@ fn needs_no_rule(construct: &Construct, replacement: Option<&str>) -> bool {
     }
 }
 
-/// The check and the scope come from the earlier evidence alone, so that the later evidence can test them.
-fn for_habit(
-    finding: &Finding,
-    constructs: &[Construct],
-    written: &[String],
-    replacement: Option<&str>,
-    evidence: &[&Correction],
-) -> Option<DerivedRule> {
-    let first = constructs.first()?;
-    let (early, _) = backtest::split(evidence);
-    let area = if first.language.is_code() { dominant_area(&early) } else { None };
-    let seen_early =
-        constructs.iter().filter(|construct| early.iter().any(|edit| Language::of(&edit.path) == construct.language));
-    let check = Check { construct: List::of(seen_early), ..Check::default() };
-    let name = if syntax::is_plain_comment(first) { "narrating comments" } else { &first.name };
-    Some(DerivedRule {
-        name: format!("no {name}"),
-        text: habit_sentence(first, written, spelling(finding, first, evidence), replacement, area),
-        check: if check.construct.is_empty() { None } else { Some(check) },
-        fix: None,
-        paths: area.map(|area| globs_for_area(area, &early)).unwrap_or_default(),
-    })
-}
-
 /// Checks for the text of an exact swap, and not for its construct, so that the fix can be made by itself.
 fn with_fix(mut rule: DerivedRule, written: &[String], replacement: &str, evidence: &[&Correction]) -> DerivedRule {
     // A regex knows no language, so the paths must keep it to the kinds of file in which the swap was seen.
-    if rule.paths.is_empty() {
+    if rule.paths.iter().all(|glob| glob.starts_with('!')) {
         let extensions: BTreeSet<&str> = evidence.iter().map(|edit| paths::extension(&edit.path)).collect();
-        rule.paths = extensions.into_iter().map(|extension| format!("*.{}", globset::escape(extension))).collect();
-    }
-    if rule.paths.is_empty() {
-        return rule;
+        if extensions.is_empty() {
+            return rule;
+        }
+        rule.paths.splice(0..0, extensions.into_iter().map(|extension| format!("*.{}", globset::escape(extension))));
     }
     let alternatives: Vec<String> = written.iter().map(|text| whole_word_regex(text)).collect();
     let check = Check { regex: Some(alternatives.join("|")), ..Check::default() };
@@ -220,10 +221,20 @@ fn habit_sentence(
     if !names_code && let Some(spelling) = spelling {
         sentence += &format!(" (`{spelling}`)");
     }
-    let Some(area) = area else { return sentence + "." };
+    match area {
+        Some(Area::Source) if USUAL_IN_TESTS.contains(&&*construct.name) => {
+            format!("Outside tests, {}.", lowercase_first(&sentence))
+        }
+        Some(Area::Source) | None => sentence + ".",
+        Some(area) => format!("In {area}, {}.", lowercase_first(&sentence)),
+    }
+}
+
+/// Makes a sentence fit to follow other words.
+pub(super) fn lowercase_first(sentence: &str) -> String {
     let mut letters = sentence.chars();
     let first: String = letters.next().into_iter().flat_map(char::to_lowercase).collect();
-    format!("In {area}, {first}{}.", letters.as_str())
+    first + letters.as_str()
 }
 
 /// The lesson of a habit that is not in the catalogue, without a full stop.
@@ -238,51 +249,15 @@ fn open_lesson(construct: &Construct, written: &[String], replacement: Option<&s
         names.push(quoted(&construct.name));
     }
     let names = names.join(" or ");
-    let (verb, capitalised) = match construct.kind {
-        ConstructKind::Argument => ("pass", "Pass"),
-        ConstructKind::Import => ("import", "Import"),
-        _ => ("write", "Write"),
+    let verb = match construct.kind {
+        ConstructKind::Argument => "Pass",
+        ConstructKind::Import => "Import",
+        _ => "Write",
     };
     match replacement {
-        Some(replacement) => format!("{capitalised} {}, not {names}", quoted(replacement)),
-        None => format!("Do not {verb} {names}"),
+        Some(replacement) => format!("{verb} {}, not {names}", quoted(replacement)),
+        None => format!("Leave out {names}"),
     }
-}
-
-/// The tests or the migrations, if nine in ten of the corrections lie there.
-fn dominant_area(corrections: &[&Correction]) -> Option<Area> {
-    [Area::Tests, Area::Migrations].into_iter().find(|&area| {
-        let inside = corrections.iter().filter(|edit| Area::of(&edit.path) == area).count();
-        inside > 0 && inside * 10 >= corrections.len() * 9
-    })
-}
-
-fn globs_for_area(area: Area, corrections: &[&Correction]) -> Vec<String> {
-    let inside = corrections.iter().filter(|edit| Area::of(&edit.path) == area);
-    let globs: BTreeSet<String> = inside.map(|edit| glob_for_area(area, &edit.path)).collect();
-    globs.into_iter().collect()
-}
-
-/// A glob for whatever puts a path in its area: one of its folders, or else the start or the end of its name.
-fn glob_for_area(area: Area, path: &str) -> String {
-    if let Some(folder) = paths::directory(path).split('/').find(|folder| area_of_folder(folder) == area) {
-        return format!("{}/**", at_any_depth(folder));
-    }
-    let name = paths::file_name(path);
-    if name.starts_with("test_") {
-        return "test_*".into();
-    }
-    let suffixes = ["_test", "_spec", ".test", ".spec", "Test"];
-    let start = suffixes.iter().filter_map(|suffix| name.rfind(suffix)).max().unwrap_or(0);
-    format!("*{}", globset::escape(&name[start..]))
-}
-
-fn area_of_folder(folder: &str) -> Area {
-    Area::of(&format!("{folder}/file"))
-}
-
-fn at_any_depth(path: &str) -> String {
-    format!("**/{}", globset::escape(path))
 }
 
 fn for_helpers(helpers: &[Helper]) -> DerivedRule {
@@ -304,9 +279,9 @@ fn for_helpers(helpers: &[Helper]) -> DerivedRule {
 
 fn for_restored(directory: &str) -> DerivedRule {
     let text = if area_of_folder(directory) == Area::Migrations {
-        format!("Never edit or delete an existing migration in `{directory}/`; add a new one.")
+        format!("Add a new migration for each change; never edit or delete an existing one in `{directory}/`.")
     } else {
-        format!("Do not delete from existing files in `{directory}/` unless the task asks for it.")
+        format!("Keep the existing lines of files in `{directory}/`, unless the task asks you to delete them.")
     };
     let check = Check { existing: List::of([at_any_depth(directory) + "/*"]), ..Check::default() };
     DerivedRule { check: Some(check), ..DerivedRule::unchecked(format!("keep {directory}"), text) }

@@ -19,6 +19,14 @@ impl<'a> HeadFiles<'a> {
         Ok(Self { repo, tree, paths })
     }
 
+    pub fn paths(&self) -> &[String] {
+        &self.paths
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.paths.iter().any(|own| own == path)
+    }
+
     /// The finding without the helpers that are no longer where it says, unless that would leave none.
     pub fn without_gone_helpers(&self, finding: &Finding) -> Result<Finding> {
         let mut finding = finding.clone();
@@ -47,10 +55,11 @@ impl<'a> HeadFiles<'a> {
                 }
                 Ok(None)
             }
-            Subject::Restored { directory } => Ok(self.gone_folder(directory)),
+            Subject::Restored { directory } => {
+                Ok(paths::first_missing(self.paths.iter().map(String::as_str), directory, None))
+            }
             Subject::Companion { trigger, companion, .. } => {
-                let has_companion = self.paths.iter().any(|path| paths::tail(path) == companion);
-                Ok(if has_companion { self.gone_folder(trigger) } else { Some(companion.clone()) })
+                Ok(paths::first_missing(self.paths.iter().map(String::as_str), trigger, Some(companion)))
             }
             Subject::Habit { replacement: Some(replacement), .. } => {
                 for word in replacement.split(|letter: char| !letter.is_alphanumeric() && letter != '_') {
@@ -85,11 +94,5 @@ impl<'a> HeadFiles<'a> {
     fn has_helper(&self, helper: &Helper) -> Result<bool> {
         let text = self.repo.file_text(self.tree, &helper.path)?;
         Ok(text.is_some_and(|text| text.as_str().contains(&helper.name)))
-    }
-
-    /// A finding names a folder by the last two components of its path.
-    fn gone_folder(&self, name: &str) -> Option<String> {
-        let exists = self.paths.iter().any(|path| paths::directory_tail(path) == name);
-        (!exists).then(|| format!("{name}/"))
     }
 }

@@ -1,11 +1,13 @@
 //! The state that every way of proposing a rule shares: what the repository holds, and the steps so far.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::gone::HeadFiles;
 use super::proposals::TrackedProposal;
 use super::{ProposalStep, RuleWording, draft};
 use crate::agenda::FindingStore;
@@ -13,6 +15,7 @@ use crate::domain::words::count;
 use crate::domain::{Correction, EditType, Finding, FindingId};
 use crate::instructions::files::Instructions;
 use crate::rules::outcome::backtest::Backtester;
+use crate::rules::outcome::conflicts::{self, Statement};
 use crate::rules::{Checker, RuleSet};
 use crate::settings::Guardrails;
 
@@ -33,9 +36,37 @@ pub struct Proposer<'a> {
     pub guardrails: Guardrails,
     pub steps: Vec<ProposalStep>,
     pub skipped: Vec<SkippedFinding>,
+    pub(super) head_files: HeadFiles<'a>,
+    statements: OnceLock<Vec<Statement>>,
 }
 
-impl Proposer<'_> {
+impl<'a> Proposer<'a> {
+    pub fn new(
+        store: &'a FindingStore,
+        backtester: Backtester<'a>,
+        earlier: Vec<TrackedProposal>,
+        guardrails: Guardrails,
+    ) -> Result<Self> {
+        let Backtester { repo, head_tree, .. } = backtester;
+        Ok(Self {
+            store,
+            backtester,
+            instructions: Instructions::read(repo, head_tree)?,
+            rules: RuleSet::committed(repo, head_tree)?,
+            earlier,
+            guardrails,
+            steps: Vec::new(),
+            skipped: Vec::new(),
+            head_files: HeadFiles::read(repo, head_tree)?,
+            statements: OnceLock::new(),
+        })
+    }
+
+    /// Every sentence that people wrote in the instructions.
+    pub(super) fn statements(&self) -> &[Statement] {
+        self.statements.get_or_init(|| conflicts::statements(&self.instructions, &self.rules))
+    }
+
     /// Why no further rule fits in this run, if none does.
     pub(super) fn lack_of_room(&self) -> Option<String> {
         let most = self.guardrails.max_rules;
@@ -45,7 +76,7 @@ impl Proposer<'_> {
     /// The rule that a finding would get, compiled. With a `text`, even a habit that needs no rule has one.
     pub fn checker_for(&self, finding: &Finding, text: Option<&str>) -> Option<Checker> {
         let wording = RuleWording { text: text.map(str::to_owned), ..RuleWording::default() };
-        let rule = draft::for_finding(finding, &self.store.corrections_of(finding), &wording)?;
+        let rule = draft::for_finding(finding, &self.store.corrections_of(finding), &wording, self.head_files.paths())?;
         // A draft that does not compile could not be staged either, so the finding has no rule.
         Checker::new(rule).inspect_err(|flaw| log::debug!("no rule for {}: {}", finding.id, flaw.cause)).ok()
     }

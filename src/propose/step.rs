@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use super::proposals::{ProposalItem, ProposalKind};
 use crate::rules::Rule;
 
+/// The new content of each file, or `None` to delete it.
+pub(super) type FileEdits = BTreeMap<String, Option<Vec<u8>>>;
+
 /// One commit to make.
 pub struct ProposalStep {
     pub entry: ProposalItem,
     /// The paragraphs of the commit message after its subject, which is the entry's title.
     pub body: Vec<String>,
-    /// The new content of each file, or `None` to delete it.
-    pub files: BTreeMap<String, Option<Vec<u8>>>,
+    pub files: FileEdits,
 }
 
 impl ProposalStep {

@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::proposals::{ProposalKind, ProposalState};
-use super::rule_step::Backing;
+use super::rule_plan::{Backing, RuleRequest};
 use super::{ProposalStep, Proposer};
 use crate::agenda::TriagedFinding;
 use crate::domain::{Class, Correction, EvidenceId, Status};
@@ -32,8 +32,9 @@ impl Proposer<'_> {
         rule.finding = item.map(|item| item.finding.id);
         let corrections: Vec<&Correction> =
             self.store.evidence(&evidence).into_iter().filter_map(|evidence| evidence.correction()).collect();
-        let backing = Backing::Model { why: &why, has_example, skill: skill.as_deref() };
-        match self.rule_step(rule, item, &corrections, backing)? {
+        let backing = Backing::Model { has_example, skill: skill.as_deref() };
+        let request = RuleRequest { item, evidence: &corrections, counts: None, backing };
+        match self.rule_step(rule, &request, Some(&why))? {
             Ok(step) => self.steps.push(step),
             Err(reason) => return Ok(Err(reason)),
         }

@@ -63,7 +63,7 @@ impl Summariser<'_> {
         let answered = self.store.items.iter().find(|item| Some(item.finding.id) == checker.rule.finding);
         let evidence: Vec<&Correction> =
             answered.map(|item| self.store.corrections_of(&item.finding)).unwrap_or_default();
-        self.backtester.run(checker, if evidence.is_empty() { None } else { Some(&evidence) })
+        super::retest::backtest(&self.backtester, checker, answered.map(|item| &item.finding), &evidence)
     }
 
     fn health(&self, file: &str) -> Vec<String> {

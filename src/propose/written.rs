@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::ProposalStep;
+use super::draft::lowercase_first;
 use super::proposals::{ProposalItem, ProposalKind, Risk};
 use crate::domain::incident::{Ending, Failure};
 use crate::domain::words::list_some;
@@ -62,6 +63,11 @@ pub fn proposal(finding: &Finding, evidence: &[&Correction]) -> ProposalStep {
     }
 }
 
+/// The fix that the page would sketch, worded as the summary of a remedy.
+pub(super) fn summary(finding: &Finding) -> String {
+    lowercase_first(diagnose(finding).fix)
+}
+
 fn likely_files(diagnosis: &Explanation, finding: &Finding, evidence: &[&Correction]) -> String {
     let seen_in: BTreeSet<&str> = evidence.iter().map(|edit| &*edit.path).chain(finding.path.as_deref()).collect();
     match (diagnosis.files, list_some(seen_in, 5).as_str()) {
@@ -104,8 +110,8 @@ fn diagnose(finding: &Finding) -> Explanation {
 fn by_class(class: Class) -> (&'static str, &'static str) {
     match class {
         Class::BrokenReference => (
-            "What the instructions name was moved or removed, and they were not updated.",
-            "Name what took its place, or take the mention out; `git improve revise` tries both.",
+            "What the instructions name was moved or removed, and they were not updated. `git improve revise` tries to repair that.",
+            "Edit the sentence to name what took its place, or take the mention out.",
         ),
         Class::DuplicateText => (
             "The text was copied between instructions that agents load together.",

@@ -1,6 +1,7 @@
 //! Staging rules as a branch.
 
 mod generated;
+mod remedies;
 mod safety;
 
 use crate::harness::*;
@@ -48,7 +49,10 @@ fn from_agenda_to_a_merged_rule_that_stops_the_mistake() {
 #[test]
 fn a_cycle_stages_only_what_is_validated_and_only_once() {
     let repo = with_habit(&[]);
-    assert_contains(&reason_skipped(&repo, ""), "3 similar edits in 3 changes; a cycle needs 10");
+    assert_contains(
+        &reason_skipped(&repo, ""),
+        "3 similar edits in 3 changes, and 10 edits in 3 changes are needed; to stage it anyway, run: git improve propose 05b44f",
+    );
     repo.git("config improve.minEdits 3");
     assert_contains(&reason_skipped(&repo, ""), "not validated");
     repo.sleepy_pulls(4..=7);

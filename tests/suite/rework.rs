@@ -105,8 +105,10 @@ fn only_the_rework_that_a_finding_cites_is_recorded() {
     assert_eq!(repo.json("agenda")["summary"], summary);
 
     // A backtest counts all of it, cited or not.
-    let proposal = repo.json(&format!("propose {}", repo.top_finding()));
+    let proposal = repo.json(&format!("propose {} --construct sleep", repo.top_finding()));
     assert_eq!(proposal["items"][0]["backtest"]["caught"], 7, "{proposal:#}");
+    let derived = repo.json(&format!("propose {}", repo.top_finding()));
+    assert_eq!(derived["items"][0]["backtest"]["caught_lines"], 7, "{derived:#}");
 }
 
 #[test]
@@ -118,7 +120,7 @@ fn rework_to_other_lines_says_nothing_against_a_check_on_new_files() {
         repo.reworked_pull(number, &[(&path, DRAFT)], &[(&path, &fixed)]);
     }
     let output = repo.improve("rules test --construct new-file-without-bom").stdout;
-    assert_contains(&output, "Caught 1 fix;");
+    assert_contains(&output, "would have caught 1 fix.");
     assert!(!output.contains("refuted"), "{output}");
 }
 

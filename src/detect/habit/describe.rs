@@ -76,6 +76,7 @@ impl Describer<'_, '_> {
             subject: Subject::Habit {
                 constructs: habit.constructs.iter().copied().cloned().collect(),
                 area,
+                removed_lines: habit.removals.len(),
                 is_exact_swap: wording.is_exact_swap(habit),
                 written: wording.written,
                 replacement: wording.replacement,

@@ -92,6 +92,11 @@ impl Repairer<'_> {
         Ok(self.jobs.iter().map(|job| self.plan_for(job).unwrap_or_else(handed_back)).collect())
     }
 
+    /// What a pass would do first for one finding, whether or not it is among the jobs.
+    pub(super) fn plan_alone(&self, finding: &Finding) -> Result<RepairPlan, String> {
+        self.plan_for(&RepairJob::new(finding.clone()))
+    }
+
     /// The error says why the finding would be handed back.
     fn plan_for(&self, job: &RepairJob) -> Result<RepairPlan, String> {
         if let Some(reason) = job.finding.defect().and_then(|defect| defect.manual.clone()) {

@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{Key, Memo};
+use crate::domain::paths::Area;
 use crate::domain::words::grouped;
-use crate::domain::{Change, Correction, Count, Oid, Text, Verdict, spelled_enum};
+use crate::domain::{Change, Correction, Count, Finding, Language, Oid, Subject, Text, Verdict, spelled_enum};
 use crate::git::Repo;
 use crate::history::{AddedLines, Addition, Generated, History, Probe, Tally};
 use crate::rules::check::checker::{ALL_LINES, Checker, File};
@@ -21,6 +22,7 @@ const MIN_LATER: usize = 3;
 const MAX_LINES_PER_HIT: usize = 6;
 /// A construct is the house style if people wrote it this often, and at least ten times for each corrected line.
 const HOUSE_STYLE: usize = 20;
+const BESIDE_THE_POINT: &str = "the fixes were not about what it matches";
 
 spelled_enum! {
     pub enum BacktestVerdict {
@@ -59,26 +61,71 @@ impl Backtest {
     pub fn lines(&self) -> Vec<String> {
         let Self { merged, people, at_head, .. } = self;
         let mut lines = vec![format!("Backtest: {}: {}.", self.verdict.as_str().replace('_', " "), self.reason)];
-        if self.verdict != BacktestVerdict::Unchecked {
-            lines.push(format!(
-                "Caught {}; {} of the {} later ones.",
-                fixes(self.caught, ""),
-                self.later_caught,
-                grouped(self.later)
-            ));
-            lines.push(format!("Against: {merged} hits in merged agent work, {people} by people; {at_head} at HEAD."));
+        if self.verdict == BacktestVerdict::Unchecked {
+            return lines;
         }
+        lines.push(match self.caught {
+            0 => "The check matches nothing that had to be fixed.".into(),
+            caught => format!("The check would have caught {}.", fixes(caught)),
+        });
+        lines.push(format!("Against: {merged} hits in merged agent work, {people} by people; {at_head} at HEAD."));
         lines
     }
 }
 
-/// "1 later fix", or "3 later fixes".
-pub fn fixes(number: usize, adjective: &str) -> String {
-    format!("{} {adjective}{}", grouped(number), if number == 1 { "fix" } else { "fixes" })
+/// What a finding's detector counted. A check that looks for the same thing is judged on these, and nothing is counted
+/// a second time.
+#[derive(Clone, Copy)]
+pub struct FindingCounts {
+    /// The lines that fixes removed. For a finding about paths, the changes that were fixed.
+    pub fixed: usize,
+    pub merged: Count,
+    pub people: Count,
+}
+
+impl FindingCounts {
+    /// `None` for a finding that does not count what a check would flag.
+    pub fn of(finding: &Finding) -> Option<Self> {
+        let fixed = match finding.subject {
+            // A finding from an earlier release has no count of lines, and each piece of its evidence removed one.
+            Subject::Habit { removed_lines: 0, .. } => finding.evidence.len(),
+            Subject::Habit { removed_lines, .. } => removed_lines,
+            Subject::Restored { .. } | Subject::Companion { .. } => finding.occasions,
+            _ => return None,
+        };
+        let (merged, people) =
+            finding.against.as_ref().map(|against| (against.merged, against.people)).unwrap_or_default();
+        Some(Self { fixed, merged, people })
+    }
+
+    /// The reason, if accepted work shows that nobody minds what the check flags. People who break a rule that the team
+    /// wrote down show no such thing, so a rule whose `stated_in` names a file is never the house style.
+    fn house_style(self, checker: &Checker) -> Option<String> {
+        let Self { fixed, merged, people } = self;
+        let is_usual = people.count >= HOUSE_STYLE.max(10 * fixed).max(merged.count) && merged.count >= fixed;
+        (is_usual && checker.rule.stated_in.is_empty()).then(|| format!("it is the house style: people wrote {people}"))
+    }
+}
+
+/// "1 fix", or "3 fixes".
+fn fixes(number: usize) -> String {
+    format!("{} {}", grouped(number), if number == 1 { "fix" } else { "fixes" })
+}
+
+/// Whether a check that was scoped by the early fixes alone would cover a later one. It would know only their languages,
+/// and only the tests or the migrations if nine in ten of them lie there.
+fn is_in_scope_of(early: &[&Correction], later: &Correction) -> bool {
+    for area in [Area::Tests, Area::Migrations] {
+        let inside = early.iter().filter(|edit| Area::of(&edit.path) == area).count();
+        if inside * 10 >= early.len() * 9 && Area::of(&later.path) != area {
+            return false;
+        }
+    }
+    early.iter().any(|edit| Language::of(&edit.path) == Language::of(&later.path))
 }
 
 /// Splits corrections into those of the earliest 60% of their changes, and the rest.
-pub fn split<'c>(corrections: &[&'c Correction]) -> (Vec<&'c Correction>, Vec<&'c Correction>) {
+fn split<'c>(corrections: &[&'c Correction]) -> (Vec<&'c Correction>, Vec<&'c Correction>) {
     let mut sorted = corrections.to_vec();
     sorted.sort_by_key(|edit| (edit.at, edit.id));
     let mut seen = BTreeSet::new();
@@ -134,6 +181,49 @@ impl Backtester<'_> {
         result
     }
 
+    /// Backtests a rule that is meant to catch `evidence`, which may be empty. With `counts`, history is not needed.
+    pub fn run_for(&self, checker: &Checker, evidence: &[&Correction], counts: Option<FindingCounts>) -> Backtest {
+        let Some(counts) = counts else {
+            return self.run(checker, if evidence.is_empty() { None } else { Some(evidence) });
+        };
+        let caught: BTreeSet<_> =
+            evidence.par_iter().filter(|edit| self.catches(checker, edit)).map(|edit| edit.id).collect();
+        let (early, mut later) = split(evidence);
+        later.retain(|edit| edit.before.lines().count() <= MAX_LINES_PER_HIT || caught.contains(&edit.id));
+        let is_foreseen = |edit: &Correction| checker.is_about_paths() || is_in_scope_of(&early, edit);
+        let mut result = Backtest {
+            verdict: BacktestVerdict::Unchecked,
+            reason: String::new(),
+            caught: caught.len(),
+            caught_lines: counts.fixed,
+            incidental: evidence.len() - caught.len(),
+            later: later.len(),
+            later_caught: later.iter().filter(|edit| caught.contains(&edit.id) && is_foreseen(edit)).count(),
+            merged: counts.merged,
+            people: counts.people,
+            at_head: self.at_head(checker),
+        };
+        (result.verdict, result.reason) = self.judge(checker, &result, !evidence.is_empty());
+        result
+    }
+
+    /// The reason for which [`Self::run_for`] would refute a check, found without the rest of its figures.
+    pub fn refutation(&self, checker: &Checker, evidence: &[&Correction], counts: FindingCounts) -> Option<String> {
+        if !checker.is_checked() {
+            return None;
+        }
+        counts.house_style(checker).or_else(|| {
+            let catches_none = !evidence.is_empty() && !evidence.iter().any(|edit| self.catches(checker, edit));
+            catches_none.then(|| BESIDE_THE_POINT.into())
+        })
+    }
+
+    /// Whether a check that was derived from a finding catches one of that finding's fixes.
+    fn catches(&self, checker: &Checker, edit: &Correction) -> bool {
+        // The detector has already found that the change touched the paths which such a check names.
+        checker.is_about_paths() || self.removed_hits(checker, edit, true).is_some_and(|removed| removed > 0)
+    }
+
     /// The corrections, and the rework that is not already among them.
     fn known_edits(&self) -> Vec<&Correction> {
         let mut edits = self.corrections.to_vec();
@@ -149,24 +239,24 @@ impl Backtester<'_> {
         if !checker.is_checked() {
             return (BacktestVerdict::Unchecked, "the rule has no check, so a person must review for it".into());
         }
-        if people >= HOUSE_STYLE.max(10 * caught_lines).max(merged) && merged >= caught_lines {
-            return (BacktestVerdict::Refuted, format!("it is the house style: people wrote {}", result.people));
+        let counts = FindingCounts { fixed: caught_lines, merged: result.merged, people: result.people };
+        if let Some(reason) = counts.house_style(checker) {
+            return (BacktestVerdict::Refuted, reason);
         }
         let is_beside_the_point = if has_evidence { caught == 0 } else { incidental >= MIN_LATER.max(4 * caught) };
         if is_beside_the_point {
-            return (BacktestVerdict::Refuted, "the fixes were not about what it matches".into());
+            return (BacktestVerdict::Refuted, BESIDE_THE_POINT.into());
         }
         if caught > 0 && merged + people > caught_lines {
             return (BacktestVerdict::Noisy, "the mistake is real, but most hits are accepted code".into());
         }
         if later < MIN_LATER {
-            let later = fixes(later, "later ");
-            return (BacktestVerdict::TooEarly, format!("{later} to judge it on; {MIN_LATER} are needed"));
+            return (BacktestVerdict::TooEarly, "there are too few fixes to test it on".into());
         }
         if result.catches_enough(self.min_catch_percent) {
-            (BacktestVerdict::Validated, format!("it catches {later_caught} of {later} later fixes"))
+            (BacktestVerdict::Validated, format!("it catches {later_caught} of the latest {later} fixes"))
         } else {
-            (BacktestVerdict::Weak, format!("it catches only {later_caught} of {later} later fixes"))
+            (BacktestVerdict::Weak, format!("it catches only {later_caught} of the latest {later} fixes"))
         }
     }
 
@@ -208,7 +298,8 @@ impl Backtester<'_> {
         if says_nothing { None } else { Some(0) }
     }
 
-    fn at_head(&self, checker: &Checker) -> Count {
+    /// The hits in every file at HEAD.
+    pub fn at_head(&self, checker: &Checker) -> Count {
         let files = Addition::whole_tree(self.repo, self.head_tree, &Generated::load(self.repo, self.head_tree));
         Tally::of(&Memo::unused(self.repo), &files, &[checker])[0].usage().people
     }

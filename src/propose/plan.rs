@@ -1,0 +1,117 @@
+//! Choosing the remedy for a finding. `propose` stages the plan, and the agenda shows its summary.
+
+use anyhow::Result;
+
+use super::proposals::{ProposalState, TrackedProposal};
+use super::proposer::{SimilarEdits, similar_edits};
+use super::rule_plan::{Backing, RulePlan, RuleRequest};
+use super::{Proposer, RuleWording, draft, written};
+use crate::agenda::TriagedFinding;
+use crate::domain::words::count;
+use crate::domain::{Correction, Remedy, RemedyKind, Status};
+use crate::rules::outcome::backtest::FindingCounts;
+use crate::settings::Guardrails;
+
+pub(super) enum Plan {
+    Rule(Box<RulePlan>),
+    /// A page that describes a fix, for a person to make.
+    Written,
+    /// Nothing can be staged, and this is what a person can do.
+    Manual(String),
+    /// Nothing should be staged, and this is why.
+    Refused(String),
+}
+
+impl Plan {
+    pub fn remedy(&self, item: &TriagedFinding) -> Remedy {
+        match self {
+            Self::Rule(rule) => rule.remedy(),
+            Self::Written => Remedy::new(RemedyKind::Manual, &written::summary(&item.finding)),
+            Self::Manual(advice) => Remedy::new(RemedyKind::Manual, advice),
+            Self::Refused(reason) => Remedy::none(reason),
+        }
+    }
+
+    /// The files that the plan would write, apart from those in `.improve/`.
+    pub fn paths(&self) -> Vec<String> {
+        match self {
+            Self::Rule(rule) => rule.files.keys().cloned().collect(),
+            Self::Written | Self::Manual(_) | Self::Refused(_) => Vec::new(),
+        }
+    }
+}
+
+impl Proposer<'_> {
+    /// `is_named` says that a person gave the finding's id.
+    pub(super) fn plan(&self, item: &TriagedFinding, wording: &RuleWording, is_named: bool) -> Result<Plan> {
+        let evidence = self.store.corrections_of(&item.finding);
+        if let Some(checker) = self.rules.checkers().find(|checker| checker.rule.finding == Some(item.finding.id))
+            && item.status != Status::Dismissed
+        {
+            let answered = format!("the rule {} already answers it", checker.rule.id);
+            if item.status == Status::Regressed && checker.is_checked() {
+                return Ok(Plan::Manual(format!("{answered}, so enforce it: run `git improve check --strict` in CI")));
+            }
+            return Ok(Plan::Refused(answered));
+        }
+        if let Some(reason) = self.objection(item, &evidence, is_named) {
+            return Ok(Plan::Refused(reason));
+        }
+
+        let finding = self.head_files.without_gone_helpers(&item.finding)?;
+        let Some(mut rule) = draft::for_finding(&finding, &evidence, wording, self.head_files.paths()) else {
+            return Ok(Plan::Written);
+        };
+        if wording.text.is_none()
+            && let Some(gone) = self.head_files.gone_from_sentence(&finding.subject)?
+        {
+            return Ok(Plan::Refused(format!("its rule would name {gone}, which is gone; word it with --text")));
+        }
+        if wording.paths.is_empty()
+            && let Some(globs) = self.head_files.prune_scope(&mut rule)
+        {
+            let reason = format!("its rule would cover only {globs}, where no file is left; give --paths");
+            return Ok(Plan::Refused(reason));
+        }
+        let counts = if wording.changes_the_check() { None } else { FindingCounts::of(&finding) };
+        let backing = if is_named { Backing::Named } else { Backing::Cycle };
+        match self.plan_rule(rule, &RuleRequest { item: Some(item), evidence: &evidence, counts, backing })? {
+            Ok(plan) => Ok(Plan::Rule(Box::new(plan))),
+            Err(reason) => Ok(Plan::Refused(reason)),
+        }
+    }
+
+    /// The first guardrail that stops a finding, of those that need no backtest.
+    fn objection(&self, item: &TriagedFinding, evidence: &[&Correction], is_named: bool) -> Option<String> {
+        let id = Some(item.finding.id);
+        if item.status == Status::Dismissed {
+            return Some("a person dismissed it".into());
+        }
+        // A person may ask again for a finding that was proposed before, unless that proposal has landed.
+        let proposed =
+            self.earlier.iter().flat_map(TrackedProposal::entries).filter(|(_, entry, _)| entry.finding == id);
+        if let Some((earlier, _, is_accepted)) = proposed.max_by_key(|(.., is_accepted)| *is_accepted)
+            && (!is_named || (is_accepted && earlier.state != ProposalState::Open))
+        {
+            return Some(format!("it was already proposed ({}, {})", earlier.proposal.branch, earlier.state));
+        }
+        if self.steps.iter().any(|step| step.entry.finding == id) {
+            return Some("it is named twice".into());
+        }
+        if let Some(reason) = self.lack_of_room() {
+            return Some(reason);
+        }
+        let Guardrails { min_edits, min_changes, .. } = self.guardrails;
+        let SimilarEdits { edits, changes } = similar_edits(evidence);
+        if !is_named && (edits < min_edits || changes < min_changes) {
+            return Some(format!(
+                "it has {} in {}, and {} in {} are needed",
+                count(edits, "similar edit"),
+                count(changes, "change"),
+                count(min_edits, "edit"),
+                count(min_changes, "change")
+            ));
+        }
+        None
+    }
+}
