@@ -18,6 +18,7 @@ use serde_json::Value;
 use crate::domain::words::{list_some, one_line, pattern, shorten};
 use crate::domain::{Oid, Refusal, Text, paths};
 use crate::git::Repo;
+use crate::instructions::agent_settings::jsonc;
 use crate::instructions::markdown::front_matter;
 use crate::instructions::sections::is_markdown;
 
@@ -254,9 +255,7 @@ impl Committed<'_> {
             ("copilot", &[".github/"]),
             ("geminicli", &["GEMINI.md", ".gemini/"]),
         ];
-        let config = self.text("rulesync.jsonc")?.unwrap_or_default();
-        let parsed = jsonc_parser::parse_to_ast(config.as_str(), &Default::default(), &Default::default());
-        let config = parsed.ok().and_then(|parsed| parsed.value).map_or(Value::Null, Value::from);
+        let config = jsonc(self.text("rulesync.jsonc")?.unwrap_or_default().as_str());
         let targets: Vec<&str> = match &config["targets"] {
             Value::Array(names) => names.iter().filter_map(Value::as_str).collect(),
             Value::Object(by_name) => by_name.keys().map(String::as_str).collect(),

@@ -6,13 +6,11 @@ use std::ops::BitOr;
 use rayon::prelude::*;
 
 use crate::domain::{Text, paths};
+use crate::instructions::agent_files::MAX_IMPORT_HOPS;
 use crate::instructions::generated::GeneratedFile;
 use crate::instructions::markdown::{Markdown, front_matter};
 use crate::instructions::names::{Blobs, Mention, NameKind, Tree, mentions};
 use crate::instructions::sections::{Sections, is_markdown};
-
-/// How many imports deep Claude Code goes.
-pub(super) const MAX_IMPORT_HOPS: usize = 4;
 
 /// Whether an instruction file is someone else's, or test data.
 pub fn is_foreign(path: &str) -> bool {

@@ -14,5 +14,5 @@ pub fn block_bytes(text: &Text) -> usize {
 }
 
 pub fn damaged_block(problem: RuleProblem) -> Refusal {
-    Refusal::new(problem.to_string(), "mend the markers, and commit")
+    Refusal::new(problem.to_string(), "correct the markers in that file, and commit it")
 }

@@ -6,6 +6,7 @@ mod draft;
 pub mod files;
 mod gone;
 mod overwrite;
+mod placement;
 mod plan;
 pub mod proposals;
 mod proposer;

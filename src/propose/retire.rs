@@ -11,8 +11,9 @@ use crate::domain::{Class, Oid, Unreadable};
 use crate::eval::{Cases, case_path};
 use crate::git::{FileEntry, Repo};
 use crate::instructions::files::Instructions;
-use crate::rules::Rule;
+use crate::instructions::placement::is_only_preamble;
 use crate::rules::file::block;
+use crate::rules::{Rule, RuleId, RuleSet};
 
 /// The commit that removes the rule whose file is at `path`.
 pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&str>) -> Result<ProposalStep> {
@@ -25,6 +26,8 @@ pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&s
     }
 
     let instructions = Instructions::read(repo, tree)?;
+    let rules = RuleSet::committed(repo, tree)?;
+    let has_check = |id: &RuleId| rules.checkers().any(|other| other.rule.id == *id && other.rule.check.is_some());
     let generated = |path: &str| instructions.generated.iter().find(|generated| generated.path == path);
     for file in &instructions.files {
         if generated(&file.path).is_some() || !may_have_block(repo, file) {
@@ -33,8 +36,9 @@ pub fn retire(repo: &Repo, tree: Oid, path: &str, rule: &Rule, reason: Option<&s
         let old = repo.bytes_to_edit(&file.path, file.blob)?;
         let new = block::remove(&file.path, &old, &rule.id).map_err(damaged_block)?;
         if new != old {
-            // A file that held nothing but the block goes with it.
-            files.insert(file.path.to_string(), if new.is_empty() { None } else { Some(new) });
+            let new = block::update_reminder(&file.path, &old, &new, has_check).map_err(damaged_block)?;
+            // A file that was there only for the block goes with it.
+            files.insert(file.path.to_string(), Some(new).filter(|new| !is_only_preamble(&file.path, new)));
         }
     }
 

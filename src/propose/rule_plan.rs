@@ -2,14 +2,13 @@
 
 use anyhow::Result;
 
-use super::files::{block_bytes, damaged_block, rule_path};
+use super::files::rule_path;
 use super::step::FileEdits;
 use super::{Proposer, draft};
 use crate::agenda::TriagedFinding;
 use crate::domain::words::grouped;
-use crate::domain::{Correction, Refusal, Remedy, RemedyKind, Subject, Text};
-use crate::instructions::files::{self, Audience};
-use crate::rules::file::block::{self, MAX_SENTENCE_CHARS};
+use crate::domain::{Correction, Refusal, Remedy, RemedyKind, Subject};
+use crate::rules::file::block::MAX_SENTENCE_CHARS;
 use crate::rules::outcome::backtest::{Backtest, BacktestVerdict, FindingCounts};
 use crate::rules::outcome::conflicts::{self, Stance, Statement};
 use crate::rules::{Checker, List, RULES_FOLDER, Rule};
@@ -178,33 +177,6 @@ impl Proposer<'_> {
         }
         plan.backtest = Some(backtest);
         Ok(objection)
-    }
-
-    /// Writes the sentence into the files that its audience loads, within the budget.
-    fn state_rule(
-        &self,
-        rule: &mut Rule,
-        audience: &Audience,
-        files: &mut FileEdits,
-        notes: &mut Vec<String>,
-    ) -> Result<Result<(), String>> {
-        rule.stated_in = List(self.instructions.targets(audience)?);
-        for path in &rule.stated_in.0 {
-            let old = self.content(path)?.unwrap_or_else(|| files::preamble(path).into());
-            let new = block::insert(path, &old, &rule.id, &rule.text).map_err(damaged_block)?;
-            let Ok(text) = Text::decode(new.clone()) else {
-                return Ok(Err(format!("{path} would become too large to read; shorten it first")));
-            };
-            if block_bytes(&text) > self.guardrails.budget_bytes {
-                return Ok(Err(format!(
-                    "the block in {path} would pass {} bytes (improve.ruleBudget); retire a rule first",
-                    self.guardrails.budget_bytes
-                )));
-            }
-            notes.extend(files::overflow(path, &new).map(|warning| warning + "."));
-            files.insert(path.clone(), Some(new));
-        }
-        Ok(Ok(()))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Repeated instructions, linters' reports, merged items and baselines.
 
+mod placement;
+
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};

@@ -117,10 +117,10 @@ fn a_rule_goes_where_the_agent_will_load_it() {
         (&[("AGENTS.md", "same\n"), ("CLAUDE.md", "same\n")], &["AGENTS.md", "CLAUDE.md"]),
         (&[("AGENTS.md", "a\n"), ("e2e/AGENTS.md", "e\n")], &["e2e/AGENTS.md"]),
         (&[(".claude/rules/style.md", "s\n")], &[".claude/rules/git-improve.md"]),
-        (&[(".cursor/rules/style.mdc", "s\n")], &[".cursor/rules/git-improve.mdc"]),
-        (&[(".cursorrules", "s\n")], &[".cursorrules"]),
-        (&[(".github/copilot-instructions.md", "s\n")], &[".github/copilot-instructions.md"]),
-        (&[("GEMINI.md", "s\n")], &["GEMINI.md"]),
+        (&[(".cursor/rules/style.mdc", "s\n")], &["AGENTS.md"]),
+        (&[(".cursorrules", "s\n")], &["AGENTS.md"]),
+        (&[(".github/copilot-instructions.md", "s\n")], &["AGENTS.md"]),
+        (&[("GEMINI.md", "s\n")], &["AGENTS.md"]),
     ];
     let repo = with_habit(&[]);
     let (id, start) = (repo.top_finding(), repo.git("rev-parse HEAD"));

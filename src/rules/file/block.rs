@@ -19,7 +19,12 @@ pub const MAX_SENTENCE_CHARS: usize = 500;
 
 const RULE_MARKER: &str = " <!-- rule: ";
 const HEADING: &str = "## Lessons from corrections";
-const CLOSING: &str = "Before you finish, run `git improve check` and fix what it reports.";
+const COMMAND: &str = "git improve check";
+/// The block's last sentence, where one of its rules has a check.
+const REMINDER: &str = "If `git-improve` is installed, run `git improve check` before you finish and fix what it reports. If not, skip this.";
+/// The sentence that version 0.1.0 wrote in every block.
+const EARLIER_REMINDER: &str = "Before you finish, run `git improve check` and fix what it reports.";
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 fn locate<'a>(path: &str, lines: impl Iterator<Item = &'a [u8]>) -> Result<Option<Range<usize>>, RuleProblem> {
     block_markers::locate(lines).map_err(|damage| RuleProblem {
@@ -113,7 +118,7 @@ pub fn insert(path: &str, content: &[u8], id: &RuleId, sentence: &str) -> Result
             }
             new.extend(newline.bytes());
         }
-        new.extend([BEGIN, HEADING, "", &entry, "", CLOSING, END, ""].join(newline).bytes());
+        new.extend([BEGIN, HEADING, "", &entry, END, ""].join(newline).bytes());
         return Ok(new);
     };
     let entry = entry + newline;
@@ -131,22 +136,84 @@ fn end_of_list(lines: &[&[u8]], block: Range<usize>) -> usize {
     (start..closing_marker).find(|&line| !continues_item(lines[line])).unwrap_or(closing_marker)
 }
 
-/// Removes a rule's lines. The block goes too if only its own heading and closing sentence are left.
+fn is_one_of(line: &[u8], texts: &[&str]) -> bool {
+    texts.iter().any(|text| text.as_bytes() == line.trim_ascii())
+}
+
+/// Removes a rule's lines. The block goes too if only its own heading and reminder are left.
 pub fn remove(path: &str, content: &[u8], id: &RuleId) -> Result<Vec<u8>, RuleProblem> {
+    let (mark, content) = split_byte_order_mark(content);
     let mut lines: Vec<&[u8]> = content.lines_with_terminator().collect();
-    let Some(mut block) = locate(path, lines.iter().copied())? else { return Ok(content.into()) };
+    let Some(mut block) = locate(path, lines.iter().copied())? else { return Ok([mark, content].concat()) };
     if let Some((_, entry)) = entries(&lines, block.clone()).into_iter().find(|(other, _)| other == id) {
         block.end -= entry.len();
         lines.drain(entry);
     }
-    let is_boilerplate =
-        |line: &&[u8]| [BEGIN, HEADING, CLOSING, END, ""].contains(&&*line.trim_ascii().to_str_lossy());
-    if lines[block.clone()].iter().all(is_boilerplate) {
-        // `insert` put a blank line before the block.
-        if block.start > 0 && lines[block.start - 1].trim_ascii().is_empty() {
-            block.start -= 1;
+    if lines[block.clone()].iter().all(|line| is_one_of(line, &[BEGIN, HEADING, REMINDER, EARLIER_REMINDER, END, ""])) {
+        lines.drain(with_blank_line(&lines, block));
+    }
+    Ok([mark, &lines.concat()].concat())
+}
+
+fn split_byte_order_mark(content: &[u8]) -> (&[u8], &[u8]) {
+    content.split_at(if content.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 })
+}
+
+/// Widens a range by the blank line that sets it apart: the one before it, or else the one after it.
+fn with_blank_line(lines: &[&[u8]], range: Range<usize>) -> Range<usize> {
+    let is_blank = |line: usize| lines.get(line).is_some_and(|line| line.trim_ascii().is_empty());
+    if range.start > 0 && is_blank(range.start - 1) {
+        range.start - 1..range.end
+    } else {
+        range.start..range.end + usize::from(is_blank(range.end))
+    }
+}
+
+/// Moves the block up, so that it comes just before a line that is counted from 0.
+pub fn move_before(path: &str, content: &[u8], line: usize) -> Result<Vec<u8>, RuleProblem> {
+    let (mark, body) = split_byte_order_mark(content);
+    let mut lines: Vec<&[u8]> = body.lines_with_terminator().collect();
+    let Some(block) = locate(path, lines.iter().copied())?.filter(|block| line < block.start) else {
+        return Ok(content.into());
+    };
+    let newline = newline_of(body).as_bytes();
+    let moved = [lines[block.clone()].concat().trim_ascii_end(), newline, newline].concat();
+    lines.drain(with_blank_line(&lines, block));
+    lines.insert(line, &moved);
+    Ok([mark, &lines.concat()].concat())
+}
+
+/// Returns `new`, a file whose rules have changed since `old`, with a reminder to run `git improve check` only if one
+/// of them has a check. A reminder that a person has reworded or deleted is left so.
+pub fn update_reminder(
+    path: &str,
+    old: &[u8],
+    new: &[u8],
+    has_check: impl Fn(&RuleId) -> bool,
+) -> Result<Vec<u8>, RuleProblem> {
+    let any_has_check = |lines: &[&[u8]]| -> Result<bool, RuleProblem> {
+        let block = locate(path, lines.iter().copied())?.unwrap_or_default();
+        Ok(entries(lines, block).iter().any(|(id, _)| has_check(id)))
+    };
+    let mut lines: Vec<&[u8]> = new.lines_with_terminator().collect();
+    let Some(block) = locate(path, lines.iter().copied())? else { return Ok(new.into()) };
+    let was_needed = any_has_check(&Vec::from_iter(old.lines_with_terminator()))?;
+    let is_needed = any_has_check(&lines)?;
+    let newline = newline_of(new);
+    let reminder = format!("{REMINDER}{newline}");
+    let ours = block.clone().find(|&line| is_one_of(lines[line], &[REMINDER, EARLIER_REMINDER]));
+    if let Some(line) = ours {
+        if is_needed {
+            lines[line] = reminder.as_bytes();
+        } else {
+            lines.drain(with_blank_line(&lines, line..line + 1));
         }
-        lines.drain(block);
+    } else if is_needed && !was_needed && !lines[block.clone()].iter().any(|line| line.contains_str(COMMAND)) {
+        let closing_marker = block.end - 1;
+        lines.insert(closing_marker, reminder.as_bytes());
+        if !lines[closing_marker - 1].trim_ascii().is_empty() {
+            lines.insert(closing_marker, newline.as_bytes());
+        }
     }
     Ok(lines.concat())
 }
@@ -176,6 +243,41 @@ mod tests {
         let both = insert("f", block(&[wrapped]).as_bytes(), &b, "Three.").unwrap();
         assert_eq!(both.as_bstr(), block(&[wrapped, plain]));
         assert_eq!(remove("f", &both, &a).unwrap().as_bstr(), block(&[plain]));
+    }
+
+    #[test]
+    fn the_reminder_follows_the_checks_and_respects_a_persons_wording() {
+        let block = |rules: &str, last: &str| {
+            let entries: String = rules.chars().map(|id| format!("- Do it. <!-- rule: {id} -->\n")).collect();
+            let last = if last.is_empty() { String::new() } else { format!("\n{last}\n") };
+            format!("{BEGIN}\n{entries}{last}{END}\n")
+        };
+        let own = "Run `git improve check`.";
+        // Only the rules `c` and `d` have checks.
+        for (old_rules, new_rules, before, after) in [
+            ("a", "ab", "", ""),
+            ("a", "ac", "", REMINDER),
+            ("ac", "a", REMINDER, ""),
+            ("a", "ab", EARLIER_REMINDER, ""),
+            ("c", "cd", EARLIER_REMINDER, REMINDER),
+            ("c", "cd", "", ""),
+            ("a", "ac", own, own),
+        ] {
+            let old = block(old_rules, before);
+            let new = block(new_rules, before);
+            let updated = update_reminder("f", old.as_bytes(), new.as_bytes(), |id| id.as_str() >= "c").unwrap();
+            assert_eq!(updated.as_bstr(), block(new_rules, after), "{old_rules} to {new_rules}");
+        }
+    }
+
+    #[test]
+    fn removal_restores_a_file_whose_block_was_moved_up() {
+        let id: RuleId = "a".parse().unwrap();
+        for (file, line) in [("# A\n\n## B\n", 2), ("# A\r\n## B\r\n", 1), ("\u{feff}Text.\n", 0)] {
+            let moved = move_before("f", &insert("f", file.as_bytes(), &id, "Do it.").unwrap(), line).unwrap();
+            assert!(moved.lines().nth(line).unwrap().ends_with(BEGIN.as_bytes()), "{file}");
+            assert_eq!(remove("f", &moved, &id).unwrap().as_bstr(), file);
+        }
     }
 
     proptest! {

@@ -10,11 +10,12 @@ use crate::assist::refine::bundle::DraftText;
 use crate::assist::refine::drafts::DraftOrigin;
 use crate::assist::refine::set::{ChangeGroup, SetItem};
 use crate::eval::case_path;
-use crate::instructions::files::{self, Audience};
+use crate::instructions::files::Audience;
+use crate::instructions::placement::{RuleScope, is_only_preamble};
 use crate::propose::files::{damaged_block, rule_path};
 use crate::propose::proposals::ProposalKind;
 use crate::rules::file::block::{self, MAX_SENTENCE_CHARS};
-use crate::rules::{Check, List, RULES_FOLDER, Rule, Timeline, Words};
+use crate::rules::{Check, List, RULES_FOLDER, Rule, RuleId, Timeline, Words};
 
 /// A rule, after the path of its file.
 type RuleAtPath<'a> = (&'a String, &'a Rule);
@@ -114,7 +115,7 @@ impl Promoter<'_> {
             }
         }
         rule.stated_in = if parents.is_empty() {
-            List(self.proposer.instructions.targets(&Audience::default())?)
+            List::of(self.proposer.instructions.place(&Audience::default(), RuleScope::default())?.keys())
         } else {
             union(|rule| &rule.stated_in)
         };
@@ -158,8 +159,17 @@ impl Promoter<'_> {
     /// Returns the instruction files with the old rules' lines taken out of the block, and the new ones' put in.
     fn restate(&self, old: &[Rule], new: &[Rule]) -> Result<FileContents> {
         let mut files = FileContents::new();
+        let has_check = |id: &RuleId| match self.done.rules.iter().find(|rule| rule.id == *id) {
+            Some(rule) => rule.check.is_some(),
+            None => self.proposer.has_check(id),
+        };
+        let preambles = || self.proposer.instructions.place(&Audience::default(), RuleScope::default());
         for path in old.iter().chain(new).flat_map(|rule| &rule.stated_in.0).collect::<BTreeSet<_>>() {
-            let mut content = self.content(path)?.unwrap_or_else(|| files::preamble(path).into());
+            let before = match self.content(path)? {
+                Some(content) => content,
+                None => preambles()?.remove(path).unwrap_or_default().into_bytes(),
+            };
+            let mut content = before.clone();
             // Adding first keeps the block where it is; a rule that keeps its id then loses its first, older line.
             for rule in new.iter().filter(|rule| rule.stated_in.0.contains(path)) {
                 content = block::insert(path, &content, &rule.id, &rule.text).map_err(damaged_block)?;
@@ -167,7 +177,8 @@ impl Promoter<'_> {
             for rule in old.iter().filter(|rule| rule.stated_in.0.contains(path)) {
                 content = block::remove(path, &content, &rule.id).map_err(damaged_block)?;
             }
-            files.insert(path.clone(), Some(content).filter(|content| !content.is_empty()));
+            content = block::update_reminder(path, &before, &content, has_check).map_err(damaged_block)?;
+            files.insert(path.clone(), Some(content).filter(|content| !is_only_preamble(path, content)));
         }
         Ok(files)
     }
