@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::Deserialize;
 
 use crate::domain::words::is_word_char;
-use crate::domain::{Construct, ConstructKind, Language};
+use crate::domain::{Construct, ConstructKind, EditType, Language};
 
 /// One well-known construct.
 #[derive(Deserialize)]
@@ -27,6 +27,8 @@ pub struct CatalogueEntry {
     /// The languages that cannot do without the construct. In these, twice that percentage is needed.
     #[serde(default)]
     pub needed_in: Vec<Language>,
+    /// The type of an edit that takes the construct out, where that alone says so.
+    pub edit_type: Option<EditType>,
     #[serde(default, rename = "match")]
     pub(super) matchers: Vec<CatalogueMatcher>,
 }

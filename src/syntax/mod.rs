@@ -12,6 +12,7 @@ mod grammar;
 pub mod outline;
 pub mod pattern;
 mod prose;
+mod removal;
 mod traits;
 
 use std::collections::BTreeSet;
@@ -20,6 +21,7 @@ use std::ops::Range;
 pub use code::callee_name;
 pub use comments::{is_comment, is_comment_line, is_plain_comment, without_trailing_comment};
 pub use definitions::{definition_line, may_define};
+pub use removal::type_of_removal;
 pub use traits::{file_traits, is_file_trait, scratch_trait};
 
 use regex::Regex;

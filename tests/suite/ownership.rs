@@ -138,3 +138,30 @@ fn in_a_notebook_only_the_source_of_the_cells_counts() {
     assert_eq!(found["agent"]["commit"], *draft);
     assert_eq!(found["line"], 1 + fixed.lines().position(|line| line.contains("item.price")).unwrap());
 }
+
+#[test]
+fn routine_work_is_no_correction() {
+    for (subject, before, after, expected) in [
+        ("Ship it", "version = \"1.2.0\"\n", "version = \"1.3.0\"\n", "mechanical"),
+        ("Fix the pin", "version = \"1.2.0\"\n", "version = \"1.1.0\"\n", "correction"),
+        ("Release 2.0", "Unreleased\n", "The big one\n", "mechanical"),
+        ("Release the lock", "keep(lock, 1)\n", "drop(lock)\n", "correction"),
+        ("Regenerate the docs", "Lists all labels\n", "Lists labels\n", "mechanical"),
+        ("Fix merge conflicts", "a = 1\n", "a = 2\n", "mechanical"),
+        ("Oops", "<<<<<<< HEAD\na = 1\n=======\na = 2\n>>>>>>> main\n", "a = 2\n", "mechanical"),
+        ("Tidy", "a = (one +\n  two)\n", "a = (one\n  + two)\n", "mechanical"),
+    ] {
+        let repo = Repo::new();
+        repo.commit(AGENT, "Draft", &[("a.cfg", before)]);
+        repo.commit(PERSON, subject, &[("a.cfg", after)]);
+        assert_eq!(repo.verdicts(), [expected], "{subject}");
+    }
+}
+
+#[test]
+fn an_edit_that_is_dated_before_the_agents_work_is_not_taken_to_be_near_it() {
+    let (repo, _) = drafted();
+    repo.wait_days(-30);
+    repo.commit(PERSON, "fix", &[("a.py", FIXED)]);
+    assert_eq!(repo.verdicts(), ["evolution"]);
+}

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexSet, bytes};
+use regex::{Regex, bytes};
 
 use super::marks::strip_prefix_in_any_case;
 use crate::domain::PrNumber;
@@ -58,50 +58,6 @@ pub fn merged_branch(subject: &str) -> Option<&str> {
 pub fn trailer(message: &str, key: &str) -> Option<String> {
     let value = message.lines().find_map(|line| strip_prefix_in_any_case(line.trim(), key))?.trim();
     (!value.is_empty()).then(|| value.to_owned())
-}
-
-/// What the subject says the commit is for.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Intent {
-    pub fixes: bool,
-    pub reverts: bool,
-    pub renames: bool,
-    pub formats: bool,
-    pub restructures: bool,
-    pub secures: bool,
-    pub adds_feature: bool,
-    /// It answers a review, or a check that failed.
-    pub answers_feedback: bool,
-}
-
-impl Intent {
-    pub fn of(subject: &str) -> Self {
-        static WORDS: LazyLock<RegexSet> = LazyLock::new(|| {
-            // One pattern for each field, in order.
-            let words = [
-                r"\b(fix\w*|bug\w*|correct(ed|s)?|wrong|broken|typos?|oops|clean ?up|unused|unnecessary|redundant|simplif\w+|don't)\b",
-                r"^(revert|undo|back out)\b",
-                r"\brenam\w+|\w -> \w",
-                r"\b(reformat\w*|prettier|rustfmt|gofmt|clang-format|(cargo|go) fmt|(run|ran|apply) (black|the formatter|formatter)|(ruff|dotnet) format)\b",
-                r"\b(refactor\w*|extract\w*|inline|split|move[ds]?|restructur\w+|reorgani[sz]\w+|dedup\w*|simplif\w+|reuse)\b",
-                r"\b(security|vulnerab\w+|xss|csrf|ssrf|cve-\d+|(sql|shell|command) injection|path traversal|saniti[sz]\w+|leak\w* (secret|token|key|credential)s?)\b",
-                r"^(feat|add|support|implement|introduce)\b",
-                r"\b(review(s|ers?)?|feedback|address(es|ed|ing)?|suggest\w+|requested|nits?|ci|lint\w*|clippy|fail(s|ed|ing|ures?))\b",
-            ];
-            RegexSet::new(words.map(|words| format!("(?i-u){words}"))).expect("the patterns are valid")
-        });
-        let said = WORDS.matches(subject);
-        Self {
-            fixes: said.matched(0),
-            reverts: said.matched(1),
-            renames: said.matched(2),
-            formats: said.matched(3),
-            restructures: said.matched(4),
-            secures: said.matched(5),
-            adds_feature: said.matched(6),
-            answers_feedback: said.matched(7),
-        }
-    }
 }
 
 /// Whether the body is the long account of a change that agents write, and people correcting one do not.

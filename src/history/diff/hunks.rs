@@ -23,6 +23,10 @@ pub enum Shape {
     Swap(u64),
     /// Every token is still there, with new ones among them.
     Extension,
+    /// Only version numbers differ.
+    NewVersion,
+    /// It takes out the marker that ends a merge conflict.
+    ResolvedConflict,
     Rewrite,
 }
 
@@ -211,8 +215,7 @@ impl HunkBuilder<'_> {
         }
         let has_both_sides = !old.is_empty() && !new.is_empty();
         if has_both_sides
-            && old.len() != new.len()
-            && is_reflow(self.before.span(old.clone()), self.after.span(new.clone()))
+            && is_reflow(self.before.span(old.clone()), self.after.span(new.clone()), old.len(), new.len())
         {
             self.hunks.push(Hunk::reformat(old, new));
             return;
@@ -314,9 +317,14 @@ const BYTE_CLASSES: [ByteClass; 256] = {
     table
 };
 
-/// Whether two texts are the same code, broken into lines in another way. When formatters break or join lines, they
-/// also add and drop commas and parentheses.
-fn is_reflow(before: &str, after: &str) -> bool {
+/// Whether two texts of that many lines are the same code, broken into lines in another way. When formatters break or
+/// join lines, they also add and drop commas and parentheses. When they only move a break, they do not.
+fn is_reflow(before: &str, after: &str, old_lines: usize, new_lines: usize) -> bool {
+    if old_lines == new_lines {
+        // Lines that pair up one for one are compared later, so that each keeps its own owner.
+        let breaks_elsewhere = || before.lines().zip(after.lines()).any(|(old, new)| !tokens(old).eq(tokens(new)));
+        return old_lines > 1 && tokens(before).eq(tokens(after)) && breaks_elsewhere();
+    }
     let essence = |text| {
         let kept = tokens(text).filter(|token| !matches!(*token, "," | ";" | "(" | ")"));
         kept.map(|token| if token == "'" { "\"" } else { token })
@@ -324,15 +332,39 @@ fn is_reflow(before: &str, after: &str) -> bool {
     essence(before).eq(essence(after))
 }
 
+/// Whether two lines differ only in a version number. A number with one dot counts only beside the word "version".
+fn differs_in_version(before: &str, after: &str) -> bool {
+    let is_in_version = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-');
+    let says_version = || before.to_ascii_lowercase().contains("version");
+    let is_version = |word: &str| {
+        let dots = word.matches('.').count();
+        word.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
+            && (dots == 2 || (dots > 0 && says_version()))
+    };
+    let mut words = before.split(|c| !is_in_version(c)).zip(after.split(|c| !is_in_version(c)));
+    words.all(|(old, new)| old == new || (is_version(old) && is_version(new)))
+        && before.chars().filter(|&c| !is_in_version(c)).eq(after.chars().filter(|&c| !is_in_version(c)))
+}
+
+fn ends_a_conflict(text: &str) -> bool {
+    text.starts_with(">>>>>>> ") || text.contains("\n>>>>>>> ")
+}
+
 fn shape(before: &str, after: &str, old_lines: usize, new_lines: usize) -> Shape {
     if before.trim().is_empty() && after.trim().is_empty() {
         return Shape::Reformat;
     }
+    if ends_a_conflict(before) && !ends_a_conflict(after) {
+        return Shape::ResolvedConflict;
+    }
     if old_lines == 0 || new_lines == 0 || old_lines.max(new_lines) > MAX_EXAMINED_LINES {
         return Shape::Rewrite;
     }
-    if old_lines != new_lines && is_reflow(before, after) {
+    if is_reflow(before, after, old_lines, new_lines) {
         return Shape::Reformat;
+    }
+    if old_lines == new_lines && before.lines().zip(after.lines()).all(|(old, new)| differs_in_version(old, new)) {
+        return Shape::NewVersion;
     }
     let is_name = |token: &str| is_word(token) && !token.starts_with(|c: char| c.is_ascii_digit());
     let mut differences = tokens(before).zip(tokens(after)).filter(|(a, b)| a != b);
@@ -372,6 +404,22 @@ mod tests {
         assert_eq!(shapes("run\n", "run()\n"), [Shape::Extension]);
         assert_eq!(shapes("say('a b')\n", "say('ab')\n"), [Shape::Rewrite]);
         assert!(matches!(shapes("old(old)\n", "new(new)\n")[..], [Shape::Swap(_)]));
+        assert_eq!(shapes("a = b +\n  c\n", "a = b\n  + c\n"), [Shape::Reformat]);
+        assert_eq!(shapes("a = (b +\n  c) * d\n", "a = b\n  + c * d\n"), [Shape::Rewrite]);
+    }
+
+    #[test]
+    fn versions_and_conflicts_have_shapes_of_their_own() {
+        for (before, after, expected) in [
+            ("version = \"0.9\"", "version = \"1.0a1\"", Shape::NewVersion),
+            ("uses: cache@v3.0.1", "uses: cache@v4.0.0-rc1", Shape::NewVersion),
+            ("ratio = 0.9", "ratio = 1.0", Shape::Rewrite),
+            ("host = 0.0.0.0", "host = 127.0.0.1", Shape::Rewrite),
+            ("cart>=1.2.0", "cart==1.3.0", Shape::Rewrite),
+            ("=======\nb\n>>>>>>> main\n", "", Shape::ResolvedConflict),
+        ] {
+            assert_eq!(shapes(before, after), [expected], "{before}");
+        }
     }
 
     proptest! {

@@ -6,13 +6,13 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::edit_type;
+use super::edit_type::{self, CommitKind, Extent};
 use crate::cache::Memo;
 use crate::domain::{Change, Correction, EditType, EvidenceId, FixKind, Text, paths};
 use crate::git::Repo;
-use crate::history::authorship::message::Intent;
 use crate::history::diff::commit_diff::{FileDiff, FileVersion};
 use crate::history::graph::node::NodeId;
+use crate::history::ownership::intent::Intent;
 use crate::history::ownership::replay::{JudgedEdit, Replay};
 use crate::history::ownership::verdict::EditAction;
 
@@ -42,9 +42,14 @@ impl DescribedEdit<'_> {
 /// Describes the edits in order. A cherry-picked or restacked fix has the id of its original, and is left out.
 pub fn describe<'a>(memo: &Memo<'_>, replay: &Replay<'_>, edits: &'a [JudgedEdit]) -> Vec<DescribedEdit<'a>> {
     let changes = changes_of_direct_commits(replay, edits);
-    let by_file = edits.par_chunk_by(|a, b| a.step == b.step && a.file == b.file);
+    let describe_commit = |edits: &'a [JudgedEdit]| {
+        let extent = Extent::of(&replay.steps[edits[0].step].diff);
+        let changes = &changes;
+        let by_file = edits.par_chunk_by(|a, b| a.file == b.file);
+        by_file.flat_map_iter(move |edits| describe_file(memo, replay, edits, extent, changes))
+    };
     let mut described: Vec<DescribedEdit<'a>> =
-        by_file.flat_map_iter(|edits| describe_file(memo, replay, edits, &changes)).collect();
+        edits.par_chunk_by(|a, b| a.step == b.step).flat_map(describe_commit).collect();
     let mut seen = FxHashSet::default();
     described.retain(|edit| seen.insert((edit.correction.id, edit.correction.verdict, edit.correction.rework)));
     described
@@ -72,7 +77,7 @@ fn changes_of_direct_commits(replay: &Replay<'_>, edits: &[JudgedEdit]) -> FxHas
     changes
 }
 
-/// All that an edit's excerpt depends on, apart from its file and its commit's subject.
+/// All that an edit's excerpt depends on, apart from its file and its commit.
 #[derive(Serialize)]
 struct EditSpan {
     removed: Range<u32>,
@@ -107,6 +112,7 @@ fn describe_file<'a>(
     memo: &Memo<'_>,
     replay: &Replay<'_>,
     edits: &'a [JudgedEdit],
+    extent: Extent,
     changes: &FxHashMap<NodeId, Change>,
 ) -> Vec<DescribedEdit<'a>> {
     let plan = replay.plan;
@@ -117,8 +123,10 @@ fn describe_file<'a>(
     let pull = plan.pull(commit);
     let landed_in = pull.filter(|_| !plan.is_landed(commit)).map(|pull| plan.graph[pull.landing].id);
     let spans: Vec<EditSpan> = edits.iter().map(|edit| EditSpan::of(replay, edit)).collect();
-    let inputs = (&file.before, &file.after, &editor.subject, &spans);
-    let excerpts = memo.get(&inputs, || read_excerpts(memo.repo, file, &editor.subject, &spans));
+    let inputs = (&file.before, &file.after, &editor.subject, extent, &spans);
+    let excerpts = memo.get(&inputs, || {
+        read_excerpts(memo.repo, file, CommitKind { intent: Intent::of(&editor.subject), extent }, &spans)
+    });
 
     // The same replacement can be made several times in one file, and each needs an id of its own.
     let mut times_seen: FxHashMap<(String, String), usize> = FxHashMap::default();
@@ -159,7 +167,7 @@ fn describe_file<'a>(
     described
 }
 
-fn read_excerpts(repo: &Repo, file: &FileDiff, subject: &str, spans: &[EditSpan]) -> Vec<EditExcerpt> {
+fn read_excerpts(repo: &Repo, file: &FileDiff, commit: CommitKind, spans: &[EditSpan]) -> Vec<EditExcerpt> {
     // A file has edits only if both of its versions were read as text, when its commit was compared.
     let read = |version: &Option<FileVersion>| match version {
         Some(version) => repo.text(version.blob).unwrap_or_default(),
@@ -169,7 +177,6 @@ fn read_excerpts(repo: &Repo, file: &FileDiff, subject: &str, spans: &[EditSpan]
     let new = read(&file.after);
     let path = file.path();
     let old_path = file.before.as_ref().map_or(path, |version| &version.path);
-    let intent = Intent::of(subject);
     let mut excerpts = Vec::new();
     for span in spans {
         let (before, after) = if span.action == EditAction::Resave {
@@ -181,12 +188,14 @@ fn read_excerpts(repo: &Repo, file: &FileDiff, subject: &str, spans: &[EditSpan]
         };
         let edit_type = match span.action {
             EditAction::Rewrite | EditAction::Extend => {
-                edit_type::classify(path, &before, &after, intent, span.restores)
+                edit_type::classify(path, &before, &after, commit, span.restores)
             }
             EditAction::Resave | EditAction::Reformat | EditAction::Rename => EditType::StyleAdjustment,
             EditAction::Discard => EditType::SlopRemoval,
             EditAction::Move => EditType::StructuralChange,
-            EditAction::DeleteFile | EditAction::Supplement | EditAction::Accompany => EditType::ScopeChange,
+            EditAction::DeleteFile | EditAction::Accompany => EditType::ScopeChange,
+            // The hunk only stands for its commit.
+            EditAction::Supplement => EditType::Unclassified,
         };
         let diff = format!("--- a/{old_path}\n+++ b/{path}\n{}", unified_hunk(&old, &new, span));
         excerpts.push(EditExcerpt { before, after, diff, edit_type });

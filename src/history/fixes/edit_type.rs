@@ -3,14 +3,23 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::Serialize;
 
+use crate::domain::paths::Area;
 use crate::domain::words::{is_word, tokens};
 use crate::domain::{EditType, Language};
-use crate::history::authorship::message::Intent;
+use crate::history::diff::commit_diff::CommitDiff;
 use crate::history::diff::hunks::is_import;
-use crate::syntax::{is_comment_line, without_trailing_comment};
+use crate::history::ownership::intent::Intent;
+use crate::syntax::{is_comment_line, type_of_removal, without_trailing_comment};
 
 const MAX_SMALL_EDIT_TOKENS: usize = 6;
+/// An edit that changes more tokens than this is about more than one construct.
+const MAX_FOCUSED_EDIT_TOKENS: usize = 24;
+/// In a commit with more lines than this, the subject does not speak for every hunk.
+const MAX_SMALL_COMMIT_LINES: usize = 40;
+/// Fewer lines than this, deleted or put back, are a detail and no piece of work.
+const MIN_BLOCK_LINES: usize = 3;
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
@@ -18,7 +27,7 @@ fn pattern(source: &str) -> Regex {
 
 static DEBUG_OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^\s*(p?print|console\.(log|debug)|dbg!|e?println!|puts|fmt\.Print\w*|Console\.WriteLine|System\.out\.print\w*|debugger)[ (;]",
+        r"^\s*(p?print|console\.(log|debug)|dbg!|e?println!?|puts|var_dump|fmt\.Print\w*|Console\.WriteLine|System\.out\.print\w*|debugger)[ (;]",
     )
 });
 static UNSAFE: LazyLock<Regex> = LazyLock::new(|| {
@@ -30,37 +39,109 @@ static UNSAFE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static DECORATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{Emoji_Presentation}|\x{FE0F}|[✓✔✗✘]"));
 
-/// `restores` says whether the hunk puts back lines that the agent had deleted.
-pub fn classify(path: &str, before: &str, after: &str, intent: Intent, restores: bool) -> EditType {
-    let replaces_unsafe_code = UNSAFE.is_match(before) && !UNSAFE.is_match(after) && !after.trim().is_empty();
-    if intent.secures || replaces_unsafe_code {
-        return EditType::SecurityFix;
+/// What the commit as a whole says about each of its hunks.
+#[derive(Clone, Copy)]
+pub struct CommitKind {
+    pub intent: Intent,
+    pub extent: Extent,
+}
+
+/// How much a commit changes.
+#[derive(Clone, Copy, Serialize)]
+pub struct Extent {
+    is_small: bool,
+    /// Whether it writes next to nothing, so that what it deletes is gone and not written again elsewhere.
+    mostly_deletes: bool,
+}
+
+impl Extent {
+    pub fn of(diff: &CommitDiff) -> Self {
+        let mut written = 0;
+        let mut deleted = 0;
+        for hunk in diff.files.iter().flat_map(|file| &file.hunks) {
+            written += hunk.written().count();
+            deleted += hunk.deleted().count();
+        }
+        Self::of_lines(written, deleted)
     }
-    if intent.reverts || (restores && before.trim().is_empty()) {
+
+    fn of_lines(written: usize, deleted: usize) -> Self {
+        Self { is_small: written + deleted <= MAX_SMALL_COMMIT_LINES, mostly_deletes: written * 5 <= deleted }
+    }
+}
+
+/// `restores` says whether the hunk puts back lines that the agent had deleted.
+pub fn classify(path: &str, before: &str, after: &str, commit: CommitKind, restores: bool) -> EditType {
+    let restores_a_block = restores && before.trim().is_empty() && after.lines().count() >= MIN_BLOCK_LINES;
+    if commit.intent.reverts || restores_a_block {
         return EditType::ScopeChange;
+    }
+    if tokens(before).eq(tokens(after)) {
+        return EditType::StyleAdjustment;
     }
     let old_code = substance(path, before);
     let new_code = substance(path, after);
     let old: Vec<&str> = tokens(&old_code).collect();
     let new: Vec<&str> = tokens(&new_code).collect();
     if old == new {
-        // Only comments, debug output or decoration changed. Taking them out is one type, and rewording them another.
-        let none_is_left = new_code.trim() == after.trim();
-        let most_is_gone =
-            after.len() + old_code.len() < before.len() || (DECORATION.is_match(before) && !DECORATION.is_match(after));
-        let is_removal = none_is_left || (most_is_gone && after.lines().count() < before.lines().count());
-        return if is_removal { EditType::SlopRemoval } else { EditType::StyleAdjustment };
+        return classify_remarks(before, after, &new_code, commit);
     }
+    let (removed, added) = difference(&old, &new);
+    let is_only_imports = |code: &str| code.lines().all(|line| is_import(line.as_bytes()));
     if Language::of(path) == Language::Prose {
-        classify_prose(&old, &new)
-    } else if old_code.lines().all(|line| is_import(line.as_bytes())) {
-        // An indented import was inside a function, and has most likely gone to the top of the file.
-        if old_code.starts_with([' ', '\t']) { EditType::StructuralChange } else { EditType::Unclassified }
+        classify_prose(removed, added, new.is_empty(), commit)
+    } else if is_only_imports(&old_code) {
+        // An indented import was inside a function, and has most likely gone to the top of the file. Any other import
+        // changes for the sake of an edit elsewhere.
+        let is_hoisted = old_code.starts_with([' ', '\t']) && new.is_empty();
+        if is_hoisted { EditType::StructuralChange } else { EditType::Unclassified }
     } else if new.is_empty() {
-        if old_code.lines().count() >= 3 { EditType::ScopeChange } else { EditType::Unclassified }
+        classify_deletion(&old_code, commit)
+    } else if is_security_fix(path, &old_code, &new_code, commit) {
+        EditType::SecurityFix
+    } else if removed.len().max(added.len()) <= MAX_FOCUSED_EDIT_TOKENS
+        && let Some(edit_type) = type_of_removal(path, before, after)
+    {
+        edit_type
     } else {
-        classify_replacement(&old, &new, intent)
+        classify_replacement(removed, added, commit)
     }
+}
+
+/// For an edit that changed only comments, debug output or decoration.
+fn classify_remarks(before: &str, after: &str, new_code: &str, commit: CommitKind) -> EditType {
+    let none_is_left = tokens(new_code).eq(tokens(after));
+    let is_much_shorter = after.len() * 2 < before.len();
+    let drops_decoration = DECORATION.is_match(before) && !DECORATION.is_match(after);
+    if !commit.extent.is_small && !commit.extent.mostly_deletes && !none_is_left {
+        // A comment is most often reworded because the code under it changed.
+        EditType::Unclassified
+    } else if none_is_left || is_much_shorter || drops_decoration {
+        EditType::SlopRemoval
+    } else if after.len() <= before.len() && !commit.intent.repairs {
+        EditType::StyleAdjustment
+    } else {
+        EditType::Unclassified
+    }
+}
+
+fn classify_deletion(old_code: &str, commit: CommitKind) -> EditType {
+    let is_block = old_code.lines().count() >= MIN_BLOCK_LINES;
+    if is_block && commit.extent.mostly_deletes {
+        EditType::ScopeChange
+    } else if is_block && commit.intent.restructures {
+        EditType::StructuralChange
+    } else {
+        EditType::Unclassified
+    }
+}
+
+/// A subject that speaks of security may only name the feature that is being reworked, so it must also repair.
+fn is_security_fix(path: &str, old_code: &str, new_code: &str, commit: CommitKind) -> bool {
+    let CommitKind { intent, extent } = commit;
+    let replaces_unsafe_code = UNSAFE.is_match(old_code) && !UNSAFE.is_match(new_code);
+    let says_so = intent.secures && intent.repairs && !intent.restructures && !intent.restyles && extent.is_small;
+    Area::of(path) != Area::Tests && (replaces_unsafe_code || says_so)
 }
 
 /// The lines without comments, debug output and decoration.
@@ -84,14 +165,23 @@ fn is_value(token: &str) -> bool {
     token.starts_with(|c: char| c.is_ascii_digit()) || ["true", "false"].contains(&&*token.to_lowercase())
 }
 
-fn classify_prose(old: &[&str], new: &[&str]) -> EditType {
-    let (removed, added) = difference(old, new);
+/// Whether the subject names a fault, in a commit that does little else than mend it.
+fn mends_one_fault(commit: CommitKind) -> bool {
+    let CommitKind { intent, extent } = commit;
+    intent.repairs && extent.is_small && !intent.is_terse && !intent.restyles && !intent.restructures
+}
+
+fn classify_prose(removed: &[&str], added: &[&str], is_deletion: bool, commit: CommitKind) -> EditType {
     let mut remaining = removed.iter();
     let only_drops_words = added.iter().all(|token| remaining.any(|other| other.eq_ignore_ascii_case(token)));
-    if removed.iter().any(|token| is_value(token)) && added.iter().any(|token| is_value(token)) {
+    let is_small = removed.len().max(added.len()) <= MAX_SMALL_EDIT_TOKENS;
+    let changes_a_value = removed.iter().any(|token| is_value(token)) && added.iter().any(|token| is_value(token));
+    if is_deletion {
+        if commit.extent.mostly_deletes { EditType::ScopeChange } else { EditType::Unclassified }
+    } else if (is_small && changes_a_value) || mends_one_fault(commit) {
         EditType::FactualCorrection
-    } else if new.is_empty() {
-        EditType::ScopeChange
+    } else if !removed.iter().chain(added).any(|token| is_word(token)) {
+        EditType::StyleAdjustment
     } else if only_drops_words {
         EditType::SlopRemoval
     } else {
@@ -99,21 +189,21 @@ fn classify_prose(old: &[&str], new: &[&str]) -> EditType {
     }
 }
 
-fn classify_replacement(old: &[&str], new: &[&str], intent: Intent) -> EditType {
-    let (removed, added) = difference(old, new);
+fn classify_replacement(removed: &[&str], added: &[&str], commit: CommitKind) -> EditType {
+    let CommitKind { intent, extent } = commit;
     let spelling = |tokens: &[&str]| tokens.concat().to_lowercase().replace('_', "");
     let is_logic =
         |token: &&str| is_value(token) || matches!(*token, "not" | "and" | "or") || "<>=!+-&|".contains(token);
-    let is_declaration =
-        |token: &&str| matches!(*token, "var" | "let" | "const" | "Optional" | "List" | "Dict" | "Union");
+    let is_declaration = |token: &&str| matches!(*token, "var" | "let" | "const");
     let is_small = removed.len().max(added.len()) <= MAX_SMALL_EDIT_TOKENS;
-    let changes_only_logic = removed.iter().chain(added).all(is_logic);
-    let changes_only_words = removed.iter().chain(added).all(|token| is_word(token));
-    if spelling(removed) == spelling(added) || (is_small && removed.first().is_some_and(is_declaration)) {
+    let changes_only_logic = is_small && removed.iter().chain(added).all(is_logic);
+    let swaps_one_word = matches!((removed, added), ([old], [new]) if is_word(old) && is_word(new));
+    let only_respells = spelling(removed) == spelling(added) || (swaps_one_word && removed.iter().all(is_declaration));
+    if only_respells || (intent.restyles && extent.is_small) {
         EditType::StyleAdjustment
-    } else if is_small && (changes_only_logic || (intent.fixes && changes_only_words)) {
+    } else if changes_only_logic || mends_one_fault(commit) || (swaps_one_word && intent.repairs && extent.is_small) {
         EditType::FactualCorrection
-    } else if !is_small && intent.restructures {
+    } else if !is_small && intent.restructures && !intent.repairs {
         EditType::StructuralChange
     } else {
         EditType::Unclassified
@@ -130,7 +220,7 @@ mod tests {
             ("a.py", "x", "    # Add one\n    print(n)", "", EditType::SlopRemoval),
             ("a.py", "x", "n += 1  # add one", "n += 1", EditType::SlopRemoval),
             ("a.md", "x", "It is truly very fast.", "It is fast.", EditType::SlopRemoval),
-            ("a.py", "x", "# Add one", "# Skips the header", EditType::StyleAdjustment),
+            ("a.py", "x", "# Skips the header", "# Skip the header", EditType::StyleAdjustment),
             ("A.cs", "x", "var n = Count();", "int n = Count();", EditType::StyleAdjustment),
             ("a.py", "x", "userName = 1", "user_name = 1", EditType::StyleAdjustment),
             ("a.py", "x", "if n > 10:", "if n >= 12:", EditType::FactualCorrection),
@@ -142,7 +232,41 @@ mod tests {
             ("a.py", "Extract a helper", "s = f'{a:.2f} {b}'", "s = money(a, b)", EditType::StructuralChange),
             ("a.py", "x", "s = f'{a:.2f} {b}'", "s = money(a, b)", EditType::Unclassified),
         ] {
-            assert_eq!(classify(path, before, after, Intent::of(subject), false), expected, "{before}");
+            assert_eq!(type_of(path, subject, before, after, 0), expected, "{before}");
         }
+    }
+
+    /// The type of a hunk in a commit that also writes and deletes that many other lines.
+    fn type_of(path: &str, subject: &str, before: &str, after: &str, other_lines: usize) -> EditType {
+        let extent = Extent::of_lines(after.lines().count() + other_lines, before.lines().count() + other_lines);
+        classify(path, before, after, CommitKind { intent: Intent::of(subject), extent }, false)
+    }
+
+    #[test]
+    fn a_construct_that_is_taken_out_gives_the_type() {
+        for (path, before, after, expected) in [
+            ("a.ts", "const a = rows[0] as Row;", "const a: Row = rows[0];", EditType::StyleAdjustment),
+            ("a.py", "def f(a: Optional[str]):", "def f(a: str | None):", EditType::StyleAdjustment),
+            ("a.py", "n = getattr(a, 'name')", "n = a.name", EditType::StyleAdjustment),
+            ("a.rs", "let a = read(p).unwrap_or_default();", "let a = read(p)?;", EditType::FactualCorrection),
+            ("a.ts", "show('save as draft');", "show('keep for later');", EditType::Unclassified),
+        ] {
+            assert_eq!(type_of(path, "x", before, after, 100), expected, "{before}");
+        }
+    }
+
+    #[test]
+    fn a_subject_speaks_only_for_a_small_commit() {
+        for (path, subject, other_lines, expected) in [
+            ("a.py", "Fix a path traversal", 0, EditType::SecurityFix),
+            ("a.py", "Fix a path traversal", 100, EditType::Unclassified),
+            ("a.py", "refactor: share the SSRF checks", 0, EditType::Unclassified),
+            ("a.py", "Fix the place of uploads", 0, EditType::FactualCorrection),
+            ("a.py", "Fix what the linter reports", 0, EditType::StyleAdjustment),
+            ("a.py", "Fix", 0, EditType::Unclassified),
+        ] {
+            assert_eq!(type_of(path, subject, "open(name)", "open(safe(name))", other_lines), expected, "{subject}");
+        }
+        assert_eq!(type_of("a.py", "x", "a()\nb()\nc()", "", 10), EditType::Unclassified);
     }
 }

@@ -6,13 +6,13 @@ use rustc_hash::FxHashSet;
 
 use super::owners::{LineWriters, OwnedLines};
 use super::steps::{ReplayStep, StepIndex};
-use super::verdict::{CommitSize, EditAction};
+use super::verdict::{CommitSize, EditAction, Upkeep};
 use crate::history::authorship::identities::Writer;
-use crate::history::authorship::message::Intent;
 use crate::history::diff::commit_diff::{CommitDiff, FileDiff};
 use crate::history::diff::hunks::{Hunk, Shape};
 use crate::history::graph::node::{Node, NodeId};
 use crate::history::graph::plan::Plan;
+use crate::history::ownership::intent::Intent;
 
 /// What all the hunks of one commit have in common.
 pub(super) struct CommitContext<'a> {
@@ -24,6 +24,9 @@ pub(super) struct CommitContext<'a> {
     pub old_lines: Vec<Arc<OwnedLines>>,
     pub intent: Intent,
     pub size: CommitSize,
+    pub upkeep: Option<Upkeep>,
+    /// Whether the commit comes after the first of its pull request.
+    pub is_follow_up: bool,
     /// The replacements of one name by another that the commit also makes in people's lines.
     general_renames: FxHashSet<u64>,
 }
@@ -43,12 +46,16 @@ impl<'a> CommitContext<'a> {
                 general_renames.insert(swap.names);
             }
         }
+        let intent = Intent::of(&node.subject);
+        let first_of_pull = plan.pull(step.commit).and_then(|pull| pull.commits.first());
         Self {
             step: index,
             id: step.commit,
             node,
             diff: &step.diff,
-            intent: Intent::of(&node.subject),
+            intent,
+            upkeep: upkeep_of(&step.diff, intent),
+            is_follow_up: first_of_pull.is_some_and(|&first| first != step.commit),
             size: commit_size(plan, writers, step, &old_lines),
             old_lines,
             general_renames,
@@ -95,6 +102,25 @@ impl<'a> CommitContext<'a> {
         } else {
             EditAction::Rewrite
         }
+    }
+}
+
+/// The routine work that a commit does, by its hunks or its subject. A commit that also repairs something is judged by
+/// that, except that conflicts are "fixed" too.
+fn upkeep_of(diff: &CommitDiff, intent: Intent) -> Option<Upkeep> {
+    let has_shape = |shape| diff.files.iter().flat_map(|file| &file.hunks).any(|hunk| hunk.shape == shape);
+    if intent.resolves_conflicts || has_shape(Shape::ResolvedConflict) {
+        Some(Upkeep::Conflicts)
+    } else if intent.repairs {
+        None
+    } else if intent.regenerates {
+        Some(Upkeep::Regeneration)
+    } else if intent.bumps_version {
+        Some(Upkeep::Release)
+    } else if has_shape(Shape::NewVersion) {
+        Some(Upkeep::NewVersion)
+    } else {
+        None
     }
 }
 

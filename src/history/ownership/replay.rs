@@ -368,7 +368,9 @@ impl<'a> Replayer<'a> {
             size,
             in_same_pull: plan.in_same_pull(agent, commit.id) && !plan.lands_another_pull(commit.id),
             in_same_run: are_direct && plan.graph[agent].email == commit.node.email && delay <= verdict::SAME_RUN,
-            delay,
+            is_follow_up: commit.is_follow_up,
+            upkeep: commit.upkeep,
+            delay: (commit.node.time >= plan.graph[agent].time).then_some(delay),
         })
     }
 

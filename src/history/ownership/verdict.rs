@@ -4,12 +4,14 @@ use serde::Serialize;
 
 use crate::domain::{DAY, Verdict};
 use crate::history::authorship::identities::Writer;
-use crate::history::authorship::message::Intent;
+use crate::history::ownership::intent::Intent;
 
 /// An edit within this time of the agent's work is about that work.
 pub const SOON: i64 = 7 * DAY;
 /// One author's direct commits are one run of work while they are at most this far apart.
 pub const SAME_RUN: i64 = DAY / 12;
+/// A person who edits the agent's work within this time is still going over it.
+const SAME_SITTING: i64 = DAY / 6;
 /// A commit with more lines or files than these is a bulk change, such as a migration.
 const BULK_LINES: usize = 1_000;
 const BULK_FILES: usize = 20;
@@ -18,6 +20,8 @@ const SMALL_LINES: usize = 100;
 /// Only a commit within these limits can be a fix months later.
 const TINY_LINES: usize = 20;
 const TINY_FILES: usize = 3;
+/// After the sitting, a commit that does not say that it repairs something is a correction only up to this many lines.
+const TOUCH_UP_LINES: usize = 10;
 
 /// What an edit did to the agent's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -37,6 +41,17 @@ pub enum EditAction {
     Supplement,
     /// It changed a file that the agent's pull request had left alone.
     Accompany,
+}
+
+/// Routine work, which changes lines without finding fault with them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Upkeep {
+    Conflicts,
+    Regeneration,
+    /// The subject announces a release or an upgrade.
+    Release,
+    /// A version number changes, and the subject does not say why.
+    NewVersion,
 }
 
 /// How many lines a whole commit wrote and deleted, and in how many files, leaving out moves and formatting.
@@ -64,9 +79,13 @@ impl CommitSize {
         self.lines() <= TINY_LINES && self.files <= TINY_FILES
     }
 
-    /// A large commit that mostly adds lines, or mostly reworks people's lines, carries the work on.
-    fn carries_work_on(self) -> bool {
-        self.lines() > SMALL_LINES && (self.written > 4 * self.deleted || self.deleted_from_agent * 3 < self.deleted)
+    fn mostly_adds(self) -> bool {
+        self.written > 4 * self.deleted
+    }
+
+    /// Whether less than one in `parts` of the deleted lines was an agent's.
+    fn agents_share_is_below_one_in(self, parts: usize) -> bool {
+        self.deleted_from_agent * parts < self.deleted
     }
 }
 
@@ -81,8 +100,12 @@ pub struct Circumstances {
     pub in_same_pull: bool,
     /// Whether both are direct commits by one author, within [`SAME_RUN`] of each other.
     pub in_same_run: bool,
-    /// The number of seconds since the agent's work landed.
-    pub delay: i64,
+    /// Whether the edit's commit comes after the first of its pull request.
+    pub is_follow_up: bool,
+    pub upkeep: Option<Upkeep>,
+    /// The number of seconds since the agent's work landed. `None` if the edit is dated before that work was written, as
+    /// after a rebase: such a date does not show that the two were close.
+    pub delay: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -168,25 +191,64 @@ fn redoes_the_work(edit: &Circumstances) -> bool {
 }
 
 fn judge_edit_by_person(edit: &Circumstances) -> (Verdict, &'static str) {
-    let Circumstances { size, delay, intent, .. } = *edit;
-    if size.is_bulk() {
+    if edit.size.is_bulk() {
         (Verdict::Mechanical, "part of a bulk commit")
-    } else if intent.reverts {
+    } else if edit.intent.reverts {
         (Verdict::Correction, "a person reverted it")
-    } else if size.carries_work_on() && edit.action != EditAction::Resave {
+    } else if let Some(reason) = upkeep_reason(edit) {
+        (Verdict::Mechanical, reason)
+    } else if carries_work_on(edit) && edit.action != EditAction::Resave {
         (Verdict::Evolution, "part of a commit that carries the work on")
     } else if edit.in_same_pull {
         (Verdict::Correction, "a person edited it before it was merged")
-    } else if size.lines() > SMALL_LINES {
+    } else {
+        judge_edit_after_merge(edit)
+    }
+}
+
+fn upkeep_reason(edit: &Circumstances) -> Option<&'static str> {
+    match edit.upkeep? {
+        Upkeep::Conflicts => Some("part of resolving a merge conflict"),
+        Upkeep::Regeneration => Some("the file was generated again"),
+        // Before the merge, the agent has only just chosen that version.
+        Upkeep::NewVersion if edit.in_same_pull => None,
+        Upkeep::Release | Upkeep::NewVersion => Some("part of a release or a version bump"),
+    }
+}
+
+/// Whether a person's commit is the next piece of work, and changes the agent's lines on the way.
+fn carries_work_on(edit: &Circumstances) -> bool {
+    let Circumstances { size, intent, .. } = *edit;
+    if size.lines() <= SMALL_LINES {
+        return intent.adds_feature && !intent.fixes && size.mostly_adds();
+    }
+    // To repair an agent's pull request, a person may well have to change the code round it.
+    let repairs_the_pull = edit.in_same_pull && intent.repairs;
+    size.mostly_adds() || (size.agents_share_is_below_one_in(3) && !repairs_the_pull)
+}
+
+/// Work that has been merged was accepted once, so most later edits to it are no corrections.
+fn judge_edit_after_merge(edit: &Circumstances) -> (Verdict, &'static str) {
+    let Circumstances { size, intent, .. } = *edit;
+    let is_within = |limit: i64| edit.delay.is_some_and(|delay| delay <= limit);
+    // A new file's encoding is put right in passing, by a commit that is about something else.
+    let is_resave = edit.action == EditAction::Resave;
+    if size.lines() > SMALL_LINES {
         (Verdict::Evolution, "part of a large commit")
-    } else if delay <= DAY {
-        (Verdict::Correction, "a small edit within a day")
+    } else if is_within(SAME_SITTING) {
+        (Verdict::Correction, "a small edit within hours")
     } else if intent.adds_feature && !intent.fixes {
         (Verdict::Evolution, "part of a new feature")
-    } else if delay <= SOON {
-        (Verdict::Correction, "a small edit within a week")
-    } else if intent.fixes && (delay <= 30 * DAY || (delay <= 180 * DAY && size.is_tiny())) {
+    } else if is_resave && (is_within(SOON) || (intent.fixes && is_within(30 * DAY))) {
         (Verdict::Correction, "a small later fix")
+    } else if edit.is_follow_up && intent.is_terse {
+        (Verdict::Evolution, "part of finishing a later pull request")
+    } else if size.deleted >= TINY_LINES && size.agents_share_is_below_one_in(5) {
+        (Verdict::Evolution, "part of a commit that is mostly about other lines")
+    } else if intent.repairs && (is_within(30 * DAY) || (is_within(180 * DAY) && size.is_tiny())) {
+        (Verdict::Correction, "a small later fix")
+    } else if is_within(SOON) && size.lines() <= TOUCH_UP_LINES {
+        (Verdict::Correction, "an edit of a few lines within a week")
     } else {
         (Verdict::Evolution, "a later edit that is no small fix")
     }
@@ -212,20 +274,24 @@ mod tests {
             size,
             in_same_pull: false,
             in_same_run: false,
-            delay: days_later * DAY,
+            is_follow_up: false,
+            upkeep: None,
+            delay: Some(days_later * DAY),
         }
     }
 
     #[test]
     fn a_later_edit_is_judged_by_its_size_its_delay_and_its_subject() {
         for (subject, replaced_lines, days_later, expected) in [
-            ("Tidy", 50, 1, Verdict::Correction),
-            ("Tidy", 51, 1, Verdict::Evolution),
+            ("Tidy", 50, 0, Verdict::Correction),
+            ("Tidy", 51, 0, Verdict::Evolution),
             ("Tidy", 501, 1, Verdict::Mechanical),
+            ("Tidy", 6, 1, Verdict::Evolution),
+            ("Remove unused code", 5, 8, Verdict::Evolution),
             ("Tidy", 5, 7, Verdict::Correction),
             ("Tidy", 5, 8, Verdict::Evolution),
-            ("Add a cart", 5, 1, Verdict::Correction),
-            ("Add a cart", 5, 2, Verdict::Evolution),
+            ("Add a cart", 5, 0, Verdict::Correction),
+            ("Add a cart", 5, 1, Verdict::Evolution),
             ("Add a fix for the cart", 5, 2, Verdict::Correction),
             ("Fix the cart", 50, 30, Verdict::Correction),
             ("Fix the cart", 11, 31, Verdict::Evolution),
@@ -235,6 +301,19 @@ mod tests {
         ] {
             let verdict = judge(&rewrite(subject, replaced_lines, days_later)).verdict;
             assert_eq!(verdict, expected, "{subject}: {replaced_lines} lines after {days_later} days");
+        }
+    }
+
+    #[test]
+    fn a_later_repair_of_something_else_is_no_correction() {
+        let verdict = |edit: Circumstances| judge(&edit).verdict;
+        let follow_up = |subject| Circumstances { is_follow_up: true, ..rewrite(subject, 2, 3) };
+        assert_eq!(verdict(follow_up("Fix the tests")), Verdict::Evolution);
+        assert_eq!(verdict(follow_up("Fix the rounding of totals")), Verdict::Correction);
+        for (deleted_from_agent, expected) in [(3, Verdict::Evolution), (4, Verdict::Correction)] {
+            let mut edit = rewrite("Fix the rounding of totals", 20, 3);
+            edit.size.deleted_from_agent = deleted_from_agent;
+            assert_eq!(verdict(edit), expected);
         }
     }
 
@@ -251,6 +330,21 @@ mod tests {
             let size = CommitSize { written, deleted, deleted_from_agent, deleted_from_same_pull: 0, files };
             let edit = Circumstances { size, in_same_pull: true, ..rewrite("Tidy", 0, 0) };
             assert_eq!(judge(&edit).verdict, expected, "{size:?}");
+        }
+    }
+
+    #[test]
+    fn before_the_merge_the_subject_tells_a_repair_from_the_next_piece_of_work() {
+        for (subject, written, deleted, expected) in [
+            ("docs: add an example", 9, 2, Verdict::Evolution),
+            ("docs: add an example", 8, 2, Verdict::Correction),
+            ("Check for an empty cart", 9, 2, Verdict::Correction),
+            ("Fix the cart", 20, 100, Verdict::Correction),
+            ("Tidy", 20, 100, Verdict::Evolution),
+        ] {
+            let size = CommitSize { written, deleted, deleted_from_agent: 2, deleted_from_same_pull: 2, files: 1 };
+            let edit = Circumstances { size, in_same_pull: true, ..rewrite(subject, 0, 0) };
+            assert_eq!(judge(&edit).verdict, expected, "{subject}: {size:?}");
         }
     }
 
