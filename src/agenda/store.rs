@@ -177,7 +177,7 @@ impl FindingStore {
         self.add_rework(history.rework.iter().rev().take_while(is_recent).cloned());
     }
 
-    /// Whether a piece of evidence must stay out of branches and packets.
+    /// Whether a piece of evidence must stay out of branches, and out of packets unless the user asks to send it.
     pub fn is_private(&self, evidence: &Evidence) -> bool {
         !self.may_quote(evidence.id())
     }

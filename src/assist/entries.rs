@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::excerpt::{self, LINE_CHARS};
 use crate::domain::comment::Point;
+use crate::domain::incident::Detector;
 use crate::domain::redact::redact;
-use crate::domain::words::{count, list_some, shorten};
+use crate::domain::words::{list_some, shorten};
 use crate::domain::{Change, Correction, EditType, Evidence, Finding, Oid, Subject};
 use crate::model::packet::{Packet, PacketEntry};
 
-const LINES_PER_SIDE: usize = 5;
-const LINE_CHARS: usize = 130;
+/// A hunk of at most this many lines in all says one thing clearly.
+const SMALL_HUNK_LINES: usize = 10;
 const COMMENT_CHARS: usize = 2_000;
 /// A larger hunk is a rewrite, from which no one lesson can be read.
 const MAX_HUNK_LINES: usize = 40;
@@ -21,13 +23,18 @@ const HELPERS_NAMED: usize = 12;
 const AGENT_SUBJECT_CHARS: usize = 90;
 const FIX_SUBJECT_CHARS: usize = 60;
 
+/// Makes the entry for any piece of evidence. It never holds what a user typed to an agent.
 pub fn of(evidence: &Evidence) -> PacketEntry {
     match evidence {
         Evidence::Correction(correction) => with_change(correction),
         Evidence::Comment(point) => comment(point),
         Evidence::Note(note) => PacketEntry::new(note.id, "a maintainer's note", &shorten(&note.text, COMMENT_CHARS)),
-        Evidence::Incident(incident) => PacketEntry::new(incident.id, "from a transcript", &incident.excerpt),
-        Evidence::Prompt(prompt) => PacketEntry::new(prompt.id, "typed to the agent", &prompt.text),
+        Evidence::Incident(incident) if incident.detector != Detector::UserCorrection => {
+            PacketEntry::new(incident.id, "from a transcript", &incident.excerpt)
+        }
+        Evidence::Incident(_) | Evidence::Prompt(_) => {
+            PacketEntry::new(evidence.id(), "the user asked for this in a session, in words that are not sent", "")
+        }
     }
 }
 
@@ -38,6 +45,10 @@ pub fn with_change(correction: &Correction) -> PacketEntry {
     }
     let entry = hunk(correction, 1);
     PacketEntry { heading: format!("{} {}", correction.change, entry.heading), ..entry }
+}
+
+pub fn finding_header(finding: &Finding) -> PacketEntry {
+    PacketEntry::background(&finding.title, &summary(finding))
 }
 
 /// Sums up a finding: its support, its helpers, and the evidence against it.
@@ -64,7 +75,7 @@ fn comment(point: &Point) -> PacketEntry {
     }
     let mut lines = Vec::new();
     if let Some(anchor) = &comment.anchor {
-        lines.extend(signed_lines('|', &anchor.excerpt));
+        lines.extend(excerpt::quoted(&anchor.excerpt));
     }
     lines.push(shorten(&point.text, COMMENT_CHARS));
     PacketEntry::new(point.id, &heading, &lines.join("\n"))
@@ -78,24 +89,7 @@ fn hunk(correction: &Correction, repeats: usize) -> PacketEntry {
     if correction.edit_type == EditType::Unclassified {
         heading += " (untyped)";
     }
-    PacketEntry::new(
-        correction.id,
-        &heading,
-        &[signed_lines('-', &correction.before), signed_lines('+', &correction.after)].concat().join("\n"),
-    )
-}
-
-/// Returns the first few lines of a text that are not blank, each after `sign`, and says how many more there are.
-fn signed_lines(sign: char, text: &str) -> Vec<String> {
-    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    let mut shown = Vec::new();
-    for line in lines.iter().take(LINES_PER_SIDE) {
-        shown.push(format!("{sign} {}", shorten(line, LINE_CHARS)));
-    }
-    if lines.len() > LINES_PER_SIDE {
-        shown.push(format!("{sign} ({})", count(lines.len() - LINES_PER_SIDE, "more line")));
-    }
-    shown
+    PacketEntry::new(correction.id, &heading, &excerpt::edit(&correction.before, &correction.after).join("\n"))
 }
 
 /// Fills the rest of the packet with fixes, in one section for corrections and one for rework.
@@ -108,8 +102,10 @@ pub fn add_fixes(packet: &mut Packet, corrections_title: &str, rework_title: &st
 
 /// Lists rework by change, the newest change first. A commit's subject says most about why it was needed, so each commit
 /// is one entry, with its smallest hunk.
-fn rework_by_change(rework: &[&Correction]) -> Vec<Vec<PacketEntry>> {
-    let size = |edit: &Correction| (only_imports(edit), edit.after.is_empty(), edit.before.len() + edit.after.len());
+pub fn rework_by_change(rework: &[&Correction]) -> Vec<Vec<PacketEntry>> {
+    let size = |edit: &Correction| {
+        (only_imports(edit) || only_formats(edit), edit.after.is_empty(), edit.before.len() + edit.after.len())
+    };
     let mut smallest_by_commit: BTreeMap<(Change, Option<Oid>), &Correction> = BTreeMap::new();
     for &edit in rework {
         let smallest = smallest_by_commit.entry((edit.change, edit.human.commit)).or_insert(edit);
@@ -125,19 +121,26 @@ fn rework_by_change(rework: &[&Correction]) -> Vec<Vec<PacketEntry>> {
 
 fn rework_commit(edit: &Correction) -> PacketEntry {
     let mut lines = vec![shorten(&redact(&edit.human.subject), LINE_CHARS)];
-    if edit.before.lines().count() + edit.after.lines().count() <= MAX_REWORK_LINES {
-        lines.extend(signed_lines('-', &edit.before));
-        lines.extend(signed_lines('+', &edit.after));
+    if edit.before.lines().count() + edit.after.lines().count() <= MAX_REWORK_LINES && !only_formats(edit) {
+        lines.extend(excerpt::edit(&edit.before, &edit.after));
     }
     PacketEntry::new(edit.id, format!("{} {}", edit.change, edit.path).trim_end(), &lines.join("\n"))
 }
 
 /// Adds corrections, grouped by change, the newest change first.
 pub fn add_corrections(packet: &mut Packet, title: &str, percent: usize, corrections: &[&Correction]) {
+    let changes = corrections_by_change(packet, corrections);
+    packet.deal(title, percent, changes);
+}
+
+/// Lists corrections by change, the newest change first. Those that teach nothing are counted as left out of `packet`.
+pub fn corrections_by_change(packet: &mut Packet, corrections: &[&Correction]) -> Vec<Vec<PacketEntry>> {
     let mut changes: BTreeMap<Change, Vec<&Correction>> = BTreeMap::new();
     for &correction in corrections {
         let longer_side = correction.before.lines().count().max(correction.after.lines().count());
-        if only_imports(correction) {
+        if only_formats(correction) {
+            packet.leave_out("hunks that only change formatting", 1);
+        } else if only_imports(correction) {
             packet.leave_out("hunks that only change imports", 1);
         } else if longer_side > MAX_HUNK_LINES {
             packet.leave_out("hunks that rewrite a whole block", 1);
@@ -147,7 +150,7 @@ pub fn add_corrections(packet: &mut Packet, title: &str, percent: usize, correct
     }
     let mut changes: Vec<Vec<&Correction>> = changes.into_values().collect();
     changes.sort_by_key(|hunks| std::cmp::Reverse(hunks.iter().map(|correction| correction.at).max()));
-    packet.deal(title, percent, changes.iter().map(|hunks| of_change(hunks)).collect());
+    changes.iter().map(|hunks| of_change(hunks)).collect()
 }
 
 /// Lists one change: a header, and then its hunks. The files take turns, so that one file cannot fill the packet.
@@ -178,7 +181,7 @@ fn distinct_hunks<'a>(hunks: &[&'a Correction]) -> Vec<(&'a Correction, usize)> 
     let mut distinct: Vec<_> = groups.into_values().map(|group| (group[0], group.len())).collect();
     distinct.sort_by_key(|&(correction, repeats)| {
         let size = correction.before.lines().count() + correction.after.lines().count();
-        (correction.before.is_empty(), repeats == 1, size.div_ceil(2 * LINES_PER_SIDE), correction.id)
+        (correction.before.is_empty(), repeats == 1, size.div_ceil(SMALL_HUNK_LINES), correction.id)
     });
     distinct
 }
@@ -189,6 +192,10 @@ fn change_header(first: &Correction) -> PacketEntry {
     let heading =
         format!("{}, {}: {} wrote {wrote:?}; the fix says {fixed:?}", first.change, first.at.date(), first.agent.name);
     PacketEntry::background(&heading, "")
+}
+
+fn only_formats(correction: &Correction) -> bool {
+    excerpt::is_formatting(&correction.before, &correction.after)
 }
 
 /// Whether a hunk changes nothing but imports at the top level. An import that was moved out of a function is indented,

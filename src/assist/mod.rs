@@ -2,7 +2,9 @@
 
 pub mod distill;
 mod entries;
+mod excerpt;
 mod grounding;
+mod lint_files;
 pub mod refine;
 pub mod review;
 mod session;

@@ -61,6 +61,9 @@ pub struct ModelSession<'a> {
     replies: ReplySource<'a>,
     /// The cost of the whole run, including the calls that were made before it was resumed.
     pub usage: Usage,
+    /// What the run is about to ask, until the user has been told.
+    announcement: Option<String>,
+    tell_user: Box<dyn Fn(&str) + 'a>,
 }
 
 /// The result of checking a reply: the part that can be used, and what was wrong with the rest.
@@ -71,7 +74,17 @@ pub struct CheckedReply<T> {
 
 impl<'a> ModelSession<'a> {
     pub fn new(unfinished: UnfinishedRun<'a>, replies: ReplySource<'a>) -> Self {
-        Self { unfinished, replies, usage: Usage::default() }
+        Self { unfinished, replies, usage: Usage::default(), announcement: None, tell_user: Box::new(|_| ()) }
+    }
+
+    /// Sets where announcements go.
+    pub fn announcing_with(self, tell_user: impl Fn(&str) + 'a) -> Self {
+        Self { tell_user: Box::new(tell_user), ..self }
+    }
+
+    /// Says what the next step is. The user is told only if that step has to wait for a model.
+    pub fn announce(&mut self, step: String) {
+        self.announcement = Some(step);
     }
 
     pub fn has_response(&self) -> bool {
@@ -100,6 +113,11 @@ impl<'a> ModelSession<'a> {
     /// Starts a new run with this input, in place of any unfinished one.
     pub fn start<T: Serialize>(&mut self, content: &T) -> Result<()> {
         self.unfinished.forget();
+        self.start_with_saved_replies(content)
+    }
+
+    /// Starts a new run that keeps the replies of an unfinished one. Each is used only for the very same request.
+    pub fn start_with_saved_replies<T: Serialize>(&mut self, content: &T) -> Result<()> {
         let content = RawValue::from_string(serde_json::to_string_pretty(content)?)?;
         self.unfinished.put(INPUT, &SavedInput { digest: digest(content.get()), content })
     }
@@ -114,6 +132,10 @@ impl<'a> ModelSession<'a> {
             log::debug!("skipped the call for {step}, since its reply is saved");
             self.usage += call.usage;
             return Ok(Ok(call.reply));
+        }
+        let is_reply_at_hand = self.has_response();
+        if let Some(announcement) = self.announcement.take_if(|_| !is_reply_at_hand) {
+            (self.tell_user)(&announcement);
         }
         let (reply, usage) = match &mut self.replies {
             ReplySource::Model(model) => model.call(request),
@@ -155,7 +177,7 @@ impl<'a> ModelSession<'a> {
             return Ok(first);
         }
 
-        let again = format!("{step}-again");
+        let again = second_try(step);
         let text = match self.ask(&again, &request.sent_back(&text, &problems))? {
             Ok(text) => text,
             Err(no_reply) => {
@@ -168,6 +190,12 @@ impl<'a> ModelSession<'a> {
             Err(_) if first.is_ok() => Ok(first),
             Err(rejection) => Ok(Err(rejection)),
         }
+    }
+
+    /// Deletes the replies to a step, so that the run asks again when it is resumed.
+    pub fn forget_replies(&mut self, step: &str) -> Result<()> {
+        self.unfinished.remove(&format!("{CALLS}{step}"))?;
+        self.unfinished.remove(&format!("{CALLS}{}", second_try(step)))
     }
 
     /// Parses a reply and checks it. The inner error rejects the reply, and the outer one ends the run.
@@ -187,6 +215,10 @@ impl<'a> ModelSession<'a> {
         }
         result
     }
+}
+
+fn second_try(step: &str) -> String {
+    format!("{step}-again")
 }
 
 /// Refuses a reply that names another packet than this run's. That is a mix-up of files, and no fault of the model's.

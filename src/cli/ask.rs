@@ -11,7 +11,7 @@ use super::output::OutputFlags;
 use super::ui::Ui;
 use crate::assist::{Interruption, ModelSession, ReplySource, UnfinishedRun};
 use crate::domain::Refusal;
-use crate::model::{Model, reply};
+use crate::model::{Model, Request, reply};
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
@@ -66,11 +66,10 @@ impl ModelFlags {
     pub fn report_interruption(&self, ui: &Ui, interruption: Interruption, output: OutputFlags) -> Result<()> {
         let request = match interruption {
             Interruption::Failed(error) => return Err(error),
-            Interruption::Waiting(request) => request.text(),
+            Interruption::Waiting(request) => request,
         };
         if output.dry_run {
-            let report = WaitingReport { branch: (), waiting: true, request: &request };
-            return output.report(ui, &report, request.lines().map(str::to_owned));
+            return print_requests(ui, &[request], output);
         }
         let no_file = || {
             Refusal::new(
@@ -79,11 +78,18 @@ impl ModelFlags {
             )
         };
         let file = self.request.as_ref().ok_or_else(no_file)?;
-        ui.write_file(file, &request)?;
+        ui.write_file(file, &request.text())?;
         let next = format!(
-            "Have a model answer {}. Then run this again with --response and the file of its reply.",
+            "Have a model answer {0}, and save its reply. Then run this again with --response REPLY --request {0}",
             file.display()
         );
         output.report(ui, &WaitingReport { branch: (), waiting: true, request: &file.to_string_lossy() }, [next])
     }
+}
+
+/// Prints the requests that a dry run would send, one after the other.
+pub fn print_requests(ui: &Ui, requests: &[Request], output: OutputFlags) -> Result<()> {
+    let text = requests.iter().map(Request::text).collect::<Vec<_>>().join("\n");
+    let report = WaitingReport { branch: (), waiting: true, request: &text };
+    output.report(ui, &report, text.lines().map(str::to_owned))
 }

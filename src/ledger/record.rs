@@ -57,6 +57,11 @@ impl Record {
         Ok(Self::of_json(self.kind, self.key, self.once, &value))
     }
 
+    /// The event as it would be stored, without its secrets.
+    pub fn event<T: Event>(&self) -> Result<T> {
+        Ok(serde_json::from_str(&self.json)?)
+    }
+
     pub fn each<'a, T: Event + 'a>(events: impl IntoIterator<Item = &'a T>) -> Result<Vec<Self>> {
         events.into_iter().map(Self::new).collect()
     }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::driver::Driver;
+use self::packet::Packet;
 pub use self::reply::{Fault, Rejection};
 use crate::domain::redact::redact;
 use crate::domain::words::{count, grouped, shorten};
@@ -34,6 +35,11 @@ impl Request {
         let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
         make_strict(&mut schema);
         Self { prompt: redact(prompt).into_owned(), schema }
+    }
+
+    /// A request to do a task with the evidence in a packet.
+    pub fn about<T: JsonSchema>(task: &str, packet: &Packet) -> Self {
+        Self::new::<T>(&format!("{task}\n## Evidence (packet {})\n\n{}", packet.digest(), packet.render()))
     }
 
     /// The same request again, with the reply that it got and what was wrong with it.

@@ -85,6 +85,46 @@ pub struct EntryCount {
     pub count: usize,
 }
 
+impl EntryCount {
+    /// Adds up the counts that are of the same thing.
+    pub fn add_up(counts: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut totals = Vec::new();
+        for Self { what, count } in counts {
+            Self::add(&mut totals, &what, count);
+        }
+        totals
+    }
+
+    fn add(totals: &mut Vec<Self>, what: &str, count: usize) {
+        if let Some(total) = totals.iter_mut().find(|total| total.what == what) {
+            total.count += count;
+        } else if count > 0 {
+            totals.push(Self { what: what.into(), count });
+        }
+    }
+}
+
+/// The entries of one section that wait for room in a packet, in groups. Background at the start of a group is its
+/// header, which is repeated if the group is split between packets.
+pub struct Backlog {
+    pub title: &'static str,
+    groups: VecDeque<Vec<PacketEntry>>,
+}
+
+impl Backlog {
+    pub fn new(title: &'static str, groups: Vec<Vec<PacketEntry>>) -> Self {
+        Self { title, groups: groups.into() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.groups.is_empty()
+    }
+
+    pub fn citable_entries(&self) -> usize {
+        self.groups.iter().flatten().filter(|entry| entry.id.is_some()).count()
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct PacketSection {
     title: String,
@@ -97,6 +137,9 @@ pub struct Packet {
     pub left_out: Vec<EntryCount>,
     /// Entries that were kept back because they give orders to the model.
     pub withheld: Vec<EntryId>,
+    /// How many bytes fit in all.
+    #[serde(default)]
+    capacity: usize,
     /// How many more bytes fit.
     room: usize,
     #[serde(default)]
@@ -109,6 +152,7 @@ impl Packet {
             sections: Vec::new(),
             left_out: Vec::new(),
             withheld: Vec::new(),
+            capacity: most_bytes,
             room: most_bytes,
             ran_out_of_room: false,
         }
@@ -129,9 +173,65 @@ impl Packet {
         }
         self.ran_out_of_room |= crowded_out > 0;
         self.leave_out(&format!("{}, for lack of room", title.to_lowercase()), crowded_out);
-        if !entries.is_empty() {
+        self.add_to_section(title, entries);
+    }
+
+    fn add_to_section(&mut self, title: &str, entries: Vec<PacketEntry>) {
+        if let Some(section) = self.sections.iter_mut().find(|section| section.title == title) {
+            section.entries.extend(entries);
+        } else if !entries.is_empty() {
             self.sections.push(PacketSection { title: title.into(), entries });
         }
+    }
+
+    /// The percentage of the remaining room that a section may take if `reserved` bytes are to stay free.
+    pub fn percent_of_room_above(&self, reserved: usize) -> usize {
+        100usize.saturating_sub(reserved.div_ceil((self.room / 100).max(1)))
+    }
+
+    /// Moves entries from the front of the backlogs, until only `reserved` bytes are free. The backlogs get even shares.
+    pub fn take_from(&mut self, backlogs: &mut [Backlog], reserved: usize) {
+        let mut bytes_taken = vec![0; backlogs.len()];
+        let mut open: Vec<usize> = (0..backlogs.len()).collect();
+        while let Some(&index) = open.iter().min_by_key(|&&index| bytes_taken[index]) {
+            let room_before = self.room;
+            if !self.take_group(&mut backlogs[index], reserved) {
+                open.retain(|&other| other != index);
+            }
+            bytes_taken[index] += room_before - self.room;
+        }
+    }
+
+    /// Moves as much as fits of a backlog's first group. Returns false once the backlog can give no more.
+    fn take_group(&mut self, backlog: &mut Backlog, reserved: usize) -> bool {
+        let Some(group) = backlog.groups.pop_front() else { return false };
+        let (header, mut entries): (Vec<_>, Vec<_>) =
+            self.withhold_orders(group).into_iter().partition(|entry| entry.id.is_none());
+        let header_size: usize = header.iter().map(|entry| entry.render().len()).sum();
+        // Such an entry might fit in no packet, and would hold up all those behind it.
+        let all = entries.len();
+        entries.retain(|entry| header_size + entry.render().len() <= self.capacity / 2);
+        self.leave_out("entries that are too large for improve.packetBytes", all - entries.len());
+
+        let mut size = header_size;
+        let mut fitting = 0;
+        for entry_size in entries.iter().map(|entry| entry.render().len()) {
+            if size + entry_size + reserved > self.room {
+                break;
+            }
+            size += entry_size;
+            fitting += 1;
+        }
+        let waiting = entries.split_off(fitting);
+        if fitting > 0 {
+            self.room -= size;
+            self.add_to_section(backlog.title, [header.clone(), entries].concat());
+        }
+        if waiting.is_empty() {
+            return true;
+        }
+        backlog.groups.push_front([header, waiting].concat());
+        false
     }
 
     /// Spends up to `budget` bytes of the packet's room, and returns how many entries of each group fit.
@@ -169,11 +269,7 @@ impl Packet {
     }
 
     pub fn leave_out(&mut self, what: &str, count: usize) {
-        if let Some(counted) = self.left_out.iter_mut().find(|counted| counted.what == what) {
-            counted.count += count;
-        } else if count > 0 {
-            self.left_out.push(EntryCount { what: what.into(), count });
-        }
+        EntryCount::add(&mut self.left_out, what, count);
     }
 
     pub fn ran_out_of_room(&self) -> bool {
@@ -213,6 +309,11 @@ impl Packet {
     /// The entries of every section, background included.
     pub fn entries(&self) -> impl Iterator<Item = &PacketEntry> {
         self.sections.iter().flat_map(|section| &section.entries)
+    }
+
+    /// The ids of the entries that can be cited.
+    pub fn ids(&self) -> impl Iterator<Item = &EntryId> {
+        self.entries().filter_map(|entry| entry.id.as_ref())
     }
 
     pub fn entry(&self, id: &EntryId) -> Result<&PacketEntry, Rejection> {
@@ -278,6 +379,22 @@ mod tests {
         assert_eq!(ids, ["a0", "a1", "b0", "c0"]);
         assert_eq!(packet.left_out[0].count, 8);
         assert!(packet.ran_out_of_room());
+    }
+
+    #[test]
+    fn a_backlog_is_sent_once_in_order_and_a_split_group_keeps_its_header() {
+        let entry = |id: &str, size| PacketEntry::new(id, "", &"x".repeat(size));
+        let header = PacketEntry::background("head", "");
+        let long = vec![header.clone(), entry("a", 140), entry("huge", 900), entry("b", 140), entry("c", 140)];
+        let mut backlogs = [Backlog::new("Edits", vec![long, vec![entry("d", 10)]])];
+        for expected in [["a", "b"], ["c", "d"]] {
+            let mut packet = Packet::new(400);
+            packet.take_from(&mut backlogs, 50);
+            assert_eq!(packet.ids().map(EntryId::as_str).collect::<Vec<_>>(), expected);
+            assert_eq!(packet.entries().next(), Some(&header));
+            assert_eq!(packet.left_out.len(), usize::from(expected[0] == "a"));
+        }
+        assert!(backlogs[0].is_empty());
     }
 
     #[test]

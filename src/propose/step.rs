@@ -18,7 +18,7 @@ pub struct ProposalStep {
 
 impl ProposalStep {
     /// The rule whose file this step adds, if it adds one.
-    pub(super) fn added_rule(&self) -> Option<Rule> {
+    pub fn added_rule(&self) -> Option<Rule> {
         if !matches!(self.entry.kind, ProposalKind::Rule | ProposalKind::Check) {
             return None;
         }

@@ -1,8 +1,9 @@
 //! What a run of `distill` or `refine` did, as text.
 
-use crate::assist::distill::{DistillOutcome, Distillation};
+use crate::assist::distill::{DistillOutcome, Distillation, Lesson};
 use crate::assist::refine::{Refinement, StopReason};
 use crate::domain::words::{count, grouped, shorten};
+use crate::model::Fault;
 use crate::model::packet::EntryCount;
 
 const RULE_WIDTH: usize = 110;
@@ -12,28 +13,54 @@ pub fn distillation(run: &Distillation) -> Vec<String> {
     if run.included.is_empty() {
         lines.push("There is no evidence to send. To get some: git improve fetch".into());
     } else {
-        lines.push(format!("Sent: {}.", entry_counts(&run.included)));
+        lines.push(format!("Sent in {}: {}.", count(run.packets, "packet"), entry_counts(&run.included)));
         lines.push(format!("Cost: {}.", run.usage));
     }
     if !run.excluded.is_empty() {
         lines.push(format!("Left out: {}.", entry_counts(&run.excluded)));
     }
     if run.outcome == DistillOutcome::InsufficientEvidence && !run.included.is_empty() {
-        lines.push("The model found the evidence insufficient for any rule.".into());
+        lines.push("The model found too little evidence for any rule.".into());
     }
     if let Some(cause) = &run.root_cause {
-        lines.push(format!("Likely cause, says the model: {cause}"));
+        lines.push(format!("The likely cause, in the model's words: {cause}"));
     }
     for ignored in &run.ignored_evidence {
-        lines.push(format!("Ignored in {:.6}: {:?} ({})", ignored.id.as_str(), ignored.quote, ignored.reason));
+        lines.push(format!(
+            "No rule was made of {:?} in {:.6}: {}",
+            ignored.quote,
+            ignored.id.as_str(),
+            ignored.reason
+        ));
     }
-    for rejected in &run.rejected {
+    // A rule that a guardrail kept out is listed with the lessons.
+    for rejected in run.rejected.iter().filter(|part| part.rejection.kind != Fault::Guardrail) {
         lines.push(format!("Rejected: {}", rejected.rejection));
         if let Some(rule) = &rejected.rule {
             lines.push(format!("  {}", shorten(rule, RULE_WIDTH)));
         }
     }
+    lines.extend(lessons(&run.lessons));
     lines.push(String::new());
+    lines
+}
+
+/// Lists the lessons under what became of them, the staged ones first.
+fn lessons(lessons: &[Lesson]) -> Vec<String> {
+    let mut sorted: Vec<&Lesson> = lessons.iter().collect();
+    sorted.sort_by_key(|lesson| &lesson.not_staged);
+    let mut lines = Vec::new();
+    for group in sorted.chunk_by(|a, b| a.not_staged == b.not_staged) {
+        lines.push(String::new());
+        lines.push(match &group[0].not_staged {
+            None => "Rules:".into(),
+            Some(reason) => format!("Not staged, because {reason}:"),
+        });
+        for lesson in group {
+            lines.push(format!("  {}", lesson.rule));
+            lines.push(format!("    ({})", lesson.support));
+        }
+    }
     lines
 }
 

@@ -7,6 +7,7 @@ mod cases;
 pub mod doctor;
 pub mod fetch;
 mod note;
+mod prompts;
 mod purge;
 mod report;
 mod scan;

@@ -1,5 +1,8 @@
 //! `distill`: what is sent, and what a reply must prove before anything is staged.
 
+mod packets;
+mod prompts;
+
 use serde_json::{Value, json};
 
 use crate::comments::{FIXTURE, comment, with};

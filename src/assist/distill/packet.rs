@@ -1,96 +1,161 @@
-//! What `distill` sends: a review's guidance, people's words, what the agent is told already, the detectors'
-//! findings, and then as many fixes as fit.
+//! What `distill` sends: a review's guidance, the detectors' findings, and then people's requests and the fixes, the
+//! newest first, in as many packets as they need and the run can pay for.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::background::{BACKGROUND_PERCENT, Background};
+use super::select::{Scope, Selector};
+use super::unread::already_read;
 use crate::agenda::handoffs::{Handoff, HandoffState};
 use crate::agenda::inputs::follow_ups::HandoffId;
-use crate::agenda::{Filter, FindingStore, TriagedFinding};
+use crate::agenda::{FindingStore, TriagedFinding};
 use crate::assist::entries;
-use crate::detect::is_chatter;
-use crate::domain::comment::Classification;
-use crate::domain::words::shorten;
-use crate::domain::{Class, Correction, Evidence, EvidenceId, Oid, PrNumber, Status, paths};
-use crate::git::Repo;
-use crate::model::packet::{EntryId, Packet, PacketEntry};
+use crate::domain::prompt::Prompt;
+use crate::domain::{Class, Correction, EventKey, Evidence, EvidenceId};
+use crate::model::packet::{Backlog, EntryId, Packet, PacketEntry};
 use crate::propose::Proposer;
-use crate::rules::outcome::conflicts;
+use crate::settings::ModelSettings;
 
-/// The name of a linter's or a formatter's configuration file starts with one of these.
-const LINT_FILES: [&str; 12] = [
-    ".editorconfig",
-    "eslint.config",
-    ".eslintrc",
-    "biome.json",
-    ".prettierrc",
-    "ruff.toml",
-    ".ruff.toml",
-    ".flake8",
-    ".rubocop.yml",
-    ".golangci",
-    "clippy.toml",
-    ".pre-commit-config",
-];
+pub const GUIDANCE: &str = "Guidance from a review of progress";
+pub const DETECTED: &str = "What detectors found in all of history";
 const EXAMPLES_PER_FINDING: usize = 6;
-const INSTRUCTION_CHARS: usize = 200;
-/// A shorter sentence in an instruction file is taken for a heading or a label.
-const MIN_INSTRUCTION_WORDS: usize = 4;
-const LINT_CHARS: usize = 700;
+/// A change is sure of this many entries. Its other fixes are sent only if the last packet has room for them.
+const ENTRIES_PER_CHANGE: usize = 6;
+/// A request takes a second call if its reply has to be sent back.
+const CALLS_PER_REQUEST: usize = 2;
 
-/// What a run sends. It is saved, so that a resumed run asks the same question.
+/// What a run sends. It is saved, so that a resumed run asks the same questions.
 #[derive(Serialize, Deserialize)]
 pub struct DistillInput {
-    pub packet: Packet,
-    /// The handoffs from reviews whose guidance is in the packet.
+    packet: Packet,
+    #[serde(default)]
+    further_packets: Vec<Packet>,
+    /// The handoffs from reviews whose guidance is in the first packet.
     pub handoffs: Vec<HandoffId>,
+    #[serde(default)]
+    pub scope: Scope,
 }
 
-/// Builds the packet. If findings are named, only their evidence is sent.
-///
-/// The number after each title is the percentage of the remaining room that its section may take.
-pub fn prepare(
-    proposer: &Proposer<'_>,
-    tree: Oid,
-    named: &[&TriagedFinding],
-    filter: &Filter,
-    most_bytes: usize,
-) -> DistillInput {
+impl DistillInput {
+    /// There is always at least one, which may be empty.
+    pub fn packets(&self) -> Vec<&Packet> {
+        std::iter::once(&self.packet).chain(&self.further_packets).collect()
+    }
+}
+
+/// Builds the packets. The number after each title is the percentage of the remaining room that its section may take.
+pub fn prepare(proposer: &Proposer<'_>, scope: Scope, settings: &ModelSettings) -> Result<DistillInput> {
     let store = proposer.store;
-    let mut packet = Packet::new(most_bytes);
-    let mut evidence = select_evidence(store, named, filter, &mut packet);
+    let mut first = Packet::new(settings.packet_bytes);
+    let mut evidence = select_evidence(store, &scope, &mut first);
 
-    let ready = store.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Ready && named.is_empty());
-    let sent_handoffs = add_guidance(&mut packet, ready.collect());
-    let behind_guidance = add_evidence_behind(&mut packet, store, &sent_handoffs);
-    evidence.retain(|piece| !behind_guidance.contains(&piece.id()));
+    let ready = store.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Ready);
+    let sent_handoffs = add_guidance(&mut first, ready.filter(|_| scope.findings.is_empty()).collect());
+    add_evidence_behind(&mut first, store, &sent_handoffs);
     let pending = store.handoffs.iter().filter(|handoff| handoff.state == HandoffState::Pending);
-    packet.leave_out("guidance whose task is still open", pending.count());
+    first.leave_out("guidance whose task is still open", pending.count());
+    drop_what_is_in(&first, &mut evidence);
+    first.deal(DETECTED, 20, detected_patterns(store, &evidence));
+    drop_what_is_in(&first, &mut evidence);
 
-    let mut corrections: Vec<&Correction> = evidence.iter().filter_map(|piece| piece.correction()).collect();
-    packet.deal("What maintainers said", if corrections.is_empty() { 80 } else { 40 }, comments_and_notes(&evidence));
-    packet.list("Instructions that exist already", 18, instructions(proposer));
-    packet.list("Dismissed by a person", 5, dismissed_findings(store));
-    packet.list("Lint configuration", 4, lint_files(proposer.backtester.repo, tree));
-    packet.deal("What detectors found in all of history", 20, detected_patterns(store, &corrections));
+    let fixes = evidence.iter().filter_map(|piece| piece.correction()).filter(|edit| edit.fix_kind().is_some());
+    let (rework, corrections): (Vec<&Correction>, Vec<&Correction>) = fixes.partition(|fix| fix.rework);
+    let mut corrections = entries::corrections_by_change(&mut first, &corrections);
+    let mut rework = entries::rework_by_change(&rework);
+    let other_fixes = [split_off_long_changes(&mut corrections), split_off_long_changes(&mut rework)].concat();
+    let read = already_read(proposer.backtester.repo)?;
+    let backlogs = vec![
+        Backlog::new("What maintainers said", comments_and_notes(&evidence, &read)),
+        Backlog::new("What the user typed to the agent", prompts(&evidence, &read)),
+        Backlog::new("Corrections", corrections),
+        Backlog::new("Rework: what the agent had to redo", rework),
+    ];
+    let mut packets = fill_packets(first, backlogs, settings);
+    if let Some(last) = packets.last_mut() {
+        let percent = last.percent_of_room_above(reserved_bytes(settings));
+        last.deal("More fixes to the same changes", percent, other_fixes);
+    }
+    let background = Background::read(proposer)?;
+    for packet in &mut packets {
+        background.add_to(packet);
+    }
+    let handoffs = sent_handoffs.iter().map(|handoff| handoff.id).collect();
+    Ok(DistillInput { packet: packets.remove(0), further_packets: packets, handoffs, scope })
+}
 
-    let is_in_packet = |edit: &Correction| packet.entry(&EntryId::of(edit.id)).is_ok();
-    corrections.retain(|edit| edit.fix_kind().is_some() && !is_in_packet(edit));
-    entries::add_fixes(&mut packet, "Corrections", "Rework: what the agent had to redo", &corrections);
-    DistillInput { packet, handoffs: sent_handoffs.iter().map(|handoff| handoff.id).collect() }
+pub fn reserved_bytes(settings: &ModelSettings) -> usize {
+    settings.packet_bytes / 100 * BACKGROUND_PERCENT
+}
+
+/// Moves the backlogs into packets, starting with `first`.
+///
+/// A model sees best that something recurs if like is next to like. So the kinds of evidence take turns to fill a
+/// packet, and share one only where a kind has run out or the run has fewer packets than kinds.
+fn fill_packets(first: Packet, mut backlogs: Vec<Backlog>, settings: &ModelSettings) -> Vec<Packet> {
+    // One of the requests merges the lessons of all the others.
+    let most_packets = (settings.max_calls / CALLS_PER_REQUEST).saturating_sub(1).max(1);
+    let reserved = reserved_bytes(settings);
+    backlogs.retain(|backlog| !backlog.is_empty());
+    let takes_turns = most_packets >= backlogs.len();
+    let mut packets = Vec::new();
+    let mut packet = first;
+    while !backlogs.is_empty() {
+        if takes_turns {
+            packet.take_from(&mut backlogs[..1], reserved);
+        }
+        if !takes_turns || backlogs[0].is_empty() {
+            packet.take_from(&mut backlogs, reserved);
+        }
+        backlogs.rotate_left(1);
+        backlogs.retain(|backlog| !backlog.is_empty());
+        if backlogs.is_empty() || packets.len() + 1 == most_packets {
+            break;
+        }
+        packets.push(std::mem::replace(&mut packet, Packet::new(settings.packet_bytes)));
+    }
+    for backlog in backlogs {
+        let what = format!("{}, past the limit of improve.maxCalls", backlog.title.to_lowercase());
+        packet.leave_out(&what, backlog.citable_entries());
+    }
+    packets.push(packet);
+    packets
+}
+
+/// Cuts each change down to its first entries, and returns the others under the same header.
+fn split_off_long_changes(changes: &mut [Vec<PacketEntry>]) -> Vec<Vec<PacketEntry>> {
+    let mut others = Vec::new();
+    for change in changes {
+        let headers = change.iter().take_while(|entry| entry.id.is_none()).count();
+        if change.len() > headers + ENTRIES_PER_CHANGE {
+            let rest = change.split_off(headers + ENTRIES_PER_CHANGE);
+            others.push([&change[..headers], &rest].concat());
+        }
+    }
+    others
+}
+
+fn drop_what_is_in(packet: &Packet, evidence: &mut Vec<&Evidence>) {
+    let sent: BTreeSet<&EntryId> = packet.ids().collect();
+    evidence.retain(|piece| !sent.contains(&EntryId::of(piece.id())));
+}
+
+pub fn guidance(handoff: &Handoff) -> PacketEntry {
+    PacketEntry::background(&handoff.title, &handoff.detail)
 }
 
 /// Adds the guidance of handoffs, and returns those that fitted.
 fn add_guidance<'a>(packet: &mut Packet, mut handoffs: Vec<&'a Handoff>) -> Vec<&'a Handoff> {
-    let guidance = |handoff: &Handoff| PacketEntry::background(&handoff.title, &handoff.detail);
-    packet.list("Guidance from a review of progress", 10, handoffs.iter().copied().map(guidance));
+    packet.list(GUIDANCE, 10, handoffs.iter().copied().map(guidance));
     handoffs.retain(|handoff| packet.entries().any(|entry| *entry == guidance(handoff)));
     handoffs
 }
 
-/// Adds the shareable evidence that handoffs cite, and returns its ids.
-fn add_evidence_behind(packet: &mut Packet, store: &FindingStore, handoffs: &[&Handoff]) -> BTreeSet<EvidenceId> {
+/// Adds the shareable evidence that handoffs cite.
+fn add_evidence_behind(packet: &mut Packet, store: &FindingStore, handoffs: &[&Handoff]) {
     let mut cited = BTreeMap::new();
     for handoff in handoffs {
         for piece in store.evidence(&handoff.evidence) {
@@ -99,166 +164,104 @@ fn add_evidence_behind(packet: &mut Packet, store: &FindingStore, handoffs: &[&H
             }
         }
     }
-    packet.list("Evidence behind that guidance", 15, cited.values().copied().map(entries::of));
-    cited.into_keys().collect()
+    packet.list("Evidence behind that guidance", 15, cited.into_values().map(entries::of));
 }
 
 /// Returns the evidence that may be sent, and notes in the packet what is left out and why.
-fn select_evidence<'a>(
-    store: &'a FindingStore,
-    named: &[&TriagedFinding],
-    filter: &Filter,
-    packet: &mut Packet,
-) -> Vec<&'a Evidence> {
-    let asked_for = evidence_of(store, |triaged| named.iter().any(|named| named.finding.id == triaged.finding.id));
-    let dismissed = evidence_of(store, |triaged| triaged.status == Status::Dismissed);
-    let answered =
-        evidence_of(store, |triaged| triaged.status == Status::Resolved && triaged.finding.class == Class::Convention);
-    let cited = evidence_of(store, |_| true);
+fn select_evidence<'a>(store: &'a FindingStore, scope: &Scope, packet: &mut Packet) -> Vec<&'a Evidence> {
+    let selector = Selector::new(store, scope);
     let mut selected = Vec::new();
-    for piece in store.evidence.values() {
-        let id = piece.id();
-        if !named.is_empty() && !asked_for.contains(&id) {
-            continue;
-        }
-        // An edit that is no fix is evidence only if a finding cites it.
-        if piece.correction().is_some_and(|edit| edit.fix_kind().is_none()) && !cited.contains(&id) {
-            continue;
-        }
-        if !filter.admits_evidence(piece) {
-            packet.leave_out("evidence from before --since", 1);
-        } else if store.is_private(piece) {
-            packet.leave_out("evidence from transcripts or uncommitted work, which stays on this machine", 1);
-        } else if dismissed.contains(&id) {
-            packet.leave_out("evidence of dismissed findings", 1);
-        } else if named.is_empty() && answered.contains(&id) {
-            packet.leave_out("requests that are resolved", 1);
-        } else if matches!(piece, Evidence::Comment(point) if is_chatter(&point.text)) {
-            packet.leave_out("comments that ask for nothing", 1);
-        } else {
-            selected.push(piece);
+    for piece in store.evidence.values().filter(|piece| selector.is_relevant(piece)) {
+        match selector.reason_to_leave_out(piece) {
+            Some(reason) => packet.leave_out(reason, 1),
+            None => selected.push(piece),
         }
     }
     selected
 }
 
-fn evidence_of(store: &FindingStore, is_wanted: impl Fn(&TriagedFinding) -> bool) -> BTreeSet<EvidenceId> {
-    let wanted = store.items.iter().filter(|triaged| is_wanted(triaged));
-    wanted.flat_map(|triaged| triaged.finding.evidence.iter().copied()).collect()
-}
-
-fn dismissed_findings(store: &FindingStore) -> Vec<PacketEntry> {
-    let mut entries = Vec::new();
-    for triaged in &store.items {
-        if triaged.status == Status::Dismissed && !store.rests_on_private_evidence(triaged) {
-            entries.push(PacketEntry::background(&triaged.finding.title, ""));
-        }
-    }
-    entries
-}
-
 /// Returns a group of entries for each open, current finding that was found by counting edits.
-fn detected_patterns(store: &FindingStore, corrections: &[&Correction]) -> Vec<Vec<PacketEntry>> {
+fn detected_patterns(store: &FindingStore, evidence: &[&Evidence]) -> Vec<Vec<PacketEntry>> {
+    let edits = evidence.iter().filter_map(|piece| piece.correction());
+    let edits: BTreeMap<EvidenceId, &Correction> = edits.map(|edit| (edit.id, edit)).collect();
     let mut groups = Vec::new();
     for triaged in &store.items {
         let is_pattern =
             matches!(triaged.finding.class, Class::Habit | Class::FailingCheck | Class::MissedHelper | Class::Process);
         if is_pattern && triaged.current && triaged.needs_attention() {
-            groups.push(with_examples(triaged, corrections));
+            groups.push(with_examples(triaged, &edits));
         }
     }
     groups
 }
 
-/// Lists a finding, and one correction from each of a few changes. If none of its evidence is among `corrections`, the
+/// Lists a finding, and one correction from each of a few changes. If none of its evidence is among `edits`, the
 /// finding is not sent either.
-fn with_examples(triaged: &TriagedFinding, corrections: &[&Correction]) -> Vec<PacketEntry> {
+fn with_examples(triaged: &TriagedFinding, edits: &BTreeMap<EvidenceId, &Correction>) -> Vec<PacketEntry> {
     let finding = &triaged.finding;
     let mut changes = BTreeSet::new();
     let mut group = Vec::new();
-    for id in &finding.evidence {
-        if group.len() == EXAMPLES_PER_FINDING {
-            break;
-        }
-        if let Some(correction) = corrections.iter().find(|correction| correction.id == *id)
-            && changes.insert(correction.change)
-        {
-            group.push(entries::with_change(correction));
+    for edit in finding.evidence.iter().filter_map(|id| edits.get(id)) {
+        if group.len() < EXAMPLES_PER_FINDING && changes.insert(edit.change) {
+            group.push(entries::with_change(edit));
         }
     }
     if !group.is_empty() {
-        group.insert(0, PacketEntry::background(&finding.title, &entries::summary(finding)));
+        group.insert(0, entries::finding_header(finding));
     }
     group
 }
 
-/// Groups comments by pull request, the newest first. What looks like a rule comes before what looks like a one-off,
-/// both among the groups and within each.
-fn comments_and_notes(evidence: &[&Evidence]) -> Vec<Vec<PacketEntry>> {
-    #[derive(PartialEq, Eq, PartialOrd, Ord)]
-    enum Group {
-        Pull(PrNumber),
-        Single(EvidenceId),
+/// Groups requests by occasion, each in the order in which it was said. What no model has read comes first, so that a
+/// run which cannot send everything still makes progress. Apart from that, the newest group comes first.
+fn by_occasion<'a>(requests: Vec<(EventKey, &'a Evidence)>, read: &BTreeSet<EvidenceId>) -> Vec<Vec<&'a Evidence>> {
+    let mut occasions: BTreeMap<(EventKey, bool), Vec<&Evidence>> = BTreeMap::new();
+    for (occasion, request) in requests {
+        occasions.entry((occasion, read.contains(&request.id()))).or_default().push(request);
     }
-    let mut by_pull: BTreeMap<Group, Vec<&Evidence>> = BTreeMap::new();
-    for &piece in evidence {
-        let key = match piece {
-            Evidence::Comment(point) => point.comment.pr.map_or(Group::Single(point.comment.id), Group::Pull),
-            Evidence::Note(note) => Group::Single(note.id),
-            _ => continue,
-        };
-        by_pull.entry(key).or_default().push(piece);
-    }
-    let is_one_off =
-        |piece: &Evidence| matches!(piece, Evidence::Comment(point) if point.classification == Classification::OneOff);
     let point_number = |piece: &Evidence| if let Evidence::Comment(point) = piece { point.number } else { None };
-    let mut groups: Vec<_> = by_pull.into_values().collect();
+    let mut groups: Vec<Vec<&Evidence>> = occasions.into_values().collect();
     for group in &mut groups {
-        group.sort_by_key(|piece| (is_one_off(piece), piece.at(), point_number(piece)));
+        group.sort_by_key(|piece| (piece.at(), point_number(piece)));
     }
-    groups.sort_by_key(|group| (is_one_off(group[0]), std::cmp::Reverse(group[0].at())));
-    groups.into_iter().map(|group| group.into_iter().map(entries::of).collect()).collect()
+    groups.sort_by_key(|group| (read.contains(&group[0].id()), Reverse(group.last().map(|piece| piece.at()))));
+    groups
 }
 
-/// Lists the rules, then the sentences of the instruction files at the root, and then those further down.
-fn instructions(proposer: &Proposer<'_>) -> Vec<PacketEntry> {
-    let mut statements = conflicts::statements(&proposer.instructions, &Default::default());
-    statements.retain(|statement| {
-        statement.text.split_whitespace().count() >= MIN_INSTRUCTION_WORDS
-            && paths::file_name(&statement.path) != "SKILL.md"
-    });
-    statements.sort_by_key(|statement| statement.path.matches('/').count());
-    let rules = proposer.rules.checkers().map(|checker| checker.rule.text.clone());
-    let mut seen = BTreeSet::new();
-    let sentences =
-        rules.chain(statements.into_iter().map(|statement| statement.text)).filter(|text| seen.insert(text.clone()));
-    sentences.map(|text| PacketEntry::background(&shorten(&text, INSTRUCTION_CHARS), "")).collect()
-}
-
-/// Lists the settings of linters and formatters, without their comments.
-///
-/// These only tell the model what is enforced already, so a file that cannot be read is left out.
-fn lint_files(repo: &Repo, tree: Oid) -> Vec<PacketEntry> {
-    let mut files = match repo.files(tree) {
-        Ok(files) => files,
-        Err(error) => {
-            log::debug!("skipped the lint configuration: {error:#}");
-            return Vec::new();
-        }
-    };
-    files.retain(|file| LINT_FILES.iter().any(|name| paths::file_name(&file.path).starts_with(name)));
-    files.sort_by_key(|file| file.path.matches('/').count());
-    let mut entries = Vec::new();
-    for file in files {
-        match repo.text(file.blob) {
-            Ok(text) => {
-                let lines = text.as_str().lines().map(str::trim);
-                let settings: Vec<&str> =
-                    lines.filter(|line| !line.is_empty() && !line.starts_with(['#', '/'])).collect();
-                entries.push(PacketEntry::background(&file.path, &shorten(&settings.join(" "), LINT_CHARS)));
+/// Lists the comments of each pull request together, and each note by itself.
+fn comments_and_notes(evidence: &[&Evidence], read: &BTreeSet<EvidenceId>) -> Vec<Vec<PacketEntry>> {
+    let mut requests = Vec::new();
+    for &piece in evidence {
+        match piece {
+            Evidence::Comment(point) => {
+                requests.push((point.comment.pr.map_or(point.comment.id.into(), EventKey::from), piece));
             }
-            Err(why) => log::debug!("skipped {}: {why}", file.path),
+            Evidence::Note(note) => requests.push((note.id.into(), piece)),
+            _ => {}
         }
     }
-    entries
+    by_occasion(requests, read).into_iter().map(|group| group.into_iter().map(entries::of).collect()).collect()
+}
+
+/// Lists the prompts of each session under a header. No other code puts the words of a prompt into a packet.
+fn prompts(evidence: &[&Evidence], read: &BTreeSet<EvidenceId>) -> Vec<Vec<PacketEntry>> {
+    let requests = evidence.iter().filter_map(|&piece| Some((as_prompt(piece)?.session_key(), piece))).collect();
+    let mut groups = Vec::new();
+    for session in by_occasion(requests, read) {
+        let mut group = Vec::new();
+        for prompt in session.into_iter().filter_map(as_prompt) {
+            if group.is_empty() {
+                let header = format!("Session {:.6}, {}", prompt.session_key(), prompt.at.date());
+                group.push(PacketEntry::background(&header, ""));
+            }
+            let heading = if prompt.led_to_rewrite { "(the agent then rewrote its own lines)" } else { "" };
+            group.push(PacketEntry::new(prompt.id, heading, &prompt.text));
+        }
+        groups.push(group);
+    }
+    groups
+}
+
+fn as_prompt(piece: &Evidence) -> Option<&Prompt> {
+    if let Evidence::Prompt(prompt) = piece { Some(prompt) } else { None }
 }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::support::Support;
 use crate::domain::comment::Candidate;
 use crate::domain::{EventKey, EvidenceId, Oid, Timestamp, spelled_enum};
 use crate::ledger::Event;
@@ -24,11 +25,19 @@ spelled_enum! {
 pub struct Distillation {
     pub at: Timestamp,
     pub head: Oid,
+    /// The digest of the evidence.
     pub packet: String,
+    /// How many packets were sent.
+    #[serde(default)]
+    pub packets: usize,
     pub included: Vec<EntryCount>,
     pub excluded: Vec<EntryCount>,
     pub outcome: DistillOutcome,
+    /// The rules that were staged.
     pub rules: Vec<DistilledRule>,
+    /// Every rule whose evidence holds, staged or not, in the model's order.
+    #[serde(default)]
+    pub lessons: Vec<Lesson>,
     pub rejected: Vec<RejectedPart>,
     pub ignored_evidence: Vec<IgnoredEvidence>,
     pub root_cause: Option<String>,
@@ -41,6 +50,15 @@ pub struct DistilledRule {
     #[serde(flatten)]
     pub candidate: Candidate,
     pub evidence: Vec<EvidenceId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Lesson {
+    pub rule: String,
+    pub support: Support,
+    pub evidence: Vec<EvidenceId>,
+    /// The guardrail that kept it out, if one did.
+    pub not_staged: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

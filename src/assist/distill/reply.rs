@@ -1,4 +1,4 @@
-//! The reply that `distill` asks for. The comments on its fields are the model's instructions.
+//! The replies that `distill` asks for. The comments on their fields are the model's instructions.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,7 +15,7 @@ pub struct DistillReply {
     pub outcome: ReplyOutcome,
     #[serde(default)]
     pub rules: Vec<SuggestedRule>,
-    /// One for each review comment.
+    /// For the review comments that you cite, and those that only sound like rules.
     #[serde(default)]
     pub classifications: Vec<CommentLabel>,
     /// For the hunks marked "(untyped)" that you cite.
@@ -24,6 +24,17 @@ pub struct DistillReply {
     #[serde(default)]
     pub ignored_evidence: Vec<IgnoredEvidence>,
     /// Why the agent keeps doing this, in a sentence, if the evidence shows it.
+    pub root_cause: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct MergeReply {
+    /// The packet's digest, from the heading of the evidence.
+    pub packet: Option<String>,
+    pub outcome: ReplyOutcome,
+    #[serde(default)]
+    pub rules: Vec<SuggestedRule>,
+    /// Why the agent keeps doing this, in a sentence, if the lessons show it.
     pub root_cause: Option<String>,
 }
 
@@ -51,6 +62,8 @@ pub struct SuggestedRule {
     /// The existing functions, classes or components that the rule says to use.
     #[serde(default)]
     pub helpers: Vec<String>,
+    /// The pieces of code that the rule says not to write, each spelled as in the rule. They will be counted at HEAD.
+    pub bans: Option<Vec<String>>,
     pub check: Option<SuggestedCheck>,
     #[serde(default)]
     pub vocabulary: Vec<WordChoice>,

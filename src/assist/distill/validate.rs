@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::record::{IgnoredEvidence, RejectedPart};
-use super::reply::{CommentLabel, DistillReply, EditTypeLabel, ReplyOutcome, SuggestedRule};
+use super::reply::{CommentLabel, DistillReply, EditTypeLabel, MergeReply, ReplyOutcome, SuggestedRule};
+use super::support::Support;
 use crate::agenda::{FindingStore, Labels};
 use crate::assist::entries::location;
 use crate::assist::grounding::Grounding;
@@ -11,7 +12,7 @@ use crate::assist::session::CheckedReply;
 use crate::detect::terms;
 use crate::domain::comment::{Candidate, Classification};
 use crate::domain::injection::is_dangerous;
-use crate::domain::words::{count, mentions, shorten};
+use crate::domain::words::{code_spans, count, mentions, shorten};
 use crate::domain::{Evidence, Oid, Text};
 use crate::git::Repo;
 use crate::model::packet::{Citation, EntryId, Packet};
@@ -20,15 +21,15 @@ use crate::propose::{Suggestion, candidate};
 use crate::rules::file::block::safe_sentence;
 use crate::rules::{ALL_LINES, Check, Checker, File, List, Rule, RuleId};
 
-/// A rule that no maintainer asked for needs fixes in this many changes.
-const MIN_CHANGES: usize = 2;
 /// A reply may have at most this many rules, since each costs searches and a backtest.
-const MAX_RULES: usize = 50;
+pub const MAX_RULES: usize = 50;
 /// At most this many helpers of a rule are looked up, since each takes a search of the whole tree.
 const MAX_HELPERS: usize = 50;
 const MIN_RULE_WORDS: usize = 3;
 const QUOTES_KEPT: usize = 8;
 const SAMPLE_FILES: usize = 5;
+const SOURCES_KEPT: usize = 12;
+const BANS_COUNTED: usize = 4;
 
 // Text from the model is cut to these lengths.
 const QUOTE_CHARS: usize = 80;
@@ -38,9 +39,8 @@ const PREDICATE_CHARS: usize = 500;
 const ROOT_CAUSE_CHARS: usize = 500;
 
 /// A reply, split into the parts that hold and those that were rejected.
-#[derive(Default)]
-pub struct ValidatedReply {
-    pub suggestions: Vec<(Suggestion, Candidate)>,
+pub struct ValidatedReply<R> {
+    pub rules: Vec<R>,
     pub rejected: Vec<RejectedPart>,
     pub ignored_evidence: Vec<IgnoredEvidence>,
     pub root_cause: Option<String>,
@@ -49,10 +49,100 @@ pub struct ValidatedReply {
     pub is_answer: bool,
 }
 
-impl ValidatedReply {
+/// A rule that is ready for the proposer.
+pub struct ValidatedRule {
+    pub suggestion: Suggestion,
+    pub candidate: Candidate,
+    pub support: Support,
+    /// The pieces of code in the sentence that it says not to write.
+    pub banned: Vec<String>,
+}
+
+/// A rule from one of several packets. Its citations hold, and the rest is checked once it has been merged.
+pub struct ReadLesson<'a> {
+    pub suggested: SuggestedRule,
+    pub cited: Vec<CitedEvidence<'a>>,
+    pub support: Support,
+}
+
+/// A piece of evidence, with a quotation that was found in it.
+#[derive(Clone)]
+pub struct CitedEvidence<'a> {
+    evidence: &'a Evidence,
+    pub quote: String,
+    /// All that the model was shown of it.
+    shown: String,
+}
+
+type Checked<R> = Result<CheckedReply<ValidatedReply<R>>, Rejection>;
+
+impl<R> Default for ValidatedReply<R> {
+    fn default() -> Self {
+        Self {
+            rules: Vec::new(),
+            rejected: Vec::new(),
+            ignored_evidence: Vec::new(),
+            root_cause: None,
+            labels: Labels::default(),
+            is_answer: false,
+        }
+    }
+}
+
+impl<R> ValidatedReply<R> {
+    /// Stands for a reply of which nothing can be used.
+    pub fn rejected(rejection: Rejection) -> Self {
+        Self { rejected: vec![RejectedPart { rule: None, rejection }], ..Self::default() }
+    }
+
+    /// Takes over the labels and rejections of another reply in the same run, and returns that reply's rules.
+    pub fn absorb<T>(&mut self, other: ValidatedReply<T>) -> Vec<T> {
+        self.rejected.extend(other.rejected);
+        self.ignored_evidence.extend(other.ignored_evidence);
+        self.labels.classifications.extend(other.labels.classifications);
+        self.labels.edit_types.extend(other.labels.edit_types);
+        other.rules
+    }
+
     fn reject(&mut self, rule: Option<&str>, rejection: Rejection) {
         let rule = rule.map(|rule| shorten(rule, REJECTED_RULE_CHARS));
         self.rejected.push(RejectedPart { rule, rejection });
+    }
+
+    /// Adds the suggested rules that pass `check`, and lists all that was wrong with the reply.
+    fn with_rules(
+        mut self,
+        reply: MergeReply,
+        check: impl Fn(SuggestedRule, &Labels) -> Result<R, Rejection>,
+    ) -> Checked<R> {
+        if reply.rules.len() > MAX_RULES {
+            return Err(Rejection::new(Fault::Schema, format!("it has {}", count(reply.rules.len(), "rule"))));
+        }
+        if reply.outcome == ReplyOutcome::InsufficientEvidence && !reply.rules.is_empty() {
+            return Err(Rejection::new(Fault::Schema, "it gives rules, and says that the evidence is insufficient"));
+        }
+        for suggested in reply.rules {
+            let sentence = suggested.rule.clone();
+            match check(suggested, &self.labels) {
+                Ok(rule) => self.rules.push(rule),
+                Err(rejection) => self.reject(Some(&sentence), rejection),
+            }
+        }
+        self.is_answer = self.rejected.is_empty() || !self.rules.is_empty();
+        if self.is_answer {
+            self.root_cause = reply
+                .root_cause
+                .filter(|cause| !is_dangerous(cause))
+                .map(|cause| shorten(&safe_sentence(&cause), ROOT_CAUSE_CHARS));
+        } else {
+            // A model that got nothing right is not trusted to take findings off the agenda either.
+            self.labels = Labels::default();
+        }
+        let problem = |part: &RejectedPart| match &part.rule {
+            Some(rule) => format!("{rule:?}: {}", part.rejection),
+            None => part.rejection.to_string(),
+        };
+        Ok(CheckedReply { problems: self.rejected.iter().map(problem).collect(), usable: self })
     }
 }
 
@@ -60,47 +150,69 @@ pub struct Validator<'a> {
     pub repo: &'a Repo,
     pub tree: Oid,
     pub store: &'a FindingStore,
-    pub packet: &'a Packet,
 }
 
-impl Validator<'_> {
-    pub fn reply(&self, reply: DistillReply) -> Result<CheckedReply<ValidatedReply>, Rejection> {
-        if reply.rules.len() > MAX_RULES {
-            return Err(Rejection::new(Fault::Schema, format!("it has {}", count(reply.rules.len(), "rule"))));
-        }
-        if reply.outcome == ReplyOutcome::InsufficientEvidence && !reply.rules.is_empty() {
-            return Err(Rejection::new(Fault::Schema, "it gives rules, and says that the evidence is insufficient"));
-        }
-        let mut validated = ValidatedReply::default();
-        self.add_comment_labels(reply.classifications, &mut validated);
-        self.add_edit_type_labels(reply.edit_types, &mut validated);
-        self.add_ignored_evidence(reply.ignored_evidence, &mut validated);
-        for suggested in &reply.rules {
-            match self.rule(suggested, &validated.labels) {
-                Ok(suggestion) => validated.suggestions.push(suggestion),
-                Err(rejection) => validated.reject(Some(&suggested.rule), rejection),
-            }
-        }
-        validated.is_answer = validated.rejected.is_empty() || !validated.suggestions.is_empty();
-        if validated.is_answer {
-            validated.root_cause = reply
-                .root_cause
-                .filter(|cause| !is_dangerous(cause))
-                .map(|cause| shorten(&safe_sentence(&cause), ROOT_CAUSE_CHARS));
-        } else {
-            // A model that got nothing right is not trusted to take findings off the agenda either.
-            validated.labels = Labels::default();
-        }
-        let problem = |part: &RejectedPart| match &part.rule {
-            Some(rule) => format!("{rule:?}: {}", part.rejection),
-            None => part.rejection.to_string(),
-        };
-        Ok(CheckedReply { problems: validated.rejected.iter().map(problem).collect(), usable: validated })
+impl<'a> Validator<'a> {
+    /// Checks the reply to a run's only packet.
+    pub fn rules(&self, packet: &Packet, reply: DistillReply) -> Checked<ValidatedRule> {
+        self.reply(packet, reply, |suggested, cited, labels| self.rule(&suggested, &cited, labels))
     }
 
-    fn add_comment_labels(&self, labels: Vec<CommentLabel>, validated: &mut ValidatedReply) {
+    /// Checks the reply to one of several packets. A lesson may have little support, since other packets can add to it.
+    pub fn lessons(&self, packet: &Packet, reply: DistillReply) -> Checked<ReadLesson<'a>> {
+        self.reply(packet, reply, |suggested, cited, labels| {
+            ensure_worded_as_a_rule(&suggested)?;
+            if cited.is_empty() {
+                return Err(Rejection::new(Fault::ThinSupport, "it cites nothing"));
+            }
+            Ok(ReadLesson { support: Support::of(&distinct_evidence(&cited), labels), suggested, cited })
+        })
+    }
+
+    /// Checks the reply that merges lessons. `behind` returns the evidence of the lesson that a citation names.
+    pub fn merged_rules(
+        &self,
+        reply: MergeReply,
+        labels: &Labels,
+        behind: impl Fn(&Citation) -> Result<Vec<CitedEvidence<'a>>, Rejection>,
+    ) -> Checked<ValidatedRule> {
+        ValidatedReply::default().with_rules(reply, |suggested, _| {
+            let mut cited = Vec::new();
+            for citation in &suggested.evidence {
+                cited.extend(behind(citation)?);
+            }
+            self.rule(&suggested, &cited, labels)
+        })
+    }
+
+    /// Checks a reply's labels and citations against its packet, and then each of its rules with `check`.
+    fn reply<R>(
+        &self,
+        packet: &Packet,
+        reply: DistillReply,
+        check: impl Fn(SuggestedRule, Vec<CitedEvidence<'a>>, &Labels) -> Result<R, Rejection>,
+    ) -> Checked<R> {
+        let DistillReply { packet: digest, outcome, rules, classifications, edit_types, ignored_evidence, root_cause } =
+            reply;
+        let mut validated = ValidatedReply::default();
+        self.add_comment_labels(packet, classifications, &mut validated);
+        self.add_edit_type_labels(packet, edit_types, &mut validated);
+        add_ignored_evidence(packet, ignored_evidence, &mut validated);
+        validated.with_rules(MergeReply { packet: digest, outcome, rules, root_cause }, |suggested, labels| {
+            let mut cited = Vec::new();
+            for citation in &suggested.evidence {
+                let entry = packet.cited(citation)?;
+                let shown = format!("{}\n{}\n", entry.heading, entry.text);
+                let evidence = self.evidence(packet, &citation.id)?;
+                cited.push(CitedEvidence { evidence, quote: citation.quote.clone(), shown });
+            }
+            check(suggested, cited, labels)
+        })
+    }
+
+    fn add_comment_labels<R>(&self, packet: &Packet, labels: Vec<CommentLabel>, validated: &mut ValidatedReply<R>) {
         for label in labels {
-            match self.evidence(&label.id) {
+            match self.evidence(packet, &label.id) {
                 Ok(Evidence::Comment(point)) => {
                     validated.labels.classifications.insert(point.id, label.classification);
                 }
@@ -110,9 +222,9 @@ impl Validator<'_> {
         }
     }
 
-    fn add_edit_type_labels(&self, labels: Vec<EditTypeLabel>, validated: &mut ValidatedReply) {
+    fn add_edit_type_labels<R>(&self, packet: &Packet, labels: Vec<EditTypeLabel>, validated: &mut ValidatedReply<R>) {
         for label in labels {
-            match self.evidence(&label.id) {
+            match self.evidence(packet, &label.id) {
                 Ok(Evidence::Correction(edit)) => {
                     validated.labels.edit_types.insert(edit.id, label.edit_type);
                 }
@@ -122,19 +234,9 @@ impl Validator<'_> {
         }
     }
 
-    fn add_ignored_evidence(&self, all: Vec<IgnoredEvidence>, validated: &mut ValidatedReply) {
-        for mut ignored in all {
-            ignored.reason = shorten(&ignored.reason, REASON_CHARS);
-            match self.packet.cited(&Citation { id: ignored.id.clone(), quote: ignored.quote.clone() }) {
-                Ok(_) => validated.ignored_evidence.push(ignored),
-                Err(rejection) => validated.reject(None, rejection),
-            }
-        }
-    }
-
     /// Returns the evidence that an id names. It must have been in the packet, and must still exist.
-    fn evidence(&self, id: &EntryId) -> Result<&Evidence, Rejection> {
-        self.packet.entry(id)?;
+    fn evidence(&self, packet: &Packet, id: &EntryId) -> Result<&'a Evidence, Rejection> {
+        packet.entry(id)?;
         if let Ok(id) = id.as_str().parse()
             && let Some(evidence) = self.store.evidence.get(&id)
         {
@@ -144,31 +246,30 @@ impl Validator<'_> {
     }
 
     /// Checks one suggested rule, and makes of it what the proposer takes and what the ledger records.
-    fn rule(&self, suggested: &SuggestedRule, labels: &Labels) -> Result<(Suggestion, Candidate), Rejection> {
+    fn rule(
+        &self,
+        suggested: &SuggestedRule,
+        cited: &[CitedEvidence<'_>],
+        labels: &Labels,
+    ) -> Result<ValidatedRule, Rejection> {
+        ensure_worded_as_a_rule(suggested)?;
         let text = safe_sentence(&suggested.rule);
-        let predicate = safe_sentence(&suggested.verification_predicate);
-        if text.split_whitespace().count() < MIN_RULE_WORDS || predicate.is_empty() {
-            return Err(Rejection::new(Fault::Schema, "a rule needs a sentence and a verification predicate"));
-        }
-        if suggested.classification == Classification::OneOff {
-            return Err(Rejection::new(Fault::ThinSupport, "a one-off is no rule"));
-        }
-        let (evidence, cited) = self.cited_evidence(&suggested.evidence)?;
-        let support = support(&evidence, labels)?;
-        let grounding = Grounding { repo: self.repo, tree: self.tree, cited: &cited };
+        let evidence = distinct_evidence(cited);
+        let support = Support::of(&evidence, labels);
+        support.ensure_enough()?;
+        let shown: String = cited.iter().map(|cited| cited.shown.as_str()).collect();
+        let grounding = Grounding { repo: self.repo, tree: self.tree, cited: &shown };
         grounding.check(&text)?;
-        if is_dangerous(&text) || is_dangerous(&predicate) {
-            return Err(Rejection::new(Fault::Injection, "it would have an agent run, send or hide something"));
-        }
         for helper in suggested.helpers.iter().take(MAX_HELPERS) {
             grounding.ensure_exists(helper.trim_end_matches("()"))?;
         }
-        let vocabulary = vocabulary(suggested, &cited)?;
+        let vocabulary = vocabulary(suggested, &shown)?;
+        let banned = banned_code(suggested, &text);
         let (rule, dropped_check) = self.draft(suggested, text, &vocabulary, &evidence)?;
-        let predicate = shorten(&predicate, PREDICATE_CHARS);
+        let predicate = shorten(&safe_sentence(&suggested.verification_predicate), PREDICATE_CHARS);
         let why = vec![
             format!("Why: {support}. A model worded the rule; its quotations were checked."),
-            format!("Evidence:\n{}", self.quotations(&suggested.evidence)?),
+            quotations(cited),
             format!("To verify: {predicate}"),
             dropped_check.unwrap_or_default(),
         ];
@@ -188,32 +289,7 @@ impl Validator<'_> {
             why,
             skill: suggested.skill.clone().filter(|_| suggested.classification == Classification::SkillRule),
         };
-        Ok((suggestion, candidate))
-    }
-
-    /// Returns the distinct pieces of evidence that citations name, and the text that the packet has of them.
-    fn cited_evidence(&self, citations: &[Citation]) -> Result<(Vec<&Evidence>, String), Rejection> {
-        let mut evidence: Vec<&Evidence> = Vec::new();
-        let mut text = String::new();
-        for citation in citations {
-            let entry = self.packet.cited(citation)?;
-            let piece = self.evidence(&citation.id)?;
-            text += &format!("{}\n{}\n", entry.heading, entry.text);
-            if evidence.iter().all(|other| other.id() != piece.id()) {
-                evidence.push(piece);
-            }
-        }
-        Ok((evidence, text))
-    }
-
-    /// Lists the first few quotations for the commit message, each with where it comes from.
-    fn quotations(&self, citations: &[Citation]) -> Result<String, Rejection> {
-        let mut lines = Vec::new();
-        for citation in citations.iter().take(QUOTES_KEPT) {
-            let location = location(self.evidence(&citation.id)?);
-            lines.push(format!("  {location}: {}", shorten(&safe_sentence(&citation.quote), QUOTE_CHARS)));
-        }
-        Ok(lines.join("\n"))
+        Ok(ValidatedRule { suggestion, candidate, support, banned })
     }
 
     /// Whether a rule's globs cover any file at HEAD.
@@ -256,6 +332,64 @@ impl Validator<'_> {
             }
         })
     }
+}
+
+fn add_ignored_evidence<R>(packet: &Packet, all: Vec<IgnoredEvidence>, validated: &mut ValidatedReply<R>) {
+    for mut ignored in all {
+        ignored.reason = shorten(&ignored.reason, REASON_CHARS);
+        match packet.cited(&Citation { id: ignored.id.clone(), quote: ignored.quote.clone() }) {
+            Ok(_) => validated.ignored_evidence.push(ignored),
+            Err(rejection) => validated.reject(None, rejection),
+        }
+    }
+}
+
+/// Rejects what could not stand in an instruction file, whatever its evidence.
+fn ensure_worded_as_a_rule(suggested: &SuggestedRule) -> Result<(), Rejection> {
+    let text = safe_sentence(&suggested.rule);
+    let predicate = safe_sentence(&suggested.verification_predicate);
+    if text.split_whitespace().count() < MIN_RULE_WORDS || predicate.is_empty() {
+        return Err(Rejection::new(Fault::Schema, "a rule needs a sentence and a verification predicate"));
+    }
+    if suggested.classification == Classification::OneOff {
+        return Err(Rejection::new(Fault::ThinSupport, "a one-off is no rule"));
+    }
+    if is_dangerous(&text) || is_dangerous(&predicate) {
+        return Err(Rejection::new(Fault::Injection, "it would have an agent run, send or hide something"));
+    }
+    Ok(())
+}
+
+fn distinct_evidence<'a>(cited: &[CitedEvidence<'a>]) -> Vec<&'a Evidence> {
+    let mut seen = BTreeSet::new();
+    cited.iter().map(|cited| cited.evidence).filter(|piece| seen.insert(piece.id())).collect()
+}
+
+/// Whether a branch may quote a piece of evidence, or say where it is. Prompts go to the model, and no further.
+fn is_for_the_team(piece: &Evidence) -> bool {
+    !matches!(piece, Evidence::Prompt(_))
+}
+
+/// Lists the first few quotations for the commit message, each with where it comes from.
+fn quotations(cited: &[CitedEvidence<'_>]) -> String {
+    let mut lines = Vec::new();
+    for cited in cited.iter().filter(|cited| is_for_the_team(cited.evidence)).take(QUOTES_KEPT) {
+        lines.push(format!("  {}: {}", location(cited.evidence), shorten(&safe_sentence(&cited.quote), QUOTE_CHARS)));
+    }
+    if lines.is_empty() { String::new() } else { format!("Evidence:\n{}", lines.join("\n")) }
+}
+
+/// Returns the code that a sentence bans. If the model does not say, that may be any code in it but its helpers.
+fn banned_code(suggested: &SuggestedRule, sentence: &str) -> Vec<String> {
+    let is_helper = |code: &str| suggested.helpers.iter().any(|helper| mentions(code, helper.trim_end_matches("()")));
+    let named: Vec<&str> = match &suggested.bans {
+        Some(bans) => bans.iter().map(|code| code.trim_matches(['`', ' '])).collect(),
+        None => code_spans(sentence).filter(|code| !is_helper(code)).collect(),
+    };
+    let mut seen = BTreeSet::new();
+    let in_sentence =
+        named.into_iter().filter(|code| !code.is_empty() && sentence.contains(code) && seen.insert(*code));
+    in_sentence.take(BANS_COUNTED).map(str::to_owned).collect()
 }
 
 /// Returns the check that the model gave. If it gave both a regex and a pattern, the regex is used.
@@ -311,46 +445,10 @@ fn vocabulary(suggested: &SuggestedRule, cited: &str) -> Result<Vocabulary, Reje
     Ok(vocabulary)
 }
 
-/// Says what backs a rule. Rejects the rule unless a maintainer asked for it, or people corrected it in enough changes.
-fn support(evidence: &[&Evidence], labels: &Labels) -> Result<String, Rejection> {
-    let was_asked_for = evidence.iter().any(|piece| match piece {
-        Evidence::Comment(point) => labels.classifications.get(&point.id) != Some(&Classification::OneOff),
-        Evidence::Note(_) => true,
-        _ => false,
-    });
-    let changes = independent_changes(evidence);
-    let corrected = format!("it was fixed in at least {}", count(changes, "change"));
-    if was_asked_for && changes == 0 {
-        Ok("a maintainer asked for it".into())
-    } else if was_asked_for {
-        Ok(format!("a maintainer asked for it, and {corrected}"))
-    } else if changes >= MIN_CHANGES {
-        Ok(corrected)
-    } else {
-        let cited = count(changes, "independent change");
-        let cause = format!("it cites {cited}; it needs {MIN_CHANGES}, or a maintainer's instruction");
-        Err(Rejection::new(Fault::ThinSupport, cause))
-    }
-}
-
-/// Counts the changes that were fixed. One commit that fixes several changes counts once.
-fn independent_changes(evidence: &[&Evidence]) -> usize {
-    let mut changes = BTreeSet::new();
-    let mut commits = BTreeSet::new();
-    let mut independent = 0;
-    for edit in evidence.iter().filter_map(|piece| piece.correction()) {
-        let is_new_change = changes.insert(edit.change);
-        let is_new_commit = edit.human.commit.is_none_or(|commit| commits.insert(commit));
-        if is_new_change && is_new_commit {
-            independent += 1;
-        }
-    }
-    independent
-}
-
 fn sources(evidence: &[&Evidence]) -> Vec<String> {
     let mut seen = BTreeSet::new();
-    evidence.iter().map(|piece| location(piece)).filter(|location| seen.insert(location.clone())).collect()
+    let locations = evidence.iter().filter(|piece| is_for_the_team(piece)).map(|piece| location(piece));
+    locations.filter(|location| seen.insert(location.clone())).take(SOURCES_KEPT).collect()
 }
 
 /// Whether the rule's check flags a line that a cited comment is about, which shows that the check can match.
