@@ -44,39 +44,40 @@ pub fn fetch(
     let listed = remote.list(&["refs/pull/*/head", "refs/merge-requests/*/head"])?;
     let offered: Vec<(PrNumber, Oid)> =
         listed.iter().filter_map(|(name, id)| Some((pull_number_in(name)?, *id))).collect();
-    let plan = inputs.plan(repo, &inputs.heads)?;
+    let mut plan = inputs.plan(repo, &inputs.heads)?;
     let mut result = Fetched { offered: offered.len(), ..Fetched::default() };
 
     let offered_numbers: BTreeSet<PrNumber> = offered.iter().map(|&(number, _)| number).collect();
+    progress.finish();
+
+    // The head of a release names the pull requests that were squashed into it, so one round can call for another.
+    let mut considered = BTreeSet::new();
+    loop {
+        let possibly_merged = plan.possibly_merged(&offered_numbers);
+        let mut wanted = Vec::new();
+        for &(number, id) in &offered {
+            if !possibly_merged.contains(&number) || !considered.insert(number) {
+                continue;
+            }
+            if inputs.heads.numbered.get(&number) == Some(&id) && plan.graph.find(id).is_some() {
+                result.already_present += 1;
+            } else {
+                wanted.push((number, id));
+            }
+        }
+        if dry_run || wanted.is_empty() {
+            result.fetched.extend(wanted.iter().map(|&(number, _)| number));
+            break;
+        }
+        result.fetched.extend(fetch_heads(repo, inputs, remote, &plan, wanted)?);
+        plan = inputs.plan(repo, &PullHeads::find(repo)?)?;
+    }
+    result.fetched.sort();
     result.unavailable = plan.agent_squashes(|_| true).pending;
     result.unavailable.retain(|number| !offered_numbers.contains(number));
 
-    let mut wanted = Vec::new();
-    for (number, id) in possibly_merged(&plan, offered) {
-        if inputs.heads.numbered.get(&number) == Some(&id) && plan.graph.find(id).is_some() {
-            result.already_present += 1;
-        } else {
-            wanted.push((number, id));
-        }
-    }
-    // The newest matter most, should the fetch be interrupted.
-    wanted.sort_by_key(|&(number, _)| std::cmp::Reverse(number));
-    progress.finish();
-
-    let mut stored = FetchedHeads::read(repo)?;
-    for batch in wanted.chunks(HEADS_PER_FETCH) {
-        let mut batch = batch.to_vec();
-        if !dry_run {
-            remote.fetch(&batch.iter().map(|&(_, id)| id).collect::<Vec<_>>())?;
-            batch = complete_heads(repo, inputs, &plan, batch);
-            stored.add(repo, &remote.name, &batch)?;
-        }
-        result.fetched.extend(batch.iter().map(|&(number, _)| number));
-    }
-    result.fetched.sort();
-
     if remote.is_promisor() {
-        let absent = absent_blobs(repo, &inputs.plan(repo, &PullHeads::find(repo)?)?);
+        let absent = absent_blobs(repo, &plan);
         if !dry_run && !absent.is_empty() {
             remote.fill(&absent)?;
         }
@@ -85,15 +86,25 @@ pub fn fetch(
     Ok(result)
 }
 
-/// Those of the remote's heads that may have been merged.
-fn possibly_merged(plan: &Plan, mut offered: Vec<(PrNumber, Oid)>) -> Vec<(PrNumber, Oid)> {
-    // A rebased pull request, or a squash with a title of its own, names no number. Any head may then be its source.
-    let has_unnamed_work = plan.landed().any(|id| plan.graph[id].has_agent_work() && plan.is_direct(id));
-    if !has_unnamed_work {
-        let named: BTreeSet<PrNumber> = plan.landed().filter_map(|id| plan.graph[id].pr).collect();
-        offered.retain(|(number, _)| named.contains(number));
+/// Fetches heads and stores them. Returns the numbers of those that came whole.
+fn fetch_heads(
+    repo: &Repo,
+    inputs: &Inputs,
+    remote: &Remote<'_>,
+    plan: &Plan,
+    mut wanted: Vec<(PrNumber, Oid)>,
+) -> Result<Vec<PrNumber>> {
+    // The newest matter most, should the fetch be interrupted.
+    wanted.sort_by_key(|&(number, _)| std::cmp::Reverse(number));
+    let mut stored = FetchedHeads::read(repo)?;
+    let mut fetched = Vec::new();
+    for batch in wanted.chunks(HEADS_PER_FETCH) {
+        remote.fetch(&batch.iter().map(|&(_, id)| id).collect::<Vec<_>>())?;
+        let complete = complete_heads(repo, inputs, plan, batch.to_vec());
+        stored.add(repo, &remote.name, &complete)?;
+        fetched.extend(complete.iter().map(|&(number, _)| number));
     }
-    offered
+    Ok(fetched)
 }
 
 /// The heads that came with all their ancestors. A shallow remote sends heads without them, and a ref that kept such a

@@ -8,7 +8,7 @@ use super::authorship::identities::Identities;
 use super::authorship::review_requests::ReviewRequests;
 use super::graph::horizon::Horizon;
 use super::graph::plan::Plan;
-use super::graph::pull_heads::PullHeads;
+use super::graph::pull_heads::{PullHeads, PullRequests};
 use super::graph::{NOTES_REF, pulls};
 use crate::cache::{Key, Memos};
 use crate::domain::{EventKey, Oid};
@@ -19,6 +19,7 @@ pub struct Inputs {
     pub head: Oid,
     pub(super) head_tree: Oid,
     pub(super) heads: PullHeads,
+    pull_requests: PullRequests,
     pub(super) identities: Identities,
     pub(super) requests: ReviewRequests,
     /// The commits at which a shallow clone's history is cut.
@@ -41,12 +42,18 @@ impl Inputs {
             head: head.id,
             head_tree: head.tree,
             heads: PullHeads::find(repo)?,
+            pull_requests: PullRequests::new(),
             identities,
             requests,
             shallow: repo.shallow_commits()?,
             line_notes: repo.reference(NOTES_REF)?,
             purged,
         })
+    }
+
+    /// Adds what the forge has said of pull requests.
+    pub fn with_pull_requests(self, pull_requests: PullRequests) -> Self {
+        Self { pull_requests, ..self }
     }
 
     /// Whether the inputs draw on transcripts that only this clone has, so that the result must not be shared.
@@ -58,12 +65,12 @@ impl Inputs {
     pub fn fingerprint(&self) -> Key {
         let refs = (self.head, &self.heads.numbered, &self.heads.branches, &self.shallow, self.line_notes);
         let writers = (self.identities.fingerprint(), self.identities.hook_records.key(), self.requests.key());
-        Key::of(&(refs, &self.purged, writers))
+        Key::of(&(refs, &self.pull_requests, &self.purged, writers))
     }
 
     /// Plans a replay of all history.
     pub(super) fn plan(&self, repo: &Repo, heads: &PullHeads) -> Result<Plan> {
         let horizon = Horizon::at(self.shallow.iter().copied());
-        pulls::build_plan(repo, self.head, heads, &horizon, &self.identities, Memos::Kept)
+        pulls::build_plan(repo, self.head, heads, &self.pull_requests, &horizon, &self.identities, Memos::Kept)
     }
 }

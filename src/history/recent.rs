@@ -6,7 +6,7 @@ use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::authorship::identities::{Authorship, Identities, Writer};
-use super::authorship::message;
+use super::authorship::merge_message;
 use super::diff::commit_diff::FileDiff;
 use super::diff::differ::Differ;
 use super::diff::generated::Generated;
@@ -17,7 +17,7 @@ use super::graph::commits::CommitReader;
 use super::graph::horizon::Horizon;
 use super::graph::node::{Node, NodeId};
 use super::graph::plan::{Plan, Pull};
-use super::graph::pull_heads::PullHeads;
+use super::graph::pull_heads::{PullHeads, PullRequests};
 use super::graph::pulls::build_plan;
 use super::ownership::partial_replay::PartialReplay;
 use super::ownership::{mixed_commit, verdict};
@@ -102,7 +102,7 @@ fn plan_with_squashed_heads(
         return Ok(None);
     }
     let horizon = horizon_with_pulls(repo, commit.author.time, 1)?;
-    let plan = build_plan(repo, commit.id, &heads, &horizon, identities, Memos::Unused)?;
+    let plan = build_plan(repo, commit.id, &heads, &PullRequests::new(), &horizon, identities, Memos::Unused)?;
     let has_squashed_head = plan.pulls().any(|pull| pull.squashed_head.is_some());
     Ok(has_squashed_head.then_some(plan))
 }
@@ -118,11 +118,11 @@ pub fn in_commits(repo: &Repo, identities: &Identities, head: Oid, old_head: Oid
         repo.revisions(&format!("{old_head}..{head}"), Some(MAX_NEW_COMMITS))?.into_iter().collect();
     let commits: Vec<Commit> = new.iter().map(|&id| repo.commit(id)).collect::<Result<_>>()?;
     let Some(oldest) = commits.iter().map(|commit| commit.author.time).min() else { return Ok(Captured::default()) };
-    let named: Vec<PrNumber> = commits.iter().filter_map(|commit| message::pr_number(&commit.message)).collect();
+    let named: Vec<PrNumber> = commits.iter().flat_map(|commit| merge_message::pr_numbers(&commit.message)).collect();
     let mut heads = PullHeads::find(repo)?;
     heads.numbered.retain(|number, _| named.contains(number));
     let horizon = horizon_with_pulls(repo, oldest, new.len())?;
-    let plan = build_plan(repo, head, &heads, &horizon, identities, Memos::Unused)?;
+    let plan = build_plan(repo, head, &heads, &PullRequests::new(), &horizon, identities, Memos::Unused)?;
 
     let is_new = |id: NodeId| new.contains(&plan.graph[plan.landing(id)].id);
     let generated = Generated::load(repo, plan.graph[plan.head].tree);

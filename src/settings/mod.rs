@@ -23,6 +23,8 @@ pub struct Settings {
     pub agents: Layered,
     pub humans: Layered,
     pub agent_branches: Layered,
+    /// Footers and trailers that mark a commit as an agent's.
+    pub agent_lines: Layered,
     /// Logins whose comments are trusted, whatever the forge says of them.
     pub reviewers: Layered,
     pub guardrails: Guardrails,
@@ -94,6 +96,7 @@ impl Settings {
             agents: keys.globs("improve.agent")?,
             humans: keys.globs("improve.human")?,
             agent_branches: keys.globs("improve.agentBranch")?,
+            agent_lines: keys.globs("improve.agentLine")?,
             reviewers: keys.globs("improve.reviewer")?,
             ignored: keys.ignored(),
         })

@@ -13,6 +13,10 @@ pub struct Layered {
 }
 
 impl Layered {
+    pub fn is_empty(&self) -> bool {
+        self.user.0.is_empty() && self.shared.0.is_empty()
+    }
+
     pub fn matches(&self, text: &str) -> bool {
         self.user.matches(text) || self.shared.matches(text)
     }

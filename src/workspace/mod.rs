@@ -83,7 +83,8 @@ impl Workspace {
         let identities = attribution::recall(&self.repo, self.identities()?, scope)?;
         let ledger = Ledger::open(&self.repo, LedgerScope::Shared)?;
         let requests = attribution::recall_prompts(&self.repo, intake::comments::review_requests(&ledger)?, scope)?;
-        Inputs::gather(&self.repo, &self.head, identities, requests, ledger.purged_evidence()?)
+        let inputs = Inputs::gather(&self.repo, &self.head, identities, requests, ledger.purged_evidence()?)?;
+        Ok(inputs.with_pull_requests(intake::comments::pull_requests(&ledger)?))
     }
 
     /// Every finding, from every source that is configured.

@@ -1,5 +1,8 @@
 //! Who counts as an agent, and whose edits count as corrections.
 
+mod pull_requests;
+mod unlisted;
+
 use crate::harness::*;
 
 fn verdicts(draft: (&str, &str), fix: (&str, &str)) -> Vec<String> {
@@ -74,7 +77,7 @@ fn a_repository_can_extend_the_table_of_agents() {
 }
 
 #[test]
-fn a_branch_name_is_only_a_hint_until_it_is_configured() {
+fn after_the_draft_on_a_configured_branch_the_authors_edits_are_corrections() {
     let repo = Repo::new();
     repo.open_pull(7, || {
         repo.commit(PERSON, "Draft", &[("a.py", DRAFT)]);
@@ -82,7 +85,6 @@ fn a_branch_name_is_only_a_hint_until_it_is_configured() {
     });
     repo.git("merge --no-ff -m 'Merge pull request #7 from team/codex/total' refs/pull/7/head");
     assert!(repo.corrections().is_empty());
-    assert_contains(&repo.improve("agenda").success(), "improve.agentBranch 'codex/*'");
     repo.git("config improve.agentBranch codex/*");
     assert_eq!(repo.correction()["agent"]["name"], "Codex");
 }

@@ -1,5 +1,7 @@
 //! However a pull request was merged, its corrections are found once.
 
+mod styles;
+
 use crate::harness::*;
 
 /// Opens pull request 7, and returns the agent's and the person's commits.

@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
+use super::credit::{self, Credit};
 use super::hook_records::HookRecords;
-use super::marks::{MarkSet, Marks, strip_prefix_in_any_case};
-use super::message;
+use super::marks::{MarkSet, Marks, UNNAMED_AGENT, strip_prefix_in_any_case};
+use super::merge_message;
 use crate::domain::attribution::Hand;
 use crate::domain::incident::Written;
 use crate::domain::{Oid, Text};
@@ -17,6 +18,8 @@ use crate::settings::Settings;
 
 /// This trailer is on every commit that this tool stages, so that its repairs are never mined as corrections.
 pub const TOOL_TRAILER: &str = "Improve-Generated:";
+/// The committer of every commit that is made on GitHub's site.
+pub const GITHUB_COMMITTER: &str = "noreply@github.com";
 
 /// Who wrote a commit, or a line of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -62,6 +65,13 @@ impl Authorship {
     pub fn new(writer: Writer, name: &str, reason: impl Into<String>) -> Self {
         Self { writer, name: name.into(), reason: reason.into() }
     }
+}
+
+/// A footer or a trailer, and the agent that it names.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct MarkedLine {
+    pub agent: String,
+    pub line: String,
 }
 
 /// Everything that decides who made a commit.
@@ -116,9 +126,9 @@ impl Identities {
 
     /// Differs whenever any commit could be classified differently. Hook records are left out, and have their own key.
     pub fn fingerprint(&self) -> String {
-        let Settings { agents, humans, agent_branches, .. } = &self.settings;
+        let Settings { agents, humans, agent_branches, agent_lines, .. } = &self.settings;
         let Self { marks, written, mailmap_text, .. } = self;
-        format!("{marks:?} {agents:?} {humans:?} {agent_branches:?} {written:?} {mailmap_text}")
+        format!("{marks:?} {agents:?} {humans:?} {agent_branches:?} {agent_lines:?} {written:?} {mailmap_text}")
     }
 
     /// Whether any of a commit may be a person's work.
@@ -154,10 +164,14 @@ impl Identities {
             by_author(Writer::Suggestion, "it accepts a bot's suggestion")
         } else if let Some(agent) = agent {
             agent
+        } else if identity.writer == Writer::Suggestion && self.marks.automation.has_email(&commit.author.email) {
+            by_author(Writer::Automation, "the author is a bot that merges as well as reviews")
         } else if identity.writer != Writer::Human {
             by_author(identity.writer, &format!("the author {}", identity.reason))
         } else if has_co_author(Writer::Unknown) {
             by_author(Writer::Unknown, "its co-author line is one that an editor also adds to people's own work")
+        } else if lines().any(|line| self.marks.doubtful.starts_line(line)) && !self.is_listed_person(&commit.author) {
+            by_author(Writer::Unknown, "its trailer is on agents' work and people's alike")
         } else {
             by_author(Writer::Human, "no agent or bot marked it")
         }
@@ -186,17 +200,10 @@ impl Identities {
         let who = self.canonical(raw);
         let emails = [raw.email.as_str(), who.email.as_str()];
         let by_address = |writer, reason: &str| Authorship::new(writer, &who.name, format!("<{}> {reason}", raw.email));
-        // The user's own settings win over the repository's, and either wins over the marks.
-        let Settings { agents, humans, .. } = &self.settings;
-        for (patterns, writer, reason) in [
-            (&humans.user, Writer::Human, "is listed in improve.human"),
-            (&agents.user, Writer::Agent, "is listed in improve.agent"),
-            (&humans.shared, Writer::Human, "is listed in improve.human"),
-            (&agents.shared, Writer::Agent, "is listed in improve.agent"),
-        ] {
-            if emails.iter().any(|email| patterns.matches(email)) {
-                return by_address(writer, reason);
-            }
+        match self.listed_writer(emails) {
+            Some(Writer::Agent) => return by_address(Writer::Agent, "is listed in improve.agent"),
+            Some(writer) => return by_address(writer, "is listed in improve.human"),
+            None => {}
         }
         let is_in = |set: &MarkSet| emails.iter().any(|email| set.has_email(email));
         if let Some(agent) = marks.agents.iter().find(|agent| is_in(agent)) {
@@ -214,6 +221,34 @@ impl Identities {
         }
     }
 
+    /// What the settings say of an address. The user's own win over the repository's, and either wins over the marks.
+    fn listed_writer(&self, emails: [&str; 2]) -> Option<Writer> {
+        let Settings { agents, humans, .. } = &self.settings;
+        for (patterns, writer) in [
+            (&humans.user, Writer::Human),
+            (&agents.user, Writer::Agent),
+            (&humans.shared, Writer::Human),
+            (&agents.shared, Writer::Agent),
+        ] {
+            if emails.iter().any(|email| patterns.matches(email)) {
+                return Some(writer);
+            }
+        }
+        None
+    }
+
+    /// Whether `improve.human` names someone.
+    pub fn is_listed_person(&self, who: &Signature) -> bool {
+        self.listed_writer([&who.email, &self.canonical(who).email]) == Some(Writer::Human)
+    }
+
+    /// Whether an account is a bot that the marks do not know, and so may be an agent.
+    pub fn is_unlisted_bot(&self, who: &Signature) -> bool {
+        self.identify(who).writer == Writer::Automation
+            && who.email != TOOL_EMAIL
+            && !self.marks.automation.has_email(&who.email)
+    }
+
     /// The agent that signs a text, such as a review comment, in its last three lines.
     pub fn agent_in_footer(&self, text: &str) -> Option<String> {
         let mut footer =
@@ -221,37 +256,72 @@ impl Identities {
         footer.find_map(|line| self.credited_agent(line))
     }
 
+    /// The agent that the words of a message name, as opposed to its addresses.
     fn marked_in_message(&self, commit: &Commit) -> Option<Authorship> {
         let agents = &self.marks.agents;
         let starts_subject = |prefix: &String| commit.subject().starts_with(prefix);
         if let Some(agent) = agents.iter().find(|agent| agent.subject_prefix.as_ref().is_some_and(starts_subject)) {
             return Some(Authorship::new(Writer::Agent, &agent.name, "its subject has the agent's prefix"));
         }
-        // Git's own trailer parser misses indented and mid-message trailers, so every line is tried.
-        commit.message.lines().skip(1).map(str::trim).filter(|line| !line.is_empty()).find_map(|line| {
-            let name = match agents.iter().find(|agent| agent.starts_line(line)) {
-                Some(agent) => agent.name.clone(),
-                None => self.credited_agent(line)?,
-            };
-            Some(Authorship::new(Writer::Agent, &name, format!("its message says {line:?}")))
-        })
+        let MarkedLine { agent, line } = self.marked_line(commit)?;
+        Some(Authorship::new(Writer::Agent, &agent, format!("its message says {line:?}")))
     }
 
-    /// The agent in a line such as "Generated with [X](…)". Templates and people are credited alike, so the
-    /// name must be a known agent's, or have the `AGENT:MODEL` form.
+    /// The first line of a message's body that is an agent's mark. Git's own trailer parser misses indented and
+    /// mid-message trailers, so every line is tried.
+    pub fn marked_line(&self, commit: &Commit) -> Option<MarkedLine> {
+        for line in credit::body_lines(&commit.message) {
+            // A bot that updates a dependency quotes its release notes, with any marks that they have.
+            if line.starts_with("<summary>") && self.marks.automation.has_email(&commit.author.email) {
+                break;
+            }
+            if let Some(agent) = self.agent_in_line(&line) {
+                return Some(MarkedLine { agent, line: line.into_owned() });
+            }
+        }
+        None
+    }
+
+    /// Whether a commit has an agent's address, or a hook saw an agent make it.
+    pub fn is_signed_by_agent(&self, commit: &Commit) -> bool {
+        self.identify(&commit.author).writer == Writer::Agent
+            || commit.message.lines().any(|line| self.co_author_in(line).is_some())
+            || self.hook_records.shell_of(commit).is_some()
+    }
+
+    /// The agent whose mark a line of a message or of a pull request's description is.
+    pub fn agent_in_line(&self, line: &str) -> Option<String> {
+        let text = credit::undecorated(line)?;
+        if let Some(agent) = self.marks.agents.iter().find(|agent| agent.starts_line(line) || agent.starts_line(text)) {
+            return Some(agent.name.clone());
+        }
+        if let Some(agent) = self.credited_agent(line) {
+            return Some(agent);
+        }
+        let listed = &self.settings.agent_lines;
+        if listed.is_empty() || !(listed.matches(line) || listed.matches(&credit::plain_text(text))) {
+            return None;
+        }
+        let name = Credit::parse(line).map(|credit| credit.name()).filter(|name| !name.is_empty());
+        Some(name.unwrap_or_else(|| UNNAMED_AGENT.to_owned()))
+    }
+
+    /// The agent that a line names as a co-author.
+    pub fn co_author_in(&self, line: &str) -> Option<String> {
+        let who = self.identify(&parse_co_author(line)?);
+        (who.writer == Writer::Agent).then_some(who.name)
+    }
+
+    /// The agent in a line such as "Generated with [X](…)".
     fn credited_agent(&self, line: &str) -> Option<String> {
-        let line = line.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
-        let credits = ["generated with ", "generated-by:", "made-with:", "assisted-by:"];
-        let credit = credits.iter().find_map(|credit| strip_prefix_in_any_case(line, credit))?.trim();
-        let name = credit.trim_start_matches('[').split([']', ':', '(', '/']).next()?.trim().trim_end_matches('.');
-        let with_model = strip_prefix_in_any_case(line, "assisted-by:").is_some()
-            && credit
-                .split_whitespace()
-                .next()?
-                .split_once(':')
-                .is_some_and(|(_, model)| model.starts_with(char::is_alphanumeric));
-        let known = self.marks.agents.iter().any(|agent| agent.is_called(name));
-        (known || with_model).then(|| self.marks.agent_name(name))
+        let credit = Credit::parse(line)?;
+        if let Some(email) = credit.address() {
+            let who = self.identify(&Signature { name: credit.name(), email: email.into(), ..Signature::default() });
+            if who.writer == Writer::Agent {
+                return Some(who.name);
+            }
+        }
+        credit.agent(&self.marks)
     }
 
     /// Whether a commit was made by a forge's button for accepting a review bot's suggestion.
@@ -268,10 +338,10 @@ impl Identities {
             }
         }
         if agent_marked {
-            return commit.committer.email == "noreply@github.com" && SUBJECT.is_match(subject);
+            return commit.committer.email == GITHUB_COMMITTER && SUBJECT.is_match(subject);
         }
         // A squash lists a review bot if any one of its commits did.
-        reviewer_co_authored && (message::pr_number(&commit.message).is_none() || SUBJECT.is_match(subject))
+        reviewer_co_authored && (merge_message::pr_numbers(&commit.message).is_empty() || SUBJECT.is_match(subject))
     }
 }
 
@@ -292,8 +362,8 @@ fn read_mailmaps(repo: &Repo, tree: Oid) -> String {
 }
 
 /// The person or agent in a `Co-authored-by:` line, with or without angle brackets.
-fn parse_co_author(line: &str) -> Option<Signature> {
-    let value = strip_prefix_in_any_case(line, "co-authored-by:")?.trim();
+pub fn parse_co_author(line: &str) -> Option<Signature> {
+    let value = strip_prefix_in_any_case(credit::undecorated(line)?, "co-authored-by:")?.trim();
     let (name, email) = value.rsplit_once(['<', ' ']).unwrap_or(("", value));
     email.contains('@').then(|| Signature {
         // A co-author with this suffix is the person who ran aider, and not the agent.
@@ -351,6 +421,20 @@ mod tests {
             (DEV, "x\n\nMade-with: Cursor", "Cursor"),
             (DEV, "x\n\nAssisted-by: Newcomer:model-1 sparse", "Newcomer"),
             (DEV, "x\n\nAssisted-by: gemini-cli", "Gemini CLI"),
+            (DEV, "x\n\nAssisted-by: Claude Opus 4.6 <noreply@anthropic.com>", "Claude Code"),
+            (DEV, "x\n\nAssisted-by: Claude Opus 4.6 (1M context)", "Claude Code"),
+            (DEV, "x\n\nAssisted-by: claude-sonnet-4.6 via OpenCode", "opencode"),
+            (DEV, "x\n\nAssisted-by: GPT-5.2", UNNAMED_AGENT),
+            (DEV, "x\n\nGenerated-by: Claude Code 2.1.100", "Claude Code"),
+            (DEV, "x\n\nGenerated-by: Codex CLI v0.9", "Codex"),
+            (DEV, "x\n\nMade with [Cursor](https://cursor.com)", "Cursor"),
+            (DEV, "x\n\n🤖 Co-Authored-By: Claude <noreply@anthropic.com>", "Claude Code"),
+            (DEV, "x\n\nGenerated with [Devin](https://example.com)", "Devin"),
+            (DEV, "x\n\n> _This was written by Claude Code on behalf of dev_", "Claude Code"),
+            (DEV, "x\n\n*AI-assisted — Tool: Codex; model: unavailable*", "Codex"),
+            (DEV, "x\n\n_Generated with `mux` • Model: `a:b`_", "Mux"),
+            (DEV, "x\n\n<sub>Generated with [Claude\nCode](https://example.com)</sub>", "Claude Code"),
+            (DEV, "x\n\n- [x] This PR was generated by an AI coding assistant.", UNNAMED_AGENT),
         ] {
             assert_eq!(classify(&identities, author, message), (Writer::Agent, agent.into()), "{author} {message}");
         }
@@ -368,6 +452,18 @@ mod tests {
             (DEV, "x (#4)\n\nCo-authored-by: Copilot <175728472+Copilot@NR>", Writer::Human),
             (DEV, "Update a.py\n\nCo-authored-by: Copilot <175728472+Copilot@NR>", Writer::Suggestion),
             (DEV, "Apply suggestion from @Copilot", Writer::Suggestion),
+            (DEV, "x\n\nAssisted-by: Claude Example\nAssisted-by: Claude <claude@example.com>", Writer::Human),
+            (DEV, "x\n\nWritten by Devin.\nAssisted-by: Jules", Writer::Human),
+            (DEV, "x\n\n> <sup>Written by [Cursor\nBugbot](https://example.com) for commit 1</sup>", Writer::Human),
+            (DEV, "x\n\n*This PR description was generated by an AI coding assistant.*", Writer::Human),
+            (DEV, "x\n\n- [ ] Generated with Claude Code\nAI-assisted — Tool: none", Writer::Human),
+            (DEV, "x\n\nThis reads the logs that are\nwritten by Codex.", Writer::Human),
+            (DEV, "x\n\nRemove the footer\n\"Generated with Claude Code\".", Writer::Human),
+            (DEV, "x\n\nEntire-Checkpoint: a3b2c4d5e6f7", Writer::Unknown),
+            (DEV, "Update a.py\n\nCo-authored-by: qodo <1+qodo-merge-pro[bot]@NR>", Writer::Suggestion),
+            (DEV, "Update a.py\n\nCo-authored-by: graphite <1+graphite-app[bot]@NR>", Writer::Suggestion),
+            ("graphite-app[bot] <1+graphite-app[bot]@NR>", "x", Writer::Automation),
+            ("r <1+renovate[bot]@NR>", "x\n\n<summary>Notes</summary>\n\nMade with Cursor", Writer::Automation),
             (DEV, "Apply suggestion from @dev", Writer::Human),
             (DEV, "x\n\nCo-authored-by: Copilot <copilot@github.com>", Writer::Unknown),
             ("github-actions[bot] <41898282+github-actions[bot]@NR>", "x", Writer::Automation),

@@ -7,6 +7,8 @@ use crate::domain::{Oid, Refusal};
 use crate::git::Repo;
 
 const SHARED_FILE: &str = ".improve/agents.toml";
+/// The name of an agent whose mark does not say which it is.
+pub const UNNAMED_AGENT: &str = "an unnamed agent";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -15,8 +17,10 @@ pub struct Marks {
     pub reviewers: MarkSet,
     /// Bots that format, release or update dependencies.
     pub automation: MarkSet,
-    /// Addresses that are added to both agents' work and people's own.
+    /// Marks that are on both agents' work and people's own.
     pub doubtful: MarkSet,
+    /// The families of models that no one agent is named after.
+    pub models: MarkSet,
     #[serde(rename = "agent")]
     pub agents: Vec<MarkSet>,
 }
@@ -31,6 +35,8 @@ pub struct MarkSet {
     lines: Vec<String>,
     names: Vec<String>,
     branches: Vec<String>,
+    links: Vec<String>,
+    labels: Vec<String>,
     env: Vec<String>,
     pub author_suffix: Option<String>,
     pub subject_prefix: Option<String>,
@@ -46,7 +52,7 @@ impl Marks {
         let mut marks = Self::built_in();
         let Some(text) = repo.file_text(tree, SHARED_FILE)? else { return Ok(marks) };
         let refusal = |cause: String| {
-            let hint = "each [[agent]] has a name, and any of emails, bots, lines, names and branches";
+            let hint = "each [[agent]] has a name, and any of emails, bots, lines, names, branches, links and labels";
             Refusal::new(format!("cannot read {SHARED_FILE}: {cause}"), hint)
         };
         let shared: Self = toml::from_str(text.as_str()).map_err(|error| refusal(error.to_string()))?;
@@ -58,6 +64,7 @@ impl Marks {
         marks.reviewers.extend(shared.reviewers);
         marks.automation.extend(shared.automation);
         marks.doubtful.extend(shared.doubtful);
+        marks.models.extend(shared.models);
         Ok(marks)
     }
 
@@ -65,6 +72,14 @@ impl Marks {
     pub fn agent_in_environment(&self) -> Option<&str> {
         let is_set = |name: &String| std::env::var(name).is_ok_and(|value| !matches!(&*value, "" | "0" | "false"));
         self.agents.iter().find(|agent| agent.env.iter().any(is_set)).map(|agent| agent.name.as_str())
+    }
+
+    pub fn agent_called(&self, spelling: &str) -> Option<&MarkSet> {
+        self.agents.iter().find(|agent| agent.is_called(spelling))
+    }
+
+    pub fn agent_of_branch(&self, branch: &str) -> Option<&MarkSet> {
+        self.agents.iter().find(|agent| agent.branch_prefix(branch).is_some())
     }
 
     /// The name this tool uses for an agent, given any spelling of it.
@@ -81,6 +96,7 @@ impl MarkSet {
         self.bots.extend(other.bots);
         self.lines.extend(other.lines);
         self.names.extend(other.names);
+        self.branches.extend(other.branches);
     }
 
     pub fn has_email(&self, email: &str) -> bool {
@@ -103,7 +119,16 @@ impl MarkSet {
 
     /// The prefix that makes a branch's name look like this agent's.
     pub fn branch_prefix(&self, branch: &str) -> Option<&str> {
-        self.branches.iter().map(String::as_str).find(|prefix| branch.starts_with(prefix))
+        self.branches.iter().map(String::as_str).find(|prefix| !prefix.is_empty() && branch.starts_with(prefix))
+    }
+
+    /// Whether a line has a link to one of this agent's sessions.
+    pub fn is_linked_in(&self, line: &str) -> bool {
+        self.links.iter().any(|link| !link.is_empty() && line.contains(link))
+    }
+
+    pub fn has_label(&self, label: &str) -> bool {
+        self.labels.iter().any(|known| known.eq_ignore_ascii_case(label))
     }
 }
 

@@ -89,7 +89,7 @@ pub fn add_accepted(replay: &Replay<'_>, additions: &mut Vec<Addition>) {
     for (index, step) in landed {
         let node = &plan.graph[step.commit];
         // The commits behind such a squash were replayed, so any line of it that has no owner is a person's.
-        let is_replayed_squash = plan.squashed_head(step.commit).is_some();
+        let is_replayed_squash = plan.is_squash_of_known_writers(step.commit);
         for file in &step.diff.files {
             let Some(version) = &file.after else { continue };
             let owned = replay.owners.before(index + 1, version);

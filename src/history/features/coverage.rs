@@ -7,9 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::agent_changes::{AgentChange, FixKinds};
+use super::marked_share::{self, MarkedShareFall};
+use super::unlisted_marks::{self, UnlistedMark};
 use crate::domain::words::{count, list_some};
 use crate::domain::{Change, Correction, FixKind, HeadsRemedy, PrNumber, Source, SourceName, SourceState, Unreadable};
+use crate::git::Repo;
 use crate::history::authorship::marks::Marks;
+use crate::history::authorship::possible_marks::MarkKind;
 use crate::history::fixes::describe::DescribedEdit;
 use crate::history::graph::node::NodeId;
 use crate::history::graph::plan::Plan;
@@ -29,8 +33,14 @@ pub struct Summary {
     pub unreadable_heads: Vec<PrNumber>,
     /// Corrections that only the ledger has, such as amends.
     pub recorded_only: usize,
-    /// Merged branches are named like an agent's, such as `codex/`, but carry no mark.
+    /// Merged branches are named like an agent's, such as `agent/`, but carry no mark.
     pub unmarked_branch_prefix: Option<String>,
+    /// What recurs on unmarked changes and looks like an agent's mark. Those that would add the most come first.
+    pub unlisted_marks: Vec<UnlistedMark>,
+    /// Set if far fewer changes are marked than used to be.
+    pub marked_share_fall: Option<MarkedShareFall>,
+    /// Whether this clone lacks trees or files of the commits that were read, so that there may be more fixes.
+    pub lacks_content: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -80,37 +90,57 @@ impl Corrected {
     }
 }
 
-pub fn summary(plan: &Plan, fixes: &[DescribedEdit<'_>], marks: &Marks) -> Summary {
+pub fn summary(
+    repo: &Repo,
+    plan: &Plan,
+    steps: &[ReplayStep],
+    unread: &Unread,
+    fixes: &[DescribedEdit<'_>],
+    marks: &Marks,
+) -> Summary {
     let mut fixed: BTreeMap<NodeId, BTreeSet<FixKind>> = BTreeMap::new();
     for fix in fixes {
         fixed.entry(fix.edit.agent).or_default().extend(fix.correction.fix_kind());
     }
+    let unlisted_marks = unlisted_marks::find(repo, plan, marks);
+    let branch_prefix = unlisted_marks.iter().find(|mark| mark.kind == MarkKind::BranchPrefix);
+    let lacks_a_file = steps.iter().flat_map(|step| &step.diff.unread).any(|(_, why)| *why == Unreadable::Missing);
     let mut summary = Summary {
         commits: plan.landed().count(),
         pending: plan.agent_squashes(|_| true).pending,
         unreadable_heads: plan.unreadable_heads.clone(),
+        unmarked_branch_prefix: branch_prefix.map(|mark| mark.text.clone()),
+        unlisted_marks,
+        marked_share_fall: marked_share::find_fall(plan),
+        lacks_content: lacks_a_file || !unread.failed_diffs.is_empty(),
         ..Summary::default()
     };
+    // A pull request that landed twice, as a cherry-pick does, is counted once.
+    let mut commits_of_pulls: BTreeMap<Change, Vec<NodeId>> = BTreeMap::new();
     for pull in plan.pulls() {
-        summary.pull_requests.add_commits(plan, &pull.commits, &fixed);
-        if summary.unmarked_branch_prefix.is_none()
-            && let Some(branch) = &pull.branch
-            && !plan.graph.any_agent_work(&pull.commits)
-        {
-            let prefix = marks.agents.iter().find_map(|agent| agent.branch_prefix(branch));
-            summary.unmarked_branch_prefix = prefix.map(str::to_owned);
+        if let Some(&first) = pull.commits.first() {
+            commits_of_pulls.entry(plan.change(first)).or_default().extend(&pull.commits);
         }
+    }
+    for commits in commits_of_pulls.values() {
+        summary.pull_requests.add_commits(plan, commits, &fixed);
     }
     for commit in plan.landed().filter(|&commit| plan.is_direct(commit)) {
         summary.direct_commits.add_commits(plan, &[commit], &fixed);
     }
     if !plan.has_heads {
-        summary.unmarked_squashes = plan.pulls().filter(|pull| pull.lacks_head).count() - summary.pending.len();
+        summary.unmarked_squashes =
+            plan.pulls().filter(|pull| pull.lacks_head && !plan.graph.any_agent_work(&pull.commits)).count();
     }
     summary
 }
 
 impl Summary {
+    /// Whether some fixes to pull requests may not have been seen, so that their counts are the least there can be.
+    pub fn may_miss_fixes_in_pulls(&self) -> bool {
+        self.lacks_content || !self.pending.is_empty() || !self.unreadable_heads.is_empty()
+    }
+
     /// Counts a fix against a change, though history does not show it.
     pub fn count_fix(&mut self, change: &mut AgentChange, fix: &Correction) {
         let Some(kind) = fix.fix_kind() else { return };

@@ -121,7 +121,7 @@ fn describe_file<'a>(
     let commit = replay.commit(&edits[0]);
     let editor = &plan.graph[commit];
     let pull = plan.pull(commit);
-    let landed_in = pull.filter(|_| !plan.is_landed(commit)).map(|pull| plan.graph[pull.landing].id);
+    let landed_in = pull.filter(|_| !plan.is_landed(commit)).map(|_| plan.graph[plan.landing(commit)].id);
     let spans: Vec<EditSpan> = edits.iter().map(|edit| EditSpan::of(replay, edit)).collect();
     let inputs = (&file.before, &file.after, &editor.subject, extent, &spans);
     let excerpts = memo.get(&inputs, || {

@@ -9,8 +9,10 @@ use super::attested_lines::AttestedLines;
 use crate::domain::attribution::{FileAuthorship, Hand, LineAuthorship};
 use crate::domain::{EventKey, Oid, Party, PrNumber, Timestamp};
 use crate::git::Commit;
-use crate::history::authorship::identities::{Authorship, Identities, Writer};
+use crate::history::authorship::identities::{Authorship, GITHUB_COMMITTER, Identities, MarkedLine, Writer};
+use crate::history::authorship::merge_message::{MergeMessage, Title};
 use crate::history::authorship::message;
+use crate::history::authorship::possible_marks::PossibleMark;
 use crate::history::diff::hunks::{ChangedLine, Hunk};
 
 /// A commit's index in the graph. Parents always come before their children.
@@ -40,9 +42,22 @@ pub struct Node {
     pub email: String,
     /// The author date, which a rebase keeps.
     pub time: Timestamp,
+    /// For a merge or a squash whose subject is a forge's own sentence, this is the pull request's title.
     pub subject: String,
-    /// The pull request that the message says this commit lands.
+    /// The pull request that this commit lands, as far as its message or the forge says. Of a batch, it is the first.
     pub pr: Option<PrNumber>,
+    /// What the message says of the work that this commit lands.
+    pub message: MergeMessage,
+    /// Whether a forge made the commit, as it does when its merge button is pressed.
+    pub is_by_forge: bool,
+    /// Whether `improve.human` names its author.
+    pub is_by_listed_person: bool,
+    /// The footer or trailer that marks it as an agent's.
+    pub marked_line: Option<Box<MarkedLine>>,
+    /// Whether it has such a line, and no agent's address.
+    pub is_marked_by_words_alone: bool,
+    /// What looks like an agent's mark on it, if it has no known one.
+    pub possible_marks: Vec<PossibleMark>,
     pub skill: Option<String>,
     pub phase: Option<String>,
     pub model: Option<String>,
@@ -54,6 +69,9 @@ impl Node {
     pub fn new(commit: &Commit, parents: Vec<NodeId>, identities: &Identities) -> Self {
         let author = identities.canonical(&commit.author);
         let who = identities.classify(commit);
+        let is_agents = who.writer == Writer::Agent;
+        let marked_line = if is_agents { identities.marked_line(commit).map(Box::new) } else { None };
+        let merge_message = MergeMessage::parse(&commit.message).unwrap_or_default();
         Self {
             id: commit.id,
             tree: commit.tree,
@@ -66,11 +84,20 @@ impl Node {
             time: author.time,
             author: author.name,
             email: author.email.to_lowercase(),
-            subject: commit.subject().to_owned(),
-            pr: message::pr_number(&commit.message),
+            subject: match &merge_message.title {
+                Title::Wrapped(title) => title.clone(),
+                Title::Missing | Title::InSubject => commit.subject().to_owned(),
+            },
+            pr: merge_message.numbers.first().copied(),
+            message: merge_message,
+            is_by_forge: commit.committer.email == GITHUB_COMMITTER,
+            is_by_listed_person: identities.is_listed_person(&commit.author),
+            is_marked_by_words_alone: marked_line.is_some() && !identities.is_signed_by_agent(commit),
+            marked_line,
+            possible_marks: if is_agents { Vec::new() } else { PossibleMark::of_commit(commit, identities) },
             skill: message::trailer(&commit.message, "Improve-Skill:"),
             phase: message::trailer(&commit.message, "Improve-Phase:"),
-            model: if who.writer == Writer::Agent { message::model(&commit.message) } else { None },
+            model: if is_agents { message::model(&commit.message) } else { None },
             reads_like_a_report: who.writer == Writer::Human && message::reads_like_a_report(&commit.message),
             who,
         }
@@ -78,6 +105,18 @@ impl Node {
 
     pub fn is_merge(&self) -> bool {
         self.parents.len() > 1
+    }
+
+    /// Whether the number in its subject may be an issue's, which someone typed.
+    pub fn may_name_an_issue(&self) -> bool {
+        self.message.may_name_an_issue && !self.is_by_forge && !self.is_merge()
+    }
+
+    /// Whether a word is one of the author's names, or the start of their address.
+    pub fn is_authored_by_someone_called(&self, word: &str) -> bool {
+        let mailbox = self.email.split('@').next().unwrap_or_default();
+        let mut names = self.author.split(' ').chain(mailbox.split(['.', '+']));
+        names.any(|name| name.eq_ignore_ascii_case(word))
     }
 
     /// Whether an agent wrote any of what this commit adds.

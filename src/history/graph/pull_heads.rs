@@ -4,14 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 
+use crate::domain::pull_request::PullRequest;
 use crate::domain::{Oid, PrNumber, Refusal};
 use crate::git::{PULL_HEADS_REF, Repo, Signature, branch_of, pull_number_in};
-use crate::history::authorship::message;
+use crate::history::authorship::merge_message;
 
 /// Each line of this file has a pull request's number and the id of its head.
 const HEADS_FILE: &str = "heads";
 /// This file names the remote that the heads came from.
 const REMOTE_FILE: &str = "remote";
+
+/// What the forge has said of each pull request.
+pub type PullRequests = BTreeMap<PrNumber, PullRequest>;
 
 #[derive(Debug, Default)]
 pub struct PullHeads {
@@ -46,7 +50,7 @@ impl PullHeads {
 pub fn pull_numbers(repo: &Repo, commits: &BTreeSet<Oid>) -> Result<BTreeSet<PrNumber>> {
     let mut numbers = BTreeSet::new();
     for &id in commits {
-        numbers.extend(message::pr_number(&repo.commit(id)?.message));
+        numbers.extend(merge_message::pr_numbers(&repo.commit(id)?.message));
     }
     Ok(numbers)
 }

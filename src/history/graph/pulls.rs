@@ -3,25 +3,28 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::commit_graph::Graph;
 use super::commits::CommitReader;
 use super::horizon::Horizon;
+use super::merges::Merges;
 use super::node::NodeId;
-use super::plan::{MAX_PULL_COMMITS, Plan, Pull};
-use super::pull_heads::PullHeads;
-use super::{line_notes, squash, unmarked_agents};
+use super::plan::{Plan, Pull};
+use super::pull_heads::{PullHeads, PullRequests};
+use super::releases::Releases;
+use super::{agent_pulls, line_notes, numbers, squash, unmarked_agents};
 use crate::cache::{Memo, Memos};
 use crate::domain::{Oid, PrNumber};
 use crate::git::Repo;
-use crate::history::authorship::identities::{Authorship, Identities, Writer};
-use crate::history::authorship::message;
+use crate::history::authorship::identities::Identities;
+use crate::history::authorship::possible_marks::PossibleMark;
 
 pub fn build_plan(
     repo: &Repo,
     head: Oid,
     heads: &PullHeads,
+    recorded: &PullRequests,
     horizon: &Horizon,
     identities: &Identities,
     memos: Memos,
@@ -59,7 +62,7 @@ pub fn build_plan(
     }
 
     plan.notes_source = line_notes::attach(repo, &mut plan.graph, identities);
-    group(&mut plan, &memos.open(repo, "squashes"), identities, &numbered, &branches);
+    group(&mut plan, &memos.open(repo, "squashes"), identities, recorded, &numbered, &branches);
     Ok(plan)
 }
 
@@ -68,96 +71,74 @@ fn group(
     plan: &mut Plan,
     memo: &Memo<'_>,
     identities: &Identities,
+    recorded: &PullRequests,
     numbered: &BTreeMap<PrNumber, NodeId>,
     branches: &[(&str, NodeId)],
 ) {
-    add_merged_pulls(plan, numbered);
-    let copied = squash::match_heads(memo, identities, plan, numbered, branches);
-    add_copied_pulls(plan, copied, numbered);
-    credit_agent_branches(plan, branches, identities);
+    numbers::add_from_forge(plan, recorded, numbered);
+    numbers::remove_issue_numbers(plan, numbered);
+    Merges::new(numbered).add_landed(plan);
+
+    let matched = squash::match_heads(memo, identities, plan, recorded, numbered, branches);
+    let copied = copied_pulls(plan, matched, numbered);
+    let taken = plan.pulls().chain(&copied).filter_map(|pull| pull.number).collect();
+    let mut releases = Releases::new(memo, numbered, taken);
+    for pull in copied {
+        releases.add(plan, pull);
+    }
+
+    numbers::add_branches_and_titles(plan, recorded);
+    agent_pulls::credit(memo.repo, plan, identities, recorded, branches);
+    add_possible_marks(plan, identities, recorded);
     collapse_squashes_without_agent_work(plan);
     unmarked_agents::mark_as_unknown(&mut plan.graph);
 }
 
-/// Adds the pull requests whose own commits are on the main line, under a merge commit.
-fn add_merged_pulls(plan: &mut Plan, numbered: &BTreeMap<PrNumber, NodeId>) {
-    let number_of_tip: FxHashMap<NodeId, PrNumber> = numbered.iter().map(|(&number, &tip)| (tip, number)).collect();
-    for landing in plan.landed() {
-        let merge = &plan.graph[landing];
-        let [base, tip] = merge.parents[..] else { continue };
-        let mut number = merge.pr;
-        // "Merge branch 'a' into b" brings a head into another branch, and does not land it.
-        if number.is_none() && !merge.subject.contains(" into ") {
-            number = number_of_tip.get(&tip).copied();
-        }
-        let branch = message::merged_branch(&merge.subject).map(str::to_owned);
-        if number.is_none() && branch.is_none() {
-            continue;
-        }
-        let Some(mut commits) = plan.graph.range(base, tip, MAX_PULL_COMMITS) else {
-            log::debug!("the merge {} has too many commits to be one change", merge.id.short());
-            continue;
-        };
-        // GitLab puts a squash under its merge commit. The real commits are on the head, which is matched later.
-        let head = number.and_then(|number| numbered.get(&number));
-        if commits == [tip] && head.is_some_and(|&head| !plan.is_landed(head)) {
-            plan.graph[tip].pr = number;
-            continue;
-        }
-        // A commit that names another pull request is the squash of that one.
-        commits.retain(|&commit| plan.graph[commit].pr.is_none() || plan.graph[commit].pr == number);
-        plan.add_pull(Pull { branch, ..Pull::new(number, landing, commits) });
-    }
-}
-
-/// Adds the pull requests that reached the main line as copies, by a squash or a rebase. `pulls` are those that were
-/// matched to a head. Any other commit that names a pull request is a squash that stands in for its commits.
-fn add_copied_pulls(plan: &mut Plan, mut pulls: Vec<Pull>, numbered: &BTreeMap<PrNumber, NodeId>) {
+/// The pull requests that reached the main line as copies, by a squash or a rebase, oldest first. `pulls` are those that
+/// were matched to a head. Any other commit that names a pull request is a squash that stands in for its commits.
+fn copied_pulls(plan: &Plan, mut pulls: Vec<Pull>, numbered: &BTreeMap<PrNumber, NodeId>) -> Vec<Pull> {
     let mut matched = FxHashSet::default();
     for pull in &pulls {
         matched.extend(pull.commits.iter().copied());
         matched.insert(pull.landing);
     }
+    let matched_copies: FxHashSet<_> = pulls.iter().map(|pull| plan.graph[pull.landing].fingerprint).collect();
     for landing in plan.landed() {
         let node = &plan.graph[landing];
-        if let Some(number) = node.pr
-            && !node.is_merge()
-            && !matched.contains(&landing)
-            && plan.is_direct(landing)
-        {
-            let lacks_head = !numbered.contains_key(&number);
-            pulls.push(Pull { lacks_head, ..Pull::new(Some(number), landing, vec![landing]) });
+        let Some(number) = node.pr else { continue };
+        if node.is_merge() || matched.contains(&landing) || !plan.is_direct(landing) {
+            continue;
+        }
+        let head = numbered.get(&number);
+        // The head of that number was compared with this commit, and is other work.
+        let names_an_issue = node.may_name_an_issue()
+            && head.is_some_and(|&head| head != landing)
+            && !matched_copies.contains(&node.fingerprint);
+        if !names_an_issue {
+            let branch = node.message.branch.clone();
+            pulls.push(Pull { lacks_head: head.is_none(), branch, ..Pull::new(Some(number), landing, vec![landing]) });
         }
     }
     pulls.sort_by_key(|pull| pull.landing);
-    for pull in pulls {
-        plan.add_pull(pull);
-    }
+    pulls
 }
 
-/// Applies `improve.agentBranch`, which says that an agent makes the first push to some branches. Git keeps no record
-/// of pushes, so the first commit stands for the first push.
-fn credit_agent_branches(plan: &mut Plan, branches: &[(&str, NodeId)], identities: &Identities) {
-    let is_agent_branch = |name: &str| identities.settings.agent_branches.matches(name);
-    let agent_branch_at: FxHashMap<NodeId, &str> =
-        branches.iter().filter(|(name, _)| is_agent_branch(name)).map(|&(name, tip)| (tip, name)).collect();
-    for pull in &plan.pulls {
-        let own_branch = pull.branch.as_deref().filter(|name| is_agent_branch(name));
-        let branch_at_tip = pull.commits.last().and_then(|tip| agent_branch_at.get(tip)).copied();
-        let Some(branch) = own_branch.or(branch_at_tip) else { continue };
-        let Some(&first) = pull.commits.iter().find(|&&id| plan.graph.is_work(id)) else { continue };
-        if !plan.graph[first].has_agent_work() {
-            let name = identities.marks.agent_name(branch.split('/').next().unwrap_or(branch));
-            let reason = format!("it opens the branch {branch}, which improve.agentBranch names");
-            plan.graph[first].who = Authorship::new(Writer::Agent, &name, reason);
+fn add_possible_marks(plan: &mut Plan, identities: &Identities, recorded: &PullRequests) {
+    for index in 0..plan.pulls.len() {
+        if let Some(record) = numbers::record_of(plan, recorded, &plan.pulls[index]) {
+            plan.pulls[index].possible_marks = PossibleMark::of_pull_request(record, identities);
         }
     }
 }
 
-/// Reading a pull request commit by commit only pays when an agent made one of them.
+/// Reading a pull request commit by commit only pays when an agent made one of them. Those inside another come first.
 fn collapse_squashes_without_agent_work(plan: &mut Plan) {
-    for pull in &mut plan.pulls {
-        if pull.squashed_head.is_some() && !plan.graph.any_agent_work(&pull.commits) {
+    for index in 0..plan.pulls.len() {
+        let pull = &plan.pulls[index];
+        let carries_agent_work =
+            pull.carried.iter().any(|&id| plan.graph[id].has_agent_work() || plan.squashed_head(id).is_some());
+        if pull.squashed_head.is_some() && !carries_agent_work && !plan.graph.any_agent_work(&pull.commits) {
+            let pull = &mut plan.pulls[index];
             pull.squashed_head = None;
             pull.commits = vec![pull.landing];
         }
@@ -180,8 +161,12 @@ mod tests {
     fn pulls_of(rows: &[(&str, &str, &[usize])]) -> Vec<PullRows> {
         let (graph, ids) = graph_of(rows);
         let mut plan = Plan::of_graph(graph, ids[ids.len() - 1]);
-        add_merged_pulls(&mut plan, &BTreeMap::new());
-        add_copied_pulls(&mut plan, Vec::new(), &BTreeMap::new());
+        let no_heads = BTreeMap::new();
+        numbers::remove_issue_numbers(&mut plan, &no_heads);
+        Merges::new(&no_heads).add_landed(&mut plan);
+        for pull in copied_pulls(&plan, Vec::new(), &no_heads) {
+            plan.add_pull(pull);
+        }
         let describe = |pull: &Pull| {
             (pull.number.map(|number| number.0), row(pull.landing), pull.commits.iter().copied().map(row).collect())
         };
@@ -222,6 +207,38 @@ mod tests {
     }
 
     #[test]
+    fn a_commit_that_names_an_issue_stays_in_its_pull_request() {
+        let pulls = pulls_of(&[
+            (PERSON, "Start", &[]),
+            (AGENT, "Mend the cart (#3)", &[0]),
+            (PERSON, "Fix", &[1]),
+            (PERSON, "Merge pull request #9 from team/cart", &[0, 2]),
+        ]);
+        assert_eq!(pulls, [(Some(9), 3, vec![1, 2])]);
+    }
+
+    #[test]
+    fn a_number_that_different_commits_name_is_an_issues() {
+        let pulls =
+            pulls_of(&[(PERSON, "Start", &[]), (AGENT, "Mend the cart (#3)", &[0]), (AGENT, "Test it (#3)", &[1])]);
+        assert_eq!(pulls, []);
+    }
+
+    #[test]
+    fn a_branch_that_is_merged_into_another_on_its_way_is_one_pull_request() {
+        let pulls = pulls_of(&[
+            (PERSON, "Start", &[]),
+            (AGENT, "Draft", &[0]),
+            (PERSON, "Stacked", &[0]),
+            (PERSON, "Merge branch 'cart' into stacked", &[2, 1]),
+            (AGENT, "More", &[1]),
+            (PERSON, "Merge pull request #1 from team/cart", &[0, 4]),
+            (PERSON, "Merge pull request #2 from team/stacked", &[5, 3]),
+        ]);
+        assert_eq!(pulls, [(Some(1), 5, vec![1, 4]), (Some(2), 6, vec![2, 3])]);
+    }
+
+    #[test]
     fn the_replay_starts_at_the_first_agent_work_and_reads_a_head_just_before_its_squash() {
         for (in_head, squasher, last, expected) in [
             (AGENT, PERSON, PERSON, vec![4, 5, 2, 3]),
@@ -241,7 +258,7 @@ mod tests {
             let mut plan = Plan::of_graph(graph, ids[3]);
             let commits = plan.unlanded_commits(ids[5]).unwrap();
             let squash = Pull { squashed_head: Some(ids[5]), ..Pull::new(Some(PrNumber(7)), ids[2], commits) };
-            add_copied_pulls(&mut plan, vec![squash], &BTreeMap::from([(PrNumber(7), ids[5])]));
+            plan.add_pull(squash);
             collapse_squashes_without_agent_work(&mut plan);
             let order: Vec<usize> = plan.replay_order().into_iter().map(row).collect();
             assert_eq!(order, expected, "{in_head}, {squasher}, {last}");

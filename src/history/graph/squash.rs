@@ -11,8 +11,10 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
+use super::agent_pulls;
 use super::node::NodeId;
-use super::plan::{Plan, Pull};
+use super::plan::{MAX_PULL_COMMITS, Plan, Pull};
+use super::pull_heads::PullRequests;
 use crate::cache::{Key, Memo};
 use crate::domain::{EventKey, Oid, PrNumber, Text, paths};
 use crate::git::{FileChange, Repo};
@@ -25,7 +27,7 @@ struct UnlandedHead<'a> {
     branch: Option<&'a str>,
     tip: NodeId,
     commits: Vec<NodeId>,
-    /// The newest commit of the main line that it contains.
+    /// The newest commit that it shares with the branch that it was to be merged into.
     base: Option<NodeId>,
     /// Only a head that may hold agent work is worth comparing trees for.
     may_have_agent_work: bool,
@@ -43,10 +45,11 @@ pub fn match_heads(
     memo: &Memo<'_>,
     identities: &Identities,
     plan: &Plan,
+    recorded: &PullRequests,
     numbered: &BTreeMap<PrNumber, NodeId>,
     branches: &[(&str, NodeId)],
 ) -> Vec<Pull> {
-    let heads = unlanded_heads(identities, plan, numbered, branches);
+    let heads = unlanded_heads(identities, plan, recorded, numbered, branches);
     let mut unclaimed: Vec<NodeId> =
         plan.landed().filter(|&id| plan.is_direct(id) && !plan.graph[id].is_merge()).collect();
     let mut by_number: FxHashMap<PrNumber, Vec<NodeId>> = FxHashMap::default();
@@ -88,6 +91,7 @@ pub fn match_heads(
 fn unlanded_heads<'a>(
     identities: &Identities,
     plan: &Plan,
+    recorded: &PullRequests,
     numbered: &BTreeMap<PrNumber, NodeId>,
     branches: &[(&'a str, NodeId)],
 ) -> Vec<UnlandedHead<'a>> {
@@ -97,13 +101,35 @@ fn unlanded_heads<'a>(
     let mut heads = Vec::new();
     for (number, branch, tip) in of_pulls.chain(of_branches) {
         let Some(commits) = plan.unlanded_commits(tip).filter(|commits| !commits.is_empty()) else { continue };
-        let parents = commits.iter().flat_map(|&commit| &plan.graph[commit].parents);
-        let base = parents.copied().filter(|&parent| plan.is_landed(parent)).max();
+        let base = base_of(plan, &commits);
+        let record = number.and_then(|number| recorded.get(&number));
+        let mut names = branch.into_iter().chain(record.map(|record| record.branch.as_str()));
         let may_have_agent_work = plan.graph.any_agent_work(&commits)
-            || branch.is_some_and(|branch| identities.settings.agent_branches.matches(branch));
+            || record.is_some_and(|record| agent_pulls::mark_on_forge(record, identities).is_some())
+            || names.any(|name| {
+                identities.settings.agent_branches.matches(name) || identities.marks.agent_of_branch(name).is_some()
+            });
         heads.push(UnlandedHead { number, branch, tip, commits, base, may_have_agent_work });
     }
     heads
+}
+
+/// The newest parent of some sorted commits that is not one of them.
+fn base_of(plan: &Plan, commits: &[NodeId]) -> Option<NodeId> {
+    let parents = commits.iter().flat_map(|&commit| &plan.graph[commit].parents);
+    parents.copied().filter(|parent| commits.binary_search(parent).is_err()).max()
+}
+
+/// Matches a head to its squash on the branch of another pull request.
+pub fn match_inner_head(memo: &Memo<'_>, plan: &Plan, number: PrNumber, tip: NodeId, squash: NodeId) -> Option<Pull> {
+    let mut commits = plan.graph.range(*plan.graph[squash].parents.first()?, tip, MAX_PULL_COMMITS)?;
+    commits.retain(|&commit| !plan.is_landed(commit));
+    if commits.contains(&squash) {
+        return None;
+    }
+    let base = base_of(plan, &commits);
+    let head = UnlandedHead { number: Some(number), branch: None, tip, commits, base, may_have_agent_work: true };
+    shares_an_edit(memo, head.trees(plan), trees_of_commit(plan, squash)).then(|| head.squashed_as(plan, squash))
 }
 
 impl UnlandedHead<'_> {
@@ -115,7 +141,7 @@ impl UnlandedHead<'_> {
     fn squashed_as(&self, plan: &Plan, landing: NodeId) -> Pull {
         Pull {
             squashed_head: Some(self.tip),
-            branch: self.branch.map(str::to_owned),
+            branch: plan.graph[landing].message.branch.clone().or(self.branch.map(str::to_owned)),
             ..Pull::new(self.number.or(plan.graph[landing].pr), landing, self.commits.clone())
         }
     }
@@ -144,23 +170,50 @@ fn match_number(
     by_number: &FxHashMap<PrNumber, Vec<NodeId>>,
 ) -> Option<Pull> {
     for &landing in by_number.get(&head.number?)? {
-        // "(#12)" may be an issue, or another repository's pull request, so the files must agree too.
-        if !head.may_have_agent_work || shares_a_file_name(memo, head.trees(plan), trees_of_commit(plan, landing)) {
+        // "(#12)" may be an issue, or another repository's pull request, so the edits must agree too.
+        let node = &plan.graph[landing];
+        let is_worth_checking = head.may_have_agent_work || node.has_agent_work() || node.may_name_an_issue();
+        if !is_worth_checking || shares_an_edit(memo, head.trees(plan), trees_of_commit(plan, landing)) {
             return Some(head.squashed_as(plan, landing));
         }
     }
     None
 }
 
-fn shares_a_file_name(memo: &Memo<'_>, ours: Option<TreePair>, theirs: Option<TreePair>) -> bool {
+/// Whether two diffs do much the same to any one file. A head may be older than its squash, and files may have moved.
+fn shares_an_edit(memo: &Memo<'_>, ours: Option<TreePair>, theirs: Option<TreePair>) -> bool {
     let (Some(ours), Some(theirs)) = (ours, theirs) else { return false };
-    let shares = memo.try_get(&("shares a file", ours, theirs), || -> Result<bool> {
+    let shares = memo.try_get(&("shares an edit", ours, theirs), || -> Result<bool> {
         let our_changes = ours.changes(memo.repo)?;
-        let names: FxHashSet<&str> = our_changes.iter().map(|change| paths::file_name(&change.path)).collect();
-        Ok(theirs.changes(memo.repo)?.iter().any(|change| names.contains(paths::file_name(&change.path))))
+        let their_changes = theirs.changes(memo.repo)?;
+        let by_path: FxHashMap<&str, &FileChange> = our_changes.iter().map(|change| (&*change.path, change)).collect();
+        let by_name: FxHashMap<&str, &FileChange> =
+            our_changes.iter().map(|change| (paths::file_name(&change.path), change)).collect();
+        let mut pairs = Vec::new();
+        for their_change in &their_changes {
+            let our_change = by_path.get(&*their_change.path).or(by_name.get(paths::file_name(&their_change.path)));
+            pairs.extend(our_change.map(|&our_change| (our_change, their_change)));
+        }
+        // The ids of blobs settle nearly every case, and need no file to be read.
+        Ok(pairs.iter().any(|(ours, theirs)| ours.after == theirs.after)
+            || pairs.iter().any(|(ours, theirs)| changes_same_lines(memo.repo, ours, theirs)))
     });
     // If a tree cannot be read, the number decides. The replay then fails on the same tree, and reports it.
     shares.unwrap_or(true)
+}
+
+/// Whether most of the lines that the smaller of two changes writes or deletes are in the other too.
+fn changes_same_lines(repo: &Repo, ours: &FileChange, theirs: &FileChange) -> bool {
+    // If a version is not readable text, the file's name is all that can agree.
+    let (Some(ours), Some(theirs)) = (replacements(repo, ours), replacements(repo, theirs)) else { return true };
+    let our_lines = changed_lines(&ours);
+    let their_lines = changed_lines(&theirs);
+    our_lines.intersection(&their_lines).count() * 2 > our_lines.len().min(their_lines.len())
+}
+
+fn changed_lines(replacements: &[(String, String)]) -> FxHashSet<&str> {
+    let lines = replacements.iter().flat_map(|(old, new)| old.lines().chain(new.lines()));
+    lines.map(str::trim).filter(|line| line.contains(char::is_alphanumeric)).collect()
 }
 
 /// Finds the squashes that name no pull request, or whose head is only a branch, by the edits that they make.
@@ -182,7 +235,8 @@ fn match_content(memo: &Memo<'_>, plan: &Plan, heads: &[&UnlandedHead<'_>], uncl
         let after_base = &by_paths[by_paths.partition_point(|&entry| entry <= (paths, base))..];
         for &(_, landing) in after_base.iter().take_while(|&&(other_paths, _)| other_paths == paths) {
             // A squash that names another pull request landed that one, even if it has the same content.
-            let names_another_pull = head.number.is_some() && plan.graph[landing].pr.is_some();
+            let node = &plan.graph[landing];
+            let names_another_pull = head.number.is_some() && node.pr.is_some() && !node.may_name_an_issue();
             if !names_another_pull && makes_same_edits(memo, head.trees(plan)?, trees_of_commit(plan, landing)?) {
                 return Some(head.squashed_as(plan, landing));
             }
