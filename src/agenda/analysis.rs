@@ -20,6 +20,7 @@ use crate::git::Repo;
 use crate::history::{self, AgentChange, Episodes, HistoryFeatures, Inputs, Progress, Summary, Tally};
 use crate::instructions::commands::ProjectCommands;
 use crate::ledger::{Damage, Event, Ledger};
+use crate::rules::outcome::state::RuleStanding;
 use crate::rules::outcome::status::watch;
 
 #[derive(Serialize, Deserialize)]
@@ -40,6 +41,8 @@ pub struct Analysis {
     pub near_misses: Vec<NearMiss>,
     /// The findings that a merged rule answers.
     pub answered: BTreeMap<FindingId, Answer>,
+    /// The state of each rule at HEAD.
+    pub rule_standings: Vec<RuleStanding>,
     pub pulls_read: Vec<PrNumber>,
     pub agent_changes: Vec<AgentChange>,
     pub damage: Damage,
@@ -116,7 +119,7 @@ fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Pro
     let deciding_corrections = corrections.len();
 
     let head = repo.commit(inputs.head)?;
-    let (rules, rules_source) = watch(&Memos::Kept.open(repo, "opportunities"), &head, &history)?;
+    let (rules, rules_source) = watch(repo, &head, &history)?;
     sources.extend(rules_source);
 
     let recorded = RecordedEpisodes::beyond(&corrections, inputs, ledger)?;
@@ -143,7 +146,7 @@ fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Pro
         path_fixes: &features.path_fixes,
         touched_files: &history.touched_files,
     };
-    let mut findings = rule_findings(&rules, head.committer.time);
+    let mut findings = rule_findings(&rules);
     let mut near_misses = Vec::new();
     for detect in DETECTORS {
         let detected = detect(&input);
@@ -163,7 +166,7 @@ fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Pro
     let mut answered = BTreeMap::new();
     for status in &rules {
         if let Some(finding) = status.rule.finding {
-            answered.insert(finding, Answer { rule: status.rule.id.clone(), at: status.arrived });
+            answered.insert(finding, Answer { rule: status.rule.id.clone(), at: status.answered_at });
         }
     }
     // An episode is recorded under the id of its last removal, so it needs one.
@@ -180,6 +183,7 @@ fn analyse(repo: &Repo, inputs: &Inputs, ledger: &Ledger<'_>, progress: &dyn Pro
             findings,
             near_misses,
             answered,
+            rule_standings: rules.iter().map(|status| status.standing.clone()).collect(),
             pulls_read,
             agent_changes,
             damage,

@@ -25,6 +25,8 @@ use crate::domain::{
 use crate::git::Repo;
 use crate::history::{AgentChange, History, Summary};
 use crate::ledger::{self, Damage, Ledger, LedgerScope, Triage};
+use crate::rules::RuleId;
+use crate::rules::outcome::state::RuleStanding;
 
 const RECENT_REWORKED_CHANGES: usize = 300;
 
@@ -39,6 +41,7 @@ pub struct FindingStore {
     /// Every agent change, oldest first.
     pub agent_changes: Vec<AgentChange>,
     pub handoffs: Vec<Handoff>,
+    rule_standings: Vec<RuleStanding>,
     /// The linters' results that were folded into other findings.
     pub absorbed: Absorbed,
     /// What scans of transcripts have recorded.
@@ -146,6 +149,7 @@ impl FindingStore {
             near_misses,
             agent_changes: collected.agent_changes,
             handoffs,
+            rule_standings: analysis.rule_standings,
             absorbed: collected.absorbed,
             scanned_findings,
             from_private_transcripts: collected.from_private_transcripts,
@@ -153,6 +157,11 @@ impl FindingStore {
             uncommitted_left_out: left_out.len(),
             rework_ids: analysis.rework_ids,
         })
+    }
+
+    /// The state of a rule that is committed at HEAD.
+    pub fn standing(&self, rule: &RuleId) -> Option<&RuleStanding> {
+        self.rule_standings.iter().find(|standing| standing.rule == *rule)
     }
 
     /// Whether an id names nothing here, but does name rework that no finding cites.

@@ -10,31 +10,32 @@ use serde::Serialize;
 use super::input;
 use super::ui::Ui;
 use crate::domain::{MAX_FILE_BYTES, Oid};
+use crate::eval::add_earlier_fixes;
 use crate::report::{self, Page};
 use crate::rules::RuleProblem;
-use crate::rules::check::messages::ChangeMessage;
+use crate::rules::check::messages::{ChangeMessage, MessageKind};
 use crate::rules::check::run;
 use crate::rules::gate::{ChangeToCheck, Gate};
 use crate::workspace::Workspace;
 
 /// Run the rules on added lines: by default, those of this branch and of uncommitted work
 ///
-/// Rules about words also apply to the commit messages. Exits 1 if a rule with `level: error` is broken, and 2 if a rule cannot be read or the branch's base cannot be found.
+/// The commit messages are checked too, by the rules about words and about messages. Exits 1 if a rule with `level: error` is broken, and 2 if a rule cannot be read or the branch's base cannot be found.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve check origin/main..HEAD --format github")]
 pub struct Args {
-    /// What these commits add: A..B, or A for A..HEAD
+    /// Check what these commits add: A..B, or A for A..HEAD
     range: Option<String>,
 
-    /// What is staged
+    /// Check what is staged
     #[arg(long, conflicts_with = "range")]
     staged: bool,
 
-    /// Also hold this pull request title to the rules about words
+    /// Also check this pull request title, with the rules about words and about messages
     #[arg(long, visible_alias = "title", value_name = "TEXT", allow_hyphen_values = true)]
     pr_title: Option<String>,
 
-    /// And this pull request body
+    /// Also check this pull request body, with the rules about words
     #[arg(long, visible_alias = "body", value_name = "TEXT", allow_hyphen_values = true)]
     pr_body: Option<String>,
 
@@ -79,7 +80,11 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<ExitCode> {
     };
     let gate = Gate::new(&workspace.repo, &workspace.head, change)?;
     let messages = if gate.reads_messages() { given_messages(workspace, args)? } else { Vec::new() };
-    let result = gate.run(messages)?;
+    let mut result = gate.run(messages)?;
+    // An example only helps, so the check's result stands without it.
+    if let Err(error) = add_earlier_fixes(&workspace.repo, workspace.head.tree, &gate.rules, &mut result.violations) {
+        ui.warn(format!("cannot show how these were fixed before: {error:#}"));
+    }
 
     let format = if args.json { CheckFormat::Json } else { args.format };
     match format {
@@ -104,10 +109,10 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<ExitCode> {
 fn given_messages(workspace: &Workspace, args: &Args) -> Result<Vec<ChangeMessage>> {
     let mut given = Vec::new();
     if let Some(title) = &args.pr_title {
-        given.push(ChangeMessage { name: "pull request title".into(), text: title.clone() });
+        given.push(ChangeMessage { kind: MessageKind::PullRequestTitle, text: title.clone() });
     }
     if let Some(body) = &args.pr_body {
-        given.push(ChangeMessage::pull_request_body(body.clone()));
+        given.push(ChangeMessage { kind: MessageKind::PullRequestBody, text: body.clone() });
     }
     if let Some(file) = &args.pr_body_file {
         given.push(ChangeMessage::from_file(&workspace.repo, file, input::read(file, MAX_FILE_BYTES)?));

@@ -14,7 +14,7 @@ use super::ui::Ui;
 use crate::domain::words::count;
 use crate::domain::{Correction, Source};
 use crate::history::History;
-use crate::propose::summary::{RuleSummary, Summariser};
+use crate::propose::summary::{RuleSummary, Summariser, SummaryDepth};
 use crate::report;
 use crate::rules::export::Export;
 use crate::rules::{Arrival, Checker, RuleId, RuleProblem, RuleSet};
@@ -35,7 +35,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum RulesAction {
-    /// Each rule, and how often the agent broke it before and after it arrived
+    /// List each rule with its state, and how often the agent broke it before and after it arrived
     List {
         /// Ask which rules today's models no longer need
         #[arg(long)]
@@ -44,7 +44,7 @@ enum RulesAction {
         #[command(flatten)]
         view: ViewFlags,
     },
-    /// One rule in full
+    /// Show one rule, with its check and the past fixes that it would have caught
     Show {
         /// The rule
         id: String,
@@ -52,7 +52,7 @@ enum RulesAction {
         #[command(flatten)]
         view: ViewFlags,
     },
-    /// Backtest rules, or a check given here, against history
+    /// Run rules, or a check given here, over history: show the hits, and who breaks it how often
     Test {
         /// The rules to test [default: all]
         #[arg(value_name = "ID", conflicts_with_all = ["regex", "pattern", "construct"])]
@@ -60,6 +60,14 @@ enum RulesAction {
 
         #[command(flatten)]
         check: CheckArgs,
+
+        /// With a check given here, count only the changes that add a line which this regex matches
+        #[arg(long, value_name = "REGEX", requires = "kind", allow_hyphen_values = true)]
+        when: Option<String>,
+
+        /// How many hits to show
+        #[arg(long, value_name = "N", default_value_t = 5)]
+        hits: usize,
 
         #[command(flatten)]
         view: ViewFlags,
@@ -93,7 +101,7 @@ enum RulesAction {
 
 #[derive(clap::Args)]
 struct ViewFlags {
-    /// Compare before and after this commit, for a rule that is older than its file
+    /// Count from this commit, and not from when the rule arrived
     #[arg(long, value_name = "COMMIT")]
     since: Option<String>,
 
@@ -117,14 +125,6 @@ pub struct ExportReport<'a> {
     skipped: Vec<&'a RuleId>,
 }
 
-/// What a summary shows besides each rule's effect.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum SummaryExtra {
-    Nothing,
-    Backtest,
-    Audit,
-}
-
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let repo = &workspace.repo;
     let tree = workspace.head.tree;
@@ -138,19 +138,19 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     }
     match &args.action {
         RulesAction::List { audit, view } => {
-            let extra = if *audit { SummaryExtra::Audit } else { SummaryExtra::Nothing };
-            summarise(workspace, ui, &set, &set.find_all(&[])?, view, extra)
+            summarise(workspace, ui, &set, &set.find_all(&[])?, view, SummaryDepth::Brief, *audit)
         }
         RulesAction::Show { id, view } => {
-            summarise(workspace, ui, &set, &[set.find(id)?], view, SummaryExtra::Backtest)
+            summarise(workspace, ui, &set, &[set.find(id)?], view, SummaryDepth::Full, false)
         }
-        RulesAction::Test { ids, check, view } => match check.check(None) {
-            Some(given) => {
-                let without_file = (String::new(), Checker::for_check(given, &check.paths)?);
-                summarise(workspace, ui, &set, &[&without_file], view, SummaryExtra::Backtest)
-            }
-            None => summarise(workspace, ui, &set, &set.find_all(ids)?, view, SummaryExtra::Backtest),
-        },
+        RulesAction::Test { ids, check, when, hits, view } => {
+            let depth = SummaryDepth::Test(*hits);
+            let Some(given) = check.check(None) else {
+                return summarise(workspace, ui, &set, &set.find_all(ids)?, view, depth, false);
+            };
+            let without_file = (String::new(), Checker::for_check(given, &check.paths, when.clone())?);
+            summarise(workspace, ui, &set, &[&without_file], view, depth, false)
+        }
         RulesAction::Retire { id, reason, branch, output } => {
             let (path, checker) = set.find(id)?;
             let step = crate::propose::retire(repo, tree, path, &checker.rule, reason.as_deref())?;
@@ -166,7 +166,8 @@ fn summarise(
     set: &RuleSet,
     rules: &[&(String, Checker)],
     view: &ViewFlags,
-    extra: SummaryExtra,
+    depth: SummaryDepth,
+    asks_if_needed: bool,
 ) -> Result<()> {
     let store = workspace.findings(ui)?;
     let since = view.since.as_deref().map(|since| Arrival::of(&workspace.repo, since)).transpose()?;
@@ -178,12 +179,16 @@ fn summarise(
         head: &workspace.head,
         backtester: workspace.backtester(&history, &corrections),
         since,
-        with_backtest: extra == SummaryExtra::Backtest,
+        depth,
     };
-    let mut summaries = summariser.summarise(rules)?;
-    if extra == SummaryExtra::Audit {
+    let mut gaps = Vec::new();
+    let mut summaries = summariser.summarise(rules, &mut gaps)?;
+    for gap in gaps {
+        ui.warn(gap);
+    }
+    if asks_if_needed {
         for summary in &mut summaries {
-            summary.audit = Some(report::rules::audit(summary.rule, summary.effect.as_ref()));
+            summary.audit = report::rules::audit(summary);
         }
     }
     if view.json {
@@ -198,8 +203,8 @@ fn summarise(
 
 fn export(workspace: &Workspace, ui: &Ui, set: &RuleSet, folder: Option<&Path>, output: OutputFlags) -> Result<()> {
     let export = Export::of(&workspace.repo, workspace.head.tree, set)?;
-    for id in &export.skipped {
-        ui.warn(format!("{id} is left out: ast-grep cannot express it"));
+    for (id, reason) in &export.skipped {
+        ui.warn(format!("{id} is left out: {reason}"));
     }
     match folder {
         None if !output.json => return ui.print(&export.to_yaml()),
@@ -207,5 +212,6 @@ fn export(workspace: &Workspace, ui: &Ui, set: &RuleSet, folder: Option<&Path>, 
         _ => {}
     }
     let line = format!("{} {}.", output.verb("Wrote", "Would write"), count(export.files.len(), "file"));
-    output.report(ui, &ExportReport { rules: export.rules, skipped: export.skipped }, [line])
+    let skipped = export.skipped.iter().map(|(id, _)| *id).collect();
+    output.report(ui, &ExportReport { rules: export.rules, skipped }, [line])
 }

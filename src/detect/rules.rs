@@ -4,22 +4,15 @@
 
 use std::collections::BTreeMap;
 
-use super::MIN_OCCASIONS;
 use crate::domain::defect::{Cause, Defect, Spot};
-use crate::domain::words::{count, list_some};
-use crate::domain::{Class, DAY, Finding, FindingId, Severity, Subject, Timestamp};
+use crate::domain::{Class, Finding, FindingId, Severity, Subject};
 use crate::rules::Level;
 use crate::rules::check::run::Violation;
-use crate::rules::outcome::effect::{Opportunity, Rate};
+use crate::rules::outcome::state::RuleState;
 use crate::rules::outcome::status::RuleStatus;
 
-const STALE_AFTER: i64 = 30 * DAY;
-/// A rule is broken routinely if one opportunity in this many breaks it.
-const ROUTINE: usize = 10;
-
-/// `today` is the date of HEAD.
-pub fn rule_findings(rules: &[RuleStatus], today: Timestamp) -> Vec<Finding> {
-    rules.iter().flat_map(|rule| violations(&rule.violations).into_iter().chain(health(rule, today))).collect()
+pub fn rule_findings(rules: &[RuleStatus]) -> Vec<Finding> {
+    rules.iter().flat_map(|rule| violations(&rule.violations).into_iter().chain(health(rule))).collect()
 }
 
 /// One finding for each set of identical lines in a section.
@@ -61,70 +54,38 @@ fn violation(group: &[&Violation]) -> Finding {
     }
 }
 
-fn health(watched: &RuleStatus, today: Timestamp) -> Vec<Finding> {
-    let retire = format!("If it no longer holds: git improve rules retire {}", watched.rule.id);
-    let enforce = "Reword it, or set `level: error` and run `git improve check` in CI.";
-    let mut findings = Vec::new();
-    findings.extend(routinely_broken(watched, "ignored", &watched.by_agents, "agent change", enforce));
-    findings.extend(routinely_broken(watched, "unsupported", &watched.by_people, "person's change", &retire));
-
-    let recent = Rate::of(watched.by_agents.iter().filter(|change| today.seconds_after(change.at) <= STALE_AFTER));
-    if watched.rule.check.is_some() && today.seconds_after(watched.arrived) > STALE_AFTER && recent.hits == 0 {
-        let support =
-            format!("no hit in 30 days, in {} that could have had one", count(recent.opportunities, "agent change"));
-        let advice = format!("A rule that works is quiet too. {retire}");
-        findings.push(Finding { severity: Severity::Low, ..health_finding(watched, "stale", support, &advice) });
-    }
-    if let Some(other) = &watched.contradicted_by {
-        let support = format!("{}:{} says \"{}\"", other.path, other.line, other.text);
-        findings.push(health_finding(watched, "contradicted", support, "Keep one of the two."));
-    }
-    if !watched.lost_from.is_empty() {
-        let support = format!("{} no longer states it", list_some(&watched.lost_from, 3));
-        findings.push(health_finding(watched, "lost", support, &format!("Agents are not told of it. {retire}")));
-    }
-    findings
-}
-
-/// `noun` is what to call one of the opportunities.
-fn routinely_broken(
-    watched: &RuleStatus,
-    state: &str,
-    opportunities: &[Opportunity],
-    noun: &str,
-    advice: &str,
-) -> Option<Finding> {
-    let rate = Rate::of(opportunities);
-    if rate.hits < MIN_OCCASIONS || rate.hits * ROUTINE < rate.opportunities {
-        return None;
-    }
-    let newest_hits = opportunities.iter().rev().filter(|opportunity| opportunity.is_hit).map(|hit| hit.change);
-    let support = format!(
-        "{} of {} since it arrived broke it ({})",
-        rate.hits,
-        count(rate.opportunities, noun),
-        list_some(newest_hits, 3)
-    );
-    Some(Finding { occasions: rate.hits, ..health_finding(watched, state, support, advice) })
-}
-
-/// `state` is part of the finding's id, so its spelling must not change.
-fn health_finding(watched: &RuleStatus, state: &str, support: String, advice: &str) -> Finding {
+/// The finding for a rule whose state asks something of a person.
+fn health(watched: &RuleStatus) -> Option<Finding> {
+    let standing = &watched.standing;
     let id = watched.rule.id.as_str();
-    Finding {
-        id: FindingId::of(&[Class::RuleHealth.as_str(), id, state]),
+    let retire = format!("If it no longer holds: git improve rules retire {id}");
+    let enforce = "set `level: error` and run `git improve check` in CI";
+    let advice = match standing.state {
+        RuleState::Lost => format!("Agents are not told of it. {retire}"),
+        RuleState::Contradicted if standing.is_opposed => "Keep one of the two.".into(),
+        RuleState::Contradicted => format!("To hold everyone to it, {enforce}. {retire}"),
+        RuleState::Ignored => format!("Reword it, or {enforce}."),
+        RuleState::Unsupported => retire,
+        RuleState::Stale => format!("A rule that works is quiet too. {retire}"),
+        RuleState::Slips | RuleState::Followed | RuleState::TooEarly | RuleState::Unchecked => return None,
+    };
+    // That people break a rule is one finding, whether or not the agent does too, so a decision on it holds for both.
+    let is_broken_by_people = standing.state == RuleState::Contradicted && !standing.is_opposed;
+    let state_in_id = if is_broken_by_people { RuleState::Unsupported } else { standing.state };
+    Some(Finding {
+        id: FindingId::of(&[Class::RuleHealth.as_str(), id, state_in_id.as_str()]),
         class: Class::RuleHealth,
-        severity: Severity::Medium,
-        title: format!("{id} is {state}"),
+        severity: if standing.state == RuleState::Stale { Severity::Low } else { Severity::Medium },
+        title: format!("{id} is {}", standing.state),
         path: Some(watched.path.clone()),
         section: None,
         line: None,
-        occasions: 1,
+        occasions: standing.occasions,
         evidence: Vec::new(),
-        detail: format!("\"{}\": {support}. {advice}", watched.rule.text.trim()),
-        support,
+        detail: format!("\"{}\": {}. {advice}", watched.rule.text.trim(), standing.reason),
+        support: standing.reason.clone(),
         example: None,
         against: None,
         subject: Subject::Rule { rule: id.into(), defect: None },
-    }
+    })
 }

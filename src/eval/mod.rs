@@ -1,6 +1,7 @@
 //! Cases: a bad and a corrected example that a rule must tell apart.
 
 mod case;
+mod earlier_fixes;
 mod import;
 mod result;
 pub mod run;
@@ -9,6 +10,7 @@ mod store;
 pub mod trace;
 
 pub use self::case::{Case, CaseStatus};
+pub use self::earlier_fixes::add_earlier_fixes;
 pub use self::import::import;
 pub use self::result::{CaseOutcome, CaseResult, EvalRun};
 pub use self::store::{Cases, case_path};

@@ -54,9 +54,17 @@ fn by_checks(case: &Case, rules: &RuleSet) -> (CaseOutcome, String) {
     }
     let mut checkers =
         if own.is_empty() { rules.checkers().filter(|checker| checker.covers(&case.path)).collect() } else { own };
-    checkers.retain(|checker| checker.is_checked() && !checker.is_about_paths() && !checker.is_about_new_files());
+    checkers.retain(|checker| checker.is_checked());
+    let unable: Vec<&Checker> = checkers.extract_if(.., |checker| !checker.is_about_lines()).collect();
     if checkers.is_empty() {
-        return (CaseOutcome::Unsupported, "no rule has a check that can judge it".into());
+        let reason = match unable.first() {
+            Some(checker) => {
+                let subject = if checker.is_about_messages() { "commit messages" } else { "whole files" };
+                format!("{} checks {subject}, and a case holds only lines", checker.rule.id)
+            }
+            None => "no rule has a check that can judge it".into(),
+        };
+        return (CaseOutcome::Unsupported, reason);
     }
     let mut flags_both = None;
     let mut flags_only_corrected = None;

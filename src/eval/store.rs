@@ -113,6 +113,11 @@ impl Cases {
         }
     }
 
+    /// The cases that the team has, without those that stay in this clone.
+    pub(super) fn shared(&self) -> impl Iterator<Item = &Case> {
+        self.all.values().filter(|case| !self.private.contains(&case.id))
+    }
+
     /// Returns the ledger in which a case is recorded, with its rulings and results.
     fn scope(&self, case: CaseId) -> LedgerScope {
         if self.private.contains(&case) { LedgerScope::Local } else { LedgerScope::Shared }

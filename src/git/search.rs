@@ -60,25 +60,15 @@ impl Repo {
         last_id(&self.git().args(options).run()?)
     }
 
-    /// Returns the first-parent commit that first brought a text into any Markdown or rules file.
-    pub fn first_with(&self, head: Oid, text: &str) -> Result<Option<Oid>> {
-        self.pickaxe(head, text, "--first-parent", &[":/*.md", ":/*.mdc", ":/*rules"])
-    }
-
     /// Returns the last commit that changed how often a file holds a text.
     pub fn last_with(&self, head: Oid, path: &str, text: &str) -> Result<Option<Oid>> {
-        self.pickaxe(head, text, "--max-count=1", &[&format!(":(top,literal){path}")])
-    }
-
-    /// Returns the oldest commit that `git log -S` lists.
-    fn pickaxe(&self, head: Oid, text: &str, option: &str, pathspecs: &[&str]) -> Result<Option<Oid>> {
         if text.is_empty() {
             return Ok(None);
         }
         let log =
             ["log", "--no-renames", "--no-follow", "--no-patch", "--no-show-signature", "--no-textconv", "--format=%H"];
-        let search = [option, &format!("-S{text}"), &head.to_string(), "--"];
-        last_id(&self.git().args(log).args(search).args(pathspecs).run()?)
+        let search = ["--max-count=1", &format!("-S{text}"), &head.to_string(), "--", &format!(":(top,literal){path}")];
+        last_id(&self.git().args(log).args(search).run()?)
     }
 }
 

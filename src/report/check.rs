@@ -1,11 +1,13 @@
 //! The result of `check`: as text, as SARIF, and as GitHub annotations.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{Page, Tone};
 use crate::domain::paths;
-use crate::domain::words::count;
-use crate::rules::check::run::{CheckResult, Violation};
+use crate::domain::words::{count, list_some, one_line, shorten};
+use crate::rules::check::run::{CheckResult, EarlierFix, LostRule, MAX_QUOTED_CHARS, Violation};
 use crate::rules::check::unread::UnreadInput;
 use crate::rules::{Level, RuleSet};
 
@@ -18,15 +20,40 @@ fn level(level: Level) -> &'static str {
 }
 
 fn message(violation: &Violation) -> String {
-    match &violation.replacement {
-        Some(replacement) => format!("{} Write instead: {replacement}", violation.message),
-        None => violation.message.clone(),
+    let rule = &violation.message;
+    match (&violation.replacement, &violation.fixed_before) {
+        (Some(replacement), _) => format!("{rule} Write instead: {replacement}"),
+        (None, Some(fix)) if fix.after.trim().is_empty() => {
+            format!("{rule} Fixed before ({}) by deleting it.", fix.source)
+        }
+        (None, Some(fix)) => {
+            format!(
+                "{rule} Fixed before ({}): `{}` became `{}`",
+                fix.source,
+                one_line(&fix.before),
+                one_line(&fix.after)
+            )
+        }
+        (None, None) => rule.clone(),
     }
 }
 
+fn lost_advice(lost: &LostRule) -> String {
+    let rule = &lost.rule;
+    let files = list_some(&lost.files, 3);
+    format!("{files} no longer states {rule}. Put the sentence back, or run: git improve rules retire {rule}")
+}
+
 pub fn text(page: &mut Page, result: &CheckResult, rules: &RuleSet) {
+    let mut with_example = BTreeSet::new();
     for violation in &result.violations {
         render_violation(page, violation);
+        // One example is enough for each rule.
+        if let Some(fix) = &violation.fixed_before
+            && with_example.insert(&violation.rule)
+        {
+            render_earlier_fix(page, fix);
+        }
     }
     if !result.unchecked.is_empty() {
         page.heading("Needs manual review (no check)");
@@ -40,6 +67,9 @@ pub fn text(page: &mut Page, result: &CheckResult, rules: &RuleSet) {
     page.gap();
     for unread in &result.skipped {
         page.put(Tone::Warning, "Not read: ").line(unread.to_string());
+    }
+    for lost in &result.lost {
+        page.put(Tone::Warning, "Sentence gone: ").line(lost_advice(lost));
     }
     let violations = count(result.violations.len(), "violation");
     let checks = count(rules.checkers().filter(|checker| checker.is_checked()).count(), "check");
@@ -66,6 +96,16 @@ fn render_violation(page: &mut Page, violation: &Violation) {
     }
 }
 
+fn render_earlier_fix(page: &mut Page, fix: &EarlierFix) {
+    let how = if fix.after.trim().is_empty() { ", by deleting it" } else { "" };
+    page.put(Tone::Dim, format!("  Fixed before ({}){how}:", fix.source)).end();
+    for (tone, mark, text) in [(Tone::Removed, '-', &fix.before), (Tone::Added, '+', &fix.after)] {
+        for line in textwrap::dedent(text).lines().filter(|line| !line.trim().is_empty()) {
+            page.put(tone, format!("    {mark} {}", shorten(line, MAX_QUOTED_CHARS))).end();
+        }
+    }
+}
+
 /// Writes GitHub Actions' workflow commands, which show as annotations.
 pub fn github(page: &mut Page, result: &CheckResult) {
     let escape_data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
@@ -86,6 +126,9 @@ pub fn github(page: &mut Page, result: &CheckResult) {
     }
     for unread in &result.skipped {
         page.line(format!("::warning::Not read: {}", escape_data(&unread.to_string())));
+    }
+    for lost in &result.lost {
+        page.line(format!("::notice title={}::{}", lost.rule, escape_data(&lost_advice(lost))));
     }
 }
 
@@ -138,6 +181,9 @@ fn sarif_notifications(result: &CheckResult, rules: &RuleSet) -> Vec<Value> {
                 json!([{ "physicalLocation": { "artifactLocation": { "uri": paths::url_encoded(path) } } }]);
         }
         notifications.push(warning);
+    }
+    for lost in &result.lost {
+        notifications.push(notification("note", lost_advice(lost)));
     }
     for problem in &rules.problems {
         notifications.push(notification("error", problem.to_string()));

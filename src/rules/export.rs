@@ -11,6 +11,7 @@ use crate::git::{FileEntry, Repo};
 use crate::rules::check::checker::Checker;
 use crate::rules::check::compile::CompiledCheck;
 use crate::rules::check::globs::from_root;
+use crate::rules::check::rust_tests;
 use crate::rules::file::rule::{Level, Rule, RuleId};
 use crate::rules::set::RuleSet;
 use crate::syntax::export::{construct_rules, regex_rules};
@@ -21,8 +22,8 @@ pub struct Export<'a> {
     pub rules: Vec<Value>,
     /// The same rules as YAML, with one text for each rule of ours.
     pub files: Vec<(&'a RuleId, String)>,
-    /// The rules that ast-grep cannot express.
-    pub skipped: Vec<&'a RuleId>,
+    /// The rules that ast-grep cannot express, each with the reason.
+    pub skipped: Vec<(&'a RuleId, &'static str)>,
 }
 
 impl<'a> Export<'a> {
@@ -31,9 +32,13 @@ impl<'a> Export<'a> {
         let files = repo.files(tree)?;
         let mut export = Self::default();
         for checker in set.checkers() {
+            if let Some(reason) = obstacle(checker) {
+                export.skipped.push((&checker.rule.id, reason));
+                continue;
+            }
             let rules = to_ast_grep(checker, &files);
             if rules.is_empty() {
-                export.skipped.push(&checker.rule.id);
+                export.skipped.push((&checker.rule.id, "ast-grep cannot express it for any file that it covers"));
                 continue;
             }
             let documents = rules.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
@@ -62,6 +67,21 @@ impl<'a> Export<'a> {
     }
 }
 
+/// Why no ast-grep rule could do what a check does.
+fn obstacle(checker: &Checker) -> Option<&'static str> {
+    if !checker.is_checked() {
+        Some("it has no check")
+    } else if checker.is_about_messages() {
+        Some("ast-grep cannot express a check of commit messages")
+    } else if checker.is_about_paths() || checker.is_about_new_files() {
+        Some("ast-grep cannot express a check of whole files")
+    } else if checker.unless.is_some() {
+        Some("ast-grep cannot express `unless`, since it sees nodes and not lines; a `rule` with `not` can be exported")
+    } else {
+        None
+    }
+}
+
 /// One ast-grep rule for each dialect that the check applies to, and none if ast-grep cannot express the check.
 fn to_ast_grep(checker: &Checker, files: &[FileEntry]) -> Vec<Value> {
     let rule = &checker.rule;
@@ -71,10 +91,18 @@ fn to_ast_grep(checker: &Checker, files: &[FileEntry]) -> Vec<Value> {
         let dialect = &same_dialect[0].0;
         let is_only_dialect = same_dialect.len() == matchers.len();
         let id = if is_only_dialect { rule.id.to_string() } else { format!("{}-{}", rule.id, dialect.to_lowercase()) };
-        let matcher = match same_dialect {
+        let mut matcher = match same_dialect {
             [(_, only)] => only.clone(),
             several => json!({ "any": several.iter().map(|(_, matcher)| matcher).collect::<Vec<_>>() }),
         };
+        let mut ignores = globs(rule, false);
+        if checker.skips_rust_tests && dialect == "Rust" {
+            let mut in_tests = rust_tests::as_ast_grep();
+            in_tests["stopBy"] = json!("end");
+            matcher =
+                json!({ "all": [matcher], "not": { "any": [rust_tests::as_ast_grep(), { "inside": in_tests }] } });
+            ignores.push("**/tests.rs".into());
+        }
         let mut document = json!({
             "id": id,
             "language": dialect,
@@ -82,12 +110,12 @@ fn to_ast_grep(checker: &Checker, files: &[FileEntry]) -> Vec<Value> {
             "message": rule.text,
             "rule": matcher,
         });
-        for (key, globs) in [("files", globs(rule, true)), ("ignores", globs(rule, false))] {
+        for (key, globs) in [("files", globs(rule, true)), ("ignores", ignores)] {
             if !globs.is_empty() {
                 document[key] = json!(globs);
             }
         }
-        if let (CompiledCheck::Pattern(_), Some(fix)) = (&checker.compiled, &rule.fix) {
+        if let (CompiledCheck::Pattern(_) | CompiledCheck::Object(_), Some(fix)) = (&checker.compiled, &rule.fix) {
             document["fix"] = json!(fix);
         }
         documents.push(document);
@@ -101,6 +129,7 @@ fn matchers_by_dialect(checker: &Checker, files: &[FileEntry]) -> Vec<(String, V
         files.iter().filter(|file| checker.covers(&file.path)).map(|file| Language::of(&file.path)).collect();
     let mut matchers: Vec<(String, Value)> = match &checker.compiled {
         CompiledCheck::Pattern(pattern) => pattern.exported(),
+        CompiledCheck::Object(object) => object.exported(),
         CompiledCheck::Regex(regex) | CompiledCheck::Words(regex, _) => {
             in_use.iter().flat_map(|&language| regex_rules(language, regex.as_str())).collect()
         }
@@ -109,7 +138,11 @@ fn matchers_by_dialect(checker: &Checker, files: &[FileEntry]) -> Vec<(String, V
             .filter(|construct| in_use.contains(&construct.language))
             .flat_map(construct_rules)
             .collect(),
-        CompiledCheck::Unchecked | CompiledCheck::Existing(_) | CompiledCheck::Companion(..) => Vec::new(),
+        CompiledCheck::Unchecked
+        | CompiledCheck::Existing(_)
+        | CompiledCheck::Companion(..)
+        | CompiledCheck::NewFile(_)
+        | CompiledCheck::Message { .. } => Vec::new(),
     };
     matchers.sort_by(|a, b| a.0.cmp(&b.0));
     matchers

@@ -6,9 +6,10 @@ use crate::domain::{Oid, Refusal};
 use crate::git::{Commit, DiffTarget, Repo};
 use crate::rules::check::checker::Checker;
 use crate::rules::check::messages::{self, ChangeMessage};
-use crate::rules::check::run::{self, CheckResult};
+use crate::rules::check::run::{self, CheckResult, LostRule};
 use crate::rules::check::unread::UnreadInput;
 use crate::rules::file::rule::Level;
+use crate::rules::outcome::wording;
 use crate::rules::set::RuleSet;
 
 /// The change to check.
@@ -61,7 +62,7 @@ impl<'a> Gate<'a> {
 
     /// Whether any rule applies to commit messages and to a pull request's text.
     pub fn reads_messages(&self) -> bool {
-        self.rules.checkers().any(messages::is_vocabulary)
+        self.rules.checkers().any(|checker| messages::is_vocabulary(checker) || checker.is_about_messages())
     }
 
     /// Checks the change's files, its commits' messages, and the messages that are given with it.
@@ -85,9 +86,24 @@ impl<'a> Gate<'a> {
             let tip = if let DiffTarget::Commit(tip) = side { tip } else { head.id };
             let mut all = messages::of_commits(repo, self.base(), tip)?;
             all.extend(given_messages);
-            messages::check(&checkers, &all, &mut result);
+            messages::check_words(&checkers, &all, &mut result);
+            messages::check_messages(repo, &checkers, &all, (self.base(), side), &mut result)?;
         }
+        result.lost = self.lost_rules();
         Ok(result)
+    }
+
+    fn lost_rules(&self) -> Vec<LostRule> {
+        let mut lost = Vec::new();
+        for checker in self.rules.checkers() {
+            match wording::lost_from(checker, |path| self.rules.instruction_file(path)) {
+                Ok(files) if files.is_empty() => {}
+                Ok(files) => lost.push(LostRule { rule: checker.rule.id.clone(), files }),
+                // The check has run all the same, and the agenda names the file that cannot be read.
+                Err(error) => log::debug!("cannot tell whether {} is still stated: {error:#}", checker.rule.id),
+            }
+        }
+        lost
     }
 
     /// Whether the change passes. It is an error if a rule could not run, or the branch's commits could not be found.

@@ -1,12 +1,12 @@
 //! All of a repository's rules. A broken one is named, and the others still work.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use crate::domain::words::{count, shorten};
+use crate::domain::words::{count, is_word_char, shorten};
 use crate::domain::{Oid, Refusal, Text, Unreadable, by_prefix, paths};
 use crate::git::{NewContent, Repo};
 use crate::instructions::files::Instructions;
@@ -14,7 +14,8 @@ use crate::instructions::generated::Generator;
 use crate::rules::check::checker::Checker;
 use crate::rules::file::block;
 use crate::rules::file::problem::RuleProblem;
-use crate::rules::file::rule::Rule;
+use crate::rules::file::rule::{Rule, RuleId};
+use crate::rules::file::sentence::Link;
 
 pub const RULES_FOLDER: &str = ".improve/rules";
 const MAX_RULES: usize = 1_000;
@@ -26,6 +27,8 @@ pub struct RuleSet {
     /// Each rule with the path of its file.
     pub rules: Vec<(String, Checker)>,
     pub problems: Vec<RuleProblem>,
+    /// The text of each file that may state a rule, or why it cannot be read. One that does not exist is left out.
+    instruction_files: BTreeMap<String, Result<Text, String>>,
 }
 
 impl RuleSet {
@@ -38,7 +41,7 @@ impl RuleSet {
             }
         }
         let mut set = Self::load(repo, files);
-        set.adopt_wording(|path| repo.file_text(tree, path));
+        set.read_instructions(|path| repo.file_text(tree, path));
         Ok(set)
     }
 
@@ -52,7 +55,7 @@ impl RuleSet {
         }
         let names = file_names_under(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
         let mut set = Self::load(repo, names.into_iter().map(|name| (name, NewContent::OnDisk)).collect());
-        set.adopt_wording(|path| {
+        set.read_instructions(|path| {
             repo.ensure_no_way_out(&root.join(path))?;
             match repo.content(path, NewContent::OnDisk) {
                 Ok(text) => Ok(Some(text)),
@@ -95,21 +98,38 @@ impl RuleSet {
         }
     }
 
-    /// A sentence that a person reworded in an instruction file is the rule's text from then on.
-    fn adopt_wording(&mut self, read: impl Fn(&str) -> Result<Option<Text>>) {
-        let mut instruction_files: BTreeSet<String> = Instructions::AT_ROOT.map(str::to_owned).into();
+    /// Reads the files that may state the rules, and finds each rule's sentence in them.
+    fn read_instructions(&mut self, read: impl Fn(&str) -> Result<Option<Text>>) {
+        let mut paths: BTreeSet<String> = Instructions::AT_ROOT.map(str::to_owned).into();
         for checker in self.checkers() {
-            let inside = checker.rule.stated_in.0.iter().filter(|path| !path.starts_with('/') && !path.contains(".."));
-            instruction_files.extend(inside.cloned());
+            paths.extend(checker.rule.instruction_files().map(str::to_owned));
         }
+        for path in paths {
+            if let Some(text) = read(&path).transpose() {
+                self.instruction_files.insert(path, text.map_err(|error| format!("{error:#}")));
+            }
+        }
+        let in_a_block = self.adopt_wording();
+        for (_, checker) in self.rules.iter_mut().filter(|(_, checker)| !in_a_block.contains(&checker.rule.id)) {
+            checker.link = Link::find(&checker.rule, |path| self.instruction_files.get(path)?.clone().ok());
+        }
+    }
+
+    /// The text of a file that may state a rule, from the same place as the rules. `None` if there is no such file.
+    pub(super) fn instruction_file(&self, path: &str) -> Result<Option<Text>> {
+        self.instruction_files.get(path).cloned().transpose().map_err(anyhow::Error::msg)
+    }
+
+    /// A sentence that a person reworded in a block is the rule's text from then on. Returns the ids that blocks have.
+    fn adopt_wording(&mut self) -> BTreeSet<RuleId> {
+        let mut in_a_block = BTreeSet::new();
         let originals: Vec<String> = self.checkers().map(|checker| checker.rule.text.trim().to_owned()).collect();
-        for path in instruction_files {
-            let sentences = match read(&path) {
-                Ok(Some(text)) => block::sentences(&path, &text),
-                Ok(None) => continue,
+        for (path, text) in &self.instruction_files {
+            let sentences = match text {
+                Ok(text) => block::sentences(path, text),
                 Err(error) => {
                     // Every check still runs. Only its message may be out of date.
-                    log::debug!("took no wording from {path}: {error:#}");
+                    log::debug!("took no wording from {path}: {error}");
                     continue;
                 }
             };
@@ -121,7 +141,7 @@ impl RuleSet {
                 // A generated file lags behind its source until the generator runs again.
                 let stated_in = &checker.rule.stated_in.0;
                 let is_stated_in_a_source = stated_in.iter().any(|file| Generator::reading(file).is_some());
-                if is_stated_in_a_source && !stated_in.contains(&path) {
+                if is_stated_in_a_source && !stated_in.contains(path) {
                     continue;
                 }
                 // A file that still has the original wording must not undo a rewording in another.
@@ -131,7 +151,9 @@ impl RuleSet {
                     checker.rule.text.clone_from(sentence);
                 }
             }
+            in_a_block.extend(sentences.into_keys());
         }
+        in_a_block
     }
 
     /// A gate that could not run every rule must not pass.
@@ -206,6 +228,9 @@ fn parse(path: &str, text: Result<Text, Unreadable>) -> Result<Checker, RuleProb
 /// The first line outside a comment that has a YAML key, counted from 1.
 fn line_of_key(text: &Text, key: &str) -> u32 {
     let key = format!("{key}:");
-    let has_key = |line: &str| !line.trim_start().starts_with('#') && line.contains(&key);
+    let has_key = |line: &str| {
+        let starts_a_word = |(at, _): (usize, &str)| !line[..at].ends_with(is_word_char);
+        !line.trim_start().starts_with('#') && line.match_indices(&key).any(starts_a_word)
+    };
     (0..text.line_count()).find(|&line| has_key(text.line(line))).unwrap_or(0) + 1
 }

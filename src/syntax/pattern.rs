@@ -1,5 +1,7 @@
 //! Structural patterns in ast-grep's syntax.
 
+pub mod object;
+
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::OnceLock;

@@ -8,7 +8,8 @@ use crate::git::Repo;
 use crate::history::{History, Progress};
 use crate::report::html::{HtmlReport, RuleRecord, render};
 use crate::rules::outcome::effect::Effect;
-use crate::rules::{Checker, RuleSet, Timeline};
+use crate::rules::outcome::survey::Surveyor;
+use crate::rules::{Checker, RuleSet};
 
 impl Workspace {
     pub fn html_report(
@@ -25,12 +26,11 @@ impl Workspace {
         // Only the effect of a check needs history.
         let history =
             if set.checkers().any(Checker::is_checked) { self.history(progress)? } else { History::default() };
-        let timeline = Timeline::read(repo, &self.head, at)?;
+        let surveyor = Surveyor::new(repo, &history);
         let mut rules = Vec::new();
         for (file, checker) in &set.rules {
-            let arrived = timeline.start(repo, file, &checker.rule).map(|start| start.at);
-            let effect =
-                arrived.filter(|_| checker.is_checked()).map(|at| Effect::measure(repo, &history, checker, at));
+            let arrived = store.standing(&checker.rule.id).map(|standing| standing.start.at);
+            let effect = arrived.filter(|_| checker.is_checked()).map(|at| Effect::of(&surveyor, checker, at));
             rules.push(RuleRecord { rule: &checker.rule, file, arrived, effect });
         }
         rules.sort_by_key(|record| (record.effect.is_none(), record.arrived));

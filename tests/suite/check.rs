@@ -1,5 +1,6 @@
 //! Running rules on new code.
 
+mod kinds;
 mod unread;
 
 use serde_json::Value;

@@ -1,11 +1,13 @@
 //! Whether rules earn their place.
 
+mod history;
+
 use crate::harness::*;
 
 fn write_tests(repo: &Repo, who: &str, numbers: std::ops::Range<u32>, sleeps: bool) {
-    numbers.for_each(|number| {
-        drop(repo.commit(who, "Test", &[(&format!("e2e/{number}.ts"), &test_file(number, sleeps))]))
-    });
+    for number in numbers {
+        repo.commit(who, "Test", &[(&format!("e2e/{number}.ts"), &test_file(number, sleeps))]);
+    }
 }
 
 fn health(repo: &Repo) -> Vec<String> {
@@ -50,13 +52,13 @@ fn health_is_flagged_and_nothing_is_removed() {
     repo.propose_and_merge("--text 'Do not sleep.' --name no-sleep --regex waitForTimeout");
     assert!(health(&repo).is_empty());
     write_tests(&repo, AGENT, 0..3, true);
-    write_tests(&repo, PERSON, 3..6, true);
-    assert_eq!(health(&repo), ["no-sleep is ignored", "no-sleep is unsupported"]);
+    assert_eq!(health(&repo), ["no-sleep is ignored"]);
     repo.wait_days(40);
     write_tests(&repo, AGENT, 6..8, false);
-    repo.commit(PERSON, "Rewrite", &[("AGENTS.md", "Always call waitForTimeout first.\n")]);
-    assert_eq!(health(&repo)[2..], ["no-sleep is contradicted", "no-sleep is lost", "no-sleep is stale"]);
+    assert_eq!(health(&repo), ["no-sleep is stale"]);
     assert_contains(&repo.improve("rules list").success(), "no hit in 30 days, in 2 agent changes");
+    repo.commit(PERSON, "Rewrite", &[("AGENTS.md", "Always call waitForTimeout first.\n")]);
+    assert_eq!(health(&repo), ["no-sleep is contradicted"]);
 }
 
 #[test]

@@ -16,7 +16,9 @@ use crate::propose::Proposer;
 use crate::propose::proposals::{ProposalItem, ProposalKind, ProposalState, TrackedProposal};
 use crate::rules::outcome::conflicts::{self, Statement};
 use crate::rules::outcome::effect::{Effect, Trend};
-use crate::rules::{Arrival, Checker, RuleId, Timeline};
+use crate::rules::outcome::state::RuleState;
+use crate::rules::outcome::survey::Surveyor;
+use crate::rules::{Arrival, Checker, RuleId};
 
 /// At most this many sentences are dated for each habit, since each takes a search of history.
 const STATEMENTS_DATED: usize = 3;
@@ -51,15 +53,19 @@ pub struct Intervention {
     pub merged: Option<Timestamp>,
     pub commit: Option<Oid>,
     pub effect: Option<Effect>,
+    /// For a rule in force, the state that `rules list` shows.
+    #[serde(default)]
+    pub state: Option<RuleState>,
     pub outcome: InterventionOutcome,
     pub detail: String,
 }
 
 /// Lists every intervention with its outcome: the worst outcomes first, and among equal ones the newest.
 pub fn follow(proposer: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> {
-    let mut all = from_rules(proposer, head)?;
+    let surveyor = Surveyor::new(proposer.backtester.repo, proposer.backtester.history);
+    let mut all = from_rules(proposer, &surveyor);
     for triaged in &proposer.store.items {
-        all.extend(from_instruction(proposer, head, triaged)?);
+        all.extend(from_instruction(proposer, &surveyor, head, triaged)?);
     }
     for (tracked, item, accepted) in proposer.earlier.iter().flat_map(TrackedProposal::entries) {
         if !is_rule_in_force(proposer, item) {
@@ -79,39 +85,42 @@ fn is_rule_in_force(proposer: &Proposer<'_>, item: &ProposalItem) -> bool {
         && proposer.rules.checkers().any(|checker| Some(&checker.rule.id) == item.rule.as_ref())
 }
 
-/// Follows each rule at HEAD from the commit in which it arrived.
-fn from_rules(proposer: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> {
-    let repo = proposer.backtester.repo;
-    let timeline = Timeline::read(repo, head, head.committer.time)?;
+/// Follows each rule at HEAD from when it began to apply.
+fn from_rules(proposer: &Proposer<'_>, surveyor: &Surveyor<'_>) -> Vec<Intervention> {
     let mut interventions = Vec::new();
     for (path, checker) in &proposer.rules.rules {
         let rule = &checker.rule;
-        let mut arrivals = Vec::new();
-        // A check that was added for a person's sentence is judged from when they wrote the sentence.
-        if let Some(file) = rule.stated_in.0.first()
-            && checker.is_checked()
-            && rule.since.is_none()
-        {
-            arrivals.extend(first_written(proposer, head, file, &rule.text)?);
-        }
-        arrivals.extend(timeline.start(repo, path, rule));
-        let Some(start) = arrivals.into_iter().min_by_key(|arrival| arrival.at) else {
+        let Some(standing) = proposer.store.standing(&rule.id) else {
             log::debug!("skipped the rule {}, since history does not show when it arrived", rule.id);
             continue;
         };
         let mut proposed_items = proposer.earlier.iter().flat_map(TrackedProposal::entries);
         let proposed = proposed_items.rfind(|(_, item, accepted)| *accepted && item.rule.as_ref() == Some(&rule.id));
-        interventions.push(Intervention {
+        let mut intervention = Intervention {
             rule: Some(rule.id.clone()),
             proposed: proposed.map(|(tracked, ..)| tracked.proposal.at),
-            ..in_force(proposer, checker, path, start)
-        });
+            state: Some(standing.state),
+            ..in_force(proposer, surveyor, checker, path, standing.start)
+        };
+        // It may be too early to compare two rates, and yet not too early to see that the agent keeps doing it.
+        if intervention.outcome == InterventionOutcome::TooEarly && standing.is_ignored() {
+            intervention.outcome = InterventionOutcome::Recurred;
+        }
+        if standing.state != RuleState::Unchecked {
+            intervention.detail = format!("{} {}", standing.sentence(), intervention.detail);
+        }
+        interventions.push(intervention);
     }
-    Ok(interventions)
+    interventions
 }
 
 /// Follows a sentence that people wrote themselves against a habit. It is measured with the check that the habit gives.
-fn from_instruction(proposer: &Proposer<'_>, head: &Commit, triaged: &TriagedFinding) -> Result<Option<Intervention>> {
+fn from_instruction(
+    proposer: &Proposer<'_>,
+    surveyor: &Surveyor<'_>,
+    head: &Commit,
+    triaged: &TriagedFinding,
+) -> Result<Option<Intervention>> {
     let finding = &triaged.finding;
     if finding.class != Class::Habit || triaged.answered_by.is_some() {
         return Ok(None);
@@ -126,37 +135,26 @@ fn from_instruction(proposer: &Proposer<'_>, head: &Commit, triaged: &TriagedFin
     statements.sort_by_key(|statement| statement.path.matches('/').count());
     let mut dated = Vec::new();
     for statement in statements.iter().take(STATEMENTS_DATED) {
-        if let Some(start) = first_written(proposer, head, &statement.path, &statement.text)? {
+        let written = Arrival::of_sentences(proposer.backtester.repo, head, &statement.path, &[&statement.text])?;
+        if let [Some(start)] = written[..] {
             dated.push((start, statement));
         }
     }
     let Some((start, statement)) = dated.into_iter().min_by_key(|(start, _)| start.at) else { return Ok(None) };
     checker.rule.text.clone_from(&statement.text);
-    Ok(Some(in_force(proposer, &checker, &format!("{}:{}", statement.path, statement.line), start)))
-}
-
-/// Finds the first commit that has a sentence of an instruction file.
-fn first_written(proposer: &Proposer<'_>, head: &Commit, file: &str, sentence: &str) -> Result<Option<Arrival>> {
-    let repo = proposer.backtester.repo;
-    // Without the file's text, the search is for the sentence as the rule spells it.
-    let text = proposer.instructions.text(file).unwrap_or_default();
-    // Git searches for exact bytes, and the file may have been wrapped or converted since.
-    let written = conflicts::as_written(&text, sentence).unwrap_or(sentence.trim());
-    let forms = BTreeSet::from([written.to_owned(), written.replace("\r\n", "\n"), sentence.trim().to_owned()]);
-    let mut arrivals = Vec::new();
-    for form in &forms {
-        if let Some(commit) = repo.first_with(head.id, form)? {
-            arrivals.push(Arrival::of(repo, &commit.to_string())?);
-        }
-    }
-    Ok(arrivals.into_iter().min_by_key(|start| start.at))
+    Ok(Some(in_force(proposer, surveyor, &checker, &format!("{}:{}", statement.path, statement.line), start)))
 }
 
 /// Measures what has happened since a rule or a sentence came into force at `start`.
-fn in_force(proposer: &Proposer<'_>, checker: &Checker, place: &str, start: Arrival) -> Intervention {
+fn in_force(
+    proposer: &Proposer<'_>,
+    surveyor: &Surveyor<'_>,
+    checker: &Checker,
+    place: &str,
+    start: Arrival,
+) -> Intervention {
     let rule = &checker.rule;
-    let backtester = &proposer.backtester;
-    let effect = checker.is_checked().then(|| Effect::measure(backtester.repo, backtester.history, checker, start.at));
+    let effect = checker.is_checked().then(|| Effect::of(surveyor, checker, start.at));
     let triaged = proposer.store.items.iter().find(|triaged| Some(triaged.finding.id) == rule.finding);
     let later = triaged.map_or(0, |triaged| changes_since(proposer, triaged, start.at));
     let outcome = match effect.as_ref().map(|effect| effect.verdict) {
@@ -184,6 +182,7 @@ fn in_force(proposer: &Proposer<'_>, checker: &Checker, place: &str, start: Arri
         merged: Some(start.at),
         commit: Some(start.commit),
         effect,
+        state: None,
         outcome,
         detail,
     }
@@ -234,6 +233,7 @@ fn from_proposal(
         merged: None,
         commit: item.commit,
         effect: None,
+        state: None,
         outcome,
         detail: detail.into(),
     }

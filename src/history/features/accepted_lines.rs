@@ -30,6 +30,8 @@ pub struct Addition {
     pub version: FileVersion,
     /// `None` for a whole file that is taken from a tree, and not from a commit's diff.
     pub change: Option<Change>,
+    /// `None` in the same case.
+    pub commit: Option<Oid>,
     pub at: Timestamp,
     pub is_new_file: bool,
     pub by_agent: Vec<Range<u32>>,
@@ -51,6 +53,7 @@ impl Addition {
             additions.push(Self {
                 version: FileVersion { path: file.path, blob: file.blob },
                 change: None,
+                commit: None,
                 at: Timestamp::default(),
                 is_new_file: true,
                 by_agent: Vec::new(),
@@ -108,6 +111,7 @@ pub fn add_accepted(replay: &Replay<'_>, additions: &mut Vec<Addition>) {
                 additions.push(Addition {
                     version: version.clone(),
                     change: Some(plan.change(step.commit)),
+                    commit: Some(node.id),
                     at: node.time,
                     is_new_file: file.before.is_none(),
                     by_agent,
@@ -134,6 +138,7 @@ pub fn drafts(replay: &Replay<'_>) -> Vec<Addition> {
             drafts.push(Addition {
                 version: version.clone(),
                 change: Some(replay.plan.change(step.commit)),
+                commit: Some(node.id),
                 at: node.time,
                 is_new_file: file.before.is_none(),
                 by_agent,

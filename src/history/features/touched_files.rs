@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::domain::{Change, Timestamp};
+use crate::domain::{Change, Oid, Timestamp};
+use crate::history::authorship::identities::Writer;
 use crate::history::diff::commit_diff::FileDiff;
 use crate::history::ownership::replay::Replay;
 use crate::history::ownership::steps::StepIndex;
@@ -48,6 +49,11 @@ pub struct TouchedFiles {
     pub cut_by_agent: PathSet,
     /// The files from which people deleted lines, before any agent took part in the change.
     pub cut_by_people: PathSet,
+    /// The name of the agent that made the first of its agent commits.
+    pub agent: Option<String>,
+    /// The commits that agents made, and those that people made. Merges and bots' commits are in neither.
+    pub agent_commits: Vec<Oid>,
+    pub people_commits: Vec<Oid>,
 }
 
 pub fn collect(replay: &Replay<'_>) -> BTreeMap<Change, TouchedFiles> {
@@ -58,6 +64,12 @@ pub fn collect(replay: &Replay<'_>) -> BTreeMap<Change, TouchedFiles> {
         let files = by_change
             .entry(plan.change(step.commit))
             .or_insert_with(|| TouchedFiles { at: node.time, ..TouchedFiles::default() });
+        if node.has_agent_work() {
+            files.agent.get_or_insert_with(|| node.as_agent().name);
+            push_commit(&mut files.agent_commits, node.id);
+        } else if node.who.writer == Writer::Human && !node.is_merge() && !node.is_boundary {
+            push_commit(&mut files.people_commits, node.id);
+        }
         for path in &step.diff.regenerated {
             files.regenerated.insert(path);
         }
@@ -77,6 +89,14 @@ pub fn collect(replay: &Replay<'_>) -> BTreeMap<Change, TouchedFiles> {
         }
     }
     by_change
+}
+
+/// Most changes have one commit, and left to itself a vector starts with room for four.
+fn push_commit(commits: &mut Vec<Oid>, commit: Oid) {
+    if commits.is_empty() {
+        commits.reserve_exact(1);
+    }
+    commits.push(commit);
 }
 
 /// Whether a step deletes any line from a file that an agent did not write in the same pull request.

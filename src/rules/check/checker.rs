@@ -10,11 +10,14 @@ use crate::domain::defect::Edit;
 use crate::domain::words::is_word_char;
 use crate::domain::{Construct, ConstructKind, Language, Refusal, Text};
 use crate::instructions::block_markers;
-use crate::rules::check::compile::{CompiledCheck, compile, validate_fix};
+use crate::instructions::loading::Loading;
+use crate::rules::check::compile::{CompiledCheck, compile, compile_condition, validate_fix};
 use crate::rules::check::globs::Globs;
+use crate::rules::check::rust_tests;
 use crate::rules::file::problem::RuleFlaw;
 use crate::rules::file::rule::{Check, List, Rule};
-use crate::syntax::pattern::{Match, Pattern, Searchable};
+use crate::rules::file::sentence::{self, Link};
+use crate::syntax::pattern::{Match, Searchable};
 use crate::syntax::{self, Document, Occurrence};
 
 /// The word that starts a waiver in a comment.
@@ -26,7 +29,13 @@ pub const ALL_LINES: Range<u32> = 0..u32::MAX;
 /// A rule that is ready to run.
 pub struct Checker {
     pub rule: Rule,
+    /// Where its sentence stands, if people wrote that in an instruction file. A [`crate::rules::RuleSet`] finds this.
+    pub link: Option<Link>,
     scope: Globs,
+    /// Whether `paths` leave out tests, and so Rust's inline ones too.
+    pub(in crate::rules) skips_rust_tests: bool,
+    pub(in crate::rules) unless: Option<Regex>,
+    pub(in crate::rules) when: Option<Regex>,
     pub(in crate::rules) compiled: CompiledCheck,
 }
 
@@ -111,13 +120,17 @@ impl<'a> File<'a> {
         hits
     }
 
-    fn pattern_hits(&self, pattern: &Pattern, fix: Option<&str>) -> Vec<Hit> {
-        let Some(parsed) = self.searchable.get_or_init(|| Searchable::parse(self.path, self.text)) else {
+    fn searchable(&self) -> Option<&Searchable> {
+        self.searchable.get_or_init(|| Searchable::parse(self.path, self.text)).as_ref()
+    }
+
+    fn syntax_hits(&self, find: impl FnOnce(&Searchable) -> Vec<Match>) -> Vec<Hit> {
+        let Some(parsed) = self.searchable() else {
             log::debug!("no grammar can parse {}", self.path);
             return Vec::new();
         };
         let mut hits = Vec::new();
-        for Match { line, bytes, replacement } in pattern.find(parsed, self.text, &self.lines, fix) {
+        for Match { line, bytes, replacement } in find(parsed) {
             let edits = Vec::from_iter(replacement.clone().map(|text| Edit { bytes: bytes.clone(), text }));
             hits.push(Hit { line, bytes, replacement, edits, waived: None });
         }
@@ -171,15 +184,25 @@ impl Checker {
         if let Some(fix) = &rule.fix {
             validate_fix(fix, &compiled)?;
         }
-        Ok(Self { scope: Globs::new("paths", &rule.paths)?, compiled, rule })
+        let unless = rule.check.as_ref().and_then(|check| check.unless.as_deref());
+        Ok(Self {
+            link: None,
+            scope: Globs::new("paths", &rule.paths)?,
+            skips_rust_tests: rust_tests::are_excluded_by(&rule.paths),
+            unless: compile_condition("unless", unless, &compiled)?,
+            when: compile_condition("when", rule.when.as_deref(), &compiled)?,
+            compiled,
+            rule,
+        })
     }
 
     /// A check from the command line, which belongs to no rule yet.
-    pub fn for_check(check: Check, paths: &[String]) -> anyhow::Result<Self> {
+    pub fn for_check(check: Check, paths: &[String], when: Option<String>) -> anyhow::Result<Self> {
         let id = "given".parse().map_err(anyhow::Error::msg)?;
         let rule = Rule {
             check: Some(check),
             paths: List::of(paths),
+            when,
             ..Rule::new(id, "The check on the command line".into())
         };
         Ok(Self::new(rule).map_err(|flaw| Refusal::new(flaw.cause, "see docs/rules.md for the forms of a check"))?)
@@ -194,15 +217,35 @@ impl Checker {
         matches!(self.compiled, CompiledCheck::Existing(_) | CompiledCheck::Companion(..))
     }
 
-    /// Whether the check looks only at how a new file was saved.
+    /// Whether the check looks at the text of added lines.
+    pub fn is_about_lines(&self) -> bool {
+        self.is_checked() && !self.is_about_paths() && !self.is_about_new_files() && !self.is_about_messages()
+    }
+
+    /// Whether the check looks at commit messages, and at no file.
+    pub fn is_about_messages(&self) -> bool {
+        matches!(self.compiled, CompiledCheck::Message { .. })
+    }
+
+    /// Whether the check looks only at what a new file is called, or at how it was saved.
     pub fn is_about_new_files(&self) -> bool {
-        let CompiledCheck::Constructs(constructs, _) = &self.compiled else { return false };
-        constructs.iter().all(syntax::is_file_trait)
+        match &self.compiled {
+            CompiledCheck::NewFile(_) => true,
+            CompiledCheck::Constructs(constructs, _) => constructs.iter().all(syntax::is_file_trait),
+            _ => false,
+        }
+    }
+
+    /// Whether creating a file that the check covers is a hit, whatever is in it.
+    pub(in crate::rules) fn forbids_new_files(&self) -> bool {
+        matches!(self.compiled, CompiledCheck::NewFile(_))
     }
 
     /// Whether the rule's `paths` allow a file, whatever its language.
     pub(in crate::rules) fn is_in_scope(&self, path: &str) -> bool {
-        !path.starts_with(".improve/") && self.scope.allows(path)
+        !path.starts_with(".improve/")
+            && self.scope.allows(path)
+            && !(self.skips_rust_tests && rust_tests::is_test_module(path))
     }
 
     /// Whether the rule's `paths` pick a file by its name or extension.
@@ -214,6 +257,7 @@ impl Checker {
     pub(in crate::rules) fn parsed_languages(&self) -> Vec<Language> {
         match &self.compiled {
             CompiledCheck::Pattern(pattern) => vec![pattern.language],
+            CompiledCheck::Object(object) => vec![object.language],
             CompiledCheck::Constructs(constructs, _) => constructs
                 .iter()
                 .filter(|construct| needs_syntax_tree(construct))
@@ -228,10 +272,14 @@ impl Checker {
         self.is_in_scope(path)
             && match &self.compiled {
                 CompiledCheck::Pattern(pattern) => Language::of(path) == pattern.language,
+                CompiledCheck::Object(object) => Language::of(path) == object.language,
                 CompiledCheck::Constructs(constructs, _) => {
                     constructs.iter().any(|construct| construct.language == Language::of(path))
                 }
-                CompiledCheck::Existing(globs) | CompiledCheck::Companion(globs, _) => globs.allows(path),
+                CompiledCheck::Existing(globs) | CompiledCheck::Companion(globs, _) | CompiledCheck::NewFile(globs) => {
+                    globs.allows(path)
+                }
+                CompiledCheck::Message { .. } => false,
                 _ => true,
             }
     }
@@ -249,12 +297,14 @@ impl Checker {
                 file.hinted(hint).collect()
             }
             CompiledCheck::Pattern(pattern) => pattern.leads(file.text, &file.lines),
+            CompiledCheck::Object(object) => object.leads(file.text, &file.lines),
             _ => Vec::new(),
         }
     }
 
     pub fn needs_parsing(&self) -> bool {
-        matches!(self.compiled, CompiledCheck::Pattern(_) | CompiledCheck::Constructs(..)) && !self.is_about_new_files()
+        matches!(self.compiled, CompiledCheck::Pattern(_) | CompiledCheck::Object(_) | CompiledCheck::Constructs(..))
+            && !self.is_about_new_files()
     }
 
     /// Every hit, waived or not.
@@ -266,20 +316,56 @@ impl Checker {
         let mut hits = match &self.compiled {
             CompiledCheck::Regex(regex) => file.regex_hits(regex, fix),
             CompiledCheck::Words(regex, replacements) => file.word_hits(regex, replacements, fix),
-            CompiledCheck::Pattern(pattern) => file.pattern_hits(pattern, fix),
+            CompiledCheck::Pattern(pattern) => file.syntax_hits(|tree| pattern.find(tree, file.text, &file.lines, fix)),
+            CompiledCheck::Object(object) => file.syntax_hits(|tree| object.find(tree, file.text, &file.lines, fix)),
             CompiledCheck::Constructs(constructs, hint) => file.construct_hits(constructs, hint, fix),
-            CompiledCheck::Unchecked | CompiledCheck::Existing(_) | CompiledCheck::Companion(..) => Vec::new(),
+            CompiledCheck::NewFile(_) if file.is_new => vec![Hit::default()],
+            CompiledCheck::NewFile(_)
+            | CompiledCheck::Unchecked
+            | CompiledCheck::Existing(_)
+            | CompiledCheck::Companion(..)
+            | CompiledCheck::Message { .. } => Vec::new(),
         };
-        if hits.is_empty() {
-            return hits;
+        if let Some(unless) = &self.unless {
+            hits.retain(|hit| !unless.is_match(file.text.line(hit.line)));
         }
-        // An instruction file quotes what its rules forbid, and that is no violation.
-        let block = block_markers::lines_of(file.text);
-        hits.retain(|hit| !block.contains(&hit.line) && !file.text.line(hit.line).contains(self.rule.text.trim()));
+        let lines = self.governed(file, hits.iter().map(|hit| hit.line).collect());
+        hits.retain(|hit| lines.binary_search(&hit.line).is_ok());
         for hit in &mut hits {
             hit.waived = self.waiver(file.text, hit.line);
         }
         hits
+    }
+
+    /// Whether the rule could have been broken on any of a file's lines, as far as its `when` can tell.
+    pub(in crate::rules) fn has_opportunity(&self, file: &File<'_>) -> bool {
+        match &self.when {
+            Some(when) => !self.governed(file, file.hinted(when).collect()).is_empty(),
+            None => true,
+        }
+    }
+
+    /// Those of the lines that the rule applies to, sorted.
+    fn governed(&self, file: &File<'_>, mut lines: Vec<u32>) -> Vec<u32> {
+        if lines.is_empty() || self.forbids_new_files() {
+            return lines;
+        }
+        lines.sort_unstable();
+        // An instruction file quotes what its rules forbid, and that is no violation.
+        let mut quoting = vec![block_markers::lines_of(file.text)];
+        if Loading::of(file.path).is_some() || self.rule.instruction_files().any(|path| path == file.path) {
+            quoting.extend(sentence::Words::of(file.text).places_of(&self.rule.text));
+        }
+        lines.retain(|line| !quoting.iter().any(|quote| quote.contains(line)));
+        lines.retain(|&line| !file.text.line(line).contains(self.rule.text.trim()));
+        if self.skips_rust_tests
+            && rust_tests::may_be_in(file.path, file.text.as_str())
+            && let Some(tree) = file.searchable()
+        {
+            let in_tests = rust_tests::among(tree, &lines);
+            lines.retain(|line| in_tests.binary_search(line).is_err());
+        }
+        lines
     }
 
     pub fn unwaived_hits(&self, file: &File<'_>) -> usize {
@@ -295,6 +381,11 @@ impl Checker {
         // A waiver that follows code is for its own line alone.
         let (before_waiver, _) = above.split_once(WAIVER)?;
         if before_waiver.contains(is_word_char) { None } else { self.waiver_reason(above) }
+    }
+
+    /// The reason in a waiver on any line, for a hit that is on a file or a message as a whole.
+    pub(in crate::rules) fn waiver_anywhere(&self, text: &str) -> Option<String> {
+        text.lines().find_map(|line| self.waiver_reason(line))
     }
 
     fn waiver_reason(&self, line: &str) -> Option<String> {

@@ -11,6 +11,7 @@ use crate::domain::{Construct, ConstructKind, Language};
 use crate::rules::check::globs::Globs;
 use crate::rules::file::problem::RuleFlaw;
 use crate::rules::file::rule::{Check, List, Words};
+use crate::syntax::pattern::object::RuleObject;
 use crate::syntax::pattern::{self, Pattern};
 use crate::syntax::{self, catalogue};
 
@@ -20,25 +21,45 @@ pub(in crate::rules) enum CompiledCheck {
     /// A regex for all the words, and the replacement for each word in lower case that has one.
     Words(Regex, BTreeMap<String, String>),
     Pattern(Box<Pattern>),
+    Object(Box<RuleObject>),
     /// The constructs, and a regex that every line with one of them matches.
     Constructs(Vec<Construct>, Regex),
     /// Files that must not be edited once they exist.
     Existing(Globs),
     /// A change to the first files needs a change to the second.
     Companion(Globs, Globs),
+    /// Files that must not be created.
+    NewFile(Globs),
+    /// A commit message is a hit if it matches `banned` and does not match `required`, as far as each is given.
+    Message {
+        banned: Option<Regex>,
+        required: Option<Regex>,
+    },
 }
 
 pub(in crate::rules) fn compile(check: &Check) -> Result<CompiledCheck, RuleFlaw> {
     let mut given = Vec::new();
-    if let Some(source) = &check.regex {
-        let regex = compile_regex("regex", source)?;
-        if regex.is_match("") && regex.is_match("x") {
-            return Err(RuleFlaw::new("regex", "the regex matches every line"));
-        }
+    if let Some(regex) = selective_regex("regex", check.regex.as_deref())? {
         given.push(CompiledCheck::Regex(regex));
     }
     if let Some(source) = &check.pattern {
-        given.push(compile_pattern(source, check.language.as_deref())?);
+        let language =
+            check.language.as_deref().ok_or_else(|| RuleFlaw::new("pattern", "a pattern needs a language"))?;
+        let pattern = Pattern::new(source, language).map_err(|flaw| at_key("pattern", flaw))?;
+        given.push(CompiledCheck::Pattern(Box::new(pattern)));
+    }
+    if let Some(source) = &check.rule {
+        let language = check.language.as_deref().ok_or_else(|| RuleFlaw::new("rule", "a rule needs a language"))?;
+        let object = RuleObject::new(source, language).map_err(|flaw| at_key("rule", flaw))?;
+        given.push(CompiledCheck::Object(Box::new(object)));
+    }
+    let banned = selective_regex("message", check.message.as_deref())?;
+    let required = selective_regex("not_message", check.not_message.as_deref())?;
+    if banned.is_some() || required.is_some() {
+        given.push(CompiledCheck::Message { banned, required });
+    }
+    if !check.new_file.is_empty() {
+        given.push(CompiledCheck::NewFile(Globs::new("new_file", &check.new_file)?));
     }
     if let Some(words) = &check.words {
         given.push(compile_words(words)?);
@@ -57,7 +78,8 @@ pub(in crate::rules) fn compile(check: &Check) -> Result<CompiledCheck, RuleFlaw
         given.push(CompiledCheck::Companion(changed, Globs::new("without", &check.without)?));
     }
     if given.len() != 1 {
-        let cause = "a check is exactly one of regex, pattern, construct, words, existing or changed";
+        let cause = "a check is exactly one of regex, pattern, rule, construct, words, existing, new_file, changed, \
+            message or not_message";
         return Err(RuleFlaw::new("check", cause));
     }
     Ok(given.remove(0))
@@ -72,13 +94,36 @@ fn compile_regex(key: &'static str, source: &str) -> Result<Regex, RuleFlaw> {
     })
 }
 
-fn compile_pattern(source: &str, language: Option<&str>) -> Result<CompiledCheck, RuleFlaw> {
-    let language = language.ok_or_else(|| RuleFlaw::new("pattern", "a pattern needs a language"))?;
-    let pattern = Pattern::new(source, language).map_err(|refused| match refused {
+/// Compiles a regex that must tell some lines from others, if one is given.
+fn selective_regex(key: &'static str, source: Option<&str>) -> Result<Option<Regex>, RuleFlaw> {
+    let Some(source) = source else { return Ok(None) };
+    let regex = compile_regex(key, source)?;
+    if regex.is_match("") && regex.is_match("x") {
+        return Err(RuleFlaw::new(key, "the regex matches every line"));
+    }
+    Ok(Some(regex))
+}
+
+/// Compiles `unless` or `when`. Each is about text, so neither goes with a check of which files changed.
+pub(in crate::rules) fn compile_condition(
+    key: &'static str,
+    source: Option<&str>,
+    check: &CompiledCheck,
+) -> Result<Option<Regex>, RuleFlaw> {
+    let Some(source) = source else { return Ok(None) };
+    if matches!(check, CompiledCheck::Existing(_) | CompiledCheck::Companion(..) | CompiledCheck::NewFile(_)) {
+        let cause = format!("`{key}` is about lines, and this check is about files; narrow it with `paths`");
+        return Err(RuleFlaw::new(key, cause));
+    }
+    // It does no harm if every line is an opportunity, but a check that excuses every line never fails.
+    if key == "when" { compile_regex(key, source).map(Some) } else { selective_regex(key, Some(source)) }
+}
+
+fn at_key(key: &'static str, flaw: pattern::Flaw) -> RuleFlaw {
+    match flaw {
         pattern::Flaw::Language(cause) => RuleFlaw::new("language", cause),
-        pattern::Flaw::Source(cause) => RuleFlaw::new("pattern", cause),
-    })?;
-    Ok(CompiledCheck::Pattern(Box::new(pattern)))
+        pattern::Flaw::Source(cause) => RuleFlaw::new(key, cause),
+    }
 }
 
 fn compile_words(words: &Words) -> Result<CompiledCheck, RuleFlaw> {
@@ -161,6 +206,11 @@ pub(in crate::rules) fn validate_fix(fix: &str, check: &CompiledCheck) -> Result
         CompiledCheck::Pattern(pattern) => {
             if let Some(used) = VARIABLE.captures_iter(fix).find(|used| !pattern.defines(&used[1])) {
                 return Err(RuleFlaw::new("fix", format!("the pattern has no variable {}", &used[0])));
+            }
+        }
+        CompiledCheck::Object(object) => {
+            if let Some(used) = VARIABLE.captures_iter(fix).find(|used| !object.defines(&used[1])) {
+                return Err(RuleFlaw::new("fix", format!("the rule has no variable {}", &used[0])));
             }
         }
         _ => {}

@@ -8,5 +8,6 @@ pub mod messages;
 mod moved_code;
 mod renames;
 pub mod run;
+pub(super) mod rust_tests;
 pub mod unread;
 pub(super) mod violation;

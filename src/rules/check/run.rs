@@ -17,11 +17,11 @@ use crate::rules::check::moved_code::{Departure, drop_moved};
 use crate::rules::check::renames;
 use crate::rules::check::unread::{SkipReason, UnreadInput, lacks_parser};
 use crate::rules::check::violation::Surroundings;
-pub use crate::rules::check::violation::{Matched, Violation};
+pub use crate::rules::check::violation::{EarlierFix, Matched, Violation};
 use crate::rules::file::rule::RuleId;
 
 /// How much of a line a violation quotes.
-const MAX_QUOTED_CHARS: usize = 200;
+pub const MAX_QUOTED_CHARS: usize = 200;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct CheckResult {
@@ -33,6 +33,15 @@ pub struct CheckResult {
     pub unchecked: Vec<UncheckedRule>,
     /// What a rule covers and was not read: files, messages or commits.
     pub skipped: Vec<UnreadInput>,
+    /// Rules whose sentence is gone from an instruction file. Their checks still ran.
+    pub lost: Vec<LostRule>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LostRule {
+    pub rule: RuleId,
+    /// The instruction files that no longer state it.
+    pub files: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -90,8 +99,10 @@ pub(in crate::rules) fn check_files(
     files: &[ChangedFile],
     generated: &Generated,
 ) -> (CheckResult, Vec<Departure>) {
+    // A forbidden new file is found by its path, since it need not be text.
+    let of_lines: Vec<&Checker> = checkers.iter().copied().filter(|checker| !checker.forbids_new_files()).collect();
     let checked: Vec<CheckedFile<'_>> =
-        files.par_iter().filter_map(|file| check_file(repo, checkers, file, generated)).collect();
+        files.par_iter().filter_map(|file| check_file(repo, &of_lines, file, generated)).collect();
     let mut hits = path_violations(checkers, &checked);
     let mut result = CheckResult::default();
     for checker in checkers.iter().filter(|checker| !checker.is_checked()) {
@@ -128,11 +139,17 @@ fn path_violations(checkers: &[&Checker], files: &[CheckedFile<'_>]) -> Vec<Viol
     let touched: Vec<&str> = files.iter().map(|checked| &*checked.file.path).collect();
     let existing: Vec<&str> =
         files.iter().filter(|checked| checked.file.before.is_some()).map(|checked| &*checked.file.path).collect();
+    let created: Vec<&str> =
+        files.iter().filter(|checked| checked.file.before.is_none()).map(|checked| &*checked.file.path).collect();
     let mut found = Vec::new();
     for checker in checkers {
-        for path in checker.path_hits(&touched, &existing) {
+        let mut paths = checker.path_hits(&touched, &existing);
+        if checker.forbids_new_files() {
+            paths.extend(created.iter().filter(|path| checker.covers(path)));
+        }
+        for path in paths {
             let text = files.iter().find(|checked| checked.file.path == path).and_then(|checked| checked.text.as_ref());
-            let reason = text.and_then(|text| (0..text.line_count()).find_map(|line| checker.waiver(text, line)));
+            let reason = text.and_then(|text| checker.waiver_anywhere(text.as_str()));
             found.push(Violation { reason, ..violation(checker, path) });
         }
     }
@@ -220,7 +237,7 @@ pub fn violations(checkers: &[&Checker], file: &File<'_>) -> Vec<Violation> {
 }
 
 /// A violation by a file as a whole.
-fn violation(checker: &Checker, path: &str) -> Violation {
+pub(in crate::rules) fn violation(checker: &Checker, path: &str) -> Violation {
     let rule = &checker.rule;
     Violation {
         rule: rule.id.clone(),
@@ -232,6 +249,7 @@ fn violation(checker: &Checker, path: &str) -> Violation {
         replacement: None,
         reason: None,
         section: None,
+        fixed_before: None,
         matched: None,
     }
 }

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use crate::domain::words::list_some;
 use crate::domain::{Language, Unreadable, paths};
 use crate::rules::check::checker::Checker;
+use crate::rules::check::compile::CompiledCheck;
 use crate::rules::file::rule::RuleId;
 
 #[derive(Clone, Debug, PartialEq, Eq, JsonSchema)]
@@ -76,6 +77,11 @@ impl Serialize for UnreadInput {
 
 /// Whether a rule that needs a syntax tree is meant for a file of which it cannot get one.
 pub(in crate::rules) fn lacks_parser(checker: &Checker, path: &str) -> bool {
+    if let CompiledCheck::Object(object) = &checker.compiled
+        && checker.covers(path)
+    {
+        return object.cannot_judge(path);
+    }
     let languages = checker.parsed_languages();
     let language = Language::of(path);
     if languages.is_empty()

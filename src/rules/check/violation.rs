@@ -27,9 +27,22 @@ pub struct Violation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     pub section: Option<String>,
+    /// How the team fixed a hit of the same rule. Only `check` looks for this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fixed_before: Option<EarlierFix>,
     /// What `revise` needs. `None` where the file or the change as a whole is at fault.
     #[serde(skip)]
     pub matched: Option<Matched>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EarlierFix {
+    /// The fix's id and its change, or where an imported case came from.
+    pub source: String,
+    pub path: String,
+    pub before: String,
+    /// Empty if the lines were deleted.
+    pub after: String,
 }
 
 /// The text that a check matched, and the edits that the rule's `fix` makes of it.

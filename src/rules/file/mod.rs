@@ -3,3 +3,4 @@
 pub mod block;
 pub(super) mod problem;
 pub(super) mod rule;
+pub mod sentence;

@@ -79,6 +79,9 @@ pub struct Rule {
     pub paths: List,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
+    /// A regex for the lines on which the rule could have been broken. Rates count only the changes that add one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<String>,
     /// What to write in place of a match.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
@@ -107,6 +110,7 @@ impl Rule {
             level: Level::default(),
             paths: List::default(),
             check: None,
+            when: None,
             fix: None,
             verify: None,
             source: List::default(),
@@ -116,18 +120,38 @@ impl Rule {
         }
     }
 
+    /// The files in `stated_in`, without any path that could lead out of the repository.
+    pub fn instruction_files(&self) -> impl Iterator<Item = &str> {
+        self.stated_in.0.iter().map(String::as_str).filter(|path| !path.starts_with('/') && !path.contains(".."))
+    }
+
     /// Refuses typos that are valid YAML, and that would leave a check which silently never matches.
     pub fn ensure_no_typos(&self) -> Result<(), RuleFlaw> {
         let no_check = Check::default();
-        let Check { regex, pattern, existing, changed, without, .. } = self.check.as_ref().unwrap_or(&no_check);
+        let check = self.check.as_ref().unwrap_or(&no_check);
         let mut globs = Vec::new();
-        for (key, list) in [("paths", &self.paths), ("existing", existing), ("changed", changed), ("without", without)]
-        {
+        for (key, list) in [
+            ("paths", &self.paths),
+            ("existing", &check.existing),
+            ("new_file", &check.new_file),
+            ("changed", &check.changed),
+            ("without", &check.without),
+        ] {
             globs.extend(list.0.iter().map(|glob| (key, glob)));
         }
         let mut values = globs.clone();
-        values.extend(regex.as_ref().map(|regex| ("regex", regex)));
-        values.extend(pattern.as_ref().map(|pattern| ("pattern", pattern)));
+        for (key, text) in [
+            ("regex", &check.regex),
+            ("pattern", &check.pattern),
+            ("message", &check.message),
+            ("not_message", &check.not_message),
+            ("unless", &check.unless),
+            ("when", &self.when),
+        ] {
+            if let Some(text) = text {
+                values.push((key, text));
+            }
+        }
         for (key, text) in values {
             if text.chars().count() > 2 && text.starts_with(['“', '‘']) && text.ends_with(['”', '’']) {
                 return Err(RuleFlaw::new(key, format!("{text} is in curly quotes; use straight ones")));
@@ -157,6 +181,9 @@ pub struct Check {
     pub regex: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pattern: Option<String>,
+    /// An ast-grep rule object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub language: Option<String>,
     #[serde(skip_serializing_if = "List::is_empty")]
@@ -171,6 +198,18 @@ pub struct Check {
     pub changed: List,
     #[serde(skip_serializing_if = "List::is_empty")]
     pub without: List,
+    /// A file was created under these globs.
+    #[serde(skip_serializing_if = "List::is_empty")]
+    pub new_file: List,
+    /// A regex that no commit message may match.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// A regex that every commit message must match. Beside `message`, only those that match that must.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_message: Option<String>,
+    /// A regex that excuses a line or a message which the check matches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unless: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

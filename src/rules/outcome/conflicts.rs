@@ -51,7 +51,7 @@ pub fn statements(instructions: &Instructions<'_>, rules: &RuleSet) -> Vec<State
     statements
 }
 
-fn in_file(path: &str, text: &Text) -> Vec<Statement> {
+pub fn in_file(path: &str, text: &Text) -> Vec<Statement> {
     let document = Markdown::parse(text.as_str());
     let ours = block_markers::lines_of(text);
     let sentences = document.blocks.iter().flat_map(|block| match &block.kind {

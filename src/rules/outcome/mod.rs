@@ -3,5 +3,10 @@
 pub mod backtest;
 pub mod conflicts;
 pub mod effect;
+pub mod past_hit;
+pub mod rate;
+pub mod state;
 pub mod status;
+pub mod survey;
 pub(super) mod timeline;
+pub(super) mod wording;

@@ -3,44 +3,41 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use crate::cache::{Memo, Memos};
+use crate::cache::Memos;
 use crate::domain::words::{count, list_some};
-use crate::domain::{Count, DAY, Oid, Source, SourceName, SourceState, Timestamp};
+use crate::domain::{Count, DAY, Oid, Source, SourceName, SourceState, Text, Timestamp};
 use crate::git::{Commit, Repo};
 use crate::history::{Addition, Generated, History, Probe, Tally};
 use crate::instructions::files::Instructions;
 use crate::rules::check::checker::Checker;
 use crate::rules::check::committed_violations;
 use crate::rules::check::run::Violation;
-use crate::rules::file::block;
 use crate::rules::file::rule::Rule;
+use crate::rules::file::sentence::Words;
 use crate::rules::outcome::conflicts::{self, Stance, Statement};
-use crate::rules::outcome::effect::{Opportunity, Whose, opportunities};
+use crate::rules::outcome::state::{RuleFacts, RuleStanding};
+use crate::rules::outcome::survey::Surveyor;
 use crate::rules::outcome::timeline::{Arrival, Timeline};
+use crate::rules::outcome::wording;
 use crate::rules::set::RuleSet;
 
 /// The status of one rule at HEAD.
 pub struct RuleStatus {
     pub path: String,
     pub rule: Rule,
-    pub arrived: Timestamp,
+    pub standing: RuleStanding,
+    /// When the rule itself arrived. A linked rule's sentence, from which its state is counted, may be far older.
+    pub answered_at: Timestamp,
     /// The rule's `since`, with the commit that it names today.
     pub named_start: Option<(String, Option<Oid>)>,
     /// Hits at HEAD on lines added since the rule arrived, or on this branch.
     pub violations: Vec<Violation>,
     pub older_violations: Count,
-    pub by_agents: Vec<Opportunity>,
-    pub by_people: Vec<Opportunity>,
-    pub contradicted_by: Option<Statement>,
-    /// The instruction files that should state the rule, and no longer do.
-    pub lost_from: Vec<String>,
 }
 
 /// Returns the status of each rule that is committed at `head`, and a source that says what could be read.
-pub fn watch(memo: &Memo<'_>, head: &Commit, history: &History) -> Result<(Vec<RuleStatus>, Option<Source>)> {
-    let repo = memo.repo;
+pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<RuleStatus>, Option<Source>)> {
     let set = RuleSet::committed(repo, head.tree)?;
     if set.rules.is_empty() && set.problems.is_empty() {
         return Ok((Vec::new(), None));
@@ -51,31 +48,40 @@ pub fn watch(memo: &Memo<'_>, head: &Commit, history: &History) -> Result<(Vec<R
     let mut statuses = Vec::new();
     // For each status, the rule's check and the commit that it is checked from.
     let mut checks: Vec<(&Checker, Oid)> = Vec::new();
-    for ((path, checker), wording) in set.rules.iter().zip(wordings(repo, head, &set)?) {
-        let named = Arrival::named_by(repo, &checker.rule).unwrap_or_else(|gap| {
-            gaps.push(gap);
-            None
+    let starts = timeline.starts(repo, head, &set.find_all(&[])?, &mut gaps);
+    // A memo drops what a run did not use, and this run leaves out the changes from before each rule.
+    let surveyor = Surveyor::with_memo(Memos::Kept.open(repo, "opportunities"), history);
+    for (((path, checker), start), contradicted_by) in
+        set.rules.iter().zip(starts).zip(contradictions(repo, head, &set)?)
+    {
+        let Some(start) = start else { continue };
+        let lost_from = wording::lost_from(checker, |path| set.instruction_file(path)).unwrap_or_else(|error| {
+            gaps.push(format!("{error:#}"));
+            Vec::new()
         });
-        let Some(start) = named.or_else(|| timeline.arrival(path)) else { continue };
-        let opportunities_of = |whose| {
-            if !checker.is_checked() {
-                return Vec::new();
-            }
-            opportunities(memo, history, checker, whose, Timestamp::from_seconds(start.at.seconds() + 1))
+        let facts = RuleFacts {
+            checker,
+            start,
+            today: head.committer.time,
+            survey: &surveyor.run(checker, start.at),
+            contradicted_by: contradicted_by.as_ref(),
+            lost_from: &lost_from,
         };
-        gaps.extend(wording.unread);
-        checks.push((checker, base(repo, checker, start, &fork_point)));
+        // A sentence may be years older than its check. Only what is added after the check is a violation to repair.
+        let enforced_from = timeline.start(repo, path, &checker.rule).unwrap_or(start);
+        checks.push((checker, base(repo, checker, enforced_from, &fork_point)));
         statuses.push(RuleStatus {
             path: path.clone(),
             rule: checker.rule.clone(),
-            arrived: start.at,
-            named_start: checker.rule.since.clone().map(|since| (since, named.map(|named| named.commit))),
+            standing: facts.standing(),
+            answered_at: enforced_from.at,
+            named_start: checker.rule.since.clone().map(|since| {
+                // A name that resolves to nothing is already among the gaps.
+                let commit = repo.resolve(&since).ok();
+                (since, commit)
+            }),
             violations: Vec::new(),
             older_violations: Count::default(),
-            by_agents: opportunities_of(Whose::Agents),
-            by_people: opportunities_of(Whose::People),
-            contradicted_by: wording.contradicted_by,
-            lost_from: wording.lost_from,
         });
     }
     gaps.extend(find_violations(repo, head, &checks, &mut statuses));
@@ -90,7 +96,7 @@ fn find_violations(repo: &Repo, head: &Commit, checks: &[(&Checker, Oid)], statu
     // Rules with the same base share one list of changed files.
     let mut by_base: BTreeMap<Oid, Vec<usize>> = BTreeMap::new();
     for (index, &(checker, base)) in checks.iter().enumerate() {
-        if checker.is_checked() && base != head.id {
+        if checker.is_checked() && !checker.is_about_messages() && base != head.id {
             by_base.entry(base).or_default().push(index);
         }
     }
@@ -147,53 +153,25 @@ fn base(repo: &Repo, checker: &Checker, start: Arrival, fork_point: &Commit) -> 
     if may_be_on_this_branch && repo.is_ancestor(fork_point.id, start.commit) { fork_point.id } else { start.commit }
 }
 
-/// What the instruction files say about a rule.
-#[derive(Serialize, Deserialize)]
-struct RuleInInstructions {
-    contradicted_by: Option<Statement>,
-    lost_from: Vec<String>,
-    /// The errors from files that should state the rule and could not be read.
-    unread: Vec<String>,
-}
-
-/// Returns the wording of each rule in the set, in order.
-fn wordings(repo: &Repo, head: &Commit, set: &RuleSet) -> Result<Vec<RuleInInstructions>> {
+/// For each rule in the set, in order, a sentence that says the opposite.
+fn contradictions(repo: &Repo, head: &Commit, set: &RuleSet) -> Result<Vec<Option<Statement>>> {
     let instructions = Instructions::read(repo, head.tree)?;
     let files: Vec<_> = instructions.files.iter().map(|file| (&file.path, file.blob)).collect();
-    let mut rules = Vec::new();
-    for (path, checker) in &set.rules {
-        // These blobs are only the memo's key. An error is reported by `wording`, which reads them again.
-        let stated_in: Vec<_> = checker.rule.stated_in.0.iter().map(|file| repo.file(head.tree, file).ok()).collect();
-        rules.push((path, checker.key(), stated_in));
-    }
+    let rules: Vec<_> = set.rules.iter().map(|(path, checker)| (path, checker.key(), checker.link.is_some())).collect();
     Ok(Memos::Kept.open(repo, "wordings").get(&(files, rules), || {
         let statements = conflicts::statements(&instructions, set);
-        set.rules.iter().map(|(path, checker)| wording(repo, head, path, checker, &statements)).collect()
+        set.rules.iter().map(|(path, checker)| contradiction(path, checker, &statements)).collect()
     }))
 }
 
-fn wording(repo: &Repo, head: &Commit, path: &str, checker: &Checker, statements: &[Statement]) -> RuleInInstructions {
-    let others: Vec<Statement> = statements.iter().filter(|statement| statement.path != path).cloned().collect();
-    let mut lost_from = Vec::new();
-    let mut unread = Vec::new();
-    for file in &checker.rule.stated_in.0 {
-        let text = match repo.file_text(head.tree, file) {
-            Ok(text) => text.unwrap_or_default(),
-            Err(error) => {
-                unread.push(format!("{error:#}"));
-                continue;
-            }
-        };
-        // A block that cannot be parsed may still hold the rule, so it is not said to have lost it.
-        let is_in_block =
-            block::sentences(file, &text).map_or(true, |sentences| sentences.contains_key(&checker.rule.id));
-        if !is_in_block && !others.iter().any(|other| other.path == *file && conflicts::agrees(checker, &other.text)) {
-            lost_from.push(file.clone());
-        }
-    }
-    let contradicted_by = match conflicts::find(checker, &others) {
+fn contradiction(path: &str, checker: &Checker, statements: &[Statement]) -> Option<Statement> {
+    // A linked rule's own sentence names what its check matches, and must not be read as asking for that.
+    let own_words = Words::of(&Text::decode(checker.rule.text.clone().into()).unwrap_or_default());
+    let is_own =
+        |statement: &&Statement| statement.path == path || (checker.link.is_some() && own_words.has(&statement.text));
+    let others: Vec<Statement> = statements.iter().filter(|statement| !is_own(statement)).cloned().collect();
+    match conflicts::find(checker, &others) {
         Some((Stance::Contradicts, statement)) => Some(statement.clone()),
         _ => None,
-    };
-    RuleInInstructions { contradicted_by, lost_from, unread }
+    }
 }

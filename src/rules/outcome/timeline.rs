@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::{Oid, Timestamp};
 use crate::git::{Commit, Repo};
+use crate::rules::check::checker::Checker;
 use crate::rules::file::rule::Rule;
+use crate::rules::file::sentence::{Words, first_written};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Arrival {
@@ -53,6 +55,41 @@ impl Timeline {
         // The agenda's `rules` source reports a `since` that names no commit.
         Arrival::named_by(repo, rule).ok().flatten().or_else(|| self.arrival(path))
     }
+
+    /// Like [`Self::start`] for each rule with its path, except that a linked rule starts when its sentence was written.
+    /// A rule that no commit has yet has no start. What could not be looked up is added to `gaps`.
+    pub fn starts(
+        &self,
+        repo: &Repo,
+        head: &Commit,
+        rules: &[&(String, Checker)],
+        gaps: &mut Vec<String>,
+    ) -> Vec<Option<Arrival>> {
+        let mut starts = Vec::new();
+        let mut linked_by_file: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+        for (index, (path, checker)) in rules.iter().enumerate() {
+            let named = Arrival::named_by(repo, &checker.rule).unwrap_or_else(|gap| {
+                gaps.push(gap);
+                None
+            });
+            if let (None, Some(link)) = (named, &checker.link) {
+                linked_by_file.entry(&link.path).or_default().push(index);
+            }
+            starts.push(named.or_else(|| self.arrival(path)));
+        }
+        for (file, indices) in linked_by_file {
+            let sentences: Vec<&str> = indices.iter().map(|&index| rules[index].1.rule.text.as_str()).collect();
+            match Arrival::of_sentences(repo, head, file, &sentences) {
+                Ok(written) => {
+                    for (index, written) in indices.into_iter().zip(written) {
+                        starts[index] = [written, starts[index]].into_iter().flatten().min_by_key(|start| start.at);
+                    }
+                }
+                Err(error) => gaps.push(format!("rules linked to {file} count from their own files, as {error:#}")),
+            }
+        }
+        starts
+    }
 }
 
 impl Arrival {
@@ -66,6 +103,16 @@ impl Arrival {
                 rule.id
             )),
         }
+    }
+
+    /// When each sentence of an instruction file was written. It is `None` for one that the file lacks at `head`.
+    pub fn of_sentences(repo: &Repo, head: &Commit, path: &str, sentences: &[&str]) -> Result<Vec<Option<Self>>> {
+        let words = Words::of(&repo.file_text(head.tree, path)?.unwrap_or_default());
+        let mut arrivals = Vec::new();
+        for (sentence, commit) in sentences.iter().zip(first_written(repo, head, path, sentences)?) {
+            arrivals.push(words.has(sentence).then_some(Self { commit: commit.id, at: commit.committer.time }));
+        }
+        Ok(arrivals)
     }
 
     pub fn of(repo: &Repo, revision: &str) -> Result<Self> {
