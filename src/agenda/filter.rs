@@ -70,6 +70,10 @@ impl PathFilter {
         Ok(Self { prefixes: paths, globs })
     }
 
+    pub fn admits_everything(&self) -> bool {
+        self.admits("") && self.globs.is_empty()
+    }
+
     pub fn admits(&self, path: &str) -> bool {
         let is_under = |prefix: &String| {
             prefix.is_empty() || path.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

@@ -14,13 +14,14 @@ use super::inputs::prompts::RecordedPrompts;
 use super::inputs::recorded_fixes::RecordedFixes;
 use super::inputs::transcripts::RecordedScans;
 use super::inputs::{Absorbed, Collected, EvidenceSource};
+use super::priority;
 use super::triaged::{FindingRecord, TriagedFinding};
 use crate::detect;
 use crate::domain::incident::{Failure, ScannedFinding};
 use crate::domain::words::{count, list_some};
 use crate::domain::{
-    Correction, EventKey, Evidence, EvidenceId, Finding, FindingId, NearMiss, Oid, Refusal, Source, SourceName,
-    SourceState, Status, Subject, Timestamp, by_prefix,
+    Change, Correction, EventKey, Evidence, EvidenceId, Finding, FindingId, NearMiss, Oid, Refusal, Remedy, Source,
+    SourceName, SourceState, Status, Subject, Timestamp, by_prefix,
 };
 use crate::git::Repo;
 use crate::history::{AgentChange, History, Summary};
@@ -42,6 +43,8 @@ pub struct FindingStore {
     pub agent_changes: Vec<AgentChange>,
     pub handoffs: Vec<Handoff>,
     rule_standings: Vec<RuleStanding>,
+    /// What happened before this time is no longer current.
+    current_since: Timestamp,
     /// The linters' results that were folded into other findings.
     pub absorbed: Absorbed,
     /// What scans of transcripts have recorded.
@@ -100,6 +103,7 @@ impl FindingStore {
         for source in evidence_sources {
             source.add_to(&mut collected)?;
         }
+        count_fixes_in_squashes(&mut collected);
         let Collected { evidence, mut findings, mut near_misses, mut sources, scanned_findings, mut damage, .. } =
             collected;
 
@@ -150,6 +154,7 @@ impl FindingStore {
             agent_changes: collected.agent_changes,
             handoffs,
             rule_standings: analysis.rule_standings,
+            current_since: analysis.current_since,
             absorbed: collected.absorbed,
             scanned_findings,
             from_private_transcripts: collected.from_private_transcripts,
@@ -162,6 +167,14 @@ impl FindingStore {
     /// The state of a rule that is committed at HEAD.
     pub fn standing(&self, rule: &RuleId) -> Option<&RuleStanding> {
         self.rule_standings.iter().find(|standing| standing.rule == *rule)
+    }
+
+    /// Gives each finding its remedy, and then its priority, which depends on it.
+    pub fn rank(&mut self, mut remedies: BTreeMap<FindingId, Remedy>) {
+        for triaged in &mut self.items {
+            triaged.remedy = remedies.remove(&triaged.finding.id);
+        }
+        priority::assign(&mut self.items, &self.evidence, self.current_since);
     }
 
     /// Whether an id names nothing here, but does name rework that no finding cites.
@@ -313,6 +326,23 @@ impl RecordedFindings {
             }
         }
         standing
+    }
+}
+
+/// Where this clone lacks the commits of a squash, the ledger may say what another clone found in them.
+fn count_fixes_in_squashes(collected: &mut Collected) {
+    let mut unseen: BTreeMap<Change, &mut AgentChange> =
+        collected.agent_changes.iter_mut().filter(|work| !work.is_seen).map(|work| (work.change, work)).collect();
+    for edit in collected.evidence.values().filter_map(Evidence::correction) {
+        if let Some(work) = unseen.get_mut(&edit.change)
+            && let Some(kind) = edit.fix_kind()
+        {
+            work.fixes.add(kind);
+        }
+    }
+    let pending: BTreeSet<Change> = collected.summary.pending.iter().copied().map(Change::Pr).collect();
+    for (change, work) in unseen {
+        work.is_seen = matches!(change, Change::Pr(_)) && !pending.contains(&change);
     }
 }
 

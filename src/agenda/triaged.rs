@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::requests::AskedCounts;
 use crate::detect;
 use crate::domain::incident::{Detector, ScannedFinding};
-use crate::domain::{Change, Class, Evidence, EvidenceId, Finding, FixKind, Status, Timestamp};
+use crate::domain::{Change, Class, Evidence, EvidenceId, Finding, FixKind, Remedy, RemedyKind, Status, Timestamp};
 use crate::ledger::Triage;
 use crate::rules::RuleId;
 
@@ -26,6 +26,13 @@ pub struct TriagedFinding {
     pub current: bool,
     pub fixes: FixCounts,
     pub asked: AskedCounts,
+    /// Its rank across all classes, by the fixes that it would spare and the strength of its evidence. 1 is first.
+    pub priority: usize,
+    /// Whether it may be listed under "Do next".
+    #[serde(skip)]
+    pub is_recommended: bool,
+    /// What would stop it.
+    pub remedy: Option<Remedy>,
     pub first_seen: Option<Timestamp>,
     pub last_seen: Option<Timestamp>,
     /// For a finding from transcripts, its detector and how often it was seen.
@@ -90,6 +97,10 @@ impl TriagedFinding {
         matches!(self.status, Status::Open | Status::Regressed)
     }
 
+    pub(super) fn has_remedy(&self) -> bool {
+        self.remedy.as_ref().is_some_and(|remedy| remedy.kind != RemedyKind::None)
+    }
+
     pub(super) fn new(
         mut finding: Finding,
         record: FindingRecord<'_>,
@@ -138,6 +149,9 @@ impl TriagedFinding {
             current: !can_lapse || last_seen >= lapses_before,
             fixes: FixCounts::of(&evidence),
             asked: AskedCounts::of(&evidence),
+            priority: 0,
+            is_recommended: false,
+            remedy: None,
             scanned: scanned
                 .map(|scanned| Scanned { detector: scanned.failure.detector(), occurrences: scanned.occurrences }),
             answered_by: answer,

@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::filter::Filter;
 use super::store::FindingStore;
 use super::triaged::TriagedFinding;
-use crate::domain::{Correction, EvidenceId, NearMiss, Oid, Source, Verdict};
+use crate::domain::{Correction, EvidenceId, NearMiss, Oid, Source, SourceState, Verdict};
 use crate::history::Summary;
 use crate::ledger::LedgerScope;
 
+const MAX_DO_NEXT: usize = 5;
 const LATEST_CORRECTIONS: usize = 5;
 const MOST_CORRECTED_PATHS: usize = 5;
 
@@ -34,6 +35,20 @@ pub struct Agenda<'a> {
     pub corrections: Vec<&'a Correction>,
     #[serde(skip)]
     pub private: PrivateCounts,
+    #[serde(skip)]
+    order: Order,
+    /// Whether classes or statuses were asked for by name. The answer is then a list, and no advice.
+    #[serde(skip)]
+    pub is_a_selection: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Order {
+    /// By priority. JSON goes by class, then severity, then strength
+    #[default]
+    Rank,
+    /// The most recently seen first
+    Recent,
 }
 
 /// Who will read an agenda.
@@ -92,11 +107,43 @@ impl FindingStore {
             most_corrected: most_corrected(&corrections),
             corrections,
             private,
+            order: Order::Rank,
+            is_a_selection: !filter.classes.is_empty() || !filter.statuses.is_empty(),
         }
     }
 }
 
-impl Agenda<'_> {
+impl<'a> Agenda<'a> {
+    pub fn sort(&mut self, order: Order) {
+        self.order = order;
+        if order == Order::Recent {
+            self.items.sort_by_key(|triaged| Reverse(triaged.last_seen));
+            self.is_a_selection = true;
+        }
+    }
+
+    /// The findings in the order in which a person is shown them.
+    pub fn in_reading_order(&self) -> Vec<&'a TriagedFinding> {
+        let mut findings = self.items.clone();
+        if self.order == Order::Rank {
+            findings.sort_by_key(|triaged| triaged.priority);
+        }
+        findings
+    }
+
+    /// The few findings that are most worth acting on.
+    pub fn do_next(&self) -> Vec<&'a TriagedFinding> {
+        let mut findings = self.in_reading_order();
+        findings.retain(|triaged| triaged.is_recommended && !self.is_a_selection);
+        findings.truncate(MAX_DO_NEXT);
+        findings
+    }
+
+    /// The sources that are not stale.
+    pub fn current_sources(&self) -> Vec<Source> {
+        self.sources.iter().filter(|source| source.state != SourceState::Stale).cloned().collect()
+    }
+
     pub fn has_findings(&self) -> bool {
         self.items.len() + self.private.findings > 0
     }

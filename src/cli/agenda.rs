@@ -11,15 +11,17 @@ use super::flags::{FilterFlags, SarifFlags};
 use super::ui::Ui;
 use crate::agenda::baseline::{Comparison, SavedAgenda};
 use crate::agenda::inputs::objective::Linting;
-use crate::agenda::{Agenda, Filter, FindingStore, Recipient};
+use crate::agenda::{Agenda, Filter, FindingStore, Order, Recipient};
 use crate::domain::{Class, Source, SourceName, SourceState, Status};
+use crate::report::agenda::Extent;
 use crate::report::{self, Page};
 use crate::workspace::Workspace;
 use crate::workspace::fetch::FetchReport;
 
-/// List the mistakes that your agent repeats, the strongest first
+/// See what your agent keeps getting wrong, and what to do about it next
 ///
-/// Reads history and changes nothing. Exits 0 whatever it finds.
+/// It shows at most five findings to act on, and counts the rest. It changes no file, and exits 0 whatever it finds.
+/// Plain `git improve` does the same.
 #[derive(clap::Args, Default)]
 #[command(after_help = "Example:\n  git improve agenda --fetch")]
 pub struct Args {
@@ -27,11 +29,11 @@ pub struct Args {
     #[arg(long)]
     fetch: bool,
 
-    /// Only findings of this class (repeatable)
+    /// List the findings of this class (repeatable)
     #[arg(long, value_delimiter = ',')]
     class: Vec<Class>,
 
-    /// Only findings with this status, or `all` (repeatable) [default: open and regressed]
+    /// List the findings with this status, or `all` (repeatable) [default: open and regressed]
     #[arg(long, value_delimiter = ',', value_parser = statuses)]
     status: Vec<Statuses>,
 
@@ -49,7 +51,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
 
-    /// Show every finding, not just the first few of each class
+    /// List every finding, and say in full what could not be read
     #[arg(long)]
     all: bool,
 
@@ -61,7 +63,7 @@ pub struct Args {
     format: AgendaFormat,
 
     #[arg(long, value_enum, default_value_t, help = "The order of the findings")]
-    sort: AgendaOrder,
+    sort: Order,
 
     /// Write to this file instead of printing
     #[arg(short, long, value_name = "FILE")]
@@ -80,15 +82,6 @@ enum AgendaFormat {
     Md,
     Json,
     Html,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-enum AgendaOrder {
-    /// By class, then severity, then strength
-    #[default]
-    Rank,
-    /// The most recently seen first
-    Recent,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -123,17 +116,23 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     if let Some(fetched) = fetched {
         report_fetch(ui, args, fetched, &mut store);
     }
+    workspace.rank(&mut store)?;
     let mut agenda = store.agenda(&filter, args.rejected, recipient);
-    if args.sort == AgendaOrder::Recent {
-        agenda.items.sort_by_key(|triaged| std::cmp::Reverse(triaged.last_seen));
-    }
+    agenda.sort(args.sort);
     let baseline = baseline.map(|before| compare(&before, &store, &agenda, recipient));
     let mut page = if args.output.is_some() { Page::new(false) } else { ui.page() };
     let text = match if args.json { AgendaFormat::Json } else { args.format } {
         AgendaFormat::Json => Ui::to_json(&AgendaReport { agenda: &agenda, baseline })?,
         AgendaFormat::Html => workspace.html_report(ui, &store, &agenda, &filter, args.all)?,
         AgendaFormat::Text => {
-            report::agenda::render(&mut page, &agenda, args.all);
+            let extent = if args.all {
+                Extent::Everything
+            } else if agenda.is_a_selection {
+                Extent::EachClass
+            } else {
+                Extent::FirstScreen
+            };
+            report::agenda::render(&mut page, &agenda, extent);
             if let Some(comparison) = &baseline {
                 report::baseline::render(&mut page, comparison, args.all);
             }

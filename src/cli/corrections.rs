@@ -1,3 +1,5 @@
+//! `git improve corrections`.
+
 use std::collections::BTreeSet;
 
 use anyhow::Result;
@@ -7,7 +9,7 @@ use serde::Serialize;
 use super::flags::FilterFlags;
 use super::ui::Ui;
 use crate::domain::words::count;
-use crate::domain::{Change, Correction, EditType, EvidenceId, PrNumber, Source, Verdict};
+use crate::domain::{Correction, EditType, EvidenceId, PrNumber, Source, Verdict};
 use crate::history;
 use crate::report;
 use crate::workspace::Workspace;
@@ -71,7 +73,7 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
         filter.admits_correction(edit)
             && edit.agent.name.to_lowercase().contains(&agent)
             && (args.types.is_empty() || args.types.contains(&edit.edit_type))
-            && args.pr.map(PrNumber).is_none_or(|pr| edit.pr == Some(pr) || edit.change == Change::Pr(pr))
+            && args.pr.map(PrNumber).is_none_or(|pr| edit.concerns(pr))
     });
     corrections.sort_by(Correction::newest_first);
     if args.json {
@@ -86,7 +88,7 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
         "correction"
     };
     page.line(format!("{} in what was read.", count(corrections.len(), noun)));
-    report::agenda::render_sources(&mut page, &sources, corrections.is_empty());
+    report::sources::render(&mut page, &sources, corrections.is_empty());
     for correction in &corrections {
         report::evidence::render_patch(&mut page, correction);
     }

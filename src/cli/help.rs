@@ -2,16 +2,18 @@
 
 use clap::Command;
 
-pub const GROUPS: [(&str, &[&str]); 4] = [
-    ("Every week", &["agenda", "show", "triage", "propose", "check", "revise", "review"]),
-    ("Evidence", &["fetch", "capture", "corrections", "scan", "note", "sync", "log", "purge"]),
-    ("Rules", &["rules", "eval", "proposals", "distill", "refine"]),
+pub const GROUPS: [(&str, &[&str]); 5] = [
+    ("Every week", &["agenda", "show", "propose", "triage", "review"]),
+    ("Rules and repairs", &["check", "revise", "rules", "proposals", "eval"]),
+    ("With a model", &["distill", "refine"]),
+    ("Evidence", &["fetch", "scan", "corrections", "note", "capture", "sync", "log", "purge"]),
     ("Set-up", &["demo", "hooks", "skill", "doctor", "completions", "man"]),
 ];
 
 /// Git never passes `git improve --help` on: it looks for a man page, which `cargo install` does not bring.
 const POINTERS: &str = "\
 New here? Try `git improve demo`, then `git improve agenda --fetch` in your own clone.
+Three names are alike: `review` only measures, `revise` repairs files, and `refine` shortens rules.
 `git improve help COMMAND` describes a command, with an example.
 `git improve --help` needs the man page: `git improve man --install`.";
 

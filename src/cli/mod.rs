@@ -53,7 +53,7 @@ use self::ui::{Colour, Ui, open_workspace};
 #[command(name = "git-improve", bin_name = "git improve", version, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
-    command: CliCommand,
+    command: Option<CliCommand>,
 
     /// Run as if started in this directory
     #[arg(short = 'C', value_name = "PATH", global = true, help_heading = "Global options")]
@@ -139,7 +139,8 @@ fn dispatch(cli: Cli, ui: &mut Ui) -> Result<ExitCode> {
     if let Some(directory) = &cli.directory {
         std::env::set_current_dir(directory).with_context(|| format!("cannot change to {}", directory.display()))?;
     }
-    match cli.command {
+    let Some(chosen) = cli.command else { return run_without_a_command(ui) };
+    match chosen {
         CliCommand::Agenda(args) => agenda::run(&open_workspace(ui)?, ui, &args)?,
         CliCommand::Show(args) => show::run(&open_workspace(ui)?, ui, &args)?,
         CliCommand::Fetch(args) => fetch::run(&open_workspace(ui)?, ui, &args)?,
@@ -168,6 +169,17 @@ fn dispatch(cli: Cli, ui: &mut Ui) -> Result<ExitCode> {
         CliCommand::Demo(args) => demo::run(ui, &args)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Shows the agenda. Where there is none to show, the help comes before the reason.
+fn run_without_a_command(ui: &mut Ui) -> Result<ExitCode> {
+    match open_workspace(ui) {
+        Ok(workspace) => agenda::run(&workspace, ui, &agenda::Args::default()).map(|()| ExitCode::SUCCESS),
+        Err(error) => {
+            ui.status(command().render_help().to_string());
+            Err(error)
+        }
+    }
 }
 
 #[cfg(test)]

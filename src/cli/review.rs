@@ -9,21 +9,23 @@ use super::output::OutputFlags;
 use super::propose::proposer;
 use super::ui::Ui;
 use crate::agenda::handoffs::Handoff;
+use crate::agenda::rates::Writers;
 use crate::agenda::{FindingStore, PathFilter};
 use crate::assist::review::{self, PreparedReview, Review, ReviewOptions, TriggerKind};
-use crate::domain::{Since, Source};
+use crate::domain::{Since, Source, Timestamp};
 use crate::history::History;
 use crate::report;
 use crate::workspace::Workspace;
 
-/// Say whether the agent is getting better, and whether what was tried worked
+/// See whether your agents are getting better, which needs least rework, and which rules worked
 ///
-/// Compares a window with the baseline before it, and follows each rule and proposal to its outcome. That needs no
-/// model. With --judge, --auto or --request, a model also gives a verdict, and may raise tasks and questions.
+/// It compares the latest period with the one before it, compares the agents and models, and follows each rule and
+/// proposal to its outcome. That needs no model, and records nothing. With --judge, --auto or --request, a model also
+/// gives a verdict and may raise tasks and questions, and the review is recorded in the ledger.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve review --since 90d")]
 pub struct Args {
-    /// The window: since a date, or an age counted back from HEAD's commit date. The baseline is as long
+    /// When the latest period starts: a date, or an age counted back from HEAD's commit date
     #[arg(long, value_name = "WHEN", default_value = "30d")]
     since: Since,
 
@@ -48,10 +50,12 @@ pub struct Args {
 
 #[derive(Serialize, JsonSchema)]
 pub struct ReviewReport<'a> {
-    /// False if there was nothing new, or another run published first.
+    /// Whether it was recorded in the ledger. Only a judged or automatic review is, and only if no other run came first.
     published: bool,
     #[serde(flatten)]
     review: &'a Review,
+    /// Every agent and model over all of history, whatever the period and the paths.
+    all_time: Writers,
     handoffs: &'a [Handoff],
     sources: &'a [Source],
 }
@@ -86,7 +90,8 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
             return args.ask.report_interruption(ui, interruption, args.output);
         }
     }
-    let published = is_due && !args.output.dry_run && prepared.publish(&workspace.repo, &store)?;
+    let is_to_publish = is_due && (is_judged || args.auto) && !args.output.dry_run;
+    let published = is_to_publish && prepared.publish(&workspace.repo, &store)?;
     if is_due && let Some(session) = &mut session {
         session.unfinished.close()?;
         // The model's actions are now in the ledger, so the findings and handoffs are read again.
@@ -97,18 +102,19 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     if let Some(rejection) = &review.rejection {
         ui.warn(format!("the model's reply was rejected: {rejection}"));
     }
+    let all_time = Writers::of(&store.seen_changes(Timestamp::default()));
     if args.output.json {
-        let report = ReviewReport { published, review, handoffs: &store.handoffs, sources: &store.sources };
+        let report = ReviewReport { published, review, all_time, handoffs: &store.handoffs, sources: &store.sources };
         return args.output.report(ui, &report, []);
     }
     if !is_due {
         return ui.print("No new outcomes since the last automatic review.\n");
     }
-    if !published && !args.output.dry_run {
+    if is_to_publish && !published {
         return ui.print("Another run has reviewed these outcomes.\n");
     }
     let mut page = ui.page();
-    report::review::render(&mut page, review, &store);
+    report::review::render(&mut page, review, &all_time, &store);
     ui.show(&page)?;
     if has_model && !is_judged {
         ui.status("For the model's verdict, add --judge.");

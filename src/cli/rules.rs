@@ -197,7 +197,7 @@ fn summarise(
     let mut page = ui.page();
     report::rules::render(&mut page, &summaries);
     page.gap();
-    report::agenda::render_sources(&mut page, &store.sources, false);
+    report::sources::render_briefly(&mut page, &store.sources);
     ui.show(&page)
 }
 

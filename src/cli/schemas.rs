@@ -20,7 +20,7 @@ pub fn document() -> Value {
     let mut all = Schemas { generator, commands: Map::new() };
     all.add::<agenda::AgendaReport<'_>>(&["agenda", "demo"]);
     all.add::<show::ShowReport<'_>>(&["show"]);
-    all.add::<triage::TriageReport>(&["triage"]);
+    all.add::<triage::TriageReport<'_>>(&["triage"]);
     all.add::<propose::StagedBranch>(&["propose", "rules-retire"]);
     all.add::<check::CheckReport<'_>>(&["check"]);
     all.add::<revise::ReviseReport<ReviseResults<'_>>>(&["revise"]);

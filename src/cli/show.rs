@@ -1,23 +1,28 @@
 //! `git improve show`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::flags::SarifFlags;
 use super::ui::Ui;
+use crate::agenda::pull_request::PullRequestStory;
 use crate::agenda::{Named, TriagedFinding, quote_requests};
 use crate::domain::request::QuotedRequest;
-use crate::domain::{Evidence, NearMiss};
+use crate::domain::{Evidence, NearMiss, PrNumber, Refusal};
+use crate::history;
 use crate::ledger::{Ledger, LedgerScope};
-use crate::report::evidence;
+use crate::report::{self, evidence};
 use crate::workspace::Workspace;
 
-/// Show the evidence for a finding, as word-level diffs with the commits to open
+/// Show the edits behind a finding, or what happened in one pull request
+///
+/// For a pull request, it lists the agent's draft, each request and fix, and the findings that they support.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  git improve show 3f9a1c")]
+#[command(after_help = "Examples:\n  git improve show 3f9a1c\n  git improve show '#123'")]
 pub struct Args {
-    /// A finding, near miss or piece of evidence; any unique prefix of its id will do
+    /// The id of a finding, a near miss or a piece of evidence, of which any unique prefix will do; or a pull request's
+    /// number after `#`, in quotes
     id: String,
 
     /// Show all the evidence, in full
@@ -32,7 +37,7 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct ShowReport<'a> {
     item: Option<&'a TriagedFinding>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,10 +45,16 @@ pub struct ShowReport<'a> {
     evidence: Vec<&'a Evidence>,
     /// The prompts and comments that the requested fixes among the evidence answer.
     requests: Vec<QuotedRequest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pull_request: Option<&'a PullRequestStory<'a>>,
 }
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
-    let store = workspace.findings_naming(&args.id, ui, args.reports.linting())?;
+    if let Some(number) = args.id.strip_prefix(['#', '!']) {
+        return show_pull_request(workspace, ui, args, number);
+    }
+    let mut store = workspace.findings_naming(&args.id, ui, args.reports.linting())?;
+    workspace.rank(&mut store)?;
     let mut page = ui.page();
     let ledger = Ledger::open(&workspace.repo, LedgerScope::Shared)?;
     let requests_behind = |evidence: &[&Evidence]| quote_requests(evidence, |id| store.evidence.get(&id), &ledger);
@@ -52,19 +63,43 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
             let evidence = store.evidence(&triaged.finding.evidence);
             let requests = requests_behind(&evidence)?;
             evidence::render_finding(&mut page, triaged, &evidence, &requests, args.all);
-            ShowReport { item: Some(triaged), rejected: None, evidence, requests }
+            ShowReport { item: Some(triaged), evidence, requests, ..ShowReport::default() }
         }
         Named::NearMiss(miss) => {
             let evidence = store.evidence(&miss.evidence);
             let requests = requests_behind(&evidence)?;
             evidence::render_near_miss(&mut page, miss, &evidence, &requests, args.all);
-            ShowReport { item: None, rejected: Some(miss), evidence, requests }
+            ShowReport { rejected: Some(miss), evidence, requests, ..ShowReport::default() }
         }
         Named::Evidence(piece) => {
             let requests = requests_behind(&[piece])?;
             evidence::render_piece(&mut page, piece, &requests, true);
-            ShowReport { item: None, rejected: None, evidence: vec![piece], requests }
+            ShowReport { evidence: vec![piece], requests, ..ShowReport::default() }
         }
     };
     if args.json { ui.json(&json) } else { ui.show(&page) }
+}
+
+fn show_pull_request(workspace: &Workspace, ui: &Ui, args: &Args, number: &str) -> Result<()> {
+    let not_a_number =
+        |_| Refusal::new(format!("{:?} is no pull request's number", args.id), "write it as: git improve show '#123'");
+    let number = PrNumber(number.parse().map_err(not_a_number)?);
+    let mut store = workspace.findings_with(ui, args.reports.linting())?;
+    workspace.rank(&mut store)?;
+    let Some((commits, rework)) = history::read_pull(&workspace.repo, &workspace.inputs()?, number, ui)? else {
+        let hint = "only merged pull requests are read; if it is one, pull the branch that it was merged into";
+        bail!(Refusal::new(format!("the history of HEAD has no pull request {number}"), hint));
+    };
+    store.add_rework(rework);
+    let story = PullRequestStory::of(&store, commits);
+    if args.json {
+        return ui.json(&ShowReport {
+            evidence: story.evidence.clone(),
+            pull_request: Some(&story),
+            ..ShowReport::default()
+        });
+    }
+    let mut page = ui.page();
+    report::pull_request::render(&mut page, &story, args.all);
+    ui.show(&page)
 }

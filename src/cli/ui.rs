@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::ops::RangeInclusive;
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -21,6 +22,8 @@ use crate::workspace::{self, Workspace};
 const PROGRESS_DELAY: Duration = Duration::from_millis(300);
 /// This many characters are kept of each end of a very long line of a message.
 const MESSAGE_END_CHARS: usize = 300;
+/// Narrower text could not be laid out, and wider text is hard to read.
+const WIDTHS: RangeInclusive<usize> = 40..=120;
 /// The exit code for a refusal or an error. The code 1 is kept for a gate that says no.
 const ERROR_EXIT_CODE: u8 = 2;
 
@@ -67,10 +70,14 @@ impl Ui {
     pub fn page(&self) -> Page {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         let to_a_person = std::io::stdout().is_terminal() || is_set("GIT_PAGER_IN_USE");
-        Page::new(match self.colour.unwrap_or(Colour::Auto) {
+        let mut page = Page::new(match self.colour.unwrap_or(Colour::Auto) {
             Colour::Auto => to_a_person && !is_set("NO_COLOR") && std::env::var("TERM").as_deref() != Ok("dumb"),
             choice => choice == Colour::Always,
-        })
+        });
+        if let Some(columns) = terminal_columns() {
+            page.width = columns.clamp(*WIDTHS.start(), *WIDTHS.end());
+        }
+        page
     }
 
     /// Prints a result, through the pager on a terminal.
@@ -140,7 +147,7 @@ impl Ui {
     pub fn warn_of_gaps(&self, sources: &[Source]) {
         let mut page = Page::new(false);
         let gaps: Vec<Source> = sources.iter().filter(|source| source.state != SourceState::Read).cloned().collect();
-        report::agenda::render_sources(&mut page, &gaps, false);
+        report::sources::render(&mut page, &gaps, false);
         for gap in page.as_str().lines() {
             self.warn(gap);
         }
@@ -171,6 +178,14 @@ impl Ui {
             bar.set_draw_target(ProgressDrawTarget::stderr());
         }
     }
+}
+
+/// As in git, `COLUMNS` outranks the size of the terminal.
+fn terminal_columns() -> Option<usize> {
+    if let Some(columns) = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()) {
+        return Some(columns);
+    }
+    terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into())
 }
 
 /// Opens the repository around the current directory at HEAD, and takes the terminal's settings from its config.

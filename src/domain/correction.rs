@@ -139,6 +139,11 @@ impl Correction {
         }
     }
 
+    /// Whether the edit was made in a pull request, or to its work.
+    pub fn concerns(&self, pr: PrNumber) -> bool {
+        self.pr == Some(pr) || self.change == Change::Pr(pr)
+    }
+
     /// False for evidence that stands for a whole commit.
     pub fn quotes_code(&self) -> bool {
         !self.before.is_empty() || !self.after.is_empty()

@@ -14,7 +14,6 @@ const END_OF_YEAR_9999: i64 = 253_402_300_799;
 pub struct Timestamp(i64);
 
 impl Timestamp {
-    /// Clamps to years 1970 to 9999: commits can claim any date at all.
     /// Clamps the time to the years 1970 to 9999, since a commit can claim any date at all.
     pub fn from_seconds(seconds: i64) -> Self {
         Self(seconds.clamp(0, END_OF_YEAR_9999))

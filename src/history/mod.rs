@@ -43,6 +43,7 @@ pub use self::features::coverage::{Corrected, Summary};
 pub use self::features::episodes::Episodes;
 pub use self::features::helpers::HelperUse;
 pub use self::features::path_fixes::{PathFix, PathFixes};
+pub use self::features::pull_commits::{PullCommit, PullCommits};
 pub use self::features::renames::CurrentPaths;
 pub use self::features::tally::{AcceptedUse, Probe, Tally};
 pub use self::features::touched_files::TouchedFiles;
@@ -51,6 +52,6 @@ pub use self::fixes::answers::EditsInPulls;
 pub use self::graph::pull_heads::{pull_numbers, remote_of_heads};
 pub use self::inputs::Inputs;
 pub use self::pipeline::{
-    History, HistoryFeatures, read_edits, read_features, read_lines, read_possible_answers, read_rework,
+    History, HistoryFeatures, read_edits, read_features, read_lines, read_possible_answers, read_pull, read_rework,
 };
 pub use self::progress::Progress;

@@ -18,6 +18,7 @@ use super::features::coverage::{self, Summary, Unread};
 use super::features::episodes::{self, Episodes};
 use super::features::helpers::{self, HelperUse};
 use super::features::path_fixes::{CompanionEdits, PathFixes};
+use super::features::pull_commits::PullCommits;
 use super::features::renames::CurrentPaths;
 use super::features::touched_files::{self, TouchedFiles};
 use super::fixes::answers;
@@ -100,6 +101,21 @@ pub fn read_rework(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Res
     let replay = compared.replay(Keep::Fixes(&inputs.requests), progress);
     let (rework, _) = split_off_rework(describe_fixes(repo, inputs, &replay)?);
     Ok(rework)
+}
+
+/// Returns the commits of a merged pull request, and the rework in it. `None` if HEAD does not reach it.
+pub fn read_pull(
+    repo: &Repo,
+    inputs: &Inputs,
+    number: PrNumber,
+    progress: &dyn Progress,
+) -> Result<Option<(PullCommits, Vec<Correction>)>> {
+    let (compared, _) = ComparedHistory::read(repo, inputs, progress)?;
+    let Some(commits) = PullCommits::of(&compared.plan, number) else { return Ok(None) };
+    let replay = compared.replay(Keep::Fixes(&inputs.requests), progress);
+    let (mut rework, _) = split_off_rework(describe_fixes(repo, inputs, &replay)?);
+    rework.retain(|edit| edit.concerns(number));
+    Ok(Some((commits, rework)))
 }
 
 pub fn read_features(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<HistoryFeatures> {

@@ -1,184 +1,94 @@
 //! The agenda as text.
 
+use super::finding::{self, INDENT, Length, short};
 use super::page::{Page, Tone};
-use super::wording;
+use super::{first_screen, sources, wording};
 use crate::agenda::{Agenda, TriagedFinding};
-use crate::domain::words::{count, list_some, shorten};
-use crate::domain::{
-    Correction, Example, Finding, FindingId, Helper, Source, SourceName, SourceState, Status, Subject,
-};
+use crate::domain::words::count;
+use crate::domain::{Correction, Example, NearMiss, Source, SourceState};
 
 /// This many findings are shown of each class, unless all are asked for.
 pub const FINDINGS_PER_CLASS: usize = 7;
-const INDENT: &str = "          ";
-const EXAMPLE_WIDTH: usize = 84;
-const TITLE_WIDTH: usize = 46;
-const SECTION_WIDTH: usize = 60;
-const HELPERS_SHOWN: usize = 4;
-/// The closing hint names at most this many findings to propose rules for.
-const PROPOSALS_SUGGESTED: usize = 2;
 
-pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
-    page.line(wording::headline(agenda.summary));
+/// How much of the agenda is spelled out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// The findings to act on, and a count of the rest.
+    FirstScreen,
+    /// The first few findings of each class.
+    EachClass,
+    Everything,
+}
+
+pub fn render(page: &mut Page, agenda: &Agenda<'_>, extent: Extent) {
+    page.wrapped(Tone::Plain, "", &wording::headline(agenda.summary));
     // Stale sources come first, since they make the findings below doubtful.
-    let (stale, sources): (Vec<Source>, Vec<Source>) =
-        agenda.sources.iter().cloned().partition(|source| source.state == SourceState::Stale);
-    render_sources(page, &stale, false);
+    let mut stale: Vec<Source> = agenda.sources.to_vec();
+    stale.retain(|source| source.state == SourceState::Stale);
+    sources::render_briefly(page, &stale);
+    if extent == Extent::FirstScreen && !agenda.items.is_empty() && agenda.rejected.is_none() {
+        return first_screen::render(page, agenda);
+    }
+
+    let mut shown = Vec::new();
     for (heading, findings) in sections(agenda) {
         page.heading(heading);
-        let shown = if show_all { findings.len() } else { findings.len().min(FINDINGS_PER_CLASS) };
-        for triaged in &findings[..shown] {
-            render_finding(page, triaged);
+        let most = if extent == Extent::Everything { findings.len() } else { FINDINGS_PER_CLASS };
+        for &triaged in findings.iter().take(most) {
+            finding::render(page, triaged, Length::Full);
+            shown.push(triaged);
         }
-        if shown < findings.len() {
-            page.put(Tone::Dim, format!("  … and {} more (--all shows them)", findings.len() - shown)).end();
+        if most < findings.len() {
+            page.put(Tone::Dim, format!("  … and {} more (--all shows them)", findings.len() - most)).end();
         }
     }
     if agenda.items.is_empty() {
         render_without_findings(page, agenda);
     }
     if let Some(rejected) = &agenda.rejected {
-        page.heading(if rejected.is_empty() { "No near misses" } else { "Near misses" });
-        for miss in rejected {
-            page.text("  ").put(Tone::Id, short(miss.id)).line(format!("  {}", miss.title));
-            page.text(INDENT).put(Tone::Dim, format!("Rejected: {}.", miss.reason)).end();
-        }
+        render_near_misses(page, rejected);
     }
     page.gap();
-    render_sources(page, &sources, agenda.items.is_empty());
-    match agenda.items.iter().find(|triaged| triaged.current).or(agenda.items.first()) {
-        Some(first) => page.line(format!("Next: git improve show {}{}", short(first.finding.id), next_steps(agenda))),
-        None if !agenda.latest_corrections.is_empty() => {
-            page.line("Next: git improve corrections · git improve agenda --rejected")
-        }
-        None => {}
+    if extent == Extent::Everything {
+        sources::render(page, &agenda.current_sources(), agenda.items.is_empty());
+    } else {
+        sources::render_briefly(page, &agenda.current_sources());
     }
+    let do_next = agenda.do_next();
+    first_screen::render_next_steps(page, agenda, if do_next.is_empty() { &shown } else { &do_next });
 }
 
-/// Groups the findings under their headings: the current ones by class, and then those that have lapsed.
+/// Groups the findings under their headings: those to do next, the other current ones by class, and then those that
+/// have lapsed. The classes come in the order of their first findings.
 pub fn sections<'a>(agenda: &Agenda<'a>) -> Vec<(&'static str, Vec<&'a TriagedFinding>)> {
-    let (current, lapsed): (Vec<&TriagedFinding>, Vec<&TriagedFinding>) =
-        agenda.items.iter().partition(|triaged| triaged.current);
+    let do_next = agenda.do_next();
+    let mut rest = agenda.in_reading_order();
+    rest.retain(|triaged| do_next.iter().all(|first| first.finding.id != triaged.finding.id));
+    rest.sort_by_key(|triaged| !triaged.current);
     let mut sections = Vec::new();
-    for findings in current.chunk_by(|a, b| a.finding.class == b.finding.class) {
-        sections.push((wording::heading(findings[0].finding.class), findings.to_vec()));
+    if !do_next.is_empty() {
+        sections.push(("Do next", do_next));
     }
-    if !lapsed.is_empty() {
-        sections.push(("Lapsed", lapsed));
+    for triaged in rest {
+        let heading = if triaged.current { wording::heading(triaged.finding.class) } else { "Lapsed" };
+        match sections.iter_mut().find(|(known, _)| *known == heading) {
+            Some((_, findings)) => findings.push(triaged),
+            None => sections.push((heading, vec![triaged])),
+        }
     }
     sections
 }
 
-fn next_steps(agenda: &Agenda<'_>) -> String {
-    let open: Vec<_> = agenda.items.iter().filter(|triaged| triaged.needs_attention() && triaged.current).collect();
-    let mut steps = String::new();
-    if open.iter().any(|triaged| triaged.unattended) {
-        steps += " · git improve revise";
-    }
-    let without_rule = open.iter().filter(|triaged| needs_a_rule(triaged)).take(PROPOSALS_SUGGESTED);
-    let ids: Vec<String> = without_rule.map(|triaged| short(triaged.finding.id)).collect();
-    if !ids.is_empty() {
-        steps += &format!(" · git improve propose {}", ids.join(" "));
-    }
-    steps
-}
-
-fn needs_a_rule(triaged: &TriagedFinding) -> bool {
-    triaged.answered_by.is_none()
-        && !matches!(triaged.finding.subject, Subject::Rule { .. } | Subject::Defect(_) | Subject::FollowUp { .. })
-}
-
-/// Returns a finding's support. For a defect it adds the section, the sources that saw it, and whether its report is
-/// stale.
-pub fn whereabouts(finding: &Finding) -> String {
-    let Some(defect) = finding.defect() else { return finding.support.clone() };
-    let section =
-        finding.section.as_ref().map(|section| format!(" § {}", shorten(section, SECTION_WIDTH))).unwrap_or_default();
-    let sources = if defect.seen_by.len() > 1 { format!(" ({})", defect.seen_by.join(", ")) } else { String::new() };
-    format!("{}{section}{sources}{}", finding.support, if defect.stale { " [stale]" } else { "" })
-}
-
-/// Abbreviates an id to the part that a person types.
-pub fn short(id: FindingId) -> String {
-    format!("{id:.6}")
-}
-
-/// Lists the sources that were not read in full, and the rules. With `with_read`, it lists every source.
-pub fn render_sources(page: &mut Page, sources: &[Source], with_read: bool) {
-    for source in sources {
-        let is_read = source.state == SourceState::Read;
-        if with_read || !is_read || source.name == SourceName::Rules {
-            let tone = if is_read { Tone::Plain } else { Tone::Warning };
-            page.put(tone, format!("{}:", wording::source_label(source))).line(format!(" {}", source.note));
-        }
-    }
-}
-
-fn render_finding(page: &mut Page, triaged: &TriagedFinding) {
-    let finding = &triaged.finding;
-    page.text("  ")
-        .put(Tone::Id, short(finding.id))
-        .text("  ")
-        .put(Tone::Heading, format!("{:<TITLE_WIDTH$}", finding.title));
-    if finding.title.chars().count() > TITLE_WIDTH {
-        page.end();
-        page.text(&INDENT[2..]);
-    }
-    if triaged.status != Status::Open {
-        page.text("  ").put(Tone::Warning, format!("[{}]", triaged.status));
-    }
-    page.line(format!("  {}", whereabouts(finding)));
-    if let Some(sentences) = wording::fixes_and_age(triaged) {
-        page.text(INDENT).line(sentences);
-    }
-    if !triaged.current {
-        return;
-    }
-    match &finding.subject {
-        Subject::Helpers { helpers } => render_helpers(page, helpers),
-        Subject::FailingCheck(failing) => {
-            page.text(INDENT).line(format!("{}  {}", failing.example_change, failing.example_subject));
-            if let Some(command) = &failing.command {
-                page.text(INDENT).line(command.remedy());
-            }
-        }
-        _ => {}
-    }
-    if finding.class.is_objective() {
-        for line in finding.detail.lines() {
-            page.text(INDENT).line(shorten(line, EXAMPLE_WIDTH));
-        }
-    }
-    if let Some(example) = &finding.example {
-        render_example(page, example);
-    }
-    if let Some(against) = &finding.against {
-        page.text(INDENT).put(Tone::Dim, format!("Against: {}.", against.summary)).end();
-    }
-}
-
-fn render_helpers(page: &mut Page, helpers: &[Helper]) {
-    page.text(INDENT);
-    if let [helper] = helpers {
-        page.line(format!("It is defined at {}:{}.", helper.path, helper.line));
-    } else {
-        let names = helpers.iter().map(|helper| format!("{} ({})", helper.name, helper.occasions));
-        page.line(list_some(names, HELPERS_SHOWN));
-    }
-}
-
-fn render_example(page: &mut Page, example: &Example) {
-    let mut label = example.change.to_string();
-    for (sign, tone, line) in [('-', Tone::Removed, &example.before), ('+', Tone::Added, &example.after)] {
-        if let Some(line) = line {
-            page.text(format!("{INDENT}{label}  ")).put(tone, format!("{sign} {}", shorten(line, EXAMPLE_WIDTH))).end();
-            label = " ".repeat(label.len());
-        }
+fn render_near_misses(page: &mut Page, misses: &[&NearMiss]) {
+    page.heading(if misses.is_empty() { "No near misses" } else { "Near misses" });
+    for miss in misses {
+        page.text("  ").put(Tone::Id, short(miss.id)).line(format!("  {}", miss.title));
+        page.text(INDENT).put(Tone::Dim, format!("Rejected: {}.", miss.reason)).end();
     }
 }
 
 fn render_without_findings(page: &mut Page, agenda: &Agenda<'_>) {
-    page.line(wording::no_findings(agenda));
+    page.wrapped(Tone::Plain, "", &wording::no_findings(agenda));
     if agenda.filtered_out > 0 {
         return;
     }
@@ -189,24 +99,24 @@ fn render_without_findings(page: &mut Page, agenda: &Agenda<'_>) {
         }
         page.heading("Most corrected");
         for path in &agenda.most_corrected {
-            page.line(format!("  {:>11}  {}", count(path.changes, "change"), path.path));
+            page.cut(Tone::Plain, &format!("  {:>11}  {}", count(path.changes, "change"), path.path));
         }
     }
     page.heading("To get more evidence");
     for way in wording::ways_to_more_evidence(agenda.summary) {
-        page.line(format!("  {way}"));
+        page.text("  ").wrapped(Tone::Plain, "    ", &way);
     }
 }
 
 fn render_latest_correction(page: &mut Page, correction: &Correction) {
     page.text("  ").put(Tone::Id, format!("{:.6}", correction.id));
-    page.line(format!("  {}  {}:{}", correction.at.date(), correction.path, correction.line));
+    page.cut(Tone::Plain, &format!("  {}  {}", correction.at.date(), correction.location()));
     let example = Example {
         change: correction.place(),
         before: first_line_not_in(&correction.before, &correction.after),
         after: first_line_not_in(&correction.after, &correction.before),
     };
-    render_example(page, &example);
+    finding::render_example(page, &example);
 }
 
 /// Returns the first line of `text` that `other` does not have. Indentation and blank lines do not count.

@@ -33,7 +33,7 @@ pub fn render_finding(
         page.line(sentences);
     }
     if let Some(defect) = finding.defect() {
-        page.line(super::agenda::whereabouts(finding));
+        page.line(super::finding::whereabouts(finding));
         if let Some(why) = &defect.manual {
             page.line(format!("For a person: {why}."));
         }
@@ -44,6 +44,9 @@ pub fn render_finding(
     }
     if let Some(against) = &finding.against {
         page.line(format!("Against: {}.", against.summary));
+    }
+    if let Some(remedy) = &triaged.remedy {
+        page.line(super::wording::remedy(remedy));
     }
     if let Some(answer) = &triaged.answered_by {
         page.line(format!("The rule {} has answered it since {}.", answer.rule, answer.at.date()));
@@ -136,7 +139,11 @@ pub fn render_piece(page: &mut Page, evidence: &Evidence, requests: &[QuotedRequ
 fn render_correction(page: &mut Page, correction: &Correction, requests: &[QuotedRequest], show_all: bool) {
     render_header(page, correction);
     super::request::render(page, correction, requests, show_all);
-    let most = if show_all { usize::MAX } else { LINES_SHOWN };
+    render_word_diff(page, correction, if show_all { usize::MAX } else { LINES_SHOWN });
+}
+
+/// Renders at most `most` lines of each side of an edit.
+pub(super) fn render_word_diff(page: &mut Page, correction: &Correction, most: usize) {
     let [before, after] = word_diff::without_shared_indent([&correction.before, &correction.after]);
     let [removed, added] = word_diff::compare(&before, &after);
     render_side(page, &REMOVED, &removed, most);

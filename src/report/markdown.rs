@@ -1,6 +1,7 @@
 //! The agenda as Markdown, fit for an issue or a job summary.
 
-use super::agenda::{FINDINGS_PER_CLASS, sections, whereabouts};
+use super::agenda::{FINDINGS_PER_CLASS, sections};
+use super::finding::whereabouts;
 use super::{Page, wording};
 use crate::agenda::{Agenda, TriagedFinding};
 use crate::domain::redact::redact;
@@ -125,6 +126,9 @@ fn render_finding(page: &mut Page, triaged: &TriagedFinding) {
     }
     if let Some(against) = &finding.against {
         paragraph(page, &format!("Against: {}.", escape(&against.summary)));
+    }
+    if let Some(remedy) = &triaged.remedy {
+        paragraph(page, &escape(&wording::remedy(remedy)));
     }
 }
 

@@ -4,8 +4,12 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
+use textwrap::core::display_width;
 
-use crate::domain::words::is_deceptive;
+use crate::domain::words::{is_deceptive, shorten};
+
+/// Text is fitted to this many columns where there is no terminal to ask.
+const DEFAULT_WIDTH: usize = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
@@ -36,14 +40,17 @@ impl Tone {
 }
 
 /// Text built line by line. Every piece is made [`plain`] on the way in.
+#[derive(Clone)]
 pub struct Page {
     content: String,
     pub colour: bool,
+    /// The columns that [`Page::wrapped`] and [`Page::cut`] may fill.
+    pub width: usize,
 }
 
 impl Page {
     pub fn new(colour: bool) -> Self {
-        Self { content: String::new(), colour }
+        Self { content: String::new(), colour, width: DEFAULT_WIDTH }
     }
 
     pub fn put(&mut self, tone: Tone, text: impl Display) -> &mut Self {
@@ -64,6 +71,39 @@ impl Page {
 
     pub fn line(&mut self, text: impl Display) {
         self.text(text).end();
+    }
+
+    /// Ends the line with text, which goes on after `indent` on further lines if it does not fit.
+    pub fn wrapped(&mut self, tone: Tone, indent: &str, text: &str) {
+        let filled = " ".repeat(self.column());
+        let options = textwrap::Options::new(self.width)
+            .initial_indent(&filled)
+            .subsequent_indent(indent)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        for (index, line) in textwrap::wrap(&plain(text), options).iter().enumerate() {
+            self.put(tone, if index == 0 { line.strip_prefix(&filled).unwrap_or(line) } else { line }).end();
+        }
+    }
+
+    /// Ends the line with as much of the text as fits.
+    pub fn cut(&mut self, tone: Tone, text: &str) {
+        let room = self.width.saturating_sub(self.column());
+        let mut text = shorten(&plain(text).replace('\t', " "), room);
+        // Some characters fill two columns.
+        while display_width(&text) > room.max(1) {
+            text = shorten(&text, text.chars().count() - 1);
+        }
+        self.put(tone, text).end();
+    }
+
+    /// Whether a text would fit on the rest of the line.
+    pub fn fits(&self, text: &str) -> bool {
+        self.column() + display_width(text) <= self.width
+    }
+
+    /// How many columns of the last line are filled. Colour codes fill none.
+    fn column(&self) -> usize {
+        display_width(self.content.rsplit('\n').next().unwrap_or_default())
     }
 
     /// Starts a paragraph, unless one has just started.

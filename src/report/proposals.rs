@@ -1,6 +1,6 @@
 //! Proposals and what became of them, as text.
 
-use super::agenda::short;
+use super::finding::short;
 use super::{Page, Tone};
 use crate::ledger::revision::Attempt;
 use crate::propose::SkippedFinding;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::agenda::{short, whereabouts};
+use super::finding::{short, whereabouts};
 use super::{Page, Tone, baseline};
 use crate::agenda::baseline::{Comparison, Listed};
 use crate::domain::words::count;

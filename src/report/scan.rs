@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::agenda::{FINDINGS_PER_CLASS, render_sources, short};
+use super::agenda::FINDINGS_PER_CLASS;
+use super::finding::short;
 use super::page::{Page, Tone};
 use crate::detect::transcripts::{DetectedFailure, finding};
 use crate::domain::incident::{Detector, Failure, Incident};
@@ -109,7 +110,7 @@ impl ScanRecorded {
 
 impl ScanReport<'_> {
     pub fn render(&self, page: &mut Page, show_all: bool) {
-        render_sources(page, &self.sources, true);
+        super::sources::render(page, &self.sources, true);
         for &detector in &self.detectors {
             let findings: Vec<&ScanFinding<'_>> =
                 self.findings.iter().filter(|finding| finding.failure.detector() == detector).collect();

@@ -2,13 +2,16 @@
 
 use crate::agenda::{Agenda, FixCounts, TriagedFinding};
 use crate::domain::words::{count, grouped};
-use crate::domain::{Class, Source, SourceName, SourceState};
+use crate::domain::{Class, Remedy, Source, SourceName, SourceState};
 use crate::history::{Corrected, Summary};
+use crate::rules::outcome::effect::Rate;
+
+pub const NOTHING_TO_DO: &str = "Nothing is recent and certain enough to act on.";
 
 pub fn heading(class: Class) -> &'static str {
     match class {
         Class::BrokenReference => "Broken references",
-        Class::DuplicateText => "Duplicated instructions",
+        Class::DuplicateText => "Repeated passages",
         Class::RuleViolation => "Rule violations",
         Class::External => "From linters",
         Class::Habit => "Habits",
@@ -22,6 +25,35 @@ pub fn heading(class: Class) -> &'static str {
     }
 }
 
+/// What one finding of a class is called in a count.
+pub fn noun(class: Class) -> &'static str {
+    match class {
+        Class::BrokenReference => "broken reference",
+        Class::DuplicateText => "repeated passage",
+        Class::RuleViolation => "rule violation",
+        Class::External => "linter result",
+        Class::Habit => "habit",
+        Class::FailingCheck => "failing check",
+        Class::MissedHelper => "missed helper",
+        Class::Process => "process mistake",
+        Class::Convention => "convention",
+        Class::AgentFailure => "agent failure",
+        Class::RuleHealth => "doubtful rule",
+        Class::FollowUp => "follow-up",
+    }
+}
+
+pub fn remedy(remedy: &Remedy) -> String {
+    format!("Remedy: {}", remedy.summary)
+}
+
+/// Gives a phrase a capital letter and a full stop.
+pub fn as_sentence(phrase: &str) -> String {
+    let mut characters = phrase.trim_end_matches('.').chars();
+    let first = characters.next().map(char::to_uppercase).into_iter().flatten();
+    first.chain(characters).chain(['.']).collect()
+}
+
 pub fn headline(summary: &Summary) -> String {
     let mut sentences = Vec::new();
     if summary.pull_requests.total > 0 {
@@ -31,7 +63,7 @@ pub fn headline(summary: &Summary) -> String {
         sentences.push(fixed_share(&summary.direct_commits, "direct commit", false));
     }
     if sentences.is_empty() {
-        sentences.push(format!("No agent marked any of the {} read.", count(summary.commits, "commit")));
+        sentences.push(format!("Of {} read, none is marked as an agent's.", count(summary.commits, "commit")));
     }
     if summary.recorded_only > 0 {
         sentences.push(format!("The ledger adds {}.", count(summary.recorded_only, "correction")));
@@ -41,6 +73,9 @@ pub fn headline(summary: &Summary) -> String {
 
 /// Gives both rates, so that a team that stops editing by hand does not seem to improve.
 fn fixed_share(work: &Corrected, noun: &str, is_partly_read: bool) -> String {
+    if is_partly_read && work.needed_fixing == 0 {
+        return format!("Of {} marked as an agent's, it is not known how many needed fixing.", count(work.total, noun));
+    }
     format!(
         "Of {} marked as an agent's, {}{} needed fixing; people fixed {} by hand.",
         count(work.total, noun),
@@ -51,7 +86,7 @@ fn fixed_share(work: &Corrected, noun: &str, is_partly_read: bool) -> String {
 }
 
 /// Says in how many changes a finding was fixed in each way, and when it was last seen. `None` for a finding that has
-/// no fixes and is current.
+/// no evidence.
 pub fn fixes_and_age(triaged: &TriagedFinding) -> Option<String> {
     let FixCounts { by_hand, requested, rework } = triaged.fixes;
     let mut ways = Vec::new();
@@ -76,7 +111,7 @@ pub fn fixes_and_age(triaged: &TriagedFinding) -> Option<String> {
     if let Some(last_seen) = triaged.last_seen {
         if !triaged.current {
             sentences.push(format!("It has lapsed, and was last seen {}.", last_seen.date()));
-        } else if !ways.is_empty() {
+        } else {
             sentences.push(format!("Last seen {}.", last_seen.date()));
         }
     }
@@ -128,4 +163,30 @@ pub fn ways_to_more_evidence(summary: &Summary) -> Vec<String> {
     ways.push("To catch amends and uncommitted fixes: git improve hooks install --agent claude".into());
     ways.push("Let the agent mark its commits, and commit your fixes apart from its work.".into());
     ways
+}
+
+pub fn share(rate: &Rate) -> f64 {
+    rate.hits as f64 / rate.opportunities.max(1) as f64
+}
+
+/// Formats a rate as a rounded percentage, which is 0% or 100% only if the rate is exactly that.
+pub fn percent(rate: &Rate) -> String {
+    match (share(rate) * 100.0).round() {
+        _ if rate.opportunities == 0 => "–".into(),
+        0.0 if rate.hits > 0 => "<1%".into(),
+        100.0 if rate.hits < rate.opportunities => ">99%".into(),
+        rounded => format!("{rounded}%"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_never_hides_an_exception() {
+        let shown = [(0, 0), (0, 9), (1, 300), (299, 300), (1, 3)]
+            .map(|(hits, opportunities)| percent(&Rate { hits, opportunities, interval: [0.0, 1.0] }));
+        assert_eq!(shown, ["–", "0%", "<1%", ">99%", "33%"]);
+    }
 }

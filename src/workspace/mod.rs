@@ -25,6 +25,7 @@ use crate::history::{self, History, Identities, Inputs, Progress};
 use crate::intake;
 use crate::intake::transcripts::attribution;
 use crate::ledger::{self, Ledger, LedgerScope};
+use crate::propose;
 use crate::rules::outcome::backtest::Backtester;
 use crate::settings::Settings;
 
@@ -131,6 +132,13 @@ impl Workspace {
             return Ok(analysis);
         }
         Ok(analysis.with_findings_of(Analysis::of(&self.repo, &self.shared_inputs()?, ledger, progress)?))
+    }
+
+    /// Gives the findings their remedies and priorities, which only the commands that show them need.
+    pub fn rank(&self, store: &mut FindingStore) -> Result<()> {
+        let remedies = propose::remedies(&self.repo, &self.head, &self.settings, store)?;
+        store.rank(remedies);
+        Ok(())
     }
 
     /// Every edit to an agent's work in history, whatever its verdict.

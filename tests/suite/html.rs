@@ -72,6 +72,9 @@ fn the_charts_count_what_happened() {
         &words(&html, "rule-no-sleep"),
         "Before 3 of 3 changes 44–100% 100% After 1 of 4 changes 5–70% 25%",
     );
+    assert_contains(&rate, "Share of the agents' changes");
+    assert!(html.find("What to do this week") < html.find("id=\"rate\""));
+    assert_contains(&words(&html, "agenda"), "Times seen each day, up to 1");
     assert_contains(&words(&html, "rule-be-brief"), "No check");
     assert_contains(&words(&html, "areas"), "e2e/cart/ 2 changes e2e/account/ 1 change");
     assert_contains(&words(&html, "files"), "e2e/account/flow3.spec.ts 1 change");

@@ -57,7 +57,9 @@ fn the_figures_need_no_model_and_call_none() {
     assert_eq!(figures(&review["window"]["by_agent"]["Claude Code"]), [4, 1, 41, 1]);
     assert_eq!(figures(&repo.json("review --since 35d app")["window"]), [1, 1, 5, 1]);
     assert_eq!((&review["verdict"], repo.model_calls().len()), (&Value::Null, 0));
-    let stored = repo.events("review").remove(1);
+    assert_eq!((&review["published"], repo.git("for-each-ref refs/improve")), (&json!(false), String::new()));
+    let review = repo.json("review --since 35d --judge");
+    let stored = only(repo.events("review"));
     for field in ["scope", "trigger", "window", "baseline", "included", "excluded", "verdict", "actions"] {
         assert_eq!(stored.get(field), Some(&review[field]), "{field}");
     }

@@ -96,3 +96,15 @@ fn a_resolved_defect_regresses_when_it_comes_back_and_not_while_its_repair_is_on
         assert_eq!(only(repo.items())["status"], "regressed", "{fault}");
     }
 }
+
+#[test]
+fn several_findings_are_decided_at_once_or_not_at_all() {
+    let repo = Repo::new();
+    let [money, dates] = ["Money is in cents", "Dates are in UTC"].map(|lesson| repo.note(lesson));
+    repo.improve(&format!("triage {money} ffffffff --status deferred")).refusal("nothing has the id");
+    assert_eq!(repo.items().len(), 2);
+    let decided = repo.json(&format!("triage {money} {dates} {money} --status deferred"));
+    assert_eq!(strings(decided["decisions"].as_array().unwrap(), "id"), [money.as_str(), dates.as_str()]);
+    assert_eq!(decided["id"], money);
+    assert_eq!(repo.list("agenda --status deferred", "items").len(), 2);
+}

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::period::{Figures, Period, RepairCounts};
 use super::record::Review;
 use crate::agenda::PathFilter;
+use crate::agenda::rates::CountedFixes;
 use crate::assist::distill::Distillation;
 use crate::assist::refine::Refinement;
 use crate::domain::paths::{self, Area};
@@ -19,7 +20,7 @@ use crate::ledger::revision::{Attempt, AttemptOutcome};
 use crate::ledger::{Damage, Event, Ledger, LedgerScope};
 use crate::model::Usage;
 use crate::propose::Proposer;
-use crate::rules::outcome::effect::{Opportunity, Rate};
+use crate::rules::outcome::effect::Rate;
 
 /// The types of event that record what their model calls cost.
 const EVENTS_WITH_COST: [&str; 4] = [Attempt::TYPE, Distillation::TYPE, Review::TYPE, Refinement::TYPE];
@@ -48,6 +49,11 @@ pub fn period(
         store.agent_changes.iter().filter(|work| is_within(work.at)).map(|work| (work.change, work)).collect();
     let mut lines = count_lines(proposer, &changes);
     lines.retain(|lines| lines.work.is_seen && paths.admits(lines.path));
+    // Only lines say where a fix was and of what type. Otherwise each change counts whole, as it does in the headline.
+    let mut whole_changes = Vec::new();
+    if paths.admits_everything() {
+        whole_changes.extend(changes.values().copied().filter(|work| work.is_seen));
+    }
 
     let (repairs, cost) = repairs_and_cost(&Ledger::open(repo, LedgerScope::Shared)?, since, until)?;
     let after_commit = repo.commit_at(head.id, since)?;
@@ -63,12 +69,12 @@ pub fn period(
         until,
         after_commit,
         last_commit,
-        all: figures(&lines),
+        all: figures(&lines, &whole_changes),
         unseen_changes: changes.values().filter(|work| !work.is_seen).count(),
-        by_agent: breakdown(&lines, |lines| lines.work.agent.clone()),
-        by_model: breakdown(&lines, |lines| lines.work.model.clone().unwrap_or_else(|| "unnamed".into())),
+        by_agent: breakdown_by_writer(&lines, &whole_changes, |work| work.agent.clone()),
+        by_model: breakdown_by_writer(&lines, &whole_changes, |work| work.model.clone().unwrap_or("unnamed".into())),
         by_edit_type: breakdown_by_edit_type(&lines),
-        by_area: breakdown(&lines, |lines| area(lines.path)),
+        by_area: breakdown_by_area(&lines),
         transcript_failures,
         repairs,
         cost,
@@ -142,12 +148,27 @@ fn repairs_and_cost(
     Ok((repairs, cost))
 }
 
-fn breakdown(all: &[CountedLines<'_>], name: impl Fn(&CountedLines<'_>) -> String) -> BTreeMap<String, Figures> {
+fn breakdown_by_writer(
+    all: &[CountedLines<'_>],
+    whole_changes: &[&AgentChange],
+    name_of: fn(&AgentChange) -> String,
+) -> BTreeMap<String, Figures> {
+    let mut groups: BTreeMap<String, (Vec<&CountedLines<'_>>, Vec<&AgentChange>)> = BTreeMap::new();
+    for lines in all {
+        groups.entry(name_of(lines.work)).or_default().0.push(lines);
+    }
+    for &work in whole_changes {
+        groups.entry(name_of(work)).or_default().1.push(work);
+    }
+    groups.into_iter().map(|(name, (lines, changes))| (name, figures(lines, &changes))).collect()
+}
+
+fn breakdown_by_area(all: &[CountedLines<'_>]) -> BTreeMap<String, Figures> {
     let mut groups: BTreeMap<String, Vec<&CountedLines<'_>>> = BTreeMap::new();
     for lines in all {
-        groups.entry(name(lines)).or_default().push(lines);
+        groups.entry(area(lines.path)).or_default().push(lines);
     }
-    groups.into_iter().map(|(name, group)| (name, figures(group))).collect()
+    groups.into_iter().map(|(name, lines)| (name, figures(lines, &[]))).collect()
 }
 
 /// Sets the fixes of each type against all the lines that agents wrote.
@@ -155,7 +176,7 @@ fn breakdown_by_edit_type(all: &[CountedLines<'_>]) -> BTreeMap<EditType, Figure
     let mut by_type = BTreeMap::new();
     for edit_type in all.iter().filter_map(|lines| lines.fix).map(|fix| fix.edit_type) {
         let counted = all.iter().filter(|lines| lines.fix.is_none_or(|fix| fix.edit_type == edit_type));
-        by_type.entry(edit_type).or_insert_with(|| figures(counted));
+        by_type.entry(edit_type).or_insert_with(|| figures(counted, &[]));
     }
     by_type
 }
@@ -169,34 +190,35 @@ fn area(path: &str) -> String {
     }
 }
 
-fn figures<'a>(counted: impl IntoIterator<Item = &'a CountedLines<'a>>) -> Figures {
-    let mut changes: BTreeMap<(Change, Timestamp), FixKinds> = BTreeMap::new();
+/// Adds up lines, and counts the changes that hold them. A change counts with the fixes to those lines, unless it is
+/// among `whole_changes`.
+fn figures<'a>(counted: impl IntoIterator<Item = &'a CountedLines<'a>>, whole_changes: &[&AgentChange]) -> Figures {
+    let mut changes: BTreeMap<Change, AgentChange> = BTreeMap::new();
     let mut agent_lines = 0;
     let mut corrected_lines = 0;
-    for CountedLines { work, count, fix, .. } in counted {
-        let kinds = changes.entry((work.change, work.at)).or_default();
-        match fix.and_then(Correction::fix_kind) {
-            None => agent_lines += count,
-            Some(FixKind::Rework) => kinds.add(FixKind::Rework),
-            Some(kind) => {
-                kinds.add(kind);
-                corrected_lines += count;
-            }
+    for &CountedLines { work, count, fix, .. } in counted {
+        let unfixed = || AgentChange { fixes: FixKinds::default(), ..work.clone() };
+        let change = changes.entry(work.change).or_insert_with(unfixed);
+        let Some(kind) = fix.and_then(Correction::fix_kind) else {
+            agent_lines += count;
+            continue;
+        };
+        change.fixes.add(kind);
+        if kind != FixKind::Rework {
+            corrected_lines += count;
         }
     }
-    let rate = |is_hit: fn(FixKinds) -> bool| {
-        let outcome = |(&(change, at), &kinds)| Opportunity { change, at, is_hit: is_hit(kinds) };
-        Rate::of(&Vec::from_iter(changes.iter().map(outcome)))
-    };
-    let needed_fixing = rate(FixKinds::has_any);
-    let Rate { hits, opportunities, interval } = rate(FixKinds::has_correction);
+    changes.extend(whole_changes.iter().map(|&work| (work.change, work.clone())));
+    let changes: Vec<&AgentChange> = changes.values().collect();
+    let needed_fixing = CountedFixes::All.rate(&changes);
+    let Rate { hits, opportunities, interval } = CountedFixes::Corrections.rate(&changes);
     // The share is rounded to three decimals, and the lines per thousand to one.
     let rounded = |part: usize, whole: usize, scale: f64| (part as f64 / whole.max(1) as f64 * scale).round();
     Figures {
         agent_changes: opportunities,
         needed_fixing: needed_fixing.hits,
         needed_fixing_interval: needed_fixing.interval,
-        fixed_by_hand: changes.values().filter(|kinds| kinds.by_hand).count(),
+        fixed_by_hand: CountedFixes::ByHand.rate(&changes).hits,
         corrected_changes: hits,
         share_corrected: rounded(hits, opportunities, 1000.0) / 1000.0,
         interval,

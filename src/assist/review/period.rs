@@ -78,13 +78,13 @@ impl Period {
         let [low, high] = self.all.needed_fixing_interval;
         let [baseline_low, baseline_high] = baseline.all.needed_fixing_interval;
         if self.all.agent_changes == 0 || baseline.all.agent_changes == 0 {
-            "there is nothing to compare"
+            "one of the two has no agent work, so there is nothing to compare"
         } else if high < baseline_low {
             "fewer changes need fixing"
         } else if low > baseline_high {
             "more changes need fixing"
         } else {
-            "no difference beyond chance"
+            "the difference could be chance"
         }
     }
 }

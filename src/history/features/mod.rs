@@ -13,6 +13,7 @@ pub mod marked_share;
 mod new_calls;
 mod parsed_lines;
 pub mod path_fixes;
+pub mod pull_commits;
 mod removal_weight;
 pub mod renames;
 pub mod tally;

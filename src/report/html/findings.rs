@@ -6,11 +6,12 @@ use maud::{Markup, html};
 
 use super::content::HtmlReport;
 use super::evidence;
+use super::finding_chart::Timeline;
 use super::markup::{Plain, Prose, date};
 use crate::agenda::TriagedFinding;
 use crate::domain::words::{count, grouped};
-use crate::domain::{Class, EvidenceId, Finding, Helper, NearMiss, Severity, Status, Subject};
-use crate::report::agenda::{short, whereabouts};
+use crate::domain::{Class, EvidenceId, Helper, NearMiss, Severity, Status, Subject};
+use crate::report::finding::{short, whereabouts};
 use crate::report::wording;
 
 const FINDINGS_PER_CLASS: usize = 50;
@@ -24,11 +25,8 @@ pub fn note(report: &HtmlReport<'_>) -> String {
 
 fn by_class<'a>(report: &'a HtmlReport<'_>) -> BTreeMap<Class, Vec<&'a TriagedFinding>> {
     let mut classes: BTreeMap<Class, Vec<&TriagedFinding>> = BTreeMap::new();
-    for triaged in &report.agenda.items {
+    for triaged in report.agenda.in_reading_order() {
         classes.entry(triaged.finding.class).or_default().push(triaged);
-    }
-    for findings in classes.values_mut() {
-        findings.sort_by_key(|triaged| !triaged.current);
     }
     classes
 }
@@ -51,7 +49,7 @@ pub fn filters(report: &HtmlReport<'_>) -> Markup {
     }
 }
 
-pub fn section(report: &HtmlReport<'_>) -> Markup {
+pub fn section(report: &HtmlReport<'_>, timeline: Option<&Timeline>) -> Markup {
     let agenda = report.agenda;
     let most = report.cap(FINDINGS_PER_CLASS);
     let rejected = agenda.rejected.as_deref().unwrap_or_default();
@@ -76,7 +74,7 @@ pub fn section(report: &HtmlReport<'_>) -> Markup {
             @for (class, findings) in by_class(report) {
                 div.group data-class=(class) {
                     h3 { (wording::heading(class)) }
-                    @for triaged in findings.iter().take(most) { (finding(report, triaged)) }
+                    @for triaged in findings.iter().take(most) { (finding(report, triaged, timeline)) }
                     (evidence::left_out(findings.len(), most))
                 }
             }
@@ -94,7 +92,7 @@ pub fn section(report: &HtmlReport<'_>) -> Markup {
     }
 }
 
-fn finding(report: &HtmlReport<'_>, triaged: &TriagedFinding) -> Markup {
+fn finding(report: &HtmlReport<'_>, triaged: &TriagedFinding, timeline: Option<&Timeline>) -> Markup {
     let finding = &triaged.finding;
     let links = report.links();
     let fixes = wording::fixes_and_age(triaged);
@@ -109,9 +107,8 @@ fn finding(report: &HtmlReport<'_>, triaged: &TriagedFinding) -> Markup {
                 }
                 p.quiet {
                     a href={ "#finding-" (finding.id) } { code { (short(finding.id)) } }
+                    " · " (Prose(&whereabouts(finding)))
                     @if let Some(path) = &finding.path { " · " (links.file(Some(report.agenda.head), path, finding.line)) }
-                    " " (Prose(&support(finding)))
-                    @if let (None, Some(at)) = (&fixes, triaged.last_seen) { " · last on " (date(at)) }
                 }
                 @if let Some(sentences) = &fixes { p.quiet { (sentences) } }
                 @for line in finding.detail.lines() { p { (Prose(line)) } }
@@ -121,6 +118,8 @@ fn finding(report: &HtmlReport<'_>, triaged: &TriagedFinding) -> Markup {
                 }
                 @if let Some(example) = &finding.example { (evidence::example(links, example)) }
                 @if let Some(against) = &finding.against { p.against { b { "Against: " } (Prose(&against.summary)) "." } }
+                @if let Some(remedy) = &triaged.remedy { p { b { "Remedy: " } (Prose(&remedy.summary)) } }
+                @if let Some(timeline) = timeline { (timeline.chart(report, finding)) }
                 @if let Some(answer) = &triaged.answered_by {
                     p {
                         "The rule " a href={ "#rule-" (answer.rule) } { (Plain(answer.rule.as_str())) }
@@ -137,18 +136,6 @@ fn finding(report: &HtmlReport<'_>, triaged: &TriagedFinding) -> Markup {
             }
             (cited(report, &finding.evidence))
         }
-    }
-}
-
-/// Returns the text that follows the link to a finding's file. A support that starts with the same path does not repeat
-/// it.
-fn support(finding: &Finding) -> String {
-    let text = whereabouts(finding);
-    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
-    let rest = finding.path.as_ref().and_then(|path| text.strip_prefix(&format!("{path}{line}")));
-    match rest {
-        Some(rest) => rest.trim_start().into(),
-        None => format!("· {text}"),
     }
 }
 

@@ -68,20 +68,6 @@ pub fn date(at: Timestamp) -> Markup {
     html! { time { (at.date()) } }
 }
 
-pub fn share(rate: &Rate) -> f64 {
-    rate.hits as f64 / rate.opportunities.max(1) as f64
-}
-
-/// Formats a rate as a rounded percentage, which is 0% or 100% only if the rate is exactly that.
-pub fn percent(rate: &Rate) -> String {
-    match (share(rate) * 100.0).round() {
-        _ if rate.opportunities == 0 => "–".into(),
-        0.0 if rate.hits > 0 => "<1%".into(),
-        100.0 if rate.hits < rate.opportunities => ">99%".into(),
-        rounded => format!("{rounded}%"),
-    }
-}
-
 pub fn interval(rate: &Rate) -> String {
     format!("{:.0}–{:.0}%", rate.interval[0] * 100.0, rate.interval[1] * 100.0)
 }
@@ -113,12 +99,5 @@ mod tests {
     fn outside_text_stays_text() {
         assert_eq!(Prose("Use `<b>` \"so\"\u{1b}").render().0, r"Use <code>&lt;b&gt;</code> &quot;so&quot;\u{1b}");
         assert_eq!(Prose("a ` b").render().0, "a ` b");
-    }
-
-    #[test]
-    fn rounding_never_hides_an_exception() {
-        let shown = [(0, 0), (0, 9), (1, 300), (299, 300), (1, 3)]
-            .map(|(hits, opportunities)| percent(&Rate { hits, opportunities, interval: [0.0, 1.0] }));
-        assert_eq!(shown, ["–", "0%", "<1%", ">99%", "33%"]);
     }
 }

@@ -1,31 +1,36 @@
 //! The agenda as one web page that needs no network, and no script to be read.
 
+mod agents;
 mod areas;
 mod content;
 mod evidence;
+mod finding_chart;
 mod findings;
 mod markup;
-mod rate;
+mod periods;
 mod rate_chart;
 mod rules;
+mod this_week;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 pub use self::content::{HtmlReport, RuleRecord};
-use self::markup::{Plain, Prose, date, percent};
-use self::rate::{ChangeOutcomes, CountedFixes};
-use super::wording;
+use self::markup::{Plain, Prose, date};
+use super::wording::{self, percent};
+use crate::agenda::rates::CountedFixes;
 use crate::domain::words::{count, grouped};
 use crate::domain::{Source, SourceState, Timestamp};
+use crate::history::AgentChange;
 use crate::rules::outcome::effect::Rate;
 
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("filter.js");
 
 pub fn render(report: &HtmlReport<'_>) -> String {
-    let changes = ChangeOutcomes::of(report);
+    let changes = report.store.seen_changes(report.filter.since);
+    let timeline = finding_chart::Timeline::of(report, &changes);
     let corrections = &report.agenda.corrections;
     // If escaping ever fails, this policy still lets a browser load and run only our own style and script.
     let policy = format!(
@@ -48,17 +53,17 @@ pub fn render(report: &HtmlReport<'_>) -> String {
                 a.skip href="#agenda" { "Skip to the agenda" }
                 (masthead(report))
                 main {
-                    (figures(report, &changes))
-                    (gaps(report.agenda.sources))
+                    (this_week::section(report, timeline.as_ref()))
                     (rate_chart::section(report, &changes))
+                    (figures(report, &changes))
                     (rules::section(report))
                     div.pair {
                         (areas::section(corrections))
-                        div { (areas::files(report)) (rate::by_agent(&changes)) }
+                        div { (areas::files(report)) (agents::section(&changes)) }
                     }
                     div {
                         (findings::filters(report))
-                        (findings::section(report))
+                        (findings::section(report, timeline.as_ref()))
                         (evidence::section(report, corrections, report.agenda.private.corrections))
                     }
                 }
@@ -81,7 +86,7 @@ fn masthead(report: &HtmlReport<'_>) -> Markup {
             nav aria-label="Sections" {
                 span.brand { "git improve" }
                 div {
-                    @for name in ["Rate", "Rules", "Areas", "Agenda", "Corrections"] {
+                    @for name in ["Next", "Rate", "Rules", "Areas", "Agenda", "Corrections"] {
                         a href={ "#" (name.to_lowercase()) } { (name) }
                     }
                 }
@@ -94,14 +99,17 @@ fn masthead(report: &HtmlReport<'_>) -> Markup {
                 @if report.filter.since > Timestamp::default() {
                     " Everything below is since " (date(report.filter.since)) ", except the rules."
                 }
+                @if report.agenda.sources.iter().any(|source| source.state != SourceState::Read) {
+                    " " a href="#sources" { "Not everything could be read." }
+                }
             }
         }
     }
 }
 
-fn figures(report: &HtmlReport<'_>, changes: &ChangeOutcomes<'_>) -> Markup {
-    let fixed = changes.rate(CountedFixes::All);
-    let by_hand = changes.rate(CountedFixes::ByHand);
+fn figures(report: &HtmlReport<'_>, changes: &[&AgentChange]) -> Markup {
+    let fixed = CountedFixes::All.rate(changes);
+    let by_hand = CountedFixes::ByHand.rate(changes);
     let of_all = |rate: &Rate| format!("{} of {}", grouped(rate.hits), count(rate.opportunities, "agent change"));
     let figure =
         |label: &str, value: String, note: String| html! { div { dt { (label) } dd { b { (value) } (note) } } };
@@ -115,21 +123,23 @@ fn figures(report: &HtmlReport<'_>, changes: &ChangeOutcomes<'_>) -> Markup {
     }
 }
 
-/// Lists what was not read. This comes before the charts, since it changes what they mean.
-fn gaps(sources: &[Source]) -> Markup {
-    let gaps: Vec<&Source> = sources.iter().filter(|source| source.state != SourceState::Read).collect();
+/// Lists what was not read.
+fn gaps(gaps: &[&Source]) -> Markup {
     html! { @if !gaps.is_empty() { aside.gaps aria-label="What was not read" { (source_list(gaps)) } } }
 }
 
-fn source_list<'a>(sources: impl IntoIterator<Item = &'a Source>) -> Markup {
+fn source_list(sources: &[&Source]) -> Markup {
     html! { ul { @for source in sources { li { b { (wording::source_label(source)) ": " } (Prose(&source.note)) } } } }
 }
 
 fn footer(report: &HtmlReport<'_>) -> Markup {
+    let (read, unread): (Vec<&Source>, Vec<&Source>) =
+        report.agenda.sources.iter().partition(|source| source.state == SourceState::Read);
     html! {
-        footer {
+        footer #sources {
             h2 { "Sources" }
-            (source_list(report.agenda.sources))
+            (gaps(&unread))
+            (source_list(&read))
             p {
                 "A correction is an edit in which a person fixed what an agent wrote, or asked for the fix. Rework "
                 "is what the agent redid before its change landed. Both are judged from history, and work that no agent "

@@ -3,9 +3,12 @@
 use maud::{Markup, html};
 
 use super::content::{HtmlReport, RuleRecord};
-use super::markup::{Plain, coordinate, date, interval, percent, share};
-use super::rate::{ChangeOutcomes, CountedFixes, FEW_CHANGES, PeriodUnit, Series};
+use super::markup::{Plain, coordinate, date, interval};
+use super::periods::{FEW_CHANGES, PeriodUnit, Series};
+use crate::agenda::rates::CountedFixes;
 use crate::domain::words::{count, grouped};
+use crate::history::AgentChange;
+use crate::report::wording::{percent, share};
 use crate::rules::outcome::effect::Rate;
 
 const MAX_LABELS: usize = 8;
@@ -24,18 +27,20 @@ struct RuleMarker<'a> {
     rules: Vec<&'a RuleRecord<'a>>,
 }
 
-pub fn section(report: &HtmlReport<'_>, changes: &ChangeOutcomes<'_>) -> Markup {
+pub fn section(report: &HtmlReport<'_>, changes: &[&AgentChange]) -> Markup {
     let last_arrival = report.rules.iter().filter_map(|record| record.arrived).max();
-    let series = changes.series(CountedFixes::All, report.at, last_arrival);
-    let by_hand = changes.series(CountedFixes::ByHand, report.at, last_arrival);
+    let series = Series::of_changes(changes, CountedFixes::All, report.at, last_arrival);
+    let by_hand = Series::of_changes(changes, CountedFixes::ByHand, report.at, last_arrival);
+    let unseen =
+        report.store.agent_changes.iter().filter(|work| !work.is_seen && work.at >= report.filter.since).count();
     html! {
         section #rate {
             h2 { "How often the agent's work is fixed" }
             p.quiet {
                 "The share of agent changes that needed fixing, whether by hand, on request or as the agent's own "
                 "rework, and the share that people fixed by hand. A change is a pull request or a direct commit."
-                @if changes.unseen > 0 {
-                    " Left out, since their commits were not read: " (count(changes.unseen, "squashed pull request")) "."
+                @if unseen > 0 {
+                    " Left out, since their commits were not read: " (count(unseen, "squashed pull request")) "."
                 }
             }
             @if let (Some(series), Some(by_hand)) = (series, by_hand) {
@@ -67,8 +72,11 @@ fn figure(series: &Series, by_hand: &Series, markers: &[RuleMarker<'_>]) -> Mark
     html! {
         figure.card {
             div.chart role="img" aria-label={ "The share of changes that were fixed, by " (unit) ". The table that follows has its numbers." } {
+                p.axis { "Share of the agents' changes" }
                 (plot(series, by_hand, markers))
+                p.axis { "Number of changes" }
                 (volume(series))
+                p.axis.time { "The " (unit) " in which the change was written" }
             }
             figcaption {
                 ul.key {

@@ -3,8 +3,9 @@
 use maud::{Markup, html};
 
 use super::content::{HtmlReport, RuleRecord};
-use super::markup::{Plain, Prose, bar, date, interval, percent, share};
+use super::markup::{Plain, Prose, bar, date, interval};
 use crate::domain::words::{count, grouped, one_line};
+use crate::report::wording::{percent, share};
 use crate::rules::outcome::effect::{Rate, Trend};
 
 /// Returns the line that stands under the number of rules at the top of the page.

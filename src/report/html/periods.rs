@@ -1,15 +1,10 @@
-//! How many of an agent's changes needed fixing, and how many people fixed by hand: in all, by period and by agent.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! Dividing the agents' changes into periods, for the charts.
 
 use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveTime};
-use maud::{Markup, html};
 
-use super::content::HtmlReport;
-use super::markup::{Plain, bar, percent, share};
-use crate::domain::words::{count, grouped};
-use crate::domain::{Change, DAY, Timestamp};
-use crate::history::{AgentChange, FixKinds};
+use crate::agenda::rates::CountedFixes;
+use crate::domain::{DAY, Timestamp};
+use crate::history::AgentChange;
 use crate::rules::outcome::effect::{Opportunity, Rate};
 
 /// More periods than this would not fit on a phone.
@@ -18,76 +13,8 @@ const MAX_PERIODS: usize = 30;
 pub const FEW_CHANGES: usize = 5;
 /// Commits can claim any date, and one from 1970 must not flatten the chart.
 const MAX_AGE: i64 = 7 * 365 * DAY;
-const AGENTS_SHOWN: usize = 8;
 /// A chart with fewer periods than this shows no curve.
 const MIN_PERIODS: usize = 4;
-
-/// Which fixes a rate counts.
-#[derive(Clone, Copy)]
-pub enum CountedFixes {
-    All,
-    ByHand,
-}
-
-impl CountedFixes {
-    fn outcome(self, work: &AgentChange, fixes: FixKinds) -> Opportunity {
-        let is_hit = match self {
-            Self::All => fixes.has_any(),
-            Self::ByHand => fixes.by_hand,
-        };
-        Opportunity { change: work.change, at: work.at, is_hit }
-    }
-
-    fn rate(self, changes: &[(&AgentChange, FixKinds)]) -> Rate {
-        let outcomes: Vec<Opportunity> = changes.iter().map(|&(work, fixes)| self.outcome(work, fixes)).collect();
-        Rate::of(&outcomes)
-    }
-}
-
-/// The agent changes of which it is known whether they were fixed.
-pub struct ChangeOutcomes<'a> {
-    seen: Vec<(&'a AgentChange, FixKinds)>,
-    /// The number of squashed changes whose commits no clone has read. Counting them would understate the rate.
-    pub unseen: usize,
-}
-
-impl<'a> ChangeOutcomes<'a> {
-    pub fn of(report: &HtmlReport<'a>) -> Self {
-        let store = report.store;
-        let mut recorded: BTreeMap<Change, FixKinds> = BTreeMap::new();
-        for edit in store.corrections() {
-            if let Some(kind) = edit.fix_kind() {
-                recorded.entry(edit.change).or_default().add(kind);
-            }
-        }
-        let pending: BTreeSet<Change> = store.summary.pending.iter().copied().map(Change::Pr).collect();
-        let mut outcomes = Self { seen: Vec::new(), unseen: 0 };
-        for work in store.agent_changes.iter().filter(|work| work.at >= report.filter.since) {
-            if pending.contains(&work.change) {
-                outcomes.unseen += 1;
-            } else if work.is_seen {
-                outcomes.seen.push((work, work.fixes));
-            } else {
-                // Where this clone lacks the commits, the ledger says what another clone found in them.
-                outcomes.seen.push((work, recorded.get(&work.change).copied().unwrap_or(work.fixes)));
-            }
-        }
-        outcomes
-    }
-
-    pub fn rate(&self, counted: CountedFixes) -> Rate {
-        counted.rate(&self.seen)
-    }
-
-    /// Returns every period from the first change to the last change or `mark`, whichever is later. Times after `head`
-    /// count as `head`.
-    pub fn series(&self, counted: CountedFixes, head: Timestamp, mark: Option<Timestamp>) -> Option<Series> {
-        let recent = self.seen.iter().filter(|(work, _)| head.seconds_after(work.at) < MAX_AGE);
-        let days: Vec<_> =
-            recent.map(|&(work, fixes)| (day(work.at.min(head)), counted.outcome(work, fixes))).collect();
-        Series::of(&days, mark.map(|mark| day(mark.min(head))))
-    }
-}
 
 fn day(at: Timestamp) -> NaiveDate {
     // A time that the calendar cannot hold is charted as 1970.
@@ -164,6 +91,19 @@ pub struct Series {
 }
 
 impl Series {
+    /// Returns every period from the first change to the last change or `mark`, whichever is later. Times after `head`
+    /// count as `head`.
+    pub fn of_changes(
+        changes: &[&AgentChange],
+        counted: CountedFixes,
+        head: Timestamp,
+        mark: Option<Timestamp>,
+    ) -> Option<Self> {
+        let recent = changes.iter().filter(|work| head.seconds_after(work.at) < MAX_AGE);
+        let days: Vec<_> = recent.map(|work| (day(work.at.min(head)), counted.outcome(work))).collect();
+        Self::of(&days, mark.map(|mark| day(mark.min(head))))
+    }
+
     fn of(days: &[(NaiveDate, Opportunity)], mark: Option<NaiveDate>) -> Option<Self> {
         let first = days.iter().map(|(day, _)| *day).min()?;
         let last = days.iter().map(|(day, _)| *day).chain(mark).max()?;
@@ -176,48 +116,24 @@ impl Series {
         Some(Self { unit, periods })
     }
 
+    /// Returns the index of the period that holds a time.
+    pub fn index_of(&self, at: Timestamp) -> Option<usize> {
+        self.periods.iter().position(|period| period.0 == self.unit.start(day(at)))
+    }
+
     /// Returns where a time falls, from 0 at the start of the first period to 1 at the end of the last.
     pub fn position(&self, at: Timestamp) -> Option<f64> {
-        let index = self.periods.iter().position(|period| period.0 == self.unit.start(day(at)))?;
+        let index = self.index_of(at)?;
         let start = self.periods[index].0;
         let [from, to] = [start, self.unit.next(start)].map(|day| day.and_time(NaiveTime::MIN).and_utc().timestamp());
         Some((index as f64 + (at.seconds() - from) as f64 / (to - from) as f64) / self.periods.len() as f64)
     }
 }
 
-pub fn by_agent(changes: &ChangeOutcomes<'_>) -> Markup {
-    let mut changes_by_agent: BTreeMap<_, Vec<(&AgentChange, FixKinds)>> = BTreeMap::new();
-    for &(work, fixes) in &changes.seen {
-        changes_by_agent.entry((&work.agent, &work.model)).or_default().push((work, fixes));
-    }
-    let mut agents = Vec::new();
-    for (agent, changes) in changes_by_agent {
-        agents.push((agent, CountedFixes::All.rate(&changes), CountedFixes::ByHand.rate(&changes)));
-    }
-    agents.sort_by_key(|(_, rate, _)| std::cmp::Reverse(rate.opportunities));
-    html! {
-        section #agents {
-            h2 { "By agent" }
-            p.quiet { "Changes that needed fixing. Agents get different work, so this is no ranking." }
-            ul.card.rows {
-                @for ((agent, model), rate, by_hand) in agents.iter().take(AGENTS_SHOWN) {
-                    li {
-                        span { (Plain(agent)) @if let Some(model) = model { " " small { (Plain(model)) } } }
-                        span.value { b { (percent(rate)) } " of " (grouped(rate.opportunities)) ", " (percent(by_hand)) " by hand" }
-                        (bar(share(rate), Some(rate.interval)))
-                    }
-                }
-                @if agents.is_empty() { li.quiet { "No agent's work could be read." } }
-                @if agents.len() > AGENTS_SHOWN { li.quiet { "And " (count(agents.len() - AGENTS_SHOWN, "other")) "." } }
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::PrNumber;
+    use crate::domain::{Change, PrNumber};
 
     /// Changes spread evenly over some days from 1 January 2025, every fourth of them corrected.
     fn series(changes: u64, days: u64) -> Series {
