@@ -116,7 +116,7 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     if let Some(fetched) = fetched {
         report_fetch(ui, args, fetched, &mut store);
     }
-    workspace.rank(&mut store)?;
+    workspace.rank(&mut store);
     let mut agenda = store.agenda(&filter, args.rejected, recipient);
     agenda.sort(args.sort);
     let baseline = baseline.map(|before| compare(&before, &store, &agenda, recipient));

@@ -54,7 +54,7 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
         return show_pull_request(workspace, ui, args, number);
     }
     let mut store = workspace.findings_naming(&args.id, ui, args.reports.linting())?;
-    workspace.rank(&mut store)?;
+    workspace.rank(&mut store);
     let mut page = ui.page();
     let ledger = Ledger::open(&workspace.repo, LedgerScope::Shared)?;
     let requests_behind = |evidence: &[&Evidence]| quote_requests(evidence, |id| store.evidence.get(&id), &ledger);
@@ -85,7 +85,7 @@ fn show_pull_request(workspace: &Workspace, ui: &Ui, args: &Args, number: &str) 
         |_| Refusal::new(format!("{:?} is no pull request's number", args.id), "write it as: git improve show '#123'");
     let number = PrNumber(number.parse().map_err(not_a_number)?);
     let mut store = workspace.findings_with(ui, args.reports.linting())?;
-    workspace.rank(&mut store)?;
+    workspace.rank(&mut store);
     let Some((commits, rework)) = history::read_pull(&workspace.repo, &workspace.inputs()?, number, ui)? else {
         let hint = "only merged pull requests are read; if it is one, pull the branch that it was merged into";
         bail!(Refusal::new(format!("the history of HEAD has no pull request {number}"), hint));

@@ -9,7 +9,7 @@ use crate::domain::incident::Failure;
 use crate::domain::paths::{self, Area};
 use crate::domain::words::list_some;
 use crate::domain::{
-    Construct, ConstructKind, Correction, FailingCheck, Finding, FindingId, GeneratedBy, Helper, Language, Subject,
+    Construct, ConstructKind, Correction, FailingCheck, Finding, FindingId, GeneratedBy, Helper, Subject,
 };
 use crate::history::KnownCheck;
 use crate::instructions::files::Audience;

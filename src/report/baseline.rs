@@ -1,6 +1,7 @@
 //! A comparison with an earlier agenda, as text and as Markdown.
 
-use super::agenda::{FINDINGS_PER_CLASS, short};
+use super::agenda::FINDINGS_PER_CLASS;
+use super::finding::short;
 use super::markdown::escape;
 use super::page::{Page, Tone};
 use crate::agenda::baseline::{Comparison, Listed};

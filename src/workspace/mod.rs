@@ -135,10 +135,9 @@ impl Workspace {
     }
 
     /// Gives the findings their remedies and priorities, which only the commands that show them need.
-    pub fn rank(&self, store: &mut FindingStore) -> Result<()> {
-        let remedies = propose::remedies(&self.repo, &self.head, &self.settings, store)?;
+    pub fn rank(&self, store: &mut FindingStore) {
+        let remedies = propose::remedies(&self.repo, &self.head, &self.settings, store);
         store.rank(remedies);
-        Ok(())
     }
 
     /// Every edit to an agent's work in history, whatever its verdict.

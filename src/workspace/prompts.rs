@@ -8,7 +8,7 @@ use crate::agenda::inputs::transcripts::TranscriptScan;
 use crate::domain::prompt::Prompt;
 use crate::domain::{Evidence, Timestamp};
 use crate::history::Progress;
-use crate::intake::transcripts::{AgentEdits, ReadOptions, typed_prompts};
+use crate::intake::transcripts::{AgentEdits, ReadOptions, Rewrites};
 use crate::ledger::{Ledger, LedgerScope, Record};
 
 impl Workspace {
@@ -26,7 +26,7 @@ impl Workspace {
         let mut edits = AgentEdits::default();
         let (_, coverage) = scan.run(&self.repo, progress, |step| edits.see(step))?;
         store.sources.extend(coverage.sources());
-        let records = Record::each(&typed_prompts(&edits))?;
+        let records = Record::each(&Rewrites::among(&edits).prompts(&edits))?;
         // Either way the ledger turns down what was purged.
         let new = if dry_run {
             Ledger::open(&self.repo, LedgerScope::Local)?.missing(records)?

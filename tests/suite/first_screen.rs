@@ -102,7 +102,8 @@ fn fixes_by_hand_outrank_as_many_that_the_agent_made_alone() {
 #[test]
 fn a_repeated_passage_is_counted_and_never_recommended() {
     let repo = Repo::new();
-    let passage: String = (0..8).map(|step| format!("Run step {step} of the release, and then wait for it. ")).collect();
+    let passage: String =
+        (0..8).map(|step| format!("Run step {step} of the release, and then wait for it. ")).collect();
     repo.commit(PERSON, "Instruct", &[("AGENTS.md", &format!("# Release\n\n{passage}\n\n# Hotfix\n\n{passage}\n"))]);
     let screen = repo.improve("agenda").success();
     assert_contains(&screen, "Also: 1 repeated passage");
