@@ -104,6 +104,7 @@ impl FindingStore {
             source.add_to(&mut collected)?;
         }
         count_fixes_in_squashes(&mut collected);
+        collected.summary.count_changes(&collected.agent_changes);
         let Collected { evidence, mut findings, mut near_misses, mut sources, scanned_findings, mut damage, .. } =
             collected;
 

@@ -163,8 +163,8 @@ pub fn read_features(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> R
     let lines = written_lines(repo, &replay, generated, &mut unread);
     let mut sources = vec![coverage::history_source(plan, steps, &unread, !inputs.shallow.is_empty())];
     sources.extend(plan.notes_source.clone());
-    let summary = coverage::summary(repo, plan, steps, &unread, &described, &inputs.identities.marks);
     let agent_changes = agent_changes::collect(&replay, &described);
+    let summary = coverage::summary(repo, plan, steps, &unread, &agent_changes, &inputs.identities.marks);
     let path_fixes = PathFixes::collect(&replay, &described, &companion_edits, &companions, &lines.touched_files);
     let (rework, mut edits) = split_off_rework(described);
     edits.extend(companions.into_iter().map(|edit| edit.correction));

@@ -6,6 +6,7 @@ use super::{first_screen, sources, wording};
 use crate::agenda::{Agenda, TriagedFinding};
 use crate::domain::words::count;
 use crate::domain::{Correction, Example, NearMiss, Source, SourceState};
+use crate::history::Summary;
 
 /// This many findings are shown of each class, unless all are asked for.
 pub const FINDINGS_PER_CLASS: usize = 7;
@@ -22,6 +23,7 @@ pub enum Extent {
 
 pub fn render(page: &mut Page, agenda: &Agenda<'_>, extent: Extent) {
     page.wrapped(Tone::Plain, "", &wording::headline(agenda.summary));
+    render_unmarked_work(page, agenda.summary);
     // Stale sources come first, since they make the findings below doubtful.
     let mut stale: Vec<Source> = agenda.sources.to_vec();
     stale.retain(|source| source.state == SourceState::Stale);
@@ -56,6 +58,22 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, extent: Extent) {
     }
     let do_next = agenda.do_next();
     first_screen::render_next_steps(page, agenda, if do_next.is_empty() { &shown } else { &do_next });
+}
+
+/// Says what suggests that agents did more than the headline counts.
+fn render_unmarked_work(page: &mut Page, summary: &Summary) {
+    if let Some(fall) = &summary.marked_share_fall {
+        page.wrapped(Tone::Warning, "  ", &fall.warning());
+    }
+    for mark in &summary.unlisted_marks {
+        page.put(Tone::Warning, mark.advice()).text(" ");
+        // A command is never broken across lines, so that it can be copied.
+        if !page.fits(&mark.command) {
+            page.end();
+            page.text("  ");
+        }
+        page.line(&mark.command);
+    }
 }
 
 /// Groups the findings under their headings: those to do next, the other current ones by class, and then those that

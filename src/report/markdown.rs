@@ -11,6 +11,12 @@ use crate::domain::{SourceState, Subject};
 pub fn render(page: &mut Page, agenda: &Agenda<'_>, show_all: bool) {
     page.line("# Agenda");
     paragraph(page, &escape(&wording::headline(agenda.summary)));
+    if let Some(fall) = &agenda.summary.marked_share_fall {
+        paragraph(page, &fall.warning());
+    }
+    for mark in &agenda.summary.unlisted_marks {
+        paragraph(page, &escape(&format!("{} `{}`", mark.advice(), mark.command)));
+    }
     for source in agenda.sources.iter().filter(|source| source.state == SourceState::Stale) {
         paragraph(page, &format!("**Stale:** {}", escape(&source.note)));
     }

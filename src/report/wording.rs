@@ -57,10 +57,10 @@ pub fn as_sentence(phrase: &str) -> String {
 pub fn headline(summary: &Summary) -> String {
     let mut sentences = Vec::new();
     if summary.pull_requests.total > 0 {
-        sentences.push(fixed_share(&summary.pull_requests, "pull request", !summary.pending.is_empty()));
+        sentences.push(fixed_share(&summary.pull_requests, "pull request", summary.may_miss_fixes_in_pulls));
     }
     if summary.direct_commits.total > 0 {
-        sentences.push(fixed_share(&summary.direct_commits, "direct commit", false));
+        sentences.push(fixed_share(&summary.direct_commits, "direct commit", summary.lacks_content));
     }
     if sentences.is_empty() {
         sentences.push(format!("Of {} read, none is marked as an agent's.", count(summary.commits, "commit")));
@@ -153,11 +153,6 @@ pub fn ways_to_more_evidence(summary: &Summary) -> Vec<String> {
     let mut ways = Vec::new();
     if summary.pending.len() * 2 >= summary.pull_requests.total {
         ways.push("Most fixes are made inside pull requests: git improve agenda --fetch".into());
-    }
-    if let Some(prefix) = &summary.unmarked_branch_prefix {
-        ways.push(format!(
-            "If an agent drafts the {prefix} branches: git config --add improve.agentBranch '{prefix}*'"
-        ));
     }
     ways.push("If an agent commits under its own address: git config --add improve.agent ADDRESS".into());
     ways.push("To catch amends and uncommitted fixes: git improve hooks install --agent claude".into());

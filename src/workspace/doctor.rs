@@ -9,7 +9,7 @@ use super::Workspace;
 use crate::domain::words::{count, list_some};
 use crate::domain::{Correction, Refusal, SourceName, SourceState, spelled_enum};
 use crate::git::Repo;
-use crate::history::Progress;
+use crate::history::{Progress, Summary};
 use crate::intake::hooks::failures;
 use crate::intake::hooks::install::HookFolder;
 use crate::ledger::{self, Damage, Event, EventFile, Ledger, LedgerScope};
@@ -136,8 +136,9 @@ fn check_hooks(repo: &Repo) -> Result<Remarks> {
 
 fn check_sources(progress: &dyn Progress) -> Result<Remarks> {
     let workspace = Workspace::of(super::open_repository()?)?;
+    let store = workspace.findings(progress)?;
     let mut remarks = Vec::new();
-    for source in workspace.findings(progress)?.sources {
+    for source in store.sources {
         match source.state {
             // The ledger has a check of its own.
             _ if source.name == SourceName::Ledger => {}
@@ -145,7 +146,23 @@ fn check_sources(progress: &dyn Progress) -> Result<Remarks> {
             state => remarks.push((Health::Warning, format!("{state}: {}", source.note))),
         }
     }
+    remarks.extend(doubts_about_counts(&store.summary).into_iter().map(|note| (Health::Warning, note)));
     Ok(remarks)
+}
+
+/// Says why the counts in the agenda's headline may be too low.
+fn doubts_about_counts(summary: &Summary) -> Vec<String> {
+    let mut notes = Vec::new();
+    if summary.lacks_content || (summary.may_miss_fixes_in_pulls && summary.pull_requests.total > 0) {
+        notes.push("some fixes cannot be seen, so there may be more than the agenda counts".to_owned());
+    }
+    if let Some(fall) = &summary.marked_share_fall {
+        notes.push(fall.warning());
+    }
+    for mark in &summary.unlisted_marks {
+        notes.push(format!("{} {}", mark.advice(), mark.command));
+    }
+    notes
 }
 
 fn check_settings(repo: &Repo) -> Result<Remarks> {

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::source::{Collected, EvidenceSource};
 use crate::domain::request::Request;
 use crate::domain::{Change, Correction, EventKey, Evidence, HeadsRemedy, Oid, Timestamp, Verdict};
-use crate::history::{AgentChange, Summary};
+use crate::history::AgentChange;
 use crate::ledger::{EventFile, Ledger, PullRead};
 
 pub struct RecordedFixes<'a> {
@@ -58,8 +58,8 @@ impl EvidenceSource for RecordedFixes<'_> {
             recorded.retain(|edit| !edit.rework || !collected.evidence.contains_key(&edit.id));
             let from_history: Vec<&Correction> = collected.evidence.values().filter_map(Evidence::correction).collect();
             drop_earlier_versions(&mut recorded, &from_history);
-            count_against_agent_changes(&mut recorded, &mut collected.agent_changes, &mut collected.summary);
-            collected.summary.add_recorded(&recorded, &from_history);
+            count_against_agent_changes(&mut recorded, &mut collected.agent_changes);
+            collected.summary.add_recorded(&recorded);
             collected.add_evidence(recorded.into_iter().map(|correction| Evidence::Correction(Box::new(correction))));
         }
         add_pull_request_source(self.shared, collected)
@@ -94,7 +94,7 @@ fn drop_earlier_versions(recorded: &mut Vec<Correction>, from_history: &[&Correc
 
 /// A fix made before a commit, or by amending it, is inside the agent's own commit. This finds that commit's change by
 /// its author date, and counts the fix against it.
-fn count_against_agent_changes(recorded: &mut [Correction], changes: &mut [AgentChange], summary: &mut Summary) {
+fn count_against_agent_changes(recorded: &mut [Correction], changes: &mut [AgentChange]) {
     let in_history: FxHashSet<Change> = changes.iter().map(|change| change.change).collect();
     // A date that two changes share identifies neither.
     let mut index_by_date: FxHashMap<Timestamp, Option<usize>> = FxHashMap::default();
@@ -117,6 +117,6 @@ fn count_against_agent_changes(recorded: &mut [Correction], changes: &mut [Agent
         let Some(&Some(index)) = date.and_then(|date| index_by_date.get(&date)) else { continue };
         let change = &mut changes[index];
         correction.change = change.change;
-        summary.count_fix(change, correction);
+        change.add_fix(correction);
     }
 }

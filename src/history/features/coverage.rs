@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::agent_changes::{AgentChange, FixKinds};
+use super::agent_changes::AgentChange;
 use super::marked_share::{self, MarkedShareFall};
 use super::unlisted_marks::{self, UnlistedMark};
 use crate::domain::words::{count, list_some};
@@ -14,8 +14,6 @@ use crate::domain::{Change, Correction, FixKind, HeadsRemedy, PrNumber, Source, 
 use crate::git::Repo;
 use crate::history::authorship::marks::Marks;
 use crate::history::authorship::possible_marks::MarkKind;
-use crate::history::fixes::describe::DescribedEdit;
-use crate::history::graph::node::NodeId;
 use crate::history::graph::plan::Plan;
 use crate::history::ownership::steps::{FailedDiff, ReplayStep};
 
@@ -41,6 +39,8 @@ pub struct Summary {
     pub marked_share_fall: Option<MarkedShareFall>,
     /// Whether this clone lacks trees or files of the commits that were read, so that there may be more fixes.
     pub lacks_content: bool,
+    /// Whether some fixes to pull requests may not have been seen, so that their counts are the least there can be.
+    pub may_miss_fixes_in_pulls: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -58,35 +58,19 @@ pub struct Corrected {
 }
 
 impl Corrected {
-    /// Counts one more fix to a change of the total, given the kinds of fix that it is already counted with.
-    fn add_fix(&mut self, counted: FixKinds, kind: FixKind, agent: &str) {
-        if !counted.has_any() {
-            self.needed_fixing += 1;
-        }
-        if kind == FixKind::Rework && !counted.rework {
-            self.reworked += 1;
-        }
-        if kind == FixKind::ByHand && !counted.by_hand {
-            self.fixed_by_hand += 1;
-        }
-        if kind != FixKind::Rework && !counted.has_correction() {
-            self.corrected += 1;
-            *self.by_agent.entry(agent.into()).or_default() += 1;
-        }
-    }
-
-    /// Counts a pull request, or a direct commit, if it has agent work.
-    fn add_commits(&mut self, plan: &Plan, commits: &[NodeId], fixed: &BTreeMap<NodeId, BTreeSet<FixKind>>) {
-        if plan.graph.any_agent_work(commits) {
-            self.total += 1;
-        }
-        let mut counted = FixKinds::default();
-        for &commit in commits {
-            for &kind in fixed.get(&commit).into_iter().flatten() {
-                self.add_fix(counted, kind, &plan.graph[commit].as_agent().name);
-                counted.add(kind);
+    fn of<'a>(changes: impl Iterator<Item = &'a AgentChange>) -> Self {
+        let mut counts = Self::default();
+        for change in changes {
+            counts.total += 1;
+            counts.needed_fixing += usize::from(change.fixes.has_any());
+            counts.fixed_by_hand += usize::from(change.fixes.by_hand);
+            counts.reworked += usize::from(change.fixes.rework);
+            if change.fixes.has_correction() {
+                counts.corrected += 1;
+                *counts.by_agent.entry(change.agent.clone()).or_default() += 1;
             }
         }
+        counts
     }
 }
 
@@ -95,13 +79,9 @@ pub fn summary(
     plan: &Plan,
     steps: &[ReplayStep],
     unread: &Unread,
-    fixes: &[DescribedEdit<'_>],
+    agent_changes: &[AgentChange],
     marks: &Marks,
 ) -> Summary {
-    let mut fixed: BTreeMap<NodeId, BTreeSet<FixKind>> = BTreeMap::new();
-    for fix in fixes {
-        fixed.entry(fix.edit.agent).or_default().extend(fix.correction.fix_kind());
-    }
     let unlisted_marks = unlisted_marks::find(repo, plan, marks);
     let branch_prefix = unlisted_marks.iter().find(|mark| mark.kind == MarkKind::BranchPrefix);
     let lacks_a_file = steps.iter().flat_map(|step| &step.diff.unread).any(|(_, why)| *why == Unreadable::Missing);
@@ -115,19 +95,7 @@ pub fn summary(
         lacks_content: lacks_a_file || !unread.failed_diffs.is_empty(),
         ..Summary::default()
     };
-    // A pull request that landed twice, as a cherry-pick does, is counted once.
-    let mut commits_of_pulls: BTreeMap<Change, Vec<NodeId>> = BTreeMap::new();
-    for pull in plan.pulls() {
-        if let Some(&first) = pull.commits.first() {
-            commits_of_pulls.entry(plan.change(first)).or_default().extend(&pull.commits);
-        }
-    }
-    for commits in commits_of_pulls.values() {
-        summary.pull_requests.add_commits(plan, commits, &fixed);
-    }
-    for commit in plan.landed().filter(|&commit| plan.is_direct(commit)) {
-        summary.direct_commits.add_commits(plan, &[commit], &fixed);
-    }
+    summary.count_changes(agent_changes);
     if !plan.has_heads {
         summary.unmarked_squashes =
             plan.pulls().filter(|pull| pull.lacks_head && !plan.graph.any_agent_work(&pull.commits)).count();
@@ -136,35 +104,20 @@ pub fn summary(
 }
 
 impl Summary {
-    /// Whether some fixes to pull requests may not have been seen, so that their counts are the least there can be.
-    pub fn may_miss_fixes_in_pulls(&self) -> bool {
-        self.lacks_content || !self.pending.is_empty() || !self.unreadable_heads.is_empty()
+    /// Takes the counts from the records that `review` and the report count too. Call it again once the ledger has added
+    /// its fixes to them.
+    pub fn count_changes(&mut self, agent_changes: &[AgentChange]) {
+        self.pull_requests = Corrected::of(agent_changes.iter().filter(|change| !change.is_direct));
+        self.direct_commits = Corrected::of(agent_changes.iter().filter(|change| change.is_direct));
+        self.may_miss_fixes_in_pulls =
+            self.lacks_content || !self.pending.is_empty() || !self.unreadable_heads.is_empty();
     }
 
-    /// Counts a fix against a change, though history does not show it.
-    pub fn count_fix(&mut self, change: &mut AgentChange, fix: &Correction) {
-        let Some(kind) = fix.fix_kind() else { return };
-        let counts = if change.is_direct { &mut self.direct_commits } else { &mut self.pull_requests };
-        counts.add_fix(change.fixes, kind, &change.agent);
-        change.add_fix(fix);
-    }
-
-    /// Counts the fixes that the ledger has and this clone's history does not show.
-    pub fn add_recorded(&mut self, recorded: &[Correction], derived: &[&Correction]) {
-        let mut counted: BTreeMap<Change, FixKinds> = BTreeMap::new();
-        for edit in derived {
-            if let Some(kind) = edit.fix_kind() {
-                counted.entry(edit.change).or_default().add(kind);
-            }
-        }
+    /// Counts the corrections that only the ledger has. Those inside a squash belong to its pull request instead.
+    pub fn add_recorded(&mut self, recorded: &[Correction]) {
         let pending: BTreeSet<Change> = self.pending.iter().copied().map(Change::Pr).collect();
         for edit in recorded {
-            let Some(kind) = edit.fix_kind() else { continue };
-            if pending.contains(&edit.change) {
-                let kinds = counted.entry(edit.change).or_default();
-                self.pull_requests.add_fix(*kinds, kind, &edit.agent.name);
-                kinds.add(kind);
-            } else if kind != FixKind::Rework {
+            if edit.fix_kind().is_some_and(|kind| kind != FixKind::Rework) && !pending.contains(&edit.change) {
                 self.recorded_only += 1;
             }
         }

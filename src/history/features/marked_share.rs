@@ -34,7 +34,7 @@ impl MarkedShareFall {
     /// One line for the user.
     pub fn warning(&self) -> String {
         format!(
-            "Only {}% of the last {} changes are marked as an agent's, down from {}% ({}).",
+            "Only {}% of the last {} changes are marked as an agent's, down from {}% on {}.",
             self.recent_percent,
             grouped(self.changes),
             self.earlier_percent,

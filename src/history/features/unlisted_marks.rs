@@ -46,15 +46,9 @@ impl UnlistedMark {
         Self { kind, text: text.to_owned(), changes, command: format!("git config --add {setting}") }
     }
 
-    /// One line for the user, which ends in the command.
+    /// The words that lead up to the command, wherever it is shown.
     pub fn advice(&self) -> String {
-        let noun = match self.kind {
-            MarkKind::Footer => "footer",
-            MarkKind::Trailer => "trailer",
-            MarkKind::BranchPrefix => "prefix",
-            MarkKind::Account => "account",
-        };
-        format!("{}, if this {noun} is an agent's: {}", count(self.changes, "change"), self.command)
+        format!("{} may be an agent's. If so:", count(self.changes, "more change"))
     }
 }
 

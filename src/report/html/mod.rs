@@ -94,6 +94,12 @@ fn masthead(report: &HtmlReport<'_>) -> Markup {
             }
             h1 { (Plain(report.name)) }
             p.lead { (Plain(&wording::headline(report.agenda.summary))) }
+            @if let Some(fall) = &report.agenda.summary.marked_share_fall {
+                p.quiet { (Plain(&fall.warning())) }
+            }
+            @for mark in &report.agenda.summary.unlisted_marks {
+                p.quiet { (Plain(&mark.advice())) " " code { (Plain(&mark.command)) } }
+            }
             p.quiet {
                 "At " (report.links().commit(report.agenda.head)) " of " (date(report.at)) "."
                 @if report.filter.since > Timestamp::default() {

@@ -24,13 +24,23 @@ fn marked_changes(summary: &Value) -> u64 {
     summary["pull_requests"]["total"].as_u64().unwrap() + summary["direct_commits"]["total"].as_u64().unwrap()
 }
 
+#[track_caller]
+fn assert_every_view_says(repo: &Repo, words: &str) {
+    for view in ["agenda", "agenda --all", "agenda --format markdown", "agenda --format html", "doctor"] {
+        assert_contains(&repo.improve(view).success(), words);
+    }
+}
+
 /// Pastes the suggested command into a shell, and expects as many more changes as were promised.
 #[track_caller]
 fn assert_suggestion_adopts(repo: &Repo, kind: &str) {
     let before = summary(repo);
     let mark = only(before["unlisted_marks"].as_array().unwrap().clone());
     assert_eq!((text(&mark["kind"]), &mark["changes"]), (kind, &NOUNS.len().into()), "{mark}");
-    assert_contains(&repo.improve("agenda").success(), text(&mark["command"]));
+    assert_every_view_says(repo, "6 more changes may be an agent");
+    for view in ["agenda", "doctor"] {
+        assert_contains(&repo.improve(view).success(), text(&mark["command"]));
+    }
     Output::of(repo.command("sh").args(["-c", text(&mark["command"])])).success();
     let after = summary(repo);
     assert_eq!(marked_changes(&after), marked_changes(&before) + NOUNS.len() as u64, "{mark}");
@@ -60,6 +70,18 @@ fn a_branch_prefix_is_suggested_with_the_command_that_adopts_it() {
     }
     assert_eq!(summary(&repo)["unmarked_branch_prefix"], "agent/");
     assert_suggestion_adopts(&repo, "branch-prefix");
+}
+
+#[test]
+fn an_agenda_that_has_findings_suggests_a_mark_too() {
+    let repo = commits(PERSON, "Generated with Zorp");
+    repo.commit(PERSON, "Explain the layout", &[("AGENTS.md", "Start from `src/cart.py`.\n"), ("src/cart.py", DRAFT)]);
+    repo.git("mv src/cart.py src/basket.py");
+    repo.commit(PERSON, "Rename the cart", &[]);
+    assert_eq!(repo.list("agenda", "items").len(), 1);
+    let page = repo.improve("agenda").success();
+    let advice = "6 more changes may be an agent's. If so: git config --add improve.agentLine 'Generated with Zorp*'";
+    assert_eq!(page.lines().nth(1), Some(advice), "{page}");
 }
 
 #[test]
@@ -100,5 +122,5 @@ fn a_sharp_fall_in_the_marked_share_is_a_warning() {
     commit_many(PERSON);
     let fall = &summary(&repo)["marked_share_fall"];
     assert_eq!((&fall["earlier_percent"], &fall["recent_percent"]), (&100.into(), &0.into()));
-    assert_contains(&repo.improve("agenda").success(), "down from 100%");
+    assert_every_view_says(&repo, "down from 100%");
 }

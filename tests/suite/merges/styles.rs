@@ -185,10 +185,29 @@ fn a_partial_clone_gives_its_counts_as_the_least_they_can_be() {
     for filter in ["tree:0", "blob:none"] {
         let forge = Repo::new();
         forge.git("config uploadpack.allowFilter true");
-        draft_and_fix(&forge, "order");
-        forge.commit(PERSON, "Later", &[("other.txt", "other\n")]);
+        forge.open_pull(7, || draft_and_fix(&forge, "order"));
+        forge.git("merge --no-ff -m 'Merge pull request #7 from team/order' refs/pull/7/head");
+        draft_and_fix(&forge, "refund");
+        draft_and_fix(&forge, "parcel");
         assert!(!forge.improve("agenda").success().contains("at least"));
+        assert_eq!(summary(&forge)["may_miss_fixes_in_pulls"], false);
+
         let clone = forge.cloned("clone", &format!("--filter={filter}"));
-        assert_contains(&clone.improve("agenda").success(), "at least");
+        // Git brings what these commits need, so that one of the two direct commits' fixes can be seen.
+        clone.git("log --patch -2");
+        let page = clone.improve("agenda").success().replace('\n', " ");
+        assert_contains(&page, "Of 1 pull request marked as an agent's, it is not known how many needed fixing.");
+        assert_contains(&page, "Of 2 direct commits marked as an agent's, at least 1 needed fixing");
+        let summary = summary(&clone);
+        assert_eq!([&summary["lacks_content"], &summary["may_miss_fixes_in_pulls"]], [true, true]);
+        assert_contains(&clone.improve("doctor").success(), "there may be more than the agenda counts");
     }
+}
+
+#[test]
+fn a_squash_of_bitbucket_server_is_said_to_hide_its_fixes() {
+    let repo = Repo::new();
+    repo.commit(AGENT, "Pull request #7: Add orders\n\nMerge in SHOP/app from topic to main", &[("a.py", DRAFT)]);
+    assert_contains(&repo.source("pull-requests").1, "(#7) cannot be seen");
+    assert_eq!(summary(&repo)["may_miss_fixes_in_pulls"], true);
 }
