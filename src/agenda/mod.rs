@@ -28,4 +28,4 @@ pub use self::requests::{AskedCounts, quote_requests};
 pub use self::store::{FindingStore, Named};
 pub use self::triage::Decision;
 pub use self::triaged::{FixCounts, TriagedFinding};
-pub use self::view::{Agenda, Order, Recipient};
+pub use self::view::{Agenda, Order, Recipient, UnreadRequests};

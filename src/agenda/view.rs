@@ -30,6 +30,9 @@ pub struct Agenda<'a> {
     pub filtered_out: usize,
     pub latest_corrections: Vec<&'a Correction>,
     pub most_corrected: Vec<CorrectedPath<'a>>,
+    /// Only the clone's owner is told, since the count of prompts is private.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unread_by_model: Option<UnreadRequests>,
     /// The corrections that pass the filters, newest first.
     #[serde(skip)]
     pub corrections: Vec<&'a Correction>,
@@ -66,6 +69,16 @@ pub struct PrivateCounts {
     pub corrections: usize,
     /// The corrections that were left out because no commit holds their text.
     pub uncommitted: usize,
+}
+
+/// How many requests `distill` would send that no model has read.
+#[derive(Clone, Copy, Default, Serialize, JsonSchema)]
+pub struct UnreadRequests {
+    /// Review comments. Each item of a numbered list counts as one.
+    pub comments: usize,
+    pub notes: usize,
+    /// The user's own prompts, which only `distill --transcripts` sends.
+    pub prompts: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -105,6 +118,7 @@ impl FindingStore {
             rejected: with_rejected.then_some(rejected),
             latest_corrections: by_place.map(|in_one_place| in_one_place[0]).take(LATEST_CORRECTIONS).collect(),
             most_corrected: most_corrected(&corrections),
+            unread_by_model: None,
             corrections,
             private,
             order: Order::Rank,

@@ -12,6 +12,7 @@ use super::ui::Ui;
 use crate::agenda::baseline::{Comparison, SavedAgenda};
 use crate::agenda::inputs::objective::Linting;
 use crate::agenda::{Agenda, Filter, FindingStore, Order, Recipient};
+use crate::assist::distill;
 use crate::domain::{Class, Source, SourceName, SourceState, Status};
 use crate::report::agenda::Extent;
 use crate::report::{self, Page};
@@ -119,6 +120,9 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     workspace.rank(&mut store);
     let mut agenda = store.agenda(&filter, args.rejected, recipient);
     agenda.sort(args.sort);
+    if recipient == Recipient::Owner {
+        agenda.unread_by_model = Some(distill::count_unread(&workspace.repo, &store)?);
+    }
     let baseline = baseline.map(|before| compare(&before, &store, &agenda, recipient));
     let mut page = if args.output.is_some() { Page::new(false) } else { ui.page() };
     let text = match if args.json { AgendaFormat::Json } else { args.format } {

@@ -75,7 +75,8 @@ impl PacketEntry {
     fn render(&self) -> String {
         let start = self.id.as_ref().map_or("*".into(), |id| format!("[{id}]"));
         let lines = self.text.lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n");
-        format!("{start} {}\n{}", self.heading, lines.collect::<String>())
+        let first = format!("{start} {}", self.heading);
+        format!("{}\n{}", first.trim_end(), lines.collect::<String>())
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a run of `distill` or `refine` did, as text.
 
+use super::page::{Page, Tone};
+use crate::agenda::UnreadRequests;
 use crate::assist::distill::{DistillOutcome, Distillation, Lesson};
 use crate::assist::refine::{Refinement, StopReason};
 use crate::domain::words::{count, grouped, shorten};
@@ -7,6 +9,29 @@ use crate::model::Fault;
 use crate::model::packet::EntryCount;
 
 const RULE_WIDTH: usize = 110;
+
+/// Renders the agenda's line about the requests that no model has read, if there are any.
+pub fn render_unread(page: &mut Page, unread: UnreadRequests) {
+    let mut counts = Vec::new();
+    for (number, noun) in [(unread.comments, "comment"), (unread.notes, "note"), (unread.prompts, "prompt")] {
+        if number > 0 {
+            counts.push(count(number, noun));
+        }
+    }
+    if counts.is_empty() {
+        return;
+    }
+    let what = format!("Not read by a model: {}", counts.join(", "));
+    let command = format!("(run: git improve distill{})", if unread.prompts > 0 { " --transcripts" } else { "" });
+    // The command is never broken across lines, so that it can be copied.
+    let in_one_line = format!("{what} {command}");
+    if page.fits(&in_one_line) {
+        page.line(in_one_line);
+    } else {
+        page.wrapped(Tone::Plain, "  ", &what);
+        page.line(format!("  {command}"));
+    }
+}
 
 pub fn distillation(run: &Distillation) -> Vec<String> {
     let mut lines = Vec::new();

@@ -71,6 +71,9 @@ fn counts(findings: &[&TriagedFinding]) -> String {
 
 /// Suggests a look at the first finding, and the commands that act on the remedies of `shown`.
 pub fn render_next_steps(page: &mut Page, agenda: &Agenda<'_>, shown: &[&TriagedFinding]) {
+    if let Some(unread) = agenda.unread_by_model.filter(|_| !agenda.is_a_selection) {
+        super::assist::render_unread(page, unread);
+    }
     let mut commands = Vec::new();
     match shown.first() {
         Some(first) => commands.push(format!("git improve show {}", short(first.finding.id))),

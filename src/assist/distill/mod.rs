@@ -20,7 +20,7 @@ use self::reading::Reader;
 pub use self::record::{DistillOutcome, Distillation, Lesson};
 use self::record::{DistilledRule, RejectedPart};
 pub use self::select::Scope;
-pub use self::unread::UnreadRequests;
+pub use self::unread::count_unread;
 use self::unread::{RequestsRead, already_read, is_request};
 use self::validate::ValidatedRule;
 use super::session::{Interruption, ModelSession};

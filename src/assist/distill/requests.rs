@@ -11,11 +11,13 @@ const MERGING_TASK: &str = include_str!("merge.md");
 const GOOD_RULE: &str = include_str!("good_rule.md");
 /// The model is asked for this many rules even if fewer can be staged, so that the user sees what else it found.
 const RULES_LISTED: usize = 15;
+/// Several packets hold more lessons than one.
+const MERGED_RULES_LISTED: usize = 20;
 
 /// Returns the request for each packet of a run. `staged` is the most rules that the run may stage.
 pub fn for_packets(input: &DistillInput, staged: usize) -> Vec<Request> {
     let packets = input.packets();
-    let most = most_rules(staged);
+    let most = staged.clamp(RULES_LISTED, MAX_RULES);
     let mut requests = Vec::new();
     for (index, packet) in packets.iter().enumerate() {
         let how_many = if packets.len() == 1 {
@@ -40,10 +42,7 @@ pub fn for_packets(input: &DistillInput, staged: usize) -> Vec<Request> {
 
 /// Returns the request to merge a packet of lessons.
 pub fn for_merge(lessons: &Packet, staged: usize) -> Request {
-    let task = MERGING_TASK.replace("{most}", &most_rules(staged).to_string()).replace("{staged}", &staged.to_string());
+    let most = staged.clamp(MERGED_RULES_LISTED, MAX_RULES);
+    let task = MERGING_TASK.replace("{most}", &most.to_string()).replace("{staged}", &staged.to_string());
     Request::about::<MergeReply>(&format!("{task}\n{GOOD_RULE}"), lessons)
-}
-
-fn most_rules(staged: usize) -> usize {
-    staged.clamp(RULES_LISTED, MAX_RULES)
 }

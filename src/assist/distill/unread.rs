@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::select::{Scope, Selector};
-use crate::agenda::FindingStore;
+use crate::agenda::{FindingStore, UnreadRequests};
 use crate::domain::{EventKey, Evidence, EvidenceId};
 use crate::git::Repo;
 use crate::ledger::{Damage, Event, Ledger, LedgerScope};
@@ -29,36 +28,27 @@ impl Event for RequestsRead {
     }
 }
 
-/// How many requests `distill` would send that no model has read.
-#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
-pub struct UnreadRequests {
-    /// Review comments and notes.
-    pub comments: usize,
-    /// The user's own prompts, which only `distill --transcripts` sends.
-    pub prompts: usize,
-}
-
-impl UnreadRequests {
-    pub fn count(repo: &Repo, store: &FindingStore) -> Result<Self> {
-        let mut unread = Self::default();
-        let requests: Vec<&Evidence> = store.evidence.values().filter(|piece| is_request(piece)).collect();
-        if requests.is_empty() {
-            return Ok(unread);
-        }
-        let read = already_read(repo)?;
-        let scope = Scope { with_prompts: true, ..Scope::default() };
-        let selector = Selector::new(store, &scope);
-        for request in requests {
-            if read.contains(&request.id()) || selector.reason_to_leave_out(request).is_some() {
-                continue;
-            }
-            match request {
-                Evidence::Prompt(_) => unread.prompts += 1,
-                _ => unread.comments += 1,
-            }
-        }
-        Ok(unread)
+/// Counts the requests that `distill` would send and that no model has read.
+pub fn count_unread(repo: &Repo, store: &FindingStore) -> Result<UnreadRequests> {
+    let mut unread = UnreadRequests::default();
+    let requests: Vec<&Evidence> = store.evidence.values().filter(|piece| is_request(piece)).collect();
+    if requests.is_empty() {
+        return Ok(unread);
     }
+    let read = already_read(repo)?;
+    let scope = Scope { with_prompts: true, ..Scope::default() };
+    let selector = Selector::new(store, &scope);
+    for request in requests {
+        if read.contains(&request.id()) || selector.reason_to_leave_out(request).is_some() {
+            continue;
+        }
+        match request {
+            Evidence::Prompt(_) => unread.prompts += 1,
+            Evidence::Note(_) => unread.notes += 1,
+            _ => unread.comments += 1,
+        }
+    }
+    Ok(unread)
 }
 
 pub fn is_request(piece: &Evidence) -> bool {

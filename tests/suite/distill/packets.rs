@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{reply, rule};
-use crate::comments::with;
+use crate::comments::{comment, with};
 use crate::harness::*;
 use crate::models::cite;
 
@@ -145,14 +145,16 @@ fn what_no_model_has_read_goes_first_the_next_time() {
 #[test]
 fn a_packet_shows_where_a_long_line_changed_and_only_the_instructions_that_bear_on_it() {
     let repo = Repo::new();
-    let instructions = "- Keep every invoice total in cents.\n- Releases are tagged on Fridays by the captain.\n";
+    let instructions = "- Keep every invoice total in cents.\n- Releases are tagged on Fridays by the captain.\n\n\
+        ## Before a commit\n\n```sh\nmake invoice\nmake cents\n```\n";
     repo.commit(PERSON, "Instruct", &[("AGENTS.md", instructions)]);
-    let file = |end: &str| format!("{DRAFT}invoice = total({}{end})\n", "argument, ".repeat(40));
+    let file = |end: &str| format!("{DRAFT}x = f({}invoice, {end})\n", "argument, ".repeat(40));
     repo.corrected_pull(1, &[("a.py", &file("dollars"))], &[("a.py", &file("cents"))]);
     let request = repo.request();
-    for part in ["argument, dollars)", "argument, cents)", "Keep every invoice total", "about something else: 1"] {
+    for part in ["invoice, dollars)", "invoice, cents)", "Keep every invoice total", "about something else: 1"] {
         assert_contains(&request, part);
     }
+    assert_contains(&request, "* Before a commit: make invoice; make cents\n");
     assert!(!request.contains("Fridays"));
 }
 
@@ -162,11 +164,33 @@ fn a_sentence_with_no_check_says_how_common_its_ban_is_at_head() {
     let code = "print(a)\nprint(b)\nsprint(c)\nlog(d)\n";
     repo.commit(PERSON, "Add", &[("a.py", code), ("b.js", code)]);
     repo.note("Use log, and not print");
-    let sentence = rule("log", "Call `log()`, never `print()`.", json!([cite(&repo.request(), "Use log")]));
+    let sentence = rule("no-print", "Call `log()`, never `print()`.", json!([cite(&repo.request(), "Use log")]));
     for said in [json!({ "bans": ["print()", "unnamed"] }), json!({ "helpers": ["log"] })] {
         let run = repo.respond(reply(json!([with(with(sentence.clone(), json!({ "applies_to": ["*.py"] })), said)])));
         let note = "In the files that it covers at HEAD, `print()` is on 2 lines.";
         assert_contains(&run["items"][0]["notes"].to_string(), note);
         assert_contains(&repo.git(&format!("log -1 {}", text(&run["branch"]))), note);
     }
+}
+
+#[test]
+fn the_agenda_counts_the_requests_that_no_model_has_answered() {
+    let repo = Repo::new();
+    assert!(!repo.improve("agenda").success().contains("by a model"));
+    let bodies = ["The retry count here is too low", "This helper belongs beside its caller", "LGTM"];
+    let comments: Vec<Value> = (1..).zip(bodies).map(|(id, body)| comment(id, 7, body)).collect();
+    repo.capture_comments(json!(comments).to_string());
+    repo.note("Money is in cents");
+    let line = "Not read by a model: 2 comments, 1 note (run: git improve distill)\n";
+    assert_contains(&repo.improve("agenda").success(), line);
+
+    repo.request();
+    repo.respond("I cannot help with that.");
+    assert_contains(&repo.improve("agenda").success(), line);
+    repo.request();
+    repo.respond(NOTHING);
+    assert!(!repo.improve("agenda").success().contains("by a model"));
+
+    repo.note("Dates are in UTC");
+    assert_eq!(repo.json("agenda")["unread_by_model"], json!({ "comments": 0, "notes": 1, "prompts": 0 }));
 }

@@ -85,3 +85,17 @@ fn a_purged_prompt_is_not_read_again_from_its_transcript() {
     let shown = repo.improve("distill --transcripts --dry-run").success();
     assert!(shown.contains("deploy with") && !shown.contains("zebulon"), "{shown}");
 }
+
+#[test]
+fn the_agenda_counts_prompts_until_a_run_with_the_flag_has_sent_them() {
+    let repo = three_sessions();
+    repo.note("Money is in cents");
+    repo.improve("scan --write").success();
+    repo.model_replies(&[&json!({ "outcome": "insufficient_evidence" })]);
+    repo.improve("distill").success();
+    let line = "Not read by a model: 4 prompts (run: git improve distill --transcripts)\n";
+    assert_contains(&repo.improve("agenda").success(), line);
+    assert!(!repo.improve("agenda --format md").success().contains("4 prompts"));
+    repo.improve("distill --transcripts").success();
+    assert_eq!(repo.json("agenda")["unread_by_model"]["prompts"], 0);
+}
