@@ -26,8 +26,9 @@ use crate::domain::{
 use crate::git::Repo;
 use crate::history::{AgentChange, History, Summary};
 use crate::ledger::{self, Damage, Ledger, LedgerScope, Triage};
-use crate::rules::RuleId;
 use crate::rules::outcome::state::RuleStanding;
+use crate::rules::outcome::trial::Trial;
+use crate::rules::{Rule, RuleId};
 
 const RECENT_REWORKED_CHANGES: usize = 300;
 
@@ -43,6 +44,7 @@ pub struct FindingStore {
     pub agent_changes: Vec<AgentChange>,
     pub handoffs: Vec<Handoff>,
     rule_standings: Vec<RuleStanding>,
+    trials: Vec<Trial>,
     /// What happened before this time is no longer current.
     current_since: Timestamp,
     /// The linters' results that were folded into other findings.
@@ -137,6 +139,7 @@ impl FindingStore {
         }
         let handoffs = handoffs::settle(&follow_ups, &mut items);
         near_misses.retain(|miss| items.iter().all(|item| item.finding.id != miss.id));
+        let trials = shared.all(&mut damage)?;
         sources.extend(failure_to_date);
         sources.extend(ledger_source(shared, damage));
         log::debug!("the agenda has {} findings, from {} pieces of evidence", items.len(), evidence.len());
@@ -155,6 +158,7 @@ impl FindingStore {
             agent_changes: collected.agent_changes,
             handoffs,
             rule_standings: analysis.rule_standings,
+            trials,
             current_since: analysis.current_since,
             absorbed: collected.absorbed,
             scanned_findings,
@@ -168,6 +172,12 @@ impl FindingStore {
     /// The state of a rule that is committed at HEAD.
     pub fn standing(&self, rule: &RuleId) -> Option<&RuleStanding> {
         self.rule_standings.iter().find(|standing| standing.rule == *rule)
+    }
+
+    /// The latest trial of a rule as it is now worded.
+    pub fn trial(&self, rule: &Rule) -> Option<&Trial> {
+        let trials = self.trials.iter().filter(|trial| trial.is_of(rule));
+        trials.max_by_key(|trial| (trial.at, trial.with.scored() + trial.without.scored()))
     }
 
     /// Gives each finding its remedy, and then its priority, which depends on it.

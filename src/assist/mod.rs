@@ -8,6 +8,7 @@ mod lint_files;
 pub mod refine;
 pub mod review;
 mod session;
+pub mod trial;
 mod unfinished_run;
 
 pub use self::session::{Interruption, ModelSession, ReplySource};

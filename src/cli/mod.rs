@@ -36,6 +36,7 @@ mod show;
 mod skill;
 mod sync;
 mod triage;
+mod trial;
 mod ui;
 
 use std::path::PathBuf;

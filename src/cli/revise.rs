@@ -80,7 +80,7 @@ pub struct PlannedRepair<'a> {
 
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let Workspace { repo, head, settings } = workspace;
-    let permit = Permit::obtain(repo)?;
+    let permit = Permit::obtain(repo, "revise")?;
     let store = workspace.findings_with(ui, Linting { afresh: true, ..args.reports.linting() })?;
     let rules = RuleSet::committed(repo, head.tree)?;
     let max_older = settings.revise.max_older;

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::check_args::CheckArgs;
 use super::output::OutputFlags;
-use super::propose;
 use super::ui::Ui;
+use super::{propose, trial};
 use crate::domain::words::count;
 use crate::domain::{Correction, Source};
 use crate::history::History;
@@ -26,6 +26,7 @@ use crate::workspace::Workspace;
   git improve rules list --audit
   git improve rules show no-sleep
   git improve rules test --regex 'waitForTimeout\\('
+  git improve rules trial no-sleep --runs 9
   git improve rules retire no-sleep --reason \"The linter checks this now\"
   git improve rules export --output ast-grep/rules")]
 pub struct Args {
@@ -72,6 +73,11 @@ enum RulesAction {
         #[command(flatten)]
         view: ViewFlags,
     },
+    /// Have your agent redo past tasks with and without a rule's sentence, to see whether the sentence helps
+    ///
+    /// It takes past changes that broke the rule, and has `improve.reviser` do each again in a throwaway checkout. The
+    /// rule's check scores each diff, and the result is recorded in the ledger. It asks before it starts.
+    Trial(trial::Args),
     /// Stage the removal of a rule, its cases and its sentence
     Retire {
         /// The rule
@@ -151,6 +157,7 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
             let without_file = (String::new(), Checker::for_check(given, &check.paths, when.clone())?);
             summarise(workspace, ui, &set, &[&without_file], view, depth, false)
         }
+        RulesAction::Trial(args) => trial::run(workspace, ui, &set, args),
         RulesAction::Retire { id, reason, branch, output } => {
             let (path, checker) = set.find(id)?;
             let step = crate::propose::retire(repo, tree, path, &checker.rule, reason.as_deref())?;

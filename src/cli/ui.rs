@@ -139,6 +139,17 @@ impl Ui {
         }
     }
 
+    /// Says what is about to happen, and asks whether to go on.
+    pub fn confirm(&self, plan: &str) -> Result<bool> {
+        self.write_to_stderr("", plan);
+        let no_terminal = || Refusal::new("there is no terminal to ask in", "add --yes to start without a question");
+        anyhow::ensure!(std::io::stdin().is_terminal(), no_terminal());
+        write!(std::io::stderr(), "Start? [y/N] ")?;
+        let mut answer = String::new();
+        std::io::stdin().read_line(&mut answer)?;
+        Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    }
+
     pub fn warn(&self, text: impl AsRef<str>) {
         self.write_to_stderr("warning: ", text.as_ref());
     }

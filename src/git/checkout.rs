@@ -45,16 +45,12 @@ impl Checkout {
         let lease = tempfile::NamedTempFile::new_in(folder.path())?;
         lease.as_file().lock()?;
         let checkout = Self { _lease: lease.persist(folder.path().join(LEASE))?, folder };
-        let format = format!("--object-format={}", repo.gix().object_hash());
-        let init = ["init", "--quiet", "--template=", &format, "tree"];
-        Git::new(checkout.folder.path()).detached().args(init).run()?;
+        init(repo, &checkout.root())?;
         // This tool's own git directory lies outside the files, so a command that runs among them cannot disturb it.
         let control = checkout.control();
         fs::rename(checkout.root().join(".git"), &control)?;
         let objects = repo.common_dir().join("objects").canonicalize()?;
         fs::write(control.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
-        fs::create_dir_all(control.join("info"))?;
-        fs::write(control.join("info/attributes"), NO_CONVERSION)?;
         fs::write(control.join("info/sparse-checkout"), sparse_patterns(repo, tree)?)?;
         let shallow = repo.common_dir().join("shallow");
         if shallow.exists() {
@@ -92,8 +88,36 @@ impl Checkout {
     }
 
     fn git(&self) -> Git {
-        let git = Git::new(&self.root()).detached().args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
-        git.args([Path::new("--git-dir"), &self.control(), Path::new("--work-tree"), &self.root()])
+        git_in(&self.control(), &self.root())
+    }
+
+    /// Opens the checkout's own repository. What is written there stays out of the user's.
+    pub fn objects(&self) -> Result<Repo> {
+        Repo::open(&self.control())
+    }
+
+    /// Makes `folder` a repository that has one of this checkout's commits, and borrows no other object.
+    pub fn write_alone(&self, commit: Oid, folder: &Path) -> Result<()> {
+        let write = || -> Result<()> {
+            let folder = std::path::absolute(folder)?;
+            let objects = self.objects()?;
+            init(&objects, &folder)?;
+            objects.copy_into(&Repo::open(&folder)?, commit, &[])?;
+            let git = || git_in(&folder.join(".git"), &folder).args(["-c", "core.sparseCheckout=false"]);
+            git().args(["update-ref", "HEAD", &commit.to_string()]).run()?;
+            git().args(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]).run()?;
+            Ok(())
+        };
+        write().with_context(|| format!("cannot write a checkout to {}", folder.display()))
+    }
+
+    /// Stores the files of a folder that began as `commit`, ignored ones apart. The folder's own `.git` is not read.
+    pub fn tree_of_folder(&self, commit: Oid, folder: &Path) -> Result<Oid> {
+        let folder = std::path::absolute(folder)?;
+        let git = || git_in(&self.control(), &folder).args(["-c", "core.sparseCheckout=false"]);
+        git().args(["read-tree", &commit.to_string()]).run()?;
+        git().args(["add", "--all"]).run()?;
+        git().args(["write-tree"]).run()?.trim().parse().map_err(anyhow::Error::msg)
     }
 
     /// Makes the files those of a commit. Ignored files, such as a build's cache, stay only if asked.
@@ -124,6 +148,20 @@ impl Checkout {
         let git = Git::new(&self.root()).detached().args(["--git-dir=.git", "rev-parse", "HEAD"]);
         git.run().ok()?.trim().parse().ok()
     }
+}
+
+/// Creates an empty repository that can hold the objects of `like`.
+fn init(like: &Repo, folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    let format = format!("--object-format={}", like.gix().object_hash());
+    Git::new(folder).detached().args(["init", "--quiet", "--template=", &format]).run()?;
+    fs::create_dir_all(folder.join(".git/info"))?;
+    Ok(fs::write(folder.join(".git/info/attributes"), NO_CONVERSION)?)
+}
+
+fn git_in(git_directory: &Path, work_tree: &Path) -> Git {
+    let git = Git::new(work_tree).detached().args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+    git.args([Path::new("--git-dir"), git_directory, Path::new("--work-tree"), work_tree])
 }
 
 /// Patterns that take in every file but those whose content a partial clone lacks.

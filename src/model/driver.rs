@@ -46,6 +46,14 @@ impl Driver {
         }
     }
 
+    /// What to call it in a record that others read. A shell command is never quoted there, since it may hold a secret.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Preset { .. } => self.to_string(),
+            Self::Shell(_) => "the configured command".into(),
+        }
+    }
+
     /// One question, asked from a throwaway folder so that no repository's hooks, instructions or files are at hand.
     pub(super) fn ask(&self, request: &Request, timeout: Duration) -> Result<(String, Option<Usage>), Rejection> {
         let prepare = || -> std::io::Result<_> {

@@ -13,6 +13,7 @@ use crate::rules::outcome::effect::Effect;
 use crate::rules::outcome::past_hit::HitInContext;
 use crate::rules::outcome::state::{RuleStanding, RuleState};
 use crate::rules::outcome::survey::{Survey, Surveyor};
+use crate::rules::outcome::trial::Trial;
 use crate::rules::{Arrival, Checker, Rule, Timeline};
 
 #[derive(Serialize, JsonSchema)]
@@ -28,6 +29,8 @@ pub struct RuleSummary<'a> {
     /// The state in a sentence, with what it rests on.
     pub state_detail: Option<String>,
     pub effect: Option<Effect>,
+    /// Its latest trial.
+    pub trial: Option<Trial>,
     pub backtest: Option<Backtest>,
     /// What its check finds in history. Only `rules test` gives this.
     pub history: Option<TestResult>,
@@ -99,6 +102,7 @@ impl Summariser<'_> {
                 state: standing.map(|standing| standing.state),
                 state_detail: standing.map(RuleStanding::sentence),
                 effect: since.filter(|_| checker.is_checked()).map(|since| Effect::of(&surveyor, checker, since)),
+                trial: self.store.trial(&checker.rule).cloned(),
                 backtest: (self.depth != SummaryDepth::Brief).then(|| self.backtest(checker)),
                 history: test,
                 health: self.health(file),

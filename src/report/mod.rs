@@ -21,6 +21,7 @@ pub mod revise;
 pub mod rules;
 pub mod scan;
 pub mod sources;
+pub mod trial;
 mod word_diff;
 mod wording;
 

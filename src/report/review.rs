@@ -11,6 +11,7 @@ use crate::assist::review::interventions::InterventionOutcome;
 use crate::assist::review::period::{Figures, Period};
 use crate::domain::words::{count, grouped, shorten};
 use crate::rules::outcome::effect::Rate;
+use crate::rules::outcome::trial::Trial;
 
 const ROWS_PER_BREAKDOWN: usize = 5;
 const INTERVENTIONS_SHOWN: usize = 15;
@@ -35,7 +36,8 @@ pub fn render(page: &mut Page, review: &Review, all_time: &Writers, store: &Find
         };
         page.put(tone, format!("  {:<13}", intervention.outcome.in_words())).cut(Tone::Plain, &intervention.title);
         let indent = " ".repeat(15);
-        for line in [&intervention.trail(), &intervention.detail] {
+        let trial = intervention.trial.as_ref().map(Trial::sentence);
+        for line in [&intervention.trail(), &intervention.detail].into_iter().chain(&trial) {
             page.text(&indent).wrapped(Tone::Dim, &indent, line);
         }
     }

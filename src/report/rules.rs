@@ -11,6 +11,7 @@ use crate::rules::outcome::past_hit::HitInContext;
 use crate::rules::outcome::rate::Rate;
 use crate::rules::outcome::state::RuleState;
 use crate::rules::outcome::survey::RECENT_CHANGES;
+use crate::rules::outcome::trial::{Trial, TrialVerdict};
 
 /// With this many quiet opportunities, it is worth asking whether a rule is still needed.
 const QUIET_OPPORTUNITIES: usize = 20;
@@ -54,6 +55,7 @@ fn lines_about(summary: &RuleSummary<'_>) -> Vec<String> {
     {
         lines.push(effect.to_string());
     }
+    lines.extend(summary.trial.as_ref().map(Trial::sentence));
     lines.extend(summary.audit.clone());
     lines
 }
@@ -136,12 +138,21 @@ fn render_hit(page: &mut Page, hit: &HitInContext) {
     }
 }
 
-/// Asks whether a rule is still needed. It gives no verdict, because only taking the rule away can show that.
+/// Asks whether a rule is still needed. History alone cannot answer that.
 pub fn audit(summary: &RuleSummary<'_>) -> Option<String> {
     let rule = summary.rule;
     let question = "Do today's models still need this?";
     let cost = format!("It costs {} on every prompt.", count(rule.text.len(), "byte"));
-    let trial = format!("{cost} To find out: git improve rules retire {}", rule.id);
+    // A trial needs a check to score it. Without one, the only way to find out is to take the rule away.
+    let way = if summary.checked { "trial" } else { "retire" };
+    let trial = format!("{cost} To find out: git improve rules {way} {}", rule.id);
+    match summary.trial.as_ref().map(|trial| trial.verdict) {
+        Some(TrialVerdict::Helped) => return Some("Still needed, as its trial showed.".into()),
+        Some(TrialVerdict::NotNeeded) => {
+            return Some(format!("{cost} To remove it: git improve rules retire {}", rule.id));
+        }
+        _ => {}
+    }
     let opportunities = summary.effect.as_ref().map_or(0, |effect| effect.after.opportunities);
     Some(match summary.state? {
         RuleState::Lost => format!("Put its sentence back, or run: git improve rules retire {}", rule.id),

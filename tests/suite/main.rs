@@ -53,5 +53,6 @@ mod sync;
 mod trace_cases;
 mod transcripts;
 mod triage;
+mod trial;
 mod trust;
 mod variants;

@@ -18,6 +18,7 @@ use crate::rules::outcome::conflicts::{self, Statement};
 use crate::rules::outcome::effect::{Effect, Trend};
 use crate::rules::outcome::state::RuleState;
 use crate::rules::outcome::survey::Surveyor;
+use crate::rules::outcome::trial::Trial;
 use crate::rules::{Arrival, Checker, RuleId};
 
 /// At most this many sentences are dated for each habit, since each takes a search of history.
@@ -56,6 +57,9 @@ pub struct Intervention {
     /// For a rule in force, the state that `rules list` shows.
     #[serde(default)]
     pub state: Option<RuleState>,
+    /// For a rule in force, its latest trial.
+    #[serde(default)]
+    pub trial: Option<Trial>,
     pub outcome: InterventionOutcome,
     pub detail: String,
 }
@@ -100,6 +104,7 @@ fn from_rules(proposer: &Proposer<'_>, surveyor: &Surveyor<'_>) -> Vec<Intervent
             rule: Some(rule.id.clone()),
             proposed: proposed.map(|(tracked, ..)| tracked.proposal.at),
             state: Some(standing.state),
+            trial: proposer.store.trial(rule).cloned(),
             ..in_force(proposer, surveyor, checker, path, standing.start)
         };
         // It may be too early to compare two rates, and yet not too early to see that the agent keeps doing it.
@@ -183,6 +188,7 @@ fn in_force(
         commit: Some(start.commit),
         effect,
         state: None,
+        trial: None,
         outcome,
         detail,
     }
@@ -234,6 +240,7 @@ fn from_proposal(
         commit: item.commit,
         effect: None,
         state: None,
+        trial: None,
         outcome,
         detail: detail.into(),
     }

@@ -54,6 +54,10 @@ pub struct TouchedFiles {
     /// The commits that agents made, and those that people made. Merges and bots' commits are in neither.
     pub agent_commits: Vec<Oid>,
     pub people_commits: Vec<Oid>,
+    /// The title of an agent's pull request. A rebase leaves none in history.
+    pub title: Option<String>,
+    /// Whether the pull request's own commits are unknown, so that its squash stands in for them.
+    pub is_only_a_squash: bool,
 }
 
 pub fn collect(replay: &Replay<'_>) -> BTreeMap<Change, TouchedFiles> {
@@ -65,7 +69,15 @@ pub fn collect(replay: &Replay<'_>) -> BTreeMap<Change, TouchedFiles> {
             .entry(plan.change(step.commit))
             .or_insert_with(|| TouchedFiles { at: node.time, ..TouchedFiles::default() });
         if node.has_agent_work() {
-            files.agent.get_or_insert_with(|| node.as_agent().name);
+            if files.agent.is_none() {
+                files.agent = Some(node.as_agent().name);
+                if let Some(pull) = plan.pull(step.commit).filter(|pull| pull.number.is_some()) {
+                    let landing = &plan.graph[pull.landing];
+                    files.is_only_a_squash = pull.commits == [pull.landing];
+                    let has_title = landing.is_merge() || pull.squashed_head.is_some() || files.is_only_a_squash;
+                    files.title = has_title.then(|| landing.subject.clone());
+                }
+            }
             push_commit(&mut files.agent_commits, node.id);
         } else if node.who.writer == Writer::Human && !node.is_merge() && !node.is_boundary {
             push_commit(&mut files.people_commits, node.id);

@@ -112,6 +112,9 @@ enum StoredEvent {
     Action {
         derived_from: Option<Vec<Oid>>,
     },
+    Trial {
+        derived_from: Option<Vec<Oid>>,
+    },
     /// Every other type holds only ids and numbers, or words that a person chose to share.
     #[serde(other)]
     Other,
@@ -194,6 +197,7 @@ impl Provenance {
             StoredEvent::Distill { derived_from }
             | StoredEvent::Review { derived_from }
             | StoredEvent::Refine { derived_from }
+            | StoredEvent::Trial { derived_from }
             | StoredEvent::Action { derived_from } => Self::of_recorded_commits(derived_from),
             StoredEvent::Triage { .. }
             | StoredEvent::Comment { .. }

@@ -1,4 +1,4 @@
-//! Only a person starts a pass, and only one pass runs at a time.
+//! Only a person starts a pass of `revise` or a trial, and only one of them runs at a time.
 
 use std::fs::{File, TryLockError};
 
@@ -18,15 +18,20 @@ pub struct Permit {
 }
 
 impl Permit {
-    /// Refuses under a hook, under a command that a pass is running, and beside another pass.
-    pub fn obtain(repo: &Repo) -> Result<Self> {
+    /// Refuses under a hook, under a command that a pass is running, and beside another pass. `work` names what
+    /// is about to run.
+    pub fn obtain(repo: &Repo, work: &str) -> Result<Self> {
         let is_set = |name: &str| std::env::var_os(name).is_some();
-        let nested =
-            || Refusal::new("revise cannot run inside or beside another revise", "wait for that one to finish");
+        let nested = || {
+            Refusal::new(
+                format!("{work} cannot run inside or beside another revise or trial"),
+                "wait for that one to finish",
+            )
+        };
         ensure!(!is_set(CHECKOUT_VARIABLE), nested());
         if let Some(name) = HOOK_VARIABLES.into_iter().find(|name| is_set(name)) {
             bail!(Refusal::new(
-                format!("revise does not run under a hook, and {name} is set"),
+                format!("{work} does not run under a hook, and {name} is set"),
                 "run it yourself, in a terminal"
             ));
         }
@@ -38,7 +43,7 @@ impl Permit {
             }
             // A dry run works in a read-only repository, and a real pass fails there at its first write.
             Err(error) => {
-                log::debug!("revise runs without a lock: {error}");
+                log::debug!("{work} runs without a lock: {error}");
                 None
             }
         };

@@ -54,6 +54,10 @@ fn card(report: &HtmlReport<'_>, record: &RuleRecord<'_>) -> Markup {
             } @else {
                 p.quiet { "Without a check, history cannot say whether it works." }
             }
+            @if let Some(standing) = report.store.standing(&record.rule.id).filter(|_| record.effect.is_some()) {
+                p { (Prose(&standing.sentence())) }
+            }
+            @if let Some(trial) = report.store.trial(record.rule) { p { (Plain(&trial.sentence())) } }
             p.quiet {
                 @if let Some(at) = record.arrived { "Since " (date(at)) " · " }
                 (report.links().file(Some(report.agenda.head), record.file, None))

@@ -125,6 +125,12 @@ pub fn agrees(checker: &Checker, sentence: &str) -> bool {
     judge(checker, topic(checker).as_ref(), &one_line(sentence)) == Some(Stance::Agrees)
 }
 
+/// Whether a text speaks of what a rule is about, whatever it says of that.
+pub fn is_about(checker: &Checker, text: &str) -> bool {
+    topic(checker).is_some_and(|topic| topic.is_match(text))
+        || text.lines().any(|line| between(&checker.rule.text, line).is_some())
+}
+
 fn judge(checker: &Checker, topic: Option<&Regex>, sentence: &str) -> Option<Stance> {
     let rule = &checker.rule.text;
     let Some(topic) = topic else { return between(rule, sentence) };

@@ -9,4 +9,5 @@ pub mod state;
 pub mod status;
 pub mod survey;
 pub(super) mod timeline;
+pub mod trial;
 pub(super) mod wording;

@@ -23,13 +23,17 @@ pub struct Rate {
 
 impl Rate {
     pub fn of<'a>(all: impl IntoIterator<Item = &'a Opportunity>) -> Self {
-        const Z: f64 = 1.96;
         let mut hits = 0;
         let mut opportunities = 0;
         for opportunity in all {
             hits += usize::from(opportunity.is_hit);
             opportunities += 1;
         }
+        Self::from_counts(hits, opportunities)
+    }
+
+    pub fn from_counts(hits: usize, opportunities: usize) -> Self {
+        const Z: f64 = 1.96;
         let k = hits as f64;
         let n = opportunities as f64;
         let spread = Z * (k * (n - k) / n.max(1.0) + Z * Z / 4.0).sqrt();
