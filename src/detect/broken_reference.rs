@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use super::Detected;
 use crate::domain::defect::{Cause, Defect, Edit, Spot};
-use crate::domain::words::shorten;
-use crate::domain::{Class, Finding, Oid, Severity};
+use crate::domain::words::{list_some, shorten};
+use crate::domain::{Class, Finding, FindingId, Oid, Severity};
 use crate::instructions::block_markers;
 use crate::instructions::loading::Loaded;
 use crate::instructions::markdown::Markdown;
@@ -14,6 +14,11 @@ use crate::instructions::names::{Mention, NameKind};
 use crate::instructions::references::{Fate, Reference, ReferenceVerdict, paragraph_names};
 
 const IN_BLOCK: &str = "it is in the wording of a rule, which only a person changes";
+/// How many of a name's places its support lists.
+const PLACES_IN_SUPPORT: usize = 3;
+
+/// For a finding about a dead name, the findings in other sections that were folded into it. Each is repaired by itself.
+pub type OtherPlaces = BTreeMap<FindingId, Vec<Finding>>;
 
 pub fn detect(files: &[Loaded], verdicts: &[(Reference, ReferenceVerdict)]) -> Detected {
     let verdicts: BTreeMap<_, _> =
@@ -55,6 +60,60 @@ pub fn detect(files: &[Loaded], verdicts: &[(Reference, ReferenceVerdict)]) -> D
         }
     }
     detected
+}
+
+/// Leaves one finding for each dead name, which lists all its places and has the id of the first. A place on which
+/// someone has decided keeps its own finding, and the places without a decision join it.
+pub fn fold_places(findings: &mut Vec<Finding>, has_decision: impl Fn(FindingId) -> bool) -> OtherPlaces {
+    let mut leads: BTreeMap<(String, Oid), FindingId> = BTreeMap::new();
+    let decided_first = findings.iter().filter(|finding| has_decision(finding.id)).chain(findings.iter());
+    for finding in decided_first {
+        if let Some(name) = dead_name(finding) {
+            leads.entry(name).or_insert(finding.id);
+        }
+    }
+    let mut others = OtherPlaces::new();
+    for finding in std::mem::take(findings) {
+        match dead_name(&finding).map(|name| leads[&name]) {
+            Some(lead) if lead != finding.id && !has_decision(finding.id) => {
+                others.entry(lead).or_default().push(finding)
+            }
+            _ => findings.push(finding),
+        }
+    }
+    for finding in findings {
+        if let Some(folded) = others.get(&finding.id) {
+            add_places(finding, folded);
+        }
+    }
+    others
+}
+
+/// The name that a finding is about, however it is spelled, with the commit that took its target away.
+fn dead_name(finding: &Finding) -> Option<(String, Oid)> {
+    let Some(Defect { text, cause: Cause::Gone { commit, .. }, .. }) = finding.defect() else { return None };
+    Some((text.trim_start_matches(['.', '/']).trim_end_matches('/').to_owned(), *commit))
+}
+
+fn places_of(finding: &Finding) -> Vec<String> {
+    let path = finding.path.as_deref().unwrap_or_default();
+    let spots = finding.defect().map_or(&[][..], |defect| &defect.spots);
+    let mut places: Vec<String> = spots.iter().map(|spot| format!("{path}:{}", spot.line)).collect();
+    places.dedup();
+    places
+}
+
+fn add_places(finding: &mut Finding, folded: &[Finding]) {
+    let also_at: Vec<String> = folded.iter().flat_map(places_of).collect();
+    finding.support = list_some(places_of(finding).iter().chain(&also_at), PLACES_IN_SUPPORT);
+    finding.detail += &format!("\nIt is also named at {}.", also_at.join(", "));
+    for other in folded {
+        finding.occasions += other.occasions;
+        finding.severity = finding.severity.min(other.severity);
+    }
+    if let Some(defect) = finding.defect_mut() {
+        defect.also_at = also_at;
+    }
 }
 
 /// The fate of a link that was broken by the very commit that wrote it.

@@ -22,6 +22,9 @@ pub struct Defect {
     pub manual: Option<String>,
     /// It comes from a report that is older than its file.
     pub stale: bool,
+    /// The other sections and files that have the same dead name, each place as `path:line`.
+    #[serde(default)]
+    pub also_at: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -78,7 +81,16 @@ spelled_enum! {
 impl Defect {
     pub fn new(text: impl Into<String>, spots: Vec<Spot>, cause: Cause, source: &str) -> Self {
         let seen_by = vec![source.into()];
-        Self { text: text.into(), spots, cause, seen_by, fix: Vec::new(), manual: None, stale: false }
+        Self {
+            text: text.into(),
+            spots,
+            cause,
+            seen_by,
+            fix: Vec::new(),
+            manual: None,
+            stale: false,
+            also_at: Vec::new(),
+        }
     }
 }
 

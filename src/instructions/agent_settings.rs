@@ -37,7 +37,7 @@ impl AgentSettings {
 }
 
 /// Parses JSON that may have comments. The result is null if the text is not valid.
-pub(super) fn jsonc(text: &str) -> Value {
+pub fn jsonc(text: &str) -> Value {
     let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
     parsed.ok().and_then(|parsed| parsed.value).map_or(Value::Null, Value::from)
 }

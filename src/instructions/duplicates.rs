@@ -8,9 +8,11 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::domain::defect::Bucket;
+use crate::domain::paths;
 use crate::instructions::block_markers;
-use crate::instructions::loading::Loaded;
-use crate::instructions::markdown::{BlockKind, Markdown, offset_in};
+use crate::instructions::generated::generated_header;
+use crate::instructions::loading::{Loaded, Loading};
+use crate::instructions::markdown::{BlockKind, Markdown, front_matter, offset_in};
 
 /// The fewest words that count as a repeat, if they are whole sentences.
 const MIN_WORDS: usize = 8;
@@ -68,7 +70,8 @@ struct ComparedWord {
 }
 
 pub fn repeats(files: &[Loaded]) -> Vec<Repeat<'_>> {
-    let mut files: Vec<(&Loaded, Vec<ComparedWord>)> = files.par_iter().map(|file| (file, words(file))).collect();
+    let own_files = files.par_iter().filter(|file| !is_template_or_copy(file));
+    let mut files: Vec<(&Loaded, Vec<ComparedWord>)> = own_files.map(|file| (file, words(file))).collect();
     // The files that are loaded most come first, so that they hold the originals.
     files.sort_by_key(|(file, _)| {
         (file.loading.on_demand, file.loading.folder.len(), Reverse(file.loading.readers.count()))
@@ -96,6 +99,19 @@ pub fn repeats(files: &[Loaded]) -> Vec<Repeat<'_>> {
         }
     }
     found
+}
+
+/// Whether a file is a template for other projects, a tool's output, or reference documentation that was copied in.
+/// Nobody should edit a repeat out of those.
+fn is_template_or_copy(file: &Loaded) -> bool {
+    let folders = paths::directory(&file.path).to_ascii_lowercase();
+    let is_in = |names: &[&str]| folders.split('/').any(|folder| names.contains(&folder.trim_matches(['_', '.'])));
+    let source = file.text.as_str();
+    let names_its_origin = source[..front_matter(source)].contains(": http");
+    let is_only_imported = Loading::of(&file.path).is_none();
+    is_in(&["template", "templates"])
+        || generated_header(source).is_some()
+        || (is_only_imported && (names_its_origin || is_in(&["reference", "references"])))
 }
 
 /// Compares the words at two places, each the index of a file and of a word in it. If the later place repeats the
@@ -131,10 +147,27 @@ fn repeat_at<'a>(
         return None;
     }
     let (skipped, copy) = counted(run)?;
-    Some((at + skipped + copy.len(), repeat(file, copy, original, &earlier[skipped..][..copy.len()])))
+    let earlier = &earlier[skipped..][..copy.len()];
+    let repeat = repeat(file, copy, original, earlier);
+    // A code block with the words of the prose beside it shows a source and its output.
+    let is_shown_twice = is_same_file && earlier[0].in_code != copy[0].in_code;
+    let is_needed_twice =
+        repeat.words < LONG_WORDS && (repeat.bucket == Bucket::Quoted || repeat.stands_under_another_heading());
+    (!is_shown_twice && !is_needed_twice).then_some((at + skipped + copy.len(), repeat))
 }
 
 impl Repeat<'_> {
+    /// Whether each of the two is under a heading of its own. A reader of one section then needs it there.
+    fn stands_under_another_heading(&self) -> bool {
+        let ours = self.file.sections.anchor_at(self.file.text.line_at(self.bytes.start));
+        let theirs = self.original.sections.anchor_at(self.original.text.line_at(self.original_start));
+        if self.file.path == self.original.path {
+            ours != theirs
+        } else {
+            ours.zip(theirs).is_some_and(|(a, b)| a != b)
+        }
+    }
+
     /// Whether the two stand under different conditions, such as "you may" and "you must never".
     pub fn stands_under_other_conditions(&self) -> bool {
         let ours = heading_and_lead_in(self.file, self.bytes.start);

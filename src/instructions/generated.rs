@@ -290,7 +290,7 @@ impl Committed<'_> {
 /// The paragraph at the top of a file which says that the file itself is generated.
 ///
 /// Instructions often speak of other generated files, so the statement must say "this file" or have no other subject.
-fn generated_header(text: &str) -> Option<String> {
+pub(super) fn generated_header(text: &str) -> Option<String> {
     let body = front_matter(text);
     let mut top: Vec<&str> = text[..body].lines().filter(|line| line.starts_with('#')).collect();
     top.push("");

@@ -2,7 +2,7 @@
 
 pub mod agent;
 pub mod agent_files;
-mod agent_settings;
+pub mod agent_settings;
 pub mod block_markers;
 pub mod commands;
 pub mod duplicates;

@@ -18,6 +18,12 @@ pub fn default_branch(steps: &[ProposalStep]) -> String {
         let prefix = if only.entry.kind == ProposalKind::Retirement { "retire-" } else { "" };
         return format!("improve/{prefix}{rule}");
     }
+    // Several findings may have their setting in the same file.
+    if let [only] = steps
+        && let (ProposalKind::Setting, Some(finding)) = (only.entry.kind, only.entry.finding)
+    {
+        return format!("improve/setting-{finding:.6}");
+    }
     let markers: Vec<&str> = steps.iter().map(|step| step.entry.marker.as_str()).collect();
     format!("improve/proposal-{:.6}", FindingId::of(&markers))
 }

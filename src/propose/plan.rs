@@ -2,18 +2,22 @@
 
 use anyhow::Result;
 
+use super::linters::Property;
 use super::proposals::{ProposalState, TrackedProposal};
 use super::proposer::{SimilarEdits, similar_edits};
 use super::rule_plan::{Backing, RulePlan, RuleRequest};
+use super::setting::{LinterPart, NoSetting, SettingPlan};
 use super::{Proposer, RuleWording, draft, written};
 use crate::agenda::TriagedFinding;
 use crate::domain::words::count;
-use crate::domain::{Correction, Remedy, RemedyKind, Status};
+use crate::domain::{Correction, Remedy, RemedyKind, Status, Subject};
+use crate::history::KnownCheck;
 use crate::rules::outcome::backtest::FindingCounts;
 use crate::settings::Guardrails;
 
 pub(super) enum Plan {
     Rule(Box<RulePlan>),
+    Setting(SettingPlan),
     /// A page that describes a fix, for a person to make.
     Written,
     /// Nothing can be staged, and this is what a person can do.
@@ -22,10 +26,20 @@ pub(super) enum Plan {
     Refused(String),
 }
 
+impl From<NoSetting> for Plan {
+    fn from(no_setting: NoSetting) -> Self {
+        match no_setting {
+            NoSetting::Answered(reason) => Self::Refused(reason),
+            NoSetting::Manual(advice) => Self::Manual(advice),
+        }
+    }
+}
+
 impl Plan {
     pub fn remedy(&self, item: &TriagedFinding) -> Remedy {
         match self {
             Self::Rule(rule) => rule.remedy(),
+            Self::Setting(setting) => setting.remedy.clone(),
             Self::Written => Remedy::new(RemedyKind::Manual, &written::summary(&item.finding)),
             Self::Manual(advice) => Remedy::new(RemedyKind::Manual, advice),
             Self::Refused(reason) => Remedy::none(reason),
@@ -36,6 +50,7 @@ impl Plan {
     pub fn paths(&self) -> Vec<String> {
         match self {
             Self::Rule(rule) => rule.files.keys().cloned().collect(),
+            Self::Setting(setting) => vec![setting.path.clone()],
             Self::Written | Self::Manual(_) | Self::Refused(_) => Vec::new(),
         }
     }
@@ -50,12 +65,26 @@ impl Proposer<'_> {
         {
             let answered = format!("the rule {} already answers it", checker.rule.id);
             if item.status == Status::Regressed && checker.is_checked() {
-                return Ok(Plan::Manual(format!("{answered}, so enforce it: run `git improve check --strict` in CI")));
+                return Ok(Plan::Manual(format!("run `git improve check --strict` in CI, since {answered}")));
             }
             return Ok(Plan::Refused(answered));
         }
         if let Some(reason) = self.objection(item, &evidence, is_named) {
             return Ok(Plan::Refused(reason));
+        }
+
+        // A person who words a rule wants that rule, whatever the repository's tools could do.
+        let mut linter = LinterPart::default();
+        if !wording.is_given() {
+            if let Some(plan) = self.plan_without_a_rule(&item.finding.subject, &evidence) {
+                return Ok(plan);
+            }
+            if let Subject::Habit { constructs, .. } = &item.finding.subject {
+                match self.linter_part(constructs, &evidence)? {
+                    Ok(part) => linter = part,
+                    Err(no_setting) => return Ok(no_setting.into()),
+                }
+            }
         }
 
         let finding = self.head_files.without_gone_helpers(&item.finding)?;
@@ -76,8 +105,32 @@ impl Proposer<'_> {
         let counts = if wording.changes_the_check() { None } else { FindingCounts::of(&finding) };
         let backing = if is_named { Backing::Named } else { Backing::Cycle };
         match self.plan_rule(rule, &RuleRequest { item: Some(item), evidence: &evidence, counts, backing })? {
-            Ok(plan) => Ok(Plan::Rule(Box::new(plan))),
+            Ok(mut plan) => {
+                // A rule to which a person gave paths is meant to cover less than the linter would.
+                if wording.paths.is_empty() {
+                    plan.notes.extend(linter.notes);
+                    plan.files.extend(linter.files);
+                    plan.linter_summary = linter.summary;
+                }
+                Ok(Plan::Rule(Box::new(plan)))
+            }
             Err(reason) => Ok(Plan::Refused(reason)),
+        }
+    }
+
+    /// The plan for a finding that a formatter's setting or a hook answers better than a sentence.
+    fn plan_without_a_rule(&self, subject: &Subject, evidence: &[&Correction]) -> Option<Plan> {
+        match subject {
+            Subject::Habit { constructs, .. } if !evidence.is_empty() => {
+                let property = Property::against(constructs.first()?)?;
+                Some(self.plan_property(property, evidence).map_or_else(Plan::from, Plan::Setting))
+            }
+            Subject::FailingCheck(failing) => {
+                let command = failing.command.as_ref()?;
+                let plan = self.plan_hook(KnownCheck::with_id(&failing.check)?, command, command.stated_at.as_ref()?);
+                Some(plan.map_or_else(Plan::Manual, Plan::Setting))
+            }
+            _ => None,
         }
     }
 
@@ -105,7 +158,7 @@ impl Proposer<'_> {
         let SimilarEdits { edits, changes } = similar_edits(evidence);
         if !is_named && (edits < min_edits || changes < min_changes) {
             return Some(format!(
-                "it has {} in {}, and {} in {} are needed",
+                "it has only {} in {}, and without an id a finding needs {} in {}",
                 count(edits, "similar edit"),
                 count(changes, "change"),
                 count(min_edits, "edit"),

@@ -19,6 +19,8 @@ spelled_enum! {
         Check = "check",
         /// A written proposal, for a finding that needs no rule.
         Written = "proposal",
+        /// An edit to the settings of a formatter or a hook manager.
+        Setting = "setting",
         Retirement = "retirement",
         /// A verified change by `revise`.
         Repair = "repair",
@@ -222,6 +224,7 @@ impl Landings<'_> {
         match item.kind {
             ProposalKind::Retirement => repo.file(by.tree, &item.marker).is_ok_and(|file| file.is_none()),
             ProposalKind::Repair
+            | ProposalKind::Setting
             | ProposalKind::Reworded
             | ProposalKind::Split
             | ProposalKind::Merged

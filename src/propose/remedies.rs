@@ -115,8 +115,10 @@ fn plan_all(repo: &Repo, head: &Commit, settings: &Settings, store: &FindingStor
 
 fn repair(repairer: &Repairer<'_>, finding: &Finding) -> Remedy {
     match repairer.plan_alone(finding).map(|plan| plan.rung) {
-        Ok(Some(RepairStrategy::Mechanical)) => Remedy::new(RemedyKind::Repair, "a repair that needs no model"),
-        Ok(_) => Remedy::new(RemedyKind::Repair, "a repair by your model or agent, which is then verified"),
+        Ok(Some(RepairStrategy::Mechanical)) => {
+            Remedy::new(RemedyKind::Repair, "repair it with `git improve revise`, which needs no model for this")
+        }
+        Ok(_) => Remedy::new(RemedyKind::Repair, "have your model or agent repair it, with `git improve revise`"),
         Err(reason) => {
             log::debug!("revise would hand {} back: {reason}", finding.id);
             Remedy::new(RemedyKind::Manual, &written::summary(finding))

@@ -48,19 +48,24 @@ pub(super) struct RulePlan {
     pub counts: Option<FindingCounts>,
     /// The edits to files outside `.improve/`.
     pub files: FileEdits,
+    /// What those edits turn on in the repository's linter, worded as a remedy.
+    pub linter_summary: Option<String>,
     pub notes: Vec<String>,
 }
 
 impl RulePlan {
     pub fn remedy(&self) -> Remedy {
+        if let Some(summary) = &self.linter_summary {
+            return Remedy::new(RemedyKind::LinterRule, summary);
+        }
         if let Some(Statement { path, line, .. }) = &self.already_stated {
-            return Remedy::new(RemedyKind::Check, &format!("a check, since {path}:{line} already says so"));
+            return Remedy::new(RemedyKind::Check, &format!("add a check for what {path}:{line} already says"));
         }
         let files = self.checker.rule.stated_in.0.join(" and ");
         if self.checker.is_checked() {
-            Remedy::new(RemedyKind::RuleWithCheck, &format!("a rule in {files}, with a check"))
+            Remedy::new(RemedyKind::RuleWithCheck, &format!("add a rule to {files}, with a check"))
         } else {
-            Remedy::new(RemedyKind::Rule, &format!("a rule in {files}"))
+            Remedy::new(RemedyKind::Rule, &format!("add a rule to {files}"))
         }
     }
 
@@ -97,6 +102,7 @@ impl Proposer<'_> {
             backtest: None,
             counts: request.counts,
             files: FileEdits::new(),
+            linter_summary: None,
             notes: Vec::new(),
         };
         if let Some(reason) = self.judge_check(&mut plan, request)? {

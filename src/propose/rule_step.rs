@@ -45,7 +45,7 @@ impl Proposer<'_> {
         evidence: &[&Correction],
         why: Option<&[String]>,
     ) -> Result<ProposalStep> {
-        let RulePlan { checker, already_stated, backtest, counts, mut files, notes } = plan;
+        let RulePlan { checker, already_stated, backtest, counts, mut files, notes, .. } = plan;
         let backtest = backtest.unwrap_or_else(|| self.backtester.run_for(&checker, evidence, counts));
         let path = rule_path(&checker.rule.id);
         files.insert(path.clone(), Some(serde_saphyr::to_string(&checker.rule)?.into_bytes()));

@@ -33,9 +33,11 @@ impl Proposer<'_> {
             wording.name = draft::by_hand(&wording).map(|rule| rule.id);
         }
         let mut decision = match self.plan(item, &wording, is_named)? {
-            Plan::Manual(reason) | Plan::Refused(reason) => Err(reason),
+            Plan::Manual(advice) => Err(format!("a person has to do this: {advice}")),
+            Plan::Refused(reason) => Err(reason),
             Plan::Rule(plan) => Ok(self.commit_rule(*plan, Some(item), &evidence, None)?),
             _ if !is_named => Err("it needs something other than a rule".into()),
+            Plan::Setting(plan) => Ok(self.commit_setting(plan, item, &evidence)),
             Plan::Written => {
                 // The detail may quote evidence that must stay in this clone.
                 let mut quotable = finding.clone();

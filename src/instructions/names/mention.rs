@@ -6,10 +6,11 @@ use std::ops::Range;
 
 use super::name::{NameKind, ReferenceName};
 use super::symbols::MIN_SYMBOL_BYTES;
-use super::{tasks, wording};
+use super::{tasks, unspaced, wording};
 use crate::domain::paths;
 use crate::domain::words::is_word_char;
 use crate::instructions::markdown::{BlockKind, Markdown, TextBlock, offset_in};
+use crate::instructions::scope;
 
 const MAX_BYTES: usize = 300;
 const SHELLS: [&str; 12] =
@@ -26,6 +27,10 @@ pub struct Mention {
 /// Returns every name in a document, in the order of the text.
 pub fn mentions(document: &Markdown<'_>) -> Vec<Mention> {
     let mut scanner = MentionScanner { document, found: Vec::new() };
+    // A scoped rule file is never loaded again once the folder that its glob starts in is gone.
+    for start in scope::globs(document.source).into_iter().map(scope::fixed_start).filter(|start| is_path(start)) {
+        scanner.add(NameKind::Path, start);
+    }
     for link in &document.links {
         scanner.link(&document.source[link.destination.clone()]);
     }
@@ -95,8 +100,9 @@ impl<'a> MentionScanner<'_, 'a> {
     }
 
     fn prose(&mut self, text: &'a str) {
-        for word in text.split_whitespace() {
-            let word = word.split("](").next().unwrap_or_default();
+        let words = text.split_whitespace().map(|word| word.split("](").next().unwrap_or_default());
+        // What follows a comma in a URL is no path of the repository.
+        for word in words.filter(|word| !word.contains("://")).flat_map(unspaced::parts) {
             let word = word.trim_start_matches(['(', '[', '*', '"', '\'']);
             let word = word.trim_end_matches([')', ']', '*', '"', '\'', '.', ',', ';', ':', '!', '?']);
             match word.strip_prefix('@') {
@@ -199,6 +205,21 @@ mod tests {
             expected("```sh\n$ CI=1 npm run test:e2e && make -j4 lint\n./go.sh in.txt > out.txt # x.md\n```"),
             ["script npm run test:e2e", "make-target make -j4 lint", "path ./go.sh", "path in.txt"]
         );
+    }
+
+    #[test]
+    fn a_path_needs_no_spaces_round_it() {
+        assert_eq!(
+            expected("詳細はdocs/a.mdを、設定は.github/b.ymlを参照。"),
+            ["path docs/a.md", "path .github/b.yml"]
+        );
+        assert_eq!(expected("代码放在src/api/下，见（docs/指南.md）。"), ["path src/api/", "path docs/指南.md"]);
+        assert_eq!(expected("Read a/b.md,a/c.md—then 설계.md를"), ["path a/b.md", "path a/c.md", "path 설계.md"]);
+    }
+
+    #[test]
+    fn the_globs_of_a_rule_file_expect_their_folders() {
+        assert_eq!(expected("---\nglobs: api/**/*.ts,*.md,!gen/**,a/b.ts\n---\n"), ["path api/", "path a/b.ts"]);
     }
 
     #[test]

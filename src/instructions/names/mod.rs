@@ -5,6 +5,7 @@ pub(super) mod name;
 pub(super) mod symbols;
 pub(super) mod tasks;
 pub(super) mod tree;
+pub(super) mod unspaced;
 pub(super) mod wording;
 
 pub use self::mention::{Mention, mentions};

@@ -2,6 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
+use super::unspaced::may_touch_a_path;
 use crate::domain::words::is_word_char;
 use crate::domain::{paths, spelled_enum};
 
@@ -74,7 +75,8 @@ impl ReferenceName {
 
     /// Whether a text has it, other than as part of a longer name.
     pub fn occurs_in(&self, text: &str) -> bool {
-        let joins = |c: char| is_word_char(c) || (self.kind != NameKind::Symbol && matches!(c, '/' | '-'));
+        let is_letter = |c: char| is_word_char(c) && !may_touch_a_path(c);
+        let joins = |c: char| is_letter(c) || (self.kind != NameKind::Symbol && matches!(c, '/' | '-'));
         text.match_indices(&self.text).any(|(at, found)| {
             let rest = &text[at + found.len()..];
             !text[..at].ends_with(joins) && !rest.strip_prefix('/').unwrap_or(rest).starts_with(joins)
