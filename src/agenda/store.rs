@@ -17,6 +17,7 @@ use super::inputs::{Absorbed, Collected, EvidenceSource};
 use super::priority;
 use super::triaged::{FindingRecord, TriagedFinding};
 use crate::detect;
+use crate::detect::broken_reference::{OtherPlaces, fold_places};
 use crate::domain::incident::{Failure, ScannedFinding};
 use crate::domain::words::{count, list_some};
 use crate::domain::{
@@ -49,6 +50,7 @@ pub struct FindingStore {
     current_since: Timestamp,
     /// The linters' results that were folded into other findings.
     pub absorbed: Absorbed,
+    pub other_places: OtherPlaces,
     /// What scans of transcripts have recorded.
     pub scanned_findings: BTreeMap<FindingId, ScannedFinding>,
     /// The evidence that only this clone's transcripts show.
@@ -112,6 +114,7 @@ impl FindingStore {
 
         let mut recorded = RecordedFindings::read(&[shared, local], &mut damage)?;
         findings.extend(recorded.still_standing(&findings, &in_history));
+        let other_places = fold_places(&mut findings, |id| recorded.triages.contains_key(&id));
         findings.sort_by_key(|finding| (finding.class, finding.severity));
         let helper_list_triages = recorded.triages.get(&detect::helper_list_id()).cloned().unwrap_or_default();
         let mut items = Vec::new();
@@ -161,6 +164,7 @@ impl FindingStore {
             trials,
             current_since: analysis.current_since,
             absorbed: collected.absorbed,
+            other_places,
             scanned_findings,
             from_private_transcripts: collected.from_private_transcripts,
             uncommitted: collected.uncommitted,

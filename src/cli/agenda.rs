@@ -183,6 +183,7 @@ fn compare(before: &SavedAgenda, store: &FindingStore, agenda: &Agenda<'_>, reci
     let unresolved = store.items.iter().filter(|triaged| {
         triaged.status != Status::Resolved || store.is_kept_from(recipient, &triaged.finding.evidence)
     });
-    let absorbed = store.absorbed.values().flatten().copied();
+    let other_places = store.other_places.values().flatten().map(|place| place.id);
+    let absorbed = store.absorbed.values().flatten().copied().chain(other_places);
     before.compare(&now, &unresolved.map(|triaged| triaged.finding.id).chain(absorbed).collect())
 }

@@ -30,7 +30,9 @@ pub fn short(id: FindingId) -> String {
 /// Returns a finding's support. For a defect it adds the section, the sources that saw it, and whether its report is
 /// stale.
 pub fn whereabouts(finding: &Finding) -> String {
-    let Some(defect) = finding.defect() else { return finding.support.clone() };
+    let Some(defect) = finding.defect().filter(|defect| defect.also_at.is_empty()) else {
+        return finding.support.clone();
+    };
     let section =
         finding.section.as_ref().map(|section| format!(" § {}", shorten(section, SECTION_WIDTH))).unwrap_or_default();
     let sources = if defect.seen_by.len() > 1 { format!(" ({})", defect.seen_by.join(", ")) } else { String::new() };

@@ -56,11 +56,28 @@ fn a_command_that_the_instructions_name_needs_a_hook_and_no_second_sentence() {
     repo.pulls_followed_up(AGENT, &["Fix lint"; 3]);
     let finding = only(repo.failing_checks());
     assert_eq!(finding["subject"]["command"]["stated_at"], "CLAUDE.md:3");
-    assert_contains(&repo.improve("agenda").success(), "CLAUDE.md:3 already says to run `npm run lint`");
-    let id = text(&finding["id"]);
-    repo.propose_and_merge(id);
-    assert_eq!(repo.read("CLAUDE.md"), instructions);
-    assert_contains(&repo.read(&format!(".improve/proposals/{id}.md")), "pre-push hook");
+    assert_contains(text(&finding["remedy"]["summary"]), "run `npm run lint` from a git hook");
+    let propose = format!("propose {}", text(&finding["id"]));
+    assert!(repo.json(&propose)["branch"].is_null(), "the repository has no hook manager");
+
+    for (path, old, edited, expected) in [
+        (
+            ".pre-commit-config.yaml",
+            "repos:\n  - repo: meta\n",
+            ".pre-commit-config.yaml",
+            "\n        entry: npm run lint\n",
+        ),
+        (".husky/pre-commit", "npm test\n", ".husky/pre-push", "npm run lint\n"),
+        ("lefthook.yml", "# Ours.\ncolors: false\n", "lefthook.yml", "false\n\npre-push:\n  commands:\n    lint:\n"),
+    ] {
+        repo.commit(PERSON, "Add hooks", &[(path, old)]);
+        assert_eq!(only(repo.failing_checks())["remedy"]["kind"], "hook");
+        let staged = repo.json(&propose);
+        assert_eq!(staged["items"][0]["files"], json!([edited]));
+        assert_contains(&format!("{}\n", repo.git(&format!("show {}:{edited}", text(&staged["branch"])))), expected);
+    }
+    repo.commit(PERSON, "Lint", &[("lefthook.yml", "pre-commit:\n  jobs:\n    - run: npm run lint\n")]);
+    assert_contains(text(&only(repo.failing_checks())["remedy"]["summary"]), "run `lefthook install`");
 }
 
 #[test]

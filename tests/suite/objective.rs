@@ -47,7 +47,7 @@ fn only_instructions_that_load_together_are_compared() {
     repo.commit(PERSON, "Mirror", &[&apart[..], &skills].concat());
     assert_eq!(repo.items(), [Value::Null; 0]);
 
-    let reflowed = "## Web\n\n- **Run the whole test suite**\n  before you open a pull request\n";
+    let reflowed = "## Rules\n\n- **Run the whole test suite**\n  before you open a pull request\n";
     repo.commit(
         PERSON,
         "Import",
@@ -57,7 +57,7 @@ fn only_instructions_that_load_together_are_compared() {
         summary(&repo.items(), &["path", "section", "title", "unattended"]),
         [
             "CLAUDE.md null Repeats 11 words of AGENTS.md:3 true",
-            "web/AGENTS.md web Repeats 11 words of AGENTS.md:3 true"
+            "web/AGENTS.md rules Repeats 11 words of AGENTS.md:3 true"
         ]
     );
     repo.git("config improve.allowDuplicate web/**");
@@ -66,23 +66,45 @@ fn only_instructions_that_load_together_are_compared() {
     assert_eq!(repo.items(), [Value::Null; 0]);
 }
 
+fn long_passage() -> String {
+    format!("{}.", Vec::from_iter((0..40).map(|number| format!("Word{number}"))).join(" "))
+}
+
 #[test]
 fn long_and_quoted_runs_are_for_a_person() {
-    let repo = Repo::new();
-    let long = format!("{}.", Vec::from_iter((0..40).map(|number| format!("Word{number}"))).join(" "));
-    let instructions = format!("# A\n\n{long}\n\n# B\n\n{SENTENCE}\n\n# C\n\n{long}\n\n# D\n\n> {SENTENCE}\n");
-    repo.commit(PERSON, "Add", &[("AGENTS.md", &instructions)]);
-    assert_eq!(summary(&repo.items(), &["section", "severity", "unattended"]), ["c high false", "d low false"]);
-    assert_eq!(strings(&repo.list("revise", "items"), "outcome"), ["escalated", "escalated"]);
+    let long = long_passage();
+    for (copy, expected) in [(long.clone(), "b high false"), (format!("> {long}"), "b low false")] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Add", &[("AGENTS.md", &format!("# A\n\n{long}\n\n# B\n\n{copy}\n"))]);
+        assert_eq!(summary(&repo.items(), &["section", "severity", "unattended"]), [expected]);
+        assert_eq!(only(repo.list("revise", "items"))["outcome"], "escalated");
+    }
+}
+
+#[test]
+fn a_repeat_that_is_needed_or_is_not_the_teams_to_edit_is_no_finding() {
+    let long = long_passage();
+    let twice = format!("{long}\n\n{long}\n");
+    for (path, content) in [
+        ("AGENTS.md", format!("# Tests\n\n{SENTENCE}\n\n# Releases\n\n{SENTENCE}\n")),
+        ("AGENTS.md", format!("{SENTENCE}\n\n> {SENTENCE}\n")),
+        ("AGENTS.md", format!("```rust\n/// {long}\n```\n\n{long}\n")),
+        ("AGENTS.md", format!("<!-- This file is generated. -->\n\n{twice}")),
+        ("cli/templates/AGENTS.md", twice.clone()),
+        ("docs/reference/api.md", twice.clone()),
+        ("docs/copied.md", format!("---\nsource: https://example.com/api\n---\n{twice}")),
+    ] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Add", &[("CLAUDE.md", &format!("@{path}\n")), (path, &content)]);
+        assert_eq!(repo.items(), [Value::Null; 0], "{content}");
+    }
 }
 
 #[test]
 fn a_sentence_under_two_conditions_is_for_a_person() {
-    for (first, second, expected) in [
-        ("# Allowed in tests\n\n", "# Never in production\n\n", "low false"),
-        ("When you release:\n\n- ", "If it is a hotfix, do not:\n\n- ", "low false"),
-        ("# Tests\n\n", "# Pull requests\n\n", "medium true"),
-    ] {
+    for (first, second, expected) in
+        [("When you release:\n\n- ", "If it is a hotfix, do not:\n\n- ", "low false"), ("", "", "medium true")]
+    {
         let repo = Repo::new();
         repo.commit(PERSON, "Add", &[("AGENTS.md", &format!("{first}{SENTENCE}\n\n{second}{SENTENCE}\n"))]);
         assert_eq!(summary(&repo.items(), &["severity", "unattended"]), [expected], "{first}");
@@ -217,7 +239,7 @@ fn a_baseline_tells_resolved_from_unseen() {
 #[test]
 fn other_commands_know_objective_items() {
     let repo = Repo::new();
-    repo.commit(PERSON, "Add", &[("AGENTS.md", &format!("{SENTENCE}\n\n# B\n\n{SENTENCE}\n"))]);
+    repo.commit(PERSON, "Add", &[("AGENTS.md", &format!("{SENTENCE}\n\n{SENTENCE}\n"))]);
     assert_eq!(repo.list("agenda --new", "items").len(), 1);
     repo.improve("capture").success();
     assert_eq!(repo.list("agenda --new", "items").len(), 0);

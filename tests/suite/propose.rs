@@ -1,6 +1,7 @@
 //! Staging rules as a branch.
 
 mod generated;
+mod linters;
 mod remedies;
 mod safety;
 
@@ -51,7 +52,7 @@ fn a_cycle_stages_only_what_is_validated_and_only_once() {
     let repo = with_habit(&[]);
     assert_contains(
         &reason_skipped(&repo, ""),
-        "3 similar edits in 3 changes, and 10 edits in 3 changes are needed; to stage it anyway, run: git improve propose 05b44f",
+        "only 3 similar edits in 3 changes, and without an id a finding needs 10 edits in 3 changes; to stage it anyway, run: git improve propose 05b44f",
     );
     repo.git("config improve.minEdits 3");
     assert_contains(&reason_skipped(&repo, ""), "not validated");
@@ -205,21 +206,6 @@ fn commits_are_signed_when_the_user_signs() {
 }
 
 #[test]
-fn a_finding_that_needs_no_rule_gets_a_written_proposal() {
-    let repo = Repo::new();
-    for number in 1..=3 {
-        let (path, source) = (format!("{number}.ts"), test_file(number, false));
-        repo.corrected_pull(number, &[(&path, &source)], &[(&path, &format!("\u{feff}{source}"))]);
-    }
-    let staged = repo.propose_and_merge(&repo.top_finding());
-    let page = repo.read(text(&staged["items"][0]["marker"]));
-    ["Hypothesis", "Sketch of a fix", "Likely files", "Risk", "How to validate"]
-        .iter()
-        .for_each(|heading| assert_contains(&page, heading));
-    assert!(repo.list("rules list", "rules").is_empty());
-}
-
-#[test]
 fn proposals_know_their_fate() {
     let repo = Repo::new();
     let ids = ["Merge cleanly", "Squash quietly", "Delete early", "Drop later", "Remain open"]
@@ -313,5 +299,7 @@ fn a_written_proposal_fits_its_finding() {
     repo.commit(PERSON, "Remove", &[]);
     let page = repo.read(text(&repo.propose_and_merge(&repo.top_finding())["items"][0]["marker"]));
     assert!(!page.contains("rule") && !page.contains("setting"), "{page}");
-    assert_contains(&page, "git improve revise");
+    for part in ["Hypothesis", "Sketch of a fix", "Likely files", "Risk", "How to validate", "git improve revise"] {
+        assert_contains(&page, part);
+    }
 }

@@ -211,3 +211,48 @@ fn what_could_not_be_judged_is_named() {
     shallow.git("fetch --unshallow");
     assert_eq!(titles(&shallow), ["`a/build.sh` is gone"]);
 }
+
+#[test]
+fn a_dead_name_is_one_finding_and_is_repaired_in_all_its_places() {
+    let repo = Repo::new();
+    let agents = "# Build\n\nRun `a/build.sh`.\n\n# Release\n\nFirst run `./a/build.sh`.\n";
+    repo.commit(PERSON, "Add", &[("AGENTS.md", agents), ("GEMINI.md", "Use a/build.sh.\n"), ("a/build.sh", BUILD)]);
+    repo.git("mv a b");
+    repo.commit(PERSON, "Move", &[]);
+    let finding = only(broken(&repo));
+    assert_eq!((&finding["occasions"], &finding["line"]), (&3.into(), &3.into()));
+    assert_eq!(finding["subject"]["also_at"], Value::from(["AGENTS.md:7", "GEMINI.md:1"]));
+
+    let id = text(&finding["id"]);
+    repo.improve(&format!("triage {id} --status dismissed --note fine")).success();
+    assert_eq!(titles(&repo), [""; 0]);
+    repo.improve(&format!("triage {id} --status open")).success();
+    repo.improve(&format!("revise {id} --branch repair")).success();
+    repo.git("merge repair");
+    assert_eq!(repo.read("AGENTS.md"), agents.replace("a/build", "b/build"));
+    assert_eq!(repo.read("GEMINI.md"), "Use b/build.sh.\n");
+}
+
+#[test]
+fn globs_in_front_matter_and_paths_without_spaces_follow_a_rename() {
+    for (path, instructions) in [
+        (".claude/rules/api.md", "---\npaths:\n  - \"server/api/**/*.ts\"\n---\nValidate input.\n"),
+        (".cursor/rules/api.mdc", "---\nglobs: *.sql,server/api/**/*.ts\nalwaysApply: false\n---\nValidate input.\n"),
+        (".github/instructions/api.instructions.md", "---\napplyTo: \"server/api/**\"\n---\nValidate input.\n"),
+        ("AGENTS.md", "注文の処理はserver/api/orders.tsにあります。\n"),
+    ] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Add", &[(path, instructions), ("server/api/orders.ts", BUILD)]);
+        repo.git("mv server backend");
+        repo.commit(PERSON, "Move", &[]);
+        assert_eq!(titles(&repo).len(), 1, "{path}");
+        repo.improve("revise --branch repair").success();
+        repo.git("merge repair");
+        assert_eq!(repo.read(path), instructions.replace("server/", "backend/"));
+
+        // To delete a file's only glob would have it loaded for every file.
+        repo.git("rm -r backend");
+        repo.commit(PERSON, "Remove", &[]);
+        assert_eq!(only(repo.list("revise", "items"))["outcome"], "escalated", "{path}");
+    }
+}

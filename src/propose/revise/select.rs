@@ -54,16 +54,16 @@ pub fn select(
     };
     let rule = checker.map(|checker| checker.rule.id.as_str()).or(filter.rule);
     let allows_class = |class| filter.classes.is_empty() || filter.classes.contains(&class);
-    let job_for = |item: &TriagedFinding| RepairJob {
-        finding: item.finding.clone(),
-        absorbed: store.absorbed.get(&item.finding.id).cloned().unwrap_or_default(),
+    let job_for = |finding: &Finding| RepairJob {
+        finding: finding.clone(),
+        absorbed: store.absorbed.get(&finding.id).cloned().unwrap_or_default(),
     };
     let mut jobs: Vec<RepairJob> = Vec::new();
     for id in filter.ids {
         let job = match store.item(id) {
             Ok(item) => {
                 ensure_open(item)?;
-                job_for(item)
+                job_for(&item.finding)
             }
             Err(unknown) => RepairJob::new(formerly_listed(repo, id)?.ok_or(unknown)?),
         };
@@ -72,8 +72,12 @@ pub fn select(
         }
     }
     if filter.ids.is_empty() {
-        jobs.extend(store.items.iter().filter(|item| is_pending(item)).map(job_for));
+        jobs.extend(store.items.iter().filter(|item| is_pending(item)).map(|item| job_for(&item.finding)));
     }
+    // A dead name is one finding, and is repaired section by section.
+    let other_places = jobs.iter().filter_map(|job| store.other_places.get(&job.finding.id)).flatten();
+    let other_jobs: Vec<RepairJob> = other_places.map(job_for).collect();
+    jobs.extend(other_jobs);
     jobs.retain(|job| allows_class(job.finding.class) && rule.is_none_or(|rule| rule_of(&job.finding) == Some(rule)));
 
     let mut selection = Selection { jobs, ..Selection::default() };
