@@ -43,7 +43,7 @@ pub fn capture(
     if commits.is_some() {
         findings.retain(|finding| finding.evidence.iter().any(|&id| selection.has(id.into())));
     }
-    findings.extend(Feedback::read(&ledger)?.findings);
+    findings.extend(Feedback::read(&ledger, None, analysis.answered.keys().copied())?.team_findings());
     let mut new_findings = Vec::new();
     for finding in &findings {
         // A corrupt version is named on the agenda. Here it only means that the finding is recorded again.

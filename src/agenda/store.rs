@@ -71,8 +71,14 @@ pub enum Named<'a> {
 }
 
 impl FindingStore {
-    /// Adds every other source to the analysis of history, and applies the triage in the ledgers.
-    pub fn assemble(analysis: Analysis, objective: &Objective, shared: &Ledger<'_>) -> Result<Self> {
+    /// Adds every other source to the analysis of history, and applies the triage in the ledgers. A convention that a
+    /// prompt has joined is private, so findings for the team are made without `with_prompts`.
+    pub fn assemble(
+        analysis: Analysis,
+        objective: &Objective,
+        shared: &Ledger<'_>,
+        with_prompts: bool,
+    ) -> Result<Self> {
         let local = &shared.local()?;
         let head = analysis.head;
         let mut answers = analysis.answered;
@@ -95,18 +101,20 @@ impl FindingStore {
         collected.add_evidence(analysis.corrections.into_iter().map(|edit| Evidence::Correction(Box::new(edit))));
 
         let follow_ups = FollowUps::read(shared, &mut collected.damage)?;
+        let feedback = Feedback::read(shared, with_prompts.then_some(local), answers.keys().copied())?;
         // The order matters, since a source may add to the evidence or the findings of an earlier one.
         let evidence_sources: &[&dyn EvidenceSource] = &[
             objective,
             &RecordedFixes { shared, local },
             &RecordedPrompts(shared.repo()),
-            &Feedback::read(shared)?,
+            &feedback,
             &follow_ups,
             &RecordedScans { shared, local },
         ];
         for source in evidence_sources {
             source.add_to(&mut collected)?;
         }
+        feedback.set_aside_restated(&mut collected);
         count_fixes_in_squashes(&mut collected);
         collected.summary.count_changes(&collected.agent_changes);
         let Collected { evidence, mut findings, mut near_misses, mut sources, scanned_findings, mut damage, .. } =

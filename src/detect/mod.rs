@@ -19,7 +19,9 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-pub use self::convention::{convention_id, conventions, is_chatter, points, terms};
+pub use self::convention::{
+    Convention, EarlierFindings, convention_id, conventions, is_chatter, points, take_restated,
+};
 pub use self::habit::Habits;
 pub use self::input::DetectorInput;
 pub use self::missed_helper::{helper_list_id, without_helpers};
@@ -39,7 +41,7 @@ pub struct Detected {
 
 impl Detected {
     /// Keeps a finding. If there is an objection to it, it is kept as a near miss.
-    fn push(&mut self, finding: Finding, objection: Option<String>) {
+    pub fn push(&mut self, finding: Finding, objection: Option<String>) {
         let Some(reason) = objection else {
             self.findings.push(finding);
             return;

@@ -122,7 +122,7 @@ impl Workspace {
             || self.analysis_for(recipient, &ledger, progress),
             || Objective::read(&self.repo, &self.head, &self.settings.revise, linting),
         );
-        FindingStore::assemble(analysis?, &objective, &ledger)
+        FindingStore::assemble(analysis?, &objective, &ledger, recipient == Recipient::Owner)
     }
 
     fn analysis_for(&self, recipient: Recipient, ledger: &Ledger<'_>, progress: &dyn Progress) -> Result<Analysis> {

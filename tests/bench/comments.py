@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""How well comments are classified without a model: comments.py BIN"""
+"""Prints the first ten conventions of each file of review comments, for a reader to judge: comments.py BIN FILE...
+
+Each file holds one repository's comments, in a form that `git improve capture --comments` reads.
+"""
 
 import json
 import subprocess
@@ -7,32 +10,37 @@ import sys
 import tempfile
 from pathlib import Path
 
+CONVENTIONS_SHOWN: int = 10
+COMMENTS_SHOWN: int = 6
+COMMENT_CHARS: int = 500
 
-def classes(binary: str, texts: list[str]) -> list[str]:
-    """The class of each text, when it is a maintainer's whole comment on a pull request of its own."""
-    comments = [
-        {"id": pr, "html_url": f"/pull/{pr}", "user": {"login": "a"}, "author_association": "OWNER", "body": text}
-        for pr, text in enumerate(texts, 1)
-    ]
+
+def run(folder: str, *command: str) -> str:
+    return subprocess.run(command, cwd=folder, text=True, capture_output=True, check=True).stdout
+
+
+def print_conventions(binary: str, comments: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
-
-        def run(*command: str, given: str = "") -> str:
-            return subprocess.run(command, cwd=folder, input=given, text=True, capture_output=True, check=True).stdout
-
-        run("git", "init")
-        run("git", "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "--allow-empty", "-m", "Start")
-        run(binary, "capture", "--comments", "-", given=json.dumps(comments))
-        subjects = [item["subject"] for item in json.loads(run(binary, "agenda", "--json"))["items"]]
-    found = {url: subject["classification"] for subject in subjects for url in subject["source_ref"]}
-    return [found.get(comment["html_url"], "one_off") for comment in comments]
+        run(folder, "git", "init")
+        run(folder, "git", "config", "user.name", "Reader")
+        run(folder, "git", "config", "user.email", "reader@example.com")
+        run(folder, "git", "commit", "--allow-empty", "-m", "Start")
+        run(folder, binary, "capture", "--comments", str(comments.resolve()))
+        findings = json.loads(run(folder, binary, "agenda", "--class", "convention", "--json"))["items"]
+        print(f"# {comments.stem}: {len(findings)} conventions\n")
+        for finding in findings[:CONVENTIONS_SHOWN]:
+            print(f"## {finding['id']}: {finding['detail']}\n\nOccasions: {finding['occasions']}\n")
+            shown = json.loads(run(folder, binary, "show", finding["id"], "--json"))
+            for point in shown["evidence"][:COMMENTS_SHOWN]:
+                words = " ".join(point["text"].split())
+                print(f"- #{point['comment']['pr']}: {words[:COMMENT_CHARS]}")
+            print()
 
 
 def main() -> None:
-    rows = [json.loads(line) for line in Path(__file__).with_suffix(".jsonl").read_text().splitlines()]
-    guesses = classes(str(Path(sys.argv[1]).resolve()), [row["text"] for row in rows])
-    pairs = [(row["label"] != "one_off", guess != "one_off") for row, guess in zip(rows, guesses)]
-    right = pairs.count((True, True))
-    print(f"precision {right}/{right + pairs.count((False, True))}, recall {right}/{right + pairs.count((True, False))}")
+    binary = str(Path(sys.argv[1]).resolve())
+    for name in sys.argv[2:]:
+        print_conventions(binary, Path(name))
 
 
 if __name__ == "__main__":

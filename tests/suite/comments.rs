@@ -1,5 +1,7 @@
 //! Review comments from files: whose count, what they ask for, and which edits they explain.
 
+mod conventions;
+
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -36,27 +38,30 @@ impl Repo {
 }
 
 #[test]
-fn each_point_of_the_fixture_is_a_convention_with_its_provenance() {
+fn the_sentence_that_states_a_rule_is_a_convention_with_its_provenance() {
+    let repo = Repo::new();
+    let body =
+        "Two things in `src/cart.rs`:\r\n\r\n1. The total is off. We never use floats for money.\r\n2. Fix the typo.";
+    let given = comment(1, 41, body);
+    repo.capture_comments(given.to_string());
+    let item = only(repo.conventions());
+    assert_eq!(only(repo.conventions()), item, "the cache changed it");
+    assert_eq!((text(&item["title"]), &item["occasions"]), ("We never use floats for money.", &json!(1)));
+    let subject = &item["subject"];
+    assert_eq!(subject["classification"], "target_repo_convention");
+    assert_eq!((&subject["applies_to"], &subject["sample_files"]), (&json!(["*.rs"]), &json!(["src/cart.rs"])));
+    assert_eq!(subject["source_ref"], json!([given["html_url"]]));
+    assert_contains(text(&subject["verification_predicate"]), text(&subject["rule"]));
+    let stored = &repo.json(&format!("show {}", text(&item["id"])))["evidence"][0]["comment"];
+    assert_eq!((text(&stored["body"]), text(&stored["author"]), &stored["pr"]), (body, "maintainer", &json!(41)));
+    assert_eq!(stored["command"], "git improve capture --comments comments.json");
+}
+
+#[test]
+fn criticism_of_one_file_is_kept_for_a_model_to_read() {
     let repo = Repo::new();
     assert_eq!(repo.capture_comments(FIXTURE)["new"], 2);
-    let (items, given): (_, Value) = (repo.conventions(), serde_json::from_str(FIXTURE).unwrap());
-    assert_eq!(items.len(), 4, "{items:#?}");
-    assert_eq!(repo.conventions(), items, "the cache changed them");
-    for item in items {
-        let (subject, shown) = (&item["subject"], repo.json(&format!("show {}", text(&item["id"]))));
-        let comment = &shown["evidence"][0]["comment"];
-        let original =
-            given.as_array().unwrap().iter().find(|one| one["html_url"] == subject["source_ref"][0]).unwrap();
-        assert_eq!(subject["classification"], "target_repo_convention");
-        assert_eq!((&subject["applies_to"], &item["occasions"]), (&json!(["*.rs"]), &json!(1)));
-        assert_contains(text(&original["body"]), text(&subject["sample_files"][0]));
-        assert_contains(text(&subject["verification_predicate"]), text(&subject["rule"]));
-        assert_eq!(
-            (&comment["body"], &comment["author"], &comment["pr"]),
-            (&original["body"], &json!("maintainer"), &json!(41))
-        );
-        assert_eq!(comment["command"], "git improve capture --comments comments.json");
-    }
+    assert_eq!(repo.conventions(), Vec::<Value>::new());
 }
 
 #[test]
@@ -229,8 +234,15 @@ fn requested_fixes_teach_a_habit_and_count_once() {
 fn vocabulary_reaches_code_commit_messages_and_pull_request_text() {
     let repo = Repo::new();
     repo.capture_comments(comment(1, 7, "Customers see \"basket\", never \"cart\".").to_string());
-    assert_eq!(only(repo.conventions())["subject"]["vocabulary"], json!({ "cart": "basket" }));
-    repo.propose_and_merge(&repo.top_finding());
+    repo.improve("distill --request ../request.md").success();
+    let rule = json!({
+        "name": "words", "rule": "Keep to the product's words.", "classification": "product_vocabulary",
+        "evidence": [crate::models::cite(&repo.read("../request.md"), "Customers see")],
+        "verification_predicate": "Read the changed text.", "vocabulary": [{ "internal": "cart", "product": "basket" }],
+    });
+    repo.write("../reply.json", json!({ "outcome": "rules", "rules": [rule] }).to_string());
+    let run = repo.json("distill --response ../reply.json");
+    repo.git(&format!("merge {}", text(&run["branch"])));
     repo.git("checkout -b topic");
     let commit = repo.commit(AGENT, "Empty the Cart", &[("help.md", "Open your cart.\nCartography.\n")]);
     repo.write("../body.md", "Fine.\r\nA cart.\r\n");

@@ -39,20 +39,6 @@ fn sleepy() -> (Repo, Value) {
 }
 
 #[test]
-fn a_vocabulary_that_reverses_its_evidence_is_rejected() {
-    let repo = Repo::new();
-    repo.note("Customers see \"voucher\", never \"coupon\"");
-    let suggested = rule("words", "Keep to the product's words.", json!([cite(&repo.request(), "Customers see")]));
-    for (internal, product, is_staged) in [("voucher", "coupon", false), ("coupon", "voucher", true)] {
-        let vocabulary = json!({ "vocabulary": [{ "internal": internal, "product": product }] });
-        let run = repo.respond(reply(json!([with(suggested.clone(), vocabulary)])));
-        assert_eq!(run["rules"][0].is_object(), is_staged, "{run:#}");
-        assert_eq!(run.to_string().contains("asks for the word"), !is_staged);
-        repo.request();
-    }
-}
-
-#[test]
 fn the_fixture_gives_three_conventions_and_ignores_the_line_count() {
     let repo = Repo::new();
     repo.capture_comments(FIXTURE);
@@ -228,10 +214,10 @@ fn a_comment_that_gives_orders_is_withheld_and_kept() {
 fn a_models_classes_replace_the_guesses() {
     let repo = Repo::new();
     repo.capture_comments(
-        json!([comment(1, 7, "ctx first, then the rest"), comment(2, 7, "Never ship this particular banner.")])
+        json!([comment(1, 7, "ctx first, then the rest"), comment(2, 7, "Never ship a particular banner.")])
             .to_string(),
     );
-    assert_eq!(only(repo.conventions())["title"], "Never ship this particular banner.");
+    assert_eq!(only(repo.conventions())["title"], "Never ship a particular banner.");
     let request = repo.request();
     let class = |needle, class| json!({ "id": entry_with(&request, needle), "classification": class });
     let classes = [class("ctx first", "target_repo_convention"), class("particular banner", "one_off")];

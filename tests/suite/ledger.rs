@@ -117,8 +117,9 @@ fn the_version_1_fixture_of_comments_cards_and_runs_opens_whole() {
     let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/ledger-v1-runs/.");
     install_ledger(&repo, |ledger| drop(Output::of(ledger.command("cp").arg("-R").arg(fixture).arg(".")).success()));
     assert_eq!(repo.source("ledger").0, "read");
-    // Three of the four points, since a model called one a one-off; what a user told an agent; and a question.
-    assert_eq!(strings(&repo.items(), "class"), [&["convention"; 4][..], &["follow-up"]].concat());
+    // The findings are what a user told an agent, and a question. The comments neither state a rule nor repeat.
+    assert_eq!(strings(&repo.items(), "class"), ["convention", "follow-up"]);
+    assert_contains(&repo.source("comments").1, "2 maintainers' comments");
     assert_eq!(only(repo.list("proposals show improve/repairs", "attempts"))["outcome"], "accepted");
     let review = repo.json("review --dry-run");
     assert_eq!(review["handoffs"][0]["state"], "delivered");

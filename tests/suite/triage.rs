@@ -67,7 +67,7 @@ fn notes_and_comments_of_one_lesson_add_up() {
     repo.capture_comments(serde_json::json!([crate::comments::comment(1, 1, lesson)]).to_string());
     let item = only(repo.items());
     assert_eq!((&item["occasions"], text(&item["severity"])), (&6.into(), "high"));
-    assert_eq!(item["support"], "noted by someone");
+    assert_eq!(item["support"], "noted by someone; asked by maintainer in #1");
 }
 
 #[test]

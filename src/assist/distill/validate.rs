@@ -9,7 +9,6 @@ use crate::agenda::{FindingStore, Labels};
 use crate::assist::entries::location;
 use crate::assist::grounding::Grounding;
 use crate::assist::session::CheckedReply;
-use crate::detect::terms;
 use crate::domain::comment::{Candidate, Classification};
 use crate::domain::injection::is_dangerous;
 use crate::domain::words::{code_spans, count, mentions, shorten};
@@ -421,7 +420,7 @@ fn sample_files(evidence: &[&Evidence]) -> Vec<String> {
 /// Maps each word to stop using to the word to use instead, if there is one.
 type Vocabulary = BTreeMap<String, Option<String>>;
 
-/// Checks that the cited text has every word of the vocabulary, and that no replacement runs the wrong way.
+/// Checks that the cited text has every word of the vocabulary.
 fn vocabulary(suggested: &SuggestedRule, cited: &str) -> Result<Vocabulary, Rejection> {
     let cited = cited.to_lowercase();
     let mut words = suggested.vocabulary.iter().flat_map(|word| [&word.internal].into_iter().chain(&word.product));
@@ -432,17 +431,7 @@ fn vocabulary(suggested: &SuggestedRule, cited: &str) -> Result<Vocabulary, Reje
     if let Some(word) = words.find(|word| !is_said(word)) {
         return Err(Rejection::new(Fault::FalseQuotation, format!("the word {word:?} is not in its evidence")));
     }
-    let vocabulary: Vocabulary =
-        suggested.vocabulary.iter().map(|word| (word.internal.to_lowercase(), word.product.clone())).collect();
-    let asked = terms(&cited);
-    for (word, replacement) in &vocabulary {
-        let Some(replacement) = replacement else { continue };
-        let asked_instead = asked.get(&replacement.to_lowercase()).and_then(Option::as_ref);
-        if asked_instead == Some(word) {
-            return Err(Rejection::new(Fault::FalseQuotation, format!("its evidence asks for the word {word:?}")));
-        }
-    }
-    Ok(vocabulary)
+    Ok(suggested.vocabulary.iter().map(|word| (word.internal.to_lowercase(), word.product.clone())).collect())
 }
 
 fn sources(evidence: &[&Evidence]) -> Vec<String> {

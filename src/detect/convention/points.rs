@@ -1,12 +1,11 @@
 //! Splitting a comment into the points of its numbered list.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::classify::{PointPosition, classify};
+use super::stated::stated_rule;
 use crate::domain::EvidenceId;
 use crate::domain::comment::{Classification, Comment, Point};
 use crate::domain::words::pattern;
@@ -15,26 +14,19 @@ use crate::instructions::markdown::Fences;
 /// A longer list is a log or a table that was pasted in.
 const MAX_POINTS: usize = 50;
 
-/// Splits a comment into points, and classifies each. `labels` are classifications that are known already, or are a
-/// model's. They win over the heuristics.
+/// Splits a comment into points. A point is a convention if it states a rule, and otherwise a one-off. `labels` are the
+/// classifications that are known already, or are a model's, and they take precedence.
 pub fn points(comment: Comment, labels: &BTreeMap<EvidenceId, Classification>) -> Vec<Point> {
     let comment = Arc::new(comment);
-    let parts = split(&comment.body);
-    let is_rule = |(number, text): &(Option<u32>, String)| {
-        number.is_some() && classify(text, PointPosition::Listed) == Classification::RepoConvention
-    };
-    // This takes classifying the whole list, which is not needed if every item has a label.
-    let place_in_list =
-        LazyCell::new(|| if parts.iter().any(is_rule) { PointPosition::BesideRule } else { PointPosition::Listed });
     let mut points = Vec::new();
-    for (number, text) in &parts {
-        let id = EvidenceId::of(&["point", &comment.id.to_string(), text]);
+    for (number, text) in split(&comment.body) {
+        let id = EvidenceId::of(&["point", &comment.id.to_string(), &text]);
         let classification = match labels.get(&id) {
             Some(&label) => label,
-            None if number.is_some() => classify(text, *place_in_list),
-            None => classify(text, PointPosition::Alone),
+            None if stated_rule(&text).is_some() => Classification::RepoConvention,
+            None => Classification::OneOff,
         };
-        points.push(Point { id, number: *number, text: text.clone(), classification, comment: comment.clone() });
+        points.push(Point { id, number, text, classification, comment: comment.clone() });
     }
     points
 }
@@ -107,10 +99,9 @@ mod tests {
         fn no_word_is_lost(body in "(1\\. |2\\) |\\*\\*|```|\n|\r\n|\r|  |é|word|\"|`){0,30}") {
             let parts = split(&body);
             prop_assert_eq!(parts.iter().map(|(_, text)| text.matches("word").count()).sum::<usize>(), body.matches("word").count());
-            // Neither of these may panic on any text.
+            // No text may make this panic.
             for (_, text) in &parts {
-                classify(text, PointPosition::Listed);
-                super::super::vocabulary::terms(text);
+                stated_rule(text);
             }
         }
     }

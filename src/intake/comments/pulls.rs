@@ -102,7 +102,7 @@ fn mark_lines(description: &str, identities: &Identities) -> Vec<String> {
     static FORM: LazyLock<Regex> = LazyLock::new(|| {
         let forms = [
             // A credit, such as "Generated with X" or "This was written by X".
-            r"\b(generated|made|written|created|authored|assisted|built|implemented)( automatically)?[ -](with|by|using)\b",
+            r"(\b|_)(generated|made|written|created|authored|assisted|built|implemented)( automatically)?[ -](with|by|using)\b",
             // A disclosure.
             r"\b(ai|llm|agent)[ -](assist|generated|authored|disclosure)|🤖",
             // A trailer.
