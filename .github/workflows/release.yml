@@ -19,35 +19,41 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # The oldest images, so that the programs run with an older C library too.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          # The container has an older C library than the runner, so the programs run on older systems too.
+          - { runner: ubuntu-24.04, container: "rust:1-bookworm", target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, container: "rust:1-bookworm", target: aarch64-unknown-linux-gnu }
           - { runner: macos-15, target: aarch64-apple-darwin }
-          - { runner: macos-15-intel, target: x86_64-apple-darwin }
-          - { runner: windows-2022, target: x86_64-pc-windows-msvc }
+          # This one is cross-compiled, and tried under Rosetta.
+          - { runner: macos-15, target: x86_64-apple-darwin }
+          - { runner: windows-2025, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     timeout-minutes: 60
     env:
       TARGET: ${{ matrix.target }}
     steps:
       - run: git config --global core.autocrlf false
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
 
       - name: Build
         run: |
-          rustup toolchain install stable --profile minimal --no-self-update
+          rustup toolchain install stable --profile minimal --target "$TARGET" --no-self-update
           cargo +stable build --locked --release --target "$TARGET"
 
       - name: Check that the tag names this version
         if: github.ref_type == 'tag'
         run: test "$("target/$TARGET/release/git-improve" --version)" = "git-improve ${GITHUB_REF_NAME#v}"
 
+      - name: Check that cargo-binstall will look for the archives here
+        if: github.ref_type == 'tag'
+        run: grep -Fx "repository = \"$GITHUB_SERVER_URL/$GITHUB_REPOSITORY\"" Cargo.toml
+
       - name: Try it, and pack it
         run: .ci/archive "target/$TARGET/release" "$TARGET" dist
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
           path: dist/
@@ -61,7 +67,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
 

@@ -5,7 +5,7 @@ mod group;
 use std::ffi::OsStr;
 use std::fmt;
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
@@ -53,7 +53,7 @@ impl Job {
     }
 
     pub fn program(name: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>, timeout: Duration) -> Self {
-        let mut command = Command::new(name);
+        let mut command = Command::new(locate(name));
         command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Self { command, input: Vec::new(), timeout, max_output: 1 << 20, needs_empty_directory: false }
     }
@@ -167,6 +167,17 @@ impl JobOutput {
         let last_line = self.stderr.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default();
         Err(RunFailure::Failed { status: self.status, complaint: shorten(last_line, 300) })
     }
+}
+
+/// npm installs a program on Windows as a `.cmd` file, and the system itself looks only for an `.exe`.
+#[cfg(windows)]
+fn locate(name: &str) -> PathBuf {
+    which::which_global(name).unwrap_or_else(|_| name.into())
+}
+
+#[cfg(not(windows))]
+fn locate(name: &str) -> PathBuf {
+    name.into()
 }
 
 /// Sends on what a pipe gives, from a thread of its own. Reading a pipe fails only once it has no more to give.
