@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::computed::Computed;
 use super::directory::{BUILD, directory, files_with_prefix, remove_file};
 use super::json::Json;
 use super::key::Key;
@@ -38,6 +40,25 @@ impl Cache {
         let writer = self.begin();
         writer.put(Key::of(&()), &Json(value));
         self.finish(writer);
+    }
+
+    /// Returns the stored result, or else computes and stores it. The encoding is binary: see [`Json`].
+    pub fn get_or_compute<T: Serialize + DeserializeOwned>(
+        &self,
+        repo: &Repo,
+        compute: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        if let Some(table) = self.open()
+            && let Some(computed) = table.get::<Computed<T>>(Key::of(&()))
+            && let Some(value) = computed.if_current(repo)
+        {
+            return Ok(value);
+        }
+        let computed = Computed::by(repo, compute)?;
+        let writer = self.begin();
+        writer.put(Key::of(&()), &computed);
+        self.finish(writer);
+        Ok(computed.value)
     }
 
     /// Opens the result's file, for a caller that wants the binary encoding in place of JSON.

@@ -86,11 +86,13 @@ fn show_pull_request(workspace: &Workspace, ui: &Ui, args: &Args, number: &str) 
     let number = PrNumber(number.parse().map_err(not_a_number)?);
     let mut store = workspace.findings_with(ui, args.reports.linting())?;
     workspace.rank(&mut store);
-    let Some((commits, rework)) = history::read_pull(&workspace.repo, &workspace.inputs()?, number, ui)? else {
+    let inputs = workspace.inputs()?;
+    let Some(commits) = history::read_pull(&workspace.repo, &inputs, number)? else {
         let hint = "only merged pull requests are read; if it is one, pull the branch that it was merged into";
         bail!(Refusal::new(format!("the history of HEAD has no pull request {number}"), hint));
     };
-    store.add_rework(rework);
+    let rework = history::read_rework(&workspace.repo, &inputs, ui)?;
+    store.add_rework(rework.into_iter().filter(|edit| edit.concerns(number)));
     let story = PullRequestStory::of(&store, commits);
     if args.json {
         return ui.json(&ShowReport {

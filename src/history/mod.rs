@@ -13,6 +13,7 @@
 //! [`pipeline`] runs the stages over all of history, and [`recent`] runs them over a few commits for the hooks.
 
 mod authorship;
+mod cached;
 pub mod demo;
 mod diff;
 mod features;
@@ -31,6 +32,7 @@ mod testing;
 pub use self::authorship::hook_records::HookRecords;
 pub use self::authorship::identities::{Authorship, Identities, TOOL_TRAILER, Writer};
 pub use self::authorship::review_requests::ReviewRequests;
+pub use self::cached::{read_edits, read_lines, read_pull, read_rework};
 pub use self::diff::differ::edited_lines;
 pub use self::diff::generated::Generated;
 pub use self::diff::rename_similarity::{FileLines, RenameIndex};
@@ -51,7 +53,5 @@ pub use self::fetch::{Fetched, fetch};
 pub use self::fixes::answers::EditsInPulls;
 pub use self::graph::pull_heads::{pull_numbers, remote_of_heads};
 pub use self::inputs::Inputs;
-pub use self::pipeline::{
-    History, HistoryFeatures, read_edits, read_features, read_lines, read_possible_answers, read_pull, read_rework,
-};
+pub use self::pipeline::{History, HistoryFeatures, read_features, read_possible_answers};
 pub use self::progress::Progress;

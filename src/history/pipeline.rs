@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use super::diff::differ::Differ;
 use super::diff::generated::Generated;
@@ -18,7 +19,6 @@ use super::features::coverage::{self, Summary, Unread};
 use super::features::episodes::{self, Episodes};
 use super::features::helpers::{self, HelperUse};
 use super::features::path_fixes::{CompanionEdits, PathFixes};
-use super::features::pull_commits::PullCommits;
 use super::features::renames::CurrentPaths;
 use super::features::touched_files::{self, TouchedFiles};
 use super::fixes::answers;
@@ -34,14 +34,15 @@ use crate::domain::{Change, Correction, EvidenceId, PrNumber, Source};
 use crate::git::Repo;
 
 /// Who wrote which lines and touched which files, and what agents redid. A backtest needs this and the corrections.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct History {
     pub touched_files: BTreeMap<Change, TouchedFiles>,
     /// The lines that landed and were never fixed.
     pub additions: Vec<Addition>,
     /// The lines that agents wrote, whether or not they were corrected later.
     pub drafts: Vec<Addition>,
-    /// All rework, oldest first. There is too much of it to cache or to record, so it is derived whenever it is needed.
+    /// All rework, oldest first. There is too much of it to record. It is cached apart, since some commands want nothing else.
+    #[serde(skip)]
     pub rework: Vec<Correction>,
 }
 
@@ -64,7 +65,7 @@ pub struct HistoryFeatures {
 }
 
 /// Returns every edit to an agent's work, whatever its verdict.
-pub fn read_edits(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Vec<Correction>> {
+pub(super) fn every_edit(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Vec<Correction>> {
     read_edits_if(repo, inputs, progress, |_| true)
 }
 
@@ -87,35 +88,20 @@ fn read_edits_if(
     Ok(described.into_iter().filter(is_wanted).map(|edit| edit.correction).collect())
 }
 
-pub fn read_lines(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<History> {
+/// Returns who wrote which lines, without the rework.
+pub(super) fn lines(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<History> {
     // What cannot be read is logged here, and is named by the agenda, which reads the same commits.
     let (compared, mut unread) = ComparedHistory::read(repo, inputs, progress)?;
     let replay = compared.replay(Keep::Fixes(&inputs.requests), progress);
-    let (rework, _) = split_off_rework(describe_fixes(repo, inputs, &replay)?);
-    Ok(History { rework, ..written_lines(repo, &replay, &compared.generated, &mut unread) })
+    Ok(written_lines(repo, &replay, &compared.generated, &mut unread))
 }
 
 /// Returns all rework, oldest first.
-pub fn read_rework(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Vec<Correction>> {
+pub(super) fn rework(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<Vec<Correction>> {
     let (compared, _) = ComparedHistory::read(repo, inputs, progress)?;
     let replay = compared.replay(Keep::Fixes(&inputs.requests), progress);
     let (rework, _) = split_off_rework(describe_fixes(repo, inputs, &replay)?);
     Ok(rework)
-}
-
-/// Returns the commits of a merged pull request, and the rework in it. `None` if HEAD does not reach it.
-pub fn read_pull(
-    repo: &Repo,
-    inputs: &Inputs,
-    number: PrNumber,
-    progress: &dyn Progress,
-) -> Result<Option<(PullCommits, Vec<Correction>)>> {
-    let (compared, _) = ComparedHistory::read(repo, inputs, progress)?;
-    let Some(commits) = PullCommits::of(&compared.plan, number) else { return Ok(None) };
-    let replay = compared.replay(Keep::Fixes(&inputs.requests), progress);
-    let (mut rework, _) = split_off_rework(describe_fixes(repo, inputs, &replay)?);
-    rework.retain(|edit| edit.concerns(number));
-    Ok(Some((commits, rework)))
 }
 
 pub fn read_features(repo: &Repo, inputs: &Inputs, progress: &dyn Progress) -> Result<HistoryFeatures> {

@@ -25,7 +25,7 @@ pub enum Whose {
 }
 
 /// The lines that one commit added to one file.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Addition {
     pub version: FileVersion,
     /// `None` for a whole file that is taken from a tree, and not from a commit's diff.

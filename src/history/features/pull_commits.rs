@@ -1,13 +1,15 @@
 //! The commits of one pull request, for a person to read.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::domain::{Oid, PrNumber, Timestamp};
 use crate::history::graph::node::Node;
 use crate::history::graph::plan::Plan;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct PullCommits {
     pub number: PrNumber,
     /// The commit that put it on the main line.
@@ -18,7 +20,7 @@ pub struct PullCommits {
     pub lacks_commits: bool,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct PullCommit {
     pub id: Oid,
     pub at: Timestamp,
@@ -29,15 +31,20 @@ pub struct PullCommit {
 }
 
 impl PullCommits {
-    pub(in crate::history) fn of(plan: &Plan, number: PrNumber) -> Option<Self> {
-        let pull = plan.pulls().find(|pull| pull.number == Some(number))?;
-        let nodes = pull.commits.iter().map(|&id| &plan.graph[id]);
-        Some(Self {
-            number,
-            landed_in: PullCommit::of(&plan.graph[pull.landing]),
-            commits: nodes.filter(|node| !node.is_merge()).map(PullCommit::of).collect(),
-            lacks_commits: pull.lacks_head,
-        })
+    pub(in crate::history) fn all(plan: &Plan) -> BTreeMap<PrNumber, Self> {
+        let mut all = BTreeMap::new();
+        for pull in plan.pulls() {
+            let Some(number) = pull.number else { continue };
+            let nodes = pull.commits.iter().map(|&id| &plan.graph[id]);
+            // A squash that was cherry-picked lands its number again.
+            all.entry(number).or_insert_with(|| Self {
+                number,
+                landed_in: PullCommit::of(&plan.graph[pull.landing]),
+                commits: nodes.filter(|node| !node.is_merge()).map(PullCommit::of).collect(),
+                lacks_commits: pull.lacks_head,
+            });
+        }
+        all
     }
 }
 

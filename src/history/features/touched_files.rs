@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::domain::{Change, Oid, Timestamp};
 use crate::history::authorship::identities::Writer;
 use crate::history::diff::commit_diff::FileDiff;
@@ -10,7 +12,7 @@ use crate::history::ownership::replay::Replay;
 use crate::history::ownership::steps::StepIndex;
 
 /// A sorted set of paths. Each change has several and most hold one path, so a `BTreeSet` would waste much memory.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct PathSet(Vec<Arc<str>>);
 
 impl PathSet {
@@ -34,7 +36,7 @@ impl std::ops::Deref for PathSet {
 }
 
 /// The files of one change.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct TouchedFiles {
     /// When the change's first commit was written.
     pub at: Timestamp,
