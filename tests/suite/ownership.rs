@@ -11,6 +11,22 @@ fn drafted() -> (Repo, String) {
 }
 
 #[test]
+fn the_lines_of_a_bulk_copy_are_not_the_agents() {
+    let repo = Repo::new();
+    let source = |number: u32| DRAFT.replace("total", &format!("total{number}"));
+    for number in 0..60 {
+        repo.write(&format!("v1/page{number}.py"), source(number));
+    }
+    repo.commit(PERSON, "Write", &[]);
+    for number in 0..60 {
+        repo.write(&format!("v2/page{number}.py"), source(number));
+    }
+    repo.commit(AGENT, "Copy the pages, and add one", &[("v2/new.py", DRAFT)]);
+    repo.commit(PERSON, "fix", &[("v2/page1.py", &source(1).replace("cost", "price")), ("v2/new.py", FIXED)]);
+    assert_eq!(only(repo.list("corrections --all", "corrections"))["path"], "v2/new.py");
+}
+
+#[test]
 fn formatting_keeps_the_owner_and_is_no_correction() {
     let respellings: [(&str, Rewrite<String>); 4] = [
         (PERSON, |source| source.replace('\n', "\r\n")),

@@ -21,6 +21,8 @@ use crate::syntax;
 const MAX_RENAME_PAIRS: usize = 2_500;
 /// When more generated files change at once, none of them is the companion of anything in particular.
 const MAX_REGENERATED_FILES: usize = 20;
+/// A commit that adds more files than this is searched for copies.
+const MAX_NEW_FILES_WITHOUT_COPIES: usize = 50;
 const RECENT_DIFF_BYTES: usize = 4 << 20;
 
 /// The files that one thread compared last, by their old and new blobs. A squash repeats the diff of every file that
@@ -44,6 +46,7 @@ impl<'a> Differ<'a> {
         let mut regenerated: Vec<FileChange> =
             changes.extract_if(.., |change| self.generated.covers(&change.path)).collect();
         let mut diff = CommitDiff { files: take_exact_renames(&mut changes), ..CommitDiff::default() };
+        diff.files.extend(self.take_bulk_copies(&mut changes, parent)?);
         for change in changes {
             let unread_before = diff.unread.len();
             match self.compare(version(&change, change.before[0]), version(&change, change.after), &mut diff) {
@@ -62,6 +65,29 @@ impl<'a> Differ<'a> {
         diff.moves = moves::mark(&mut diff.files);
         diff.files.shrink_to_fit();
         Ok(diff)
+    }
+
+    /// If a commit adds many files, takes out of `changes` those that only repeat another file: one that the parent has,
+    /// or that comes earlier in the commit. Nobody wrote their lines here, so they are not read.
+    fn take_bulk_copies(&self, changes: &mut Vec<FileChange>, parent: Option<Oid>) -> Result<Vec<FileDiff>> {
+        let new_blob = |change: &FileChange| change.after.filter(|_| change.before[0].is_none());
+        if changes.iter().filter_map(new_blob).count() <= MAX_NEW_FILES_WITHOUT_COPIES {
+            return Ok(Vec::new());
+        }
+        let mut known = FxHashSet::default();
+        if let Some(parent) = parent {
+            known.extend(self.repo.files(parent)?.into_iter().map(|file| file.blob));
+        }
+        let mut copies = Vec::new();
+        for copy in changes.extract_if(.., |change| new_blob(change).is_some_and(|blob| !known.insert(blob))) {
+            copies.push(FileDiff {
+                before: None,
+                after: version(&copy, copy.after),
+                hunks: Vec::new(),
+                resaved: false,
+            });
+        }
+        Ok(copies)
     }
 
     /// Compares a squash with its parent, and also with `head`, the tree of the pull request that its lines came from.
