@@ -128,6 +128,7 @@ impl Loading {
 }
 
 /// An instruction file, read and parsed.
+#[derive(Clone)]
 pub struct Loaded {
     pub path: String,
     pub text: Text,
@@ -216,6 +217,21 @@ impl Loaded {
         let sections = Sections::of_markdown(&document, &text);
         let mentions = mentions(&document);
         Self { path, text, loading, sections, mentions }
+    }
+
+    /// The same file with another text. `None` if the edit may change which files are loaded, or when.
+    pub fn edited(&self, text: Text) -> Option<Self> {
+        let header = |text: &Text| text.as_str()[..front_matter(text.as_str())].to_owned();
+        let edited = Self::new(self.path.clone(), text, self.loading.clone());
+        (header(&edited.text) == header(&self.text) && edited.imports().eq(self.imports())).then_some(edited)
+    }
+
+    /// Whether an edit to `other` could change the findings in this file: it may repeat `other`, or link into it.
+    pub fn depends_on(&self, other: &Self) -> bool {
+        let links_into_it = |mention: &Mention| {
+            mention.name.kind == NameKind::Anchor && mention.name.candidates(&self.path).contains(&other.path)
+        };
+        self.path == other.path || other.loading.accompanies(&self.loading) || self.mentions.iter().any(links_into_it)
     }
 
     /// The paths of the Markdown files that this one imports.

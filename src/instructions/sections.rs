@@ -17,7 +17,7 @@ pub struct Section {
 }
 
 /// The sections of one file. Each comes before those inside it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sections {
     pub all: Vec<Section>,
     line_count: u32,

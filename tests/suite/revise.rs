@@ -63,6 +63,25 @@ fn mechanical_repairs_are_staged_and_once_merged_not_proposed_again() {
 }
 
 #[test]
+fn a_later_repair_is_judged_with_the_files_that_load_beside_it() {
+    let repo = Repo::new();
+    let advice =
+        |script: &str| format!("# Shop\n\nRun `{script}` before you push any change, and read what it prints.\n");
+    let files = [
+        ("scripts/first.sh", "echo first\n"),
+        ("scripts/second.sh", "echo second\n"),
+        (".cursorrules", "Start with `scripts/first.sh`.\n"),
+        ("AGENTS.md", &advice("scripts/second.sh")),
+    ];
+    repo.commit(PERSON, "Instruct", &files);
+    repo.git("mv scripts tools");
+    repo.commit(PERSON, "Rename", &[("web/AGENTS.md", &advice("tools/second.sh"))]);
+    let items = repo.list("revise", "items");
+    assert_eq!(strings(&items, "outcome"), ["repaired", "escalated"]);
+    assert_contains(text(&items[1]["reason"]), "it brings a new finding: Repeats");
+}
+
+#[test]
 fn a_sentence_about_a_dead_path_is_not_deleted() {
     for sentence in
         ["Be brief. Run `t/a.py`.", "- Be brief.\n- `t/a.py` darf nie angelegt werden.", "```sh\nls\nt/a.py\n```"]

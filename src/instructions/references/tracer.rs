@@ -87,6 +87,18 @@ impl TraceCache {
         self.head = Some(head);
     }
 
+    /// Moves the cache to the commit of `later`, a run over only `files`. The other files' results must still hold there.
+    pub fn merge(&mut self, later: Self, files: &BTreeSet<String>) {
+        self.head = later.head;
+        self.origins.retain(|(reference, _)| !files.contains(&reference.file));
+        self.origins.extend(later.origins);
+        self.origins.sort_by(|(a, _), (b, _)| a.cmp(b));
+        let removals: TargetRemovals = self.removals.drain(..).chain(later.removals).collect();
+        self.removals = removals.into_iter().collect();
+        self.watched_names.extend(later.watched_names);
+        self.watched_files.extend(later.watched_files);
+    }
+
     fn watch(
         &mut self,
         names: &BTreeSet<(&String, &ReferenceName)>,

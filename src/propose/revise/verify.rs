@@ -147,11 +147,7 @@ impl<'a> Verifier<'a> {
         let commit =
             repo.commit(repo.write_commit(tree, &[base.id], &Signature::tool(base.committer.time), "Repair\n")?)?;
         let mut after = FindingsAt {
-            reading: self.without_untracked(self.reader.advance(
-                before.reading.clone(),
-                &[base.tree, tree],
-                &commit,
-            )?)?,
+            reading: self.without_untracked(self.reader.after_edit(before.reading.clone(), path, &commit)?)?,
             violations: before.violations.clone(),
             by_paths: self.path_violations(&commit)?,
             lints: Vec::new(),

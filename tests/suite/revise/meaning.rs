@@ -81,7 +81,8 @@ fn a_rule_that_two_sections_or_two_files_have_is_left() {
     let repo = Repo::new();
     let rules = format!("# Production\n\n- Be brief.\n- {SENTENCE}\n\n# Billing\n\n- Be kind.\n- {SENTENCE}\n");
     repo.commit(PERSON, "Add", &[("AGENTS.md", &rules), ("web/AGENTS.md", &format!("- Use pnpm.\n- {SENTENCE}\n"))]);
-    assert_eq!(outcomes(&repo, ""), ["escalated"; 2]);
+    // Under two headings it is no finding at all.
+    assert_eq!(outcomes(&repo, ""), ["escalated"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Running the detectors that read instruction files, or taking their result from the cache.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use crate::domain::words::{count, list_some};
 use crate::domain::{Class, Finding, NearMiss, Oid, Source, SourceName, SourceState};
 use crate::git::{Commit, Repo};
 use crate::instructions::duplicates;
-use crate::instructions::loading;
+use crate::instructions::loading::{self, Loaded};
 use crate::instructions::names::{Blobs, Gaps, Tree};
 use crate::instructions::references::{ReferenceVerdict, TraceCache, Tracer};
 
@@ -50,6 +51,8 @@ pub struct InstructionReader<'a> {
 pub struct InstructionReading {
     pub found: InstructionFindings,
     traces: TraceCache,
+    /// The files themselves, unless the reading came from the cache.
+    files: Vec<Arc<Loaded>>,
 }
 
 impl<'a> InstructionReader<'a> {
@@ -106,7 +109,7 @@ impl<'a> InstructionReader<'a> {
             if let Some(found) = self.cached(commit.id)
                 && let Some(traces) = self.cache("references", commit.id).read()
             {
-                known = Some(InstructionReading { found, traces });
+                known = Some(InstructionReading { found, traces, files: Vec::new() });
                 break;
             }
         }
@@ -122,7 +125,7 @@ impl<'a> InstructionReader<'a> {
     }
 
     /// Brings the reading of the first of `trees` up to the last, which must be the tree of `head`.
-    pub fn advance(&self, mut known: InstructionReading, trees: &[Oid], head: &Commit) -> Result<InstructionReading> {
+    fn advance(&self, mut known: InstructionReading, trees: &[Oid], head: &Commit) -> Result<InstructionReading> {
         let blobs = Blobs::new(self.repo);
         let mut still_holds = true;
         for step in trees.windows(2) {
@@ -137,18 +140,65 @@ impl<'a> InstructionReader<'a> {
         Ok(known)
     }
 
+    /// Brings a reading up to `head`, in which only the file at `path` was edited. If that is an instruction file, only
+    /// the files that depend on it are judged again. The result has the findings, but not their near misses.
+    pub fn after_edit(&self, mut known: InstructionReading, path: &str, head: &Commit) -> Result<InstructionReading> {
+        let index = known.files.iter().position(|file| file.path == path);
+        let text = self.repo.file_text(head.tree, path).ok().flatten();
+        let edited = index.zip(text).and_then(|(index, text)| Some((index, known.files[index].edited(text)?)));
+        let Some((index, edited)) = edited else {
+            let parent = self.repo.commit(head.parents[0])?;
+            return self.advance(known, &[parent.tree, head.tree], head);
+        };
+        let affected: Vec<usize> = (0..known.files.len()).filter(|&at| known.files[at].depends_on(&edited)).collect();
+        known.files[index] = Arc::new(edited);
+
+        // An affected file may repeat any file that is loaded with it, so those are read too.
+        let mut files = Vec::new();
+        for (at, file) in known.files.iter().enumerate() {
+            if affected.iter().any(|&other| other == at || file.loading.accompanies(&known.files[other].loading)) {
+                files.push(Loaded::clone(file));
+            }
+        }
+        let judged: BTreeSet<String> = files.iter().map(|file| file.path.clone()).collect();
+        let affected: BTreeSet<&str> = affected.iter().map(|&at| known.files[at].path.as_str()).collect();
+        let tree = Tree::read(self.repo, head.tree)?;
+        let (mut new, traces) = self.judge(&Blobs::new(self.repo), head, &tree, &files, &known.traces)?;
+
+        let is_affected = |finding: &Finding| finding.path.as_deref().is_some_and(|path| affected.contains(path));
+        known.found.findings.retain(|finding| !is_affected(finding));
+        known.found.findings.extend(new.findings.extract_if(.., |finding| is_affected(finding)));
+        known.found.former_paths.retain(|former| !judged.contains(&former.file));
+        known.found.former_paths.append(&mut new.former_paths);
+        known.found.near_misses.clear();
+        known.traces.merge(traces, &judged);
+        Ok(known)
+    }
+
     fn read(&self, head: &Commit, known: InstructionReading) -> Result<InstructionReading> {
         let blobs = Blobs::new(self.repo);
         let tree = Tree::read(self.repo, head.tree)?;
         blobs.gaps().missing = known.found.gaps.missing;
         let files = loading::load(&blobs, &tree);
-        let tracer = Tracer { blobs: &blobs, head, shallow: &self.shallow, cache: &known.traces };
+        let (found, traces) = self.judge(&blobs, head, &tree, &files, &known.traces)?;
+        Ok(InstructionReading { found, traces, files: files.into_iter().map(Arc::new).collect() })
+    }
+
+    fn judge(
+        &self,
+        blobs: &Blobs<'_>,
+        head: &Commit,
+        tree: &Tree,
+        files: &[Loaded],
+        cache: &TraceCache,
+    ) -> Result<(InstructionFindings, TraceCache)> {
+        let tracer = Tracer { blobs, head, shallow: &self.shallow, cache };
         let (judged, duplicates) = rayon::join(
-            || tracer.judge(&tree, &files),
-            || duplicate_text::detect(&duplicates::repeats(&files), self.allowed_duplicates),
+            || tracer.judge(tree, files),
+            || duplicate_text::detect(&duplicates::repeats(files), self.allowed_duplicates),
         );
         let (verdicts, traces) = judged?;
-        let broken = broken_reference::detect(&files, &verdicts);
+        let broken = broken_reference::detect(files, &verdicts);
         let mut former_paths = Vec::new();
         for (reference, verdict) in &verdicts {
             let ReferenceVerdict::Broken(fate) = verdict else { continue };
@@ -165,7 +215,7 @@ impl<'a> InstructionReader<'a> {
             unjudged: verdicts.iter().filter(|(_, verdict)| matches!(verdict, ReferenceVerdict::Unknown)).count(),
             gaps: blobs.gaps().clone(),
         };
-        Ok(InstructionReading { found, traces })
+        Ok((found, traces))
     }
 }
 
