@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-EXTENSIONS = "py ts tsx js jsx go rs cs java rb c h cc cpp hpp".split()
+EXTENSIONS = "py ts tsx js jsx go rs cs java rb c h cc cpp hpp kt swift php vue svelte".split()
 
 
 @dataclass
