@@ -71,7 +71,7 @@ function __fish_git_improve_through_git
     set -e words[1..(contains -i improve $words)]
     complete -C "git-improve $(string escape -- $words | string join ' ') $(commandline -ct)"
 end
-complete -c git -f -n __fish_git_needs_command -a improve -d "Find what people keep correcting in an agent's work"
+complete -c git -f -n __fish_git_needs_command -a improve -d "Find what your coding agent keeps getting wrong"
 complete -c git -f -n '__fish_git_using_command improve' -a '(__fish_git_improve_through_git)'
 "#;
 
@@ -112,7 +112,7 @@ impl Shell {
             // Zsh finds `_git-improve` unaided, and its second line is what `git <Tab>` says of the command.
             Self::Zsh => generate(Generator::Zsh, "git-improve").replacen(
                 '\n',
-                "\n#description find what people keep correcting in an agent's work\n",
+                "\n#description find what your coding agent keeps getting wrong\n",
                 1,
             ),
             Self::Fish => generate(Generator::Fish, "git-improve") + FISH_BRIDGE,

@@ -16,7 +16,7 @@ use crate::report::eval::{render_case, run_lines, summary};
 use crate::rules::RuleSet;
 use crate::workspace::Workspace;
 
-/// Make cases from evidence, and check that the rules still tell bad from corrected
+/// Keep examples of each mistake, and test that the rules still catch them
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git improve eval gen 3f9a1c
@@ -34,7 +34,7 @@ pub struct Args {
 enum EvalAction {
     /// Record candidate cases
     Gen {
-        /// A finding or a correction [default: every removal of slop]
+        /// A finding or a correction [default: every correction of the type slop_removal]
         id: Option<String>,
 
         /// Import failures from a JSON or JSON Lines file

@@ -28,7 +28,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum ProposalsAction {
-    /// Each proposal with its fate, and how many were accepted of each class and kind
+    /// List each proposal with what became of it, and count how many were accepted
     List {
         /// Only proposals for this finding
         #[arg(long, value_name = "ID")]
@@ -42,7 +42,7 @@ enum ProposalsAction {
         #[arg(long)]
         json: bool,
     },
-    /// One proposal, with its backtests or its revision log
+    /// Show one proposal, with its backtests or its revision log
     Show {
         /// Its id or its branch
         id: String,
@@ -51,7 +51,7 @@ enum ProposalsAction {
         #[arg(long)]
         json: bool,
     },
-    /// Delete its branch, and keep the nightly cycle from proposing it again
+    /// Delete a proposal's branch, and do not propose it again unless its finding is named
     Drop {
         /// Its id or its branch
         id: String,

@@ -16,7 +16,7 @@ const UNMATCHED_LISTED: usize = 10;
 
 /// Remove something from the ledger and its history, for good
 ///
-/// For a secret that redaction missed. A tombstone keeps other clones from bringing it back. Revoke the secret too:
+/// Use this for a secret that redaction missed. Other clones cannot bring it back. Revoke the secret too:
 /// it may be in your own commits, and in copies that were already made. Snapshots and unfinished runs are deleted too.
 /// Exits 2 if an id or a text matches nothing.
 #[derive(clap::Args)]

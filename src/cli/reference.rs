@@ -9,7 +9,7 @@ use super::help::{self, examples};
 
 const EXIT_CODES: [(&str, &str); 3] = [
     ("0", "Done, whatever was found"),
-    ("1", "A gate that was asked for said no"),
+    ("1", "`check` or `eval run` found a failure"),
     ("2", "Wrong usage, a refusal or an error, with the cause and a hint"),
 ];
 

@@ -17,14 +17,14 @@ use crate::report::revise::{ReviseResults, render, render_plans};
 use crate::rules::RuleSet;
 use crate::workspace::Workspace;
 
-/// Repair what has a yes-or-no check, and stage each verified repair as a commit
+/// Repair broken references and rule violations, and stage each verified repair as a commit
 ///
-/// Tries a mechanical fix, then improve.model, then improve.reviser, as far as they are configured. What cannot be
+/// It tries a mechanical fix, then improve.model, then improve.reviser, as far as they are configured. What cannot be
 /// repaired is handed back with the reason. Your work tree, index and HEAD are not touched.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve revise --class broken-reference")]
 pub struct Args {
-    /// Only these findings [default: every open objective one]
+    /// Only these findings [default: every open one that a check can confirm]
     #[arg(value_name = "ID")]
     ids: Vec<String>,
 

@@ -51,7 +51,8 @@ pub fn render(page: &mut Page, agenda: &Agenda<'_>, extent: Extent) {
         render_near_misses(page, rejected);
     }
     page.gap();
-    if extent == Extent::Everything {
+    // An empty agenda says what was read, since that may be why it is empty.
+    if extent == Extent::Everything || agenda.items.is_empty() {
         sources::render(page, &agenda.current_sources(), agenda.items.is_empty());
     } else {
         sources::render_briefly(page, &agenda.current_sources());

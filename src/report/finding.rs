@@ -46,7 +46,7 @@ pub fn render(page: &mut Page, triaged: &TriagedFinding, length: Length) {
         page.put(Tone::Warning, format!("[{}] ", triaged.status));
     }
     page.wrapped(Tone::Heading, INDENT, &finding.title);
-    page.text(INDENT).wrapped(Tone::Plain, INDENT, &support(triaged));
+    render_support(page, triaged);
     if !triaged.current {
         return;
     }
@@ -56,6 +56,20 @@ pub fn render(page: &mut Page, triaged: &TriagedFinding, length: Length) {
     if let Some(remedy) = &triaged.remedy {
         page.text(INDENT).wrapped(Tone::Plain, INDENT, &wording::remedy(remedy));
     }
+}
+
+/// If the support takes two lines, they are divided between its sentences.
+fn render_support(page: &mut Page, triaged: &TriagedFinding) {
+    let whole = support(triaged);
+    page.text(INDENT);
+    if !page.fits(&whole)
+        && let Some(fixes) = wording::fixes_and_age(triaged)
+        && let Some(how_often) = whole.strip_suffix(&fixes)
+    {
+        page.wrapped(Tone::Plain, INDENT, how_often.trim_end());
+        return page.text(INDENT).wrapped(Tone::Plain, INDENT, &fixes);
+    }
+    page.wrapped(Tone::Plain, INDENT, &whole);
 }
 
 /// Says where or how often a finding was seen, how it was fixed, and when it was last seen.

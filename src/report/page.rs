@@ -87,13 +87,18 @@ impl Page {
 
     /// Ends the line with as much of the text as fits.
     pub fn cut(&mut self, tone: Tone, text: &str) {
-        let room = self.width.saturating_sub(self.column());
+        self.cut_before(tone, text, "");
+    }
+
+    /// Ends the line with `ending`, after as much of the text as fits.
+    pub fn cut_before(&mut self, tone: Tone, text: &str, ending: &str) {
+        let room = self.width.saturating_sub(self.column() + display_width(ending));
         let mut text = shorten(&plain(text).replace('\t', " "), room);
         // Some characters fill two columns.
         while display_width(&text) > room.max(1) {
             text = shorten(&text, text.chars().count() - 1);
         }
-        self.put(tone, text).end();
+        self.put(tone, text).line(ending);
     }
 
     /// Whether a text would fit on the rest of the line.

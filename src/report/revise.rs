@@ -168,7 +168,7 @@ fn render_diff(page: &mut Page, diff: &str) {
 fn render_footer(page: &mut Page, selection: &Selection, cap: usize) {
     page.gap();
     if selection.jobs.is_empty() {
-        page.line("No open objective finding is selected.");
+        page.line("There is nothing to repair: no open finding about the files at HEAD is selected.");
     }
     if selection.older + selection.older_left > 0 {
         let all = count(selection.older + selection.older_left, "older violation");

@@ -13,17 +13,28 @@ pub fn render(page: &mut Page, sources: &[Source], with_read: bool) {
     }
 }
 
-/// Gives each gap one line. A note that is too long for that is left to `doctor`, if `doctor` has it.
+/// Gives each gap one line. A note that is too long for that is cut, if `doctor` has all of it.
 pub fn render_briefly(page: &mut Page, sources: &[Source]) {
     for source in sources.iter().filter(|source| is_worth_a_line(source)) {
-        let label = format!("{}: ", wording::source_label(source));
-        let note = match subject_in_doctor(source.name) {
-            Some(subject) if !page.fits(&format!("{label}{}", source.note)) => {
-                format!("{subject} (see: git improve doctor)")
-            }
-            _ => source.note.clone(),
-        };
-        page.put(tone(source), label).wrapped(Tone::Plain, "  ", &note);
+        page.put(tone(source), format!("{}: ", wording::source_label(source)));
+        if page.fits(&source.note) || !is_in_doctor(source.name) {
+            page.wrapped(Tone::Plain, "  ", &source.note);
+            continue;
+        }
+        let gaps = without_count(&source.note);
+        if page.fits(gaps) {
+            page.line(gaps);
+        } else {
+            page.cut_before(Tone::Plain, gaps, " (see: git improve doctor)");
+        }
+    }
+}
+
+/// A note often begins with how much was read, as in "120 commits; ", and goes on to what was not.
+fn without_count(note: &str) -> &str {
+    match note.split_once("; ") {
+        Some((read, gaps)) if read.starts_with(|c: char| c.is_ascii_digit()) && !read.contains('(') => gaps,
+        _ => note,
     }
 }
 
@@ -35,14 +46,8 @@ fn tone(source: &Source) -> Tone {
     if source.state == SourceState::Read { Tone::Plain } else { Tone::Warning }
 }
 
-/// Names a source whose whole note `doctor` prints. The notes of the others depend on this run, or are mostly a command.
-fn subject_in_doctor(name: SourceName) -> Option<&'static str> {
-    match name {
-        SourceName::History => Some("the commits"),
-        SourceName::AiNotes => Some("the notes on who wrote each line"),
-        SourceName::Instructions => Some("the instruction files"),
-        SourceName::Ledger => Some("the ledger"),
-        SourceName::Rules => Some("the rules"),
-        _ => None,
-    }
+/// Whether `doctor` prints a source's whole note. The notes of the others depend on this run, or are mostly a command.
+fn is_in_doctor(name: SourceName) -> bool {
+    use SourceName::{AiNotes, History, Instructions, Ledger, Rules};
+    matches!(name, History | AiNotes | Instructions | Ledger | Rules)
 }

@@ -47,11 +47,14 @@ pub fn remedy(remedy: &Remedy) -> String {
     format!("Remedy: {}", remedy.summary)
 }
 
-/// Gives a phrase a capital letter and a full stop.
+/// Gives a phrase a full stop, and a capital letter unless it starts with a path or a name from code.
 pub fn as_sentence(phrase: &str) -> String {
-    let mut characters = phrase.trim_end_matches('.').chars();
-    let first = characters.next().map(char::to_uppercase).into_iter().flatten();
-    first.chain(characters).chain(['.']).collect()
+    let phrase = phrase.trim_end_matches('.');
+    let first_word = phrase.split([' ', ',', ';']).next().unwrap_or_default();
+    if first_word.is_empty() || !first_word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return format!("{phrase}.");
+    }
+    format!("{}{}.", phrase[..1].to_uppercase(), &phrase[1..])
 }
 
 pub fn headline(summary: &Summary) -> String {
@@ -105,7 +108,8 @@ pub fn fixes_and_age(triaged: &TriagedFinding) -> Option<String> {
         }
         let fixed = if others.is_empty() { String::new() } else { format!(", and fixed {}", others.join(" and ")) };
         sentences.push(format!("Asked for in {places}{fixed}."));
-    } else if !ways.is_empty() {
+    } else if !ways.is_empty() && !(triaged.finding.class == Class::FailingCheck && by_hand + requested == 0) {
+        // A failing check's own count of follow-up commits already says that they were rework.
         sentences.push(format!("Fixed: {}.", ways.join(", ")));
     }
     if let Some(last_seen) = triaged.last_seen {
@@ -177,6 +181,12 @@ pub fn percent(rate: &Rate) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_keeps_its_letters_at_the_start_of_a_sentence() {
+        assert_eq!(as_sentence("removed in 3"), "Removed in 3.");
+        assert_eq!(as_sentence("db/schema.rb was added."), "db/schema.rb was added.");
+    }
 
     #[test]
     fn rounding_never_hides_an_exception() {

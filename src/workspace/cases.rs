@@ -37,7 +37,7 @@ impl Workspace {
     /// Refuses in an agent's shell, since only a person may accept or reject a case.
     pub fn ensure_may_rule_on_cases(&self) -> Result<()> {
         if let Some(agent) = self.identities()?.marks.agent_in_environment() {
-            let cause = format!("only a person may rule on a case, and this shell is {agent}'s");
+            let cause = format!("only a person may accept or reject a case, and this shell is {agent}'s");
             bail!(Refusal::new(cause, "run this in your own terminal"));
         }
         Ok(())

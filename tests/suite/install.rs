@@ -10,7 +10,7 @@ fn help_is_grouped_and_says_how_to_get_the_man_page() {
     let nowhere = Repo::nowhere();
     let help = nowhere.git("improve -h");
     let headings: Vec<&str> = help.lines().filter(|line| line.ends_with(':')).collect();
-    assert_eq!(headings, ["Every week:", "Evidence:", "Rules:", "Set-up:", "Options:"]);
+    assert_eq!(headings, ["Every week:", "Rules and repairs:", "With a model:", "Evidence:", "Set-up:", "Options:"]);
     for text in ["Every week:\n  agenda ", "--no-pager", "git improve man --install"] {
         assert_contains(&help, text);
     }

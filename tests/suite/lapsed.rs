@@ -20,7 +20,8 @@ fn a_mistake_that_stopped_has_lapsed_and_is_proposed_only_by_name() {
     let repo = after_a_habit(5, false);
     let finding = only(repo.items());
     assert_eq!(finding["current"], false);
-    let agenda = repo.improve("agenda").success();
+    assert_contains(&repo.improve("agenda").success(), "Also: 1 lapsed finding");
+    let agenda = repo.improve("agenda --all").success();
     assert_contains(&agenda, &format!("It has lapsed, and was last seen {}.", &text(&finding["last_seen"])[..10]));
     assert!(!agenda.contains("git improve propose"), "{agenda}");
 

@@ -30,7 +30,7 @@ impl Repo {
     /// The agenda as text, which must still have the habit.
     #[track_caller]
     fn capped_agenda(&self) -> String {
-        let agenda = self.capped("agenda --status all").success();
+        let agenda = self.capped("agenda --all --status all").success();
         assert_contains(&agenda, "Sleeps for a fixed time");
         agenda
     }
@@ -199,7 +199,7 @@ fn trees_too_deep_or_too_wide_are_named() {
                         100644,$(git rev-parse HEAD:README.md),$(printf 'a/%.0s' $(seq 600))x; git write-tree");
     for (tree, cause) in [(deep, "nest more than 512 deep"), (repo.tree_bomb(), "more than 1,000,000 files")] {
         repo.graft("HEAD", "folder", &tree);
-        assert_contains(&format!("{:?}", repo.capped_at(1024, "agenda")), cause);
+        assert_contains(&format!("{:?}", repo.capped_at(1024, "agenda --all")), cause);
         repo.git("update-ref HEAD HEAD~1");
     }
 }

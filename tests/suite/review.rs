@@ -80,8 +80,8 @@ fn what_was_tried_is_followed_to_its_outcome() {
 
     let repo = Repo::new();
     repo.sleepy_pulls(1..=4);
-    let written = repo.commit(PERSON, "Instruct", &[("docs/agents.md", "- Never sleep in a test.\n")]);
-    repo.git("mv docs/agents.md AGENTS.md");
+    let written = repo.commit(PERSON, "Instruct", &[("CLAUDE.md", "- Never sleep in a test.\n")]);
+    repo.git("mv CLAUDE.md AGENTS.md");
     repo.sleepy_pulls(5..=6);
     let tried = only(repo.list("review", "interventions"));
     assert_eq!(

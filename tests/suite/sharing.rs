@@ -164,7 +164,8 @@ fn proposals_repairs_and_findings_wait_for_the_commits_they_quote() {
     clone.git("mv scripts/unpushed-mark.sh scripts/release.sh");
     clone.commit(PERSON, "Rename", &[]);
     clone.improve("propose --text 'Keep money in cents.' --name branch-mark").success();
-    for command in ["capture", "revise --branch repairs", "proposals drop improve/branch-mark", "review", "sync"] {
+    for command in ["capture", "revise --branch repairs", "proposals drop improve/branch-mark", "review --auto", "sync"]
+    {
         clone.improve(command).success();
     }
     assert!(!remote.holds("unpushed-mark") && !remote.holds("branch-mark"));

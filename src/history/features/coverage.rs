@@ -206,9 +206,9 @@ pub fn history_source(plan: &Plan, steps: &[ReplayStep], unread: &Unread, is_sha
 
     let state = if gaps.is_empty() { SourceState::Read } else { SourceState::Partial };
     let mut notes = vec![count(plan.landed().count(), "commit")];
+    notes.extend(gaps);
     if !binary.is_empty() {
         notes.push(format!("skipped as binary: {}", files(&binary)));
     }
-    notes.extend(gaps);
     Source::new(SourceName::History, state, notes.join("; "))
 }

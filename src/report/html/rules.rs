@@ -28,7 +28,7 @@ pub fn section(report: &HtmlReport<'_>) -> Markup {
             } @else {
                 p.quiet {
                     "The share of agent changes that broke the rule, of those that could have. A difference counts "
-                    "only when the 95% intervals part."
+                    "only when the 95% intervals do not overlap."
                 }
                 div.grid { @for record in report.rules { (card(report, record)) } }
             }
