@@ -38,6 +38,9 @@ pub struct Agenda<'a> {
     pub corrections: Vec<&'a Correction>,
     #[serde(skip)]
     pub private: PrivateCounts,
+    /// Whether a fetch ran just before, so that the agenda must not advise one.
+    #[serde(skip)]
+    pub is_just_fetched: bool,
     #[serde(skip)]
     order: Order,
     /// Whether classes or statuses were asked for by name. The answer is then a list, and no advice.
@@ -121,6 +124,7 @@ impl FindingStore {
             unread_by_model: None,
             corrections,
             private,
+            is_just_fetched: false,
             order: Order::Rank,
             is_a_selection: !filter.classes.is_empty() || !filter.statuses.is_empty(),
         }

@@ -13,11 +13,11 @@ use crate::agenda::baseline::{Comparison, SavedAgenda};
 use crate::agenda::inputs::objective::Linting;
 use crate::agenda::{Agenda, Filter, FindingStore, Order, Recipient};
 use crate::assist::distill;
-use crate::domain::{Class, Source, SourceName, SourceState, Status};
+use crate::domain::{Class, Status};
 use crate::report::agenda::Extent;
 use crate::report::{self, Page};
 use crate::workspace::Workspace;
-use crate::workspace::fetch::FetchReport;
+use crate::workspace::fetch::{FetchReport, explain_failure};
 
 /// See what your agent keeps getting wrong, and what to do about it next
 ///
@@ -26,7 +26,7 @@ use crate::workspace::fetch::FetchReport;
 #[derive(clap::Args, Default)]
 #[command(after_help = "Example:\n  git improve agenda --fetch")]
 pub struct Args {
-    /// First bring the heads of merged pull requests, as `git improve fetch` does
+    /// First bring pull requests, their comments and the team's ledger, as `git improve fetch` does
     #[arg(long)]
     fetch: bool,
 
@@ -120,6 +120,7 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     workspace.rank(&mut store);
     let mut agenda = store.agenda(&filter, args.rejected, recipient);
     agenda.sort(args.sort);
+    agenda.is_just_fetched = args.fetch;
     if recipient == Recipient::Owner {
         agenda.unread_by_model = Some(distill::count_unread(&workspace.repo, &store)?);
     }
@@ -165,14 +166,13 @@ fn report_fetch(ui: &Ui, args: &Args, fetched: Result<FetchReport>, store: &mut 
         Ok(fetched) if is_text => fetched.explain_gaps(store),
         // The other formats are the same for the same repository, fetched just now or not. So the gap goes to stderr.
         Ok(fetched) => {
-            if let Some(gap) = fetched.gap() {
+            for gap in fetched.gaps() {
                 ui.status(format!("Not read: {}", gap.note));
             }
         }
         Err(error) => {
             ui.warn(format!("{error:#}"));
-            let note = "new pull requests, since the fetch failed (run: git improve fetch)";
-            store.sources.push(Source::new(SourceName::Fetch, SourceState::Failed, note));
+            explain_failure(store);
         }
     }
 }

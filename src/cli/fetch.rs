@@ -4,25 +4,26 @@ use anyhow::Result;
 
 use super::output::OutputFlags;
 use super::ui::Ui;
+use crate::domain::SourceState;
 use crate::domain::words::{count, grouped, list_some};
-use crate::domain::{HeadsRemedy, SourceState};
+use crate::history::NOTES_REF;
 use crate::intake::comments::Recorded;
 use crate::workspace::Workspace;
 use crate::workspace::fetch::FetchReport;
 
 const MISSING_HEADS_LISTED: usize = 5;
 
-/// Bring the heads of merged pull requests, where most corrections are, and their review comments
+/// Bring what a clone lacks: merged pull requests, their review comments, and the team's ledger
 ///
-/// Uses your own git and its credentials, and `gh` or `glab` for the comments. Brings only what is new. In a partial
-/// clone it also brings the file contents that the agenda needs.
+/// It uses your own git and its credentials, and `gh` or `glab` for the comments. It brings only what is new, and never
+/// pushes. It also brings refs/notes/ai, and in a partial clone, the file contents that the agenda needs.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve fetch upstream")]
 pub struct Args {
     /// A remote or a URL [default: the remote that last brought heads, or origin]
     remote: Option<String>,
 
-    /// Bring only the heads
+    /// Leave out what needs `gh` or `glab`: the comments, and who opened each pull request
     #[arg(long)]
     no_comments: bool,
 
@@ -33,7 +34,7 @@ pub struct Args {
 pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let report = fetch(workspace, ui, args)?;
     let mut lines = describe(&report, args.output.verb("Fetched", "Would fetch"));
-    if let Some(gap) = report.gap() {
+    for gap in report.gaps() {
         lines.push(format!("Not read: {}", gap.note));
     }
     args.output.report(ui, &report, lines)
@@ -55,9 +56,9 @@ fn fetch(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<FetchReport> {
 }
 
 fn describe(report: &FetchReport, verb: &str) -> Vec<String> {
-    let FetchReport { heads: fetched, pull_requests, comments, sources: [source] } = report;
+    let FetchReport { heads: fetched, pull_requests, comments, ledger_events, line_notes, .. } = report;
     let mut lines = vec![match fetched.offered {
-        0 => format!("The remote offers no pull request heads ({}).", HeadsRemedy::FetchFromUpstream),
+        0 => format!("The remote offers no pull request heads ({}).", report.heads_remedy),
         _ => format!(
             "{verb} {}; {} already here.",
             count(fetched.fetched.len(), "pull request head"),
@@ -73,8 +74,14 @@ fn describe(report: &FetchReport, verb: &str) -> Vec<String> {
     if *pull_requests > 0 {
         lines.push(format!("{verb} the author, branch and labels of {}.", count(*pull_requests, "pull request")));
     }
-    if matches!(source.state, SourceState::Read | SourceState::Partial) {
+    if matches!(report.comments_source().state, SourceState::Read | SourceState::Partial) {
         lines.extend(describe_comments(comments, verb));
+    }
+    if *ledger_events > 0 {
+        lines.push(format!("{verb} {} from the team's ledger.", count(*ledger_events, "event")));
+    }
+    if *line_notes {
+        lines.push(format!("{verb} the notes on who wrote each line ({NOTES_REF})."));
     }
     lines
 }

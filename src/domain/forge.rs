@@ -17,25 +17,65 @@ pub struct Forge {
     pub project: String,
 }
 
-impl Forge {
-    /// Reads a remote's URL, leaving out any credentials in it. A host whose name does not tell its kind needs `kind`.
-    pub fn of_url(url: &str, kind: Option<ForgeKind>) -> Option<Self> {
-        let (is_web, (authority, path)) = match url.split_once("://") {
+/// The parts of a remote's URL that name a site and a project. Any credentials in it are left out.
+#[derive(Clone)]
+pub struct RemoteUrl {
+    /// For SSH this may be an alias. It has a port only if that is the port of a web site, and is not the usual one.
+    pub host: String,
+    pub is_ssh: bool,
+    pub project: String,
+}
+
+impl RemoteUrl {
+    pub fn parse(url: &str) -> Option<Self> {
+        let (scheme, (authority, path)) = match url.split_once("://") {
             Some(("file", _)) => return None,
-            Some((scheme, rest)) => (scheme.starts_with("http"), rest.split_once('/')?),
-            // This is the form `user@host:path`.
-            None => (false, url.split_once(':')?),
+            Some((scheme, rest)) => (scheme, rest.split_once('/')?),
+            // These are the forms `[user@host:port]:path` and `user@host:path`.
+            None => ("ssh", url.split_once("]:").or_else(|| url.split_once(':'))?),
         };
-        let host = authority.rsplit('@').next()?.to_lowercase();
-        // The port of an SSH URL is not the port of the site.
-        let host = if is_web { &host } else { host.split(':').next()? };
-        let host = ["ssh.", "altssh.", "www."].iter().find_map(|prefix| host.strip_prefix(prefix)).unwrap_or(host);
+        let address = authority.rsplit('@').next()?.trim_start_matches('[');
+        let host = match scheme {
+            "https" => address.strip_suffix(":443").unwrap_or(address),
+            "http" => address.strip_suffix(":80").unwrap_or(address),
+            _ => address.split(':').next()?,
+        };
         let project = path.trim_matches('/').trim_end_matches(".git");
         if !is_plain(host, ".-_:") || !is_plain(project, "./-_") || !project.contains('/') || project.contains("..") {
             return None;
         }
-        let kind = kind.or_else(|| kind_named_by(host))?;
-        Some(Self { kind, host: host.into(), project: project.into() })
+        Some(Self { host: host.into(), is_ssh: scheme.contains("ssh"), project: project.into() })
+    }
+
+    /// The host of the web site. Forges also take SSH at names such as `ssh.github.com`.
+    pub fn site(&self) -> String {
+        let host = self.host.to_lowercase();
+        ["ssh.", "altssh.", "www."].iter().find_map(|prefix| host.strip_prefix(prefix)).unwrap_or(&host).to_owned()
+    }
+
+    /// Whether the site is known to keep no ref for the head of a merged pull request.
+    pub fn keeps_no_heads(&self) -> bool {
+        let site = self.site();
+        site == "bitbucket.org" || site == "dev.azure.com" || site.ends_with(".visualstudio.com")
+    }
+}
+
+impl ForgeKind {
+    pub fn named_by(host: &str) -> Option<Self> {
+        if host.contains("github") || host.ends_with(".ghe.com") {
+            Some(Self::GitHub)
+        } else if host.contains("gitlab") {
+            Some(Self::GitLab)
+        } else {
+            None
+        }
+    }
+}
+
+impl Forge {
+    pub fn at(url: &RemoteUrl, kind: ForgeKind) -> Option<Self> {
+        let host = url.site();
+        is_plain(&host, ".-_:").then(|| Self { kind, host, project: url.project.clone() })
     }
 
     /// The host and the project, in one spelling.
@@ -72,16 +112,6 @@ impl Forge {
     }
 }
 
-fn kind_named_by(host: &str) -> Option<ForgeKind> {
-    if host.contains("github") || host.ends_with(".ghe.com") {
-        Some(ForgeKind::GitHub)
-    } else if host.contains("gitlab") {
-        Some(ForgeKind::GitLab)
-    } else {
-        None
-    }
-}
-
 /// Whether a text starts as a word does, and has only letters, digits and these marks.
 fn is_plain(text: &str, marks: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
@@ -94,12 +124,17 @@ mod tests {
 
     #[test]
     fn every_form_of_url_names_the_same_project() {
-        let pull = |url: &str| Forge::of_url(url, None).map(|forge| forge.pull_url(PrNumber(7)));
+        let pull = |url: &str| {
+            let url = RemoteUrl::parse(url)?;
+            Some(Forge::at(&url, ForgeKind::named_by(&url.site())?)?.pull_url(PrNumber(7)))
+        };
         for url in [
             "https://github.com/acme/shop.git",
             "https://ci:secret@github.com/acme/shop/",
             "git@github.com:acme/shop.git",
             "ssh://git@ssh.github.com:443/acme/shop",
+            "[git@github.com:22]:acme/shop",
+            "https://github.com:443/acme/shop",
         ] {
             assert_eq!(pull(url).as_deref(), Some("https://github.com/acme/shop/pull/7"), "{url}");
         }

@@ -35,7 +35,7 @@ pub use episode::{Episode, Exposure, Removal, Site};
 pub use evidence::{Evidence, Note};
 pub use failing_check::{CheckCommand, FailingCheck};
 pub use finding::{Against, Class, Count, Example, Finding, GeneratedBy, Helper, NearMiss, Status, Subject};
-pub use forge::{Forge, ForgeKind};
+pub use forge::{Forge, ForgeKind, RemoteUrl};
 pub use ids::{
     CaseId, Change, EventKey, EvidenceId, FindingId, Oid, PrNumber, ProposalId, RevisionId, Topic, by_prefix,
 };

@@ -59,6 +59,10 @@ pub enum HeadsRemedy {
     FetchFromUpstream,
     /// A fetch has just brought all that the remote has.
     Nothing,
+    /// A fetch has just found no heads at all, at a remote that is no fork or whose forge keeps none.
+    NoneKept,
+    /// A fetch has just failed.
+    FetchFailed,
 }
 
 impl fmt::Display for HeadsRemedy {
@@ -67,6 +71,8 @@ impl fmt::Display for HeadsRemedy {
             Self::Fetch => "run: git improve fetch",
             Self::FetchFromUpstream => "in a fork, name the original's remote: git improve fetch upstream",
             Self::Nothing => "the remote no longer has them",
+            Self::NoneKept => "the remote does not keep them",
+            Self::FetchFailed => "the fetch failed",
         })
     }
 }

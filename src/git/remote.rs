@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::refs::parse_listing;
 use super::{Config, Git, Repo};
-use crate::domain::{Forge, ForgeKind, Oid, Refusal};
+use crate::domain::{Oid, Refusal};
 
 pub struct Remote<'a> {
     repo: &'a Repo,
@@ -46,33 +46,17 @@ impl Repo {
     }
 }
 
-/// Reads a URL as a forge's. A host whose name does not tell its kind may be named by the variable of `gh` or `glab`.
-fn forge_of_url(url: &str, kind: Option<ForgeKind>) -> Option<Forge> {
-    if let Some(forge) = Forge::of_url(url, kind) {
-        return Some(forge);
-    }
-    for (variable, kind) in [("GH_HOST", ForgeKind::GitHub), ("GITLAB_HOST", ForgeKind::GitLab)] {
-        if let Ok(value) = std::env::var(variable)
-            && let Some(forge) = Forge::of_url(url, Some(kind))
-            && value.to_lowercase().trim_end_matches('/').rsplit('/').next() == Some(&forge.host)
-        {
-            return Some(forge);
-        }
-    }
-    None
-}
-
 impl Remote<'_> {
-    /// Returns the forge that the remote's URL names as it is configured, or else as `insteadOf` rewrites it.
-    pub fn forge(&self, kind: Option<ForgeKind>) -> Option<Forge> {
-        let config = self.repo.config();
+    /// The URL as it is written in the configuration, or on the command line.
+    pub fn configured_url(&self) -> String {
         let key = format!("remote.{}.url", self.name);
-        if let Some(forge) = forge_of_url(config.all(&key).next().unwrap_or(&self.name), kind) {
-            return Some(forge);
-        }
-        // If git cannot give the URL, no forge is known, just as for a URL that names none.
-        let rewritten = self.repo.git().args(["ls-remote", "--get-url", "--", &self.name]).run().ok()?;
-        forge_of_url(rewritten.trim(), kind)
+        self.repo.config().all(&key).next().unwrap_or(&self.name).to_owned()
+    }
+
+    /// The URL as `insteadOf` rewrites it, if git can give one.
+    pub fn rewritten_url(&self) -> Option<String> {
+        let url = self.repo.git().args(["ls-remote", "--get-url", "--", &self.name]).run().ok()?;
+        Some(url.trim().to_owned())
     }
 
     /// The remote's refs that match any of the patterns, or all of them if none is given.

@@ -1,12 +1,14 @@
-//! Fetching what an ordinary clone lacks: the heads of merged pull requests, and the contents of a partial clone.
+//! Fetching what an ordinary clone lacks: the heads of merged pull requests, the notes on who wrote each line, and the
+//! contents of a partial clone.
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::graph::NOTES_REF;
 use super::graph::commit_graph::Graph;
 use super::graph::commits::CommitReader;
 use super::graph::horizon::Horizon;
@@ -31,6 +33,45 @@ pub struct Fetched {
     pub unavailable: Vec<PrNumber>,
     /// File contents brought into a partial clone.
     pub blobs: usize,
+}
+
+impl Fetched {
+    /// Adds what a second fetch from the same remote brought.
+    pub fn add(&mut self, later: Self) {
+        self.fetched.extend(later.fetched);
+        self.fetched.sort();
+        self.fetched.dedup();
+        self.unavailable = later.unavailable;
+        self.blobs += later.blobs;
+    }
+}
+
+pub enum NotesFetched {
+    NothingNew,
+    Updated,
+    /// The remote and this clone each have notes that the other lacks. This is the remote's tip.
+    Diverged(Oid),
+}
+
+/// Brings the notes in which git-ai records who wrote each line. The ref is that tool's, so it only ever moves forward.
+pub fn fetch_line_notes(repo: &Repo, remote: &Remote<'_>, theirs: Oid, dry_run: bool) -> Result<NotesFetched> {
+    let ours = repo.reference(NOTES_REF)?;
+    if ours == Some(theirs) {
+        return Ok(NotesFetched::NothingNew);
+    }
+    remote.fetch_whole(theirs)?;
+    if let Some(ours) = ours {
+        if repo.is_ancestor(theirs, ours) {
+            return Ok(NotesFetched::NothingNew);
+        }
+        if !repo.is_ancestor(ours, theirs) {
+            return Ok(NotesFetched::Diverged(theirs));
+        }
+    }
+    if !dry_run {
+        ensure!(repo.swap_ref(NOTES_REF, ours, Some(theirs))?, "another program changed {NOTES_REF} meanwhile");
+    }
+    Ok(NotesFetched::Updated)
 }
 
 pub fn fetch(

@@ -26,6 +26,6 @@ pub use self::events::{Attribution, Pending, PullRead, Triage};
 pub use self::migrate::migrate;
 pub use self::purge::{Purge, Purged, Target};
 pub use self::record::{Event, EventFile, Record};
-pub use self::sync::{Synced, published_in_breach, sync};
+pub use self::sync::{Synced, published_in_breach, receive, sync};
 pub use self::view::{Damage, Ledger, LedgerScope};
 pub use self::withhold::{share_what_was_pushed, withhold_what_no_commit_holds};

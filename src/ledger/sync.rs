@@ -53,6 +53,29 @@ pub fn sync(repo: &Repo, remote: &Remote<'_>, dry_run: bool) -> Result<Synced> {
     synced
 }
 
+/// Merges a remote's ledger, whose tip is `their_tip`, into this clone's, and returns how many events were new. It never
+/// pushes, so it need not ask what may leave the clone.
+pub fn receive(repo: &Repo, remote: &Remote<'_>, their_tip: Oid, dry_run: bool) -> Result<usize> {
+    let our_tip = repo.reference(LogRef::Shared.name())?;
+    if our_tip.is_some_and(|our_tip| our_tip == their_tip || repo.is_ancestor(their_tip, our_tip)) {
+        return Ok(0);
+    }
+    remote.fetch_whole(their_tip)?;
+    let theirs = Log::at(repo, Some(their_tip), &format!("the ledger on {}", remote.name))?;
+    let mut received = 0;
+    Log::advance(repo, LogRef::Shared, |shared| {
+        let union = merge::union(shared, &theirs)?;
+        received = union.received;
+        Ok(if dry_run { shared.tip } else { union.commit })
+    })?;
+    if !dry_run {
+        migrate::mark_as_done(repo);
+        drop_purged_from_withheld(repo)?;
+        notes::rebuild(repo)?;
+    }
+    Ok(received)
+}
+
 pub(super) fn exchange(repo: &Repo, remote: &Remote<'_>, push: Push) -> Result<Synced> {
     let started = Instant::now();
     let mut failures = 0;

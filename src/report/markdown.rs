@@ -74,7 +74,7 @@ fn render_without_findings(page: &mut Page, agenda: &Agenda<'_>) {
         }
     }
     heading(page, "To get more evidence");
-    for way in wording::ways_to_more_evidence(agenda.summary) {
+    for way in wording::ways_to_more_evidence(agenda.summary, agenda.is_just_fetched) {
         page.line(format!("- {}", escape(&way)));
     }
 }

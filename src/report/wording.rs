@@ -153,9 +153,9 @@ pub fn left_out_as_private(number: usize, noun: &str) -> Option<String> {
     (number > 0).then(|| format!("Left out as private: {} from transcripts.", count(number, noun)))
 }
 
-pub fn ways_to_more_evidence(summary: &Summary) -> Vec<String> {
+pub fn ways_to_more_evidence(summary: &Summary, is_just_fetched: bool) -> Vec<String> {
     let mut ways = Vec::new();
-    if summary.pending.len() * 2 >= summary.pull_requests.total {
+    if !is_just_fetched && summary.pending.len() * 2 >= summary.pull_requests.total {
         ways.push("Most fixes are made inside pull requests: git improve agenda --fetch".into());
     }
     ways.push("If an agent commits under its own address: git config --add improve.agent ADDRESS".into());

@@ -63,7 +63,7 @@ impl Workspace {
 
     /// The forge that hosts the pull requests. A repository without a remote has none.
     pub fn forge(&self) -> Option<Forge> {
-        self.forge_remote(None, false).ok()?.forge(self.settings.forge)
+        intake::comments::forge_of(&self.forge_remote(None, false).ok()?, self.settings.forge)
     }
 
     pub fn identities(&self) -> Result<Identities> {

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -53,20 +54,24 @@ impl Forge {
     }
 
     /// Both proxies are this server, so that nothing can go anywhere else.
-    fn improve(&self, repo: &Repo, line: &str) -> Output {
-        let (mut command, proxy) = (repo.command(BINARY), format!("http://{}", self.address));
+    fn command(&self, repo: &Repo, program: &str) -> Command {
+        let (mut command, proxy) = (repo.command(program), format!("http://{}", self.address));
+        command.env("HTTP_PROXY", &proxy).env("HTTPS_PROXY", &proxy);
+        command.env("GH_NO_UPDATE_NOTIFIER", "1").env("GH_TELEMETRY", "false").env("DO_NOT_TRACK", "1");
         command
-            .env("HTTP_PROXY", &proxy)
-            .env("HTTPS_PROXY", &proxy)
-            .env("GH_TOKEN", "made-up")
-            .env("GITLAB_TOKEN", "made-up");
-        Output::of(
-            command
-                .env("GH_NO_UPDATE_NOTIFIER", "1")
-                .env("GH_TELEMETRY", "false")
-                .env("DO_NOT_TRACK", "1")
-                .args(split(line)),
-        )
+    }
+
+    fn improve(&self, repo: &Repo, line: &str) -> Output {
+        let mut command = self.command(repo, BINARY);
+        Output::of(command.env("GH_TOKEN", "made-up").env("GITLAB_TOKEN", "made-up").args(split(line)))
+    }
+
+    /// Makes `glab` speak plain HTTP to this server when it is asked for `host`.
+    fn configure_glab(&self, repo: &Repo, host: &str) {
+        let settings = format!("    api_protocol: http\n    api_host: {}\n", self.address);
+        let config = format!("check_update: false\ntelemetry: false\nhosts:\n  {host}:\n{settings}");
+        repo.write("../.config/glab-cli/config.yml", config);
+        Output::of(repo.command("chmod").args(["600", "../.config/glab-cli/config.yml"])).success();
     }
 
     fn fetch(&self, repo: &Repo) -> Value {
@@ -179,12 +184,7 @@ fn glab_brings_the_notes_of_members() {
         }
     });
     let repo = Forge::clone_of("git@gitlab.localhost:group/app.git");
-    let config = format!(
-        "check_update: false\ntelemetry: false\nhosts:\n  gitlab.localhost:\n    api_protocol: http\n    api_host: {}\n",
-        forge.address
-    );
-    repo.write("../.config/glab-cli/config.yml", config);
-    Output::of(repo.command("chmod").args(["600", "../.config/glab-cli/config.yml"])).success();
+    forge.configure_glab(&repo, "gitlab.localhost");
     let fetched = forge.fetch(&repo);
     assert_eq!(fetched["sources"][0]["state"], "read", "{fetched:#}");
     assert_eq!(
@@ -234,6 +234,129 @@ fn a_closed_pull_request_is_recorded_once_without_its_description_and_can_be_pur
     assert_eq!(repo.events("pull_request"), Vec::<Value>::new());
 }
 
+/// A forge with one comment by a private member, who looks like an outsider to the first `by_ci` readings.
+fn forge_with_a_private_member(by_ci: usize) -> Forge {
+    let readings = Mutex::new(0);
+    Forge::start(move |target, _| {
+        let mut readings = readings.lock().unwrap();
+        if target.ends_with("/user") {
+            *readings += 1;
+            if *readings <= by_ci {
+                return (403, String::new(), json!({ "message": "Resource not accessible by integration" }));
+            }
+            return ok(json!({ "login": "robin" }));
+        }
+        if !target.contains("issues/comments") {
+            return ok(json!([]));
+        }
+        let association = if *readings <= by_ci { "CONTRIBUTOR" } else { "MEMBER" };
+        let author = json!({ "user": { "login": "private" }, "author_association": association });
+        let mut comments = vec![with(comment(1, 7, "Never use floats for money."), author), comment(9, 7, "Thanks")];
+        let since = target.split_once("since=").map_or("", |(_, since)| since);
+        comments.retain(|comment| text(&comment["updated_at"]) >= since);
+        ok(json!(comments))
+    })
+}
+
+fn fetch_in_ci(forge: &Forge, repo: &Repo) -> Value {
+    let mut command = forge.command(repo, BINARY);
+    command.env("CI", "true").env("GH_TOKEN", "made-up").args(["fetch", "--json"]);
+    serde_json::from_str(&Output::of(&mut command).success()).unwrap()
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_ci_token_does_not_move_the_teams_cursor_past_a_private_member() {
+    let forge = forge_with_a_private_member(2);
+    let ci = Forge::clone_of(GITHUB);
+    assert_eq!(fetch_in_ci(&forge, &ci)["comments"]["skipped"]["outsiders"], 1);
+    assert_eq!(fetch_in_ci(&forge, &ci)["comments"]["skipped"]["outsiders"], 0, "CI read the same comments again");
+    ci.improve("sync").success();
+
+    let upstream = ci.beside("repo");
+    let member = upstream.cloned("member", "");
+    member.git(&format!("remote set-url origin {GITHUB}"));
+    member.git(&format!("config url.{}.insteadOf {GITHUB}", upstream.root.display()));
+    let comments = &forge.fetch(&member)["comments"];
+    assert_eq!((&comments["new"], &comments["unchanged"]), (&json!(1), &json!(1)));
+    assert_eq!(only(member.conventions())["title"], "Never use floats for money.");
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn naming_a_reviewer_reads_the_comments_that_were_left_out() {
+    let forge = forge_with_a_private_member(usize::MAX);
+    let repo = Forge::clone_of(GITHUB);
+    fetch_in_ci(&forge, &repo);
+    assert_eq!(repo.conventions(), Vec::<Value>::new());
+    repo.git("config improve.reviewer private");
+    assert_eq!(fetch_in_ci(&forge, &repo)["comments"]["new"], 1);
+    assert_eq!(repo.conventions().len(), 1);
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_failure_to_read_is_named_even_when_earlier_comments_are_here() {
+    let forge = Forge::start(|_, _| (401, String::new(), json!({ "message": "Bad credentials" })));
+    let repo = Forge::clone_of(GITHUB);
+    repo.capture_comments(comment(1, 7, "Prefer early returns.").to_string());
+    assert_contains(&forge.improve(&repo, "agenda --fetch").success(), "Could not read: review comments: gh failed");
+}
+
+#[test]
+#[ignore = "needs gh and ssh"]
+fn an_ssh_alias_and_its_port_lead_to_the_forges_host() {
+    let forge = Forge::start(|target, _| match target.contains("github.localhost/repos/example/app/issues/7") {
+        true => ok(json!([comment(1, 7, "Prefer early returns.")])),
+        false => ok(json!([])),
+    });
+    let repo = Forge::clone_of(GITHUB);
+    // The real ssh finds its configuration by the account's home folder, whatever HOME says.
+    repo.write("../ssh_config", "Host Work github.com-work\n  HostName ssh.github.localhost\n  Port 443\n");
+    repo.write_script("../bin/ssh", "#!/bin/sh\nPATH=${PATH#*:} exec ssh -F \"$HOME/ssh_config\" \"$@\"\n");
+    for url in ["Work:example/app", "git@github.com-work:example/app.git", "ssh://git@Work:2222/example/app.git"] {
+        repo.git(&format!("remote set-url origin {url}"));
+        let script = "PATH=$HOME/bin:$PATH GH_TOKEN=made-up git improve capture --pr 7 --dry-run";
+        assert_contains(&Output::of(forge.command(&repo, "sh").args(["-c", script])).success(), "1 new comment");
+    }
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn gh_is_sent_to_the_port_of_the_web_site() {
+    let forge = Forge::start(|_, _| (403, String::new(), json!({})));
+    let repo = Forge::clone_of("https://github.invalid:8443/example/app.git");
+    let mut command = forge.command(&repo, BINARY);
+    Output::of(command.env("GH_ENTERPRISE_TOKEN", "made-up").args(["capture", "--pr", "7"])).refusal("gh failed");
+    // The server sees only the request to its proxy for a tunnel.
+    assert_eq!(forge.asked("github.invalid:8443"), 1);
+}
+
+#[test]
+#[ignore = "needs glab"]
+fn the_gitlab_template_reads_comments_and_shares_them() {
+    for host in ["code.localhost", "code.localhost:8443"] {
+        let forge = Forge::start(|target, _| {
+            if target.contains("members/all") {
+                ok(json!([{ "username": "maintainer", "access_level": 40 }]))
+            } else if target.contains("discussions") {
+                let note = json!({ "id": 1, "body": "Prefer early returns.", "author": { "username": "maintainer" } });
+                ok(json!([{ "notes": [note] }]))
+            } else {
+                ok(json!([{ "iid": 7, "state": "opened", "updated_at": "2025-06-16T10:00:00Z" }]))
+            }
+        });
+        let project = format!("https://{host}/group/app");
+        let repo = Forge::clone_of(&format!("{project}.git"));
+        forge.configure_glab(&repo, host);
+        let (_, script) = include_str!("../../hooks/gitlab-ci.yml").split_once("\n  script:\n").unwrap();
+        let mut job = forge.command(&repo, "sh");
+        job.env("CI", "true").env("CI_SERVER_URL", format!("https://{host}")).env("CI_PROJECT_URL", project);
+        Output::of(job.env("GIT_IMPROVE_TOKEN", "made-up").args(["-ec", &script.replace("    - ", "")])).success();
+        assert_eq!(only(repo.beside("repo").conventions())["title"], "Prefer early returns.", "{host}");
+    }
+}
+
 #[test]
 fn without_gh_or_a_forge_the_heads_still_come() {
     let repo = Forge::clone_of(GITHUB);
@@ -241,7 +364,7 @@ fn without_gh_or_a_forge_the_heads_still_come() {
     let without_gh = |line| Output::of(repo.command(BINARY).env("PATH", repo.root.join("../bin")).args(split(line)));
     assert_contains(&without_gh("fetch").success(), "gh is not installed");
     assert_eq!((repo.corrections().len(), repo.source("comments").0), (1, "absent".into()));
-    assert_contains(&without_gh("agenda --fetch").success(), "Not read: review comments: gh is not installed");
+    assert_contains(&without_gh("agenda --fetch").success(), "Could not read: review comments: gh is not installed");
     without_gh("capture --pr 7").refusal("gh is not installed");
     assert_contains(&repo.beside("repo").cloned("plain", "").improve("fetch").success(), "not on GitHub or GitLab");
 }

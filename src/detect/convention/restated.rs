@@ -18,12 +18,29 @@ pub fn take_restated(
 ) -> Detected {
     let others = OtherFindings::of(&findings, evidence);
     let mut detected = Detected::default();
-    for finding in findings {
+    for mut finding in findings {
+        count_sessions_once(&mut finding, evidence);
         let may_be_restated = finding.class == Class::Convention && !decided.contains(&finding.id);
         let other = if may_be_restated { others.that_restates(&finding, evidence) } else { None };
         detected.push(finding, other.map(|other| format!("the same requests are behind the finding {other}")));
     }
     detected
+}
+
+/// What a user said on stopping the agent is both a prompt and an incident. A note with the same words gathers both, so
+/// this takes the prompt out again.
+fn count_sessions_once(finding: &mut Finding, evidence: &BTreeMap<EvidenceId, Evidence>) {
+    let incidents = finding.evidence.iter().filter_map(|id| evidence.get(id)?.incident());
+    let stopped: BTreeSet<&String> = incidents.map(|incident| &incident.session).collect();
+    let mut counted_twice = BTreeSet::new();
+    finding.evidence.retain(|id| match evidence.get(id) {
+        Some(Evidence::Prompt(prompt)) if stopped.contains(&prompt.session) => {
+            counted_twice.insert(&prompt.session);
+            false
+        }
+        _ => true,
+    });
+    finding.occasions = finding.occasions.saturating_sub(counted_twice.len());
 }
 
 #[derive(Default)]

@@ -88,8 +88,20 @@ impl<'a> Api<'a> {
         }
     }
 
+    fn host_variable(&self) -> &'static str {
+        match self.forge.kind {
+            ForgeKind::GitHub => "GH_HOST",
+            ForgeKind::GitLab => "GITLAB_HOST",
+        }
+    }
+
     fn arguments<'s>(&'s self, endpoint: &'s str) -> Vec<&'s str> {
-        let mut arguments = vec!["api", endpoint, "--hostname", &self.forge.host, "--include"];
+        let mut arguments = vec!["api", endpoint];
+        // Both programs refuse a host with a port here, and take it only from their variable.
+        if !self.forge.host.contains(':') {
+            arguments.extend(["--hostname", &self.forge.host]);
+        }
+        arguments.push("--include");
         if self.forge.kind == ForgeKind::GitHub {
             arguments.extend(["--header", "X-GitHub-Api-Version:2022-11-28"]);
         }
@@ -102,7 +114,11 @@ impl<'a> Api<'a> {
         let mut waits = 0;
         let mut retries = RETRY_SECONDS.into_iter();
         loop {
-            let job = Job::program(program, self.arguments(endpoint), TIMEOUT).max_output(MAX_PAGE_BYTES);
+            let mut job = Job::program(program, self.arguments(endpoint), TIMEOUT).max_output(MAX_PAGE_BYTES);
+            if self.forge.host.contains(':') {
+                // Inside a repository, glab would take the host from a remote's URL instead.
+                job = job.env(self.host_variable(), &self.forge.host).in_empty_directory();
+            }
             let finished = job.env("NO_COLOR", "1").env("CLICOLOR_FORCE", "0").env("GH_FORCE_TTY", "").run();
             let finished = finished.map_err(|failure| match failure {
                 RunFailure::NotStarted(error) if error.kind() == ErrorKind::NotFound => {

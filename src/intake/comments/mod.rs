@@ -4,6 +4,7 @@
 mod api;
 mod cursor;
 mod feeds;
+mod locate;
 mod pulls;
 mod store;
 mod wire;
@@ -16,6 +17,7 @@ use serde_json::Value;
 use self::api::Api;
 use self::cursor::Cursor;
 use self::feeds::Feeds;
+pub use self::locate::forge_of;
 pub use self::pulls::pull_requests;
 pub use self::store::StoredComments;
 use self::wire::{Standing, Wire};

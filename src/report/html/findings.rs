@@ -61,7 +61,7 @@ pub fn section(report: &HtmlReport<'_>, timeline: Option<&Timeline>) -> Markup {
                 div.card {
                     p { (wording::no_findings(agenda)) }
                     @if agenda.filtered_out == 0 {
-                        ul.quiet { @for way in wording::ways_to_more_evidence(agenda.summary) { li { (Plain(&way)) } } }
+                        ul.quiet { @for way in wording::ways_to_more_evidence(agenda.summary, agenda.is_just_fetched) { li { (Plain(&way)) } } }
                     }
                 }
             } @else {
