@@ -30,6 +30,10 @@ pub struct Args {
     #[arg(long)]
     fetch: bool,
 
+    /// First record what your agents' recent transcripts show, as `git improve scan --write` does
+    #[arg(long)]
+    scan: bool,
+
     /// List the findings of this class (repeatable)
     #[arg(long, value_delimiter = ',')]
     class: Vec<Class>,
@@ -111,12 +115,14 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
     let baseline = args.baseline.as_deref().map(SavedAgenda::read).transpose()?;
     // Being offline is a gap to report, and no reason to withhold what is already here.
     let fetched = args.fetch.then(|| fetch::before_reading(workspace, ui));
+    let scanned = if args.scan { workspace.scan_for_agenda(ui)? } else { Vec::new() };
     let recipient =
         if matches!(args.format, AgendaFormat::Md | AgendaFormat::Html) { Recipient::Team } else { Recipient::Owner };
     let mut store = workspace.findings_for(recipient, ui, Linting { afresh: true, ..args.reports.linting() })?;
     if let Some(fetched) = fetched {
         report_fetch(ui, args, fetched, &mut store);
     }
+    report_transcripts(workspace, ui, args, scanned, &mut store);
     workspace.rank(&mut store);
     let mut agenda = store.agenda(&filter, args.rejected, recipient);
     agenda.sort(args.sort);
@@ -174,6 +180,18 @@ fn report_fetch(ui: &Ui, args: &Args, fetched: Result<FetchReport>, store: &mut 
             ui.warn(format!("{error:#}"));
             explain_failure(store);
         }
+    }
+}
+
+/// Says what `--scan` could not read or, without that flag, that there are transcripts to read.
+fn report_transcripts(workspace: &Workspace, ui: &Ui, args: &Args, scanned: Vec<Source>, store: &mut FindingStore) {
+    // Transcripts are private to this machine, so only the text is about them. A baseline is compared by its sources.
+    if args.json || !matches!(args.format, AgendaFormat::Text) || args.baseline.is_some() {
+        ui.warn_of_gaps(&scanned);
+    } else if args.scan {
+        store.sources.extend(scanned);
+    } else {
+        store.sources.extend(workspace.unread_transcripts());
     }
 }
 

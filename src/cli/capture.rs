@@ -151,6 +151,8 @@ fn snapshot(workspace: &Workspace, args: &Args) -> Result<Vec<String>> {
         begins_turn: args.begin,
         skill: args.skill.clone(),
         phase: args.phase.clone(),
+        // Only an agent's hook is given the path, and those hooks are silent.
+        transcript: &|| if args.silent { hooks::payload::transcript_path() } else { None },
     };
     workspace.snapshot(request, args.output.dry_run)
 }

@@ -14,8 +14,8 @@ use crate::workspace::{ScanRequest, Workspace};
 
 /// Find what your agent keeps failing at, and what you keep telling it, in its transcripts
 ///
-/// Reads the transcripts of Claude Code, Codex, Gemini CLI, opencode and agent-afk, and those that Entire keeps in
-/// git. Uses no model, and changes nothing without --write. What it records stays in this clone.
+/// Reads the transcripts of Claude Code, Codex, Copilot CLI, Cursor, Gemini CLI, opencode and agent-afk, and those that
+/// Entire keeps in git. Uses no model, and changes nothing without --write. What it records stays in this clone.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git improve scan --since 30d --write")]
 pub struct Args {

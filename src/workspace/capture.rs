@@ -1,5 +1,7 @@
 //! Recording evidence on request: what history shows, a snapshot of the work tree, or review comments.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::Workspace;
@@ -10,6 +12,7 @@ use crate::history::Progress;
 use crate::intake::comments::Batch;
 use crate::intake::hooks;
 use crate::intake::snapshots::{self, Turn};
+use crate::intake::transcripts::visits;
 use crate::ledger::Record;
 
 pub struct SnapshotRequest<'a> {
@@ -19,6 +22,8 @@ pub struct SnapshotRequest<'a> {
     pub begins_turn: bool,
     pub skill: Option<String>,
     pub phase: Option<String>,
+    /// Gives the path of the session's transcript. It is called only if that is needed.
+    pub transcript: &'a dyn Fn() -> Option<PathBuf>,
 }
 
 impl Workspace {
@@ -40,7 +45,11 @@ impl Workspace {
         }
         let name = self.identities()?.marks.agent_name(request.agent);
         let turn = Turn::Agent { name, skill: request.skill, phase: request.phase };
-        snapshots::take(&self.repo, &self.head, (!request.begins_turn).then_some(turn), dry_run)
+        let visited = |since| {
+            let places = visits::since(&self.repo, &(request.transcript)()?, since);
+            places.inspect_err(|error| log::debug!("cannot tell where the agent has been: {error:#}")).ok()?
+        };
+        snapshots::take(&self.repo, &self.head, (!request.begins_turn).then_some(turn), visited, dry_run)
     }
 
     /// Reads one pull request's review comments from the forge.

@@ -1,16 +1,19 @@
 //! Scanning agents' transcripts, and recording what they show.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use anyhow::Result;
+use clap::ValueEnum;
 
 use super::Workspace;
 use crate::agenda::inputs::transcripts::{self, TranscriptScan};
 use crate::detect::transcripts::DetectedFailure;
 use crate::domain::incident::Detector;
+use crate::domain::words::count;
 use crate::domain::{Source, SourceName, SourceState, Timestamp};
 use crate::history::Progress;
-use crate::intake::transcripts::{AgentEdits, Coverage, ReadOptions, Rewrites, attribution};
+use crate::intake::transcripts::{AgentEdits, Coverage, ReadOptions, Rewrites, attribution, unread};
 use crate::ledger::{Ledger, LedgerScope, Record};
 use crate::report::scan::ScanRecorded;
 
@@ -32,8 +35,37 @@ pub struct ScanResult {
     pub recorded: Option<ScanRecorded>,
 }
 
+fn usual_detectors() -> Vec<Detector> {
+    Detector::value_variants().iter().copied().filter(|detector| detector.is_on_by_default()).collect()
+}
+
 impl Workspace {
+    /// Records what the transcripts of the last week show, or all since the last scan if that was longer ago. Returns
+    /// what was read, and what could not be.
+    pub fn scan_for_agenda(&self, progress: &dyn Progress) -> Result<Vec<Source>> {
+        let since = unread::start_of_next_scan(&self.repo);
+        let request = ScanRequest { traces: &[], since, detectors: &usual_detectors(), write: true };
+        let ScanResult { mut sources, coverage, .. } = self.scan(&request, progress)?;
+        // The scan's own advice names flags that the agenda does not have.
+        if let Some(absent) = sources.iter_mut().find(|source| source.state == SourceState::Absent) {
+            absent.note = match coverage.older {
+                0 => "transcripts, since none of this repository's was found".into(),
+                older => format!("{} (git improve scan --write --since all)", count(older, "older transcript")),
+            };
+        }
+        Ok(sources)
+    }
+
+    /// Says so if there are recent transcripts that no scan has recorded.
+    pub fn unread_transcripts(&self) -> Option<Source> {
+        // This is only a reminder, so a failure to look is no reason to withhold the agenda.
+        let found = unread::any(&self.repo).inspect_err(|error| log::debug!("cannot look for transcripts: {error:#}"));
+        let note = "new transcripts (git improve agenda --scan)";
+        found.ok()?.then(|| Source::new(SourceName::Transcripts, SourceState::Absent, note))
+    }
+
     pub fn scan(&self, request: &ScanRequest<'_>, progress: &dyn Progress) -> Result<ScanResult> {
+        let started = SystemTime::now();
         let scan = TranscriptScan {
             paths: request.traces,
             options: ReadOptions { since: request.since, edits: request.write },
@@ -62,6 +94,9 @@ impl Workspace {
             let prompts = Record::each(&rewrites.prompts(&drafts))?;
             let new_prompts = Ledger::append(&self.repo, LedgerScope::Local, "Scan prompts", |_| Ok(prompts.clone()))?;
             recorded = Some(ScanRecorded::new(scope, &added, &matched, new_prompts.len()));
+            if request.traces.is_empty() && usual_detectors().iter().all(|usual| request.detectors.contains(usual)) {
+                unread::mark_read(&self.repo, request.since, started);
+            }
         }
         Ok(ScanResult { found, rejected, coverage, sources, recorded })
     }

@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 use crate::comments::{FIXTURE, with};
 use crate::harness::*;
+use crate::transcripts::code_mode::{Rollout, command, exited};
+use crate::transcripts::cursor_and_copilot::{copilot, cursor};
 use crate::trust::{VIEWS, borrowed, forged};
 
 /// What parsers look for, and what breaks their slicing and their sums.
@@ -137,6 +139,44 @@ fn rule_files() {
     assert!(rules + problems == 400 && rules > 40 && problems > 40, "{rules} rules, {problems} problems");
     for line in ["check --format sarif", "check", "rules export"] {
         repo.harmlessly(line);
+    }
+}
+
+#[test]
+fn transcripts() {
+    let (repo, mut mutator) = (Repo::new(), Mutator::new());
+    let mut claude = repo.session("a");
+    claude.says("Add totals").writes("total.py", DRAFT).fails("make", "error").denies("Never use costs");
+    claude.edits("total.py", "cost", "price");
+    let diff = "@@ -1,2 +1,2 @@\n def total(items):\n-    result = 1\n+    result = 0\n\\ No newline at end of file\n";
+    let changes = json!({ "total.py": { "type": "update", "unified_diff": diff } });
+    let patch = json!({ "type": "patch_apply_end", "call_id": "exec-1", "success": true, "changes": changes });
+    let mut codex = Rollout::new(&repo, "legacy");
+    codex.runs(&command("make 'a b'"), Some(patch), "completed", &exited(1));
+    let samples = [claude.records, codex.records, copilot(&repo), cursor(&repo)];
+    for number in 0..400 {
+        let mut records = mutator.pick(&samples).clone();
+        let mut content = Vec::new();
+        for record in &mut records[1..] {
+            match mutator.below(4) {
+                0 => content.extend(mutator.bytes(&[&record.to_string()])),
+                1 => content.extend(record.to_string().bytes()),
+                _ => {
+                    mutator.value(record);
+                    content.extend(record.to_string().bytes());
+                }
+            }
+            content.push(b'\n');
+        }
+        repo.write(&format!("../traces/{number}.jsonl"), [format!("{}\n", records[0]).into(), content].concat());
+    }
+    repo.commit(PERSON, "Add totals", &[("total.py", FIXED)]);
+    let scan = repo.json("scan --traces ../traces --since all --write");
+    let read = scan["coverage"]["transcripts"].as_object().unwrap();
+    assert_eq!((read.len(), read.values().filter_map(Value::as_u64).sum::<u64>()), (4, 400), "{read:?}");
+    assert_eq!(scan["sources"][0]["state"], "partial");
+    for line in ["scan --traces ../traces --since all --all --rejected", "agenda --all --rejected"] {
+        repo.harmlessly(line).success();
     }
 }
 

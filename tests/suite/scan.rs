@@ -196,6 +196,8 @@ fn a_fix_is_what_differs_between_the_commands_in_three_runs() {
         assert_eq!(fixes(3, failing, error, &then), [title]);
         assert_eq!(fixes(2, failing, error, &then), [""; 0]);
     }
+    let goes_on = |run: &mut Session, _: &str| _ = run.works("git commit -m Done");
+    assert_eq!(fixes(3, "hk install", "hk: command not found", &goes_on), [""; 0]);
     for (failing, next) in [
         ("git push", "git pull --rebase"),
         ("git commit -m x", "git commit --no-verify -m x"),

@@ -229,3 +229,84 @@ fn without_git_hooks_capture_makes_the_comparison() {
     assert_eq!(repo.json("capture")["by_type"]["correction"], 1);
     assert_eq!(repo.correction()["human"]["commit"], *commit);
 }
+
+fn linked(repo: &Repo, name: &str) -> Repo {
+    repo.git(&format!("worktree add ../{name}"));
+    repo.beside(name)
+}
+
+/// A turn of an agent whose hooks run in `repo`.
+fn turn_from(repo: &Repo, work: impl FnOnce()) {
+    repo.improve("capture --snapshot --begin --agent claude").success();
+    work();
+    repo.improve("capture --snapshot --agent claude").success();
+}
+
+#[test]
+fn a_turn_is_followed_into_a_linked_work_tree_even_a_new_one() {
+    for is_new in [false, true] {
+        let repo = hooked();
+        let topic = repo.beside("topic");
+        if !is_new {
+            linked(&repo, "topic").write("mine.py", DRAFT);
+        }
+        turn_from(&repo, || {
+            if is_new {
+                linked(&repo, "topic");
+            }
+            topic.write("a.py", DRAFT);
+        });
+        topic.commit(PERSON, "Add totals", &[("a.py", FIXED), ("mine.py", FIXED)]);
+        assert_eq!([&topic.correction()["path"], &topic.correction()["agent"]["name"]], ["a.py", "Claude Code"]);
+    }
+}
+
+#[test]
+fn a_second_turn_in_a_linked_work_tree_is_never_a_fix_by_hand() {
+    for is_clear in [true, false] {
+        let repo = hooked();
+        let topic = linked(&repo, "topic");
+        turn_from(&repo, || topic.write("a.py", DRAFT));
+        turn_from(&repo, || {
+            topic.write("a.py", FIXED);
+            if !is_clear {
+                repo.write("b.py", "b = 1\n");
+            }
+        });
+        topic.commit(PERSON, "Add totals", &[]);
+        let requests: Vec<Value> = topic.corrections().iter().map(|fix| fix["request"]["kind"].clone()).collect();
+        assert_eq!(requests, if is_clear { vec![json!("prompt")] } else { Vec::new() });
+    }
+}
+
+#[test]
+fn another_agents_turn_in_a_linked_work_tree_is_left_to_it() {
+    let repo = hooked();
+    let topic = linked(&repo, "topic");
+    turn_from(&repo, || {
+        topic.improve("capture --snapshot --begin --agent codex").success();
+        topic.write("a.py", DRAFT);
+        topic.improve("capture --snapshot --agent codex").success();
+        topic.write("a.py", FIXED);
+    });
+    topic.commit(PERSON, "Add totals", &[]);
+    let fix = topic.correction();
+    assert_eq!((text(&fix["agent"]["name"]), &fix["request"]), ("Codex", &Value::Null));
+}
+
+#[test]
+fn the_transcript_says_which_of_the_changed_work_trees_the_agent_was_in() {
+    let repo = hooked();
+    let (topic, mine) = (linked(&repo, "topic"), linked(&repo, "mine"));
+    repo.improve("capture --snapshot --begin --agent claude").success();
+    topic.write("a.py", DRAFT);
+    mine.write("b.py", DRAFT);
+    repo.session("a").works("git worktree list").writes("../topic/a.py", DRAFT).save(&repo);
+    let transcript = repo.beside(".claude/projects/-repo/a.jsonl").root;
+    repo.write("../payload", json!({ "session_id": "a", "transcript_path": transcript }).to_string());
+    let hook = "git improve capture --snapshot --agent claude --silent <../payload";
+    Output::of(repo.command("sh").args(["-c", hook])).success();
+    topic.commit(PERSON, "Add totals", &[("a.py", FIXED)]);
+    mine.commit(PERSON, "Add mine", &[("b.py", FIXED)]);
+    assert_eq!(mine.correction()["path"], "a.py");
+}

@@ -1,5 +1,9 @@
 //! Finding and reading each agent's transcripts, whatever state they are in.
 
+pub mod code_mode;
+pub mod cursor_and_copilot;
+mod unread;
+
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -46,6 +50,42 @@ fn claude_code_in_any_work_tree_with_forks_and_relayed_subagents() {
         lines(&[&run.records[..1], &run.records.iter().map(relay).collect::<Vec<_>>()].concat()),
     );
     assert_eq!(assert_tells_the_story(&repo, "--traces relayed.jsonl", "Claude Code")[0]["subagent"], "x1");
+}
+
+#[test]
+fn claude_codes_unknown_bookkeeping_leaves_nothing_unread() {
+    let repo = Repo::new();
+    let mut run = claude(&repo, "a");
+    let bookkeeping = json!({ "type": "yet-to-be-invented", "sessionId": "a", "data": [1] });
+    run.records.insert(1, bookkeeping.clone());
+    run.save(&repo);
+    repo.at_home(".claude/projects/-repo/empty.jsonl", lines(&[bookkeeping]));
+    assert_tells_the_story(&repo, "", "Claude Code");
+}
+
+#[test]
+fn what_the_user_types_during_a_turn_is_a_prompt_once() {
+    let typed = "look at the totals again";
+    let attachment = |mode: &str, origin: &str| {
+        let queued =
+            json!({ "type": "queued_command", "commandMode": mode, "origin": { "kind": origin }, "prompt": typed });
+        json!({ "type": "attachment", "sessionId": "a", "attachment": queued })
+    };
+    let removal = |reason: &str| json!({ "type": "queue-operation", "sessionId": "a", "operation": "remove", "reason": reason, "content": typed });
+    for (between, prompts) in [
+        (vec![attachment("prompt", "human")], 1),
+        (vec![removal("absorbed_mid_turn")], 1),
+        (vec![removal("absorbed_mid_turn"), attachment("prompt", "human")], 1),
+        (vec![removal("withdrawn"), attachment("task-notification", "human"), attachment("prompt", "peer")], 0),
+    ] {
+        let repo = Repo::new();
+        let mut run = repo.session("a");
+        run.says("Go").reads("a").reads("a").records.extend(between);
+        run.reads("a").reads("a").save(&repo);
+        let scan = repo.json("scan --write");
+        assert_eq!(scan["stored"]["new_prompts"], prompts);
+        assert_eq!(scan["findings"].as_array().unwrap().len(), 1 - prompts, "only an unbroken loop is a finding");
+    }
 }
 
 #[test]
@@ -265,7 +305,7 @@ fn damage_is_counted_and_what_is_around_it_is_read() {
         &lines(&records[..3]).replace('\n', "\r\n"),
         "{\"type\":\"us\n[]\n\n",
         &huge,
-        "{\"type\":\"new\"}\n",
+        "{\"type\":\"new\",\"message\":{}}\n",
         &lines(&records[3..6]),
         &lone,
         "{\"type\":\"assis",

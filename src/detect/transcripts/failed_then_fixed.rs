@@ -136,7 +136,15 @@ impl<'a> ShellAttempt<'a> {
         let names_task = |word: &str| task == Some(word) || (word.len() > 3 && program.ends_with(word));
         let has_same_task = next.main.task().is_some_and(|task| task.split(':').any(names_task));
         let wraps_program = next.main.program() != program && next.has(program);
-        !next.main.is_read_only() && (wraps_program || has_same_task || (is_misused && follows_directly))
+        !next.main.is_read_only()
+            && (wraps_program || has_same_task || (is_misused && follows_directly && self.resembles(next)))
+    }
+
+    /// Whether two commands have a word or most of a name in common. After a command that is missing or was misused,
+    /// an agent often just goes on to its next step.
+    fn resembles(self, other: Self) -> bool {
+        let (program, other_program) = (self.main.program(), other.main.program());
+        program.contains(other_program) || other_program.contains(program) || self.words().any(|word| other.has(word))
     }
 
     /// Returns the command's name, and the words that set it apart from the other. Operands are left out.

@@ -57,6 +57,11 @@ fn is_repeat(earlier: &TranscriptStep, later: &TranscriptStep) -> bool {
     is_same_call && !has_progressed
 }
 
+/// Without its result, nothing shows that a call brought nothing new.
+fn has_result(call: &ToolCall) -> bool {
+    call.output.is_some() || !matches!(call.outcome, CallOutcome::Unknown | CallOutcome::Unrecorded)
+}
+
 fn polls(call: &ToolCall) -> bool {
     let mut statements = call.command.iter().flat_map(|command| &command.statements);
     call.role == Role::Wait
@@ -117,7 +122,7 @@ impl StepDetector for RepeatedToolUse {
             // A hook's decision is recorded beside its call, and a cancelled call has to be made again.
             StepAction::Block { .. } => None,
             StepAction::Call(call) if call.outcome == CallOutcome::Cancelled => None,
-            StepAction::Call(call) if !polls(call) && call.outcome != CallOutcome::Denied => {
+            StepAction::Call(call) if !polls(call) && has_result(call) && call.outcome != CallOutcome::Denied => {
                 self.contexts.entry(step.context.clone()).or_default().push(step, self.min_calls)
             }
             // Anything else ends the loop, and the count starts again.

@@ -42,7 +42,7 @@ pub fn detector(thresholds: Thresholds) -> Box<dyn StepDetector> {
 
 struct ToolFailureDensity {
     thresholds: Thresholds,
-    /// The number of calls, by label.
+    /// The number of calls by label, without those that could not have been seen to fail.
     calls: FxHashMap<String, usize>,
     failures: BTreeMap<String, ToolFailures>,
     /// Failed commands that an edit may yet answer.
@@ -93,10 +93,11 @@ impl StepDetector for ToolFailureDensity {
         let Some(call) = step.call() else { return };
         let label = call.label();
         // Looking the label up first spares a copy of it for nearly every call.
+        let counted = usize::from(call.outcome != CallOutcome::Unrecorded);
         if let Some(calls) = self.calls.get_mut(label) {
-            *calls += 1;
+            *calls += counted;
         } else {
-            self.calls.insert(label.into(), 1);
+            self.calls.insert(label.into(), counted);
         }
         if call.has_edited() {
             self.awaiting.remove(&step.context);

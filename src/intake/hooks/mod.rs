@@ -7,6 +7,7 @@ pub mod install;
 mod json_edit;
 pub mod managers;
 mod opt_in;
+pub mod payload;
 mod recorder;
 mod run;
 pub mod scope;

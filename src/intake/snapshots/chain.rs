@@ -1,14 +1,14 @@
 //! One work tree's snapshots: taking another, and ending the chain at a commit.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::label::{Label, Turn};
+use super::files;
+use super::label::{Label, LinkedStates, Turn};
 use super::store::{self, CHAIN_REF};
 use crate::domain::request::Request;
-use crate::domain::{MAX_FILE_BYTES, Oid, Refusal, Text, Timestamp, redact};
+use crate::domain::{Oid, Timestamp};
 use crate::git::{Commit, Repo, Signature, TreeEdit};
 use crate::history::recent::Stage;
 use crate::history::{Authorship, Writer};
@@ -33,29 +33,38 @@ pub struct Chain<'r> {
     snapshots: Vec<Snapshot>,
 }
 
-/// Records the work tree at the end of an agent's turn, or with `None` at its start. Returns the changed paths.
-pub fn take(repo: &Repo, head: &Commit, agent: Option<Turn>, dry_run: bool) -> Result<Vec<String>> {
-    if repo.work_tree().is_none() {
-        return Err(Refusal::new("a bare repository has nothing to snapshot", "run this in a work tree").into());
-    }
-    let dirty = repo.dirty_paths()?;
-    if dry_run {
-        return Ok(dirty);
-    }
+/// The turn that the two newest snapshots enclose.
+pub(super) struct LastTurn<'c> {
+    pub started: Timestamp,
+    pub linked: &'c LinkedStates,
+    pub changed_files: bool,
+    pub changed_stash: bool,
+}
+
+/// Adds a snapshot to a work tree's chain, and returns its store. `agent` is `None` at the start of a turn.
+///
+/// `fill` puts the `dirty` files in the store. It returns the edits to HEAD's tree, and the other work trees' states.
+pub(super) fn append(
+    repo: &Repo,
+    head: &Commit,
+    agent: Option<Turn>,
+    dirty: &[String],
+    fill: impl FnOnce(&Repo) -> Result<(Vec<TreeEdit>, Option<LinkedStates>)>,
+) -> Result<Repo> {
     let existing = store::open(repo)?;
-    let new_store;
-    let mut chain = Chain::read(repo, existing.as_ref())?;
-    let label = chain.next_label(head, agent, &dirty)?;
-    if chain.snapshots.is_empty() {
+    let mut earlier = Chain::read(repo, existing.as_ref())?;
+    let label = earlier.next_label(head, agent, dirty)?;
+    let Chain { tip, snapshots, .. } = earlier;
+    let (store, tip) = match existing {
+        Some(store) if !snapshots.is_empty() => (store, tip),
         // Nothing that the store holds is needed any more, and this keeps it small.
-        new_store = store::create(repo)?;
-        chain = Chain::read(repo, Some(&new_store))?;
-    }
-    let tree = chain.store.write_tree(Some(head.tree), &chain.store_files(&dirty)?)?;
-    chain.push(tree, label, head.tree)?;
+        _ => (store::create(repo)?, None),
+    };
+    let mut chain = Chain { repo, store: &store, tip, snapshots };
+    let (edits, linked) = fill(&store)?;
+    chain.push(store.write_tree(Some(head.tree), &edits)?, Label { linked, ..label }, head.tree)?;
     chain.save()?;
-    store::delete_expired(repo)?;
-    Ok(dirty)
+    Ok(store)
 }
 
 impl<'r> Chain<'r> {
@@ -90,6 +99,21 @@ impl<'r> Chain<'r> {
         self.snapshots.last().map(|newest| newest.commit.committer.time)
     }
 
+    pub(super) fn newest_id(&self) -> Option<Oid> {
+        self.snapshots.last().map(|newest| newest.commit.id)
+    }
+
+    /// Returns the turn that the newest snapshot ends, unless a commit here has taken the snapshot at its start.
+    pub(super) fn last_turn(&self) -> Option<LastTurn<'_>> {
+        let [.., start, end] = &self.snapshots[..] else { return None };
+        Some(LastTurn {
+            started: start.commit.committer.time,
+            linked: start.label.linked.as_ref()?,
+            changed_files: start.commit.tree != end.commit.tree,
+            changed_stash: start.label.stash != end.label.stash,
+        })
+    }
+
     pub fn is_mid_turn(&self) -> bool {
         self.snapshots.last().is_some_and(|newest| newest.label.opens_turn)
     }
@@ -110,7 +134,7 @@ impl<'r> Chain<'r> {
         } else {
             agent.unwrap_or(Turn::Person)
         };
-        Ok(Label { turn, head: head.id, opens_turn, head_had_moved, stash })
+        Ok(Label { turn, head: head.id, opens_turn, head_had_moved, stash, linked: None })
     }
 
     /// Whether a file that the snapshots changed is among the `dirty` ones, or in the stash.
@@ -130,42 +154,6 @@ impl<'r> Chain<'r> {
         Ok(false)
     }
 
-    /// Stores files of the work tree, and returns the edits that put them in a tree.
-    fn store_files(&self, paths: &[String]) -> Result<Vec<TreeEdit>> {
-        let root = self.repo.work_tree().context("there is no work tree")?;
-        // Deletions come first, since a file may give way to a folder.
-        let mut edits: Vec<TreeEdit> = Vec::new();
-        let mut files = Vec::new();
-        for path in paths {
-            match std::fs::symlink_metadata(root.join(path)) {
-                Ok(file) if file.is_file() && file.len() <= MAX_FILE_BYTES as u64 => {
-                    let content = std::fs::read(root.join(path)).with_context(|| format!("cannot read {path}"))?;
-                    files.push((path.clone(), content));
-                }
-                Ok(_) => {}
-                Err(_) => edits.push((path.clone(), None)),
-            }
-        }
-        // Git may convert line endings when it commits a file, and that is nobody's edit.
-        let (mut with_returns, others): (Vec<_>, Vec<_>) =
-            files.into_iter().partition(|(_, content)| content.contains(&b'\r') && !content.contains(&0));
-        self.repo.convert_as_git_add_would(&mut with_returns)?;
-        for (path, content) in with_returns.into_iter().chain(others) {
-            edits.extend(self.store_text(&path, content)?);
-        }
-        Ok(edits)
-    }
-
-    /// Stores a file without its secrets. A binary file is not stored.
-    fn store_text(&self, path: &str, content: Vec<u8>) -> Result<Option<TreeEdit>> {
-        let Ok(text) = Text::decode(content.clone()) else { return Ok(None) };
-        let blob = match redact::redact(text.as_str()) {
-            Cow::Borrowed(_) => self.store.write_blob(content)?,
-            Cow::Owned(redacted) => self.store.write_blob(redacted)?,
-        };
-        Ok(Some((path.to_owned(), Some(blob))))
-    }
-
     fn push(&mut self, tree: Oid, label: Label, head_tree: Oid) -> Result<()> {
         let parent = self.snapshots.last().map(|newest| newest.commit.id);
         let author = Signature::tool(self.repo.now());
@@ -175,7 +163,7 @@ impl<'r> Chain<'r> {
     }
 
     fn save(&self) -> Result<()> {
-        let new_tip = self.snapshots.last().map(|newest| newest.commit.id);
+        let new_tip = self.newest_id();
         if new_tip != self.tip {
             // Losing a race loses one snapshot, and the winner's shows the same files.
             self.store.swap_ref(CHAIN_REF, self.tip, new_tip)?;
@@ -235,8 +223,14 @@ impl<'r> Chain<'r> {
         if is_unfinished || is_mid_turn {
             // Whatever this commit corrected is recorded now, and must not be counted again.
             let stash = self.repo.newest_stash()?;
-            let label =
-                Label { turn: Turn::Unknown, head: commit.id, opens_turn: is_mid_turn, head_had_moved: false, stash };
+            let label = Label {
+                turn: Turn::Unknown,
+                head: commit.id,
+                opens_turn: is_mid_turn,
+                head_had_moved: false,
+                stash,
+                linked: None,
+            };
             self.push(if is_unfinished { tree } else { commit.tree }, label, commit.tree)?;
         }
         self.save()?;
@@ -259,7 +253,7 @@ impl<'r> Chain<'r> {
                 _ if dirty.contains(&*change.path) => {}
                 None => edits.insert(0, (change.path.to_string(), None)),
                 Some(blob) if self.repo.text(blob).is_ok() => {
-                    edits.extend(self.store_text(&change.path, self.repo.blob(blob)?)?);
+                    edits.extend(files::store_text(self.store, &change.path, self.repo.blob(blob)?)?);
                 }
                 Some(_) => {}
             }

@@ -1,5 +1,7 @@
 //! What a snapshot says about itself, in its commit message.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::domain::Oid;
@@ -32,6 +34,21 @@ pub(super) struct Label {
     /// The newest stash at the time.
     #[serde(default)]
     pub stash: Option<Oid>,
+    /// The other linked work trees, if a turn's first hook took this snapshot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub linked: Option<LinkedStates>,
+}
+
+/// The state of each linked work tree, by its name. One that will not be followed has none.
+pub(super) type LinkedStates = BTreeMap<String, Option<WorkTreeState>>;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct WorkTreeState {
+    pub head: Oid,
+    /// Its files, which are in the store of the snapshot that has this state.
+    pub tree: Oid,
+    /// The newest snapshot in its own chain.
+    pub newest_snapshot: Option<Oid>,
 }
 
 impl Label {

@@ -4,9 +4,13 @@
 //! and says who changed them since the one before.
 
 mod chain;
+mod files;
 mod label;
+mod linked;
 mod store;
+mod take;
 
-pub use self::chain::{Chain, take};
+pub use self::chain::Chain;
 pub use self::label::Turn;
 pub use self::store::{delete_all, delete_expired, for_each_file, migrate, open as open_store};
+pub use self::take::take;

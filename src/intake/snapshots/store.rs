@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::label::head_of;
+use super::label::{Label, head_of};
 use crate::domain::{DAY, EventKey, Text};
 use crate::git::{Commit, Objects, Repo};
 
@@ -66,10 +66,16 @@ pub fn for_each_file(repo: &Repo, mut visit: impl FnMut(&Text)) -> Result<()> {
         let Some(store) = Repo::open_store(&folder)? else { continue };
         let Some(tip) = store.reference(CHAIN_REF)? else { continue };
         for snapshot in store.first_parents(&store.commit(tip)?) {
-            let Some(head) = head_of(repo, &snapshot) else { continue };
-            for change in store.changes(snapshot.tree, &[Some(head.tree)])? {
-                if let Some(Ok(text)) = change.after.map(|blob| store.text(blob)) {
-                    visit(&text);
+            let Some(label) = Label::of(&snapshot) else { continue };
+            let mut trees = vec![(label.head, snapshot.tree)];
+            trees
+                .extend(label.linked.unwrap_or_default().into_values().flatten().map(|state| (state.head, state.tree)));
+            for (head, tree) in trees {
+                let Ok(head) = repo.commit(head) else { continue };
+                for change in store.changes(tree, &[Some(head.tree)])? {
+                    if let Some(Ok(text)) = change.after.map(|blob| store.text(blob)) {
+                        visit(&text);
+                    }
                 }
             }
         }

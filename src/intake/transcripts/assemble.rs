@@ -7,9 +7,11 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::codex_calls::CodexCalls;
 use super::coverage::{Coverage, SkippedRecords};
-use super::event::{EventBatch, RecordId, Speaker, TimedEvent, TranscriptEvent};
+use super::event::{EventBatch, Speaker, TimedEvent, TranscriptEvent};
 use super::formats::TranscriptFormat;
+use super::record_id::RecordId;
 use super::step::{AgentContext, StepAction, ToolCall, TranscriptStep, hash};
 use super::transcript::Transcript;
 use crate::domain::{EventKey, Timestamp};
@@ -37,6 +39,8 @@ pub struct TranscriptCursor {
     file: Arc<str>,
     /// The session of any record that names none.
     session: String,
+    /// The subagent that the whole transcript is of, where only its path says so.
+    subagent: Option<String>,
     context: Arc<AgentContext>,
     directory: Option<Arc<str>>,
     skill: Option<Arc<str>>,
@@ -45,6 +49,7 @@ pub struct TranscriptCursor {
     newest: Option<Timestamp>,
     /// The calls that have started and have no result yet, oldest first.
     pending: VecDeque<(RecordId, TranscriptStep)>,
+    codex_calls: CodexCalls,
     skipped: SkippedRecords,
     /// For each run that has begun, a hash of its first message. That is forgotten once anything else has happened.
     first_messages: FxHashMap<EventKey, Option<u64>>,
@@ -53,17 +58,20 @@ pub struct TranscriptCursor {
 impl TranscriptCursor {
     pub fn new(transcript: &Transcript, format: TranscriptFormat) -> Self {
         let session = default_session(&transcript.name);
+        let subagent = if format == TranscriptFormat::Cursor { subagent_in_path(&transcript.name) } else { None };
         Self {
             format,
             file: transcript.name.clone(),
-            context: context(Speaker::default(), format, &session),
+            context: context(Speaker { subagent: subagent.clone(), ..Speaker::default() }, format, &session),
             session,
-            directory: None,
+            subagent,
+            directory: transcript.directory.clone(),
             skill: None,
             line: 1,
             at: transcript.modified,
             newest: None,
             pending: VecDeque::new(),
+            codex_calls: CodexCalls::default(),
             skipped: SkippedRecords::default(),
             first_messages: FxHashMap::default(),
         }
@@ -97,6 +105,7 @@ impl TranscriptCursor {
             RecordId::Global(id) => [content, id, 0, 0],
             RecordId::Momentary(id) => [content, id, at, 0],
             RecordId::InSession(id) => [content, id, at, session()],
+            RecordId::OnLine(position) => [content, line, position as u64, session()],
             RecordId::None => [content, line, at, session()],
         };
         TranscriptStep {
@@ -124,19 +133,28 @@ impl TranscriptCursor {
         Some(step)
     }
 
+    fn change_speaker(&mut self, speaker: Speaker) {
+        let is_named = self.context.session != self.session;
+        match (self.format, &speaker.session) {
+            // A Codex fork repeats its parent's header after its own, and Cursor's first message names its session.
+            (TranscriptFormat::Codex | TranscriptFormat::Cursor, _) if is_named => return,
+            // Copilot names the session only in its first record.
+            (TranscriptFormat::Copilot, Some(session)) => self.session.clone_from(session),
+            _ => {}
+        }
+        let subagent = speaker.subagent.or_else(|| self.subagent.clone());
+        self.context = context(Speaker { subagent, ..speaker }, self.format, &self.session);
+    }
+
     /// Applies one event, and returns the step that it completes, if any.
     fn apply(&mut self, event: TranscriptEvent, line: u64) -> Option<TranscriptStep> {
         match event {
-            // A Codex fork repeats its parent's header after its own.
-            TranscriptEvent::Speaker(_)
-                if self.format == TranscriptFormat::Codex && self.context.session != self.session =>
-            {
-                None
-            }
             TranscriptEvent::Speaker(speaker) => {
-                self.context = context(*speaker, self.format, &self.session);
+                self.change_speaker(*speaker);
                 None
             }
+            // The first was used in choosing the transcript, and the second has been replaced by other events.
+            TranscriptEvent::Origin(_) | TranscriptEvent::Codex(_) => None,
             TranscriptEvent::Directory(directory) => {
                 self.directory = Some(directory.into());
                 None
@@ -183,6 +201,14 @@ fn default_session(file: &str) -> String {
     file.trim_end_matches(".zst").into()
 }
 
+fn subagent_in_path(file: &str) -> Option<String> {
+    let path = Path::new(file);
+    if !path.parent()?.ends_with("subagents") {
+        return None;
+    }
+    Some(path.file_stem()?.to_string_lossy().into_owned())
+}
+
 fn context(speaker: Speaker, format: TranscriptFormat, session: &str) -> Arc<AgentContext> {
     let session = speaker.session.unwrap_or_else(|| session.into());
     let agent = speaker.agent.unwrap_or_else(|| format.agent().into());
@@ -200,12 +226,22 @@ impl<'a> Assembler<'a> {
             let line = cursor.line + line;
             cursor.at = at.unwrap_or(cursor.at);
             cursor.newest = cursor.newest.max(at);
-            if let Some(step) = cursor.apply(event, line) {
-                self.emit(step);
+            if let TranscriptEvent::Codex(event) = event {
+                for joined in cursor.codex_calls.apply(*event) {
+                    self.take_event(cursor, joined, line);
+                }
+            } else {
+                self.take_event(cursor, event, line);
             }
         }
         cursor.line += events.line;
         cursor.skipped += events.skipped;
+    }
+
+    fn take_event(&mut self, cursor: &mut TranscriptCursor, event: TranscriptEvent, line: u64) {
+        if let Some(step) = cursor.apply(event, line) {
+            self.emit(step);
+        }
     }
 
     fn emit(&mut self, mut step: TranscriptStep) {

@@ -12,6 +12,7 @@ use super::drafts::{AgentEdit, AgentEdits};
 use super::file_replay::{DraftFile, line_keys, replay};
 use super::requested::RequestedFixes;
 use super::rewrites::{Rewrites, is_distinctive};
+use super::step::CallOutcome;
 use crate::domain::incident::Written;
 use crate::domain::request::PromptedCommit;
 use crate::domain::{Correction, Text, Timestamp, paths, redact};
@@ -217,13 +218,14 @@ fn agent_lines<'a>(drafts: &[&'a AgentEdit], before: &Text, after: &Text) -> (Ve
     (ranges, last_edit.map(|index| drafts[index]))
 }
 
-/// Returns the file as the agent left it, if every edit fits and all are from one run. Two runs may have worked in two
-/// work trees.
+/// Returns the file as the agent left it, if every edit worked and fits, and all are from one run. Two runs may have
+/// worked in two work trees.
 fn text_after_edits(before: &Text, drafts: &[&AgentEdit]) -> Option<String> {
     let run = drafts.first()?.step.context.run;
     let mut file = DraftFile::new(before);
     for draft in drafts {
-        if draft.step.context.run != run {
+        let is_known_to_have_worked = draft.step.call().is_some_and(|call| call.outcome == CallOutcome::Ok);
+        if draft.step.context.run != run || !is_known_to_have_worked {
             return None;
         }
         file.apply(draft.edit())?;

@@ -45,7 +45,7 @@ const REWRITERS: &[&str] = &[
     "xargs",
 ];
 
-/// One edit that succeeded.
+/// One edit that succeeded, as far as its transcript shows.
 pub struct AgentEdit {
     pub step: TranscriptStep,
     /// The position of the edit among those of the step's call.
@@ -98,7 +98,7 @@ impl AgentEdits {
         if matches!(call.outcome, CallOutcome::Denied | CallOutcome::Refused) {
             return;
         }
-        if call.outcome == CallOutcome::Ok {
+        if call.outcome.took_effect() {
             for (index, edit) in call.edits.iter().enumerate() {
                 let text_bytes = edit.new.len() + edit.old.as_ref().map_or(0, String::len);
                 self.bytes += size_of::<(AgentEdit, ToolCall, FileEdit)>() + text_bytes;

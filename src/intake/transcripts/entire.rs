@@ -21,6 +21,19 @@ pub fn locate(repo: &Repo, since: Timestamp, located: &mut LocatedTranscripts) -
     Ok(())
 }
 
+/// Returns the time of the newest checkpoint on the usual branches. It lists no refs, since a clone may have very many.
+pub fn newest_checkpoint(repo: &Repo) -> Result<Option<Timestamp>> {
+    let mut prefixes = vec!["refs/heads".to_owned()];
+    prefixes.extend(repo.remote_names().iter().map(|remote| format!("refs/remotes/{remote}")));
+    let mut newest = None;
+    for prefix in prefixes {
+        if let Some(tip) = repo.reference(&format!("{prefix}{}", BRANCHES[0]))? {
+            newest = newest.max(Some(repo.commit(tip)?.committer.time));
+        }
+    }
+    Ok(newest)
+}
+
 /// Adds the transcripts of one ref, apart from the blobs that were `seen` in another.
 fn locate_in_ref(
     repo: &Repo,
@@ -54,6 +67,7 @@ fn locate_in_ref(
             size,
             modified: tip.committer.time,
             is_ours: true,
+            directory: None,
         });
     }
     Ok(())

@@ -1,21 +1,24 @@
 //! What one record says, before it is joined with the records around it.
 
+use super::codex_event::CodexEvent;
 use super::coverage::SkippedRecords;
 use super::json::LazyJson;
+use super::record_id::RecordId;
 use super::step::{Role, StepAction, ToolCall, hash};
 use super::tools::{ToolResult, command_line, edits_in_arguments, edits_in_patch};
+use super::work_trees::Origin;
 use crate::domain::Timestamp;
 
 /// This much of a prompt is enough to find an instruction at its start.
 const PROMPT_BYTES: usize = 1_000;
 /// The name of an agent or a session is cut to this length, and a longer name of a skill is ignored.
 const MAX_NAME_BYTES: usize = 100;
-/// An id of this length is taken to be random.
-const MIN_RANDOM_ID_BYTES: usize = 20;
 
 pub enum TranscriptEvent {
     /// Says whose records follow.
     Speaker(Box<Speaker>),
+    /// Says which repository the next working directory is in.
+    Origin(Box<Origin>),
     /// Gives the agent's working directory from here on.
     Directory(String),
     /// Names the skill that is in use from here on.
@@ -28,6 +31,8 @@ pub enum TranscriptEvent {
     Completed(RecordId, Box<ToolCall>),
     /// An action that is complete in one record.
     Acted(RecordId, StepAction),
+    /// Something that becomes the events above once it is joined with Codex's earlier records.
+    Codex(Box<CodexEvent>),
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -36,33 +41,6 @@ pub struct Speaker {
     pub agent: Option<String>,
     pub session: Option<String>,
     pub subagent: Option<String>,
-}
-
-/// A record's own id, and how far it can be trusted to be unique.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum RecordId {
-    /// The id is random, so another record that has it is a copy.
-    Global(u64),
-    /// The id is a counter or a text, which tells records apart only at one moment.
-    Momentary(u64),
-    /// The id is unique in its session, and the format never copies history into another session.
-    InSession(u64),
-    /// Nothing but its place tells the record from the next.
-    None,
-}
-
-impl RecordId {
-    pub fn of(id: &str) -> Self {
-        match id {
-            "" => Self::None,
-            _ if id.len() >= MIN_RANDOM_ID_BYTES || id.starts_with("toolu_") => Self::Global(hash(id, 0)),
-            _ => Self::Momentary(hash(id, 0)),
-        }
-    }
-
-    pub fn in_session(id: &str) -> Self {
-        if id.is_empty() { Self::None } else { Self::InSession(hash(id, 0)) }
-    }
 }
 
 /// An event, with the line and the time of its record.
@@ -109,6 +87,12 @@ impl EventBatch {
 
     /// Starts a call whose input is an object, or a patch.
     pub fn call(&mut self, id: RecordId, tool: &str, input: LazyJson<'_>) {
+        let call = self.read_call(tool, input);
+        self.push(TranscriptEvent::Started(id, Box::new(call)));
+    }
+
+    /// Reads a call without starting it. If it loads a skill, that skill is in use from here on.
+    pub fn read_call(&mut self, tool: &str, input: LazyJson<'_>) -> ToolCall {
         let mut call = ToolCall::named(tool);
         let fields = input.fields();
         call.input = Some(if fields.is_empty() { hash(input.raw(), 0) } else { fields.fingerprint() });
@@ -131,7 +115,12 @@ impl EventBatch {
             Role::Skill => self.skill(fields.any(&["skill", "name", "command"]).word()),
             _ => {}
         }
-        self.push(TranscriptEvent::Started(id, Box::new(call)));
+        call
+    }
+
+    /// Records what a session says of its repository. A commit that is not a whole id is left out.
+    pub fn origin(&mut self, url: Option<String>, commit: &str) {
+        self.push(TranscriptEvent::Origin(Box::new(Origin { url, commit: commit.parse().ok() })));
     }
 
     pub fn directory(&mut self, directory: &str) {

@@ -38,15 +38,23 @@ impl DraftFile {
         let edited = match &edit.old {
             None => edit.new.replace("\r\n", "\n"),
             Some(old) => {
-                let matches = self.text.matches(old).count();
+                let start = edit.line.and_then(|line| self.start_of_match(old, line));
+                let matches = if start.is_some() { 1 } else { self.text.matches(old).count() };
                 let fits = !old.is_empty() && (matches == 1 || (matches > 1 && edit.all));
                 if !fits || self.text.len() + matches.saturating_mul(edit.new.len()) > MAX_FILE_BYTES {
                     return None;
                 }
-                self.text.replace(old, &edit.new)
+                let (before, rest) = self.text.split_at(start.unwrap_or(0));
+                before.to_owned() + &rest.replacen(old, &edit.new, matches)
             }
         };
         Some(std::mem::replace(&mut self.text, edited))
+    }
+
+    /// Returns the offset of a line, counted from 1, if the text goes on with `old` there.
+    fn start_of_match(&self, old: &str, line: usize) -> Option<usize> {
+        let start = self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        self.text[start..].starts_with(old).then_some(start)
     }
 
     /// The text, with the line endings that the file started with.

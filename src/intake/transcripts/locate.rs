@@ -8,8 +8,9 @@ use walkdir::WalkDir;
 
 use super::entire;
 use super::formats::opencode_store::{self, OpencodeSession};
-use super::transcript::{LocatedTranscripts, Transcript, TranscriptLocation, WorkTreeRoots};
-use crate::domain::{Refusal, Timestamp};
+use super::transcript::{LocatedTranscripts, Transcript, TranscriptLocation};
+use super::work_trees::WorkTreeRoots;
+use crate::domain::{DAY, Refusal, Timestamp};
 use crate::git::Repo;
 
 /// Agents and Entire keep these files and folders beside their transcripts.
@@ -21,12 +22,27 @@ const SIDECARS: &[&str] = &[
     "memory",
     "sessions-index.json",
     "logs.json",
+    "journal.jsonl",
     "metadata.json",
     "content_hash.txt",
     "context.md",
     "prompt.txt",
 ];
 const SIDECAR_ENDINGS: &[&str] = &[".meta.json", ".db-wal", ".db-shm"];
+
+/// Claude Code cuts the name of a project's folder to this length.
+const MAX_PROJECT_NAME_CHARS: usize = 200;
+
+/// How far to look in the places where agents keep transcripts.
+#[derive(Clone, Copy)]
+pub(super) enum Search {
+    Whole,
+    /// Looks only where this repository's transcripts from a period are likely to be, and only where that is quick.
+    Quick {
+        since: Timestamp,
+        until: Timestamp,
+    },
+}
 
 /// Finds the transcripts that may have records since a time: all those under `paths`, or without any path, those that
 /// may be this repository's.
@@ -41,7 +57,7 @@ pub fn locate(repo: &Repo, paths: &[PathBuf], since: Timestamp) -> Result<Locate
     }
     if paths.is_empty() {
         located.roots = WorkTreeRoots(repo.work_trees()?);
-        located.standard_places();
+        located.standard_places(Search::Whole);
         entire::locate(repo, since, &mut located)?;
     }
     for transcript in std::mem::take(&mut located.transcripts) {
@@ -75,14 +91,20 @@ fn agent_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
 
 impl LocatedTranscripts {
     /// Looks where each agent keeps its transcripts.
-    fn standard_places(&mut self) {
-        // The names of Claude Code's project folders are lossy, so the records decide which repository they are from.
+    pub(super) fn standard_places(&mut self, search: Search) {
         if let Some(claude) = agent_folder("CLAUDE_CONFIG_DIR", ".claude") {
-            self.walk_if_present(&claude.join("projects"), false);
+            self.claude_projects(&claude.join("projects"), search);
         }
         if let Some(codex) = agent_folder("CODEX_HOME", ".codex") {
-            self.walk_if_present(&codex.join("sessions"), false);
-            self.walk_if_present(&codex.join("archived_sessions"), false);
+            self.codex_sessions(&codex, search);
+        }
+        if let Some(copilot) = agent_folder("COPILOT_HOME", ".copilot") {
+            for session in children(&copilot.join("session-state")) {
+                self.walk_if_present(&session.join("events.jsonl"), false);
+            }
+        }
+        if let Some(home) = std::env::home_dir() {
+            self.cursor_projects(&home.join(".cursor/projects"));
         }
         if let Some(gemini) = agent_folder("GEMINI_CLI_HOME", "") {
             for project in self.gemini_projects(&gemini.join(".gemini")) {
@@ -91,16 +113,67 @@ impl LocatedTranscripts {
         }
         if let Some(data) = agent_folder("XDG_DATA_HOME", ".local/share") {
             for path in children(&data.join("opencode")) {
-                if (path.ends_with("storage") && opencode_store::is_folder(&path)) || is_database(&path) {
+                let is_wanted = match search {
+                    Search::Whole => {
+                        is_database(&path) || (path.ends_with("storage") && opencode_store::is_folder(&path))
+                    }
+                    Search::Quick { .. } => is_database(&path),
+                };
+                if is_wanted {
                     self.walk_if_present(&path, false);
                 }
             }
         }
         // A trace of agent-afk does not say where it ran, so every one is read.
         let afk = path_in_variable("AFK_STATE_DIR").or_else(|| Some(agent_folder("AFK_HOME", ".afk")?.join("state")));
-        if let Some(state) = afk {
+        if let (Some(state), Search::Whole) = (afk, search) {
             for session in children(&state.join("witness")) {
                 self.walk_if_present(&session.join("trace.jsonl"), true);
+            }
+        }
+    }
+
+    /// The names of Claude Code's project folders are lossy, so the records decide which repository they are from.
+    fn claude_projects(&mut self, projects: &Path, search: Search) {
+        if matches!(search, Search::Whole) {
+            return self.walk_if_present(projects, false);
+        }
+        let names: Vec<String> = self.roots.0.iter().map(|root| claude_project_name(root)).collect();
+        for project in children(projects) {
+            let project_name = project.file_name().unwrap_or_default().to_string_lossy();
+            if names.iter().any(|name| project_name.starts_with(name)) {
+                for session in children(&project) {
+                    if session.extension().is_some_and(|extension| extension == "jsonl") {
+                        self.walk(&session, false);
+                    }
+                }
+            }
+        }
+    }
+
+    fn codex_sessions(&mut self, home: &Path, search: Search) {
+        let Search::Quick { since, until } = search else {
+            self.walk_if_present(&home.join("sessions"), false);
+            return self.walk_if_present(&home.join("archived_sessions"), false);
+        };
+        // Each day has a folder, which is named in the user's time zone.
+        for day in since.seconds() / DAY - 1..=until.seconds() / DAY + 1 {
+            let folder = Timestamp::from_seconds(day * DAY).date().replace('-', "/");
+            self.walk_if_present(&home.join("sessions").join(folder), false);
+        }
+    }
+
+    /// Cursor's records name no directory, so only the name of a project's folder says whose they are.
+    fn cursor_projects(&mut self, projects: &Path) {
+        let mut roots = self.roots.0.clone();
+        roots.sort();
+        roots.dedup();
+        for root in roots {
+            let first = self.transcripts.len();
+            self.walk_if_present(&projects.join(cursor_project_name(&root)).join("agent-transcripts"), false);
+            for transcript in &mut self.transcripts[first..] {
+                transcript.is_ours = true;
+                transcript.directory = Some(root.to_string_lossy().into());
             }
         }
     }
@@ -178,6 +251,7 @@ impl LocatedTranscripts {
                     size: entry.metadata().map_or(0, |file| file.len()),
                     modified: modified(path),
                     is_ours,
+                    directory: None,
                 });
             }
         }
@@ -190,12 +264,24 @@ impl LocatedTranscripts {
             modified: session.updated.unwrap_or_else(|| modified(file)),
             place: TranscriptLocation::Opencode(session),
             is_ours,
+            directory: None,
         };
         match sessions {
             Ok(sessions) => self.transcripts.extend(sessions.into_iter().map(transcript)),
             Err(error) => self.coverage.cannot_read(file.display(), error),
         }
     }
+}
+
+fn claude_project_name(root: &Path) -> String {
+    let plain = |character: char| if character.is_ascii_alphanumeric() { character } else { '-' };
+    root.to_string_lossy().chars().take(MAX_PROJECT_NAME_CHARS).map(plain).collect()
+}
+
+fn cursor_project_name(root: &Path) -> String {
+    let path = root.to_string_lossy();
+    let words: Vec<&str> = path.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    words.join("-")
 }
 
 fn is_database(path: &Path) -> bool {
@@ -215,7 +301,7 @@ fn children(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// A file whose time cannot be read counts as the newest, so that it is never skipped as too old.
-fn modified(path: &Path) -> Timestamp {
+pub(super) fn modified(path: &Path) -> Timestamp {
     let modified = path.metadata().and_then(|file| file.modified()).ok();
     let since_epoch = modified.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     Timestamp::from_seconds(since_epoch.map_or(i64::MAX, |time| time.as_secs().cast_signed()))

@@ -1,5 +1,8 @@
 //! Reading many transcripts at once, and a large one in parallel, while steps still arrive in one fixed order.
 
+use std::io::Read;
+use std::path::Path;
+
 use anyhow::{Context as _, Result, ensure};
 use bstr::ByteSlice;
 use rayon::prelude::*;
@@ -10,7 +13,8 @@ use super::coverage::Coverage;
 use super::event::{EventBatch, TranscriptEvent};
 use super::formats::TranscriptFormat;
 use super::step::TranscriptStep;
-use super::transcript::{LocatedTranscripts, Transcript, TranscriptLocation, WorkTreeRoots};
+use super::transcript::{LocatedTranscripts, Transcript, TranscriptLocation};
+use super::work_trees::WorkTreeRoots;
 use crate::domain::Timestamp;
 use crate::git::Repo;
 use crate::history::Progress;
@@ -23,6 +27,8 @@ const WINDOW_BYTES: u64 = 32 << 20;
 const WINDOW_FILES: usize = 64;
 /// A file with no record of a known format in this many lines is not a transcript.
 const LINES_TO_RECOGNISE: usize = 1_000;
+/// A transcript nearly always says within this many bytes where its run started.
+const GLANCE_BYTES: u64 = 96 << 10;
 
 #[derive(Clone, Copy, Default)]
 pub struct ReadOptions {
@@ -96,6 +102,7 @@ pub fn replay(text: &str, sink: &mut (dyn FnMut(TranscriptStep) + Send)) -> Cove
         size: 0,
         modified: options.since,
         is_ours: true,
+        directory: None,
     };
     let mut assembler = Assembler::new(options.since, Coverage::default(), sink);
     let opened = match BlockReader::new(std::io::Cursor::new(text.to_owned())) {
@@ -126,13 +133,19 @@ fn open(repo: &Repo, transcript: &Transcript, roots: &WorkTreeRoots, options: Re
             });
         }
     };
-    begin(blocks, if transcript.is_ours { None } else { Some(roots) }, options)
+    begin(blocks, if transcript.is_ours { None } else { Some((repo, roots)) }, options)
+}
+
+/// Whether the first bytes of a file show that it is a transcript of this repository.
+pub(super) fn starts_here(repo: &Repo, roots: &WorkTreeRoots, path: &Path) -> Result<bool> {
+    let blocks = BlockReader::new(std::fs::File::open(path)?.take(GLANCE_BYTES))?;
+    Ok(matches!(begin(blocks, Some((repo, roots)), ReadOptions::default())?, OpenedTranscript::Begun { .. }))
 }
 
 /// Recognises the format and decodes the first round. With `required_roots`, the run must have started in one of them.
 fn begin(
     mut blocks: BlockReader,
-    mut required_roots: Option<&WorkTreeRoots>,
+    mut required_roots: Option<(&Repo, &WorkTreeRoots)>,
     options: ReadOptions,
 ) -> Result<OpenedTranscript> {
     let mut events = Vec::new();
@@ -163,10 +176,10 @@ fn begin(
         }
         let decoded = decode_block(format, &block, options);
         // Only the first directory is checked, which is the one that the run started in.
-        if let Some(roots) = required_roots
-            && let Some(directory) = first_directory(&decoded)
+        if let Some((repo, roots)) = required_roots
+            && let Some(is_ours) = started_in(repo, roots, &decoded)
         {
-            if !roots.contain(directory) {
+            if !is_ours {
                 return Ok(OpenedTranscript::Irrelevant);
             }
             required_roots = None;
@@ -202,11 +215,20 @@ fn recognise(lines: &[u8], unrecognised_lines: &mut usize) -> Option<TranscriptF
     None
 }
 
-fn first_directory(events: &EventBatch) -> Option<&str> {
-    events.entries.iter().find_map(|entry| match &entry.event {
-        TranscriptEvent::Directory(directory) => Some(directory.as_str()),
-        _ => None,
-    })
+/// Says whether the first directory among some events is one of this repository's work trees, or was one.
+fn started_in(repo: &Repo, roots: &WorkTreeRoots, events: &EventBatch) -> Option<bool> {
+    let mut origin = None;
+    for entry in &events.entries {
+        match &entry.event {
+            TranscriptEvent::Origin(given) => origin = Some(given),
+            TranscriptEvent::Directory(directory) => {
+                let was_ours = || origin.is_some_and(|origin| origin.was_removed_from(repo, directory));
+                return Some(roots.contain(directory) || was_ours());
+            }
+            _ => {}
+        }
+    }
+    None
 }
 
 fn decode_document(text: &str, options: ReadOptions) -> Result<OpenedTranscript> {

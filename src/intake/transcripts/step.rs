@@ -103,12 +103,14 @@ pub enum CallOutcome {
     Denied,
     /// The call never ran or was stopped midway, for a reason outside it.
     Cancelled,
+    /// The agent went on after the call, and the transcript does not say whether it had worked.
+    Unrecorded,
     /// The call is still running, or was never answered.
     #[default]
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub struct FileEdit {
     pub path: String,
     /// The text that was replaced. It is absent where the whole file was written.
@@ -117,6 +119,16 @@ pub struct FileEdit {
     /// Whether every match was replaced.
     #[serde(default)]
     pub all: bool,
+    /// The line, counted from 1, at which the replaced text started. It decides among several matches.
+    #[serde(skip)]
+    pub line: Option<usize>,
+}
+
+impl CallOutcome {
+    /// Whether the call did its work, as far as the transcript shows.
+    pub fn took_effect(self) -> bool {
+        matches!(self, Self::Ok | Self::Unrecorded)
+    }
 }
 
 impl ToolCall {
@@ -128,7 +140,7 @@ impl ToolCall {
     /// Whether it changed a file, with an editing tool or from the shell.
     pub fn has_edited(&self) -> bool {
         let edits = |command: &ShellCommand| command.writes || command.work().any(ShellStatement::edits_in_place);
-        self.outcome == CallOutcome::Ok && (self.role == Role::Edit || self.command.as_ref().is_some_and(edits))
+        self.outcome.took_effect() && (self.role == Role::Edit || self.command.as_ref().is_some_and(edits))
     }
 
     /// The label with its arguments.

@@ -29,13 +29,14 @@ impl Role {
             "bash" | "shell" | "powershell" | "shellcommand" | "execcommand" | "localshell" | "runshellcommand"
             | "container.exec" => Self::Shell,
             "read" | "readfile" | "readmanyfiles" | "grep" | "grepsearch" | "searchfilecontent" | "glob" | "ls"
-            | "list" | "listdirectory" | "listdir" => Self::Read,
+            | "list" | "listdirectory" | "listdir" | "view" | "rg" => Self::Read,
             "edit" | "multiedit" | "editfile" | "write" | "writefile" | "replace" | "applypatch" | "patch"
-            | "notebookedit" => Self::Edit,
+            | "notebookedit" | "strreplace" | "create" => Self::Edit,
             "task" | "agent" | "subagent" | "spawnagent" | "delegatetoagent" => Self::Spawn,
             "skill" | "activateskill" => Self::Skill,
             "taskoutput" | "bashoutput" | "agentoutputtool" | "tasklist" | "writestdin" | "askuserquestion"
-            | "askuser" | "question" | "exitplanmode" => Self::Wait,
+            | "askuser" | "question" | "exitplanmode" | "askquestion" | "readbash" | "writebash" | "readpowershell"
+            | "writepowershell" | "readagent" => Self::Wait,
             _ if ["wait", "sleep", "poll"].iter().any(|word| name.contains(word)) => Self::Wait,
             _ => Self::Other,
         }
@@ -76,12 +77,16 @@ pub fn command_line(command: LazyJson<'_>) -> Cow<'_, str> {
 pub fn edits_in_arguments(input: &JsonFields<'_>) -> Vec<FileEdit> {
     let path = input.any(&["file_path", "filePath", "path"]).text();
     let read_edit = |fields: &JsonFields<'_>| {
-        let old = fields.any(&["old_string", "oldString"]).string().filter(|old| !old.is_empty());
+        let old = fields.any(&["old_string", "oldString", "old_str"]).string().filter(|old| !old.is_empty());
         Some(FileEdit {
             path: path.to_string(),
             old: old.map(Cow::into_owned),
-            new: fields.any(&["new_string", "newString", "content"]).string()?.into_owned(),
+            new: fields
+                .any(&["new_string", "newString", "new_str", "content", "contents", "file_text"])
+                .string()?
+                .into_owned(),
             all: fields.any(&["replace_all", "replaceAll", "allow_multiple"]).is_true(),
+            line: None,
         })
     };
     let mut edits = Vec::from_iter(read_edit(input));
@@ -94,8 +99,7 @@ pub fn edits_in_arguments(input: &JsonFields<'_>) -> Vec<FileEdit> {
 /// Returns an edit for each hunk of a patch in the `*** Begin Patch` form, which has no line numbers.
 pub fn edits_in_patch(text: &str) -> Vec<FileEdit> {
     let mut edits: Vec<FileEdit> = Vec::new();
-    let start =
-        |path: &str, old: Option<String>| FileEdit { path: path.trim().into(), old, new: String::new(), all: false };
+    let start = |path: &str, old: Option<String>| FileEdit { path: path.trim().into(), old, ..FileEdit::default() };
     for line in text.lines().take_while(|line| !line.starts_with("*** End Patch")) {
         if let Some(path) = line.strip_prefix("*** Add File: ") {
             edits.push(start(path, None));
@@ -109,38 +113,91 @@ pub fn edits_in_patch(text: &str) -> Vec<FileEdit> {
                 edits.push(next);
                 continue;
             }
-            if let (" " | "-", Some(old)) = (sign, &mut edit.old) {
-                old.extend([rest, "\n"]);
-            }
-            if let " " | "+" = sign {
-                edit.new.extend([rest, "\n"]);
-            }
+            edit.add_line(sign, rest);
         }
     }
     edits.retain(|edit| edit.old.as_ref() != Some(&edit.new));
     edits
 }
 
+/// Returns an edit for each hunk of one file's unified diff.
+pub fn edits_in_unified_diff(path: &str, diff: &str) -> Vec<FileEdit> {
+    let mut edits: Vec<FileEdit> = Vec::new();
+    let mut previous_sign = "";
+    for line in diff.lines() {
+        let (sign, rest) = line.split_at_checked(1).unwrap_or((" ", ""));
+        if sign == "@" {
+            // The earlier hunks have been applied by the time that this one is, so it starts at its new position.
+            let position = rest.split_once('+').and_then(|(_, new)| new.split([',', ' ']).next()?.parse().ok());
+            edits.push(FileEdit { path: path.into(), old: Some(String::new()), line: position, ..FileEdit::default() });
+        } else if let Some(edit) = edits.last_mut() {
+            if sign == "\\" {
+                edit.drop_last_newline(previous_sign);
+            } else {
+                edit.add_line(sign, rest);
+            }
+        }
+        previous_sign = sign;
+    }
+    edits
+}
+
+impl FileEdit {
+    /// Adds a line of a hunk to the sides that its sign puts it on.
+    fn add_line(&mut self, sign: &str, line: &str) {
+        if let (" " | "-", Some(old)) = (sign, &mut self.old) {
+            old.extend([line, "\n"]);
+        }
+        if let " " | "+" = sign {
+            self.new.extend([line, "\n"]);
+        }
+    }
+
+    /// Takes the newline off the line that was added last, with this sign, since its file ends without one.
+    fn drop_last_newline(&mut self, sign: &str) {
+        if let (" " | "-", Some(old)) = (sign, &mut self.old) {
+            old.pop();
+        }
+        if let " " | "+" = sign {
+            self.new.pop();
+        }
+    }
+}
+
 /// How a call ended.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ToolResult {
     pub outcome: CallOutcome,
     pub output: Option<u64>,
     pub message: String,
+    /// Whether the outcome is the exit status of a command.
+    pub has_exit_status: bool,
 }
 
 impl ToolResult {
     pub fn apply_to(self, call: ToolCall) -> ToolCall {
+        // A poll passes on the status of the command that it waited for, and has not failed itself.
+        if call.role == Role::Wait && self.has_exit_status {
+            return ToolCall { outcome: CallOutcome::Ok, output: self.output, ..call };
+        }
         ToolCall { outcome: self.outcome, output: self.output, message: self.message, ..call }
     }
 
     pub fn ok(output: &str) -> Self {
-        Self { outcome: CallOutcome::Ok, output: Some(sample(output)), message: String::new() }
+        Self { outcome: CallOutcome::Ok, output: Some(sample(output)), ..Self::default() }
+    }
+
+    pub fn unrecorded(output: &str) -> Self {
+        Self { outcome: CallOutcome::Unrecorded, ..Self::ok(output) }
+    }
+
+    pub fn exited(status: i64, output: &str) -> Self {
+        Self { has_exit_status: true, ..if status == 0 { Self::ok(output) } else { Self::failed(output) } }
     }
 
     pub fn with(outcome: CallOutcome, message: &str) -> Self {
         let message = message.trim();
-        Self { outcome, output: None, message: message[..message.floor_char_boundary(MESSAGE_BYTES)].into() }
+        Self { outcome, message: message[..message.floor_char_boundary(MESSAGE_BYTES)].into(), ..Self::default() }
     }
 
     pub fn failed(output: &str) -> Self {
@@ -151,7 +208,7 @@ impl ToolResult {
     pub fn error(text: &str) -> Self {
         static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r"^(Permission (to use|for this)|Claude requested permissions|This command requires approval|The user has specified a rule|Tool execution (for [ -~]* )?(denied|blocked))|^\w+ToolUse:[ -~]* hook|(blocked|denied) by (a |the |your )?(\w+ )?(hook|polic|permission)|^Hook [ -~]* denied",
+                r"^(Permission (to use|for this|denied and could not request)|Claude requested permissions|This command requires approval|The user has specified a rule|Tool execution (for [ -~]* )?(denied|blocked))|^\w+ToolUse:[ -~]* hook|(blocked|denied) by (a |the |your )?(\w+ )?(hook|polic|permission)|^Hook [ -~]* denied",
             )
         });
         let text = text.trim().trim_start_matches("<tool_use_error>").trim_end_matches("</tool_use_error>");
@@ -176,8 +233,9 @@ impl ToolResult {
 }
 
 fn reason_given_by_user(error: &str) -> Option<&str> {
-    let (_, reason) =
-        ["the user said:", "with the following feedback:"].iter().find_map(|lead| error.split_once(lead))?;
+    let (_, reason) = ["the user said:", "with the following feedback:", "User feedback:"]
+        .iter()
+        .find_map(|lead| error.split_once(lead))?;
     Some(reason.split("\n\nNote: ").next().unwrap_or_default().trim())
 }
 
@@ -229,6 +287,13 @@ mod tests {
             let reply = ToolResult::error(text);
             assert_eq!((reply.outcome, &*reply.message), (outcome, message), "{text}");
         }
+    }
+
+    #[test]
+    fn a_unified_diff_gives_each_hunk_its_line() {
+        let edits = edits_in_unified_diff("a", "@@ -1 +1,2 @@\n k\n+1\n@@ -8,2 +9,2 @@\n k\n-2\n\\ No newline\n+3\n");
+        let edits: Vec<_> = edits.iter().map(|edit| (edit.line, edit.old.as_deref(), &*edit.new)).collect();
+        assert_eq!(edits, [(Some(1), Some("k\n"), "k\n1\n"), (Some(9), Some("k\n2"), "k\n3\n")]);
     }
 
     #[test]

@@ -1,10 +1,11 @@
 //! A transcript that has been found and not yet read.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::coverage::Coverage;
 use super::formats::opencode_store::OpencodeSession;
+use super::work_trees::WorkTreeRoots;
 use crate::domain::{Oid, Timestamp};
 
 pub struct Transcript {
@@ -14,6 +15,8 @@ pub struct Transcript {
     pub modified: Timestamp,
     /// Whether it is known to be this repository's. Otherwise its records must say so.
     pub is_ours: bool,
+    /// The agent's working directory, where the transcript's place gives it and its records do not.
+    pub directory: Option<Arc<str>>,
 }
 
 pub enum TranscriptLocation {
@@ -28,17 +31,4 @@ pub struct LocatedTranscripts {
     pub(super) transcripts: Vec<Transcript>,
     pub(super) roots: WorkTreeRoots,
     pub(super) coverage: Coverage,
-}
-
-/// The folders of all of a repository's work trees.
-#[derive(Default)]
-pub struct WorkTreeRoots(pub(super) Vec<PathBuf>);
-
-impl WorkTreeRoots {
-    /// Whether a directory is inside a work tree. One that no longer exists is judged by its spelling alone.
-    pub fn contain(&self, directory: &str) -> bool {
-        let is_inside = |path: &Path| self.0.iter().any(|root| path.starts_with(root));
-        let path = Path::new(directory);
-        path.is_absolute() && (is_inside(path) || path.canonicalize().is_ok_and(|real| is_inside(&real)))
-    }
 }

@@ -233,7 +233,9 @@ fn one_finding_counts_sessions_reviews_and_hand_fixes_and_the_team_sees_its_own_
     repo.improve("capture --comments ../comments.json").success();
     repo.improve("scan --write --since all").success();
 
-    let shown = repo.improve(&format!("show --all {}", text(&only(repo.items())["id"]))).success();
+    let shown = repo
+        .improve(&format!("show --all {}", text(&only(repo.list("agenda --class habit", "items"))["id"])))
+        .success();
     assert_contains(&shown, "Asked for in 4 sessions and 2 reviews, and fixed by hand 3 times.");
     assert_contains(&shown, "robin asked: Go through our client here.\n  - ");
     assert_contains(&shown, "coderabbitai[bot] asked: Go through our client here.\n  - ");

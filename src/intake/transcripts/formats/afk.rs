@@ -2,8 +2,9 @@
 
 use super::decoder::{DecodeError, Decoded};
 use crate::domain::incident::Ending;
-use crate::intake::transcripts::event::{EventBatch, RecordId, TranscriptEvent};
+use crate::intake::transcripts::event::{EventBatch, TranscriptEvent};
 use crate::intake::transcripts::json::JsonFields;
+use crate::intake::transcripts::record_id::RecordId;
 use crate::intake::transcripts::step::{CallOutcome, StepAction, ToolCall, hash};
 use crate::intake::transcripts::tools::ToolResult;
 

@@ -7,32 +7,23 @@ use serde::Deserialize;
 
 use super::decoder::{DecodeError, Decoded};
 use crate::domain::incident::Ending;
-use crate::intake::transcripts::event::{EventBatch, RecordId, TranscriptEvent};
+use crate::intake::transcripts::event::{EventBatch, TranscriptEvent};
 use crate::intake::transcripts::json::{JsonFields, LazyJson, TextOrParts};
+use crate::intake::transcripts::record_id::RecordId;
 use crate::intake::transcripts::step::StepAction;
 use crate::intake::transcripts::tools::ToolResult;
 
-/// These types of record say nothing of what the agent did.
-const BOOKKEEPING: &[&str] = &[
-    "summary",
-    "file-history-snapshot",
-    "queue-operation",
-    "pr-link",
-    "permission-mode",
-    "mode",
-    "custom-title",
-    "ai-title",
-    "agent-name",
-    "last-prompt",
-    "tag",
-];
+/// These types of record may have a `message`, and still say nothing new of what the agent did.
+const BOOKKEEPING_WITH_MESSAGES: &[&str] = &["progress", "system", "api-request-blob"];
 /// The harness starts in these ways the messages that it writes in the user's turn.
 const INJECTED: &[&str] = &["This session is being continued", "Stop hook feedback", "Caveat: The messages"];
 /// An error from the API that has one of these phrases ended the run.
-const API_ERRORS: [(&str, Ending); 4] = [
+const API_ERRORS: [(&str, Ending); 6] = [
     ("timed out", Ending::Timeout),
     ("limit reached", Ending::Budget),
-    ("hit your limit", Ending::Budget),
+    ("hit your ", Ending::Budget),
+    ("usage limit", Ending::Budget),
+    ("spend limit", Ending::Budget),
     ("balance is too low", Ending::Budget),
 ];
 
@@ -55,6 +46,9 @@ struct ClaudeRecord<'a> {
     attribution_skill: LazyJson<'a>,
     origin: LazyJson<'a>,
     attachment: LazyJson<'a>,
+    operation: LazyJson<'a>,
+    reason: LazyJson<'a>,
+    content: LazyJson<'a>,
     message: Option<ClaudeMessage<'a>>,
     data: Option<Box<RelayedRecord<'a>>>,
 }
@@ -90,7 +84,9 @@ pub fn recognises(record: &JsonFields<'_>) -> bool {
     match record.get("type").word() {
         "user" | "assistant" => record.get("message").get("content").is_present(),
         "summary" => record.has("leafUuid"),
-        kind => matches!(kind, "file-history-snapshot" | "queue-operation"),
+        "file-history-snapshot" | "queue-operation" => true,
+        // A session in which nothing was said has only bookkeeping.
+        kind => !kind.is_empty() && record.has("sessionId") && !record.has("message"),
     }
 }
 
@@ -110,14 +106,16 @@ pub fn decode(text: &str, events: &mut EventBatch) -> Decoded {
     let parsed = if text.starts_with('{') { serde_json::from_str::<ClaudeRecord<'_>>(text).ok() } else { None };
     let Some(record) = parsed else {
         // Other types of record use the same keys for other things, so the type decides whether this one is broken.
-        return match JsonFields::parse(text).ok_or(DecodeError::Broken)?.get("type").word() {
+        let record = JsonFields::parse(text).ok_or(DecodeError::Broken)?;
+        return match record.get("type").word() {
             "user" | "assistant" => Err(DecodeError::Broken),
-            "progress" | "system" => Ok(()),
-            _ => Err(DecodeError::Unknown),
+            kind => other_record(kind, record.has("message")),
         };
     };
     let relayed = record.data.as_ref().and_then(|data| Some((data.message.as_ref()?, data.agent_id)));
+    let queued = queued_message(&record);
     let ending = match record.r#type.word() {
+        _ if queued.is_some() => None,
         "user" | "assistant" => None,
         "progress" if relayed.is_some() => None,
         "system" if record.prevented_continuation.is_true() => Some(Ending::Block),
@@ -127,8 +125,7 @@ pub fn decode(text: &str, events: &mut EventBatch) -> Decoded {
             "hook_stopped_continuation" => Some(Ending::Block),
             _ => return Ok(()),
         },
-        kind if matches!(kind, "progress" | "system") || BOOKKEEPING.contains(&kind) => return Ok(()),
-        _ => return Err(DecodeError::Unknown),
+        kind => return other_record(kind, record.message.is_some()),
     };
     let subagent = match relayed {
         Some((_, agent_id)) => subagent_name(agent_id),
@@ -136,15 +133,47 @@ pub fn decode(text: &str, events: &mut EventBatch) -> Decoded {
         None => "",
     };
     let inner = relayed.map_or(&record, |(inner, _)| inner);
-    events.at = inner.timestamp.or(record.timestamp).time();
+    // A queued message is dated when it was typed. It takes the time of the record before it, when the agent read it.
+    events.at = if queued.is_some() { None } else { inner.timestamp.or(record.timestamp).time() };
     events.speaker("", record.session_id.word(), subagent);
     events.directory(&record.cwd.text());
     events.skill(record.attribution_skill.word());
-    match ending {
-        Some(ending) => events.push(TranscriptEvent::Acted(RecordId::of(record.uuid.word()), StepAction::End(ending))),
-        None => message(inner, events)?,
+    if let Some(ending) = ending {
+        events.push(TranscriptEvent::Acted(RecordId::of(record.uuid.word()), StepAction::End(ending)));
+    } else if let Some(queued) = queued {
+        message_text(&record, &queued.text(), events);
+    } else {
+        message(inner, events)?;
     }
     Ok(())
+}
+
+/// Each release adds types of record. One without a message is bookkeeping, whether or not its type is known.
+fn other_record(kind: &str, has_message: bool) -> Decoded {
+    if kind.is_empty() || (has_message && !BOOKKEEPING_WITH_MESSAGES.contains(&kind)) {
+        return Err(DecodeError::Unknown);
+    }
+    Ok(())
+}
+
+/// Returns what the user typed in the middle of a turn, if this record shows the agent being given it. Some versions
+/// write both of these records, and some only one.
+fn queued_message<'a>(record: &ClaudeRecord<'a>) -> Option<LazyJson<'a>> {
+    if record.r#type.word() == "queue-operation" {
+        let was_given = record.operation.word() == "remove" && record.reason.word() == "absorbed_mid_turn";
+        return was_given.then_some(record.content);
+    }
+    let attachment = record.attachment.fields();
+    let is_typed = attachment.get("type").word() == "queued_command"
+        && matches!(attachment.get("commandMode").word(), "" | "prompt")
+        && !attachment.get("isMeta").is_true()
+        && is_from_a_person(attachment.get("origin"));
+    is_typed.then(|| attachment.get("prompt"))
+}
+
+/// Older versions give no origin.
+fn is_from_a_person(origin: LazyJson<'_>) -> bool {
+    !origin.is_present() || origin.get("kind").word() == "human"
 }
 
 fn subagent_name(agent_id: LazyJson<'_>) -> &str {
@@ -185,7 +214,7 @@ fn message_text(record: &ClaudeRecord<'_>, text: &str, events: &mut EventBatch) 
     let id = RecordId::of(record.uuid.word());
     let is_injected = record.is_meta.is_true()
         || record.is_compact_summary.is_true()
-        || (record.origin.is_present() && record.origin.get("kind").word() != "human")
+        || !is_from_a_person(record.origin)
         || INJECTED.iter().any(|start| text.starts_with(start));
     if record.is_api_error_message.is_true() {
         let text = text.to_lowercase();

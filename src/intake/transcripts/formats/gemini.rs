@@ -5,8 +5,9 @@
 
 use super::decoder::{DecodeError, Decoded, LineTracker};
 use crate::domain::incident::Ending;
-use crate::intake::transcripts::event::{EventBatch, RecordId, TranscriptEvent};
+use crate::intake::transcripts::event::{EventBatch, TranscriptEvent};
 use crate::intake::transcripts::json::JsonFields;
+use crate::intake::transcripts::record_id::RecordId;
 use crate::intake::transcripts::step::{CallOutcome, Role, StepAction};
 use crate::intake::transcripts::tools::ToolResult;
 
@@ -21,7 +22,7 @@ pub fn decode<'a>(text: &'a str, record: &JsonFields<'a>, events: &mut EventBatc
         return message(record, events);
     } else if !session.is_empty() {
         events.speaker("", session, if record.get("kind").word() == "subagent" { session } else { "" });
-    } else if !record.any(&["$set", "$rewindTo", "$patch"]).is_present() {
+    } else if record.any(&["content", "toolCalls"]).is_present() {
         return Err(DecodeError::Unknown);
     }
     let mut lines = LineTracker::new(text);
@@ -54,7 +55,9 @@ fn message(message: &JsonFields<'_>, events: &mut EventBatch) -> Decoded {
             }
             _ => {}
         },
-        _ => return Err(DecodeError::Unknown),
+        _ if message.any(&["content", "toolCalls"]).is_present() => return Err(DecodeError::Unknown),
+        // A record that holds neither words nor calls is bookkeeping.
+        _ => {}
     }
     Ok(())
 }

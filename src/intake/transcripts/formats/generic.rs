@@ -1,8 +1,9 @@
 //! The documented JSON Lines form, for any other agent and for cases.
 
 use super::decoder::{DecodeError, Decoded};
-use crate::intake::transcripts::event::{EventBatch, RecordId, TranscriptEvent};
+use crate::intake::transcripts::event::{EventBatch, TranscriptEvent};
 use crate::intake::transcripts::json::JsonFields;
+use crate::intake::transcripts::record_id::RecordId;
 use crate::intake::transcripts::step::{CallOutcome, Role, StepAction, ToolCall, hash};
 use crate::intake::transcripts::tools::ToolResult;
 
@@ -59,6 +60,7 @@ fn call(record: &JsonFields<'_>, wants_edits: bool) -> Option<ToolCall> {
         if record.has("outcome") { serde_json::from_str(record.get("outcome").raw()).ok()? } else { CallOutcome::Ok };
     let reply = match outcome {
         CallOutcome::Ok => ToolResult::ok(&output),
+        CallOutcome::Unrecorded => ToolResult::unrecorded(&output),
         CallOutcome::Failed => ToolResult::failed(&output),
         _ => ToolResult::with(outcome, &output),
     };

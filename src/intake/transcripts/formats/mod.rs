@@ -3,6 +3,10 @@
 mod afk;
 mod claude;
 mod codex;
+mod codex_output;
+mod codex_script;
+mod copilot;
+mod cursor;
 mod decoder;
 mod gemini;
 mod generic;
@@ -17,6 +21,8 @@ use super::json::{JsonFields, without_lone_surrogates};
 pub enum TranscriptFormat {
     Claude,
     Codex,
+    Copilot,
+    Cursor,
     Gemini,
     Opencode,
     Afk,
@@ -30,6 +36,8 @@ impl TranscriptFormat {
         match self {
             Self::Claude => "Claude Code",
             Self::Codex => "Codex",
+            Self::Copilot => "Copilot",
+            Self::Cursor => "Cursor",
             Self::Gemini => "Gemini CLI",
             Self::Opencode => "opencode",
             Self::Afk => "agent-afk",
@@ -40,10 +48,12 @@ impl TranscriptFormat {
     /// Returns the format of a record, if it can be of only one.
     pub fn of(record: &str) -> Option<Self> {
         let record = JsonFields::parse(record)?;
-        let recognisers: [(Self, Recogniser); 6] = [
+        let recognisers: [(Self, Recogniser); 8] = [
             (Self::Generic, generic::recognises),
             (Self::Afk, afk::recognises),
             (Self::Codex, codex::recognises),
+            (Self::Copilot, copilot::recognises),
+            (Self::Cursor, cursor::recognises),
             (Self::Gemini, gemini::recognises),
             (Self::Opencode, opencode::recognises),
             (Self::Claude, claude::recognises),
@@ -71,6 +81,8 @@ impl TranscriptFormat {
             match self {
                 Self::Claude => claude::decode(text, events),
                 Self::Codex => codex::decode(&fields()?, events),
+                Self::Copilot => copilot::decode(&fields()?, events),
+                Self::Cursor => cursor::decode(&fields()?, events),
                 Self::Gemini => gemini::decode(text, &fields()?, events),
                 Self::Opencode => opencode::decode(text, &fields()?, events),
                 Self::Afk => afk::decode(&fields()?, events),
@@ -101,6 +113,12 @@ mod tests {
         r#"{"type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Bash","input":{"command":"ls é"}}]}}"#,
         r#"{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a","is_error":true,"content":"\ud83d"},{"type":"text","text":"<a>b</a>c"}]},"toolUseResult":{"a":1},"sourceToolAssistantUUID":"u"}"#,
         r#"{"type":"response_item","payload":{"type":"custom_tool_call","call_id":"a","name":"apply_patch","input":"*** Update File: a\n@@\n-é\n+b"}}"#,
+        r#"{"type":"response_item","payload":{"type":"custom_tool_call","call_id":"a","name":"exec","input":"tools.exec_command({cmd:'ls é'});tools.write_stdin({session_id:1})"}}"#,
+        r#"{"type":"response_item","payload":{"type":"custom_tool_call_output","call_id":"a","output":"Script completed\nOutput:\n{\"exit_code\":1,\"output\":\"é\"}"}}"#,
+        r#"{"type":"event_msg","payload":{"type":"item_completed","item":{"type":"CommandExecution","id":"b","command":["ls"],"exit_code":1}}}"#,
+        r#"{"role":"user","message":{"content":[{"type":"text","text":"<timestamp>Monday, May 4, 2026, 3:28 PM (UTC-3:30)</timestamp><user_query>é</user_query>"}]}}"#,
+        r#"{"role":"assistant","message":{"content":[{"type":"tool_use","name":"Shell","input":{"command":"ls é"}}]}}"#,
+        r#"{"type":"tool.execution_start","data":{"toolCallId":"a","toolName":"bash","arguments":{"command":"ls é"}}}"#,
         r#"{"sessionId":"s","projectHash":"h","messages":[{"id":"m","type":"gemini","toolCalls":[{"name":"replace","status":"error","result":[]}]}]}"#,
         r#"{"info":{"id":"s"},"messages":[{"info":{"role":"user","time":{"created":99999999999999}},"parts":[{"type":"text","text":"x"}]}]}"#,
         r#"{"ts":"2026-01-01T00:00:00Z","seq":1,"kind":"closure","payload":{"reason":"abort"}}"#,
@@ -108,7 +126,7 @@ mod tests {
     ];
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(600))]
+        #![proptest_config(crate::testing::seeded(1_200))]
 
         #[test]
         fn a_mutated_record_never_costs_the_next_one(
