@@ -90,7 +90,8 @@ fn what_an_agent_did_in_its_turn_stays_its_own_when_a_person_commits_it() {
             assert_eq!(repo.verdicts(), ["self_fix"], "{commit}, {rewrite}");
         }
         repo.commit(PERSON, "fix", &[("a.py", &later.replace("price", "total"))]);
-        assert_eq!(strings(&repo.corrections(), "after").len(), 2, "{commit}");
+        // Both lines are still the agent's. The rebase gave them the real date, so the verdicts on them say nothing.
+        assert_eq!(repo.verdicts().len(), 3, "{commit}");
     }
 }
 
@@ -248,7 +249,7 @@ fn a_turn_is_followed_into_a_linked_work_tree_even_a_new_one() {
         let repo = hooked();
         let topic = repo.beside("topic");
         if !is_new {
-            linked(&repo, "topic").write("mine.py", DRAFT);
+            linked(&repo, "topic").write("mine.py", "tax = rate_for(country)\n");
         }
         turn_from(&repo, || {
             if is_new {
@@ -256,7 +257,7 @@ fn a_turn_is_followed_into_a_linked_work_tree_even_a_new_one() {
             }
             topic.write("a.py", DRAFT);
         });
-        topic.commit(PERSON, "Add totals", &[("a.py", FIXED), ("mine.py", FIXED)]);
+        topic.commit(PERSON, "Add totals", &[("a.py", FIXED), ("mine.py", "tax = rate_for(region)\n")]);
         assert_eq!([&topic.correction()["path"], &topic.correction()["agent"]["name"]], ["a.py", "Claude Code"]);
     }
 }

@@ -65,7 +65,7 @@ fn claude_codes_unknown_bookkeeping_leaves_nothing_unread() {
 
 #[test]
 fn what_the_user_types_during_a_turn_is_a_prompt_once() {
-    let typed = "look at the totals again";
+    let typed = "round the totals to whole cents";
     let attachment = |mode: &str, origin: &str| {
         let queued =
             json!({ "type": "queued_command", "commandMode": mode, "origin": { "kind": origin }, "prompt": typed });

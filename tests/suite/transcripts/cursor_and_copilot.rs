@@ -40,7 +40,7 @@ pub fn copilot(repo: &Repo) -> Vec<Value> {
         result["toolCallId"] = json!(id);
         event("tool.execution_complete", result);
     }
-    event("user.message", json!({ "content": "Always load this skill", "source": "skill-pdf" }));
+    event("user.message", json!({ "content": "Always load this skill before reading files", "source": "skill-pdf" }));
     records
 }
 
@@ -77,7 +77,7 @@ fn copilot_cli() {
     assert_tells_the_story(&repo, "", "Copilot");
     repo.commit(PERSON, "Add totals", &[("total.py", FIXED)]);
     let scan = repo.json("scan --write");
-    assert_eq!([&scan["coverage"]["runs"], &scan["stored"]["corrections"], &scan["stored"]["new_prompts"]], [1, 1, 1]);
+    assert_eq!([&scan["coverage"]["runs"], &scan["stored"]["corrections"], &scan["stored"]["new_prompts"]], [1, 1, 0]);
     assert_eq!(repo.correction()["agent"]["name"], "Copilot");
 }
 
