@@ -14,6 +14,7 @@ import json
 import random
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from datetime import date, timedelta
@@ -72,6 +73,16 @@ def ask(folder: Path, request: str) -> str | None:
     return None
 
 
+def answer(folder: Path, request: str) -> None:
+    """Stands in for the model. It fails if the reply is not there yet."""
+    # The request to merge will change once the replies before it are all there.
+    is_premature = request.startswith("# Task: merge") and (folder / "waiting").exists()
+    reply = None if is_premature else ask(folder, request)
+    if reply is None:
+        sys.exit(1)
+    print(reply)
+
+
 def stop_if_waiting(folder: Path) -> None:
     waiting = folder / "waiting"
     if waiting.exists():
@@ -120,6 +131,7 @@ def distill(binary: str, copy: Path, folder: Path, flags: list[str]) -> Json:
         written = ["refs/improve/", "refs/heads/improve/"]
         deletions = run("git", "-C", copy, "for-each-ref", "--format=delete %(refname)", *written)
         run("git", "-C", copy, "update-ref", "--stdin", stdin=deletions)
+        shutil.rmtree(copy / "improve/private", ignore_errors=True)
         stop_if_waiting(folder)
     result.check_returncode()
     saved.write_text(result.stdout)
@@ -219,10 +231,7 @@ def lessons(binary: str, clone: Path, folder: Path) -> None:
 
 def main(arguments: list[str]) -> None:
     if len(arguments) == 2 and arguments[0] == "answer":
-        # The program calls this as its model.
-        reply = ask(Path(arguments[1]), sys.stdin.read())
-        print(reply or "")
-        sys.exit(reply is None)
+        return answer(Path(arguments[1]), sys.stdin.read())
     if not arguments or (arguments[0], len(arguments)) not in [("coverage", 5), ("lessons", 4)]:
         sys.exit(__doc__)
     binary, clone, folder = arguments[1], Path(arguments[2]).resolve(), Path(arguments[3]).resolve()
