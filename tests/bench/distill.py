@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """Measures the rules that `distill` finds, with a model and a blind reader that both answer through files.
 
-usage: distill.py coverage BINARY CLONE FOLDER DATE    the share of the next 30 days' fixed pull requests that they cover
+usage: distill.py coverage BINARY CLONE FOLDER DATE    how many of the next month's fixed pull requests they cover
        distill.py lessons BINARY CLONE FOLDER          how many lessons from the user's prompts a reader would adopt
 
-CLONE has its pull request heads, or its transcripts, and is not changed. The script goes as far as it can, and lists the
-files NAME.request.md in FOLDER that have no reply. Give each to a fresh model with nothing else, save its JSON as
+CLONE has its pull request heads, or its transcripts, and is not changed. The script goes as far as it can, and lists
+the files NAME.request.md in FOLDER that have no reply. Give each to a fresh model with nothing else, save its JSON as
 NAME.reply.json, and run the script again.
 """
 
@@ -50,8 +50,8 @@ covers: {"12": [{"rule": "R3", "edit": 2}], "15": []}
 LESSONS_TASK = """\
 You maintain the repository whose instructions for coding agents are at the end. Below are sentences that were proposed
 for those instructions, each with things that developers typed to their agents. Every sentence costs attention on every
-prompt. For each, say whether you would adopt it as it is or with light editing, and whether messages from at least three
-different sessions really ask for what it says. Do not adopt what is wrong, vague, about one task, or there already.
+prompt. For each, say whether you would adopt it as it is or with light editing, and whether messages from at least
+three sessions really ask for what it says. Do not adopt what is wrong, vague, about one task, or there already.
 
 Reply with one JSON object: {"1": {"adopt": true, "supported": true, "reason": "one sentence"}, "2": ...}
 """
