@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
+use regex::Regex;
 use rust_stemmers::{Algorithm, Stemmer};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::prose::prose;
 use super::remark::Remark;
-use crate::domain::words::{is_word, tokens};
+use crate::domain::words::{is_word, pattern, tokens};
 
 /// Two comments that share three or more terms are alike at this cosine.
 const MIN_COSINE: f32 = 0.3;
@@ -19,14 +20,18 @@ const MIN_COSINE_IF_WEAK: f32 = 0.5;
 /// there were at least this many remarks.
 const MIN_REMARKS_FOR_WEIGHTS: usize = 100;
 
-/// Returns the stems of a text's words, without links, mentions, numbers and the words that any review uses.
+/// Returns the stems of a text's words, without links, images, mentions, numbers and the words that any review uses.
 pub fn terms(text: &str) -> BTreeSet<String> {
     static FILLER: LazyLock<FxHashSet<&str>> =
         LazyLock::new(|| include_str!("filler_words.txt").split_whitespace().collect());
+    // Every screenshot has the same markup, which would make unrelated comments alike.
+    static NOT_WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"</?(img|video|a|br|details|summary|sub|sup)\b[^>]*>|!\[[^\]]*\]|https?://\S+|(^| )@\S+")
+    });
     let stemmer = Stemmer::create(Algorithm::English);
     let text = prose(text).to_lowercase();
     let mut terms = BTreeSet::new();
-    for word in text.split(' ').filter(|word| !word.starts_with('@') && !word.contains("://")).flat_map(tokens) {
+    for word in tokens(&NOT_WORDS.replace_all(&text, " ")) {
         if word.len() > 1 && is_word(word) && word.contains(char::is_alphabetic) && !FILLER.contains(word) {
             terms.insert(stemmer.stem(word).into_owned());
         }
@@ -142,5 +147,17 @@ impl Overlap {
     fn add(&mut self, term: &Term) {
         self.terms += 1;
         self.product += term.squared_weight;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_words_that_say_something_are_terms() {
+        let text =
+            r#"@robin nit: maybe sort these 2 imports <img width="9" src="a.png" /> ![Screen](https://a.test/b)"#;
+        assert_eq!(Vec::from_iter(terms(text)), ["import", "sort"]);
     }
 }

@@ -47,7 +47,7 @@ static FORMS: LazyLock<Forms> = LazyLock::new(|| Forms {
         r"|\A(we (use|don't|do not)|use|don't|do not) .+ in this (repo|repository|project|code ?base)\b",
     )),
     description: pattern(
-        r"\A(always|never) (mind|seen|heard|saw|knew|thought|been|true|false|null|an?|the|\w{2,}[^e ]ed|used|\w+[^su ]s)\b",
+        r"\A(always|never) (mind|seen|heard|saw|knew|thought|been|true|false|null|an?|the|\w{2,}[^e ]ed|used|\w{4,}ing|\w+[^su ]s)\b",
     ),
     reason: pattern(r"[,;:(]| [-—] | (because|since|as|so) "),
     pointer: pattern(r"\b(this|these|those|it|them|such|above|below|the (former|latter))\b|\bthat[.!]?$"),
@@ -116,6 +116,7 @@ mod tests {
             "The callback never fires.",
             "Never used.",
             "Always returns null",
+            "Always checking twice seems slow.",
             "Never mind, I misread.",
             "We always retry, right?",
             "Avoid this.",
