@@ -78,7 +78,7 @@ pub fn objection(group: &Group<'_, '_>) -> Option<String> {
     // Most prompts that recur are routine, such as "commit and push".
     let sessions = occasions(members());
     let rewritten = occasions(members().filter(|member| member.prompt().is_some_and(|prompt| prompt.led_to_rewrite)));
-    (rewritten * 2 <= sessions).then(|| {
+    (rewritten < MIN_OCCASIONS || rewritten * 2 <= sessions).then(|| {
         format!(
             "typed in {sessions} sessions, but the agent rewrote its work in {rewritten}, and no review asks for it"
         )

@@ -46,9 +46,10 @@ static FORMS: LazyLock<Forms> = LazyLock::new(|| Forms {
         r"\bfrom now on\b|\Ain this (repo|repository|project|code ?base),? (we|always|never|use|please|don't|do not)\b",
         r"|\A(we (use|don't|do not)|use|don't|do not) .+ in this (repo|repository|project|code ?base)\b",
     )),
-    description: pattern(
-        r"\A(always|never) (mind|seen|heard|saw|knew|thought|been|true|false|null|an?|the|\w{2,}[^e ]ed|used|\w{4,}ing|\w+[^su ]s)\b",
-    ),
+    description: pattern(concat!(
+        r"\A(always|never) (mind|true|false|null|an?|the|\w{2,}[^e ]ed|\w{4,}ing|\w+[^su ]s",
+        r"|been|seen|saw|heard|knew|thought|used|written|done|made|shown|given|taken|sent|kept|built)\b",
+    )),
     reason: pattern(r"[,;:(]| [-—] | (because|since|as|so) "),
     pointer: pattern(r"\b(this|these|those|it|them|such|above|below|the (former|latter))\b|\bthat[.!]?$"),
     limit: pattern(r"\b(here|for now|in this (case|pr))\b"),

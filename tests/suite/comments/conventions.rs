@@ -133,6 +133,21 @@ fn repeated_prompts_are_a_near_miss_until_a_review_asks_for_the_same() {
 }
 
 #[test]
+fn repeated_prompts_are_a_convention_once_three_led_to_a_rewrite() {
+    let repo = Repo::new();
+    for (name, is_rewritten, conventions) in [("a", false, 0), ("b", true, 0), ("c", true, 0), ("d", true, 1)] {
+        let (mut run, path) = (repo.session(name), format!("{name}.py"));
+        run.says("Add a cart").writes(&path, DRAFT).says("use the price, and not the cost");
+        if is_rewritten {
+            run.edits(&path, "result += item.cost", "result += item.price");
+        }
+        run.save(&repo);
+        repo.improve("scan --write --since all").success();
+        assert_eq!(repo.conventions().len(), conventions, "after session {name}");
+    }
+}
+
+#[test]
 fn prompts_do_not_take_a_convention_out_of_the_teams_report() {
     let repo = Repo::new();
     review(&repo, 1, &STAR_IMPORTS);
