@@ -13,7 +13,7 @@ use crate::agenda::baseline::{Comparison, SavedAgenda};
 use crate::agenda::inputs::objective::Linting;
 use crate::agenda::{Agenda, Filter, FindingStore, Order, Recipient};
 use crate::assist::distill;
-use crate::domain::{Class, Status};
+use crate::domain::{Class, Source, Status};
 use crate::report::agenda::Extent;
 use crate::report::{self, Page};
 use crate::workspace::Workspace;

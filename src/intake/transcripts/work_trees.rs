@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::domain::{Forge, ForgeKind, Oid};
+use crate::domain::{Oid, RemoteUrl};
 use crate::git::Repo;
 
 /// The folders of all of a repository's work trees.
@@ -49,6 +49,5 @@ impl Origin {
 
 /// Spells a remote's URL in one way, whichever protocol and user it names.
 fn project(url: &str) -> String {
-    // The kind of forge plays no part in the name.
-    Forge::of_url(url, Some(ForgeKind::GitHub)).map_or_else(|| url.to_owned(), |forge| forge.name())
+    RemoteUrl::parse(url).map_or_else(|| url.to_owned(), |url| format!("{}/{}", url.site(), url.project.to_lowercase()))
 }
