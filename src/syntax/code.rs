@@ -204,11 +204,14 @@ impl<'a> CodeVisitor<'a, '_> {
     }
 
     fn type_name(&mut self, node: Node<'_>, ancestors: &[Node<'_>]) {
-        // Kotlin's and Swift's grammars take the name of an annotation for a type.
-        if matches!(self.found.language, Language::Kotlin | Language::Swift)
-            && ancestors.iter().rev().take(3).any(|&ancestor| self.role(ancestor) == NodeRole::Decorator)
-        {
-            return;
+        // Kotlin's and Swift's grammars take the name of an annotation for a type, and each part of a package's name too.
+        if matches!(self.found.language, Language::Kotlin | Language::Swift) {
+            let names_an_annotation =
+                ancestors.iter().rev().take(3).any(|&ancestor| self.role(ancestor) == NodeRole::Decorator);
+            let is_qualifier = node.next_sibling().is_some_and(|next| next.kind() == ".");
+            if names_an_annotation || is_qualifier {
+                return;
+            }
         }
         let line = row(node);
         let name = self.source(node);

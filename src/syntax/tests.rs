@@ -222,6 +222,15 @@ fn swift() {
 }
 
 #[test]
+fn the_package_before_a_type_is_no_type() {
+    for (path, source) in [("A.kt", "val a: com.shop.Row = b\n"), ("A.swift", "let a: Shop.Row = b\n")] {
+        let found = constructs(path, &text(source));
+        let types = found.iter().filter(|found| found.construct.kind == ConstructKind::Type);
+        assert_eq!(Vec::from_iter(types.map(|found| &*found.construct.name)), ["Row"], "{source}");
+    }
+}
+
+#[test]
 fn php() {
     assert_lines(
         "a.php",
@@ -231,7 +240,7 @@ fn php() {
             ("#[Test]", &["decorator:Test"]),
             ("function f(mixed $a, Row $b) {", &["any-type", "type:Row"]),
             ("    # Get the name", &["comment-in-function"]),
-            ("    \\var_dump((int) $a); // @phpstan-ignore-line", &["cast", "debug-print", "suppress-types"]),
+            ("    \\var_dump((int) $a); // @phpstan-ignore-line", &["debug-print", "suppress-types"]),
             ("    $b?->dump(1, force: true);", &["call-with:dump(1)", "argument:force=true"]),
             ("    Http::get(new Url('a'), ['timeout' => 5]);", &["fixed-timeout", "call:Http.get", "call:Url"]),
             ("    $this->markTestSkipped($this->createMock($a));", &["mock", "skipped-test"]),

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::domain::paths::Area;
@@ -18,6 +19,8 @@ const MAX_SMALL_EDIT_TOKENS: usize = 6;
 const MAX_FOCUSED_EDIT_TOKENS: usize = 24;
 /// In a commit with more lines than this, the subject does not speak for every hunk.
 const MAX_SMALL_COMMIT_LINES: usize = 40;
+/// An edit that brings in more words than this does more than write the same thing another way.
+const MAX_NEW_WORDS_IN_RESTYLING: usize = 2;
 /// Fewer lines than this, deleted or put back, are a detail and no piece of work.
 const MIN_BLOCK_LINES: usize = 3;
 
@@ -101,6 +104,7 @@ pub fn classify(path: &str, before: &str, after: &str, commit: CommitKind, resto
         EditType::SecurityFix
     } else if removed.len().max(added.len()) <= MAX_FOCUSED_EDIT_TOKENS
         && let Some(edit_type) = type_of_removal(path, before, after)
+        && (edit_type != EditType::StyleAdjustment || keeps_its_outline(&old_code, &new_code))
     {
         edit_type
     } else {
@@ -108,17 +112,31 @@ pub fn classify(path: &str, before: &str, after: &str, commit: CommitKind, resto
     }
 }
 
+/// Whether the new code has as many lines as the old, and nearly the same words. If it does not, a cast or the like has
+/// only gone with the code that held it.
+fn keeps_its_outline(old_code: &str, new_code: &str) -> bool {
+    let old_tokens: FxHashSet<&str> = tokens(old_code).collect();
+    let new_words: FxHashSet<&str> =
+        tokens(new_code).filter(|token| is_word(token) && !old_tokens.contains(token)).collect();
+    old_code.lines().count() == new_code.lines().count() && new_words.len() <= MAX_NEW_WORDS_IN_RESTYLING
+}
+
 /// For an edit that changed only comments, debug output or decoration.
 fn classify_remarks(before: &str, after: &str, new_code: &str, commit: CommitKind) -> EditType {
     let none_is_left = tokens(new_code).eq(tokens(after));
     let is_much_shorter = after.len() * 2 < before.len();
     let drops_decoration = DECORATION.is_match(before) && !DECORATION.is_match(after);
+    let old: Vec<&str> = tokens(before).collect();
+    let new: Vec<&str> = tokens(after).collect();
+    let (removed, added) = difference(&old, &new);
     if !commit.extent.is_small && !commit.extent.mostly_deletes && !none_is_left {
         // A comment is most often reworded because the code under it changed.
         EditType::Unclassified
     } else if none_is_left || is_much_shorter || drops_decoration {
         EditType::SlopRemoval
-    } else if after.len() <= before.len() && !commit.intent.repairs {
+    } else if replaces_a_value(removed, added) {
+        EditType::FactualCorrection
+    } else if only_drops_tokens(removed, added) && !commit.intent.repairs {
         EditType::StyleAdjustment
     } else {
         EditType::Unclassified
@@ -165,6 +183,20 @@ fn is_value(token: &str) -> bool {
     token.starts_with(|c: char| c.is_ascii_digit()) || ["true", "false"].contains(&&*token.to_lowercase())
 }
 
+/// Whether a small edit puts one value in the place of another.
+fn replaces_a_value(removed: &[&str], added: &[&str]) -> bool {
+    removed.len().max(added.len()) <= MAX_SMALL_EDIT_TOKENS && has_a_value(removed) && has_a_value(added)
+}
+
+fn has_a_value(tokens: &[&str]) -> bool {
+    tokens.iter().any(|token| is_value(token))
+}
+
+fn only_drops_tokens(removed: &[&str], added: &[&str]) -> bool {
+    let mut remaining = removed.iter();
+    added.iter().all(|token| remaining.any(|other| other.eq_ignore_ascii_case(token)))
+}
+
 /// Whether the subject names a fault, in a commit that does little else than mend it.
 fn mends_one_fault(commit: CommitKind) -> bool {
     let CommitKind { intent, extent } = commit;
@@ -172,17 +204,13 @@ fn mends_one_fault(commit: CommitKind) -> bool {
 }
 
 fn classify_prose(removed: &[&str], added: &[&str], is_deletion: bool, commit: CommitKind) -> EditType {
-    let mut remaining = removed.iter();
-    let only_drops_words = added.iter().all(|token| remaining.any(|other| other.eq_ignore_ascii_case(token)));
-    let is_small = removed.len().max(added.len()) <= MAX_SMALL_EDIT_TOKENS;
-    let changes_a_value = removed.iter().any(|token| is_value(token)) && added.iter().any(|token| is_value(token));
     if is_deletion {
         if commit.extent.mostly_deletes { EditType::ScopeChange } else { EditType::Unclassified }
-    } else if (is_small && changes_a_value) || mends_one_fault(commit) {
+    } else if replaces_a_value(removed, added) || mends_one_fault(commit) {
         EditType::FactualCorrection
     } else if !removed.iter().chain(added).any(|token| is_word(token)) {
         EditType::StyleAdjustment
-    } else if only_drops_words {
+    } else if only_drops_tokens(removed, added) {
         EditType::SlopRemoval
     } else {
         EditType::Unclassified
@@ -196,7 +224,9 @@ fn classify_replacement(removed: &[&str], added: &[&str], commit: CommitKind) ->
         |token: &&str| is_value(token) || matches!(*token, "not" | "and" | "or") || "<>=!+-&|".contains(token);
     let is_declaration = |token: &&str| matches!(*token, "var" | "let" | "const");
     let is_small = removed.len().max(added.len()) <= MAX_SMALL_EDIT_TOKENS;
-    let changes_only_logic = is_small && removed.iter().chain(added).all(is_logic);
+    // A value that is only added or taken away, such as a default, was not put right.
+    let changes_only_logic =
+        is_small && removed.iter().chain(added).all(is_logic) && has_a_value(removed) == has_a_value(added);
     let swaps_one_word = matches!((removed, added), ([old], [new]) if is_word(old) && is_word(new));
     let only_respells = spelling(removed) == spelling(added) || (swaps_one_word && removed.iter().all(is_declaration));
     if only_respells || (intent.restyles && extent.is_small) {
@@ -220,7 +250,10 @@ mod tests {
             ("a.py", "x", "    # Add one\n    print(n)", "", EditType::SlopRemoval),
             ("a.py", "x", "n += 1  # add one", "n += 1", EditType::SlopRemoval),
             ("a.md", "x", "It is truly very fast.", "It is fast.", EditType::SlopRemoval),
-            ("a.py", "x", "# Skips the header", "# Skip the header", EditType::StyleAdjustment),
+            ("a.py", "x", "# Skip over the header", "# Skip the header", EditType::StyleAdjustment),
+            ("a.py", "x", "# Skip the header", "# Skip the footer", EditType::Unclassified),
+            ("a.py", "x", "# As in RFC 822", "# As in RFC 733", EditType::FactualCorrection),
+            ("a.py", "x", "def f(n: int = 300):", "def f(n: int):", EditType::Unclassified),
             ("A.cs", "x", "var n = Count();", "int n = Count();", EditType::StyleAdjustment),
             ("a.py", "x", "userName = 1", "user_name = 1", EditType::StyleAdjustment),
             ("a.py", "x", "if n > 10:", "if n >= 12:", EditType::FactualCorrection),
@@ -249,6 +282,7 @@ mod tests {
             ("a.py", "def f(a: Optional[str]):", "def f(a: str | None):", EditType::StyleAdjustment),
             ("a.py", "n = getattr(a, 'name')", "n = a.name", EditType::StyleAdjustment),
             ("a.rs", "let a = read(p).unwrap_or_default();", "let a = read(p)?;", EditType::FactualCorrection),
+            ("a.ts", "save(row.id as string);", "router.push(urlOf(row.id));", EditType::Unclassified),
             ("a.ts", "show('save as draft');", "show('keep for later');", EditType::Unclassified),
         ] {
             assert_eq!(type_of(path, "x", before, after, 100), expected, "{before}");

@@ -13,6 +13,7 @@ pub struct Intent {
     pub repairs: bool,
     /// It repairs something, or tidies it up.
     pub fixes: bool,
+    /// It takes work back. A revert of a revert brings work in again, and does not count.
     pub reverts: bool,
     pub renames: bool,
     pub formats: bool,
@@ -36,6 +37,7 @@ enum Topic {
     Repair,
     Tidying,
     Revert,
+    RevertOfRevert,
     Rename,
     Formatter,
     Restructuring,
@@ -52,6 +54,7 @@ const TOPICS: [&str; Topic::Regeneration as usize + 1] = [
     r"\b(fix\w*|bug\w*|correct(ed|s)?|wrong|broken|typos?|oops)\b",
     r"\b(clean ?up|unused|unnecessary|redundant|simplif\w+|don't)\b",
     r"^(revert|undo|back out)\b",
+    r"^revert[ :\x22]+revert\b",
     r"\brenam\w+|\w -> \w",
     r"\b(reformat\w*|prettier|rustfmt|gofmt|clang-format|(cargo|go) fmt|(run|ran|appl(y|ied)) (black|the formatter|formatter)|(ruff|dotnet) format)\b",
     r"\b(refactor\w*|extract\w*|inline|split|move[ds]?|restructur\w+|reorgani[sz]\w+|dedup\w*|reuse)\b",
@@ -74,7 +77,7 @@ impl Intent {
         Self {
             repairs: says(Topic::Repair),
             fixes: says(Topic::Repair) || says(Topic::Tidying),
-            reverts: says(Topic::Revert),
+            reverts: says(Topic::Revert) && !says(Topic::RevertOfRevert),
             renames: says(Topic::Rename),
             formats: says(Topic::Formatter),
             restructures: says(Topic::Restructuring),

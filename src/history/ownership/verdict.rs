@@ -298,6 +298,7 @@ mod tests {
             ("Fix the cart", 10, 180, Verdict::Correction),
             ("Fix the cart", 10, 181, Verdict::Evolution),
             ("Revert the cart", 500, 400, Verdict::Correction),
+            ("Revert \"Revert \"Add a cart\"\"", 50, 2, Verdict::Evolution),
         ] {
             let verdict = judge(&rewrite(subject, replaced_lines, days_later)).verdict;
             assert_eq!(verdict, expected, "{subject}: {replaced_lines} lines after {days_later} days");
