@@ -135,7 +135,9 @@ impl<'a> CodeVisitor<'a, '_> {
         }
         let line = callee.end_position().row as u32;
         let context = self.context(line, ancestors);
-        if matches!(&*path, "require" | "require_relative") && self.in_function(ancestors) {
+        // In other languages, such as Kotlin, `require` checks a condition.
+        let imports_by_calling = matches!(self.found.language, Language::TypeScript | Language::Ruby);
+        if imports_by_calling && matches!(&*path, "require" | "require_relative") && self.in_function(ancestors) {
             self.found.catalogued(line, "import-in-function", None);
             return;
         }
@@ -209,7 +211,9 @@ impl<'a> CodeVisitor<'a, '_> {
             let names_an_annotation =
                 ancestors.iter().rev().take(3).any(|&ancestor| self.role(ancestor) == NodeRole::Decorator);
             let is_qualifier = node.next_sibling().is_some_and(|next| next.kind() == ".");
-            if names_an_annotation || is_qualifier {
+            // The `Any` of `<T : Any>` is a bound that rules out null, and is the type of no value.
+            let is_bound = ancestors.iter().rev().take(2).any(|ancestor| ancestor.kind() == "type_parameter");
+            if names_an_annotation || is_qualifier || is_bound {
                 return;
             }
         }

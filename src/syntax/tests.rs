@@ -189,6 +189,8 @@ fn kotlin() {
             ("    println(a!!.name)", &["debug-print", "non-null-assertion"]),
             ("    val c = a as Row", &["cast"]),
             ("    val d = a as? Row", &[]),
+            ("    require(n > 0) { \"too few\" }", &["call:require"]),
+            ("    fun <T : Any> g(t: T) = t", &[]),
             ("    b?.save(\"x\", force = true) { n++ }", &["call-with:save(\"x\")", "argument:force=true"]),
             ("    withTimeout(500) { delay(5) }", &["fixed-timeout", "sleep"]),
             ("    val e = mockk<Row>()", &["mock"]),

@@ -181,3 +181,22 @@ fn an_edit_that_is_dated_before_the_agents_work_is_not_taken_to_be_near_it() {
     repo.commit(PERSON, "fix", &[("a.py", FIXED)]);
     assert_eq!(repo.verdicts(), ["evolution"]);
 }
+
+#[test]
+fn after_the_merge_a_test_or_a_document_that_follows_peoples_code_is_no_correction() {
+    for path in ["tests/test_a.py", "docs/a.md"] {
+        for (writer_of_code, code_after, expected) in
+            [(PERSON, FIXED, "evolution"), (PERSON, DRAFT, "correction"), (AGENT, FIXED, "correction")]
+        {
+            let repo = Repo::new();
+            repo.commit(writer_of_code, "Start", &[("a.py", DRAFT)]);
+            repo.commit(AGENT, "Describe it", &[(path, "assert total(cart) == 10\n")]);
+            repo.wait_days(2);
+            let files = [("a.py", code_after), (path, "assert total(cart) == 12\n")];
+            repo.commit(PERSON, "Fix the total of a cart", &files);
+            let edits = repo.list("corrections --all", "corrections");
+            let edit = only(edits.into_iter().filter(|edit| edit["path"] == path).collect());
+            assert_eq!(edit["verdict"], expected, "{path}, with code by {writer_of_code}");
+        }
+    }
+}

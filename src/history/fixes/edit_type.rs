@@ -229,7 +229,10 @@ fn classify_replacement(removed: &[&str], added: &[&str], commit: CommitKind) ->
         is_small && removed.iter().chain(added).all(is_logic) && has_a_value(removed) == has_a_value(added);
     let swaps_one_word = matches!((removed, added), ([old], [new]) if is_word(old) && is_word(new));
     let only_respells = spelling(removed) == spelling(added) || (swaps_one_word && removed.iter().all(is_declaration));
-    if only_respells || (intent.restyles && extent.is_small) {
+    if only_respells && mends_one_fault(commit) {
+        // The old spelling may have been the fault, as in the name of a column.
+        EditType::Unclassified
+    } else if only_respells || (intent.restyles && extent.is_small) {
         EditType::StyleAdjustment
     } else if changes_only_logic || mends_one_fault(commit) || (swaps_one_word && intent.repairs && extent.is_small) {
         EditType::FactualCorrection
@@ -256,6 +259,7 @@ mod tests {
             ("a.py", "x", "def f(n: int = 300):", "def f(n: int):", EditType::Unclassified),
             ("A.cs", "x", "var n = Count();", "int n = Count();", EditType::StyleAdjustment),
             ("a.py", "x", "userName = 1", "user_name = 1", EditType::StyleAdjustment),
+            ("a.py", "Fix the query for users", "by('userId')", "by('user_id')", EditType::Unclassified),
             ("a.py", "x", "if n > 10:", "if n >= 12:", EditType::FactualCorrection),
             ("a.md", "x", "Needs Node 16.", "Needs Node 20.", EditType::FactualCorrection),
             ("a.py", "x", "run(cmd, shell=True)", "run(args)", EditType::SecurityFix),

@@ -7,6 +7,8 @@ use rustc_hash::FxHashSet;
 use super::owners::{LineWriters, OwnedLines};
 use super::steps::{ReplayStep, StepIndex};
 use super::verdict::{CommitSize, EditAction, Upkeep};
+use crate::domain::Language;
+use crate::domain::paths::Area;
 use crate::history::authorship::identities::Writer;
 use crate::history::diff::commit_diff::{CommitDiff, FileDiff};
 use crate::history::diff::hunks::{Hunk, Shape};
@@ -27,6 +29,8 @@ pub(super) struct CommitContext<'a> {
     pub upkeep: Option<Upkeep>,
     /// Whether the commit comes after the first of its pull request.
     pub is_follow_up: bool,
+    /// Whether the commit changes the program, and deletes none of the agents' lines in it.
+    changes_only_peoples_code: bool,
     /// The replacements of one name by another that the commit also makes in people's lines.
     general_renames: FxHashSet<u64>,
 }
@@ -56,6 +60,7 @@ impl<'a> CommitContext<'a> {
             intent,
             upkeep: upkeep_of(&step.diff, intent),
             is_follow_up: first_of_pull.is_some_and(|&first| first != step.commit),
+            changes_only_peoples_code: changes_only_peoples_code(&step.diff, &old_lines),
             size: commit_size(plan, writers, step, &old_lines),
             old_lines,
             general_renames,
@@ -73,6 +78,12 @@ impl<'a> CommitContext<'a> {
             }
         }
         None
+    }
+
+    /// Whether a file is a test or a document that changes along with code which is not an agent's.
+    pub fn follows_other_code(&self, file: &FileDiff) -> bool {
+        let path = file.path();
+        self.changes_only_peoples_code && (Area::of(path) == Area::Tests || Language::of(path) == Language::Prose)
     }
 
     /// Whether a hunk changes only how its lines are spelled, so that they keep their owners.
@@ -122,6 +133,22 @@ fn upkeep_of(diff: &CommitDiff, intent: Intent) -> Option<Upkeep> {
     } else {
         None
     }
+}
+
+fn changes_only_peoples_code(diff: &CommitDiff, old_lines: &[Arc<OwnedLines>]) -> bool {
+    let mut changes_code = false;
+    for (file, old_lines) in diff.files.iter().zip(old_lines) {
+        if !Language::of(file.path()).is_code() || Area::of(file.path()) == Area::Tests || file.edited_lines() == 0 {
+            continue;
+        }
+        changes_code = true;
+        for hunk in &file.hunks {
+            if old_lines.within(hunk.before.clone()).any(|(number, _)| hunk.deleted_at(number).is_some()) {
+                return false;
+            }
+        }
+    }
+    changes_code
 }
 
 fn commit_size(plan: &Plan, writers: &LineWriters, step: &ReplayStep, old_lines: &[Arc<OwnedLines>]) -> CommitSize {

@@ -72,6 +72,8 @@ impl Intent {
         static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
             RegexSet::new(TOPICS.map(|words| format!("(?i-u){words}"))).expect("the patterns are valid")
         });
+        // Many projects start each subject with an emoji.
+        let subject = subject.trim_start_matches(|c: char| !c.is_alphanumeric());
         let matches = PATTERNS.matches(subject);
         let says = |topic: Topic| matches.matched(topic as usize);
         Self {

@@ -246,7 +246,7 @@ impl<'a> Replayer<'a> {
             Some(recorded) => recorded.rest.into(),
             None => commit.node.who.writer,
         };
-        let judgement = self.judge(commit, action, editor, agent);
+        let judgement = self.judge(commit, Some(file), action, editor, agent);
         let step = commit.step;
         self.record(JudgedEdit {
             step,
@@ -285,7 +285,7 @@ impl<'a> Replayer<'a> {
         let edited = if matches!(action, EditAction::Rewrite | EditAction::Extend) { &deleted } else { &touched };
         let Some(agent) = self.main_writer(edited, commit.id).or(undone_deletion) else { return };
 
-        let judgement = self.judge(commit, action, editor, agent);
+        let judgement = self.judge(commit, Some(file), action, editor, agent);
         let never_landed = self.replay.plan.in_same_pull(agent, commit.id) && !commit.keeps_owners(hunk);
         if judgement.verdict == Verdict::Correction || judgement.rework || never_landed {
             for id in deleted {
@@ -313,7 +313,7 @@ impl<'a> Replayer<'a> {
         let mut edits_of_commit = self.replay.edits.iter().rev().take_while(|edit| edit.step == commit.step);
         let editor = commit.node.who.writer;
         let action = EditAction::Supplement;
-        let judgement = self.judge(commit, action, editor, agent);
+        let judgement = self.judge(commit, None, action, editor, agent);
         if editor != Writer::Agent || !judgement.rework || edits_of_commit.any(|edit| edit.judgement.rework) {
             return;
         }
@@ -352,7 +352,15 @@ impl<'a> Replayer<'a> {
         Some(writer)
     }
 
-    fn judge(&self, commit: &CommitContext<'_>, action: EditAction, editor: Writer, agent: NodeId) -> EditVerdict {
+    /// `file` is `None` for an edit that stands for its whole commit.
+    fn judge(
+        &self,
+        commit: &CommitContext<'_>,
+        file: Option<&FileDiff>,
+        action: EditAction,
+        editor: Writer,
+        agent: NodeId,
+    ) -> EditVerdict {
         let plan = self.replay.plan;
         let mut size = commit.size;
         // Resaving edits no lines, so a commit that resaves is measured by all the files that it touches.
@@ -369,6 +377,7 @@ impl<'a> Replayer<'a> {
             in_same_pull: plan.in_same_pull(agent, commit.id) && !plan.lands_another_pull(commit.id),
             in_same_run: are_direct && plan.graph[agent].email == commit.node.email && delay <= verdict::SAME_RUN,
             is_follow_up: commit.is_follow_up,
+            follows_other_code: file.is_some_and(|file| commit.follows_other_code(file)),
             upkeep: commit.upkeep,
             delay: (commit.node.time >= plan.graph[agent].time).then_some(delay),
         })

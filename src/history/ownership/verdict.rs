@@ -102,6 +102,8 @@ pub struct Circumstances {
     pub in_same_run: bool,
     /// Whether the edit's commit comes after the first of its pull request.
     pub is_follow_up: bool,
+    /// Whether the edit is to a test or a document, in a commit that changes the program and none of the agents' lines in it.
+    pub follows_other_code: bool,
     pub upkeep: Option<Upkeep>,
     /// The number of seconds since the agent's work landed. `None` if the edit is dated before that work was written, as
     /// after a rebase: such a date does not show that the two were close.
@@ -241,6 +243,8 @@ fn judge_edit_after_merge(edit: &Circumstances) -> (Verdict, &'static str) {
         (Verdict::Evolution, "part of a new feature")
     } else if is_resave && (is_within(SOON) || (intent.fixes && is_within(30 * DAY))) {
         (Verdict::Correction, "a small later fix")
+    } else if edit.follows_other_code {
+        (Verdict::Evolution, "a test or a document follows a change to other code")
     } else if edit.is_follow_up && intent.is_terse {
         (Verdict::Evolution, "part of finishing a later pull request")
     } else if size.deleted >= TINY_LINES && size.agents_share_is_below_one_in(5) {
@@ -275,6 +279,7 @@ mod tests {
             in_same_pull: false,
             in_same_run: false,
             is_follow_up: false,
+            follows_other_code: false,
             upkeep: None,
             delay: Some(days_later * DAY),
         }
@@ -292,6 +297,7 @@ mod tests {
             ("Tidy", 5, 8, Verdict::Evolution),
             ("Add a cart", 5, 0, Verdict::Correction),
             ("Add a cart", 5, 1, Verdict::Evolution),
+            ("✨ Add a cart", 5, 1, Verdict::Evolution),
             ("Add a fix for the cart", 5, 2, Verdict::Correction),
             ("Fix the cart", 50, 30, Verdict::Correction),
             ("Fix the cart", 11, 31, Verdict::Evolution),
