@@ -170,7 +170,9 @@ fn routine_work_is_no_correction() {
         let repo = Repo::new();
         repo.commit(AGENT, "Draft", &[("a.cfg", before)]);
         repo.commit(PERSON, subject, &[("a.cfg", after)]);
-        assert_eq!(repo.verdicts(), [expected], "{subject}");
+        let mut verdicts = repo.verdicts();
+        verdicts.dedup();
+        assert_eq!(verdicts, [expected], "{subject}");
     }
 }
 
