@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Precision and recall of `corrections` against labelled hunks.
 
-usage: accuracy.py BINARY FOLDER
+usage: accuracy.py BINARY FOLDER [LABELS]
 
 FOLDER holds a clone of each labelled repository, with its pull request heads, under the repository's name.
-The labels in labels.tsv are model-labelled. A row is found when its commit and path have a correction.
+LABELS is a file beside this script: labels.tsv by default, or blind-labels.tsv. Both are model-labelled.
+A row is found when its commit and path have a correction.
 """
 
 import csv
@@ -20,8 +21,8 @@ def corrected(binary: str, repository: Path) -> set[tuple[str, str]]:
     return {(one["human"]["commit"], one["path"]) for one in listing["corrections"]}
 
 
-def main(binary: str, folder: str) -> None:
-    with open(Path(__file__).with_name("labels.tsv"), newline="") as file:
+def main(binary: str, folder: str, labels: str = "labels.tsv") -> None:
+    with open(Path(__file__).with_name(labels), newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     names = {row["repository"] for row in rows}
     found = {name: corrected(binary, Path(folder, name.split("/")[1])) for name in names}
@@ -36,6 +37,6 @@ def main(binary: str, folder: str) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) not in (3, 4):
         sys.exit(__doc__)
     main(*sys.argv[1:])
