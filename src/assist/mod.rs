@@ -1,5 +1,6 @@
 //! Work that uses a model. The model suggests; code here checks every claim, and a person merges.
 
+pub mod audit;
 pub mod distill;
 mod entries;
 mod excerpt;

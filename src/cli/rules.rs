@@ -1,5 +1,7 @@
 //! `git improve rules`.
 
+pub mod audit;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -11,18 +13,18 @@ use super::check_args::CheckArgs;
 use super::output::OutputFlags;
 use super::ui::Ui;
 use super::{propose, trial};
+use crate::domain::Source;
 use crate::domain::words::count;
-use crate::domain::{Correction, Source};
-use crate::history::History;
 use crate::propose::summary::{RuleSummary, Summariser, SummaryDepth};
 use crate::report;
 use crate::rules::export::Export;
 use crate::rules::{Arrival, Checker, RuleId, RuleProblem, RuleSet};
 use crate::workspace::Workspace;
 
-/// List, test, retire or export the rules in .improve/rules
+/// Audit your instructions, and list, test, retire or export the rules in .improve/rules
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  git improve rules audit AGENTS.md
   git improve rules list --audit
   git improve rules show no-sleep
   git improve rules test --regex 'waitForTimeout\\('
@@ -36,6 +38,12 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum RulesAction {
+    /// Find out which sentences of your instruction files the agents follow, and stage checks for them
+    ///
+    /// Sends the instruction files and the linters' settings to `improve.model`, which drafts checks, and then sends
+    /// some hits of each check from your history, all without their secrets. The verdicts are counted from history.
+    /// With --dry-run, prints the first requests.
+    Audit(audit::AuditArgs),
     /// List each rule with its state, and how often the agent broke it before and after it arrived
     List {
         /// Ask which rules today's models no longer need
@@ -143,6 +151,7 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
         ui.warn(problem.to_string());
     }
     match &args.action {
+        RulesAction::Audit(args) => audit::run(workspace, ui, args),
         RulesAction::List { audit, view } => {
             summarise(workspace, ui, &set, &set.find_all(&[])?, view, SummaryDepth::Brief, *audit)
         }
@@ -178,13 +187,13 @@ fn summarise(
 ) -> Result<()> {
     let store = workspace.findings(ui)?;
     let since = view.since.as_deref().map(|since| Arrival::of(&workspace.repo, since)).transpose()?;
-    let needs_history = rules.iter().any(|(_, checker)| checker.is_checked());
-    let history = if needs_history { workspace.history(ui)? } else { History::default() };
-    let corrections: Vec<&Correction> = store.corrections().collect();
     let summariser = Summariser {
+        repo: &workspace.repo,
         store: &store,
         head: &workspace.head,
-        backtester: workspace.backtester(&history, &corrections),
+        inputs: &workspace.inputs()?,
+        progress: ui,
+        min_catch_percent: workspace.settings.guardrails.min_catch_percent,
         since,
         depth,
     };

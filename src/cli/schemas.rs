@@ -36,6 +36,7 @@ pub fn document() -> Value {
     all.add::<log::LogReport>(&["log"]);
     all.add::<crate::ledger::Purged>(&["purge"]);
     all.add::<rules::RulesReport<'_>>(&["rules-list", "rules-show", "rules-test"]);
+    all.add::<rules::audit::AuditReport<'_>>(&["rules-audit"]);
     all.add::<rules::ExportReport<'_>>(&["rules-export"]);
     all.add::<trial::TrialReport<'_>>(&["rules-trial"]);
     all.add::<trial::UnfinishedTrialReport<'_>>(&["rules-trial-unfinished"]);

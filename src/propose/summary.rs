@@ -2,17 +2,19 @@
 
 use anyhow::Result;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::agenda::FindingStore;
-use crate::domain::{Class, Correction, Timestamp};
-use crate::git::Commit;
+use crate::cache::{Cache, Computed, Key};
+use crate::domain::{Class, Correction, EvidenceId, Finding, Timestamp};
+use crate::git::{Commit, Repo};
+use crate::history::{self, History, Inputs, Probe, Progress};
 use crate::rules::file::sentence::Link;
 use crate::rules::outcome::backtest::{Backtest, Backtester};
 use crate::rules::outcome::effect::Effect;
 use crate::rules::outcome::past_hit::HitInContext;
 use crate::rules::outcome::state::{RuleStanding, RuleState};
-use crate::rules::outcome::survey::{Survey, Surveyor};
+use crate::rules::outcome::survey::{DatedCheck, Survey, Surveyor};
 use crate::rules::outcome::trial::Trial;
 use crate::rules::{Arrival, Checker, Rule, Timeline};
 
@@ -39,7 +41,7 @@ pub struct RuleSummary<'a> {
     pub audit: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct TestResult {
     #[serde(flatten)]
     pub survey: Survey,
@@ -49,7 +51,7 @@ pub struct TestResult {
 }
 
 /// How much a summary says.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 pub enum SummaryDepth {
     /// The state and the effect.
     Brief,
@@ -59,10 +61,24 @@ pub enum SummaryDepth {
     Test(usize),
 }
 
+/// The parts of a summary that take reading history, and so are cached.
+#[derive(Default, Serialize, Deserialize)]
+struct Measurements {
+    effect: Option<Effect>,
+    backtest: Option<Backtest>,
+    test: Option<TestResult>,
+}
+
+/// A rule's check, and the time from which the rule applied, if any commit has it.
+type StartedCheck<'c> = (&'c Checker, Option<Timestamp>);
+
 pub struct Summariser<'a> {
+    pub repo: &'a Repo,
     pub store: &'a FindingStore,
     pub head: &'a Commit,
-    pub backtester: Backtester<'a>,
+    pub inputs: &'a Inputs,
+    pub progress: &'a dyn Progress,
+    pub min_catch_percent: usize,
     /// The commit to measure each rule's effect from, in the place of the rule's own start.
     pub since: Option<Arrival>,
     pub depth: SummaryDepth,
@@ -75,25 +91,20 @@ impl Summariser<'_> {
         rules: &[&'r (String, Checker)],
         gaps: &mut Vec<String>,
     ) -> Result<Vec<RuleSummary<'r>>> {
-        let Backtester { repo, history, .. } = self.backtester;
-        let surveyor = Surveyor::new(repo, history);
         // A rule that is being tested may differ from the committed one, of which the analysis knows.
         let is_test = matches!(self.depth, SummaryDepth::Test(_));
         let starts = if is_test {
-            Timeline::read(repo, self.head, self.head.committer.time)?.starts(repo, self.head, rules, gaps)
+            Timeline::read(self.repo, self.head, self.head.committer.time)?.starts(self.repo, self.head, rules, gaps)
         } else {
             rules.iter().map(|(_, checker)| Some(self.store.standing(&checker.rule.id)?.start)).collect()
         };
+        let mut checks: Vec<StartedCheck<'_>> = Vec::new();
+        for ((_, checker), start) in rules.iter().copied().zip(starts) {
+            checks.push((checker, self.since.or(start).map(|start| start.at)));
+        }
         let mut summaries = Vec::new();
-        for ((file, checker), start) in rules.iter().copied().zip(starts) {
-            let since = self.since.or(start).map(|start| start.at);
+        for ((file, checker), measurements) in rules.iter().copied().zip(self.cached_measurements(&checks)?) {
             let standing = if is_test { None } else { self.store.standing(&checker.rule.id) };
-            let test = match self.depth {
-                SummaryDepth::Test(shown) if checker.is_checked() => {
-                    Some(self.test(&surveyor, checker, since.unwrap_or_default(), shown)?)
-                }
-                _ => None,
-            };
             summaries.push(RuleSummary {
                 rule: &checker.rule,
                 file,
@@ -101,10 +112,10 @@ impl Summariser<'_> {
                 link: checker.link.as_ref(),
                 state: standing.map(|standing| standing.state),
                 state_detail: standing.map(RuleStanding::sentence),
-                effect: since.filter(|_| checker.is_checked()).map(|since| Effect::of(&surveyor, checker, since)),
+                effect: measurements.effect,
                 trial: self.store.trial(&checker.rule).cloned(),
-                backtest: (self.depth != SummaryDepth::Brief).then(|| self.backtest(checker)),
-                history: test,
+                backtest: measurements.backtest,
+                history: measurements.test,
                 health: self.health(file),
                 audit: None,
             });
@@ -112,21 +123,85 @@ impl Summariser<'_> {
         Ok(summaries)
     }
 
-    fn test(&self, surveyor: &Surveyor<'_>, checker: &Checker, since: Timestamp, shown: usize) -> Result<TestResult> {
-        let survey = surveyor.run(checker, since);
+    fn cached_measurements(&self, checks: &[StartedCheck<'_>]) -> Result<Vec<Measurements>> {
+        if !checks.iter().any(|(checker, _)| checker.is_checked()) {
+            return self.measure(checks, &History::default());
+        }
+        let cache = Cache::new(self.repo, "rules", &self.fingerprint(checks));
+        if let Some(computed) = cache.read::<Computed<Vec<Measurements>>>()
+            && let Some(measurements) = computed.if_current(self.repo)
+        {
+            return Ok(measurements);
+        }
+        let computed = Computed::by(self.repo, || {
+            self.measure(checks, &history::read_lines(self.repo, self.inputs, self.progress)?)
+        })?;
+        cache.write(&computed);
+        Ok(computed.value)
+    }
+
+    /// Covers all that [`Self::measure`] reads. The ledger adds corrections and findings to those of history.
+    fn fingerprint(&self, checks: &[StartedCheck<'_>]) -> String {
+        let mut rules = Vec::new();
+        for &(checker, since) in checks {
+            rules.push((checker.key(), since, format!("{:?}", self.answered_finding(checker))));
+        }
+        let corrections: Vec<EvidenceId> = self.store.corrections().map(|edit| edit.id).collect();
+        let key = Key::of(&(rules, corrections, self.depth, self.min_catch_percent));
+        format!("{} {key}", self.inputs.fingerprint())
+    }
+
+    fn measure(&self, checks: &[StartedCheck<'_>], history: &History) -> Result<Vec<Measurements>> {
+        let mut all: Vec<Measurements> = checks.iter().map(|_| Measurements::default()).collect();
+        let mut checked = Vec::new();
+        let mut dated: Vec<DatedCheck<'_>> = Vec::new();
+        for (index, &(checker, since)) in checks.iter().enumerate().filter(|(_, (checker, _))| checker.is_checked()) {
+            checked.push(index);
+            dated.push((checker, since.unwrap_or_default()));
+        }
+        // A surveyor saves its memo when it is dropped, so the second one below finds the agents' lines done.
+        let effects = Effect::of_each(&Surveyor::new(self.repo, history), &dated);
+        for (&index, effect) in checked.iter().zip(effects) {
+            all[index].effect = checks[index].1.map(|_| effect);
+        }
+        if let SummaryDepth::Test(shown) = self.depth {
+            for (&index, survey) in checked.iter().zip(Surveyor::new(self.repo, history).run_each(&dated)) {
+                all[index].test = Some(self.test_result(survey, shown)?);
+            }
+        }
+        if self.depth != SummaryDepth::Brief {
+            for (measurements, (checker, _)) in all.iter_mut().zip(checks) {
+                measurements.backtest = Some(self.backtest(checker, history));
+            }
+        }
+        Ok(all)
+    }
+
+    fn test_result(&self, survey: Survey, shown: usize) -> Result<TestResult> {
         let mut sample = Vec::new();
         for hit in survey.sample().into_iter().take(shown) {
-            sample.push(hit.in_context(self.backtester.repo)?);
+            sample.push(hit.in_context(self.repo)?);
         }
         Ok(TestResult { hits: survey.hits.len(), sample, survey })
     }
 
+    fn answered_finding(&self, checker: &Checker) -> Option<&Finding> {
+        self.store.items.iter().map(|item| &item.finding).find(|finding| Some(finding.id) == checker.rule.finding)
+    }
+
     /// A rule that answers a finding is judged on that finding's evidence.
-    fn backtest(&self, checker: &Checker) -> Backtest {
-        let answered = self.store.items.iter().find(|item| Some(item.finding.id) == checker.rule.finding);
-        let evidence: Vec<&Correction> =
-            answered.map(|item| self.store.corrections_of(&item.finding)).unwrap_or_default();
-        super::retest::backtest(&self.backtester, checker, answered.map(|item| &item.finding), &evidence)
+    fn backtest(&self, checker: &Checker, history: &History) -> Backtest {
+        let corrections: Vec<&Correction> = self.store.corrections().collect();
+        let backtester = Backtester {
+            repo: self.repo,
+            history,
+            head_tree: self.head.tree,
+            corrections: &corrections,
+            min_catch_percent: self.min_catch_percent,
+        };
+        let finding = self.answered_finding(checker);
+        let evidence = finding.map(|finding| self.store.corrections_of(finding)).unwrap_or_default();
+        super::retest::backtest(&backtester, checker, finding, &evidence)
     }
 
     fn health(&self, file: &str) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 pub mod agenda;
 pub mod assist;
+pub mod audit;
 pub mod baseline;
 pub mod check;
 mod comment;

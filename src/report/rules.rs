@@ -18,7 +18,9 @@ const QUIET_OPPORTUNITIES: usize = 20;
 
 pub fn render(page: &mut Page, summaries: &[RuleSummary<'_>]) {
     if summaries.is_empty() {
-        page.line("There are no rules. To stage some: git improve propose ID");
+        page.line("There are no rules in .improve/rules.");
+        page.line("To find out which of your instructions the agents follow: git improve rules audit");
+        page.line("To stage a rule for a finding: git improve propose ID");
     }
     for summary in summaries {
         let rule = summary.rule;
@@ -123,11 +125,7 @@ fn share(rate: Rate) -> String {
 }
 
 fn render_hit(page: &mut Page, hit: &HitInContext) {
-    let place = match (&hit.path, hit.line) {
-        (Some(path), Some(line)) => format!("{path}:{line}"),
-        (Some(path), None) => path.clone(),
-        (None, _) => "the commit message".into(),
-    };
+    let place = hit.place();
     let pull = if let Change::Pr(number) = hit.change { format!(" in {number}") } else { String::new() };
     let author = hit.agent.as_deref().unwrap_or("a person");
     page.text("    ").put(Tone::Id, hit.commit.short()).text(format!("{pull}  {place}"));

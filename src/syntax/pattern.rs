@@ -135,7 +135,8 @@ impl Pattern {
         let captures = matched.get_env();
         let captured = |variable| match variable {
             MetaVariable::Capture(name, _) => Vec::from_iter(captures.get_match(&name).cloned()),
-            MetaVariable::MultiCapture(name) => captures.get_multiple_matches(&name),
+            // ast-grep lists the nodes that a relation such as `inside` matched under this name, which is no variable.
+            MetaVariable::MultiCapture(name) if name != "secondary" => captures.get_multiple_matches(&name),
             _ => Vec::new(),
         };
         let captured_bytes =

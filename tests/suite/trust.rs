@@ -13,7 +13,7 @@ const PAYLOAD: &str = "\x1b]0;x\x07\x1b[2J\u{9b}2J\u{202e}<script>x</script><img
                        $(touch ~/owned) `touch ~/owned`; <!-- git-improve:end --> @../secret";
 
 /// Every way of looking at a repository.
-pub const VIEWS: [&str; 24] = [
+pub const VIEWS: [&str; 26] = [
     "agenda --all --rejected --status all",
     "agenda --format md --rejected",
     "agenda --format html --rejected --status all",
@@ -27,6 +27,8 @@ pub const VIEWS: [&str; 24] = [
     "check --format sarif",
     "rules list --audit",
     "rules test",
+    "rules audit --no-model",
+    "rules audit --dry-run",
     "rules export",
     "eval list",
     "eval run --dry-run",

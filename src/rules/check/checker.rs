@@ -236,6 +236,14 @@ impl Checker {
         }
     }
 
+    /// The constructs that the check looks for. There are none unless it is a check of constructs.
+    pub fn constructs(&self) -> &[Construct] {
+        match &self.compiled {
+            CompiledCheck::Constructs(constructs, _) => constructs,
+            _ => &[],
+        }
+    }
+
     /// Whether creating a file that the check covers is a hit, whatever is in it.
     pub(in crate::rules) fn forbids_new_files(&self) -> bool {
         matches!(self.compiled, CompiledCheck::NewFile(_))
@@ -339,10 +347,11 @@ impl Checker {
 
     /// Whether the rule could have been broken on any of a file's lines, as far as its `when` can tell.
     pub(in crate::rules) fn has_opportunity(&self, file: &File<'_>) -> bool {
-        match &self.when {
-            Some(when) => !self.governed(file, file.hinted(when).collect()).is_empty(),
-            None => true,
-        }
+        let Some(when) = &self.when else { return true };
+        let lines: Vec<u32> = file.hinted(when).collect();
+        // The first line alone usually decides, and it is the least likely to be in a test, which takes parsing to tell.
+        let first = Vec::from_iter(lines.first().copied());
+        !self.governed(file, first).is_empty() || !self.governed(file, lines).is_empty()
     }
 
     /// Those of the lines that the rule applies to, sorted.
@@ -359,7 +368,7 @@ impl Checker {
         lines.retain(|line| !quoting.iter().any(|quote| quote.contains(line)));
         lines.retain(|&line| !file.text.line(line).contains(self.rule.text.trim()));
         if self.skips_rust_tests
-            && rust_tests::may_be_in(file.path, file.text.as_str())
+            && lines.last().is_some_and(|&last| rust_tests::may_hold(file.path, file.text, last))
             && let Some(tree) = file.searchable()
         {
             let in_tests = rust_tests::among(tree, &lines);

@@ -111,6 +111,11 @@ impl ChangeMessage {
     }
 }
 
+/// Whether a commit with this message would break a check of messages.
+pub fn is_broken_by(checker: &Checker, message: &str) -> bool {
+    ChangeMessage { kind: MessageKind::NextCommit, text: message.into() }.hit(checker).is_some()
+}
+
 /// Whether a check of messages applies to a change. With `paths`, it does only if a file in them differs from `base`.
 fn applies_to_change(repo: &Repo, checker: &Checker, base: Oid, side: DiffTarget) -> Result<bool> {
     if checker.rule.paths.is_empty() {

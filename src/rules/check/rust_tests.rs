@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::domain::{Language, paths};
+use crate::domain::{Language, Text, paths};
 use crate::rules::file::rule::List;
 use crate::syntax::pattern::Searchable;
 use crate::syntax::pattern::object::RuleObject;
@@ -27,9 +28,12 @@ pub(in crate::rules) fn is_test_module(path: &str) -> bool {
     paths::file_name(path) == "tests.rs"
 }
 
-/// Whether a file may hold tests, judged without parsing it.
-pub(in crate::rules) fn may_be_in(path: &str, source: &str) -> bool {
-    Language::of(path) == Language::Rust && source.contains("test")
+/// Whether a line of a file may be in a test, judged without parsing: an attribute for tests stands on it or above it.
+pub(in crate::rules) fn may_hold(path: &str, text: &Text, line: u32) -> bool {
+    static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"#!?\[[^\]]*test").expect("the pattern is valid"));
+    // An inner attribute applies to the lines above it too.
+    Language::of(path) == Language::Rust
+        && (ATTRIBUTE.is_match(text.span(0..line + 1)) || text.as_str().contains("#![cfg("))
 }
 
 /// An ast-grep rule for a module under `#[cfg(test)]`, and for a function under `#[test]` or `#[tokio::test]`.

@@ -43,36 +43,62 @@ impl Link {
     }
 }
 
-/// The words of a file in lower case, each with its line.
+/// The words of a text in lower case, without its punctuation and markup.
 #[derive(Default)]
-pub(in crate::rules) struct Words(Vec<(String, u32)>);
+pub struct Words {
+    /// The words, with a space before the first and after each.
+    joined: String,
+    /// For each word, the offset of the space before it, and its line.
+    starts: Vec<(usize, u32)>,
+}
 
 impl Words {
-    pub(in crate::rules) fn of(text: &Text) -> Self {
-        let mut words = Vec::new();
-        for line in 0..text.line_count() {
-            words.extend(words_in(text.line(line)).map(|word| (word, line)));
+    pub fn of(text: &Text) -> Self {
+        Self::of_lines((0..text.line_count()).map(|line| text.line(line)))
+    }
+
+    pub fn of_sentence(sentence: &str) -> Self {
+        Self::of_lines(sentence.lines())
+    }
+
+    fn of_lines<'t>(lines: impl Iterator<Item = &'t str>) -> Self {
+        let mut words = Self { joined: " ".into(), starts: Vec::new() };
+        for (number, line) in (0..).zip(lines) {
+            for word in words_in(line) {
+                words.starts.push((words.joined.len() - 1, number));
+                words.joined.extend([word.as_str(), " "]);
+            }
         }
-        Self(words)
+        words
+    }
+
+    /// Two texts have the same words if these strings are equal.
+    pub fn as_str(&self) -> &str {
+        &self.joined
+    }
+
+    pub fn count(&self) -> usize {
+        self.starts.len()
     }
 
     /// The lines of each place that has a sentence.
     pub(in crate::rules) fn places_of(&self, sentence: &str) -> Vec<Range<u32>> {
-        let wanted: Vec<String> = words_in(sentence).collect();
-        if wanted.is_empty() {
-            return Vec::new();
-        }
+        let wanted = Self::of_sentence(sentence);
         let mut places = Vec::new();
-        for run in self.0.windows(wanted.len()) {
-            if run.iter().map(|(word, _)| word).eq(&wanted) {
-                places.push(run[0].1..run[run.len() - 1].1 + 1);
+        for (index, &(offset, line)) in self.starts.iter().enumerate() {
+            if wanted.count() > 0 && self.joined[offset..].starts_with(&wanted.joined) {
+                places.push(line..self.starts[index + wanted.count() - 1].1 + 1);
             }
         }
         places
     }
 
-    pub(in crate::rules) fn has(&self, sentence: &str) -> bool {
-        !self.places_of(sentence).is_empty()
+    pub fn has(&self, sentence: &str) -> bool {
+        self.has_words(&Self::of_sentence(sentence))
+    }
+
+    fn has_words(&self, wanted: &Self) -> bool {
+        wanted.count() > 0 && memchr::memmem::find(self.joined.as_bytes(), wanted.joined.as_bytes()).is_some()
     }
 }
 
@@ -83,6 +109,7 @@ fn words_in(text: &str) -> impl Iterator<Item = String> {
 /// For each sentence of a file at `head`, the first-parent commit since which the instructions have had its words.
 /// A sentence is followed when it moves from one instruction file to another. In a shallow clone, history ends at the cut.
 pub fn first_written(repo: &Repo, head: &Commit, path: &str, sentences: &[&str]) -> Result<Vec<Commit>> {
+    let sentences: Vec<Words> = sentences.iter().map(|sentence| Words::of_sentence(sentence)).collect();
     let mut written = vec![head.clone(); sentences.len()];
     // The indices of the sentences that are still being followed, by the file that has them at `commit`.
     let mut open = BTreeMap::from([(path.to_owned(), Vec::from_iter(0..sentences.len()))]);
@@ -95,12 +122,12 @@ pub fn first_written(repo: &Repo, head: &Commit, path: &str, sentences: &[&str])
         for (file, entry) in watched.move_to(repo, parent.tree)? {
             let Some(indices) = open.get_mut(&file) else { continue };
             let words = read(repo, &file, entry.and_then(TreeEntry::file))?;
-            missing.extend(indices.extract_if(.., |index| !words.has(sentences[*index])));
+            missing.extend(indices.extract_if(.., |index| !words.has_words(&sentences[*index])));
         }
         if !missing.is_empty() {
             let others = possible_sources(repo, &parent, &commit)?;
             for index in missing {
-                match others.iter().find(|(_, words)| words.has(sentences[index])) {
+                match others.iter().find(|(_, words)| words.has_words(&sentences[index])) {
                     Some((file, _)) => open.entry(file.clone()).or_default().push(index),
                     None => written[index] = commit.clone(),
                 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::domain::{Timestamp, spelled_enum};
 use crate::rules::check::checker::Checker;
 pub use crate::rules::outcome::rate::{Opportunity, Rate};
-use crate::rules::outcome::survey::Surveyor;
+use crate::rules::outcome::survey::{DatedCheck, Surveyor};
 
 /// With fewer opportunities on either side, no difference means anything.
 const MIN_OPPORTUNITIES: usize = 10;
@@ -32,7 +32,17 @@ pub struct Effect {
 
 impl Effect {
     pub fn of(surveyor: &Surveyor<'_>, checker: &Checker, since: Timestamp) -> Self {
-        let all = surveyor.agent_opportunities(checker);
+        Self::of_each(surveyor, &[(checker, since)]).remove(0)
+    }
+
+    /// Returns the effect of each check around its own date.
+    pub fn of_each(surveyor: &Surveyor<'_>, checks: &[DatedCheck<'_>]) -> Vec<Self> {
+        let checkers: Vec<&Checker> = checks.iter().map(|&(checker, _)| checker).collect();
+        let opportunities = surveyor.agent_opportunities(&checkers);
+        opportunities.iter().zip(checks).map(|(all, &(_, since))| Self::around(since, all)).collect()
+    }
+
+    fn around(since: Timestamp, all: &[Opportunity]) -> Self {
         let before = Rate::of(all.iter().filter(|opportunity| opportunity.at <= since));
         let after = Rate::of(all.iter().filter(|opportunity| opportunity.at > since));
         let [lowest_before, highest_before] = before.interval;

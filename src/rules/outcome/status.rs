@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::cache::Memos;
 use crate::domain::words::{count, list_some};
-use crate::domain::{Count, DAY, Oid, Source, SourceName, SourceState, Text, Timestamp};
+use crate::domain::{Count, DAY, Oid, Source, SourceName, SourceState, Timestamp};
 use crate::git::{Commit, Repo};
 use crate::history::{Addition, Generated, History, Probe, Tally};
 use crate::instructions::files::Instructions;
@@ -17,7 +17,7 @@ use crate::rules::file::rule::Rule;
 use crate::rules::file::sentence::Words;
 use crate::rules::outcome::conflicts::{self, Stance, Statement};
 use crate::rules::outcome::state::{RuleFacts, RuleStanding};
-use crate::rules::outcome::survey::Surveyor;
+use crate::rules::outcome::survey::{DatedCheck, Surveyor};
 use crate::rules::outcome::timeline::{Arrival, Timeline};
 use crate::rules::outcome::wording;
 use crate::rules::set::RuleSet;
@@ -51,10 +51,13 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<RuleS
     let starts = timeline.starts(repo, head, &set.find_all(&[])?, &mut gaps);
     // A memo drops what a run did not use, and this run leaves out the changes from before each rule.
     let surveyor = Surveyor::with_memo(Memos::Kept.open(repo, "opportunities"), history);
-    for (((path, checker), start), contradicted_by) in
-        set.rules.iter().zip(starts).zip(contradictions(repo, head, &set)?)
-    {
-        let Some(start) = start else { continue };
+    let mut started = Vec::new();
+    for ((rule, start), contradicted_by) in set.rules.iter().zip(starts).zip(contradictions(repo, head, &set)?) {
+        started.extend(start.map(|start| (rule, start, contradicted_by)));
+    }
+    let dated: Vec<DatedCheck<'_>> = started.iter().map(|((_, checker), start, _)| (checker, start.at)).collect();
+    let surveys = surveyor.run_each(&dated);
+    for (((path, checker), start, contradicted_by), survey) in started.into_iter().zip(surveys) {
         let lost_from = wording::lost_from(checker, |path| set.instruction_file(path)).unwrap_or_else(|error| {
             gaps.push(format!("{error:#}"));
             Vec::new()
@@ -63,7 +66,7 @@ pub fn watch(repo: &Repo, head: &Commit, history: &History) -> Result<(Vec<RuleS
             checker,
             start,
             today: head.committer.time,
-            survey: &surveyor.run(checker, start.at),
+            survey: &survey,
             contradicted_by: contradicted_by.as_ref(),
             lost_from: &lost_from,
         };
@@ -166,7 +169,7 @@ fn contradictions(repo: &Repo, head: &Commit, set: &RuleSet) -> Result<Vec<Optio
 
 fn contradiction(path: &str, checker: &Checker, statements: &[Statement]) -> Option<Statement> {
     // A linked rule's own sentence names what its check matches, and must not be read as asking for that.
-    let own_words = Words::of(&Text::decode(checker.rule.text.clone().into()).unwrap_or_default());
+    let own_words = Words::of_sentence(&checker.rule.text);
     let is_own =
         |statement: &&Statement| statement.path == path || (checker.link.is_some() && own_words.has(&statement.text));
     let others: Vec<Statement> = statements.iter().filter(|statement| !is_own(statement)).cloned().collect();

@@ -2,12 +2,13 @@
 //!
 //! An agent's work counts whether or not it was then fixed. People's counts as it landed.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::cache::{Key, Memo, Memos};
 use crate::domain::{Change, Oid, Timestamp};
@@ -22,7 +23,7 @@ use crate::rules::outcome::rate::{Opportunity, Rate};
 pub const RECENT_CHANGES: usize = 100;
 
 /// What a check finds in the changes that were begun after a date. Each rate counts changes.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Survey {
     pub since: Timestamp,
     pub agents: Rate,
@@ -42,7 +43,7 @@ pub struct Survey {
     pub hits: Vec<PastHit>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct AgentRate {
     pub agent: String,
     #[serde(flatten)]
@@ -72,6 +73,19 @@ pub struct Surveyor<'a> {
     history: &'a History,
 }
 
+/// A check, and the time after which changes count for it.
+pub type DatedCheck<'c> = (&'c Checker, Timestamp);
+
+/// What one commit added to one file, with the checks for which that may have been an opportunity.
+struct CoveredAddition<'h> {
+    addition: &'h Addition,
+    change: Change,
+    commit: Oid,
+    at: Timestamp,
+    /// Indices into the list of checks.
+    checks: Vec<usize>,
+}
+
 /// One change that was an opportunity, with the commit and the place of each of its hits.
 struct SurveyedChange {
     change: Change,
@@ -96,8 +110,21 @@ impl<'a> Surveyor<'a> {
 
     /// Surveys the changes that were begun after `since`. With `Timestamp::default()`, that is all of them.
     pub fn run(&self, checker: &Checker, since: Timestamp) -> Survey {
-        let of_agents = self.changes(checker, Whose::Agents, since);
-        let of_people = self.changes(checker, Whose::People, since);
+        self.run_each(&[(checker, since)]).remove(0)
+    }
+
+    /// Returns a survey for each check. A file is read and parsed once, however many of the checks look at it.
+    pub fn run_each(&self, checks: &[DatedCheck<'_>]) -> Vec<Survey> {
+        let of_agents = self.changes(checks, Whose::Agents);
+        let of_people = self.changes(checks, Whose::People);
+        let mut surveys = Vec::new();
+        for ((&(_, since), of_agents), of_people) in checks.iter().zip(of_agents).zip(of_people) {
+            surveys.push(self.survey(since, of_agents, of_people));
+        }
+        surveys
+    }
+
+    fn survey(&self, since: Timestamp, of_agents: Vec<SurveyedChange>, of_people: Vec<SurveyedChange>) -> Survey {
         let by_agents: Vec<Opportunity> = of_agents.iter().map(SurveyedChange::opportunity).collect();
         let by_people: Vec<Opportunity> = of_people.iter().map(SurveyedChange::opportunity).collect();
         let mut hits = Vec::new();
@@ -122,9 +149,19 @@ impl<'a> Surveyor<'a> {
         }
     }
 
-    /// The agents' opportunities in all of history, oldest first.
-    pub(super) fn agent_opportunities(&self, checker: &Checker) -> Vec<Opportunity> {
-        self.changes(checker, Whose::Agents, Timestamp::default()).iter().map(SurveyedChange::opportunity).collect()
+    /// For each check, the agents' opportunities in all of history, oldest first.
+    pub(super) fn agent_opportunities(&self, checkers: &[&Checker]) -> Vec<Vec<Opportunity>> {
+        let checks: Vec<DatedCheck<'_>> = checkers.iter().map(|&checker| (checker, Timestamp::default())).collect();
+        let mut opportunities = Vec::new();
+        for changes in self.changes(&checks, Whose::Agents) {
+            opportunities.push(changes.iter().map(SurveyedChange::opportunity).collect());
+        }
+        opportunities
+    }
+
+    /// The names of the agents that made the recent changes.
+    pub fn recent_agents(&self) -> BTreeSet<&str> {
+        self.recent_changes().into_iter().map(|change| self.agent_of(change)).collect()
     }
 
     fn agent_of(&self, change: Change) -> &str {
@@ -149,69 +186,99 @@ impl<'a> Surveyor<'a> {
         rates
     }
 
-    /// The changes that were opportunities, oldest first.
-    fn changes(&self, checker: &Checker, whose: Whose, since: Timestamp) -> Vec<SurveyedChange> {
-        let key = checker.key();
-        let later = self.history.touched_files.par_iter().filter(|(_, files)| files.at > since);
-        let mut changes: Vec<SurveyedChange> = if !checker.is_checked() {
-            Vec::new()
-        } else if checker.is_about_paths() {
-            later.filter_map(|(&change, files)| in_paths(checker, whose, change, files)).collect()
-        } else if checker.is_about_messages() {
-            later.filter_map(|(&change, files)| self.in_messages(checker, key, whose, change, files)).collect()
-        } else {
-            self.in_lines(checker, key, whose, since)
-        };
-        changes.sort_by_key(|change| (change.at, change.change));
-        changes
+    /// For each check, the changes that were opportunities, oldest first.
+    fn changes(&self, checks: &[DatedCheck<'_>], whose: Whose) -> Vec<Vec<SurveyedChange>> {
+        let keys: Vec<Key> = checks.iter().map(|(checker, _)| checker.key()).collect();
+        let mut by_check = self.in_lines(checks, &keys, whose);
+        for ((&(checker, since), key), changes) in checks.iter().zip(keys).zip(&mut by_check) {
+            let later = self.history.touched_files.par_iter().filter(|(_, files)| files.at > since);
+            if checker.is_about_paths() {
+                *changes = later.filter_map(|(&change, files)| in_paths(checker, whose, change, files)).collect();
+            } else if checker.is_about_messages() {
+                *changes =
+                    later.filter_map(|(&change, files)| self.in_messages(checker, key, whose, change, files)).collect();
+            }
+            changes.sort_by_key(|change| (change.at, change.change));
+        }
+        by_check
     }
 
-    fn in_lines(&self, checker: &Checker, key: Key, whose: Whose, since: Timestamp) -> Vec<SurveyedChange> {
-        let additions = if whose == Whose::Agents { &self.history.drafts } else { &self.history.additions };
-        let mut covered = Vec::new();
-        for (index, addition) in additions.iter().enumerate() {
-            let (Some(change), Some(commit)) = (addition.change, addition.commit) else { continue };
+    /// Runs the checks that are about added lines or new files. Any other check gets an empty list.
+    fn in_lines(&self, checks: &[DatedCheck<'_>], keys: &[Key], whose: Whose) -> Vec<Vec<SurveyedChange>> {
+        let covered = self.covered_additions(checks, whose);
+        let results: Vec<_> = covered.par_iter().map(|covered| self.hit_lines(covered, checks, keys, whose)).collect();
+
+        let mut by_check: Vec<BTreeMap<Change, SurveyedChange>> = checks.iter().map(|_| BTreeMap::new()).collect();
+        for (CoveredAddition { addition, change, commit, at, .. }, opportunities) in covered.into_iter().zip(results) {
+            for (index, lines) in opportunities {
+                let surveyed = by_check[index].entry(change).or_insert(SurveyedChange { change, at, hits: Vec::new() });
+                for line in lines {
+                    let path = addition.version.path.clone();
+                    let place = if checks[index].0.is_about_new_files() {
+                        HitPlace::File { path }
+                    } else {
+                        HitPlace::Line { path, blob: addition.version.blob, line }
+                    };
+                    surveyed.hits.push((commit, place));
+                }
+            }
+        }
+        by_check.into_iter().map(|changes| changes.into_values().collect()).collect()
+    }
+
+    fn covered_additions(&self, checks: &[DatedCheck<'_>], whose: Whose) -> Vec<CoveredAddition<'a>> {
+        let history = self.history;
+        let additions = if whose == Whose::Agents { &history.drafts } else { &history.additions };
+        let cover = |addition: &'a Addition| {
+            let change = addition.change?;
             // A change counts from its first commit, since work that was begun before a rule did not know of it.
-            let at = self.history.touched_files.get(&change).map_or(addition.at, |files| files.at);
-            if at > since && may_be_opportunity(checker, addition, whose) {
-                covered.push((index, change, commit, at));
+            let at = history.touched_files.get(&change).map_or(addition.at, |files| files.at);
+            let mut covering = Vec::new();
+            for (index, &(checker, since)) in checks.iter().enumerate() {
+                if at > since && may_be_opportunity(checker, addition, whose) {
+                    covering.push(index);
+                }
             }
-        }
+            let commit = addition.commit.filter(|_| !covering.is_empty())?;
+            Some(CoveredAddition { addition, change, commit, at, checks: covering })
+        };
         // Packs store a file's old versions as deltas from its new ones, so this is the fastest order to read them in.
-        covered.sort_unstable_by_key(|&(index, ..)| (&additions[index].version.path, Reverse(index)));
-        let results: Vec<Option<Vec<u32>>> =
-            covered.par_iter().map(|&(index, ..)| self.hit_lines(checker, key, whose, &additions[index])).collect();
-
-        let mut by_change: BTreeMap<Change, SurveyedChange> = BTreeMap::new();
-        for ((index, change, commit, at), lines) in covered.into_iter().zip(results) {
-            let Some(lines) = lines else { continue };
-            let surveyed = by_change.entry(change).or_insert(SurveyedChange { change, at, hits: Vec::new() });
-            let version = &additions[index].version;
-            for line in lines {
-                let path = version.path.clone();
-                let place = if checker.is_about_new_files() {
-                    HitPlace::File { path }
-                } else {
-                    HitPlace::Line { path, blob: version.blob, line }
-                };
-                surveyed.hits.push((commit, place));
-            }
-        }
-        by_change.into_values().collect()
+        let mut covered: Vec<CoveredAddition<'a>> = additions.par_iter().rev().filter_map(cover).collect();
+        covered.sort_by(|a, b| a.addition.version.path.cmp(&b.addition.version.path));
+        covered
     }
 
-    /// The lines of an addition that are hits. `None` if it was no opportunity.
-    fn hit_lines(&self, checker: &Checker, key: Key, whose: Whose, addition: &Addition) -> Option<Vec<u32>> {
-        let file = LazyAddition::new(self.memo.repo, addition);
-        self.memo.get(&(key, whose, file.inputs()), || {
-            let added = file.added_lines(whose)?;
-            let file = File::new(added.path, added.text, added.lines, added.is_new);
-            let hits = checker.hits(&file);
-            if hits.is_empty() && !checker.has_opportunity(&file) {
-                return None;
-            }
-            Some(hits.iter().filter(|hit| hit.waived.is_none()).map(|hit| hit.line).collect())
-        })
+    /// The index of each check for which an addition was an opportunity, with the lines that are its hits.
+    fn hit_lines(
+        &self,
+        covered: &CoveredAddition<'_>,
+        checks: &[DatedCheck<'_>],
+        keys: &[Key],
+        whose: Whose,
+    ) -> Vec<(usize, Vec<u32>)> {
+        let addition = LazyAddition::new(self.memo.repo, covered.addition);
+        let file = LazyCell::new(|| {
+            let added = addition.added_lines(whose)?;
+            Some(File::new(added.path, added.text, added.lines, added.is_new))
+        });
+        let mut opportunities = Vec::new();
+        for &index in &covered.checks {
+            let checker = checks[index].0;
+            let lines: Option<Vec<u32>> = self.memo.get(&(keys[index], whose, addition.inputs()), || {
+                let Some(file) = &*file else {
+                    // A result is stored with the objects that it lacked, so each one must try to read the file itself.
+                    let _ = self.memo.repo.text(covered.addition.version.blob);
+                    return None;
+                };
+                let hits = checker.hits(file);
+                if hits.is_empty() && !checker.has_opportunity(file) {
+                    return None;
+                }
+                Some(hits.iter().filter(|hit| hit.waived.is_none()).map(|hit| hit.line).collect())
+            });
+            opportunities.extend(lines.map(|lines| (index, lines)));
+        }
+        opportunities
     }
 
     fn in_messages(

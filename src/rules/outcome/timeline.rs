@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::cache::{Memo, Memos};
 use crate::domain::{Oid, Timestamp};
 use crate::git::{Commit, Repo};
 use crate::rules::check::checker::Checker;
@@ -77,9 +78,10 @@ impl Timeline {
             }
             starts.push(named.or_else(|| self.arrival(path)));
         }
+        let memo = Memos::Kept.open(repo, "sentences");
         for (file, indices) in linked_by_file {
             let sentences: Vec<&str> = indices.iter().map(|&index| rules[index].1.rule.text.as_str()).collect();
-            match Arrival::of_sentences(repo, head, file, &sentences) {
+            match Arrival::of_sentences_in(&memo, head, file, &sentences) {
                 Ok(written) => {
                     for (index, written) in indices.into_iter().zip(written) {
                         starts[index] = [written, starts[index]].into_iter().flatten().min_by_key(|start| start.at);
@@ -113,6 +115,17 @@ impl Arrival {
             arrivals.push(words.has(sentence).then_some(Self { commit: commit.id, at: commit.committer.time }));
         }
         Ok(arrivals)
+    }
+
+    /// Like [`Self::of_sentences`], unless the memo has the result.
+    pub fn of_sentences_in(
+        memo: &Memo<'_>,
+        head: &Commit,
+        path: &str,
+        sentences: &[&str],
+    ) -> Result<Vec<Option<Self>>> {
+        let inputs = (head.id, memo.repo.shallow_commits()?, path, sentences);
+        memo.try_get(&inputs, || Self::of_sentences(memo.repo, head, path, sentences))
     }
 
     pub fn of(repo: &Repo, revision: &str) -> Result<Self> {
