@@ -1,5 +1,6 @@
 //! Whether rules earn their place.
 
+mod audit;
 mod history;
 
 use crate::harness::*;

@@ -5,14 +5,13 @@ use serde_json::json;
 
 use super::candidate::{Candidate, ShownHit, record_judgements};
 use super::draft::heading;
-use super::questions::{Question, entry_id, fill_packets, statement_index, with_forms_of_a_check};
+use super::questions::{FailedRequest, Question, entry_id, fill_packets, statement_index, with_forms_of_a_check};
 use super::reply::{ConfirmReply, HitJudgement, MendReply};
 use super::statements::DatedStatement;
 use crate::assist::session::{CheckedReply, Interruption, ModelSession, ensure_same_packet};
 use crate::domain::words::{list_some, shorten};
 use crate::git::{FileEntry, Repo};
 use crate::history::History;
-use crate::model::Rejection;
 use crate::model::packet::{EntryId, Packet, PacketEntry};
 use crate::rules::outcome::past_hit::HitPlace;
 use crate::rules::outcome::survey::{DatedCheck, Surveyor};
@@ -33,16 +32,16 @@ pub struct Confirmer<'a> {
 }
 
 impl Confirmer<'_> {
-    /// Has the hits of the candidates judged. Returns why each request that got no usable reply did not.
+    /// Has the hits of the candidates judged. Returns the requests that got no usable reply.
     pub fn run(
         &self,
         session: &mut ModelSession<'_>,
         candidates: &mut [Candidate],
-    ) -> Result<Vec<Rejection>, Interruption> {
+    ) -> Result<Vec<FailedRequest>, Interruption> {
         for candidate in candidates.iter_mut() {
             candidate.draw_first_sample(self.repo)?;
         }
-        let mut rejections = self.mend(session, candidates)?;
+        let mut failures = self.mend(session, candidates)?;
 
         let mended: Vec<&mut Candidate> = candidates.iter_mut().filter(|candidate| candidate.is_mended).collect();
         let checks: Vec<DatedCheck<'_>> = mended.iter().map(|mended| (&mended.checker, mended.survey.since)).collect();
@@ -54,15 +53,15 @@ impl Confirmer<'_> {
         for candidate in candidates.iter_mut().filter(|candidate| candidate.may_be_faithful()) {
             candidate.draw_fresh_sample(self.repo)?;
         }
-        rejections.extend(self.confirm(session, candidates)?);
-        Ok(rejections)
+        failures.extend(self.confirm(session, candidates)?);
+        Ok(failures)
     }
 
     fn mend(
         &self,
         session: &mut ModelSession<'_>,
         candidates: &mut [Candidate],
-    ) -> Result<Vec<Rejection>, Interruption> {
+    ) -> Result<Vec<FailedRequest>, Interruption> {
         let mut entries = Vec::new();
         for candidate in candidates.iter().filter(|candidate| !candidate.first_sample.is_empty()) {
             let rule = &candidate.checker.rule;
@@ -102,14 +101,14 @@ impl Confirmer<'_> {
                 candidate.is_mended = true;
             }
         }
-        Ok(answers.rejections)
+        Ok(answers.failures)
     }
 
     fn confirm(
         &self,
         session: &mut ModelSession<'_>,
         candidates: &mut [Candidate],
-    ) -> Result<Vec<Rejection>, Interruption> {
+    ) -> Result<Vec<FailedRequest>, Interruption> {
         let mut entries = Vec::new();
         for candidate in candidates.iter().filter(|candidate| !candidate.fresh_sample.is_empty()) {
             entries.push(vec![self.entry(candidate, "", &candidate.fresh_sample)]);
@@ -133,7 +132,7 @@ impl Confirmer<'_> {
         for (index, judgements) in answers.answers {
             record_judgements(&mut candidates[index].fresh_sample, &judgements);
         }
-        Ok(answers.rejections)
+        Ok(answers.failures)
     }
 
     /// A statement with its hits. It is one entry, so that it is never split between packets.

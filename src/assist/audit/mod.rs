@@ -118,7 +118,12 @@ impl<'a> Auditor<'a> {
             at_head: &self.at_head,
             packet_bytes,
         };
-        let rejected = [drafts.rejections, confirmer.run(session, &mut candidates)?].concat();
+        let mut rejected = Vec::new();
+        for failure in drafts.failures.into_iter().chain(confirmer.run(session, &mut candidates)?) {
+            // The next run would otherwise find the same unusable replies, and not ask again.
+            session.forget_replies(&failure.step)?;
+            rejected.push(failure.rejection);
+        }
 
         self.judge_by_rules()?;
         let steps = self.judge_by_candidates(candidates, enforced)?;

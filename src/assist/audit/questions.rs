@@ -49,8 +49,13 @@ pub struct Answers<T> {
     pub answers: Vec<T>,
     /// The statements in the packets that were answered.
     pub answered: Vec<usize>,
-    /// Why each of the other packets was not.
-    pub rejections: Vec<Rejection>,
+    pub failures: Vec<FailedRequest>,
+}
+
+/// A request that got no usable reply.
+pub struct FailedRequest {
+    pub step: String,
+    pub rejection: Rejection,
 }
 
 /// Fills copies of `start`, which must be less than half full, until every group is in one.
@@ -79,7 +84,7 @@ impl Question {
         session: &mut ModelSession<'_>,
         check: impl Fn(&Packet, R) -> Result<CheckedReply<Vec<T>>>,
     ) -> Result<Answers<T>, Interruption> {
-        let mut all = Answers { answers: Vec::new(), answered: Vec::new(), rejections: Vec::new() };
+        let mut all = Answers { answers: Vec::new(), answered: Vec::new(), failures: Vec::new() };
         for ((packet, request), number) in self.packets.iter().zip(self.requests::<R>()).zip(1..) {
             let statements: Vec<usize> = packet.ids().filter_map(index_in).collect();
             let subject = count(statements.len(), "statement");
@@ -90,11 +95,7 @@ impl Question {
                     all.answers.extend(answers);
                     all.answered.extend(statements);
                 }
-                Err(rejection) => {
-                    // A run that is resumed would otherwise find the same unusable replies, and not ask again.
-                    session.forget_replies(&step)?;
-                    all.rejections.push(rejection);
-                }
+                Err(rejection) => all.failures.push(FailedRequest { step, rejection }),
             }
         }
         Ok(all)

@@ -56,7 +56,7 @@ pub struct Audit {
     pub judged: usize,
     /// Null if no model was used.
     pub usage: Option<Usage>,
-    /// Why each request that got no usable reply did not.
+    /// The reason for each request that got no usable reply.
     pub rejected: Vec<Rejection>,
     /// What could not be read or dated.
     pub gaps: Vec<String>,
