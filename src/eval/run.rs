@@ -71,7 +71,9 @@ fn by_checks(case: &Case, rules: &RuleSet) -> (CaseOutcome, String) {
     for checker in checkers {
         let rule = &checker.rule.id;
         match flags(checker, case) {
-            (true, false) => return (CaseOutcome::Pass, format!("{rule} tells the two apart")),
+            (true, false) => {
+                return (CaseOutcome::Pass, format!("{rule} flags the bad output, and not the corrected one"));
+            }
             (true, true) => flags_both = flags_both.or(Some(rule)),
             (false, true) => flags_only_corrected = flags_only_corrected.or(Some(rule)),
             (false, false) => {}
@@ -91,7 +93,10 @@ fn by_judge(case: &Case, rules: &RuleSet, judge: &str) -> (CaseOutcome, String) 
     };
     let threshold = case.threshold;
     let outcome = if bad < threshold && corrected >= threshold { CaseOutcome::Pass } else { CaseOutcome::Fail };
-    (outcome, format!("the judge gave the bad output {bad} and the corrected one {corrected}, against {threshold}"))
+    (
+        outcome,
+        format!("the judge gave the bad output {bad} and the corrected one {corrected}; the threshold is {threshold}"),
+    )
 }
 
 fn score_both_sides(case: &Case, rules: &RuleSet, judge: &str) -> Result<(f64, f64)> {

@@ -155,9 +155,11 @@ pub fn audit(summary: &RuleSummary<'_>) -> Option<String> {
     Some(match summary.state? {
         RuleState::Lost => format!("Put its sentence back, or run: git improve rules retire {}", rule.id),
         RuleState::Contradicted | RuleState::Unsupported => "Decide first whether the team still wants it.".into(),
-        RuleState::Ignored | RuleState::Slips => "Still needed: the agent has not stopped doing it.".into(),
+        RuleState::Ignored | RuleState::Slips => "Still needed: the agent has not stopped making the mistake.".into(),
         RuleState::Unchecked => format!("{question} {trial}"),
-        RuleState::TooEarly if opportunities < QUIET_OPPORTUNITIES => "Too early to ask whether it is needed.".into(),
+        RuleState::TooEarly if opportunities < QUIET_OPPORTUNITIES => {
+            "It is too early to ask whether it is needed.".into()
+        }
         // Retiring a linked rule would take away its check, and leave its sentence.
         _ if summary.link.is_some() => "The sentence may be the reason why the agent does not do it.".into(),
         RuleState::Stale | RuleState::Followed | RuleState::TooEarly => format!("{question} {trial}"),

@@ -42,7 +42,7 @@ fn the_effect_has_raw_counts_and_waits_for_enough_of_them() {
     repo.commit(PERSON, "Rule", &[NO_SLEEP]);
     assert_eq!(only(repo.list("rules list", "rules"))["effect"]["verdict"], "too_early");
     let listing = repo.improve(&format!("rules list --audit --since {stated}")).success();
-    ["8 of 10 (49–94%) before", "0 of 12 (0–24%) after: it helped", "Too early to ask"]
+    ["8 of 10 (49–94%) before", "0 of 12 (0–24%) after: it helped", "too early to ask"]
         .iter()
         .for_each(|part| assert_contains(&listing, part));
 }
@@ -57,7 +57,7 @@ fn health_is_flagged_and_nothing_is_removed() {
     repo.wait_days(40);
     write_tests(&repo, AGENT, 6..8, false);
     assert_eq!(health(&repo), ["no-sleep is stale"]);
-    assert_contains(&repo.improve("rules list").success(), "no hit in 30 days, in 2 agent changes");
+    assert_contains(&repo.improve("rules list").success(), "not broken in 30 days, although 2 agent changes");
     repo.commit(PERSON, "Rewrite", &[("AGENTS.md", "Always call waitForTimeout first.\n")]);
     assert_eq!(health(&repo), ["no-sleep is contradicted"]);
 }

@@ -68,7 +68,8 @@ impl Backtest {
             0 => "The check matches nothing that had to be fixed.".into(),
             caught => format!("The check would have caught {}.", fixes(caught)),
         });
-        lines.push(format!("Against: {merged} hits in merged agent work, {people} by people; {at_head} at HEAD."));
+        lines
+            .push(format!("Hits in merged work: {merged} by agents, and {people} by people. Hits at HEAD: {at_head}."));
         lines
     }
 }

@@ -184,7 +184,7 @@ impl RuleFacts<'_> {
                 0 => format!("no agent change in {STALE_AFTER_DAYS} days could have broken it"),
                 number => {
                     let changes = count(number, "agent change");
-                    format!("no hit in {STALE_AFTER_DAYS} days, in {changes} that could have had one")
+                    format!("it was not broken in {STALE_AFTER_DAYS} days, although {changes} could have done so")
                 }
             },
             RuleState::TooEarly if survey.agents.opportunities == 0 => {

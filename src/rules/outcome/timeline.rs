@@ -101,7 +101,7 @@ impl Arrival {
         match Self::of(repo, since) {
             Ok(arrival) => Ok(Some(arrival)),
             Err(_) => Err(format!(
-                "{} counts from when its file arrived, as its since ({since:?}) is no commit here",
+                "{} counts from when its file arrived, because its `since` ({since:?}) names no commit here",
                 rule.id
             )),
         }
