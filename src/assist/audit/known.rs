@@ -54,7 +54,7 @@ pub fn matching_finding(checks: &[(FindingId, Checker)], statement: &DatedStatem
 /// Names the settings by which the repository's linters report all that a check of constructs would, if they do.
 pub fn enforcing_settings(repo: &Repo, tree: Oid, at_head: &[FileEntry], checker: &Checker) -> Result<Option<String>> {
     let mut settings = Vec::new();
-    for construct in checker.constructs() {
+    for construct in checker.constructs().iter().filter(|construct| construct.language.is_code()) {
         let is_of_its_language = |file: &FileEntry| Language::of(&file.path) == construct.language;
         if !at_head.iter().any(|file| is_of_its_language(file) && checker.covers(&file.path)) {
             continue;
