@@ -18,6 +18,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import generate
 from timing import EXTENSIONS, Measurement, measure, output
 
 REFS = ["HEAD", "--glob=refs/pull/*/head"]
@@ -103,12 +104,7 @@ class Clone:
         checks: list[dict[str, str]] = [{"regex": regex} for regex in REGEXES]
         checks += [{"construct": construct} for construct in CONSTRUCTS]
         checks += [{"pattern": pattern, "language": language} for pattern in PATTERNS]
-        branch, date = self.git("symbolic-ref", "HEAD"), self.git("log", "-1", "--format=%ct")
-        lines = [f"commit {branch}", f"committer A <a@example.com> {date} +0000", "data 5", "Rules", f"from {branch}^0"]
-        for number, check in enumerate(checks):
-            rule = json.dumps({"id": f"r{number}", "text": f"Follow rule {number}.", "check": check})
-            lines += [f"M 100644 inline .improve/rules/r{number}.yml", f"data {len(rule)}", rule]
-        self.git("fast-import", "--quiet", stdin="\n".join(lines) + "\n")
+        generate.commit_rules(self.path, checks)
 
     def placeholders(self) -> dict[str, str]:
         """The first finding on the agenda, and the pull request of the latest correction, where there are any."""

@@ -1,9 +1,10 @@
-"""Seeded histories and ledgers of any size, for the benchmarks.
+"""Seeded histories, ledgers, rules, comments and instruction files of any size, for the benchmarks.
 
 A larger history is a longer run of the same mix, so its files, pull requests and corrections all grow with it.
 """
 
 import hashlib
+import json
 import random
 import re
 import subprocess
@@ -152,3 +153,68 @@ def ledger(binary: str, clone: Path, events: int) -> None:
         key, digest = renamed(key), hashlib.sha256(event.encode()).hexdigest()[:16]
         lines += [f"M 100644 inline events/{kind}/{key[:2]}/{key}-{digest}.json", f"data {len(event.encode())}", event]
     output(["git", "-C", str(clone), "fast-import", "--quiet", "--depth=0"], "\n".join(lines) + "\n")
+
+
+def commit_files(clone: Path, files: dict[str, str | None]) -> None:
+    """Adds a person's commit on top of HEAD, at its date. A file whose text is `None` is deleted."""
+    branch = output(["git", "-C", str(clone), "symbolic-ref", "HEAD"])
+    date = output(["git", "-C", str(clone), "log", "-1", "--format=%ct"])
+    lines = [f"commit {branch}", f"committer A <a@example.com> {date} +0000", "data 4", "Edit", f"from {branch}^0"]
+    for path, text in files.items():
+        lines += [f"D {path}"] if text is None else [f"M 100644 inline {path}", f"data {len(text.encode())}", text]
+    output(["git", "-C", str(clone), "fast-import", "--quiet"], "\n".join(lines) + "\n")
+
+
+def commit_rules(clone: Path, checks: list[dict[str, str]]) -> None:
+    files: dict[str, str | None] = {}
+    for number, check in enumerate(checks):
+        rule = {"id": f"r{number}", "text": f"Follow rule {number}.", "check": check}
+        files[f".improve/rules/r{number}.yml"] = json.dumps(rule)
+    commit_files(clone, files)
+
+
+def rules(clone: Path, number: int) -> None:
+    """Half of them are regexes and half patterns, and each matches some of the history."""
+    checks: list[dict[str, str]] = []
+    for index in range(number // 2):
+        checks.append({"regex": rf"\b\w+_{index} = "})
+        checks.append({"pattern": f"$F($A, limit={index})", "language": "python"})
+    commit_rules(clone, checks)
+
+
+def vocabulary(source: random.Random) -> list[str]:
+    return ["".join(source.choices("abcdefghiklmnoprstu", k=7)) for _ in range(4_000)]
+
+
+def comments(number: int) -> str:
+    """JSON Lines of review comments. As in real text, a word's frequency is inverse to its rank."""
+    source = random.Random(1)
+    words = vocabulary(source)
+    weights = [1 / rank for rank in range(1, len(words) + 1)]
+    lines: list[str] = []
+    for index in range(number):
+        comment = {
+            "id": index + 1,
+            "body": f"Please use {' '.join(source.choices(words, weights, k=14))}.",
+            "user": {"login": f"person{index % 30}"},
+            "author_association": "MEMBER",
+            "created_at": "2017-08-01T00:00:00Z",
+            "html_url": f"https://github.com/example/shop/pull/{index // 5 + 1}#issuecomment-{index + 1}",
+        }
+        lines.append(json.dumps(comment))
+    return "\n".join(lines)
+
+
+def instructions(clone: Path, number: int) -> None:
+    """Adds that many instruction files. Each names a script that is then moved, so each needs one repair."""
+    source = random.Random(1)
+    words = vocabulary(source)
+    written: dict[str, str | None] = {}
+    moved: dict[str, str | None] = {}
+    for index in range(number):
+        advice = "".join(f"- Keep {' '.join(source.choices(words, k=10))} in `app/helpers.py`.\n" for _ in range(60))
+        written[f"package{index}/AGENTS.md"] = f"# Package\n\nRun `scripts/step{index}.sh` first.\n\n{advice}"
+        written[f"scripts/step{index}.sh"] = moved[f"tools/step{index}.sh"] = f"echo {index}\n"
+        moved[f"scripts/step{index}.sh"] = None
+    commit_files(clone, written)
+    commit_files(clone, moved)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Shows how time and memory grow from 20,000 to 200,000 commits, and from 10,000 to 100,000 events.
+"""Shows how time and memory grow at ten times the commits, events, rules, comments, and instruction files to repair.
 
-usage: scale.py BINARY FOLDER [history|ledger]
+usage: scale.py BINARY FOLDER [history|ledger|rules|comments|instructions]...
 
 The repositories are generated in FOLDER, and used again if they are there. Exits 1 if anything grows more than
 twelvefold or takes 1 GB.
@@ -21,7 +21,7 @@ from timing import Measurement, measure, output
 
 MAX_GROWTH = 12
 MAX_MEGABYTES = 1000
-ROUNDS = 5
+ROUNDS = 3
 
 # For each command, on the small repository and the large one.
 Results = dict[str, list[Measurement]]
@@ -49,8 +49,8 @@ def in_turns(binary: str, clones: list[str], command: str, is_cold: bool = False
 
     def once(clone: str) -> Measurement:
         if is_cold:
-            shutil.rmtree(Path(clone, "improve"), ignore_errors=True)
-        return measure([binary, "-C", clone, *command.split()], runs=1)
+            shutil.rmtree(Path(clone, "improve", "cache"), ignore_errors=True)
+        return measure([binary, "-C", clone, "--quiet", *command.split()], runs=1)
 
     rounds = [[once(clone) for clone in clones] for _ in range(ROUNDS)]
     return [
@@ -78,12 +78,37 @@ def history(binary: str, folder: Path) -> bool:
 
 
 def ledger(binary: str, folder: Path) -> bool:
-    def make(clone: Path, events: int) -> None:
-        generate.history(clone, 2_000)
-        generate.ledger(binary, clone, events)
+    def events(clone: Path, number: int) -> None:
+        generate.ledger(binary, clone, number)
 
-    sources = [kept(folder / f"l{size}", lambda clone: make(clone, size)) for size in (10_000, 100_000)]
-    return grow(binary, sources, ["log", "capture --dry-run", "sync --dry-run"])
+    return grow_with(binary, folder, events, 10_000, ["log", "capture --dry-run", "sync --dry-run"])
+
+
+def grow_with(binary: str, folder: Path, add: Callable[[Path, int], None], size: int, commands: list[str]) -> bool:
+    """Adds `size` of something to one short history, and ten times as many to another."""
+
+    def make(clone: Path, number: int) -> None:
+        generate.history(clone, 2_000)
+        add(clone, number)
+
+    sizes = (size, 10 * size)
+    sources = [kept(folder / f"{add.__name__}{number}", lambda clone: make(clone, number)) for number in sizes]
+    return grow(binary, sources, commands)
+
+
+def rules(binary: str, folder: Path) -> bool:
+    return grow_with(binary, folder, generate.rules, 10, ["rules list", "review", "check HEAD~20"])
+
+
+def comments(binary: str, folder: Path) -> bool:
+    def captured_comments(clone: Path, number: int) -> None:
+        output([binary, "-C", str(clone), "capture", "--comments", "-"], generate.comments(number))
+
+    return grow_with(binary, folder, captured_comments, 2_000, ["distill --dry-run"])
+
+
+def instructions(binary: str, folder: Path) -> bool:
+    return grow_with(binary, folder, generate.instructions, 30, ["revise", "rules audit --no-model --dry-run"])
 
 
 def compare(results: Results) -> bool:
@@ -98,13 +123,20 @@ def compare(results: Results) -> bool:
     return passes
 
 
-def main(binary: str, folder: str, only: str | None = None) -> None:
-    binary, place = os.path.abspath(binary), Path(folder).resolve()
+KINDS = {kind.__name__: kind for kind in (history, ledger, rules, comments, instructions)}
+
+
+def main(binary: str, folder: str, *kinds: str) -> None:
+    place = Path(folder).resolve()
     place.mkdir(parents=True, exist_ok=True)
-    sys.exit(not all([run(binary, place) for run in (history, ledger) if only in (None, run.__name__)]))
+    passes = True
+    for kind in kinds or KINDS:
+        print(f"Ten times the {kind}", flush=True)
+        passes &= KINDS[kind](os.path.abspath(binary), place)
+    sys.exit(not passes)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3 or sys.argv[3:] not in ([], ["history"], ["ledger"]):
+    if len(sys.argv) < 3 or not set(sys.argv[3:]) <= set(KINDS):
         sys.exit(__doc__)
     main(*sys.argv[1:])
