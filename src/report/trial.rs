@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::page::{Page, Tone};
-use crate::assist::trial::plan::{Run, TrialPlan};
-use crate::assist::trial::score::Outcome;
+use crate::assist::trial::plan::TrialPlan;
+use crate::assist::trial::run::{Outcome, Run};
 use crate::domain::words::{count, list_some};
 use crate::rules::outcome::trial::{ArmResult, CLEAN_RUNS_FOR_NOT_NEEDED, Trial, TrialVerdict};
 

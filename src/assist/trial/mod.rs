@@ -7,6 +7,7 @@
 pub mod folder;
 pub mod plan;
 pub mod reviser;
-pub mod score;
+pub mod run;
+mod score;
 mod start;
 pub mod tasks;

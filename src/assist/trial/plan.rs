@@ -1,14 +1,13 @@
 //! The runs of a trial, in order, and what has come of each so far.
 
 use anyhow::{Result, ensure};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::score::Outcome;
-use super::tasks::{FoundTasks, Task};
+use super::run::{Arm, Outcome, Run};
+use super::tasks::FoundTasks;
 use crate::assist::UnfinishedRun;
 use crate::domain::words::count;
-use crate::domain::{Change, EventKey, Oid, Refusal, spelled_enum};
+use crate::domain::{Change, EventKey, Oid, Refusal};
 use crate::git::Repo;
 use crate::ledger::{Ledger, LedgerScope, Record};
 use crate::model::Usage;
@@ -17,22 +16,6 @@ use crate::rules::{Checker, Rule};
 
 /// The name of the plan among the files of an unfinished run.
 const PLAN: &str = "plan";
-
-spelled_enum! {
-    /// Whether the agent's instructions have the rule's sentence.
-    pub enum Arm {
-        Without = "without",
-        With = "with",
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Run {
-    pub arm: Arm,
-    pub task: Task,
-    /// `None` until the run has been made.
-    pub outcome: Option<Outcome>,
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct TrialPlan {

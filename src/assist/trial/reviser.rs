@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::plan::TrialPlan;
-use super::score::{Outcome, score};
+use super::run::Outcome;
+use super::score::score;
 use super::start::Start;
 use crate::agenda::inputs::objective::CHECKOUT_VARIABLE;
 use crate::assist::UnfinishedRun;

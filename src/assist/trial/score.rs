@@ -1,49 +1,15 @@
 //! Scoring the files that an agent leaves, with the rule's check.
 
-use std::fmt;
 use std::path::Path;
 
 use anyhow::Result;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
+use super::run::Outcome;
 use super::start::Start;
 use crate::git::DiffTarget;
 use crate::rules::Checker;
 use crate::rules::check::run::check;
 use crate::rules::check::unread::{SkipReason, UnreadInput};
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "result", rename_all = "snake_case")]
-pub enum Outcome {
-    /// The diff breaks the rule. This is the first place where it does.
-    Violation {
-        path: String,
-        line: u32,
-        text: String,
-    },
-    Clean,
-    /// The run shows nothing either way.
-    Unknown {
-        reason: String,
-    },
-}
-
-impl Outcome {
-    pub fn unknown(reason: impl Into<String>) -> Self {
-        Self::Unknown { reason: reason.into() }
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Violation { path, line, .. } => write!(f, "broke the rule at {path}:{line}"),
-            Self::Clean => f.write_str("kept the rule"),
-            Self::Unknown { reason } => write!(f, "unknown, since {reason}"),
-        }
-    }
-}
 
 /// Compares the files in `folder` with those that the run began with, whether or not the agent committed them.
 pub(super) fn score(start: &Start, checker: &Checker, folder: &Path) -> Result<Outcome> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
 
-use super::plan::{Arm, Run};
+use super::run::{Arm, Run};
 use crate::domain::{Oid, Text, paths};
 use crate::git::checkout::Checkout;
 use crate::git::{Commit, Repo, Signature, TreeEdit};
