@@ -15,7 +15,12 @@ pub fn default_branch(steps: &[ProposalStep]) -> String {
     if let [only] = steps
         && let Some(rule) = &only.entry.rule
     {
-        let prefix = if only.entry.kind == ProposalKind::Retirement { "retire-" } else { "" };
+        let prefix = match only.entry.kind {
+            ProposalKind::Retirement => "retire-",
+            // Git would take `improve/log` for the ledger's ref, and merge that.
+            _ if rule.as_str() == "log" => "rule-",
+            _ => "",
+        };
         return format!("improve/{prefix}{rule}");
     }
     // Several findings may have their setting in the same file.
