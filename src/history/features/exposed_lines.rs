@@ -18,6 +18,10 @@ use crate::history::ownership::owners::LineId;
 use crate::history::ownership::replay::{JudgedEdit, Replay};
 use crate::history::ownership::steps::StepIndex;
 
+/// If a change exposes more lines than this, only those in the files that were fixed count. Nobody weighed each of so
+/// many lines, and parsing them would take most of an agenda's time and memory.
+const MAX_LINES_IN_ALL_FILES: usize = 600;
+
 /// An exposed line of one version of a file.
 #[derive(Clone, Copy, Serialize)]
 pub struct ExposedLine {
@@ -57,7 +61,12 @@ impl<'a> ExposedLines<'a> {
     pub fn of(memo: &Memo<'_>, replay: &Replay<'_>, edits: &[&'a DescribedEdit<'a>]) -> Self {
         let commits = commits_of_change(replay, edits);
         let paths = paths_of_change(replay, &commits, edits);
-        let first_seen = first_seen_lines(memo, replay, edits, &commits, &paths);
+        let mut first_seen = first_seen_lines(memo, replay, edits, &commits, &paths);
+        if first_seen.iter().map(|(_, lines)| lines.len()).sum::<usize>() > MAX_LINES_IN_ALL_FILES {
+            let fixed_versions = edits.iter().flat_map(|described| replay.file(described.edit).versions());
+            let fixed_paths: BTreeSet<&Arc<str>> = fixed_versions.map(|version| &version.path).collect();
+            first_seen.retain(|(version, _)| fixed_paths.contains(&version.path));
+        }
 
         let mut positions: FxHashMap<ExposedId, u32> = FxHashMap::default();
         for (_, lines) in &first_seen {
