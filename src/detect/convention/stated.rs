@@ -47,7 +47,7 @@ static FORMS: LazyLock<Forms> = LazyLock::new(|| Forms {
         r"|\A(we (use|don't|do not)|use|don't|do not) .+ in this (repo|repository|project|code ?base)\b",
     )),
     description: pattern(concat!(
-        r"\A(always|never) (mind|true|false|null|an?|the|\w{2,}[^e ]ed|\w{4,}ing|\w+[^su ]s",
+        r"\A(always|never) (mind|true|false|null|an?|the|\w{2,}[^be ]ed|\w{3,}bed|\w{4,}ing|\w+[^su ]s",
         r"|been|seen|saw|heard|knew|thought|used|written|done|made|shown|given|taken|sent|kept|built)\b",
     )),
     reason: pattern(r"[,;:(]| [-—] | (because|since|as|so) "),
