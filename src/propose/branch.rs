@@ -37,6 +37,8 @@ pub fn default_branch(steps: &[ProposalStep]) -> String {
 pub(super) fn ensure_free(repo: &Repo, branch: &str) -> Result<Option<Proposal>> {
     let hint = "choose another with --branch";
     ensure!(repo.is_branch_name(branch), Refusal::new(format!("{branch:?} is not a valid branch name"), hint));
+    let is_unambiguous = repo.reference(&format!("refs/{branch}"))?.is_none();
+    ensure!(is_unambiguous, Refusal::new(format!("git would take {branch} to mean refs/{branch}"), hint));
     let reference = format!("refs/heads/{branch}");
     for (other, _) in repo.references(&["refs/heads/"])? {
         if other.starts_with(&format!("{reference}/")) || reference.starts_with(&format!("{other}/")) {

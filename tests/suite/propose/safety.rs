@@ -116,3 +116,10 @@ fn a_proposal_is_replaced_only_if_all_of_it_is_staged_again() {
     repo.improve(&format!("propose {first} {second} --branch rules")).success();
     repo.improve(&format!("propose {first} --branch rules")).refusal("Add rule squash-quietly");
 }
+
+#[test]
+fn a_branch_is_never_named_like_the_ledger() {
+    let repo = Repo::new();
+    assert_eq!(repo.json("propose --text 'Log it.' --name log")["branch"], "improve/log-rule");
+    repo.improve("propose --text 'Be brief.' --branch improve/log").refusal("to mean refs/improve/log");
+}
