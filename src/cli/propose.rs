@@ -17,7 +17,7 @@ use crate::rules::RuleId;
 use crate::rules::outcome::backtest::Backtester;
 use crate::workspace::Workspace;
 
-/// Stage rules as a branch, one commit each, for a person to merge
+/// Stage remedies as a branch, one commit each, for a person to merge
 ///
 /// Every check is backtested first. With no ids it stages only what history validates, which suits a nightly job.
 /// Your work tree, index and HEAD are not touched.
@@ -68,10 +68,7 @@ pub fn run(workspace: &Workspace, ui: &Ui, args: &Args) -> Result<()> {
         Refusal::new("a wording fits one rule", "name one finding at a time")
     );
     // A check that is derived from a finding is judged on that finding's own counts, which spares reading history.
-    let considered = if args.ids.is_empty() { store.items.iter().collect() } else { findings.clone() };
-    let needs_history =
-        wording.changes_the_check() || considered.iter().any(|triaged| propose::needs_history(&triaged.finding));
-    let history = if needs_history { workspace.history(ui)? } else { History::default() };
+    let history = if wording.changes_the_check() { workspace.history(ui)? } else { History::default() };
     let corrections: Vec<&Correction> = store.corrections().collect();
     ui.warn_of_gaps(&store.sources);
     let mut proposer = proposer(workspace, ui, &store, workspace.backtester(&history, &corrections))?;

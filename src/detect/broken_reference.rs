@@ -40,6 +40,9 @@ pub fn detect(files: &[Loaded], verdicts: &[(Reference, ReferenceVerdict)]) -> D
             let mut never_existed = None;
             for &(mention, verdict) in &group {
                 match verdict {
+                    ReferenceVerdict::Broken(fate) if is_contrasted(file, &document, mention, fate) => {
+                        log::debug!("{}: `{text}` stands beside its new name on purpose", file.path);
+                    }
                     ReferenceVerdict::Broken(fate) => broken.push((mention, fate)),
                     ReferenceVerdict::NeverExisted(written) if mention.name.kind.is_explicit() => {
                         never_existed.get_or_insert(*written);
@@ -114,6 +117,12 @@ fn add_places(finding: &mut Finding, folded: &[Finding]) {
     if let Some(defect) = finding.defect_mut() {
         defect.also_at = also_at;
     }
+}
+
+/// Whether someone rewrote the sentence after a rename, and kept the old name in a paragraph that has the new one.
+fn is_contrasted(file: &Loaded, document: &Markdown<'_>, mention: &Mention, fate: &Fate) -> bool {
+    let has_new_name = |new_name: &String| paragraph_names(&file.text, document, &mention.bytes, new_name);
+    !fate.unedited.contains(&mention.bytes.start) && fate.renamed_to.as_ref().is_some_and(has_new_name)
 }
 
 /// The fate of a link that was broken by the very commit that wrote it.

@@ -161,10 +161,12 @@ impl Repeat<'_> {
     fn stands_under_another_heading(&self) -> bool {
         let ours = self.file.sections.anchor_at(self.file.text.line_at(self.bytes.start));
         let theirs = self.original.sections.anchor_at(self.original.text.line_at(self.original_start));
+        // Two imported pages each have to make sense alone, even where their headings read the same.
+        let are_pages = [self.file, self.original].iter().all(|file| Loading::of(&file.path).is_none());
         if self.file.path == self.original.path {
             ours != theirs
         } else {
-            ours.zip(theirs).is_some_and(|(a, b)| a != b)
+            ours.zip(theirs).is_some_and(|(a, b)| are_pages || a != b)
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::candidate::vocabulary_check;
 use super::scope::{self, area_of_folder, at_any_depth};
 use crate::domain::comment::Candidate;
 use crate::domain::incident::Failure;
@@ -120,11 +119,6 @@ pub fn for_finding(
         ..Rule::new(rule_id(&derived.name, finding.id)?, derived.text)
     };
     Some(reworded(rule, wording))
-}
-
-/// Whether a finding's rule has a check that the finding's own counts say nothing about.
-pub fn needs_history(finding: &Finding) -> bool {
-    matches!(&finding.subject, Subject::Candidate(candidate) if vocabulary_check(&candidate.vocabulary).is_some())
 }
 
 /// A rule that a person wrote on the command line, with no finding behind it.
@@ -319,17 +313,7 @@ fn for_failing_check(failing: &FailingCheck) -> Option<DerivedRule> {
 
 /// The rule for what reviewers asked for in their own words.
 fn for_request(candidate: &Candidate) -> DerivedRule {
-    let name = match candidate.vocabulary.keys().next() {
-        Some(word) => format!("vocabulary {word}"),
-        None => candidate.rule.clone(),
-    };
-    DerivedRule {
-        name,
-        text: candidate.rule.clone(),
-        check: vocabulary_check(&candidate.vocabulary),
-        fix: None,
-        paths: candidate.applies_to.clone(),
-    }
+    DerivedRule { paths: candidate.applies_to.clone(), ..DerivedRule::unchecked(&candidate.rule, &candidate.rule) }
 }
 
 /// `None` unless the agent itself can avoid the failure.

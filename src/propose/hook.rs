@@ -33,7 +33,7 @@ impl HookManager {
         match self {
             Self::Lefthook => "lefthook install",
             Self::Husky => "npx husky",
-            Self::PreCommit => "pre-commit install -t pre-commit -t pre-push",
+            Self::PreCommit => "pre-commit install",
         }
     }
 }
@@ -74,6 +74,8 @@ impl Proposer<'_> {
         let (path, content) = with_hook(*manager, path, text, &check.id, command).ok_or_else(by_hand)?;
         let summary =
             format!("run `{command}` from a pre-push hook in {path}, since {stated_at} already says to run it");
+        // That manager installs only the hook for commits, unless it is told otherwise.
+        let option = if *manager == HookManager::PreCommit { " --hook-type pre-push" } else { "" };
         Ok(SettingPlan {
             remedy: Remedy::new(RemedyKind::Hook, &summary),
             title: format!("Run {command} before each push"),
@@ -82,7 +84,10 @@ impl Proposer<'_> {
             ),
             path: path.into(),
             content,
-            notes: vec![format!("After merging, run `{}` wherever the agent works.", manager.install_command())],
+            notes: vec![format!(
+                "After merging, run `{}{option}` wherever the agent works.",
+                manager.install_command()
+            )],
         })
     }
 }

@@ -28,7 +28,7 @@ pub mod summary;
 mod written;
 
 pub use self::branch::{default_branch, drop_proposal};
-pub use self::draft::{RuleWording, needs_history};
+pub use self::draft::RuleWording;
 pub use self::proposer::{Proposer, SkippedFinding};
 pub use self::remedies::remedies;
 pub use self::retire::retire;

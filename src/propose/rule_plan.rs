@@ -15,7 +15,7 @@ use crate::rules::{Checker, List, RULES_FOLDER, Rule};
 use crate::syntax;
 
 /// A derived check is left out if it flags more than this many accepted lines for each line that was fixed.
-const MAX_ACCEPTED_PER_FIXED: usize = 10;
+const MAX_ACCEPTED_PER_FIXED: usize = 5;
 
 /// Who asks for a rule, which decides the guardrails that apply to it.
 #[derive(Clone, Copy)]
@@ -70,7 +70,11 @@ impl RulePlan {
     }
 
     fn drop_check(&mut self, note: String) -> Result<()> {
-        let rule = Rule { check: None, fix: None, ..self.checker.rule.clone() };
+        let mut rule = Rule { check: None, fix: None, ..self.checker.rule.clone() };
+        // Globs that only leave files out were there for the check.
+        if rule.paths.0.iter().all(|glob| glob.starts_with('!')) {
+            rule.paths.0.clear();
+        }
         self.checker = compile(rule)?;
         self.notes.push(note);
         Ok(())
@@ -192,7 +196,7 @@ fn compile(rule: Rule) -> Result<Checker> {
 }
 
 fn refuted(reason: &str) -> String {
-    format!("history speaks against its check: {reason} (--no-check stages the sentence alone)")
+    format!("history speaks against a check for it ({reason}); --no-check stages the sentence alone")
 }
 
 /// Whether a derived check would cry wolf. What breaks a rule that the team wrote down is no false alarm, however much

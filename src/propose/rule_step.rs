@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::draft::lowercase_first;
 use super::files::rule_path;
 use super::proposals::{ProposalItem, ProposalKind, Risk};
 use super::rule_plan::{RulePlan, RuleRequest};
@@ -108,11 +109,14 @@ impl Proposer<'_> {
     pub(super) fn why(&self, item: &TriagedFinding, evidence: &[&Correction]) -> Vec<String> {
         let finding = &item.finding;
         let reason = if self.store.scope_for(&finding.evidence) == LedgerScope::Local {
-            "Transcripts show the need"
+            "Transcripts show the need".into()
         } else if self.store.rests_on_private_evidence(item) {
-            "Fixes made before a commit show the need"
+            "Fixes made before a commit show the need".into()
+        } else if matches!(finding.class, Class::Habit | Class::MissedHelper | Class::FailingCheck | Class::Process) {
+            // The titles of these classes say what the agent does, without naming it.
+            format!("The agent {}", lowercase_first(&finding.title))
         } else {
-            &finding.title
+            finding.title.clone()
         };
         let mut paragraphs =
             vec![format!("Why: {}; {} (finding {}).", reason.trim_end_matches('.'), finding.support, finding.id)];
@@ -131,5 +135,5 @@ impl Proposer<'_> {
 
 fn citation(edit: &Correction) -> String {
     let commit = edit.human.commit.map(|commit| format!(" ({})", commit.short())).unwrap_or_default();
-    format!("  {} {}{commit}", edit.place(), shorten(&edit.location(), 100))
+    format!("  {} {}{commit}", edit.place(), shorten(&edit.location(), 300))
 }

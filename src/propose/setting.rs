@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::linters::{self, Enforcement, MAX_COUNTED_LINES, Offer, Property, RulesToTurnOn, SettingsFiles};
+use super::linters::{self, MAX_COUNTED_LINES, Offer, Property, RulesToTurnOn, SettingsFiles};
 use super::proposals::{ProposalItem, ProposalKind, Risk};
 use super::step::FileEdits;
 use super::{ProposalStep, Proposer};
 use crate::agenda::TriagedFinding;
 use crate::domain::words::{count, list_some};
-use crate::domain::{Construct, Correction, Oid, Remedy, RemedyKind};
+use crate::domain::{Construct, Correction, FixKind, Oid, Remedy, RemedyKind};
 
 /// An edit to one tool's settings, which is the whole remedy.
 pub(super) struct SettingPlan {
@@ -69,15 +69,17 @@ impl Proposer<'_> {
             None => Ok(Ok(LinterPart::default())),
             Some(Offer::Off(off)) => Ok(Ok(part_for(off))),
             Some(Offer::On(on)) => {
+                // What the agent fixes by itself once the linter reports it costs nobody anything more.
+                let mut by_people = fixes.to_vec();
+                by_people.retain(|fix| fix.fix_kind() != Some(FixKind::Rework));
                 let is_new = |tree| !linters::is_on_for(repo, tree, constructs, fixes);
-                if self.tree_at_last_fix(fixes).is_some_and(is_new) {
-                    return Ok(Err(turned_on_since(&on)));
+                if by_people.is_empty() || self.tree_at_last_fix(&by_people).is_some_and(is_new) {
+                    let reason = format!("{on} reports it, and no person has had to fix it since that was turned on");
+                    return Ok(Err(NoSetting::Answered(reason)));
                 }
                 let tool = on.tool;
-                Ok(Err(NoSetting::Manual(format!(
-                    "have {tool} fail on it in a hook that the agent runs. {on} is on already, so another sentence would \
-                     not help"
-                ))))
+                let advice = format!("have a git hook run {tool} and fail on it, since {on} is on already");
+                Ok(Err(NoSetting::Manual(advice)))
             }
         }
     }
@@ -92,7 +94,7 @@ impl Proposer<'_> {
             let is_new =
                 |tree| property.enforcement(&SettingsFiles::new(repo, tree, BTreeMap::new()), &seen_in).is_none();
             if self.tree_at_last_fix(fixes).is_some_and(is_new) {
-                return Err(turned_on_since(&on));
+                return Err(NoSetting::Answered(format!("{} has had `{line}` since the last fix", on.file)));
             }
             return Err(NoSetting::Manual(format!(
                 "run a formatter that applies {} before each commit. It has `{line}` already, and the agent's own tools \
@@ -130,10 +132,6 @@ impl Proposer<'_> {
             entry: ProposalItem { finding: Some(item.finding.id), notes, ..entry },
         }
     }
-}
-
-fn turned_on_since(on: &Enforcement) -> NoSetting {
-    NoSetting::Answered(format!("{on} has been turned on since the agent last did this"))
 }
 
 fn part_for(off: RulesToTurnOn) -> LinterPart {

@@ -256,3 +256,12 @@ fn globs_in_front_matter_and_paths_without_spaces_follow_a_rename() {
         assert_eq!(only(repo.list("revise", "items"))["outcome"], "escalated", "{path}");
     }
 }
+
+#[test]
+fn an_old_name_that_was_kept_beside_the_new_one_is_no_finding() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Add", &[("AGENTS.md", "Run `a/old-build.sh`.\n"), ("a/old-build.sh", BUILD)]);
+    repo.git("mv a/old-build.sh a/make.sh");
+    repo.commit(PERSON, "Rename", &[("AGENTS.md", "Run `a/make.sh`. Calling it `a/old-build.sh` breaks the build.\n")]);
+    assert_eq!(titles(&repo), [""; 0]);
+}

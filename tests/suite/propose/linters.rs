@@ -105,7 +105,10 @@ fn a_rule_that_is_on_already_gets_no_sentence() {
 
     let repo = with_habit(&[], "py", PRINT);
     repo.commit(PERSON, "Lint", &[("ruff.toml", on.1)]);
-    assert_contains(&remedy(&repo).1, "none, because Ruff's `T201` in ruff.toml has been turned on since");
+    assert_contains(
+        &remedy(&repo).1,
+        "none, because Ruff's `T201` in ruff.toml reports it, and no person has had to fix it",
+    );
 }
 
 #[test]
