@@ -164,7 +164,9 @@ impl Repeat<'_> {
         // Two imported pages each have to make sense alone, even where their headings read the same.
         let are_pages = [self.file, self.original].iter().all(|file| Loading::of(&file.path).is_none());
         if self.file.path == self.original.path {
-            ours != theirs
+            // A line that starts in bold often serves as a heading.
+            let between = &self.file.text.as_str()[self.original_start..self.bytes.start];
+            ours != theirs || between.contains("\n**")
         } else {
             ours.zip(theirs).is_some_and(|(a, b)| are_pages || a != b)
         }

@@ -247,7 +247,9 @@ impl Instructions<'_> {
             let chain = self.by_agent.applying(Agent::Codex, &deepest.folder);
             let bytes: usize =
                 chain.iter().map(|file| if file.path == path { content.len() } else { file.bytes }).sum();
-            if bytes > limit && chain.iter().any(|file| file.path == path) {
+            // A deeper file that was too long already is not this edit's doing.
+            let is_news = deepest.path == path || chain.iter().map(|file| file.bytes).sum::<usize>() <= limit;
+            if bytes > limit && is_news && chain.iter().any(|file| file.path == path) {
                 let files = chain.iter().map(|file| file.path.as_str()).collect::<Vec<_>>().join(" and ");
                 let lost = grouped(bytes - limit);
                 return Some(format!(

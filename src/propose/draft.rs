@@ -305,6 +305,10 @@ fn for_generated_companion(trigger: &str, companion: &str, generated: &Generated
 fn for_failing_check(failing: &FailingCheck) -> Option<DerivedRule> {
     let check = KnownCheck::with_id(&failing.check)?;
     let text = match &failing.command {
+        // For these the advice says no more than to run the tool.
+        Some(command) if matches!(&*check.id, "lint" | "format" | "types") => {
+            format!("Run `{}` before you push, and fix what it reports.", command.command)
+        }
         Some(command) => format!("{} Use `{}`.", check.advice, command.command),
         None => check.advice.clone(),
     };

@@ -135,5 +135,8 @@ impl Proposer<'_> {
 
 fn citation(edit: &Correction) -> String {
     let commit = edit.human.commit.map(|commit| format!(" ({})", commit.short())).unwrap_or_default();
+    if edit.path.is_empty() {
+        return format!("  {}{commit}", edit.place());
+    }
     format!("  {} {}{commit}", edit.place(), shorten(&edit.location(), 300))
 }

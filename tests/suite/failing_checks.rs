@@ -42,10 +42,7 @@ fn the_finding_names_the_repositorys_own_command_and_becomes_a_rule() {
     assert_contains(&repo.improve(&format!("show {id}")).success(), "by Claude Code: Apply prettier");
     repo.improve(&format!("eval gen {id}")).refusal("no before and after");
     repo.propose_and_merge(id);
-    assert_contains(
-        &repo.read("AGENTS.md"),
-        "Before you push, run the linter and fix what it reports. Use `pnpm lint`.",
-    );
+    assert_contains(&repo.read("AGENTS.md"), "Run `pnpm lint` before you push, and fix what it reports.");
 }
 
 #[test]

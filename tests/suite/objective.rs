@@ -87,6 +87,7 @@ fn a_repeat_that_is_needed_or_is_not_the_teams_to_edit_is_no_finding() {
     let twice = format!("{long}\n\n{long}\n");
     for (path, content) in [
         ("AGENTS.md", format!("# Tests\n\n{SENTENCE}\n\n# Releases\n\n{SENTENCE}\n")),
+        ("AGENTS.md", format!("**Tests**\n- {SENTENCE}\n\n**Releases** (rare)\n- {SENTENCE}\n")),
         ("AGENTS.md", format!("{SENTENCE}\n\n> {SENTENCE}\n")),
         ("AGENTS.md", format!("```rust\n/// {long}\n```\n\n{long}\n")),
         ("AGENTS.md", format!("<!-- This file is generated. -->\n\n{twice}")),
