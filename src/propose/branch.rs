@@ -33,11 +33,16 @@ pub fn default_branch(steps: &[ProposalStep]) -> String {
     format!("improve/proposal-{:.6}", FindingId::of(&markers))
 }
 
+/// Whether git would take a branch's name to mean the ledger, once that exists.
+fn is_name_of_ledger(branch: &str) -> bool {
+    LedgerScope::Shared.reference() == format!("refs/{branch}")
+}
+
 /// Checks that a branch could be staged, and returns the proposal that is on it now.
 pub(super) fn ensure_free(repo: &Repo, branch: &str) -> Result<Option<Proposal>> {
     let hint = "choose another with --branch";
     ensure!(repo.is_branch_name(branch), Refusal::new(format!("{branch:?} is not a valid branch name"), hint));
-    let is_unambiguous = repo.reference(&format!("refs/{branch}"))?.is_none();
+    let is_unambiguous = !is_name_of_ledger(branch) && repo.reference(&format!("refs/{branch}"))?.is_none();
     ensure!(is_unambiguous, Refusal::new(format!("git would take {branch} to mean refs/{branch}"), hint));
     let reference = format!("refs/heads/{branch}");
     for (other, _) in repo.references(&["refs/heads/"])? {
