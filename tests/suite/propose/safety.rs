@@ -120,6 +120,6 @@ fn a_proposal_is_replaced_only_if_all_of_it_is_staged_again() {
 #[test]
 fn a_branch_is_never_named_like_the_ledger() {
     let repo = Repo::new();
-    assert_eq!(repo.json("propose --text 'Log it.' --name log")["branch"], "improve/log-rule");
+    assert_eq!(repo.json("propose --text 'Log it.' --name log")["branch"], "improve/rule-log");
     repo.improve("propose --text 'Be brief.' --branch improve/log").refusal("to mean refs/improve/log");
 }
