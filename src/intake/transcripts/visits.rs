@@ -10,8 +10,10 @@ use super::read::{ReadOptions, read};
 use crate::domain::Timestamp;
 use crate::git::Repo;
 
-/// Returns the files that an agent and its subagents have edited since a time, and the folders that they ran commands
-/// in. Returns `None` if the transcript shows no call in that time, as when it has not been written yet.
+/// Returns the files that an agent and its subagents have edited since a time, the folders that they ran commands in,
+/// and the paths that those commands may have changed.
+///
+/// Returns `None` if the transcript shows no call in that time, as when it has not been written yet.
 pub fn since(repo: &Repo, transcript: &Path, since: Timestamp) -> Result<Option<BTreeSet<PathBuf>>> {
     let mut paths = vec![transcript.to_owned()];
     // Claude Code and Cursor keep the transcripts of subagents in these two places.
@@ -29,8 +31,12 @@ pub fn since(repo: &Repo, transcript: &Path, since: Timestamp) -> Result<Option<
         }
         let Some(command) = &call.command else { return };
         places.insert(directory.to_owned());
-        for statement in command.statements.iter().filter(|statement| statement.label == "cd") {
-            places.extend(statement.words.get(1).map(|folder| directory.join(folder)));
+        for statement in command.statements.iter().filter(|statement| !statement.is_read_only()) {
+            for word in statement.words.iter().skip(1) {
+                if statement.label == "cd" || word.contains('/') {
+                    places.insert(directory.join(word));
+                }
+            }
         }
     });
     let real = places.into_iter().map(|place| place.canonicalize().unwrap_or(place));
