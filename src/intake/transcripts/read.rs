@@ -138,8 +138,19 @@ fn open(repo: &Repo, transcript: &Transcript, roots: &WorkTreeRoots, options: Re
 
 /// Whether the first bytes of a file show that it is a transcript of this repository.
 pub(super) fn starts_here(repo: &Repo, roots: &WorkTreeRoots, path: &Path) -> Result<bool> {
-    let blocks = BlockReader::new(std::fs::File::open(path)?.take(GLANCE_BYTES))?;
-    Ok(matches!(begin(blocks, Some((repo, roots)), ReadOptions::default())?, OpenedTranscript::Begun { .. }))
+    let mut format = None;
+    let mut events = EventBatch::default();
+    let mut start = Vec::new();
+    std::fs::File::open(path)?.take(GLANCE_BYTES).read_to_end(&mut start)?;
+    for line in start.lines() {
+        format = format.or_else(|| TranscriptFormat::of(&line.to_str_lossy()));
+        let Some(format) = format else { continue };
+        format.decode_line(line, &mut events);
+        if let Some(is_ours) = started_in(repo, roots, &events) {
+            return Ok(is_ours);
+        }
+    }
+    Ok(false)
 }
 
 /// Recognises the format and decodes the first round. With `required_roots`, the run must have started in one of them.
