@@ -27,7 +27,7 @@ pub fn render(page: &mut Page, audit: &Audit) {
     ] {
         section(page, heading, with(verdict), render_in_full);
     }
-    section(page, "Followed", with(AuditVerdict::Followed), render_with_opportunities);
+    section(page, "Followed, as far as their checks can see", with(AuditVerdict::Followed), render_with_opportunities);
     section(page, "Too early to tell", with(AuditVerdict::TooEarly), render_with_opportunities);
     if audit.usage.is_some() {
         render_reasons(page, with(AuditVerdict::Unchecked));

@@ -127,11 +127,13 @@ impl AuditedStatement {
         let mut text = match agents.hits {
             0 if agents.opportunities == 0 => format!("No agent change since {date} could have broken it."),
             0 => format!("Agents kept to it in the {changes} since {date} that could have broken it."),
-            hits => format!(
-                "Agents broke it in {hits} of the {changes} since {date} that could have, {} of them among their last \
-                 {RECENT_CHANGES} changes.",
-                recent.hits
-            ),
+            hits => {
+                let of_late = if recent.hits == 0 { "none".into() } else { recent.hits.to_string() };
+                format!(
+                    "Agents broke it in {hits} of the {changes} since {date} that could have, {of_late} of them among \
+                     their last {RECENT_CHANGES} changes."
+                )
+            }
         };
         if agents.hits > 0 && people.opportunities > 0 {
             text += &format!(" People broke it in {} of {}.", people.hits, people.opportunities);
