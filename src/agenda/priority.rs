@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::triaged::TriagedFinding;
+use crate::detect;
 use crate::domain::{Change, Class, Evidence, EvidenceId, Finding, FixKind, Severity, Timestamp};
 
 /// A fix that took a person's time counts twice as much as one that the agent made alone.
@@ -54,6 +55,8 @@ fn is_recommended(triaged: &TriagedFinding, worth: f64) -> bool {
         Class::DuplicateText => false,
         // A failing check has a low severity once it has become rare.
         Class::FailingCheck => triaged.finding.severity != Severity::Low,
+        // Helpers that were each missed once or twice give no rule to write.
+        Class::MissedHelper if triaged.finding.id == detect::helper_list_id() => false,
         Class::Habit | Class::MissedHelper | Class::Process => worth >= MIN_WORTH_IF_INFERRED,
         _ => true,
     }

@@ -97,6 +97,8 @@ impl Repo {
         let kind = data.kind;
         let length = data.data.len();
         buffer.truncate(length);
+        // The buffer had room for the bases of a delta, which may be far larger than the object that is kept.
+        buffer.shrink_to_fit();
         Ok((kind, buffer.into()))
     }
 

@@ -14,6 +14,6 @@ mod toml_text;
 mod tools;
 
 pub(super) use self::editorconfig::Property;
-pub use self::enforcement::{Enforcement, enforcement};
+pub use self::enforcement::enforcement;
 pub(super) use self::offer::{MAX_COUNTED_LINES, Offer, RulesToTurnOn, is_on_for, offer};
 pub(super) use self::settings_files::SettingsFiles;
