@@ -130,15 +130,15 @@ fn every_view_shows_the_same_state() {
 }
 
 #[test]
-fn a_second_run_reads_no_history_and_an_edit_or_a_commit_is_seen() {
+fn a_second_run_runs_no_check_and_an_edit_or_a_commit_is_seen() {
     let repo = Repo::new();
     repo.commit(PERSON, "Rule", &[NO_SLEEP]);
     write_tests(&repo, AGENT, 0..2, true);
     for command in ["rules list", "rules show no-sleep", "rules test"] {
         let cold = repo.improve(&format!("{command} --debug --json"));
         let warm = repo.improve(&format!("{command} --debug --json"));
-        assert_contains(&cold.stderr, "followed the agents' lines");
-        assert!(!warm.stderr.contains("followed the agents' lines"), "{command}: {}", warm.stderr);
+        assert_contains(&cold.stderr, "the survey memo");
+        assert!(!warm.stderr.contains("the survey memo"), "{command}: {}", warm.stderr);
         assert_eq!(cold.success(), warm.success());
     }
     write_tests(&repo, AGENT, 2..3, true);
