@@ -41,13 +41,6 @@ impl Filter {
         })
     }
 
-    pub fn admits_evidence(&self, evidence: &Evidence) -> bool {
-        match evidence.correction() {
-            Some(correction) => self.admits_correction(correction),
-            None => self.paths.admits("") && evidence.at() >= self.since,
-        }
-    }
-
     pub fn admits_correction(&self, correction: &Correction) -> bool {
         correction.at >= self.since && self.paths.admits(&correction.path)
     }

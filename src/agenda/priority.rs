@@ -1,10 +1,11 @@
 //! Ranking findings across classes, by the fixes that each would spare and by the strength of its evidence.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::triaged::TriagedFinding;
 use crate::detect;
-use crate::domain::{Change, Class, Evidence, EvidenceId, Finding, FixKind, Severity, Timestamp};
+use crate::domain::defect::{Cause, Defect};
+use crate::domain::{Change, Class, Evidence, EvidenceId, Finding, FixKind, Severity, Timestamp, paths};
 
 /// A fix that took a person's time counts twice as much as one that the agent made alone.
 const COST_TO_A_PERSON: f64 = 2.0;
@@ -18,13 +19,29 @@ const WEIGHT_OF_A_FAILING_CHECK: f64 = 0.5;
 const WEIGHT_OF_THE_NEXT_IN_CLASS: f64 = 0.8;
 /// A finding that was inferred from edits is recommended only if it is worth this many fixes.
 const MIN_WORTH_IF_INFERRED: f64 = 0.75;
+/// In a history of more agent changes than this, a habit with the fewest occasions that count is a rarity.
+const MAX_CHANGES_OF_A_SHORT_HISTORY: usize = 100;
+const FEWEST_OCCASIONS: usize = 3;
+
+/// What ranking needs to know beside the findings.
+pub struct Background<'a> {
+    pub evidence: &'a BTreeMap<EvidenceId, Evidence>,
+    /// What happened before this time is no longer current.
+    pub current_since: Timestamp,
+    pub agent_changes: usize,
+}
 
 /// Gives each finding its priority, and says whether it is recommended. The order of `findings` does not change.
-pub fn assign(findings: &mut [TriagedFinding], evidence: &BTreeMap<EvidenceId, Evidence>, current_since: Timestamp) {
+pub fn assign(findings: &mut [TriagedFinding], background: &Background<'_>) {
     let mut ranked: Vec<(f64, &mut TriagedFinding)> = Vec::new();
+    let mut lines_to_repair = BTreeSet::new();
     for triaged in findings {
-        let worth = worth(&triaged.finding, evidence, current_since);
-        triaged.is_recommended = is_recommended(triaged, worth);
+        let worth = worth(&triaged.finding, background.evidence, background.current_since);
+        triaged.is_recommended = is_recommended(triaged, worth) && !is_rarity(triaged, background.agent_changes);
+        // One edit mends all the dead names on a line, so one of them is enough.
+        if triaged.is_recommended && triaged.finding.class == Class::BrokenReference {
+            triaged.is_recommended = lines_to_repair.insert((triaged.finding.path.clone(), triaged.finding.line));
+        }
         ranked.push((worth, triaged));
     }
     sort(&mut ranked);
@@ -53,6 +70,7 @@ fn is_recommended(triaged: &TriagedFinding, worth: f64) -> bool {
     match triaged.finding.class {
         // A repeated passage costs tokens, and causes no mistake.
         Class::DuplicateText => false,
+        Class::BrokenReference => !triaged.finding.defect().is_some_and(is_still_found_by_name),
         // A failing check has a low severity once it has become rare.
         Class::FailingCheck => triaged.finding.severity != Severity::Low,
         // Helpers that were each missed once or twice give no rule to write.
@@ -60,6 +78,19 @@ fn is_recommended(triaged: &TriagedFinding, worth: f64) -> bool {
         Class::Habit | Class::MissedHelper | Class::Process => worth >= MIN_WORTH_IF_INFERRED,
         _ => true,
     }
+}
+
+/// Whether a habit or a missed helper came up only three times in a long history, and mostly cost no person any time.
+fn is_rarity(triaged: &TriagedFinding, agent_changes: usize) -> bool {
+    matches!(triaged.finding.class, Class::Habit | Class::MissedHelper)
+        && agent_changes > MAX_CHANGES_OF_A_SHORT_HISTORY
+        && triaged.finding.occasions <= FEWEST_OCCASIONS
+        && triaged.fixes.rework > triaged.fixes.by_hand + triaged.fixes.requested
+}
+
+/// Whether an instruction gives only a file's name, and the file has moved without changing that. It misleads nobody.
+fn is_still_found_by_name(defect: &Defect) -> bool {
+    matches!(&defect.cause, Cause::Gone { renamed_to: Some(new), .. } if paths::file_name(new) == defect.text)
 }
 
 /// Estimates how many fixes a remedy would spare, and discounts that by the doubt in the evidence.

@@ -14,7 +14,7 @@ use super::inputs::prompts::RecordedPrompts;
 use super::inputs::recorded_fixes::RecordedFixes;
 use super::inputs::transcripts::RecordedScans;
 use super::inputs::{Absorbed, Collected, EvidenceSource};
-use super::priority;
+use super::priority::{self, Background};
 use super::triaged::{FindingRecord, TriagedFinding};
 use crate::detect;
 use crate::detect::broken_reference::{OtherPlaces, fold_places};
@@ -197,7 +197,12 @@ impl FindingStore {
         for triaged in &mut self.items {
             triaged.remedy = remedies.remove(&triaged.finding.id);
         }
-        priority::assign(&mut self.items, &self.evidence, self.current_since);
+        let background = Background {
+            evidence: &self.evidence,
+            current_since: self.current_since,
+            agent_changes: self.agent_changes.len(),
+        };
+        priority::assign(&mut self.items, &background);
     }
 
     /// Whether an id names nothing here, but does name rework that no finding cites.

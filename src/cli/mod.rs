@@ -36,7 +36,6 @@ mod show;
 mod skill;
 mod sync;
 mod triage;
-mod trial;
 mod ui;
 
 use std::path::PathBuf;

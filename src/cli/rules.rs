@@ -1,6 +1,7 @@
 //! `git improve rules`.
 
 pub mod audit;
+pub mod trial;
 
 use std::path::{Path, PathBuf};
 
@@ -11,8 +12,8 @@ use serde_json::Value;
 
 use super::check_args::CheckArgs;
 use super::output::OutputFlags;
+use super::propose;
 use super::ui::Ui;
-use super::{propose, trial};
 use crate::domain::Source;
 use crate::domain::words::count;
 use crate::propose::summary::{RuleSummary, Summariser, SummaryDepth};
@@ -21,7 +22,7 @@ use crate::rules::export::Export;
 use crate::rules::{Arrival, Checker, RuleId, RuleProblem, RuleSet};
 use crate::workspace::Workspace;
 
-/// Audit your instructions, and list, test, retire or export the rules in .improve/rules
+/// Audit your instructions, and list, test, try, retire or export the rules in .improve/rules
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   git improve rules audit AGENTS.md
@@ -85,7 +86,7 @@ enum RulesAction {
     ///
     /// It takes past changes that broke the rule, and has `improve.reviser` do each again in a throwaway checkout. The
     /// rule's check scores each diff, and the result is recorded in the ledger. It asks before it starts.
-    Trial(trial::Args),
+    Trial(trial::TrialArgs),
     /// Stage the removal of a rule, its cases and its sentence
     Retire {
         /// The rule

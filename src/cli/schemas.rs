@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     agenda, ask, capture, check, corrections, distill, doctor, eval, hooks, log, note, proposals, propose, refine,
-    review, revise, rules, show, skill, triage, trial,
+    review, revise, rules, show, skill, triage,
 };
 use crate::report::revise::ReviseResults;
 
@@ -38,8 +38,8 @@ pub fn document() -> Value {
     all.add::<rules::RulesReport<'_>>(&["rules-list", "rules-show", "rules-test"]);
     all.add::<rules::audit::AuditReport<'_>>(&["rules-audit"]);
     all.add::<rules::ExportReport<'_>>(&["rules-export"]);
-    all.add::<trial::TrialReport<'_>>(&["rules-trial"]);
-    all.add::<trial::UnfinishedTrialReport<'_>>(&["rules-trial-unfinished"]);
+    all.add::<rules::trial::TrialReport<'_>>(&["rules-trial"]);
+    all.add::<rules::trial::UnfinishedTrialReport<'_>>(&["rules-trial-unfinished"]);
     all.add::<eval::CaseListing<'_>>(&["eval-list", "eval-gen"]);
     all.add::<crate::eval::Case>(&["eval-show"]);
     all.add::<eval::RulingReport>(&["eval-approve", "eval-reject"]);

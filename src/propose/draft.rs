@@ -78,9 +78,13 @@ pub fn for_finding(
             }
             let first = constructs.first()?;
             let name = if syntax::is_plain_comment(first) { "narrating comments" } else { &first.name };
+            let mut text = habit_sentence(first, written, spelling(finding, first, evidence), replacement, *area);
+            if has_accepted_exceptions(finding, first) {
+                text += " Where you must make an exception, say why in a comment.";
+            }
             let rule = DerivedRule {
                 name: format!("no {name}"),
-                text: habit_sentence(first, written, spelling(finding, first, evidence), replacement, *area),
+                text,
                 check: Some(Check { construct: List::of(constructs), ..Check::default() }),
                 fix: None,
                 paths: area.map(|area| scope::globs(area, constructs, evidence, head_paths)).unwrap_or_default(),
@@ -175,6 +179,13 @@ fn with_fix(mut rule: DerivedRule, written: &[String], replacement: &str, eviden
     let alternatives: Vec<String> = written.iter().map(|text| whole_word_regex(text)).collect();
     let check = Check { regex: Some(alternatives.join("|")), ..Check::default() };
     DerivedRule { check: Some(check), fix: Some(replacement.replace('$', "$$")), ..rule }
+}
+
+/// Whether a flat ban would overstate what the team wants, since it has accepted more uses than it has had fixed.
+fn has_accepted_exceptions(finding: &Finding, construct: &Construct) -> bool {
+    let Some(against) = &finding.against else { return false };
+    catalogue::entry(construct).is_some_and(|entry| entry.excusable)
+        && against.merged.count + against.people.count > finding.evidence.len()
 }
 
 /// How this repository mostly spells a catalogue construct, such as `waitForTimeout` for a sleep.

@@ -10,7 +10,7 @@ use super::proposals::{self, DropEvent, Proposal};
 use super::revise::Repairer;
 use super::{Proposer, RuleWording, written};
 use crate::agenda::{FindingStore, TriagedFinding};
-use crate::cache::{Cache, Computed, Key};
+use crate::cache::{Cache, Key};
 use crate::domain::defect::Cause;
 use crate::domain::{Finding, FindingId, Remedy, RemedyKind, Status};
 use crate::git::{Commit, Repo};
@@ -68,14 +68,12 @@ fn cached_plans(repo: &Repo, head: &Commit, settings: &Settings, store: &Finding
         (format!("{:?}", settings.guardrails), can_repair, settings.revise.reviser.is_some()),
     ));
     let cache = Cache::new(repo, "remedies", &inputs.to_string());
-    if let Some(planned) = cache.read::<Computed<Vec<PlannedRemedy>>>().and_then(|cached| cached.if_current(repo)) {
-        return Ok(planned);
-    }
-    let started = std::time::Instant::now();
-    let computed = Computed::by(repo, || plan_all(repo, head, settings, store))?;
-    log::debug!("chose {} remedies in {:.1?}", computed.value.len(), started.elapsed());
-    cache.write(&computed);
-    Ok(computed.value)
+    cache.get_or_compute(repo, || {
+        let started = std::time::Instant::now();
+        let planned = plan_all(repo, head, settings, store)?;
+        log::debug!("chose {} remedies in {:.1?}", planned.len(), started.elapsed());
+        Ok(planned)
+    })
 }
 
 fn plan_all(repo: &Repo, head: &Commit, settings: &Settings, store: &FindingStore) -> Result<Vec<PlannedRemedy>> {

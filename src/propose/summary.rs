@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::agenda::FindingStore;
-use crate::cache::{Cache, Computed, Key};
+use crate::cache::{Cache, Json, Key};
 use crate::domain::{Class, Correction, EvidenceId, Finding, Timestamp};
 use crate::git::{Commit, Repo};
 use crate::history::{self, History, Inputs, Probe, Progress};
@@ -128,16 +128,8 @@ impl Summariser<'_> {
             return self.measure(checks, &History::default());
         }
         let cache = Cache::new(self.repo, "rules", &self.fingerprint(checks));
-        if let Some(computed) = cache.read::<Computed<Vec<Measurements>>>()
-            && let Some(measurements) = computed.if_current(self.repo)
-        {
-            return Ok(measurements);
-        }
-        let computed = Computed::by(self.repo, || {
-            self.measure(checks, &history::read_lines(self.repo, self.inputs, self.progress)?)
-        })?;
-        cache.write(&computed);
-        Ok(computed.value)
+        let measure = || self.measure(checks, &history::read_lines(self.repo, self.inputs, self.progress)?).map(Json);
+        Ok(cache.get_or_compute(self.repo, measure)?.0)
     }
 
     /// Covers all that [`Self::measure`] reads. The ledger adds corrections and findings to those of history.

@@ -98,6 +98,8 @@ pub fn fixes_and_age(triaged: &TriagedFinding) -> Option<String> {
             ways.push(format!("{} {way}", grouped(changes)));
         }
     }
+    // A failing check's own count of follow-up commits already says that they were rework.
+    let is_said_by_support = triaged.finding.class == Class::FailingCheck && by_hand + requested == 0;
     let mut sentences = Vec::new();
     if let Some(places) = super::request::places(triaged.asked).filter(|_| requested > 0) {
         let mut others = Vec::new();
@@ -108,8 +110,7 @@ pub fn fixes_and_age(triaged: &TriagedFinding) -> Option<String> {
         }
         let fixed = if others.is_empty() { String::new() } else { format!(", and fixed {}", others.join(" and ")) };
         sentences.push(format!("Asked for in {places}{fixed}."));
-    } else if !ways.is_empty() && !(triaged.finding.class == Class::FailingCheck && by_hand + requested == 0) {
-        // A failing check's own count of follow-up commits already says that they were rework.
+    } else if !ways.is_empty() && !is_said_by_support {
         sentences.push(format!("Fixed: {}.", ways.join(", ")));
     }
     if let Some(last_seen) = triaged.last_seen {

@@ -15,6 +15,9 @@ pub struct CatalogueEntry {
     pub id: String,
     pub title: String,
     pub advice: String,
+    /// Whether there can be a good reason to write it.
+    #[serde(default)]
+    pub excusable: bool,
     /// A regex that every line with the construct matches.
     pub hint: Option<String>,
     /// A regex for how people name the construct in their instructions.

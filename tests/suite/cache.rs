@@ -298,7 +298,7 @@ fn a_rule_that_starts_from_no_commit_is_a_gap_until_there_is_one() {
     let repo = Repo::new();
     repo.commit(PERSON, "Add a rule", &[(NO_SLEEP.0, &format!("{}since: start\n", NO_SLEEP.1))]);
     let rules = || repo.list("agenda", "sources").into_iter().find(|source| source["name"] == "rules").unwrap();
-    assert!(rules()["note"].as_str().unwrap().contains("is no commit here"));
+    assert!(rules()["note"].as_str().unwrap().contains("names no commit here"));
     repo.git("tag start");
     assert_eq!(rules()["state"], "read");
 }

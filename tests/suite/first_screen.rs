@@ -111,6 +111,20 @@ fn a_repeated_passage_is_counted_and_never_recommended() {
 }
 
 #[test]
+fn one_line_is_recommended_once_and_a_name_that_still_finds_its_file_never() {
+    let repo = Repo::new();
+    let instructions = "# Layout\n\nThe cart is in `cart.py`.\n\nRun `scripts/a.sh` and then `scripts/b.sh` daily.\n";
+    let files =
+        [("AGENTS.md", instructions), ("cart.py", DRAFT), ("scripts/a.sh", "echo a\n"), ("scripts/b.sh", "echo b\n")];
+    repo.commit(PERSON, "Instruct", &files);
+    repo.git("rm -r scripts cart.py");
+    repo.commit(PERSON, "Tidy", &[("shop/cart.py", DRAFT)]);
+    let screen = repo.improve("agenda").success();
+    assert_eq!((repo.items().len(), do_next(&screen).len()), (3, 1), "{screen}");
+    assert_contains(&screen, "`scripts/a.sh` is gone");
+}
+
+#[test]
 fn with_no_command_it_shows_the_agenda_or_else_the_help() {
     let repo = demo();
     assert_eq!(repo.improve("").success(), repo.improve("agenda").success());

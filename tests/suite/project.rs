@@ -95,15 +95,16 @@ fn every_command_is_registered_and_documented() {
 }
 
 #[test]
-fn nothing_that_ships_starts_revise() {
+fn nothing_that_ships_starts_revise_or_a_trial() {
     for entry in
         root().join("hooks").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
     {
-        assert!(!read(&entry).contains("revise"), "{} names revise", entry.display());
+        for command in ["revise", "rules trial"] {
+            assert!(!read(&entry).contains(command), "{} names {command}", entry.display());
+        }
     }
     let starts = |file: &PathBuf| read(file).contains("Permit::obtain");
-    assert_eq!(
-        Vec::from_iter(rust_files(&root().join("src")).into_iter().filter(starts)),
-        [root().join("src/cli/revise.rs")]
-    );
+    let mut starters = Vec::from_iter(rust_files(&root().join("src")).into_iter().filter(starts));
+    starters.sort();
+    assert_eq!(starters, ["src/cli/revise.rs", "src/cli/rules/trial.rs"].map(|file| root().join(file)));
 }

@@ -15,6 +15,19 @@ fn titles(repo: &Repo) -> Vec<String> {
 }
 
 #[test]
+fn a_file_is_not_said_to_have_become_what_another_was_renamed_to() {
+    let repo = Repo::new();
+    let settings = "model = small\nretries = 3\ntimeout = 30\n";
+    let own_settings = format!("{settings}debug = on\n");
+    let files = [("AGENTS.md", "Read `shop.conf`.\n"), ("shop.conf", &own_settings), ("assets/sample.conf", settings)];
+    repo.commit(PERSON, "Add", &files);
+    repo.git("mv assets/sample.conf assets/default.conf");
+    repo.git("rm shop.conf");
+    repo.commit(PERSON, "Drop the settings", &[]);
+    assert_eq!(only(repo.items())["title"], "`shop.conf` is gone");
+}
+
+#[test]
 fn every_kind_of_reference_is_traced_to_its_new_name() {
     for format in FORMATS {
         let repo = Repo::with(format);

@@ -71,27 +71,58 @@ fn added(changes: &[Difference]) -> impl Iterator<Item = (&str, Oid)> {
         .filter_map(|change| Some((change.path.as_str(), change.after?.file()?)))
 }
 
-/// Returns the new file that is most like the old one, if they share at least half their text, as git requires.
+fn removed(changes: &[Difference]) -> impl Iterator<Item = (&str, Oid)> {
+    changes
+        .iter()
+        .filter(|change| change.after.is_none())
+        .filter_map(|change| Some((change.path.as_str(), change.before?.file()?)))
+}
+
+/// Returns the new file that is most like the old one, unless it is more like another file that the commit removed.
 fn moved_file(blobs: &Blobs<'_>, path: &str, blob: Oid, changes: &[Difference]) -> Option<String> {
-    let old = blobs.text(blob).unwrap_or_default();
-    let is_namesake = |other: &str| paths::file_name(other) == paths::file_name(path);
-    let are_few = added(changes).count() <= MAX_COMPARED;
-    let likeness = |(other, new): (&str, Oid)| {
-        let percent = if new == blob {
+    let candidates = alike_files(blobs, (path, blob), added(changes).collect());
+    let best = candidates.iter().map(|(likeness, _)| *likeness).max()?;
+    let (_, new_file) = only(candidates.into_iter().filter(|(likeness, _)| *likeness == best))?;
+    let folder = paths::directory(new_file.0);
+    let own_rank = (best.0, paths::directory(path) == folder, best.1);
+    for ((percent, same_ending), (rival, _)) in alike_files(blobs, new_file, removed(changes).collect()) {
+        if (percent, paths::directory(rival) == folder, same_ending) > own_rank {
+            log::debug!("{} came from {rival}, and not from {path}", new_file.0);
+            return None;
+        }
+    }
+    Some(new_file.0.to_owned())
+}
+
+/// The percentage of text that two files share, and how many parts at the ends of their paths are the same.
+type Likeness = (usize, usize);
+
+/// Returns those of `others` that share at least half their text with a file, as git requires of a rename.
+fn alike_files<'a>(
+    blobs: &Blobs<'_>,
+    (path, blob): (&str, Oid),
+    others: Vec<(&'a str, Oid)>,
+) -> Vec<(Likeness, (&'a str, Oid))> {
+    let text = blobs.text(blob).unwrap_or_default();
+    let are_few = others.len() <= MAX_COMPARED;
+    let mut alike = Vec::new();
+    for (other, other_blob) in others {
+        let is_namesake = paths::file_name(other) == paths::file_name(path);
+        let percent = if other_blob == blob {
             // All empty files are alike, so only the name can tie two of them together.
             let is_empty = blobs.repo.blob_size(blob) == Some(0);
-            if is_empty && !is_namesake(other) { 0 } else { IDENTICAL }
-        } else if are_few || is_namesake(other) {
-            percent_shared(&old, &blobs.text(new).ok()?)
+            if is_empty && !is_namesake { 0 } else { IDENTICAL }
+        } else if are_few || is_namesake {
+            blobs.text(other_blob).map_or(0, |other_text| percent_shared(&text, &other_text))
         } else {
             0
         };
-        let same_ending = path.rsplit('/').zip(other.rsplit('/')).take_while(|(a, b)| a == b).count();
-        (percent >= 50).then(|| ((percent, same_ending), other.to_owned()))
-    };
-    let alike: Vec<_> = added(changes).filter_map(likeness).collect();
-    let best = alike.iter().map(|(rank, _)| *rank).max()?;
-    only(alike.into_iter().filter(|(rank, _)| *rank == best)).map(|(_, path)| path)
+        if percent >= 50 {
+            let same_ending = path.rsplit('/').zip(other.rsplit('/')).take_while(|(a, b)| a == b).count();
+            alike.push(((percent, same_ending), (other, other_blob)));
+        }
+    }
+    alike
 }
 
 fn percent_shared(old: &Text, new: &Text) -> usize {

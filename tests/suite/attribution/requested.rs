@@ -134,7 +134,8 @@ fn a_rewrite_is_no_requested_fix_unless_a_prompt_led_to_it_and_it_was_committed(
     let file = &path("orders");
     let feature: String = (0..120).map(|number| format!("export const feature{number} = {number};\n")).collect();
     let fixed = loader("orders", "httpGet");
-    let stories: [(&str, &dyn Fn(&mut Session) -> &mut Session, String); 6] = [
+    type Story<'a> = (&'a str, &'a dyn Fn(&mut Session) -> &mut Session, String);
+    let stories: [Story<'_>; 6] = [
         ("in the same turn", &|run| run.edits(file, "fetch(", "httpGet("), fixed.clone()),
         ("after a mere yes", &|run| run.says("ok, continue").edits(file, "fetch(", "httpGet("), fixed.clone()),
         (

@@ -135,6 +135,7 @@ fn a_second_run_runs_no_check_and_an_edit_or_a_commit_is_seen() {
     repo.commit(PERSON, "Rule", &[NO_SLEEP]);
     write_tests(&repo, AGENT, 0..2, true);
     for command in ["rules list", "rules show no-sleep", "rules test"] {
+        let _ = std::fs::remove_dir_all(repo.root.join(".git/improve/cache"));
         let cold = repo.improve(&format!("{command} --debug --json"));
         let warm = repo.improve(&format!("{command} --debug --json"));
         assert_contains(&cold.stderr, "the survey memo");

@@ -6,14 +6,14 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::output::OutputFlags;
-use super::ui::Ui;
 use crate::assist::UnfinishedRun;
 use crate::assist::trial::folder::{self, PreparedRun};
 use crate::assist::trial::plan::TrialPlan;
 use crate::assist::trial::reviser::ReviserRuns;
 use crate::assist::trial::run::Run;
 use crate::assist::trial::tasks;
+use crate::cli::output::OutputFlags;
+use crate::cli::ui::Ui;
 use crate::domain::words::count;
 use crate::domain::{Change, EventKey, Refusal};
 use crate::model::{Driver, Usage};
@@ -27,7 +27,7 @@ use crate::workspace::Workspace;
 const DEFAULT_RUNS: usize = 9;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct TrialArgs {
     /// The rule
     id: String,
 
@@ -78,7 +78,7 @@ pub struct UnfinishedTrialReport<'a> {
     cost: Usage,
 }
 
-pub fn run(workspace: &Workspace, ui: &Ui, rules: &RuleSet, args: &Args) -> Result<()> {
+pub fn run(workspace: &Workspace, ui: &Ui, rules: &RuleSet, args: &TrialArgs) -> Result<()> {
     let (_, checker) = rules.find(&args.id)?;
     TrialPlan::ensure_possible(checker)?;
     let permit = Permit::obtain(&workspace.repo, "a trial")?;
@@ -94,13 +94,13 @@ pub fn run(workspace: &Workspace, ui: &Ui, rules: &RuleSet, args: &Args) -> Resu
     }
 }
 
-fn new_plan(workspace: &Workspace, ui: &Ui, checker: &Checker, args: &Args) -> Result<TrialPlan> {
+fn new_plan(workspace: &Workspace, ui: &Ui, checker: &Checker, args: &TrialArgs) -> Result<TrialPlan> {
     let runs = args.runs.map_or(DEFAULT_RUNS, usize::from);
     let found = tasks::find(&workspace.repo, &workspace.history(ui)?, &workspace.identities()?, checker, runs)?;
     TrialPlan::new(&workspace.repo, workspace.head.id, &checker.rule, found, runs)
 }
 
-fn prepare(workspace: &Workspace, ui: &Ui, checker: &Checker, empty_folder: &Path, args: &Args) -> Result<()> {
+fn prepare(workspace: &Workspace, ui: &Ui, checker: &Checker, empty_folder: &Path, args: &TrialArgs) -> Result<()> {
     folder::ensure_usable(&workspace.repo, empty_folder)?;
     let plan = new_plan(workspace, ui, checker, args)?;
     if !args.output.dry_run {
@@ -115,7 +115,7 @@ fn prepare(workspace: &Workspace, ui: &Ui, checker: &Checker, empty_folder: &Pat
     report_unfinished(ui, &plan, prepared, lines, args)
 }
 
-fn ask_reviser(workspace: &Workspace, ui: &Ui, permit: &Permit, checker: &Checker, args: &Args) -> Result<()> {
+fn ask_reviser(workspace: &Workspace, ui: &Ui, permit: &Permit, checker: &Checker, args: &TrialArgs) -> Result<()> {
     let Workspace { repo, settings, .. } = workspace;
     let no_agent = || {
         let hint =
@@ -166,7 +166,12 @@ fn ask_reviser(workspace: &Workspace, ui: &Ui, permit: &Permit, checker: &Checke
 }
 
 /// Each agent has its own unfinished trial of a rule, so that no trial mixes the runs of two.
-fn reviser_run<'a>(workspace: &'a Workspace, rule: &RuleId, command: &str, args: &Args) -> Result<UnfinishedRun<'a>> {
+fn reviser_run<'a>(
+    workspace: &'a Workspace,
+    rule: &RuleId,
+    command: &str,
+    args: &TrialArgs,
+) -> Result<UnfinishedRun<'a>> {
     let key = EventKey::of(&[rule.as_str(), command]);
     UnfinishedRun::open(&workspace.repo, &format!("trial-{key}"), args.output.dry_run)
 }
@@ -176,7 +181,7 @@ fn report_unfinished(
     plan: &TrialPlan,
     prepared: Vec<PreparedRun>,
     lines: Vec<String>,
-    args: &Args,
+    args: &TrialArgs,
 ) -> Result<()> {
     let report = UnfinishedTrialReport {
         rule: &plan.rule.id,
@@ -190,7 +195,7 @@ fn report_unfinished(
     args.output.report(ui, &report, lines)
 }
 
-fn report_result(ui: &Ui, plan: &TrialPlan, trial: &Trial, args: &Args) -> Result<()> {
+fn report_result(ui: &Ui, plan: &TrialPlan, trial: &Trial, args: &TrialArgs) -> Result<()> {
     if args.output.json {
         let report = TrialReport { trial, runs: &plan.runs, would_leak: &plan.would_leak, cost: plan.cost };
         return args.output.report(ui, &report, []);
