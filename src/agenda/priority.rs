@@ -71,8 +71,8 @@ fn is_recommended(triaged: &TriagedFinding, worth: f64) -> bool {
         // A repeated passage costs tokens, and causes no mistake.
         Class::DuplicateText => false,
         Class::BrokenReference => !triaged.finding.defect().is_some_and(is_still_found_by_name),
-        // A failing check has a low severity once it has become rare.
-        Class::FailingCheck => triaged.finding.severity != Severity::Low,
+        // A failing check has a low severity once it has become rare, and a rule if it is merely never broken.
+        Class::FailingCheck | Class::RuleHealth => triaged.finding.severity != Severity::Low,
         // Helpers that were each missed once or twice give no rule to write.
         Class::MissedHelper if triaged.finding.id == detect::helper_list_id() => false,
         Class::Habit | Class::MissedHelper | Class::Process => worth >= MIN_WORTH_IF_INFERRED,

@@ -36,6 +36,7 @@ impl Git {
     }
 
     /// Keeps a Ctrl-C from reaching git while it holds a lock.
+    #[cfg_attr(not(unix), expect(unused_mut, reason = "only Unix has process groups"))]
     pub fn uninterruptible(mut self) -> Self {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut self.command, 0);

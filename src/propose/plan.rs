@@ -13,6 +13,7 @@ use crate::domain::words::count;
 use crate::domain::{Correction, Remedy, RemedyKind, Status, Subject};
 use crate::history::KnownCheck;
 use crate::rules::outcome::backtest::FindingCounts;
+use crate::rules::outcome::state::RuleState;
 use crate::settings::Guardrails;
 
 pub(super) enum Plan {
@@ -64,7 +65,9 @@ impl Proposer<'_> {
             && item.status != Status::Dismissed
         {
             let answered = format!("the rule {} already answers it", checker.rule.id);
-            if item.status == Status::Regressed && checker.is_checked() {
+            let state = self.store.standing(&checker.rule.id).map(|standing| standing.state);
+            let has_stopped = matches!(state, Some(RuleState::Stale | RuleState::Followed));
+            if item.status == Status::Regressed && checker.is_checked() && !has_stopped {
                 return Ok(Plan::Manual(format!("run `git improve check --strict` in CI, since {answered}")));
             }
             return Ok(Plan::Refused(answered));

@@ -12,12 +12,13 @@ use super::{Proposer, RuleWording, written};
 use crate::agenda::{FindingStore, TriagedFinding};
 use crate::cache::{Cache, Key};
 use crate::domain::defect::Cause;
-use crate::domain::{Finding, FindingId, Remedy, RemedyKind, Status};
+use crate::domain::{Finding, FindingId, Remedy, RemedyKind, Status, Subject};
 use crate::git::{Commit, Repo};
 use crate::history::History;
 use crate::ledger::revision::RepairStrategy;
 use crate::ledger::{Damage, Ledger, LedgerScope};
 use crate::rules::outcome::backtest::Backtester;
+use crate::rules::outcome::state::RuleState;
 use crate::settings::Settings;
 
 #[derive(Serialize, Deserialize)]
@@ -100,6 +101,7 @@ fn plan_all(repo: &Repo, head: &Commit, settings: &Settings, store: &FindingStor
                 repairs_by_file.entry(alike).or_insert_with(|| repair(&repairer, finding)).clone()
             }
             Some(_) => repair(&repairer, finding),
+            None if let Some(remedy) = for_doubtful_rule(store, finding) => remedy,
             None => {
                 let (remedy, paths) = proposer.remedy_and_paths(item);
                 new_files = paths.into_iter().filter(|path| !proposer.head_files.has(path)).collect();
@@ -109,6 +111,23 @@ fn plan_all(repo: &Repo, head: &Commit, settings: &Settings, store: &FindingStor
         planned.push(PlannedRemedy { finding: finding.id, remedy, new_files });
     }
     Ok(planned)
+}
+
+/// What to do about a rule, for the finding that its state has raised.
+fn for_doubtful_rule(store: &FindingStore, finding: &Finding) -> Option<Remedy> {
+    let Subject::Rule { rule, .. } = &finding.subject else { return None };
+    let standing = store.standing(&rule.parse().ok()?)?;
+    let enforce = "run `git improve check --strict` in CI";
+    let retire = format!("`git improve rules retire {rule}`");
+    let step = match standing.state {
+        RuleState::Lost => format!("put its sentence back, or run {retire}"),
+        RuleState::Contradicted if standing.is_opposed => "keep one of the two sentences".into(),
+        RuleState::Contradicted | RuleState::Unsupported => format!("{enforce}, or else {retire}"),
+        RuleState::Ignored => format!("reword the rule, or {enforce}"),
+        RuleState::Stale => format!("see whether it is still needed, with `git improve rules trial {rule}`"),
+        RuleState::Slips | RuleState::Followed | RuleState::TooEarly | RuleState::Unchecked => return None,
+    };
+    Some(Remedy::new(RemedyKind::Manual, &step))
 }
 
 fn repair(repairer: &Repairer<'_>, finding: &Finding) -> Remedy {

@@ -181,7 +181,7 @@ const LOWEST_CONTRAST: &str = r#"{
     Math.min(...ratios.map((ratio) => Math.max(ratio, 1 / ratio)))
 }"#;
 
-/// Leaves its screenshots in `target/tmp`. `report-light.png` is the picture in the README.
+/// Leaves its screenshots in `target/tmp`. `report.png` is the picture in the README.
 #[test]
 #[ignore = "needs chromium; .ci/run installs it and runs this"]
 fn in_a_browser() {
@@ -190,11 +190,28 @@ fn in_a_browser() {
     daily_pulls(&repo, 1..55, |number| number * number % 7 < 2);
     repo.propose_and_merge(&repo.top_finding());
     daily_pulls(&repo, 55..135, |number| number == 61);
+    // The rule was broken once, long ago. Neither that nor its silence since is a thing to do this week.
+    assert!(!repo.improve("agenda").success().contains("no-sleep"));
+    for number in 135..139 {
+        let path = format!("src/orders/quantity{number}.ts");
+        let source = |call: &str| test_file(number, false) + &format!("const count{number} = {call}(field{number});\n");
+        repo.open_pull(number, || {
+            repo.commit(AGENT, "Read the quantity", &[(&path, &source("parseInt"))]);
+            repo.commit(AGENT, "Address review feedback", &[(&path, &source("Number"))]);
+        });
+        repo.squash(number);
+        repo.wait_days(5);
+    }
     repo.note("Money is in cents, never in a float");
+    repo.improve("agenda --format html --output ../picture.html").success();
     repo.note("Render <img src=x onerror=alert(1)> as text");
     repo.improve("agenda --format html --output ../report.html").success();
     let (file, mut browser) = (repo.root.with_file_name("report.html"), Chromium::start(&repo));
     let background = "getComputedStyle(document.body).backgroundColor";
+
+    browser.emulate(1000, 1000, "light");
+    browser.open(&repo.root.with_file_name("picture.html"));
+    browser.screenshot(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("report.png"));
 
     let mut backgrounds = Vec::new();
     for (name, width, scheme) in [("light", 1000, "light"), ("dark", 1000, "dark"), ("phone", 320, "light")] {
