@@ -200,7 +200,7 @@ fn in_a_browser() {
             repo.commit(AGENT, "Address review feedback", &[(&path, &source("Number"))]);
         });
         repo.squash(number);
-        repo.wait_days(5);
+        daily_pulls(&repo, number * 5..number * 5 + 5, |_| false);
     }
     repo.note("Money is in cents, never in a float");
     repo.improve("agenda --format html --output ../picture.html").success();
