@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::triaged::TriagedFinding;
 use crate::detect;
 use crate::domain::defect::{Cause, Defect};
-use crate::domain::{Change, Class, Evidence, EvidenceId, Finding, FixKind, Severity, Timestamp, paths};
+use crate::domain::{Change, Class, Evidence, EvidenceId, Finding, FixKind, Severity, Subject, Timestamp, paths};
+use crate::syntax::catalogue;
 
 /// A fix that took a person's time counts twice as much as one that the agent made alone.
 const COST_TO_A_PERSON: f64 = 2.0;
@@ -75,6 +76,7 @@ fn is_recommended(triaged: &TriagedFinding, worth: f64) -> bool {
         Class::FailingCheck | Class::RuleHealth => triaged.finding.severity != Severity::Low,
         // Helpers that were each missed once or twice give no rule to write.
         Class::MissedHelper if triaged.finding.id == detect::helper_list_id() => false,
+        Class::Habit if is_formatting_that_people_share(&triaged.finding) => false,
         Class::Habit | Class::MissedHelper | Class::Process => worth >= MIN_WORTH_IF_INFERRED,
         _ => true,
     }
@@ -86,6 +88,13 @@ fn is_rarity(triaged: &TriagedFinding, agent_changes: usize) -> bool {
         && agent_changes > MAX_CHANGES_OF_A_SHORT_HISTORY
         && triaged.finding.occasions <= FEWEST_OCCASIONS
         && triaged.fixes.rework > triaged.fixes.by_hand + triaged.fixes.requested
+}
+
+/// Whether a habit is a formatter's business, and people have done it at least half as often as the agent.
+fn is_formatting_that_people_share(finding: &Finding) -> bool {
+    let (Subject::Habit { constructs, .. }, Some(against)) = (&finding.subject, &finding.against) else { return false };
+    let is_formatting = constructs.iter().filter_map(catalogue::entry).any(|entry| entry.formatter);
+    is_formatting && 2 * against.people.count >= against.merged.count + finding.evidence.len()
 }
 
 /// Whether an instruction gives only a file's name, and the file has moved without changing that. It misleads nobody.

@@ -13,4 +13,4 @@ pub use self::case::{Case, CaseStatus};
 pub use self::earlier_fixes::add_earlier_fixes;
 pub use self::import::import;
 pub use self::result::{CaseOutcome, CaseResult, EvalRun};
-pub use self::store::{Cases, case_path};
+pub use self::store::{CASES_FOLDER, Cases, case_path};

@@ -13,7 +13,7 @@ use crate::domain::{CaseId, EditType, EventKey, Oid, Refusal, Timestamp, Verdict
 use crate::git::Repo;
 use crate::ledger::{Damage, Event, Ledger, LedgerScope, Record};
 
-const CASES_FOLDER: &str = ".improve/cases";
+pub const CASES_FOLDER: &str = ".improve/cases";
 
 pub fn case_path(id: CaseId) -> String {
     format!("{CASES_FOLDER}/{id}.json")

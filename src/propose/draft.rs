@@ -226,7 +226,8 @@ fn habit_sentence(
     if !names_code && let Some(spelling) = spelling {
         sentence += &format!(" (`{spelling}`)");
     }
-    match area {
+    // What is said of a whole file, such as that it should not be committed, reads wrongly after "In tests".
+    match area.filter(|_| !syntax::is_file_trait(construct)) {
         Some(Area::Source) if USUAL_IN_TESTS.contains(&&*construct.name) => {
             format!("Outside tests, {}.", lowercase_first(&sentence))
         }

@@ -3,6 +3,7 @@
 use super::Proposer;
 use super::linters::SettingsFiles;
 use super::setting::SettingPlan;
+use crate::domain::words::mentions;
 use crate::domain::{CheckCommand, Remedy, RemedyKind};
 use crate::history::KnownCheck;
 use crate::rules::file::block::newline_of;
@@ -103,7 +104,10 @@ fn with_hook<'p>(
     let appended = |lines: &str| format!("{}{}", text.trim_end(), lines.replace('\n', newline_of(text.as_bytes())));
     let yaml = |text: &str| serde_saphyr::from_str::<serde_json::Value>(text).ok();
     match manager {
-        HookManager::Husky if path == HUSKY_PRE_PUSH => Some((path, appended(&format!("\n{command}\n")))),
+        HookManager::Husky if path == HUSKY_PRE_PUSH => {
+            let may_end_early = ["exit", "exec"].iter().any(|word| mentions(text, word));
+            (!may_end_early).then(|| (path, appended(&format!("\n{command}\n"))))
+        }
         // Before version 9 a hook loaded `husky.sh`, and had to be executable, which a staged file is not.
         HookManager::Husky => (!text.contains("husky.sh")).then(|| (HUSKY_PRE_PUSH, format!("{command}\n"))),
         HookManager::Lefthook => {

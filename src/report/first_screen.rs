@@ -64,7 +64,7 @@ fn counts(findings: &[&TriagedFinding]) -> String {
     let mut counts: Vec<String> =
         current.into_iter().map(|(class, number)| count(number, wording::noun(class))).collect();
     if lapsed > 0 {
-        counts.push(count(lapsed, "lapsed finding"));
+        counts.push(format!("{} not seen lately", count(lapsed, "lapsed finding")));
     }
     counts.join(", ")
 }

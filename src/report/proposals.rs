@@ -2,6 +2,8 @@
 
 use super::finding::short;
 use super::{Page, Tone};
+use crate::domain::words::count;
+use crate::eval::CASES_FOLDER;
 use crate::ledger::revision::Attempt;
 use crate::propose::SkippedFinding;
 use crate::propose::proposals::{ProposalItem, TrackedProposal, acceptance};
@@ -11,9 +13,12 @@ pub fn staged_lines(items: &[ProposalItem], skipped: &[SkippedFinding]) -> Vec<S
     let mut lines = Vec::new();
     for item in items {
         lines.push(item.title.clone());
-        let files = item.files.iter().filter(|file| !file.contains("/cases/"));
+        let (cases, files): (Vec<_>, Vec<_>) = item.files.iter().partition(|file| file.starts_with(CASES_FOLDER));
         for line in backtest_and_notes(item).iter().chain(files) {
             lines.push(format!("  {line}"));
+        }
+        if !cases.is_empty() {
+            lines.push(format!("  {} of the mistake, in {CASES_FOLDER}", count(cases.len(), "example")));
         }
     }
     for skipped in skipped {

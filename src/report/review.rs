@@ -42,6 +42,9 @@ pub fn render(page: &mut Page, review: &Review, all_time: &Writers, store: &Find
         }
     }
     and_more(page, review.interventions.len(), INTERVENTIONS_SHOWN);
+    if review.interventions.iter().any(|intervention| intervention.effect.is_some()) {
+        page.put(Tone::Dim, "A range in brackets is the 95% interval of the share before it.").end();
+    }
     judgement(page, review, store);
     page.gap();
     super::sources::render_briefly(page, &store.sources);

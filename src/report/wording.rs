@@ -92,12 +92,7 @@ fn fixed_share(work: &Corrected, noun: &str, is_partly_read: bool) -> String {
 /// no evidence.
 pub fn fixes_and_age(triaged: &TriagedFinding) -> Option<String> {
     let FixCounts { by_hand, requested, rework } = triaged.fixes;
-    let mut ways = Vec::new();
-    for (changes, way) in [(by_hand, "by hand"), (requested, "on request"), (rework, "as rework")] {
-        if changes > 0 {
-            ways.push(format!("{} {way}", grouped(changes)));
-        }
-    }
+    let ways = ways_of_fixing(triaged);
     // A failing check's own count of follow-up commits already says that they were rework.
     let is_said_by_support = triaged.finding.class == Class::FailingCheck && by_hand + requested == 0;
     let mut sentences = Vec::new();
@@ -121,6 +116,25 @@ pub fn fixes_and_age(triaged: &TriagedFinding) -> Option<String> {
         }
     }
     if sentences.is_empty() { None } else { Some(sentences.join(" ")) }
+}
+
+/// Says in how many changes a finding was fixed in each way, such as "4 by hand".
+fn ways_of_fixing(triaged: &TriagedFinding) -> Vec<String> {
+    let FixCounts { by_hand, requested, rework } = triaged.fixes;
+    let mut counts = vec![(by_hand, "by hand"), (requested, "on request"), (rework, "as rework")];
+    counts.retain(|&(changes, _)| changes > 0);
+    // Changes that one commit fixed are one occasion, so the counts may add up to more than the support beside them.
+    let exceeds_support = by_hand + requested + rework > triaged.finding.occasions;
+    let mut ways = Vec::new();
+    for (index, (changes, way)) in counts.iter().enumerate() {
+        let is_last = index + 1 == counts.len();
+        ways.push(match index {
+            0 if is_last && exceeds_support => format!("all {way}"),
+            _ if is_last && exceeds_support => format!("the rest {way}"),
+            _ => format!("{} {way}", grouped(*changes)),
+        });
+    }
+    ways
 }
 
 pub fn source_label(source: &Source) -> &'static str {

@@ -3,7 +3,8 @@
 
 The baseline covers HEAD and the pull request heads, for source files alone. Each command is timed with and without ten
 rules, and in three states: cold, with no cache; warm, when it has just been run; and after a fetch, with a cache from
-before the last ten commits and pull requests arrived. Each clone is copied, and left as it is.
+before the last ten commits and pull requests arrived. Each clone is copied, and left as it is. No command's
+peak of memory is reported as less than this script's own.
 """
 
 import argparse

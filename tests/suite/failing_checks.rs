@@ -73,6 +73,9 @@ fn a_command_that_the_instructions_name_needs_a_hook_and_no_second_sentence() {
         assert_eq!(staged["items"][0]["files"], json!([edited]));
         assert_contains(&format!("{}\n", repo.git(&format!("show {}:{edited}", text(&staged["branch"])))), expected);
     }
+    repo.git("rm lefthook.yml");
+    repo.commit(PERSON, "Scan for secrets", &[(".husky/pre-push", "command -v scanner || exit 0\nscanner\n")]);
+    assert_eq!(only(repo.failing_checks())["remedy"]["kind"], "manual", "a line at the end might never run");
     repo.commit(PERSON, "Lint", &[("lefthook.yml", "pre-commit:\n  jobs:\n    - run: npm run lint\n")]);
     assert_contains(text(&only(repo.failing_checks())["remedy"]["summary"]), "run `lefthook install`");
 }

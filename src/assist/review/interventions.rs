@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::agenda::TriagedFinding;
+use crate::cache::{Memo, Memos};
 use crate::domain::words::{count, one_line, shorten};
 use crate::domain::{Class, EventKey, FindingId, Oid, Status, Timestamp, spelled_enum};
 use crate::git::Commit;
@@ -68,8 +69,10 @@ pub struct Intervention {
 pub fn follow(proposer: &Proposer<'_>, head: &Commit) -> Result<Vec<Intervention>> {
     let surveyor = Surveyor::new(proposer.backtester.repo, proposer.backtester.history);
     let mut all = from_rules(proposer, &surveyor);
+    let dates = Memos::Kept.open(proposer.backtester.repo, "sentence-dates");
+    let statements = conflicts::statements(&proposer.instructions, &Default::default());
     for triaged in &proposer.store.items {
-        all.extend(from_instruction(proposer, &surveyor, head, triaged)?);
+        all.extend(from_instruction(proposer, &surveyor, (&dates, head), &statements, triaged)?);
     }
     for (tracked, item, accepted) in proposer.earlier.iter().flat_map(TrackedProposal::entries) {
         if !is_rule_in_force(proposer, item) {
@@ -123,7 +126,8 @@ fn from_rules(proposer: &Proposer<'_>, surveyor: &Surveyor<'_>) -> Vec<Intervent
 fn from_instruction(
     proposer: &Proposer<'_>,
     surveyor: &Surveyor<'_>,
-    head: &Commit,
+    (dates, head): (&Memo<'_>, &Commit),
+    statements: &[Statement],
     triaged: &TriagedFinding,
 ) -> Result<Option<Intervention>> {
     let finding = &triaged.finding;
@@ -133,14 +137,13 @@ fn from_instruction(
     let Some(mut checker) = proposer.checker_for(finding, Some(&finding.title)).filter(Checker::is_checked) else {
         return Ok(None);
     };
-    let agrees = |statement: &Statement| conflicts::agrees(&checker, &statement.text);
-    let mut statements: Vec<Statement> =
-        conflicts::statements(&proposer.instructions, &Default::default()).into_iter().filter(agrees).collect();
+    let mut statements: Vec<&Statement> =
+        statements.iter().filter(|statement| conflicts::agrees(&checker, &statement.text)).collect();
     // The files nearest to the root come first.
     statements.sort_by_key(|statement| statement.path.matches('/').count());
     let mut dated = Vec::new();
     for statement in statements.iter().take(STATEMENTS_DATED) {
-        let written = Arrival::of_sentences(proposer.backtester.repo, head, &statement.path, &[&statement.text])?;
+        let written = Arrival::of_sentences_in(dates, head, &statement.path, &[&statement.text])?;
         if let [Some(start)] = written[..] {
             dated.push((start, statement));
         }

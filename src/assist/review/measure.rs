@@ -73,7 +73,7 @@ pub fn period(
         unseen_changes: changes.values().filter(|work| !work.is_seen).count(),
         by_agent: breakdown_by_writer(&lines, &whole_changes, |work| work.agent.clone()),
         by_model: breakdown_by_writer(&lines, &whole_changes, |work| work.model.clone().unwrap_or("unnamed".into())),
-        by_edit_type: breakdown_by_edit_type(&lines),
+        by_edit_type: breakdown_by_edit_type(&lines, &whole_changes),
         by_area: breakdown_by_area(&lines),
         transcript_failures,
         repairs,
@@ -172,11 +172,14 @@ fn breakdown_by_area(all: &[CountedLines<'_>]) -> BTreeMap<String, Figures> {
 }
 
 /// Sets the fixes of each type against all the lines that agents wrote.
-fn breakdown_by_edit_type(all: &[CountedLines<'_>]) -> BTreeMap<EditType, Figures> {
+/// Each type is counted among all the changes, those in which the agent only deleted lines included.
+fn breakdown_by_edit_type(all: &[CountedLines<'_>], whole_changes: &[&AgentChange]) -> BTreeMap<EditType, Figures> {
+    let no_lines: Vec<CountedLines<'_>> =
+        whole_changes.iter().map(|&work| CountedLines { work, path: "", count: 0, fix: None }).collect();
     let mut by_type = BTreeMap::new();
     for edit_type in all.iter().filter_map(|lines| lines.fix).map(|fix| fix.edit_type) {
         let counted = all.iter().filter(|lines| lines.fix.is_none_or(|fix| fix.edit_type == edit_type));
-        by_type.entry(edit_type).or_insert_with(|| figures(counted, &[]));
+        by_type.entry(edit_type).or_insert_with(|| figures(counted.chain(&no_lines), &[]));
     }
     by_type
 }

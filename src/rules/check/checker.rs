@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use regex::{Captures, Regex};
 
@@ -37,6 +38,8 @@ pub struct Checker {
     pub(in crate::rules) unless: Option<Regex>,
     pub(in crate::rules) when: Option<Regex>,
     pub(in crate::rules) compiled: CompiledCheck,
+    /// How people would name what the check forbids. It is compiled when a sentence is first compared with the rule.
+    pub(in crate::rules) topic: OnceLock<Option<Regex>>,
 }
 
 /// A file and the lines of it to check. The whole file is parsed at most once, however many rules look at it.
@@ -192,6 +195,7 @@ impl Checker {
             unless: compile_condition("unless", unless, &compiled)?,
             when: compile_condition("when", rule.when.as_deref(), &compiled)?,
             compiled,
+            topic: OnceLock::new(),
             rule,
         })
     }

@@ -78,10 +78,9 @@ pub fn as_written<'t>(text: &'t Text, sentence: &str) -> Option<&'t str> {
 
 /// The first statement that contradicts the rule, or else the first that agrees with it.
 pub fn find<'s>(checker: &Checker, statements: &'s [Statement]) -> Option<(Stance, &'s Statement)> {
-    let topic = topic(checker);
     let mut agreeing = None;
     for statement in statements.iter().filter(|statement| !is_for_another_folder(&checker.rule, &statement.path)) {
-        match judge(checker, topic.as_ref(), &statement.text) {
+        match judge(checker, &statement.text) {
             Some(Stance::Contradicts) if !is_for_another_place(&checker.rule, &statement.text) => {
                 return Some((Stance::Contradicts, statement));
             }
@@ -122,7 +121,7 @@ fn is_for_another_place(rule: &Rule, sentence: &str) -> bool {
 }
 
 pub fn agrees(checker: &Checker, sentence: &str) -> bool {
-    judge(checker, topic(checker).as_ref(), &one_line(sentence)) == Some(Stance::Agrees)
+    judge(checker, &one_line(sentence)) == Some(Stance::Agrees)
 }
 
 /// Whether a text speaks of what a rule is about, whatever it says of that.
@@ -131,9 +130,9 @@ pub fn is_about(checker: &Checker, text: &str) -> bool {
         || text.lines().any(|line| between(&checker.rule.text, line).is_some())
 }
 
-fn judge(checker: &Checker, topic: Option<&Regex>, sentence: &str) -> Option<Stance> {
+fn judge(checker: &Checker, sentence: &str) -> Option<Stance> {
     let rule = &checker.rule.text;
-    let Some(topic) = topic else { return between(rule, sentence) };
+    let Some(topic) = topic(checker) else { return between(rule, sentence) };
     let stance = by_topic(topic, sentence);
     // "`b()` replaces `a()`" has the words of "write `b()`, not `a()`" without a negation, and is no contradiction.
     let mut cures = words::code_spans(rule).filter(|code| !topic.is_match(&format!("`{code}`")));
@@ -142,7 +141,11 @@ fn judge(checker: &Checker, topic: Option<&Regex>, sentence: &str) -> Option<Sta
 }
 
 /// A regex for how people would name the thing that a check forbids.
-fn topic(checker: &Checker) -> Option<Regex> {
+fn topic(checker: &Checker) -> Option<&Regex> {
+    checker.topic.get_or_init(|| compile_topic(checker)).as_ref()
+}
+
+fn compile_topic(checker: &Checker) -> Option<Regex> {
     let mut names = BTreeSet::new();
     match &checker.compiled {
         CompiledCheck::Constructs(constructs, _) => {
