@@ -123,6 +123,8 @@ fn in_file(instructions: &Instructions<'_>, all_paths: &[&str], path: &str, text
     let covered = all_paths.iter().find(|path| as_loaded.iter().any(|file| file.applies_to(path)));
     let loaded_by = instructions.agents_loading(path, covered.copied().unwrap_or(&folder));
 
+    let limits: Vec<_> = as_loaded.iter().map(|file| (file.agent, instructions.by_agent.room_for(file))).collect();
+
     let sections = Sections::of(path, text);
     let mut statements = Vec::new();
     for conflicts::Statement { path, line, text: sentence } in conflicts::in_file(path, text) {
@@ -131,9 +133,9 @@ fn in_file(instructions: &Instructions<'_>, all_paths: &[&str], path: &str, text
         }
         let mut loaded_by = BTreeSet::from_iter(loaded_by.iter().copied());
         // An agent with a limit on its instructions never sees the end of a long file.
-        for file in &as_loaded {
-            if instructions.by_agent.room_for(file).is_some_and(|room| text.offset(line - 1) >= room) {
-                loaded_by.remove(&file.agent);
+        for (agent, room) in &limits {
+            if room.is_some_and(|room| text.offset(line - 1) >= room) {
+                loaded_by.remove(agent);
             }
         }
         statements.push(DatedStatement {
