@@ -159,6 +159,7 @@ fn in_a_notebook_only_the_source_of_the_cells_counts() {
 fn routine_work_is_no_correction() {
     for (subject, before, after, expected) in [
         ("Ship it", "version = \"1.2.0\"\n", "version = \"1.3.0\"\n", "mechanical"),
+        ("fix: ship it", "version = \"1.2.0\"\n", "version = \"1.3.0\"\n", "mechanical"),
         ("Fix the pin", "version = \"1.2.0\"\n", "version = \"1.1.0\"\n", "correction"),
         ("Release 2.0", "Unreleased\n", "The big one\n", "mechanical"),
         ("Release the lock", "keep(lock, 1)\n", "drop(lock)\n", "correction"),

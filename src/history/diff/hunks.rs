@@ -25,6 +25,8 @@ pub enum Shape {
     Extension,
     /// Only version numbers differ.
     NewVersion,
+    /// Only the package's own version number differs, and it has gone up.
+    NextRelease,
     /// It takes out the marker that ends a merge conflict.
     ResolvedConflict,
     Rewrite,
@@ -346,6 +348,15 @@ fn differs_in_version(before: &str, after: &str) -> bool {
         && before.chars().filter(|&c| !is_in_version(c)).eq(after.chars().filter(|&c| !is_in_version(c)))
 }
 
+/// Whether a line that starts with the word "version", as the one in a manifest does, now has a higher number.
+fn raises_own_version(before: &str, after: &str) -> bool {
+    let numbers = |line: &str| -> Vec<u64> {
+        line.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+    };
+    let first_word = tokens(before).find(|token| is_word(token)).unwrap_or_default();
+    first_word.trim_matches('_').eq_ignore_ascii_case("version") && numbers(after) > numbers(before)
+}
+
 fn ends_a_conflict(text: &str) -> bool {
     text.starts_with(">>>>>>> ") || text.contains("\n>>>>>>> ")
 }
@@ -364,7 +375,11 @@ fn shape(before: &str, after: &str, old_lines: usize, new_lines: usize) -> Shape
         return Shape::Reformat;
     }
     if old_lines == new_lines && before.lines().zip(after.lines()).all(|(old, new)| differs_in_version(old, new)) {
-        return Shape::NewVersion;
+        return if old_lines == 1 && raises_own_version(before, after) {
+            Shape::NextRelease
+        } else {
+            Shape::NewVersion
+        };
     }
     let is_name = |token: &str| is_word(token) && !token.starts_with(|c: char| c.is_ascii_digit());
     let mut differences = tokens(before).zip(tokens(after)).filter(|(a, b)| a != b);
@@ -411,7 +426,10 @@ mod tests {
     #[test]
     fn versions_and_conflicts_have_shapes_of_their_own() {
         for (before, after, expected) in [
-            ("version = \"0.9\"", "version = \"1.0a1\"", Shape::NewVersion),
+            ("version = \"0.9\"", "version = \"1.0a1\"", Shape::NextRelease),
+            ("__version__ = '1.9.0'", "__version__ = '1.10.0'", Shape::NextRelease),
+            ("version = \"1.1\"", "version = \"1.0\"", Shape::NewVersion),
+            ("cart = { version = \"1.1\" }", "cart = { version = \"1.2\" }", Shape::NewVersion),
             ("uses: cache@v3.0.1", "uses: cache@v4.0.0-rc1", Shape::NewVersion),
             ("ratio = 0.9", "ratio = 1.0", Shape::Rewrite),
             ("host = 0.0.0.0", "host = 127.0.0.1", Shape::Rewrite),

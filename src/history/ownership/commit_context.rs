@@ -128,7 +128,7 @@ fn upkeep_of(diff: &CommitDiff, intent: Intent) -> Option<Upkeep> {
         Some(Upkeep::Regeneration)
     } else if intent.bumps_version {
         Some(Upkeep::Release)
-    } else if has_shape(Shape::NewVersion) {
+    } else if has_shape(Shape::NewVersion) || has_shape(Shape::NextRelease) {
         Some(Upkeep::NewVersion)
     } else {
         None

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::commit_context::CommitContext;
 use super::owners::{LineId, LineRun, LineSet, LineWriters, OwnedLines, Owners};
 use super::steps::{ReplayStep, StepIndex};
-use super::verdict::{self, Circumstances, EditAction, EditVerdict};
+use super::verdict::{self, Circumstances, EditAction, EditVerdict, Upkeep};
 use crate::domain::Verdict;
 use crate::history::authorship::identities::Writer;
 use crate::history::authorship::review_requests::ReviewRequests;
@@ -246,7 +246,7 @@ impl<'a> Replayer<'a> {
             Some(recorded) => recorded.rest.into(),
             None => commit.node.who.writer,
         };
-        let judgement = self.judge(commit, Some(file), action, editor, agent);
+        let judgement = verdict::judge(&self.circumstances(commit, Some(file), action, editor, agent));
         let step = commit.step;
         self.record(JudgedEdit {
             step,
@@ -285,7 +285,12 @@ impl<'a> Replayer<'a> {
         let edited = if matches!(action, EditAction::Rewrite | EditAction::Extend) { &deleted } else { &touched };
         let Some(agent) = self.main_writer(edited, commit.id).or(undone_deletion) else { return };
 
-        let judgement = self.judge(commit, Some(file), action, editor, agent);
+        let mut circumstances = self.circumstances(commit, Some(file), action, editor, agent);
+        // A commit that repairs something often makes a release of that too.
+        if hunk.shape == Shape::NextRelease {
+            circumstances.upkeep.get_or_insert(Upkeep::NewVersion);
+        }
+        let judgement = verdict::judge(&circumstances);
         let never_landed = self.replay.plan.in_same_pull(agent, commit.id) && !commit.keeps_owners(hunk);
         if judgement.verdict == Verdict::Correction || judgement.rework || never_landed {
             for id in deleted {
@@ -313,7 +318,7 @@ impl<'a> Replayer<'a> {
         let mut edits_of_commit = self.replay.edits.iter().rev().take_while(|edit| edit.step == commit.step);
         let editor = commit.node.who.writer;
         let action = EditAction::Supplement;
-        let judgement = self.judge(commit, None, action, editor, agent);
+        let judgement = verdict::judge(&self.circumstances(commit, None, action, editor, agent));
         if editor != Writer::Agent || !judgement.rework || edits_of_commit.any(|edit| edit.judgement.rework) {
             return;
         }
@@ -353,14 +358,14 @@ impl<'a> Replayer<'a> {
     }
 
     /// `file` is `None` for an edit that stands for its whole commit.
-    fn judge(
+    fn circumstances(
         &self,
         commit: &CommitContext<'_>,
         file: Option<&FileDiff>,
         action: EditAction,
         editor: Writer,
         agent: NodeId,
-    ) -> EditVerdict {
+    ) -> Circumstances {
         let plan = self.replay.plan;
         let mut size = commit.size;
         // Resaving edits no lines, so a commit that resaves is measured by all the files that it touches.
@@ -369,7 +374,7 @@ impl<'a> Replayer<'a> {
         }
         let delay = plan.delay(agent, commit.id);
         let are_direct = plan.is_direct(agent) && plan.is_direct(commit.id);
-        verdict::judge(&Circumstances {
+        Circumstances {
             action,
             editor,
             intent: commit.intent,
@@ -380,7 +385,7 @@ impl<'a> Replayer<'a> {
             follows_other_code: file.is_some_and(|file| commit.follows_other_code(file)),
             upkeep: commit.upkeep,
             delay: (commit.node.time >= plan.graph[agent].time).then_some(delay),
-        })
+        }
     }
 
     fn record(&mut self, edit: JudgedEdit) {
