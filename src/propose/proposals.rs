@@ -166,7 +166,7 @@ pub fn track(repo: &Repo, head: &Commit, damage: &mut Damage) -> Result<Vec<Trac
     // For each branch name, the base of the next newer proposal that used it.
     let mut next_bases = BTreeMap::new();
     for proposal in proposals {
-        let mut accepted = landings.accepted_items(&proposal);
+        let mut accepted = landings.landed_items(&proposal, head);
         let state = if repo.is_ancestor(proposal.tip, head.id) {
             ProposalState::Merged
         } else if dropped.contains(&proposal.id.into()) {
@@ -195,7 +195,7 @@ pub fn track(repo: &Repo, head: &Commit, damage: &mut Damage) -> Result<Vec<Trac
 /// Whether each item of a proposal has reached HEAD, by a merge or in any other way.
 pub(super) fn accepted_items(repo: &Repo, head: &Commit, proposal: &Proposal) -> Result<Vec<bool>> {
     let timeline = Timeline::read(repo, head, proposal.at)?;
-    Ok(Landings { repo, head, timeline }.accepted_items(proposal))
+    Ok(Landings { repo, head, timeline }.landed_items(proposal, head))
 }
 
 /// Tells which items have landed on the current branch.
@@ -209,14 +209,16 @@ struct Landings<'a> {
 }
 
 impl Landings<'_> {
-    fn accepted_items(&self, proposal: &Proposal) -> Vec<bool> {
-        let is_merged = self.repo.is_ancestor(proposal.tip, self.head.id);
-        proposal.items.iter().map(|item| is_merged || self.has_landed(proposal, item, self.head)).collect()
+    fn had_any_landed(&self, proposal: &Proposal, by: Oid) -> bool {
+        self.repo.commit(by).is_ok_and(|by| self.landed_items(proposal, &by).contains(&true))
     }
 
-    fn had_any_landed(&self, proposal: &Proposal, by: Oid) -> bool {
-        let Ok(by) = self.repo.commit(by) else { return false };
-        proposal.items.iter().any(|item| self.has_landed(proposal, item, &by))
+    fn landed_items(&self, proposal: &Proposal, by: &Commit) -> Vec<bool> {
+        // Each item's commit is the parent of the next one's, so those that were merged come first.
+        let is_merged = |item: &ProposalItem| self.repo.is_ancestor(item.commit.unwrap_or(proposal.tip), by.id);
+        let merged = proposal.items.partition_point(is_merged);
+        let items = proposal.items.iter().enumerate();
+        items.map(|(index, item)| index < merged || self.has_landed(proposal, item, by)).collect()
     }
 
     fn has_landed(&self, proposal: &Proposal, item: &ProposalItem, by: &Commit) -> bool {
@@ -252,9 +254,7 @@ impl Landings<'_> {
             }
         }
         counts.retain(|_, [before, after, _]| before != after);
-        let has_lines =
-            !counts.is_empty() && counts.values().all(|[before, after, now]| now.cmp(before) == after.cmp(before));
-        Some(has_lines || repo.is_ancestor(commit.id, by.id))
+        Some(!counts.is_empty() && counts.values().all(|[before, after, now]| now.cmp(before) == after.cmp(before)))
     }
 }
 
