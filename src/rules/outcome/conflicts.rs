@@ -195,6 +195,9 @@ fn by_topic(topic: &Regex, sentence: &str) -> Option<Stance> {
     static SEARCH: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(grep|rg|search\w*|look\w* for|check\w* for)\b"));
     let found = topic.captures(sentence)?;
     let before_topic = sentence[..found.get_match().start()].rsplit(';').next().unwrap_or_default();
+    if may_outlast_negation(before_topic) {
+        return None;
+    }
     let forbids = NEGATION.is_match(before_topic) || BANNED.is_match(sentence);
     if found.name("cure").is_some() {
         return if forbids { None } else { Some(Stance::Agrees) };
@@ -204,6 +207,17 @@ fn by_topic(topic: &Regex, sentence: &str) -> Option<Stance> {
     }
     let demands = DEMAND.is_match(before_topic) && !SEARCH.is_match(before_topic) && !EXCEPTION.is_match(sentence);
     demands.then_some(Stance::Contradicts)
+}
+
+/// Whether a new order starts after a text's last negation, as in "do not guess, add". The negation may then not apply to
+/// what follows. After a verb is negated, "or" and "and" carry the negation on. After "without" they do not.
+fn may_outlast_negation(text: &str) -> bool {
+    static NEW_ORDER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"([,—]|\b(but|then|(?<joined>or|and))) +(add|use|write|put|keep|call|prefer)\b"));
+    let Some(negation) = NEGATION.find_iter(text).last() else { return false };
+    let is_preposition =
+        ["without", "instead of", "rather than", "over"].contains(&negation.as_str().to_lowercase().as_str());
+    NEW_ORDER.captures_iter(&text[negation.end()..]).any(|order| is_preposition || order.name("joined").is_none())
 }
 
 /// How two sentences stand to each other, if they are about the same thing.
@@ -275,6 +289,9 @@ mod tests {
             ("optional-type", "Add an optional flag.", None),
             ("sleep", "Use waitForTimeout only if nothing else works.", None),
             ("sleep", "Don't sleep in tests.", Some(Agrees)),
+            ("sleep", "Never poll or call `sleep`.", Some(Agrees)),
+            ("sleep", "If there is no event to wait for, use `sleep`.", None),
+            ("suppress-lint", "Call it without assignment or add a justified `//nolint` comment.", None),
             ("", "Never store money as floats", Some(Agrees)),
             ("", "Always store money as floats.", Some(Contradicts)),
             ("", "Store dates in UTC.", None),
