@@ -1,5 +1,6 @@
 //! The catalogue of well-known constructs, read from `catalogue.toml`.
 
+use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
 
 use regex::Regex;
@@ -30,6 +31,9 @@ pub struct CatalogueEntry {
     /// The languages that cannot do without the construct. In these, twice that percentage is needed.
     #[serde(default)]
     pub needed_in: Vec<Language>,
+    /// For the languages in which only the fix can show that a match was a mistake, a regex for that fix.
+    #[serde(default)]
+    shown_by: BTreeMap<Language, FixPattern>,
     /// The type of an edit that takes the construct out, where that alone says so.
     pub edit_type: Option<EditType>,
     #[serde(default, rename = "match")]
@@ -46,6 +50,14 @@ pub(super) struct CatalogueMatcher {
     #[serde(default)]
     pub kinds: Vec<String>,
     pub regex: String,
+    #[serde(skip)]
+    compiled: OnceLock<Regex>,
+}
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct FixPattern {
+    regex: String,
     #[serde(skip)]
     compiled: OnceLock<Regex>,
 }
@@ -104,6 +116,12 @@ pub fn entries() -> &'static [CatalogueEntry] {
 /// The entry for a construct. `None` for one that is only a name from the code, such as a call or a type.
 pub fn entry(construct: &Construct) -> Option<&'static CatalogueEntry> {
     entries().iter().find(|entry| construct.kind == ConstructKind::Catalogue && entry.id == *construct.name)
+}
+
+/// Whether an edit that wrote `new_code` in place of a construct may have been about it.
+pub fn may_be_fixed_by(construct: &Construct, new_code: &str) -> bool {
+    let Some(fix) = entry(construct).and_then(|entry| entry.shown_by.get(&construct.language)) else { return true };
+    fix.compiled.get_or_init(|| Regex::new(&fix.regex).expect("a test compiles the catalogue")).is_match(new_code)
 }
 
 pub fn construct(language: Language, id: &str) -> Construct {

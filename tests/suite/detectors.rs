@@ -291,3 +291,25 @@ fn people_keep_adding_a_companion_file() {
     assert_eq!(repo.list(&format!("show {}", text(&item["id"])), "evidence").len(), 3);
     assert!(repo.corrections().is_empty());
 }
+
+#[test]
+fn in_go_a_discarded_value_is_an_error_only_if_the_fix_handles_one() {
+    for (fixed, expected) in [
+        ("if err := save(N); err != nil { return }", true),
+        ("check(save(N))", false),
+        ("save(N) //nolint:errcheck", false),
+    ] {
+        let repo = Repo::new();
+        for number in 1..=5 {
+            let path = format!("store/file{number}.go");
+            let steps: String = (0..12).map(|step| format!("\tstep{number}_{step}()\n")).collect();
+            let source = |line: &str| {
+                format!("package store\n\nfunc run() {{\n{steps}\t{}\n}}\n", line.replace('N', &number.to_string()))
+            };
+            repo.wait_days(8);
+            repo.corrected_pull(number, &[(&path, &source("_ = save(N)"))], &[(&path, &source(fixed))]);
+        }
+        let titles = strings(&repo.items(), "title").join("\n");
+        assert_eq!(titles.contains("Swallows errors"), expected, "{fixed}: {titles}");
+    }
+}

@@ -165,10 +165,13 @@ fn unit(construct: &Construct) -> &'static str {
     if syntax::is_file_trait(construct) { "file" } else { "line" }
 }
 
-/// The part of the repository that holds nine in ten of the removals.
+/// The part of the repository that holds nine in ten of the removals, and all those of four in five occasions.
 pub(super) fn area(habit: &HabitCandidate<'_>) -> Option<Area> {
     let (area, removals) = commonest(habit.removals.iter().map(|weighted| Area::of(&weighted.removal.path)))?;
-    (removals * 10 >= habit.removals.len() * 9 && habit.construct().language.is_code()).then_some(area)
+    let outside = habit.removals_in_hits().filter(|weighted| Area::of(&weighted.removal.path) != area);
+    let occasions_outside: FxHashSet<usize> = outside.map(|weighted| weighted.episode).collect();
+    let is_confined = removals * 10 >= habit.removals.len() * 9 && occasions_outside.len() * 5 <= habit.hits.len();
+    (is_confined && habit.construct().language.is_code()).then_some(area)
 }
 
 /// What to write instead. For a catalogued habit, that is a call or type that half the occasions put in its place.

@@ -16,7 +16,7 @@ use crate::domain::{Construct, ConstructKind, Correction, Language, Oid, Removal
 use crate::git::Repo;
 use crate::history::diff::commit_diff::{CommitDiff, FileDiff, FileVersion};
 use crate::history::diff::hunks::Hunk;
-use crate::syntax;
+use crate::syntax::{self, catalogue};
 
 /// In a hunk that removes no more lines than this, each line was looked at.
 const TARGETED_LINES: f32 = 3.0;
@@ -143,6 +143,7 @@ impl<'a> CorrectedFile<'a> {
                 // A comment that went together with its code says nothing about comments.
                 if weight > 0.0
                     && !written.contains(construct)
+                    && catalogue::may_be_fixed_by(construct, self.new.span(hunk.after.clone()))
                     && !(construct.kind == ConstructKind::Import && left_with_its_code)
                     && (!syntax::is_comment(construct) || self.code_of_comment_survives(hunk, line))
                 {
