@@ -25,6 +25,8 @@ pub struct Repo {
     pub(super) private: OnceLock<Box<Repo>>,
     /// This is one of the tool's own repositories, so the environment's `GIT_DIR` does not name it.
     pub(super) is_store: bool,
+    /// Whether an object that is not found sets off a search for new packs.
+    finds_new_packs: bool,
 }
 
 impl Repo {
@@ -39,6 +41,7 @@ impl Repo {
             start: start.to_owned(),
             private: OnceLock::new(),
             is_store: false,
+            finds_new_packs: true,
         })
     }
 
@@ -55,11 +58,19 @@ impl Repo {
         })
     }
 
+    /// The same repository, without the packs that arrive from now on. It tells much sooner that it lacks an object.
+    pub fn with_present_packs(&self) -> Result<Self> {
+        Ok(Self { finds_new_packs: false, ..self.reopen()? })
+    }
+
     pub(super) fn gix(&self) -> &gix::Repository {
         self.handles.get_or(|| {
             let mut handle = self.shared.to_thread_local();
             // Replace refs differ between clones, and results must not.
             handle.objects.ignore_replacements = true;
+            if !self.finds_new_packs {
+                handle.objects.refresh_never();
+            }
             handle
         })
     }

@@ -293,7 +293,9 @@ impl<'r> Ledger<'r> {
         if entries.is_empty() {
             return Ok(Vec::new());
         }
-        let boundary = Boundary { shares_uncommitted: false, ..Boundary::of_all_refs(self.repo)? };
+        // Teammates' evidence may name thousands of commits that this clone lacks.
+        let repo = self.repo.with_present_packs()?;
+        let boundary = Boundary { shares_uncommitted: false, ..Boundary::of_all_refs(&repo)? };
         let clearances = boundary.judge_entries(self, entries, |_| false)?;
         // A teammate's evidence, which is in the shared ref, may come from commits that this clone does not have.
         let is_uncommitted = |entry: &&EventFile| match clearances[&entry.path] {
