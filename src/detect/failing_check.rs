@@ -80,6 +80,15 @@ fn judge(input: &DetectorInput<'_>, family: &str, repairs: &[&CheckRepair]) -> (
         Some(command) if family == "lint" => format!("Pushes code that fails `{}`", command.command),
         _ => format!("Pushes code that {}", check.fails),
     };
+    let others = other_commands(input.project_commands, check, repairs);
+    let mut other_commands = Vec::new();
+    for (other, found) in &others {
+        let is_covered =
+            command.as_ref().is_some_and(|command| also_runs(input.project_commands, command, check, other));
+        if !is_covered && !other_commands.contains(&found.command) {
+            other_commands.push(found.command.clone());
+        }
+    }
     let mut support = format!("a follow-up commit was needed in {}", count(occasions, "pull request"));
     if recent_pulls < agent_pulls.len() {
         support +=
@@ -100,7 +109,7 @@ fn judge(input: &DetectorInput<'_>, family: &str, repairs: &[&CheckRepair]) -> (
         occasions,
         evidence: one_for_each_pull.map(|repair| repair.evidence.id).collect(),
         support,
-        detail: detail(input.project_commands, check, command.as_ref(), repairs),
+        detail: detail(check, command.as_ref(), &others, repairs),
         example: None,
         against: Some(Against {
             merged,
@@ -110,6 +119,7 @@ fn judge(input: &DetectorInput<'_>, family: &str, repairs: &[&CheckRepair]) -> (
         subject: Subject::FailingCheck(FailingCheck {
             check: check.id.clone(),
             command,
+            other_commands,
             example_change: example.evidence.change,
             example_subject: shorten(&redact(&example.evidence.human.subject), MAX_SUBJECT_CHARS),
         }),
@@ -134,9 +144,9 @@ fn clearest<'a>(repairs: &[&'a CheckRepair]) -> &'a CheckRepair {
 }
 
 fn detail(
-    project: &ProjectCommands,
     check: &KnownCheck,
     command: Option<&CheckCommand>,
+    others: &[(&KnownCheck, CheckCommand)],
     repairs: &[&CheckRepair],
 ) -> String {
     let mut pulls_by_tool: BTreeMap<&str, BTreeSet<Change>> = BTreeMap::new();
@@ -158,7 +168,9 @@ fn detail(
         }
         None => sentences.push(format!("No command for this check was found. {}", check.advice)),
     }
-    sentences.extend(other_commands(project, check, repairs));
+    for (other, found) in others {
+        sentences.push(format!("`{}` catches code that {}.", found.command, other.fails));
+    }
     if !tools.is_empty() {
         let tools = list_some(tools.iter().map(|(tool, pulls)| format!("{tool} ({pulls})")), 5);
         sentences.push(format!("The follow-up commits name {tools}."));
@@ -166,18 +178,20 @@ fn detail(
     sentences.join(" ")
 }
 
-/// Names the commands for the other checks of a family that also failed more than once.
-fn other_commands(project: &ProjectCommands, main: &KnownCheck, repairs: &[&CheckRepair]) -> Vec<String> {
+/// The other checks of a family that also failed more than once, each with its command.
+fn other_commands(
+    project: &ProjectCommands,
+    main: &KnownCheck,
+    repairs: &[&CheckRepair],
+) -> Vec<(&'static KnownCheck, CheckCommand)> {
     let mut by_check: BTreeMap<&str, Vec<&CheckRepair>> = BTreeMap::new();
     for &repair in repairs.iter().filter(|repair| repair.check.id != main.id) {
         by_check.entry(&repair.check.id).or_default().push(repair);
     }
-    let mut sentences = Vec::new();
+    let mut commands = Vec::new();
     for repairs in by_check.values().filter(|repairs| pulls_of(repairs).len() > 1) {
         let check = repairs[0].check;
-        if let Some(found) = command_for(project, check, repairs) {
-            sentences.push(format!("`{}` catches code that {}.", found.command, check.fails));
-        }
+        commands.extend(command_for(project, check, repairs).map(|found| (check, found)));
     }
-    sentences
+    commands
 }

@@ -11,6 +11,9 @@ pub struct FailingCheck {
     pub check: String,
     /// The repository's own command for the check, if one was found.
     pub command: Option<CheckCommand>,
+    /// The commands for the linters, formatters and type checkers that also failed, and that `command` does not run.
+    #[serde(default)]
+    pub other_commands: Vec<String>,
     /// One pull request that needed a follow-up commit, and that commit's subject.
     pub example_change: Change,
     pub example_subject: String,

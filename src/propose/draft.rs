@@ -153,7 +153,8 @@ fn reworded(rule: Rule, wording: &RuleWording) -> Rule {
 fn sources(evidence: &[&Correction]) -> List {
     let changes: BTreeSet<_> = evidence.iter().map(|edit| (edit.at, edit.place())).collect();
     let mut sources: Vec<String> = changes.iter().map(|(_, place)| place.to_string()).collect();
-    sources.dedup();
+    let mut seen = BTreeSet::new();
+    sources.retain(|source| seen.insert(source.clone()));
     sources.truncate(MAX_SOURCES);
     List(sources)
 }
@@ -317,6 +318,10 @@ fn for_generated_companion(trigger: &str, companion: &str, generated: &Generated
 fn for_failing_check(failing: &FailingCheck) -> Option<DerivedRule> {
     let check = KnownCheck::with_id(&failing.check)?;
     let text = match &failing.command {
+        Some(command) if !failing.other_commands.is_empty() => {
+            let others = failing.other_commands.join("` and `");
+            format!("Run `{}` and `{others}` before you push, and fix what they report.", command.command)
+        }
         // For these the advice says no more than to run the tool.
         Some(command) if matches!(&*check.id, "lint" | "format" | "types") => {
             format!("Run `{}` before you push, and fix what it reports.", command.command)

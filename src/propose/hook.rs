@@ -28,6 +28,18 @@ const HOOK_FILES: [(&str, HookManager); 6] = [
     (".pre-commit-config.yaml", HookManager::PreCommit),
 ];
 const HUSKY_PRE_PUSH: &str = ".husky/pre-push";
+const LINT_STAGED_FILES: [&str; 10] = [
+    ".lintstagedrc",
+    ".lintstagedrc.json",
+    ".lintstagedrc.yaml",
+    ".lintstagedrc.yml",
+    ".lintstagedrc.js",
+    ".lintstagedrc.mjs",
+    ".lintstagedrc.cjs",
+    "lint-staged.config.js",
+    "lint-staged.config.mjs",
+    "lint-staged.config.cjs",
+];
 
 impl HookManager {
     fn install_command(self) -> &'static str {
@@ -52,7 +64,8 @@ impl Proposer<'_> {
             HOOK_FILES.iter().filter_map(|&(path, manager)| Some((path, manager, files.text(path)?))).collect();
         let CheckCommand { command, defined_in, .. } = command;
         for (path, manager, text) in &hooks {
-            let mut lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+            let handed_on = if mentions(text, "lint-staged") { lint_staged_settings(&files) } else { String::new() };
+            let mut lines = text.lines().chain(handed_on.lines()).filter(|line| !line.trim_start().starts_with('#'));
             if defined_in == path || lines.any(|line| line.contains(command) || check.program_in(line).is_some()) {
                 let install = manager.install_command();
                 return Err(format!(
@@ -91,6 +104,12 @@ impl Proposer<'_> {
             )],
         })
     }
+}
+
+/// The settings that say which commands lint-staged runs, as text.
+fn lint_staged_settings(files: &SettingsFiles<'_>) -> String {
+    let in_manifest = files.value("package.json").and_then(|manifest| Some(manifest.get("lint-staged")?.to_string()));
+    in_manifest.or_else(|| LINT_STAGED_FILES.iter().find_map(|path| files.text(path))).unwrap_or_default()
 }
 
 /// The path and the new text of the file with the hook. `None` if adding lines to its end would not do.

@@ -76,6 +76,9 @@ fn a_command_that_the_instructions_name_needs_a_hook_and_no_second_sentence() {
     repo.git("rm lefthook.yml");
     repo.commit(PERSON, "Scan for secrets", &[(".husky/pre-push", "command -v scanner || exit 0\nscanner\n")]);
     assert_eq!(only(repo.failing_checks())["remedy"]["kind"], "manual", "a line at the end might never run");
+    let lint_staged = [(".husky/pre-commit", "npx lint-staged\n"), (".lintstagedrc", "{ \"*.ts\": \"eslint\" }\n")];
+    repo.commit(PERSON, "Lint what is staged", &lint_staged);
+    assert_contains(text(&only(repo.failing_checks())["remedy"]["summary"]), "run `npx husky`");
     repo.commit(PERSON, "Lint", &[("lefthook.yml", "pre-commit:\n  jobs:\n    - run: npm run lint\n")]);
     assert_contains(text(&only(repo.failing_checks())["remedy"]["summary"]), "run `lefthook install`");
 }
@@ -116,6 +119,28 @@ fn only_a_repair_of_the_agents_own_work_counts() {
 }
 
 #[test]
+fn a_follow_up_counts_only_if_the_push_could_have_caused_it() {
+    for (pushed, who, subject, repaired, expected) in [
+        ("package.json", AGENT, "Update the lock file", "yarn.lock", 1),
+        ("src/page.ts", AGENT, "Update the lock file", "yarn.lock", 0),
+        ("src/page.ts", BOT, "[autofix.ci] apply automated fixes", "src/page.ts", 1),
+        ("src/page.ts", BOT, "[autofix.ci] apply automated fixes", "docs/cli.md", 0),
+        ("mise.lock", BOT, "[autofix.ci] apply automated fixes", "mise.lock", 0),
+    ] {
+        let repo = Repo::new();
+        for number in 1..=3 {
+            repo.wait_days(8);
+            repo.open_pull(number, || {
+                repo.commit(AGENT, "Add a page", &[(pushed, &format!("draft {number}\n"))]);
+                repo.commit(who, subject, &[(repaired, &format!("repair {number}\n"))]);
+            });
+            repo.squash(number);
+        }
+        assert_eq!(repo.failing_checks().len(), expected, "{pushed}, then {repaired}");
+    }
+}
+
+#[test]
 fn no_one_command_is_blamed_for_failures_of_several_checks() {
     let repo = Repo::new();
     let manifest = r#"{ "scripts": { "lint": "eslint .", "typecheck": "tsc" } }"#;
@@ -124,6 +149,8 @@ fn no_one_command_is_blamed_for_failures_of_several_checks() {
     let finding = only(repo.failing_checks());
     assert_eq!(finding["title"], "Pushes code that fails the linter, the formatter or the type checker");
     assert_contains(text(&finding["detail"]), "`npm run typecheck` catches code that fails the type checker.");
+    repo.propose_and_merge(text(&finding["id"]));
+    assert_contains(&repo.read("AGENTS.md"), "Run `npm run lint` and `npm run typecheck` before you push");
 }
 
 #[test]

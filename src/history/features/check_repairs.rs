@@ -2,14 +2,17 @@
 //!
 //! Whole commits are read here, and not hunks, since many of these commits only add lines or change generated files.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use rayon::prelude::*;
 
 use super::checks::{self, KnownCheck, NamedCheck};
 use super::coverage::Unread;
 use crate::cache::Memo;
-use crate::domain::{Correction, paths};
+use crate::domain::Correction;
 use crate::history::authorship::identities::Writer;
+use crate::history::diff::generated::Generated;
 use crate::history::fixes::whole_commit;
 use crate::history::graph::node::{Node, NodeId};
 use crate::history::graph::plan::{Plan, Pull};
@@ -52,7 +55,7 @@ fn in_pull(memo: &Memo<'_>, plan: &Plan, pull: &Pull) -> Result<Vec<CheckRepair>
     let mut first_draft: Option<NodeId> = None;
     // Once a person has pushed, the failure that a commit repairs may be theirs.
     let mut last_writer = None;
-    for &id in &pull.commits {
+    for (index, &id) in pull.commits.iter().enumerate() {
         let node = &graph[id];
         // A commit that changes nothing, such as a plan, cannot fail a check.
         if node.is_merge() || plan.lands_another_pull(id) || graph.parent_tree(id) == Some(node.tree) {
@@ -66,7 +69,7 @@ fn in_pull(memo: &Memo<'_>, plan: &Plan, pull: &Pull) -> Result<Vec<CheckRepair>
                 let is_the_task = check.is_named_in(&graph[draft].subject)
                     || (!pull.commits.contains(&pull.landing) && check.is_named_in(&graph[pull.landing].subject));
                 let is_known = repairs.iter().any(|repair| repair.check.id == check.id);
-                if !is_the_task && !is_known && touches_its_file(memo, plan, id, check)? {
+                if !is_the_task && !is_known && files_bear_it_out(memo, plan, &pull.commits[..index], id, check)? {
                     let evidence = whole_commit::describe(plan, draft, id, "", REASON);
                     repairs.push(CheckRepair { check, tool, evidence });
                 }
@@ -93,10 +96,34 @@ fn checks_repaired_by(memo: &Memo<'_>, node: &Node) -> Result<Vec<NamedCheck>> {
     Ok(Vec::new())
 }
 
-fn touches_its_file(memo: &Memo<'_>, plan: &Plan, commit: NodeId, check: &KnownCheck) -> Result<bool> {
-    if !check.needs_a_file() {
+/// Whether the files that a commit changes, and those that the `earlier` commits of its pull request changed, fit a
+/// repair of the check.
+fn files_bear_it_out(
+    memo: &Memo<'_>,
+    plan: &Plan,
+    earlier: &[NodeId],
+    commit: NodeId,
+    check: &KnownCheck,
+) -> Result<bool> {
+    let is_by_bot = !plan.graph[commit].has_agent_work();
+    if !is_by_bot && check.files.is_none() {
         return Ok(true);
     }
-    let changes = memo.repo.changes(plan.graph[commit].tree, &[plan.graph.parent_tree(commit)])?;
-    Ok(changes.iter().any(|change| check.is_its_file(paths::file_name(&change.path))))
+    let repaired = changed_paths(memo, plan, commit)?;
+    let mut pushed = Vec::new();
+    for &id in earlier.iter().filter(|&&id| !plan.graph[id].is_merge()) {
+        pushed.extend(changed_paths(memo, plan, id)?);
+    }
+    Ok(match &check.files {
+        Some(files) => files.are_among(&pushed, &repaired),
+        // Such a bot also refreshes lock files and generated ones. A linter's fix is to a file that was pushed.
+        None => repaired.iter().any(|path| pushed.contains(path) && !Generated::default().covers(path)),
+    })
+}
+
+fn changed_paths(memo: &Memo<'_>, plan: &Plan, commit: NodeId) -> Result<Vec<Arc<str>>> {
+    let trees = (plan.graph[commit].tree, plan.graph.parent_tree(commit));
+    memo.try_get(&("paths", trees), || {
+        Ok(memo.repo.changes(trees.0, &[trees.1])?.into_iter().map(|change| change.path).collect())
+    })
 }

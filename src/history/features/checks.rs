@@ -1,9 +1,11 @@
 //! The catalogue of checks that a push can fail, and reading from a commit message which of them it repairs.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::domain::paths;
 
 /// How far before a tool's name a repair verb may stand, and how far after it a failure noun, in bytes.
 const VERB_REACH: usize = 60;
@@ -32,12 +34,28 @@ pub struct KnownCheck {
     pub advice: String,
     tools: Option<WordPattern>,
     phrases: Option<Phrase>,
-    touches: Option<Phrase>,
+    pub(super) files: Option<DerivedFiles>,
     #[serde(default)]
     pub tasks: Vec<String>,
     #[serde(default)]
     pub one_of_many: bool,
     programs: Option<Phrase>,
+}
+
+/// The names of files that must be kept up to date, and of those that they are made from.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DerivedFiles {
+    sources: Phrase,
+    outputs: Phrase,
+}
+
+impl DerivedFiles {
+    /// Whether a source was pushed, and an output then repaired.
+    pub fn are_among(&self, pushed: &[Arc<str>], repaired: &[Arc<str>]) -> bool {
+        pushed.iter().any(|path| self.sources.is_match(paths::file_name(path)))
+            && repaired.iter().any(|path| self.outputs.is_match(paths::file_name(path)))
+    }
 }
 
 /// A check that a message says it repairs.
@@ -62,14 +80,6 @@ impl KnownCheck {
     pub fn is_named_in(&self, text: &str) -> bool {
         self.tools.as_ref().is_some_and(|tools| tools.0.is_match(text.as_bytes()))
             || self.phrases.as_ref().is_some_and(|phrases| phrases.is_match(text))
-    }
-
-    pub fn needs_a_file(&self) -> bool {
-        self.touches.is_some()
-    }
-
-    pub fn is_its_file(&self, file_name: &str) -> bool {
-        self.touches.as_ref().is_some_and(|touches| touches.is_match(file_name))
     }
 
     /// The part of a command that runs this check, if it does.
