@@ -1,7 +1,7 @@
 //! `broken-reference`: an instruction file names something that was there when the line was written, and is gone.
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Detected;
 use crate::domain::defect::{Cause, Defect, Edit, Spot};
@@ -16,6 +16,8 @@ use crate::instructions::references::{Fate, Reference, ReferenceVerdict, paragra
 const IN_BLOCK: &str = "it is in the wording of a rule, which only a person changes";
 /// How many of a name's places its support lists.
 const PLACES_IN_SUPPORT: usize = 3;
+/// How many of the files that a file was split into are named.
+const PARTS_NAMED: usize = 8;
 
 /// For a finding about a dead name, the findings in other sections that were folded into it. Each is repaired by itself.
 pub type OtherPlaces = BTreeMap<FindingId, Vec<Finding>>;
@@ -68,7 +70,9 @@ pub fn detect(files: &[Loaded], verdicts: &[(Reference, ReferenceVerdict)]) -> D
 /// Leaves one finding for each dead name, which lists all its places and has the id of the first. A place on which
 /// someone has decided keeps its own finding, and the places without a decision join it.
 pub fn fold_places(findings: &mut Vec<Finding>, has_decision: impl Fn(FindingId) -> bool) -> OtherPlaces {
-    let mut leads: BTreeMap<(String, Oid), FindingId> = BTreeMap::new();
+    let spellings: BTreeSet<(Oid, String)> = findings.iter().filter_map(spelling).collect();
+    let dead_name = |finding: &Finding| Some(fullest(spelling(finding)?, &spellings));
+    let mut leads: BTreeMap<(Oid, String), FindingId> = BTreeMap::new();
     let decided_first = findings.iter().filter(|finding| has_decision(finding.id)).chain(findings.iter());
     for finding in decided_first {
         if let Some(name) = dead_name(finding) {
@@ -92,10 +96,23 @@ pub fn fold_places(findings: &mut Vec<Finding>, has_decision: impl Fn(FindingId)
     others
 }
 
-/// The name that a finding is about, however it is spelled, with the commit that took its target away.
-fn dead_name(finding: &Finding) -> Option<(String, Oid)> {
+/// The commit that took a finding's target away, and the name without any `./` before it or `/` after it.
+fn spelling(finding: &Finding) -> Option<(Oid, String)> {
     let Some(Defect { text, cause: Cause::Gone { commit, .. }, .. }) = finding.defect() else { return None };
-    Some((text.trim_start_matches(['.', '/']).trim_end_matches('/').to_owned(), *commit))
+    Some((*commit, text.trim_start_matches(['.', '/']).trim_end_matches('/').to_owned()))
+}
+
+/// `tools.ts` is short for `src/tools.ts` if one commit took both away, and no other dead path ends in it.
+fn fullest((commit, name): (Oid, String), spellings: &BTreeSet<(Oid, String)>) -> (Oid, String) {
+    let is_short_for = |short: &str, long: &str| long.strip_suffix(short).is_some_and(|folder| folder.ends_with('/'));
+    let of_commit = spellings.range((commit, String::new())..).take_while(|(other, _)| *other == commit);
+    let mut longer: Vec<&String> =
+        of_commit.map(|(_, other)| other).filter(|other| is_short_for(&name, other)).collect();
+    longer.sort_by_key(|other| other.len());
+    match longer.pop() {
+        Some(longest) if longer.iter().all(|other| is_short_for(other, longest)) => (commit, longest.clone()),
+        _ => (commit, name),
+    }
 }
 
 fn places_of(finding: &Finding) -> Vec<String> {
@@ -132,6 +149,7 @@ fn never_there(mention: &Mention, written: Oid) -> Fate {
         commit: written,
         subject: String::new(),
         renamed_to: None,
+        split_into: Vec::new(),
         former_paths: Vec::new(),
         unedited: [mention.bytes.start].into(),
         earlier_versions: Vec::new(),
@@ -158,12 +176,18 @@ fn rewrites(file: &Loaded, document: &Markdown<'_>, broken: &[(&Mention, &Fate)]
 
 fn finding(file: &Loaded, section: Option<&str>, broken: &[(&Mention, &Fate)], fix: Vec<Edit>) -> Finding {
     let name = &broken[0].0.name;
-    let Fate { written, commit, subject, renamed_to, .. } = broken[0].1;
+    let Fate { written, commit, subject, renamed_to, split_into, .. } = broken[0].1;
     let spots: Vec<Spot> = broken.iter().map(|(mention, _)| Spot::at(&file.text, mention.bytes.clone())).collect();
     let line = file.text.line(spots[0].line - 1).trim();
     let rule_lines = block_markers::lines_of(&file.text);
     let edited_since = broken.iter().any(|(mention, fate)| !fate.unedited.contains(&mention.bytes.start));
-    let cause = Cause::Gone { written: *written, commit: *commit, renamed_to: renamed_to.clone(), edited_since };
+    let cause = Cause::Gone {
+        written: *written,
+        commit: *commit,
+        renamed_to: renamed_to.clone(),
+        split_into: split_into.clone(),
+        edited_since,
+    };
     let defect = Defect {
         fix,
         manual: spots.iter().any(|spot| rule_lines.contains(&(spot.line - 1))).then(|| IN_BLOCK.into()),
@@ -173,6 +197,10 @@ fn finding(file: &Loaded, section: Option<&str>, broken: &[(&Mention, &Fate)], f
         Some(new) => (format!("`{}` is now `{new}`", name.text), "Renamed"),
         None => (format!("`{}` is gone", name.text), "Removed"),
     };
+    let mut how = format!("{verb} in {}: {subject}", commit.short());
+    if !split_into.is_empty() {
+        how += &format!("\nIts text is now in {}.", list_some(split_into, PARTS_NAMED));
+    }
     Finding {
         title,
         // An agent runs commands and loads imports without looking first.
@@ -182,8 +210,7 @@ fn finding(file: &Loaded, section: Option<&str>, broken: &[(&Mention, &Fate)], f
             NameKind::Anchor => Severity::Low,
         },
         detail: format!(
-            "{verb} in {}: {subject}\nThe {} was there when {} wrote: {}",
-            commit.short(),
+            "{how}\nThe {} was there when {} wrote: {}",
             name.kind.as_str().replace('-', " "),
             written.short(),
             shorten(line, 300)

@@ -49,6 +49,9 @@ pub enum Cause {
         written: Oid,
         commit: Oid,
         renamed_to: Option<String>,
+        /// The files that now have its text, if it was divided among several.
+        #[serde(default)]
+        split_into: Vec<String>,
         /// A sentence that has the name was edited in `commit` or later, so it may have the old name on purpose.
         #[serde(default)]
         edited_since: bool,

@@ -278,3 +278,46 @@ fn an_old_name_that_was_kept_beside_the_new_one_is_no_finding() {
     repo.commit(PERSON, "Rename", &[("AGENTS.md", "Run `a/make.sh`. Calling it `a/old-build.sh` breaks the build.\n")]);
     assert_eq!(titles(&repo), [""; 0]);
 }
+
+#[test]
+fn a_path_and_its_short_form_are_one_finding_unless_it_is_short_for_several() {
+    for (paths, expected) in [(&["src/build.sh"][..], 1), (&["src/build.sh", "src/old/build.sh"], 3)] {
+        let repo = Repo::new();
+        let mut agents = "# Build\n\nRun `build.sh`.\n".to_owned();
+        for (index, path) in paths.iter().enumerate() {
+            agents += &format!("\n# Step {index}\n\nEdit `{path}`.\n");
+            repo.commit(PERSON, "Add", &[(path, BUILD)]);
+        }
+        repo.commit(PERSON, "Describe", &[("src/AGENTS.md", &agents)]);
+        repo.git(&format!("rm {}", paths.join(" ")));
+        repo.commit(PERSON, "Remove", &[]);
+        assert_eq!(titles(&repo).len(), expected, "{paths:?}");
+    }
+}
+
+#[test]
+fn a_folder_is_not_renamed_to_one_whose_files_only_have_the_same_names() {
+    let repo = Repo::new();
+    let (current, next) = ("The old way to call the service.\n", "Everything is different in this version.\n");
+    let agents = ("AGENTS.md", "The new pages are in `docs/next/`.\n");
+    repo.commit(PERSON, "Add", &[agents, ("docs/sdk/index.md", current), ("docs/next/index.md", next)]);
+    repo.git("rm -r docs/next");
+    repo.commit(PERSON, "Promote", &[("docs/legacy/index.md", current), ("docs/sdk/index.md", next)]);
+    assert_eq!(titles(&repo), ["`docs/next/` is gone"]);
+}
+
+#[test]
+fn the_entry_for_a_file_that_was_split_names_its_parts_and_is_not_deleted() {
+    let repo = Repo::new();
+    let parts = ["carts", "orders", "prices"].map(|name| format!("def load_{name}():\n    return read('{name}')\n"));
+    let agents = ("AGENTS.md", "- `lib/store.py`: loaders\n- `lib/main.py`: the entry point\n");
+    repo.commit(PERSON, "Add", &[agents, ("lib/store.py", &parts.concat()), ("lib/main.py", "run()\n")]);
+    repo.git("rm lib/store.py");
+    let new_files =
+        [("lib/a.py", &*parts[0]), ("lib/b.py", &parts[1]), ("lib/c.py", &parts[2]), ("lib/d.py", "x = 1\n")];
+    repo.commit(PERSON, "Split", &new_files);
+    let finding = only(broken(&repo));
+    assert_eq!(finding["subject"]["cause"]["split_into"], Value::from(["lib/a.py", "lib/b.py", "lib/c.py"]));
+    assert_contains(text(&finding["detail"]), "Its text is now in lib/a.py, lib/b.py");
+    assert_eq!(only(repo.list("revise", "items"))["outcome"], "escalated");
+}

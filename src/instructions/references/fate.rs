@@ -24,6 +24,8 @@ pub struct Fate {
     pub subject: String,
     /// What to write instead.
     pub renamed_to: Option<String>,
+    /// The files that the target was split into, of those that are still there.
+    pub split_into: Vec<String>,
     /// The paths that the target has had, and that HEAD does not track.
     pub former_paths: Vec<String>,
     /// The offsets of the mentions whose sentence has not been edited since before the reference broke.
@@ -55,6 +57,7 @@ pub(super) fn fate_of(
     let mut target = Some(first);
     let mut broken_by = None;
     let mut former_paths = Vec::new();
+    let mut split_into = Vec::new();
     for _ in 0..MAX_RENAMES {
         let Some(current) = target else { break };
         let Some(removal) = removals.get(&(origin.route.turns.clone(), current.clone())) else { break };
@@ -62,6 +65,7 @@ pub(super) fn fate_of(
             former_paths.push(current.path.clone());
         }
         target = removal.successor.as_ref();
+        split_into.extend(removal.parts.iter().filter(|part| tree.has(part)).cloned());
         if broken_by.is_none() && !target.is_some_and(still_fits) {
             broken_by = Some(removal);
         }
@@ -101,6 +105,7 @@ pub(super) fn fate_of(
         commit: commit.id,
         subject: shorten(commit.subject(), 72),
         renamed_to: today.map(|today| respelled(reference, first, today)).filter(|text| *text != name.text),
+        split_into,
         former_paths,
         unedited: BTreeSet::new(),
         earlier_versions,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::origin::{MergeTurns, ReferenceOrigin};
 use super::reference::ReferenceTarget;
-use super::successor::successor;
+use super::successor::{parts_of, successor};
 use crate::domain::Oid;
 use crate::git::Commit;
 use crate::git::entries::WatchedPaths;
@@ -26,6 +26,8 @@ pub(super) struct TargetRemoval {
     pub last_seen: Oid,
     /// What the target became, if it was renamed or moved.
     pub successor: Option<ReferenceTarget>,
+    /// The files that it was split into, if it has no one successor.
+    pub parts: Vec<String>,
 }
 
 /// The way back through history that was searched, and the target that was looked for.
@@ -103,10 +105,12 @@ impl RemovalSearch<'_> {
             if !removed.is_empty() {
                 let changes = repo.differences(Some(parent.tree), commit.tree)?;
                 for target in removed {
+                    let successor = successor(self.blobs, target, &changes);
                     let removal = TargetRemoval {
                         commit: self.removing_commit(&commit, target)?,
                         last_seen: parent.id,
-                        successor: successor(self.blobs, target, &changes),
+                        parts: if successor.is_none() { parts_of(self.blobs, target, &changes) } else { Vec::new() },
+                        successor,
                     };
                     found.push((target, removal));
                 }

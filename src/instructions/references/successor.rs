@@ -29,7 +29,7 @@ pub(super) fn successor(
     let Some((kind, name)) = &target.inner else {
         let path = match own.before? {
             TreeEntry::File(blob) => moved_file(blobs, &target.path, blob, changes)?,
-            _ => moved_folder(&target.path, changes)?,
+            _ => moved_folder(blobs, &target.path, changes)?,
         };
         return Some(ReferenceTarget { path, inner: None });
     };
@@ -126,10 +126,24 @@ fn alike_files<'a>(
 }
 
 fn percent_shared(old: &Text, new: &Text) -> usize {
-    let mut unmatched: FxHashMap<&str, usize> = FxHashMap::default();
-    for line in old.as_str().lines() {
-        *unmatched.entry(line.trim()).or_default() += 1;
+    shared_bytes(&mut line_counts(old), new) * 100 / size(old).max(size(new)).max(1)
+}
+
+/// The bytes in a text's lines, without the white space at their ends.
+fn size(text: &Text) -> usize {
+    text.as_str().lines().map(|line| line.trim().len()).sum()
+}
+
+fn line_counts(text: &Text) -> FxHashMap<&str, usize> {
+    let mut counts = FxHashMap::default();
+    for line in text.as_str().lines() {
+        *counts.entry(line.trim()).or_default() += 1;
     }
+    counts
+}
+
+/// Takes the lines of `new` out of `unmatched`, and returns the size of those that it had.
+fn shared_bytes(unmatched: &mut FxHashMap<&str, usize>, new: &Text) -> usize {
     let mut shared = 0;
     for line in new.as_str().lines().map(str::trim) {
         if let Some(left @ 1..) = unmatched.get_mut(line) {
@@ -137,28 +151,53 @@ fn percent_shared(old: &Text, new: &Text) -> usize {
             shared += line.len();
         }
     }
-    let size = |text: &Text| text.as_str().lines().map(|line| line.trim().len()).sum::<usize>();
-    shared * 100 / size(old).max(size(new)).max(1)
+    shared
 }
 
-/// Returns the folder in which most of the old one's files turn up under the same names.
-fn moved_folder(folder: &str, changes: &[Difference]) -> Option<String> {
-    let mut by_name: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
-    for (path, _) in added(changes) {
-        by_name.entry(paths::file_name(path)).or_default().push(path);
+/// Returns the new files among which a removed file's text was divided, or none if it was not. Each is mostly made of
+/// that text, and together they have at least half of it.
+pub(super) fn parts_of(blobs: &Blobs<'_>, target: &ReferenceTarget, changes: &[Difference]) -> Vec<String> {
+    let old_blob = removed(changes).find(|&(path, _)| path == target.path).map(|(_, blob)| blob);
+    let Some(old_blob) = old_blob.filter(|_| target.inner.is_none()) else { return Vec::new() };
+    let old = blobs.text(old_blob).unwrap_or_default();
+    let all_lines = line_counts(&old);
+    let mut unmatched = all_lines.clone();
+    let mut kept_bytes = 0;
+    let mut parts = Vec::new();
+    let is_same_kind = |path: &str| paths::extension(path) == paths::extension(&target.path);
+    for (path, blob) in added(changes).filter(|(path, _)| is_same_kind(path)).take(MAX_COMPARED) {
+        let new = blobs.text(blob).unwrap_or_default();
+        if shared_bytes(&mut all_lines.clone(), &new) * 2 > size(&new) {
+            kept_bytes += shared_bytes(&mut unmatched, &new);
+            parts.push(path.to_owned());
+        }
     }
-    let inside = changes.iter().filter(|change| change.before.and_then(TreeEntry::file).is_some());
-    let inside: Vec<&str> =
-        inside.filter_map(|change| change.path.strip_prefix(folder)).filter(|rest| rest.starts_with('/')).collect();
-    let mut votes: BTreeMap<&str, usize> = BTreeMap::new();
-    for rest in &inside {
-        for path in by_name.get(paths::file_name(rest)).into_iter().flatten() {
+    if parts.len() > 1 && kept_bytes * 2 >= size(&old) { parts } else { Vec::new() }
+}
+
+/// Returns the folder in which most of the old one's files turn up under the same names. Names such as `index.md` are
+/// in every folder, so some of those files must also have kept their text.
+fn moved_folder(blobs: &Blobs<'_>, folder: &str, changes: &[Difference]) -> Option<String> {
+    let mut by_name: FxHashMap<&str, Vec<(&str, Oid)>> = FxHashMap::default();
+    for (path, blob) in added(changes) {
+        by_name.entry(paths::file_name(path)).or_default().push((path, blob));
+    }
+    let mut file_count = 0;
+    // For each folder that got a file of the same name, the old and the new blob of each such file.
+    let mut namesakes: BTreeMap<&str, Vec<(Oid, Oid)>> = BTreeMap::new();
+    for (old_path, old_blob) in removed(changes) {
+        let Some(rest) = old_path.strip_prefix(folder).filter(|rest| rest.starts_with('/')) else { continue };
+        file_count += 1;
+        for &(path, blob) in by_name.get(paths::file_name(rest)).into_iter().flatten() {
             if let Some(new_folder) = path.strip_suffix(rest) {
-                *votes.entry(new_folder).or_default() += 1;
+                namesakes.entry(new_folder).or_default().push((old_blob, blob));
             }
         }
     }
-    only(votes.into_iter().filter(|(_, votes)| votes * 2 > inside.len())).map(|(folder, _)| folder.into())
+    let text = |blob| blobs.text(blob).unwrap_or_default();
+    let is_alike = |&(old, new): &(Oid, Oid)| old == new || percent_shared(&text(old), &text(new)) >= 50;
+    namesakes.retain(|_, pairs| pairs.len() * 2 > file_count && pairs.iter().take(MAX_COMPARED).any(is_alike));
+    only(namesakes.into_keys()).map(str::to_owned)
 }
 
 /// Returns the one new word that, in place of the old name, makes the start of the definition read as it does now.

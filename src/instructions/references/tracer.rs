@@ -121,6 +121,7 @@ impl TraceCache {
                 self.watched_files.insert(target.path.clone());
             }
         }
+        watched_paths.extend(removals.values().flat_map(|removal| removal.parts.clone()));
         self.watched_names.extend(watched_paths.iter().flat_map(|path| path.split(['/', ' '])).map(str::to_owned));
     }
 }

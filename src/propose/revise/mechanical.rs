@@ -67,7 +67,7 @@ fn rename_as_listed(site: &RepairSite<'_>, listed: &Finding) -> Option<Vec<Edit>
 pub fn delete(site: &RepairSite<'_>) -> Option<RepairDraft> {
     let spots = &site.defect.spots;
     let (edits, summary) = match &site.defect.cause {
-        Cause::Gone { renamed_to: None, edited_since: false, .. } => {
+        Cause::Gone { renamed_to: None, split_into, edited_since: false, .. } if split_into.is_empty() => {
             (deletion::of_dead_entries(&site.text, spots)?, "deleted its entry")
         }
         Cause::Repeated { .. } => (deletion::of_repeats(&site.text, spots)?, "deleted the copy"),
