@@ -70,7 +70,7 @@ pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<LineStart>>>
                     at = end;
                     continue;
                 }
-                None if language == TypeScript && b"(,=:[!&|?{;".contains(&previous) => end = source.regex_end(end),
+                None if language == TypeScript && source.may_start_regex(at, previous) => end = source.regex_end(end),
                 None => {}
             },
             _ => {}
@@ -155,8 +155,26 @@ impl Lexer<'_> {
         Some(end + if self.bytes[end] == b'`' { 1 } else { 2 })
     }
 
+    /// Whether a slash stands where a value is expected, and so divides nothing.
+    fn may_start_regex(&self, at: usize, previous: u8) -> bool {
+        let lead = self.bytes[..at].trim_ascii_end();
+        b"(,=:[!&|?{;".contains(&previous) || lead.ends_with(b"=>") || lead.ends_with(b" return")
+    }
+
+    /// The offset just past the closing slash, or `from` if the line has none. A slash in a class closes nothing.
     fn regex_end(&self, from: usize) -> usize {
-        let end = self.unescaped(from, *b"/\n", |_| true);
-        end.filter(|&end| self.bytes[end] == b'/').map_or(from, |end| end + 1)
+        let mut in_class = false;
+        let mut at = from;
+        while let Some(&byte) = self.bytes.get(at).filter(|&&byte| byte != b'\n') {
+            match byte {
+                b'\\' => at += 1,
+                b'[' => in_class = true,
+                b']' => in_class = false,
+                b'/' if !in_class => return at + 1,
+                _ => {}
+            }
+            at += 1;
+        }
+        from
     }
 }

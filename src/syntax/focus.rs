@@ -49,7 +49,7 @@ pub fn on(language: Language, text: &Text, wanted: &[Range<u32>]) -> Option<Focu
     let mut statements = if language == Language::Python {
         indented(&lines, text.line_count())
     } else {
-        braced(&lines, text.line_count())
+        braced(language, &lines, text.line_count())
     };
     let is_wanted = |lines: Range<u32>| {
         wanted
@@ -122,13 +122,22 @@ impl CodeLine<'_> {
         self.code.split(|c| !is_word_char(c)).next().unwrap_or_default()
     }
 
+    /// Whether the statement that starts at `first` ends before this line: with a comma, as a field does, or with a
+    /// value, as it may where semicolons are optional. A line that goes on with a statement is indented further.
+    fn follows_without_semicolon(&self, first: &Self, language: Language) -> bool {
+        let previous = self.start.previous;
+        let ends_a_value = previous.is_ascii_alphanumeric() || b")]'\"`".contains(&previous);
+        let may_end = previous == b',' || (ends_a_value && matches!(language, Language::TypeScript | Language::Go));
+        may_end && self.indent == first.indent && !self.first_word().is_empty() && !first.first_word().is_empty()
+    }
+
     fn until(&self, end: u32) -> StatementSpan {
         StatementSpan { lines: self.number..end, follows: self.follows, is_first: false, pass_at: None }
     }
 }
 
-/// The statements of a language with braces, at every depth.
-fn braced(lines: &[CodeLine<'_>], line_count: u32) -> Vec<StatementSpan> {
+/// The statements of a language with braces, at every depth. The fields of an object count as statements.
+fn braced(language: Language, lines: &[CodeLine<'_>], line_count: u32) -> Vec<StatementSpan> {
     let mut statements = Vec::new();
     // For each open brace, and for the top level, the first line of the statement that it is at.
     let mut current = FxHashMap::<_, &CodeLine<'_>>::default();
@@ -139,7 +148,10 @@ fn braced(lines: &[CodeLine<'_>], line_count: u32) -> Vec<StatementSpan> {
             let word = line.first_word();
             let opens =
                 if word.is_empty() { line.code.starts_with(['@', '[', '#']) } else { !CONTINUATIONS.contains(&word) };
-            if !opens || !b";{}".contains(&line.start.previous) {
+            let is_next = |first: &&CodeLine<'_>| line.follows_without_semicolon(first, language);
+            if !opens
+                || !(b";{}".contains(&line.start.previous) || current.get(&line.start.bracket).is_some_and(is_next))
+            {
                 continue;
             }
             current.insert(line.start.bracket, line)
@@ -199,7 +211,7 @@ mod tests {
     }
 
     /// Each has code inside strings, and brackets and quotes where they count for nothing.
-    const SAMPLES: [(&str, &str); 6] = [
+    const SAMPLES: [(&str, &str); 7] = [
         (
             "a.py",
             "import os\nSAMPLE = '''\ndef quoted():\n    print(1)\n'''\n@cached\ndef f(a,\nb):\n    \"\"\"Doc (\"\"\"\n    try:\n        \
@@ -213,6 +225,12 @@ mod tests {
              const t = `\nsleep(1);\n${one({ b: `}` })}\n`;\ntest('{', async () => {\n  two(/[(']/);\n  \
              if (a) {\n    three();\n  }\n  // late\n  else {\n    four();\n  }\n  /*\n  five();\n  */\n  return (\n    <p n={\n      1\n    \
              }>Don't {six()}</p>\n  );\n});\nvar z = seven();\n",
+        ),
+        (
+            "a.ts",
+            "import a from 'a'\nconst f = (x) => /[/(']/.test(x)\nclass A {\n  @Input()\n  b = one()\n  c() {\n    two()\n    \
+             if (x)\n      three()\n    else\n      four()\n    return {\n      d: five(),\n      // why\n      e: 'e',\n      \
+             f: six()\n    }\n  }\n}\nseven()\n  .eight()\nnine()\n",
         ),
         (
             "A.cs",

@@ -1,5 +1,6 @@
 //! The grammars compiled in, and the role each node kind plays, read from `languages.toml`.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::{LazyLock, OnceLock};
@@ -163,7 +164,15 @@ impl Grammar {
     }
 
     fn parse(&self, text: &Text) -> Option<Tree> {
-        let mut parser = Parser::new();
+        thread_local! {
+            /// A parser keeps its buffers from one file to the next.
+            static PARSER: RefCell<Parser> = RefCell::default();
+        }
+        PARSER.with_borrow_mut(|parser| self.parse_with(parser, text))
+    }
+
+    fn parse_with(&self, parser: &mut Parser, text: &Text) -> Option<Tree> {
+        // This also discards what is left of a parse that was stopped.
         parser.set_language(&self.parser_language).ok()?;
         let bytes = text.as_str().as_bytes();
         let mut checkpoints = 0;

@@ -46,19 +46,15 @@ pub fn build(
     generated: &Generated,
 ) -> (Episodes, Vec<NewCall>) {
     let build_one = |(change, edits): (Change, Vec<&DescribedEdit<'_>>)| {
-        let ParsedChange { episode, called } = parse_unless_known(memo, replay, generated, change, &edits);
+        let corrections: Vec<_> = edits.iter().copied().filter(|edit| !edit.correction.rework).collect();
+        let (ParsedChange { episode, called }, without_rework) =
+            parse_unless_known(memo, replay, generated, change, &edits, &corrections);
         let mut calls = Vec::new();
         for (edit, names) in edits.iter().zip(called) {
             calls.extend(names.into_iter().map(|name| NewCall::new(replay, edit, name)));
         }
-        let corrections: Vec<_> = edits.iter().copied().filter(|edit| !edit.correction.rework).collect();
-        let corrected = match corrections.first() {
-            None => None,
-            Some(first) if corrections.len() == edits.len() => Some((first.edit.step, episode.clone())),
-            Some(first) => {
-                Some((first.edit.step, parse_unless_known(memo, replay, generated, change, &corrections).episode))
-            }
-        };
+        let corrected =
+            corrections.first().map(|first| (first.edit.step, without_rework.unwrap_or_else(|| episode.clone())));
         (episode, corrected, calls)
     };
     let built: Vec<_> = edits_by_change(replay, described).into_par_iter().with_max_len(16).map(build_one).collect();
@@ -97,16 +93,25 @@ fn is_targeted(replay: &Replay<'_>, described: &DescribedEdit<'_>) -> bool {
     replay.hunk(described.edit).is_none_or(|hunk| (1..=MAX_REWORKED_LINES).contains(&hunk.deleted().count()))
 }
 
+/// Parses a change for all its `edits`. If some but not all of them are `corrections`, it also returns the episode of
+/// those alone, which needs mostly the same lines.
 fn parse_unless_known(
     memo: &Memo<'_>,
     replay: &Replay<'_>,
     generated: &Generated,
     change: Change,
     edits: &[&DescribedEdit<'_>],
-) -> ParsedChange {
-    let lines = ExposedLines::of(memo, replay, edits);
-    let inputs = memo_inputs(replay, change, &lines, generated);
-    memo.get(&inputs, || parse_change(memo.repo, replay, change, &lines))
+    corrections: &[&DescribedEdit<'_>],
+) -> (ParsedChange, Option<Episode>) {
+    let all_lines = ExposedLines::of(memo, replay, edits);
+    let is_mixed = !corrections.is_empty() && corrections.len() < edits.len();
+    let corrected_lines = is_mixed.then(|| ExposedLines::of(memo, replay, corrections));
+    let inputs_of = |lines| memo_inputs(replay, change, lines, generated);
+    memo.get(&(inputs_of(&all_lines), corrected_lines.as_ref().map(inputs_of)), || {
+        let mut parsed = ParsedLines::default();
+        let mut parse = |lines| parse_change(memo.repo, replay, change, lines, &mut parsed);
+        (parse(&all_lines), corrected_lines.as_ref().map(|lines| parse(lines).episode))
+    })
 }
 
 /// All that [`parse_change`] depends on. A commit's id and the set of generated files stand for its hunks.
@@ -119,7 +124,13 @@ fn memo_inputs(replay: &Replay<'_>, change: Change, lines: &ExposedLines<'_>, ge
     (change, generated.key, &lines.by_version, edits)
 }
 
-fn parse_change(repo: &Repo, replay: &Replay<'_>, change: Change, lines: &ExposedLines<'_>) -> ParsedChange {
+fn parse_change(
+    repo: &Repo,
+    replay: &Replay<'_>,
+    change: Change,
+    lines: &ExposedLines<'_>,
+    parsed: &mut ParsedLines,
+) -> ParsedChange {
     let by_commit: Vec<&[EditWithLines<'_>]> =
         lines.edits.chunk_by(|a, b| a.described.edit.step == b.described.edit.step).collect();
     let correcting_commit = |edits: &[EditWithLines<'_>]| CorrectingCommit {
@@ -133,18 +144,18 @@ fn parse_change(repo: &Repo, replay: &Replay<'_>, change: Change, lines: &Expose
     for edits in &by_commit {
         correcting_commit(edits).add_lines_to(&mut wanted);
     }
-    let parsed = wanted.parse(repo);
+    parsed.add(repo, wanted);
 
-    let sites = sites_by_construct(repo, lines, &parsed);
+    let sites = sites_by_construct(repo, lines, parsed);
     let mut removals = Vec::new();
     let mut called = Vec::new();
     for edits in by_commit {
         let commit = replay.plan.graph[replay.commit(edits[0].described.edit)].id;
-        let balance = ConstructBalance::of(&correcting_commit(edits), &parsed);
+        let balance = ConstructBalance::of(&correcting_commit(edits), parsed);
         for edit in edits {
             let DescribedEdit { edit: judged, correction } = edit.described;
-            called.push(new_calls::names_introduced(repo, replay, edit.described, &parsed));
-            let file = CorrectedFile::read(repo, replay.file(judged), &parsed, &balance);
+            called.push(new_calls::names_introduced(repo, replay, edit.described, parsed));
+            let file = CorrectedFile::read(repo, replay.file(judged), parsed, &balance);
             if let Some(hunk) = replay.hunk(judged) {
                 removals.extend(file.iter().flat_map(|file| file.removals(hunk, &edit.removed, correction, commit)));
             } else if let Some(traits) = edit.removed.first() {
@@ -167,11 +178,7 @@ fn parse_change(repo: &Repo, replay: &Replay<'_>, change: Change, lines: &Expose
 }
 
 /// The exposed lines that have each construct.
-fn sites_by_construct(
-    repo: &Repo,
-    lines: &ExposedLines<'_>,
-    parsed: &ParsedLines<'_>,
-) -> BTreeMap<Construct, Vec<Site>> {
+fn sites_by_construct(repo: &Repo, lines: &ExposedLines<'_>, parsed: &ParsedLines) -> BTreeMap<Construct, Vec<Site>> {
     let mut by_construct: BTreeMap<Construct, Vec<Site>> = BTreeMap::new();
     let mut add = |construct: Construct, position: u32, context: Option<&str>| {
         let sites = by_construct.entry(construct).or_default();

@@ -66,7 +66,7 @@ pub fn names_introduced(
     repo: &Repo,
     replay: &Replay<'_>,
     described: &DescribedEdit<'_>,
-    parsed: &ParsedLines<'_>,
+    parsed: &ParsedLines,
 ) -> Vec<CalledName> {
     let DescribedEdit { edit, correction } = described;
     let file = replay.file(edit);

@@ -76,7 +76,7 @@ pub struct ConstructBalance<'a> {
 }
 
 impl<'a> ConstructBalance<'a> {
-    pub fn of(commit: &CorrectingCommit<'_>, parsed: &'a ParsedLines<'_>) -> Self {
+    pub fn of(commit: &CorrectingCommit<'_>, parsed: &'a ParsedLines) -> Self {
         let count = |lines_by_version: Vec<(&FileVersion, Vec<u32>)>| {
             let mut counts: FxHashMap<&Construct, u32> = FxHashMap::default();
             for (version, lines) in lines_by_version {
@@ -104,7 +104,7 @@ pub struct CorrectedFile<'a> {
     hunks: &'a [Hunk],
     old: Text,
     new: Text,
-    parsed: &'a ParsedLines<'a>,
+    parsed: &'a ParsedLines,
     balance: &'a ConstructBalance<'a>,
 }
 
@@ -113,7 +113,7 @@ impl<'a> CorrectedFile<'a> {
     pub fn read(
         repo: &Repo,
         file: &'a FileDiff,
-        parsed: &'a ParsedLines<'a>,
+        parsed: &'a ParsedLines,
         balance: &'a ConstructBalance<'a>,
     ) -> Option<Self> {
         let before = file.before.as_ref()?;

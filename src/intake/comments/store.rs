@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::cursor::Cursor;
+use crate::cache::{Cache, Key};
 use crate::domain::comment::Comment;
 use crate::domain::redact::redact;
 use crate::domain::words::count;
@@ -28,7 +29,7 @@ pub struct StoredComments {
 
 impl StoredComments {
     pub fn read(ledger: &Ledger<'_>, damage: &mut Damage) -> Result<Self> {
-        let mut versions: Vec<Comment> = ledger.all(damage)?;
+        let mut versions = read_versions(ledger, damage)?;
         versions.sort_by_key(|version| (version.updated_at, version.revision, version.answered_by));
         Ok(Self {
             comments: versions.into_iter().map(|version| (version.id, version)).collect(),
@@ -74,6 +75,21 @@ impl StoredComments {
         };
         Some(Source::new(SourceName::Comments, state, note))
     }
+}
+
+/// Nearly every command needs all the comments, and a busy repository has tens of thousands, so they are cached.
+fn read_versions(ledger: &Ledger<'_>, damage: &mut Damage) -> Result<Vec<Comment>> {
+    let entries = ledger.entries::<Comment>()?;
+    if entries.is_empty() {
+        return Ok(Vec::new());
+    }
+    let cache = Cache::new(ledger.repo(), "stored-comments", &Key::of(&entries).to_string());
+    let (versions, mut unreadable) = cache.get_or_compute(ledger.repo(), || {
+        let mut unreadable = Damage::new();
+        Ok((ledger.read(&entries, &mut unreadable), unreadable))
+    })?;
+    damage.append(&mut unreadable);
+    Ok(versions)
 }
 
 pub(super) fn pending_note(pending: usize) -> String {
