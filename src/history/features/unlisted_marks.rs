@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::domain::words::{count, pattern};
 use crate::domain::{Change, Language, paths};
 use crate::git::Repo;
+use crate::history::authorship::identities::Writer;
 use crate::history::authorship::marks::Marks;
 use crate::history::authorship::possible_marks::{MarkKind, PossibleMark};
 use crate::history::graph::node::NodeId;
@@ -66,6 +67,7 @@ pub fn find(repo: &Repo, plan: &Plan, marks: &Marks) -> Vec<UnlistedMark> {
     let marked: BTreeSet<Change> = plan.changes().filter(|change| change.is_marked).map(|change| change.id).collect();
     let fewest = MIN_CHANGES.max(marked.len() / 10);
     let mut candidates = collect(plan, marks, &marked);
+    remove_addresses_of_people(plan, &mut candidates);
     candidates.retain(|_, found| found.landings.len() >= fewest && looks_like_an_agents_work(repo, plan, found));
 
     let mut unlisted = Vec::new();
@@ -119,6 +121,19 @@ fn collect(plan: &Plan, marks: &Marks, marked: &BTreeSet<Change>) -> BTreeMap<(M
         }
     }
     candidates
+}
+
+/// An agent may commit under its own name and its user's address. Adopting that address would make the person an agent.
+fn remove_addresses_of_people(plan: &Plan, candidates: &mut BTreeMap<(MarkKind, String), Occurrences>) {
+    let mut people: BTreeSet<&str> = BTreeSet::new();
+    for id in plan.graph.ids() {
+        let node = &plan.graph[id];
+        let is_own_address = |mark: &PossibleMark| mark.text.eq_ignore_ascii_case(&node.email);
+        if node.who.writer == Writer::Human && !node.possible_marks.iter().any(is_own_address) {
+            people.insert(&node.email);
+        }
+    }
+    candidates.retain(|(kind, text), _| *kind != MarkKind::Account || !people.contains(&*text.to_lowercase()));
 }
 
 /// A script makes the same few changes over and over, mostly to manifests and lock files. An agent's changes are each

@@ -61,6 +61,14 @@ fn a_footer_a_trailer_or_an_account_is_suggested_with_the_command_that_adopts_it
 }
 
 #[test]
+fn an_address_that_a_person_also_commits_under_is_not_suggested() {
+    let repo = commits("zorp[bot] <dev@example.com>", "");
+    assert_eq!(summary(&repo)["unlisted_marks"][0]["text"], "dev@example.com");
+    repo.commit("Dev <Dev@example.com>", "Tidy", &[("b.py", DRAFT)]);
+    assert_eq!(summary(&repo)["unlisted_marks"], serde_json::json!([]));
+}
+
+#[test]
 fn a_branch_prefix_is_suggested_with_the_command_that_adopts_it() {
     let repo = Repo::new();
     for (number, noun) in (1..).zip(NOUNS) {
