@@ -210,7 +210,7 @@ fn finding(file: &Loaded, section: Option<&str>, broken: &[(&Mention, &Fate)], f
             NameKind::Anchor => Severity::Low,
         },
         detail: format!(
-            "{how}\nThe {} was there when {} wrote: {}",
+            "{how}\nThe {} was there when {} named it: {}",
             name.kind.as_str().replace('-', " "),
             written.short(),
             shorten(line, 300)

@@ -307,6 +307,21 @@ fn a_folder_is_not_renamed_to_one_whose_files_only_have_the_same_names() {
 }
 
 #[test]
+fn folders_with_one_layout_that_are_renamed_together_are_told_apart_by_their_text() {
+    let repo = Repo::new();
+    for noun in ["cart", "order"] {
+        let file = |name: &str| format!("shop/{noun}_app/{name}.py");
+        let (run, load) = (format!("run('{noun}')\n"), format!("load('{noun}')\n"));
+        repo.commit(PERSON, "Add", &[(&file("__init__"), ""), (&file("run"), &run), (&file("load"), &load)]);
+    }
+    repo.commit(PERSON, "Describe", &[("AGENTS.md", "The orders are in `shop/order_app/`.\n")]);
+    repo.git("mv shop/cart_app shop/carts");
+    repo.git("mv shop/order_app shop/orders");
+    repo.commit(PERSON, "Rename", &[]);
+    assert_eq!(only(broken(&repo))["subject"]["cause"]["renamed_to"], "shop/orders/");
+}
+
+#[test]
 fn the_entry_for_a_file_that_was_split_names_its_parts_and_is_not_deleted() {
     let repo = Repo::new();
     let parts = ["carts", "orders", "prices"].map(|name| format!("def load_{name}():\n    return read('{name}')\n"));

@@ -176,7 +176,7 @@ pub(super) fn parts_of(blobs: &Blobs<'_>, target: &ReferenceTarget, changes: &[D
 }
 
 /// Returns the folder in which most of the old one's files turn up under the same names. Names such as `index.md` are
-/// in every folder, so some of those files must also have kept their text.
+/// in every folder, so those files must also have kept some of their text, and twice as much as in any other folder.
 fn moved_folder(blobs: &Blobs<'_>, folder: &str, changes: &[Difference]) -> Option<String> {
     let mut by_name: FxHashMap<&str, Vec<(&str, Oid)>> = FxHashMap::default();
     for (path, blob) in added(changes) {
@@ -195,9 +195,16 @@ fn moved_folder(blobs: &Blobs<'_>, folder: &str, changes: &[Difference]) -> Opti
         }
     }
     let text = |blob| blobs.text(blob).unwrap_or_default();
-    let is_alike = |&(old, new): &(Oid, Oid)| old == new || percent_shared(&text(old), &text(new)) >= 50;
-    namesakes.retain(|_, pairs| pairs.len() * 2 > file_count && pairs.iter().take(MAX_COMPARED).any(is_alike));
-    only(namesakes.into_keys()).map(str::to_owned)
+    let mut candidates = Vec::new();
+    for (new_folder, pairs) in namesakes.into_iter().filter(|(_, pairs)| pairs.len() * 2 > file_count) {
+        let percent = |&(old, new): &(Oid, Oid)| if old == new { 100 } else { percent_shared(&text(old), &text(new)) };
+        let likeness: usize = pairs.iter().take(MAX_COMPARED).map(percent).filter(|&percent| percent >= 50).sum();
+        candidates.push((likeness, new_folder));
+    }
+    // Sibling folders with the same layout are often renamed together, and then each shares a little with the others.
+    let best = candidates.iter().map(|(likeness, _)| *likeness).max()?;
+    let (_, new_folder) = only(candidates.into_iter().filter(|(likeness, _)| likeness * 2 > best))?;
+    Some(new_folder.to_owned())
 }
 
 /// Returns the one new word that, in place of the old name, makes the start of the definition read as it does now.
