@@ -30,14 +30,40 @@ pub(super) fn command_for(
             running.clone().find(runs_main_tool).or(task).or_else(|| running.next())?
         }
     };
+    let (stated_at, stated_as) = match instruction_to_run(project, check, chosen) {
+        Some((place, other_command)) => (Some(place), other_command),
+        None => (None, None),
+    };
+    Some(CheckCommand { command: chosen.command.clone(), defined_in: chosen.defined_in.clone(), stated_at, stated_as })
+}
+
+/// Finds where the instructions already give a command that does what `chosen` does. If that is another command, it
+/// is returned too.
+fn instruction_to_run(
+    project: &ProjectCommands,
+    check: &KnownCheck,
+    chosen: &ProjectCommand,
+) -> Option<(String, Option<String>)> {
+    let program = check.program_in(&chosen.body);
+    let mut alike = vec![chosen];
+    alike.extend(project.callers_of(chosen));
+    if let Some(program) = program {
+        for other in project.commands.iter().filter(|other| other.runs_program(program)) {
+            alike.push(other);
+            alike.extend(project.callers_of(other));
+        }
+    }
+    for command in alike {
+        // A command in a code span is more likely an order than the same words in prose are.
+        let in_code = project.stated_at(|line| code_spans(line).any(|code| command.is_named_in(code)));
+        if let Some(place) = in_code.or_else(|| project.stated_at(|line| command.is_named_in(line))) {
+            return Some((place, Some(command.short_form().to_owned()).filter(|_| command.command != chosen.command)));
+        }
+    }
+    let program = program?;
+    let place = project.stated_at(|line| gives_as_command(line, program))?;
     // A step of a hook or of CI has options that nobody would write down, so its program alone counts as naming it.
-    let program = check.program_in(&chosen.command).filter(|_| chosen.name.is_none());
-    let names_its_program = |line: &str| program.is_some_and(|program| gives_as_command(line, program));
-    Some(CheckCommand {
-        command: chosen.command.clone(),
-        defined_in: chosen.defined_in.clone(),
-        stated_at: project.stated_at(|line| chosen.is_named_in(line) || names_its_program(line)),
-    })
+    Some((place, chosen.name.is_some().then(|| program.to_owned())))
 }
 
 /// Whether another task, apart from the subtasks of `task`, has one of a check's usual names as a word of its own name.

@@ -24,15 +24,27 @@ pub struct CheckCommand {
     pub command: String,
     /// The manifest, hook or workflow that has it.
     pub defined_in: String,
-    /// Where the instructions already name it, as `path:line`.
+    /// Where the instructions already name it, or another command that makes the same check, as `path:line`.
     pub stated_at: Option<String>,
+    /// That other command.
+    #[serde(default)]
+    pub stated_as: Option<String>,
 }
 
 impl CheckCommand {
+    /// Says where the agent is already told to run the check, in words that follow a mention of the command.
+    pub fn instruction(&self) -> Option<String> {
+        let place = self.stated_at.as_ref()?;
+        Some(match &self.stated_as {
+            Some(other) => format!("{place} already says to run `{other}`, which makes the same check"),
+            None => format!("{place} already says to run it"),
+        })
+    }
+
     /// Says what would make the agent run the command. A second sentence in the instructions would not.
     pub fn remedy(&self) -> String {
-        match &self.stated_at {
-            Some(place) => format!("{place} already says to run `{}`, so run it from a pre-push hook.", self.command),
+        match self.instruction() {
+            Some(instruction) => format!("{instruction}, so another sentence would not help."),
             None => format!("The instructions do not name `{}`.", self.command),
         }
     }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::files::Instructions;
 use super::loading::Loading;
 use super::names::{NameKind, tasks};
+use crate::domain::words::mentions;
 use crate::domain::{Oid, Text, paths};
 use crate::git::{FileEntry, Repo};
 
@@ -94,10 +95,54 @@ impl ProjectCommands {
         }
         None
     }
+
+    /// The commands that run `inner`, directly or through others, with the most direct first.
+    pub fn callers_of<'a>(&'a self, inner: &'a ProjectCommand) -> Vec<&'a ProjectCommand> {
+        let mut found = vec![inner];
+        let mut next = 0;
+        while let Some(&callee) = found.get(next) {
+            for outer in &self.commands {
+                if found.iter().all(|known| known.command != outer.command) && outer.calls(callee) {
+                    found.push(outer);
+                }
+            }
+            next += 1;
+        }
+        found.split_off(1)
+    }
 }
 
 impl ProjectCommand {
-    /// Whether a line of prose names this command, with or without `run` and its options.
+    /// Whether this command is another name for `inner`, depends on it, or has it as a step.
+    fn calls(&self, inner: &Self) -> bool {
+        let is_sibling = self.defined_in == inner.defined_in;
+        if is_sibling && self.body == inner.body && !self.body.is_empty() {
+            return true;
+        }
+        for step in self.body.lines() {
+            let mut words = step.split(|c: char| c.is_whitespace() || "\"',[]".contains(c));
+            if inner.is_named_in(step) || (is_sibling && words.any(|word| inner.name.as_deref() == Some(word))) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Whether this command runs a program, such as `ruff check`.
+    pub fn runs_program(&self, program: &str) -> bool {
+        // The hooks of pre-commit have a program's subcommand apart from its name, and may leave out its default one.
+        if self.defined_in == PRE_COMMIT_CONFIG {
+            return program.split(' ').all(|word| matches!(word, "check" | "run") || mentions(&self.body, word));
+        }
+        self.body.split(['\n', '"', '\'']).any(|step| format!(" {step} ").contains(&format!(" {program} ")))
+    }
+
+    /// The command without its options.
+    pub fn short_form(&self) -> &str {
+        self.command.split(" -").next().unwrap_or(&self.command)
+    }
+
+    /// Whether a line of prose names this command, with or without `run` and its options, or as in `make lint/test`.
     pub fn is_named_in(&self, line: &str) -> bool {
         let words = |text: &'_ str| -> Vec<String> {
             let words = text.split(|c: char| c.is_whitespace() || "`'\",;()".contains(c));
@@ -108,8 +153,24 @@ impl ProjectCommand {
                 .collect()
         };
         let own = words(&self.command);
-        !own.is_empty() && words(line).windows(own.len()).any(|window| window == own)
+        let Some((last, start)) = own.split_last() else { return false };
+        let has_last = |word: &str| word == last || (self.name.is_some() && word.split('/').any(|part| part == last));
+        words(line).windows(own.len()).any(|window| window.starts_with(start) && has_last(&window[start.len()]))
     }
+}
+
+/// Puts each step of a task on a line, and leaves out those that only print. A help text names every other task.
+fn steps_that_run(body: &str) -> String {
+    let mut steps = Vec::new();
+    // A manifest may give the steps as a list of strings.
+    for step in body.split("\",").flat_map(|part| part.split(['\n', ';', '&', '|'])) {
+        let step = step.trim().trim_start_matches('@');
+        let only_prints = ["echo", "ECHO", "printf"].iter().any(|word| mentions(step, word));
+        if !step.is_empty() && !step.starts_with('#') && !only_prints {
+            steps.push(step);
+        }
+    }
+    steps.join("\n")
 }
 
 /// How a script of `package.json` is run here, going by the lock file.
@@ -142,7 +203,7 @@ fn named_tasks(path: &str, text: &str, package_runner: &str) -> Vec<ProjectComma
         commands.push(ProjectCommand {
             command: format!("{runner} {name}"),
             name: Some(name),
-            body,
+            body: steps_that_run(&body),
             defined_in: path.into(),
         });
     }

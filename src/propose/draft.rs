@@ -318,9 +318,9 @@ fn for_generated_companion(trigger: &str, companion: &str, generated: &Generated
 fn for_failing_check(failing: &FailingCheck) -> Option<DerivedRule> {
     let check = KnownCheck::with_id(&failing.check)?;
     let text = match &failing.command {
-        Some(command) if !failing.other_commands.is_empty() => {
-            let others = failing.other_commands.join("` and `");
-            format!("Run `{}` and `{others}` before you push, and fix what they report.", command.command)
+        Some(command) if let Some((last, others)) = failing.other_commands.split_last() => {
+            let first = [std::slice::from_ref(&command.command), others].concat().join("`, `");
+            format!("Run `{first}` and `{last}` before you push, and fix what they report.")
         }
         // For these the advice says no more than to run the tool.
         Some(command) if matches!(&*check.id, "lint" | "format" | "types") => {

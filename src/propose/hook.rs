@@ -52,12 +52,12 @@ impl HookManager {
 }
 
 impl Proposer<'_> {
-    /// Returns the edit that adds the hook, or else what a person can do. `stated_at` is where the agent is told.
+    /// Returns the edit that adds the hook, or else what a person can do. `instruction` says where the agent is told.
     pub(super) fn plan_hook(
         &self,
         check: &KnownCheck,
         command: &CheckCommand,
-        stated_at: &str,
+        instruction: &str,
     ) -> Result<SettingPlan, String> {
         let files = SettingsFiles::new(self.backtester.repo, self.backtester.head_tree, self.staged_texts());
         let hooks: Vec<(&str, HookManager, String)> =
@@ -69,15 +69,11 @@ impl Proposer<'_> {
             if defined_in == path || lines.any(|line| line.contains(command) || check.program_in(line).is_some()) {
                 let install = manager.install_command();
                 return Err(format!(
-                    "run `{install}` wherever the agent works. {path} has this check already, and {stated_at} says to run it"
+                    "run `{install}` wherever the agent works. {path} has this check already, and {instruction}"
                 ));
             }
         }
-        let by_hand = || {
-            format!(
-                "run `{command}` from a git hook wherever the agent works, since {stated_at} already says to run it"
-            )
-        };
+        let by_hand = || format!("run `{command}` from a git hook wherever the agent works, since {instruction}");
         // The command comes from the repository, and goes into YAML or a script as it is.
         let is_plain =
             command.chars().all(|c| c.is_ascii_alphanumeric() || " -_:./=".contains(c)) && !command.contains(": ");
@@ -86,16 +82,13 @@ impl Proposer<'_> {
             return Err(by_hand());
         };
         let (path, content) = with_hook(*manager, path, text, &check.id, command).ok_or_else(by_hand)?;
-        let summary =
-            format!("run `{command}` from a pre-push hook in {path}, since {stated_at} already says to run it");
+        let summary = format!("run `{command}` from a pre-push hook in {path}, since {instruction}");
         // That manager installs only the hook for commits, unless it is told otherwise.
         let option = if *manager == HookManager::PreCommit { " --hook-type pre-push" } else { "" };
         Ok(SettingPlan {
             remedy: Remedy::new(RemedyKind::Hook, &summary),
             title: format!("Run {command} before each push"),
-            explanation: format!(
-                "{stated_at} already tells agents to run `{command}`, so another sentence would not help."
-            ),
+            explanation: format!("Another sentence about `{command}` would not help, since {instruction}."),
             path: path.into(),
             content,
             notes: vec![format!(

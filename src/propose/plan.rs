@@ -130,7 +130,7 @@ impl Proposer<'_> {
             }
             Subject::FailingCheck(failing) => {
                 let command = failing.command.as_ref()?;
-                let plan = self.plan_hook(KnownCheck::with_id(&failing.check)?, command, command.stated_at.as_ref()?);
+                let plan = self.plan_hook(KnownCheck::with_id(&failing.check)?, command, &command.instruction()?);
                 Some(plan.map_or_else(Plan::Manual, Plan::Setting))
             }
             _ => None,

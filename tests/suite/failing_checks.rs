@@ -36,7 +36,7 @@ fn the_finding_names_the_repositorys_own_command_and_becomes_a_rule() {
     assert_eq!(finding["fixes"], json!({ "by_hand": 0, "requested": 0, "rework": 3 }));
     assert_eq!(
         finding["subject"]["command"],
-        json!({ "command": "pnpm lint", "defined_in": "package.json", "stated_at": null })
+        json!({ "command": "pnpm lint", "defined_in": "package.json", "stated_at": null, "stated_as": null })
     );
     let id = text(&finding["id"]);
     assert_contains(&repo.improve(&format!("show {id}")).success(), "by Claude Code: Apply prettier");
@@ -81,6 +81,33 @@ fn a_command_that_the_instructions_name_needs_a_hook_and_no_second_sentence() {
     assert_contains(text(&only(repo.failing_checks())["remedy"]["summary"]), "run `npx husky`");
     repo.commit(PERSON, "Lint", &[("lefthook.yml", "pre-commit:\n  jobs:\n    - run: npm run lint\n")]);
     assert_contains(text(&only(repo.failing_checks())["remedy"]["summary"]), "run `lefthook install`");
+}
+
+#[test]
+fn instructions_that_give_the_check_by_another_command_need_no_second_sentence() {
+    let lint = "lint:\n\t@uv run ruff check\n";
+    let hooks = "repos:\n  - repo: local\n    hooks:\n      - entry: uv\n        args: [run, ruff, check]\n";
+    for (other_targets, instruction, stated_as) in [
+        ("check:\n\t@uv run ruff check\n", "Run `make check`.", Some("make check")),
+        ("ci: quick test\nquick: lint\n", "Run `make ci`.", Some("make ci")),
+        ("all:\n\t$(MAKE) lint && pytest\n", "Run `make all`.", Some("make all")),
+        ("", "Run `make format/lint/test`.", Some("make lint")),
+        ("", "Run `uv run pre-commit run --files FILE`.", Some("pre-commit run")),
+        ("", "Run `ruff check src`.", Some("ruff check")),
+        ("help:\n\t@echo make lint runs ruff check\n", "Run `make help`.", None),
+        ("format:\n\truff format\n", "Run `make format`.", None),
+    ] {
+        let repo = Repo::new();
+        let makefile = format!("{lint}{other_targets}");
+        let files = [("Makefile", &*makefile), ("AGENTS.md", instruction), (".pre-commit-config.yaml", hooks)];
+        repo.commit(PERSON, "Set up", &files);
+        repo.pulls_followed_up(AGENT, &["Fix lint"; 3]);
+        let finding = only(repo.failing_checks());
+        let found = &finding["subject"]["command"];
+        let stated = found["stated_at"].as_str().and(found["stated_as"].as_str().or(found["command"].as_str()));
+        assert_eq!(stated, stated_as, "{instruction}");
+        assert_eq!(finding["remedy"]["kind"] == "rule", stated_as.is_none(), "{instruction}");
+    }
 }
 
 #[test]

@@ -95,6 +95,12 @@ impl KnownCheck {
     fn repaired_tool(&self, line: &str) -> Option<String> {
         let line = line.as_bytes();
         for tool in self.tools.as_ref()?.0.find_iter(line) {
+            // "Ruff format" names the formatter, although "ruff" alone names the linter.
+            let mut every_tool =
+                CATALOGUE.check.iter().filter_map(|other| other.tools.as_ref()?.0.find_at(line, tool.start()));
+            if every_tool.any(|longer| longer.start() == tool.start() && longer.end() > tool.end()) {
+                continue;
+            }
             let follows_verb = CATALOGUE
                 .repair_verbs
                 .0
@@ -174,6 +180,8 @@ mod tests {
             ("ESLint errors in the cart", &["lint"]),
             ("Tidy the cart\n\n- Resolve mypy complaints", &["types"]),
             ("style: cargo fmt", &["format"]),
+            ("Apply ruff formatting", &["format"]),
+            ("Fix ruff format and ruff errors", &["lint", "format"]),
             ("Update the help snapshots", &["snapshots"]),
             ("Skip the socket tests on Windows", &["windows"]),
             ("Fix the net472 build", &["net-framework"]),
