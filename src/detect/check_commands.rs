@@ -54,9 +54,9 @@ fn instruction_to_run(
         }
     }
     for command in alike {
-        // A command in a code span is more likely an order than the same words in prose are.
-        let in_code = project.stated_at(|line| code_spans(line).any(|code| command.is_named_in(code)));
-        if let Some(place) = in_code.or_else(|| project.stated_at(|line| command.is_named_in(line))) {
+        // A line that spells the command out is more likely an order than one that only mentions its program.
+        let spelled_out = project.stated_at(|line| line.contains(command.short_form()) && command.is_named_in(line));
+        if let Some(place) = spelled_out.or_else(|| project.stated_at(|line| command.is_named_in(line))) {
             return Some((place, Some(command.short_form().to_owned()).filter(|_| command.command != chosen.command)));
         }
     }

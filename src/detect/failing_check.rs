@@ -77,6 +77,8 @@ fn judge(input: &DetectorInput<'_>, family: &str, repairs: &[&CheckRepair]) -> (
     let is_mixed = pulls_of(&caught).len() * 3 < pulls_of(deciding).len() * 2;
     let title = match &command {
         _ if is_mixed => "Pushes code that fails the linter, the formatter or the type checker".into(),
+        // A formatter's command rewrites the files, and does not fail.
+        Some(command) if check.id == "format" => format!("Pushes code without running `{}`", command.command),
         Some(command) if family == "lint" => format!("Pushes code that fails `{}`", command.command),
         _ => format!("Pushes code that {}", check.fails),
     };

@@ -181,6 +181,14 @@ fn no_one_command_is_blamed_for_failures_of_several_checks() {
 }
 
 #[test]
+fn a_formatter_is_not_taken_for_the_linter_of_the_same_name() {
+    let repo = Repo::new();
+    repo.commit(PERSON, "Set up", &[("Makefile", "lint:\n\truff check\nformat:\n\truff format\n")]);
+    repo.pulls_followed_up(AGENT, &["Apply ruff formatting"; 3]);
+    assert_eq!(only(repo.failing_checks())["title"], "Pushes code without running `make format`");
+}
+
+#[test]
 fn a_command_is_not_named_on_a_guess() {
     for (scripts, subject, expected) in [
         (r#""gen": "make-all", "gen:docs": "make-docs""#, "Regenerate the docs", json!("npm run gen")),
