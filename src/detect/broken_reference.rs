@@ -210,7 +210,7 @@ fn finding(file: &Loaded, section: Option<&str>, broken: &[(&Mention, &Fate)], f
             NameKind::Anchor => Severity::Low,
         },
         detail: format!(
-            "{how}\nThe {} was there when {} named it: {}",
+            "{how}\nThe {} was there when {} named it. The line reads: {}",
             name.kind.as_str().replace('-', " "),
             written.short(),
             shorten(line, 300)

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::files::Instructions;
 use super::loading::Loading;
 use super::names::{NameKind, tasks};
-use crate::domain::words::mentions;
+use crate::domain::words::{mentions, one_line};
 use crate::domain::{Oid, Text, paths};
 use crate::git::{FileEntry, Repo};
 
@@ -69,7 +69,9 @@ impl ProjectCommands {
                 hooks.extend(shell_steps(path, text.as_str()));
             } else if path == PRE_COMMIT_CONFIG {
                 let command = "pre-commit run --all-files".to_owned();
-                let body = format!("{command}\n{}", text.as_str());
+                // A hook spells `ruff format` as the id `ruff-format`, or as the arguments `[ruff, format]`.
+                let as_commands = one_line(&text.as_str().replace(['-', ',', '[', ']', '"'], " "));
+                let body = format!("{command}\n{}\n{as_commands}", text.as_str());
                 hooks.push(ProjectCommand { command, name: None, body, defined_in: path.into() });
             } else {
                 named.extend(named_tasks(path, text.as_str(), runner));

@@ -203,6 +203,33 @@ fn a_command_is_not_named_on_a_guess() {
 }
 
 #[test]
+fn a_hook_of_pre_commit_is_the_command_for_a_formatter() {
+    for hook in ["id: ruff-format", "args: [run, ruff, format]"] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Set up", &[(".pre-commit-config.yaml", &format!("repos:\n  - hooks:\n      - {hook}\n"))]);
+        repo.pulls_followed_up(AGENT, &["Apply ruff formatting"; 3]);
+        assert_eq!(only(repo.failing_checks())["subject"]["command"]["command"], "pre-commit run --all-files");
+    }
+}
+
+#[test]
+fn a_stack_of_pull_requests_that_is_repaired_at_once_counts_once() {
+    let repo = Repo::new();
+    repo.pulls_followed_up(AGENT, &["Fix lint"]);
+    repo.wait_days(20);
+    for number in 2..=5 {
+        let path = format!("src/page{number}.ts");
+        repo.open_pull(number, || {
+            repo.commit(AGENT, "Add a page", &[(&path, "export const page = 1;\n")]);
+            repo.commit(AGENT, "Fix lint", &[(&path, "export default 1;\n")]);
+        });
+        repo.squash(number);
+    }
+    assert_eq!(repo.failing_checks(), Vec::<Value>::new());
+    assert_contains(&repo.improve("agenda --rejected").success(), "repaired in 2 sittings");
+}
+
+#[test]
 fn two_pull_requests_are_a_near_miss() {
     let repo = Repo::new();
     repo.pulls_followed_up(AGENT, &["Fix lint"; 2]);
