@@ -16,6 +16,9 @@ pub struct LineStart {
 /// Stands for the `${` that opens code in a template string, on the stack of open brackets.
 const SUBSTITUTION: u8 = b'$';
 
+/// A file with strings inside strings deeper than this is parsed whole.
+const MAX_STRING_DEPTH: usize = 8;
+
 /// For each byte, whether it can open or close a line, a bracket, a string or a comment.
 const MARKS: [bool; 256] = {
     let mut table = [false; 256];
@@ -30,8 +33,8 @@ const MARKS: [bool; 256] = {
 /// One entry for each line, and one for the end. `None` if the brackets do not balance, which means that the source is
 /// broken or was misread, and for languages whose strings take a parser to find.
 pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<LineStart>>> {
-    use Language::{CSharp, Go, Java, Python, Rust, TypeScript};
-    if !matches!(language, CSharp | Go | Java | Python | Rust | TypeScript) {
+    use Language::{CSharp, Go, Java, Kotlin, Python, Rust, Swift, TypeScript};
+    if !matches!(language, CSharp | Go | Java | Kotlin | Python | Rust | Swift | TypeScript) {
         return None;
     }
     let source = Lexer { language, bytes: text.as_str().as_bytes() };
@@ -56,7 +59,7 @@ pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<LineStart>>>
                 let opener = if byte == b'`' { byte } else { open.pop()?.0 };
                 match (opener, byte) {
                     (b'(', b')') | (b'[', b']') | (b'{', b'}') => {}
-                    (b'`', _) if language == Go => end = source.past(end, b"`")?,
+                    (b'`', _) if matches!(language, Go | Kotlin | Swift) => end = source.past(end, b"`")?,
                     (b'`', _) | (SUBSTITUTION, b'}') => {
                         end = source.template_end(end)?;
                         open.extend((source.bytes[end - 1] == b'{').then_some((SUBSTITUTION, end)));
@@ -64,7 +67,7 @@ pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<LineStart>>>
                     _ => return None,
                 }
             }
-            b'"' | b'\'' => end = source.string_end(at)?,
+            b'"' | b'\'' => end = source.string_end(at, 0)?,
             b'#' | b'/' => match source.comment_end(at) {
                 Some(end) => {
                     at = end;
@@ -80,6 +83,12 @@ pub fn starts(language: Language, text: &Text) -> Option<Vec<Option<LineStart>>>
     }
     starts.resize(text.line_count() as usize + 1, None);
     open.is_empty().then_some(starts)
+}
+
+/// Whether code starts with a conditional directive of C# or Swift, such as `#if` or `#else`.
+pub fn is_conditional(code: &[u8]) -> bool {
+    let directive = code.trim_ascii_start().strip_prefix(b"#");
+    directive.is_some_and(|directive| ["if", "el", "endif"].iter().any(|word| directive.starts_with(word.as_bytes())))
 }
 
 struct Lexer<'a> {
@@ -105,11 +114,12 @@ impl Lexer<'_> {
         }
     }
 
-    /// The end of the comment that starts at an offset, if one does. A C# directive counts as a comment.
+    /// The end of the comment that starts at an offset, if one does. A directive counts as a comment.
     fn comment_end(&self, at: usize) -> Option<usize> {
         let line_end = || memchr::memchr(b'\n', &self.bytes[at..]).map_or(self.bytes.len(), |length| at + length);
         match (&self.bytes[at..], self.language) {
             ([b'#', ..], Language::Python | Language::CSharp) => Some(line_end()),
+            (rest, Language::Swift) if is_conditional(rest) => Some(line_end()),
             (_, Language::Python) => None,
             ([b'/', b'/', ..], _) => Some(line_end()),
             ([b'/', b'*', ..], _) => Some(self.past(at + 2, b"*/").unwrap_or(self.bytes.len())),
@@ -117,8 +127,8 @@ impl Lexer<'_> {
         }
     }
 
-    /// The offset just past the string whose opening quote is at `at`.
-    fn string_end(&self, at: usize) -> Option<usize> {
+    /// The offset just past the string whose opening quote is at `at`. `depth` counts the strings around it.
+    fn string_end(&self, at: usize, depth: usize) -> Option<usize> {
         let (lead, rest) = self.bytes.split_at(at);
         let quote = rest[0];
         let quotes = rest.iter().take(16).take_while(|&&byte| byte == quote).count();
@@ -135,6 +145,13 @@ impl Lexer<'_> {
             (Language::Python | Language::Java, _) if quotes >= 3 => {
                 Some(self.unescaped(at + 3, [quote; 2], |later| later.starts_with(&rest[..3]))? + 3)
             }
+            (Language::Swift, b'"') if hashes > 0 => {
+                let quotes = if quotes >= 3 { 3 } else { 1 };
+                self.past(at + quotes, &[&rest[..quotes], &lead[at - hashes..]].concat())
+            }
+            (Language::Kotlin | Language::Swift, b'"') => {
+                self.interpolated_end(at, if quotes >= 3 { 3 } else { 1 }, depth)
+            }
             (Language::Rust, b'"') if lead[..at - hashes].ends_with(b"r") => {
                 self.past(at + 1, &[b"\"", &lead[at - hashes..]].concat())
             }
@@ -147,6 +164,45 @@ impl Lexer<'_> {
                 Some(if self.bytes[end] == quote { end + 1 } else { at + 1 })
             }
         }
+    }
+
+    /// The offset just past a string of Kotlin or Swift, which may have code in it, with strings of its own.
+    fn interpolated_end(&self, start: usize, quotes: usize, depth: usize) -> Option<usize> {
+        let is_swift = self.language == Language::Swift;
+        let mut at = start + quotes;
+        loop {
+            at += memchr::memchr3(b'"', b'\\', b'$', self.bytes.get(at..)?)?;
+            let rest = &self.bytes[at..];
+            if rest.starts_with(&self.bytes[start..start + quotes]) {
+                // Kotlin lets the text between three quotes end with more quotes.
+                return Some(at + if quotes == 1 { 1 } else { rest.iter().take_while(|&&byte| byte == b'"').count() });
+            }
+            at = match rest {
+                [b'\\', b'(', ..] if is_swift => self.interpolation_end(at + 2, depth + 1)?,
+                [b'$', b'{', ..] if !is_swift => self.interpolation_end(at + 2, depth + 1)?,
+                [b'\\', ..] if is_swift || quotes == 1 => at + 2,
+                _ => at + 1,
+            };
+        }
+    }
+
+    /// The offset just past the bracket that closes the code in a string.
+    fn interpolation_end(&self, mut at: usize, depth: usize) -> Option<usize> {
+        if depth > MAX_STRING_DEPTH {
+            return None;
+        }
+        let mut open = 1;
+        while open > 0 {
+            let mut end = at + 1;
+            match self.bytes.get(at)? {
+                b'(' | b'{' => open += 1,
+                b')' | b'}' => open -= 1,
+                b'"' | b'\'' => end = self.string_end(at, depth)?,
+                _ => {}
+            }
+            at = end;
+        }
+        Some(at)
     }
 
     /// The offset just past the closing backtick, or past the next `${`.

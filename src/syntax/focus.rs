@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::brackets::{self, LineStart};
+use super::brackets::{self, LineStart, is_conditional};
 use crate::domain::words::is_word_char;
 use crate::domain::{Language, Text};
 
@@ -78,9 +78,9 @@ pub fn on(language: Language, text: &Text, wanted: &[Range<u32>]) -> Option<Focu
         if let Some(indent) = pass_at.filter(|_| holds_a_place) {
             keep(lines.start..lines.start + 1, &[&text.line(lines.start)[..indent], "pass\n"].concat());
         }
-        if language == Language::CSharp {
+        if matches!(language, Language::CSharp | Language::Swift) {
             // The other half of a conditional directive may be outside the statement.
-            for line in lines.clone().filter(|&line| is_conditional(text.line(line))) {
+            for line in lines.clone().filter(|&line| is_conditional(text.line(line).as_bytes())) {
                 keep(line..line + 1, text.span(line..line + 1));
             }
         }
@@ -93,11 +93,6 @@ pub fn on(language: Language, text: &Text, wanted: &[Range<u32>]) -> Option<Focu
     Some(Focus { text: Text::decode(kept.into_bytes()).ok()?, numbers })
 }
 
-fn is_conditional(line: &str) -> bool {
-    let directive = line.trim_ascii_start().strip_prefix('#');
-    directive.is_some_and(|directive| ["if", "el", "endif"].iter().any(|word| directive.starts_with(word)))
-}
-
 fn code_lines(language: Language, text: &Text) -> Option<Vec<CodeLine<'_>>> {
     let mut lines = Vec::new();
     let mut follows = 0;
@@ -106,6 +101,7 @@ fn code_lines(language: Language, text: &Text) -> Option<Vec<CodeLine<'_>>> {
         let line = text.span(number..number + 1);
         let code = line.trim_ascii_start();
         let is_comment = match code.as_bytes() {
+            start @ [b'#', ..] if language == Language::Swift => is_conditional(start),
             [b'#', ..] => language != Language::Rust,
             start => matches!(start, [b'/', b'/' | b'*', ..]),
         };
@@ -127,7 +123,8 @@ impl CodeLine<'_> {
     fn follows_without_semicolon(&self, first: &Self, language: Language) -> bool {
         let previous = self.start.previous;
         let ends_a_value = previous.is_ascii_alphanumeric() || b")]'\"`".contains(&previous);
-        let may_end = previous == b',' || (ends_a_value && matches!(language, Language::TypeScript | Language::Go));
+        let needs_none = matches!(language, Language::Go | Language::Kotlin | Language::Swift | Language::TypeScript);
+        let may_end = previous == b',' || (ends_a_value && needs_none);
         may_end && self.indent == first.indent && !self.first_word().is_empty() && !first.first_word().is_empty()
     }
 
@@ -211,7 +208,7 @@ mod tests {
     }
 
     /// Each has code inside strings, and brackets and quotes where they count for nothing.
-    const SAMPLES: [(&str, &str); 7] = [
+    const SAMPLES: [(&str, &str); 9] = [
         (
             "a.py",
             "import os\nSAMPLE = '''\ndef quoted():\n    print(1)\n'''\n@cached\ndef f(a,\nb):\n    \"\"\"Doc (\"\"\"\n    try:\n        \
@@ -247,6 +244,17 @@ mod tests {
             "a.go",
             "package a\nfunc f() {\n\tone(`\n\ttwo() {\\`)\n\tif x {\n\t\tthree('{')\n\t} else {\n\t\tfour()\n\t}\n\t// late\n\tfive()\n}\n\
              func g() {\n\tsix()\n}\n",
+        ),
+        (
+            "A.kt",
+            "import a.B\nclass A {\n  @Test\n  fun `it's (one`() {\n    one(\"${two(\"}\")} {\")\n    three(\"\"\"\n      four(\\\"\"\")\n    \
+             if (x) {\n      five('{')\n    }\n    else {\n      println(y!!)\n    }\n    six()\n  }\n  fun g() {\n    seven()\n    eight()\n  }\n}\n",
+        ),
+        (
+            "A.swift",
+            "import B\nstruct A {\n  @Test\n  func f() {\n    one(\"\\(two(\")\")) {\")\n    three(#\"\"{\\\"#)\n    #if DEBUG\n    print(1)\n    \
+             #endif\n    guard let x = four()\n    else { return }\n    #expect(five(\"\"\"\n      six(\"\n      \"\"\"))\n  }\n  // late\n  \
+             func g() {\n    try! seven()\n    eight()\n  }\n}\n",
         ),
         (
             "a.rs",
