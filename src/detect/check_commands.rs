@@ -22,12 +22,14 @@ pub(super) fn command_for(
         .filter(|&(_, named)| named * 2 > repairs.len())
         .map(|(tool, _)| tool);
     let runs_main_tool = |candidate: &&ProjectCommand| main_tool.is_some_and(|tool| mentions(&candidate.body, tool));
+    // For the other checks, the instructions tend to give an example that is about one test or one file.
+    let given = project.given_by_instructions(|code| check.family() == "lint" && check.program_in(code).is_some());
     let chosen = match by_name() {
         // A task that runs no known program itself hands on to others, which may run the tool.
         Some(task) if runs_main_tool(&task) || !runs_check(&task) => task,
         task => {
             let mut running = project.commands.iter().filter(runs_check);
-            running.clone().find(runs_main_tool).or(task).or_else(|| running.next())?
+            running.clone().find(runs_main_tool).or(task).or_else(|| running.next()).or(given.as_ref())?
         }
     };
     let (stated_at, stated_as) = match instruction_to_run(project, check, chosen) {
@@ -45,18 +47,19 @@ fn instruction_to_run(
     chosen: &ProjectCommand,
 ) -> Option<(String, Option<String>)> {
     let program = check.program_in(&chosen.body);
-    let mut alike = vec![chosen];
-    alike.extend(project.callers_of(chosen));
-    if let Some(program) = program {
-        for other in project.commands.iter().filter(|other| other.runs_program(program)) {
-            alike.push(other);
-            alike.extend(project.callers_of(other));
-        }
+    let does_the_same = |other: &&ProjectCommand| {
+        (other.name.is_some() && other.name == chosen.name)
+            || program.is_some_and(|program| other.runs_program(program))
+    };
+    let mut alike = Vec::new();
+    for command in std::iter::once(chosen).chain(project.commands.iter().filter(does_the_same)) {
+        alike.push(command);
+        alike.extend(project.callers_of(command));
     }
     for command in alike {
         // A line that spells the command out is more likely an order than one that only mentions its program.
-        let spelled_out = project.stated_at(|line| line.contains(command.short_form()) && command.is_named_in(line));
-        if let Some(place) = spelled_out.or_else(|| project.stated_at(|line| command.is_named_in(line))) {
+        let place_of = |spelling: &str| project.stated_at(|line| line.contains(spelling) && command.is_named_in(line));
+        if let Some(place) = [&command.command, command.short_form(), ""].into_iter().find_map(place_of) {
             return Some((place, Some(command.short_form().to_owned()).filter(|_| command.command != chosen.command)));
         }
     }

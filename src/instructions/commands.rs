@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::files::Instructions;
 use super::loading::Loading;
+use super::markdown::Fences;
 use super::names::{NameKind, tasks};
-use crate::domain::words::{mentions, one_line};
+use crate::domain::words::{code_spans, mentions, one_line};
 use crate::domain::{Oid, Text, paths};
 use crate::git::{FileEntry, Repo};
 
@@ -69,9 +70,7 @@ impl ProjectCommands {
                 hooks.extend(shell_steps(path, text.as_str()));
             } else if path == PRE_COMMIT_CONFIG {
                 let command = "pre-commit run --all-files".to_owned();
-                // A hook spells `ruff format` as the id `ruff-format`, or as the arguments `[ruff, format]`.
-                let as_commands = one_line(&text.as_str().replace(['-', ',', '[', ']', '"'], " "));
-                let body = format!("{command}\n{}\n{as_commands}", text.as_str());
+                let body = format!("{command}\n{}", pre_commit_hooks(text.as_str()));
                 hooks.push(ProjectCommand { command, name: None, body, defined_in: path.into() });
             } else {
                 named.extend(named_tasks(path, text.as_str(), runner));
@@ -93,6 +92,26 @@ impl ProjectCommands {
         for (path, text) in &self.instructions {
             if let Some(index) = text.as_str().lines().position(&test) {
                 return Some(format!("{path}:{}", index + 1));
+            }
+        }
+        None
+    }
+
+    /// The first command with arguments that the instructions give and that passes a test, as if they defined it.
+    pub fn given_by_instructions(&self, test: impl Fn(&str) -> bool) -> Option<ProjectCommand> {
+        for (path, text) in &self.instructions {
+            let mut fences = Fences::default();
+            for line in text.as_str().lines() {
+                let snippets: Vec<&str> = if fences.read(line) {
+                    line.split('#').take(1).map(str::trim).collect()
+                } else {
+                    code_spans(line).collect()
+                };
+                let is_command = |code: &&str| code.contains(' ') && code.len() <= MAX_STEP_CHARS && test(code);
+                if let Some(code) = snippets.into_iter().find(is_command) {
+                    let (command, body) = (code.to_owned(), code.to_owned());
+                    return Some(ProjectCommand { command, name: None, body, defined_in: path.clone() });
+                }
             }
         }
         None
@@ -132,10 +151,6 @@ impl ProjectCommand {
 
     /// Whether this command runs a program, such as `ruff check`.
     pub fn runs_program(&self, program: &str) -> bool {
-        // The hooks of pre-commit have a program's subcommand apart from its name, and may leave out its default one.
-        if self.defined_in == PRE_COMMIT_CONFIG {
-            return program.split(' ').all(|word| matches!(word, "check" | "run") || mentions(&self.body, word));
-        }
         self.body.split(['\n', '"', '\'']).any(|step| format!(" {step} ").contains(&format!(" {program} ")))
     }
 
@@ -144,7 +159,7 @@ impl ProjectCommand {
         self.command.split(" -").next().unwrap_or(&self.command)
     }
 
-    /// Whether a line of prose names this command, with or without `run` and its options, or as in `make lint/test`.
+    /// Whether a line of prose names this command, with or without `run` and its options, or as in `make lint|test`.
     pub fn is_named_in(&self, line: &str) -> bool {
         let words = |text: &'_ str| -> Vec<String> {
             let words = text.split(|c: char| c.is_whitespace() || "`'\",;()".contains(c));
@@ -156,9 +171,26 @@ impl ProjectCommand {
         };
         let own = words(&self.command);
         let Some((last, start)) = own.split_last() else { return false };
-        let has_last = |word: &str| word == last || (self.name.is_some() && word.split('/').any(|part| part == last));
+        let has_last =
+            |word: &str| word == last || (self.name.is_some() && word.split(['/', '|']).any(|part| part == last));
         words(line).windows(own.len()).any(|window| window.starts_with(start) && has_last(&window[start.len()]))
     }
+}
+
+/// The lines of pre-commit's settings, each also as a command would spell it. A hook has `ruff format` as the id
+/// `ruff-format`, or as the arguments `[ruff, format]`.
+pub fn pre_commit_hooks(settings: &str) -> String {
+    let mut lines = Vec::new();
+    for line in settings.lines().map(str::trim).filter(|line| !line.starts_with('#')) {
+        lines.push(line.to_owned());
+        lines.push(match line.strip_prefix("- id: ") {
+            Some("ruff") => "ruff check".into(),
+            Some("golangci-lint") => "golangci-lint run".into(),
+            Some("clippy") => "cargo clippy".into(),
+            _ => one_line(&line.replace(['-', ',', '[', ']', '"'], " ")),
+        });
+    }
+    lines.join("\n")
 }
 
 /// Puts each step of a task on a line, and leaves out those that only print. A help text names every other task.
@@ -190,9 +222,9 @@ fn package_runner(files: &[FileEntry]) -> &'static str {
 
 fn named_tasks(path: &str, text: &str, package_runner: &str) -> Vec<ProjectCommand> {
     let (runner, tasks) = match (tasks::defined_by(path), paths::file_name(path)) {
-        (Some(NameKind::Script), _) => (package_runner, tasks::parse(NameKind::Script, text)),
-        (Some(NameKind::Just), _) => ("just", tasks::parse(NameKind::Just, text)),
-        (Some(kind), "Makefile" | "makefile" | "GNUmakefile") => ("make", tasks::parse(kind, text)),
+        (Some(NameKind::Script), _) => (package_runner, tasks::listed(NameKind::Script, text)),
+        (Some(NameKind::Just), _) => ("just", tasks::listed(NameKind::Just, text)),
+        (Some(kind), "Makefile" | "makefile" | "GNUmakefile") => ("make", tasks::listed(kind, text)),
         (_, "mise.toml" | ".mise.toml") => ("mise run", toml_tasks(text, &["tasks"])),
         (_, "tasks.toml") => ("mise run", toml_tasks(text, &[])),
         (_, "pyproject.toml") => ("poe", toml_tasks(text, &["tool", "poe", "tasks"])),

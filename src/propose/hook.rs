@@ -6,6 +6,7 @@ use super::setting::SettingPlan;
 use crate::domain::words::mentions;
 use crate::domain::{CheckCommand, Remedy, RemedyKind};
 use crate::history::KnownCheck;
+use crate::instructions::commands::pre_commit_hooks;
 use crate::rules::file::block::newline_of;
 
 /// These checks fail when something is wrong. The commands of the others rewrite files, which stops no push.
@@ -62,9 +63,13 @@ impl Proposer<'_> {
         let files = SettingsFiles::new(self.backtester.repo, self.backtester.head_tree, self.staged_texts());
         let hooks: Vec<(&str, HookManager, String)> =
             HOOK_FILES.iter().filter_map(|&(path, manager)| Some((path, manager, files.text(path)?))).collect();
-        let CheckCommand { command, defined_in, .. } = command;
+        let CheckCommand { command, defined_in, stated_at, .. } = command;
         for (path, manager, text) in &hooks {
-            let handed_on = if mentions(text, "lint-staged") { lint_staged_settings(&files) } else { String::new() };
+            let handed_on = match manager {
+                HookManager::PreCommit => pre_commit_hooks(text),
+                _ if mentions(text, "lint-staged") => lint_staged_settings(&files),
+                _ => String::new(),
+            };
             let mut lines = text.lines().chain(handed_on.lines()).filter(|line| !line.trim_start().starts_with('#'));
             if defined_in == path || lines.any(|line| line.contains(command) || check.program_in(line).is_some()) {
                 let install = manager.install_command();
@@ -77,7 +82,10 @@ impl Proposer<'_> {
         // The command comes from the repository, and goes into YAML or a script as it is.
         let is_plain =
             command.chars().all(|c| c.is_ascii_alphanumeric() || " -_:./=".contains(c)) && !command.contains(": ");
-        let Some((path, manager, text)) = hooks.first().filter(|_| is_plain && FAILS_WHEN_WRONG.contains(&&*check.id))
+        // A command that only the instructions give may be an example, or be meant for one folder.
+        let is_from_instructions = stated_at.as_ref().is_some_and(|place| place.starts_with(&format!("{defined_in}:")));
+        let Some((path, manager, text)) =
+            hooks.first().filter(|_| is_plain && !is_from_instructions && FAILS_WHEN_WRONG.contains(&&*check.id))
         else {
             return Err(by_hand());
         };

@@ -92,6 +92,7 @@ fn instructions_that_give_the_check_by_another_command_need_no_second_sentence()
         ("ci: quick test\nquick: lint\n", "Run `make ci`.", Some("make ci")),
         ("all:\n\t$(MAKE) lint && pytest\n", "Run `make all`.", Some("make all")),
         ("", "Run `make format/lint/test`.", Some("make lint")),
+        ("", "Run `make format|lint`.", Some("make lint")),
         ("", "Run `uv run pre-commit run --files FILE`.", Some("pre-commit run")),
         ("", "Run `ruff check src`.", Some("ruff check")),
         ("help:\n\t@echo make lint runs ruff check\n", "Run `make help`.", None),
@@ -106,7 +107,26 @@ fn instructions_that_give_the_check_by_another_command_need_no_second_sentence()
         let found = &finding["subject"]["command"];
         let stated = found["stated_at"].as_str().and(found["stated_as"].as_str().or(found["command"].as_str()));
         assert_eq!(stated, stated_as, "{instruction}");
-        assert_eq!(finding["remedy"]["kind"] == "rule", stated_as.is_none(), "{instruction}");
+        let remedy = if stated_as.is_some() { "run `pre-commit install`" } else { "add a rule" };
+        assert_contains(text(&finding["remedy"]["summary"]), remedy);
+    }
+}
+
+#[test]
+fn the_instructions_may_give_a_command_that_the_manifest_lacks_or_hands_on_to() {
+    let manifest = ("package.json", r#"{ "scripts": { "lint": "make lint" } }"#);
+    let makefile = ("Makefile", "check: lint\nlint:\n\t./lint.sh\n%:\n\t@:\n");
+    let hooks = ("lefthook.yml", "colors: false\n");
+    for (files, instructions, remedy) in [
+        (&[manifest, makefile][..], "Run `make check`.\n", "AGENTS.md:1 already says to run `make check`"),
+        (&[hooks], "```sh\ngo vet ./... # Lint.\n```\n", "run `go vet ./...` from a git hook"),
+        (&[hooks], "<!-- spelling: go vet -->\nRun `go vet -all`.\n", "AGENTS.md:2 already says"),
+        (&[hooks], "Never use `pylint`.\n", "add a rule"),
+    ] {
+        let repo = Repo::new();
+        repo.commit(PERSON, "Set up", &[files, &[("AGENTS.md", instructions)]].concat());
+        repo.pulls_followed_up(AGENT, &["Fix lint"; 3]);
+        assert_contains(text(&only(repo.failing_checks())["remedy"]["summary"]), remedy);
     }
 }
 

@@ -50,6 +50,11 @@ pub fn defined_by(path: &str) -> Option<NameKind> {
 
 /// Returns each task with its body, or `None` if the file is malformed or has a target that takes any name.
 pub fn parse(kind: NameKind, text: &str) -> Option<BTreeMap<String, String>> {
+    listed(kind, text).filter(|tasks| !tasks.contains_key("%"))
+}
+
+/// Returns each task that the file lists, with its body, or `None` if the file is malformed.
+pub fn listed(kind: NameKind, text: &str) -> Option<BTreeMap<String, String>> {
     if kind == NameKind::Script {
         let package: serde_json::Value = serde_json::from_str(text).ok()?;
         let scripts = package["scripts"].as_object().into_iter().flatten();
@@ -77,9 +82,6 @@ pub fn parse(kind: NameKind, text: &str) -> Option<BTreeMap<String, String>> {
             _ if names.contains('=') => continue,
             _ => words.flat_map(|word| spelled_out(word, &text)).collect(),
         };
-        if names.contains(&"%") {
-            return None;
-        }
         tasks.extend(names.into_iter().map(|name| (name.to_owned(), body.clone())));
     }
     Some(tasks)
