@@ -1,5 +1,7 @@
 //! Choosing which of a repository's commands runs a check that keeps failing.
 
+use std::collections::BTreeSet;
+
 use super::commonest;
 use crate::domain::CheckCommand;
 use crate::domain::words::{code_spans, mentions};
@@ -51,16 +53,22 @@ fn instruction_to_run(
         (other.name.is_some() && other.name == chosen.name)
             || program.is_some_and(|program| other.runs_program(program))
     };
-    let mut alike = Vec::new();
-    for command in std::iter::once(chosen).chain(project.commands.iter().filter(does_the_same)) {
-        alike.push(command);
-        alike.extend(project.callers_of(command));
+    // A line that spells the command out is more likely an order than one that only mentions its program.
+    let place_of = |command: &ProjectCommand| {
+        let in_full = project.stated_at(|line| line.contains(&command.command) && command.is_named_in(line));
+        in_full.or_else(|| project.stated_at(|line| command.is_run_by(line)))
+    };
+    if let Some(place) = place_of(chosen).or_else(|| project.stated_at(|line| chosen.is_named_in(line))) {
+        return Some((place, None));
     }
-    for command in alike {
-        // A line that spells the command out is more likely an order than one that only mentions its program.
-        let place_of = |spelling: &str| project.stated_at(|line| line.contains(spelling) && command.is_named_in(line));
-        if let Some(place) = [&command.command, command.short_form(), ""].into_iter().find_map(place_of) {
-            return Some((place, Some(command.short_form().to_owned()).filter(|_| command.command != chosen.command)));
+    let mut tried = BTreeSet::from([&chosen.command]);
+    for alike in std::iter::once(chosen).chain(project.commands.iter().filter(does_the_same)) {
+        for command in std::iter::once(alike).chain(project.callers_of(alike)) {
+            if tried.insert(&command.command)
+                && let Some(place) = place_of(command)
+            {
+                return Some((place, Some(command.short_form().to_owned())));
+            }
         }
     }
     let program = program?;

@@ -142,11 +142,16 @@ impl ProjectCommand {
         }
         for step in self.body.lines() {
             let mut words = step.split(|c: char| c.is_whitespace() || "\"',[]".contains(c));
-            if inner.is_named_in(step) || (is_sibling && words.any(|word| inner.name.as_deref() == Some(word))) {
+            if inner.is_run_by(step) || (is_sibling && words.any(|word| inner.name.as_deref() == Some(word))) {
                 return true;
             }
         }
         false
+    }
+
+    /// Whether a line has this very command. `pre-commit install` names the program of `pre-commit run`, and is not it.
+    pub fn is_run_by(&self, line: &str) -> bool {
+        self.is_named_in(line) && (self.name.is_some() || line.contains(self.short_form()))
     }
 
     /// Whether this command runs a program, such as `ruff check`.
@@ -199,7 +204,7 @@ fn steps_that_run(body: &str) -> String {
     // A manifest may give the steps as a list of strings.
     for step in body.split("\",").flat_map(|part| part.split(['\n', ';', '&', '|'])) {
         let step = step.trim().trim_start_matches('@');
-        let only_prints = ["echo", "ECHO", "printf"].iter().any(|word| mentions(step, word));
+        let only_prints = ["echo", "ECHO", "printf"].iter().any(|word| mentions(step, word)) && !step.contains(" > ");
         if !step.is_empty() && !step.starts_with('#') && !only_prints {
             steps.push(step);
         }
@@ -311,6 +316,12 @@ mod tests {
         assert!(named("cargo clippy --all-targets", "Always run cargo clippy."));
         assert!(!named("pnpm lint", "Run `pnpm lint:css`."));
         assert!(!named("make lint", "Make sure to lint."));
+    }
+
+    #[test]
+    fn a_step_that_prints_into_a_file_is_kept() {
+        let body = "@echo Writing the version\necho $VERSION > src/version.txt && tsc";
+        assert_eq!(steps_that_run(body), "echo $VERSION > src/version.txt\ntsc");
     }
 
     #[test]

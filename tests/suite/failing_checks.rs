@@ -97,6 +97,8 @@ fn instructions_that_give_the_check_by_another_command_need_no_second_sentence()
         ("", "Run `ruff check src`.", Some("ruff check")),
         ("help:\n\t@echo make lint runs ruff check\n", "Run `make help`.", None),
         ("format:\n\truff format\n", "Run `make format`.", None),
+        ("setup:\n\tpre-commit install\n", "Run `make setup`.", None),
+        ("", "This project has a pre-commit configuration.", None),
     ] {
         let repo = Repo::new();
         let makefile = format!("{lint}{other_targets}");
