@@ -6,7 +6,7 @@ use super::commonest;
 use crate::domain::CheckCommand;
 use crate::domain::words::{code_spans, mentions};
 use crate::history::{CheckRepair, KnownCheck};
-use crate::instructions::commands::{ProjectCommand, ProjectCommands};
+use crate::instructions::commands::{ProjectCommand, ProjectCommands, has_program};
 
 /// Finds the repository's own command for a check.
 pub(super) fn command_for(
@@ -24,15 +24,23 @@ pub(super) fn command_for(
         .filter(|&(_, named)| named * 2 > repairs.len())
         .map(|(tool, _)| tool);
     let runs_main_tool = |candidate: &&ProjectCommand| main_tool.is_some_and(|tool| mentions(&candidate.body, tool));
-    // For the other checks, the instructions tend to give an example that is about one test or one file.
-    let given = project.given_by_instructions(|code| check.family() == "lint" && check.program_in(code).is_some());
-    let chosen = match by_name() {
+    let defined = match by_name() {
         // A task that runs no known program itself hands on to others, which may run the tool.
-        Some(task) if runs_main_tool(&task) || !runs_check(&task) => task,
+        Some(task) if runs_main_tool(&task) || !runs_check(&task) => Some(task),
         task => {
             let mut running = project.commands.iter().filter(runs_check);
-            running.clone().find(runs_main_tool).or(task).or_else(|| running.next()).or(given.as_ref())?
+            running.clone().find(runs_main_tool).or(task).or_else(|| running.next())
         }
+    };
+    let given;
+    let chosen = match defined {
+        Some(command) => command,
+        // For the other checks, the instructions tend to give an example that is about one test or one file.
+        None if check.family() == "lint" => {
+            given = project.given_by_instructions(|code| check.program_in(code).is_some())?;
+            &given
+        }
+        None => return None,
     };
     let (stated_at, stated_as) = match instruction_to_run(project, check, chosen) {
         Some((place, other_command)) => (Some(place), other_command),
@@ -87,7 +95,7 @@ fn has_rival(project: &ProjectCommands, check: &KnownCheck, task: &ProjectComman
 
 /// Whether a line of instructions has a program in a code span, or starts with it as a line of a shell block does.
 fn gives_as_command(line: &str, program: &str) -> bool {
-    let runs_it = |code: &str| format!(" {code} ").contains(&format!(" {program} "));
+    let runs_it = |code: &str| has_program(code, program);
     code_spans(line).any(runs_it) || (line.trim_start().starts_with(program) && runs_it(line))
 }
 

@@ -16,8 +16,8 @@ use crate::instructions::commands::ProjectCommands;
 
 /// Failures that all fall within less time than this may be one broken week.
 const MIN_SPAN: i64 = 14 * DAY;
-/// Repairs that follow each other within this many seconds have one cause, such as a new rule of the linter.
-const MAX_PAUSE_IN_A_SITTING: i64 = 3_600;
+/// Repairs that are closer together than this have one cause, such as a new rule of the linter.
+const MIN_SECONDS_APART: i64 = 3_600;
 /// A check that fails in fewer than one in this many of the agent's recent pull requests has become rare.
 const RAREST: usize = 100;
 /// A check that has become rare is still a finding, though a weak one, if it failed in this many pull requests in all.
@@ -48,12 +48,12 @@ fn pulls_of(repairs: &[&CheckRepair]) -> BTreeSet<Change> {
     repairs.iter().map(|repair| repair.evidence.change).collect()
 }
 
-/// How many separate times the check had to be repaired. A stack of pull requests is repaired in one sitting.
-fn sittings_of(newest_first: &[&CheckRepair]) -> usize {
-    let is_same_sitting = |later: &&CheckRepair, earlier: &&CheckRepair| {
-        later.evidence.at.seconds_after(earlier.evidence.at) < MAX_PAUSE_IN_A_SITTING
+/// How many separate times the check had to be repaired. A stack of pull requests is repaired all at once.
+fn separate_repairs(newest_first: &[&CheckRepair]) -> usize {
+    let are_close = |later: &&CheckRepair, earlier: &&CheckRepair| {
+        later.evidence.at.seconds_after(earlier.evidence.at) < MIN_SECONDS_APART
     };
-    newest_first.chunk_by(is_same_sitting).count()
+    newest_first.chunk_by(are_close).count()
 }
 
 /// Makes the finding for one family of checks, whose repairs are sorted newest first. It comes with the number of
@@ -68,7 +68,7 @@ fn judge(input: &DetectorInput<'_>, family: &str, repairs: &[&CheckRepair]) -> (
     let recent_pulls = agent_pulls.iter().filter(|pull| pull.dates.iter().any(|&at| at >= input.current_since)).count();
 
     let is_rare =
-        recent_occasions.min(sittings_of(&recent)) < MIN_OCCASIONS || recent_occasions * RAREST < recent_pulls;
+        recent_occasions.min(separate_repairs(&recent)) < MIN_OCCASIONS || recent_occasions * RAREST < recent_pulls;
 
     // What fails today decides which command is named.
     let deciding = if recent.is_empty() { repairs } else { &recent };
@@ -139,12 +139,13 @@ fn judge(input: &DetectorInput<'_>, family: &str, repairs: &[&CheckRepair]) -> (
     };
 
     let span = repairs[0].evidence.at.seconds_after(repairs[repairs.len() - 1].evidence.at);
+    let times_repaired = separate_repairs(repairs);
     let objection = if occasions < MIN_OCCASIONS {
         too_few(occasions, MIN_OCCASIONS)
     } else if span < MIN_SPAN {
         Some(format!("all of them fall within {} days", MIN_SPAN / DAY))
-    } else if sittings_of(repairs) < MIN_OCCASIONS {
-        Some(format!("they were all repaired in {}", count(sittings_of(repairs), "sitting")))
+    } else if times_repaired < MIN_OCCASIONS {
+        Some(format!("repairs within an hour of each other count once, which leaves {times_repaired}"))
     } else if is_rare && occasions < MIN_OCCASIONS_IF_RARE {
         Some(format!("it is now rare: {recent_occasions} of the last {}", count(recent_pulls, "pull request")))
     } else {

@@ -26,7 +26,7 @@ pub struct CheckCommand {
     pub defined_in: String,
     /// Where the instructions already name it, or another command that makes the same check, as `path:line`.
     pub stated_at: Option<String>,
-    /// That other command.
+    /// The command that the instructions name there, if it is not `command`.
     #[serde(default)]
     pub stated_as: Option<String>,
 }

@@ -103,7 +103,7 @@ impl ProjectCommands {
             let mut fences = Fences::default();
             for line in text.as_str().lines() {
                 let snippets: Vec<&str> = if fences.read(line) {
-                    line.split('#').take(1).map(str::trim).collect()
+                    vec![line.split_once('#').map_or(line, |(code, _comment)| code).trim()]
                 } else {
                     code_spans(line).collect()
                 };
@@ -156,7 +156,7 @@ impl ProjectCommand {
 
     /// Whether this command runs a program, such as `ruff check`.
     pub fn runs_program(&self, program: &str) -> bool {
-        self.body.split(['\n', '"', '\'']).any(|step| format!(" {step} ").contains(&format!(" {program} ")))
+        self.body.split(['\n', '"', '\'']).any(|step| has_program(step, program))
     }
 
     /// The command without its options.
@@ -180,6 +180,11 @@ impl ProjectCommand {
             |word: &str| word == last || (self.name.is_some() && word.split(['/', '|']).any(|part| part == last));
         words(line).windows(own.len()).any(|window| window.starts_with(start) && has_last(&window[start.len()]))
     }
+}
+
+/// Whether a line of shell has a program, such as `ruff check`, as whole words.
+pub fn has_program(code: &str, program: &str) -> bool {
+    format!(" {code} ").contains(&format!(" {program} "))
 }
 
 /// The lines of pre-commit's settings, each also as a command would spell it. A hook has `ruff format` as the id

@@ -319,8 +319,11 @@ fn for_failing_check(failing: &FailingCheck) -> Option<DerivedRule> {
     let check = KnownCheck::with_id(&failing.check)?;
     let text = match &failing.command {
         Some(command) if let Some((last, others)) = failing.other_commands.split_last() => {
-            let first = [std::slice::from_ref(&command.command), others].concat().join("`, `");
-            format!("Run `{first}` and `{last}` before you push, and fix what they report.")
+            let mut first = format!("`{}`", command.command);
+            for other in others {
+                first += &format!(", `{other}`");
+            }
+            format!("Run {first} and `{last}` before you push, and fix what they report.")
         }
         // For these the advice says no more than to run the tool.
         Some(command) if matches!(&*check.id, "lint" | "format" | "types") => {

@@ -132,6 +132,7 @@ impl Lexer<'_> {
         let (lead, rest) = self.bytes.split_at(at);
         let quote = rest[0];
         let quotes = rest.iter().take(16).take_while(|&&byte| byte == quote).count();
+        let opening_quotes = if quotes >= 3 { 3 } else { 1 };
         let hashes = lead.iter().rev().take(16).take_while(|&&byte| byte == b'#').count();
         match (self.language, quote) {
             (Language::CSharp, b'"') if lead.ends_with(b"@") || lead.ends_with(b"@$") => {
@@ -146,12 +147,9 @@ impl Lexer<'_> {
                 Some(self.unescaped(at + 3, [quote; 2], |later| later.starts_with(&rest[..3]))? + 3)
             }
             (Language::Swift, b'"') if hashes > 0 => {
-                let quotes = if quotes >= 3 { 3 } else { 1 };
-                self.past(at + quotes, &[&rest[..quotes], &lead[at - hashes..]].concat())
+                self.past(at + opening_quotes, &[&rest[..opening_quotes], &lead[at - hashes..]].concat())
             }
-            (Language::Kotlin | Language::Swift, b'"') => {
-                self.interpolated_end(at, if quotes >= 3 { 3 } else { 1 }, depth)
-            }
+            (Language::Kotlin | Language::Swift, b'"') => self.interpolated_end(at, opening_quotes, depth),
             (Language::Rust, b'"') if lead[..at - hashes].ends_with(b"r") => {
                 self.past(at + 1, &[b"\"", &lead[at - hashes..]].concat())
             }

@@ -123,8 +123,9 @@ impl CodeLine<'_> {
     fn follows_without_semicolon(&self, first: &Self, language: Language) -> bool {
         let previous = self.start.previous;
         let ends_a_value = previous.is_ascii_alphanumeric() || b")]'\"`".contains(&previous);
-        let needs_none = matches!(language, Language::Go | Language::Kotlin | Language::Swift | Language::TypeScript);
-        let may_end = previous == b',' || (ends_a_value && needs_none);
+        let semicolons_are_optional =
+            matches!(language, Language::Go | Language::Kotlin | Language::Swift | Language::TypeScript);
+        let may_end = previous == b',' || (ends_a_value && semicolons_are_optional);
         may_end && self.indent == first.indent && !self.first_word().is_empty() && !first.first_word().is_empty()
     }
 

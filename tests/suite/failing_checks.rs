@@ -248,7 +248,7 @@ fn a_stack_of_pull_requests_that_is_repaired_at_once_counts_once() {
         repo.squash(number);
     }
     assert_eq!(repo.failing_checks(), Vec::<Value>::new());
-    assert_contains(&repo.improve("agenda --rejected").success(), "repaired in 2 sittings");
+    assert_contains(&repo.improve("agenda --rejected").success(), "count once, which leaves 2");
 }
 
 #[test]
